@@ -1,0 +1,116 @@
+package report
+
+// Phase is what happened during one phase, or during the whole run.
+type Phase struct {
+	Name      string `json:"name"`
+	Start     Millis `json:"start_ms"`
+	End       Millis `json:"end_ms"` // earlier than planned if the run was cut short
+	Planned   int64  `json:"planned"`
+	Published int64  `json:"published"` // of those planned, however late
+
+	PublisherLag     Dist   `json:"publisher_lag_ms"`     // from due to published
+	OwnLateness      Dist   `json:"own_lateness_ms"`      // the part of the lag that no blocking bus caused
+	PublisherBlocked Millis `json:"publisher_blocked_ms"` // spent waiting on the bus
+
+	// HeapLive is the live heap after a collection at the end of a baseline or
+	// recovery phase. It is zero where the heap is not the lab's alone to judge.
+	HeapLive int64 `json:"heap_live_bytes,omitempty"`
+
+	Subscribers map[string]Stats `json:"subscribers"`
+}
+
+// Stats are one subscriber's figures over a phase. An age or an outcome belongs
+// to the phase in which it came about, except that a pending or unaccounted
+// event belongs to the phase that published it.
+type Stats struct {
+	Arrived int64 `json:"arrived"`
+	Started int64 `json:"started"`
+	Outcomes
+	Duplicates      int64 `json:"duplicates"`
+	DurableAdmitted int64 `json:"durable_admitted"`
+	Foreign         int64 `json:"foreign,omitempty"` // messages that were not events of this run
+	InFlight        int64 `json:"in_flight"`         // arrived and not ended, at the end
+
+	QueueEnd       int64    `json:"queue_end"`
+	QueueMax       int64    `json:"queue_max"`
+	QueueMean      float64  `json:"queue_mean"`
+	QueueP99       int64    `json:"queue_p99"`       // as arrivals found it
+	QueuePredicted *float64 `json:"queue_predicted"` // of QueueEnd; nil where arithmetic cannot say
+	MailboxBytes   int64    `json:"mailbox_bytes"`   // at the end
+
+	Busy         Millis   `json:"busy_ms"`       // summed over workers
+	Standstill   Millis   `json:"standstill_ms"` // the longest that work stood still unexcused
+	StalenessMax Millis   `json:"staleness_max_ms"`
+	AgeStart     Dist     `json:"age_start_ms"`
+	AgeEnd       Dist     `json:"age_end_ms"`
+	Handler      Dist     `json:"handler_ms"`
+	Settled      *Settled `json:"settled,omitempty"`
+
+	Classes map[string]Part `json:"classes"`
+	Tenants map[string]Part `json:"tenants,omitempty"`
+}
+
+// Settled covers a controlled phase from the end of its settling time.
+type Settled struct {
+	AgeEnd       Dist   `json:"age_end_ms"`
+	QueueMax     int64  `json:"queue_max"`
+	StalenessMax Millis `json:"staleness_max_ms"`
+}
+
+// Part is the share of a subscriber's figures that one class or tenant has.
+type Part struct {
+	Published int64 `json:"published"`
+	Outcomes
+	Duplicates   int64  `json:"duplicates"`
+	QueueMax     int64  `json:"queue_max"`                  // measured where AgeEnd is
+	StalenessMax Millis `json:"staleness_max_ms,omitempty"` // of state
+	AgeEnd       *Dist  `json:"age_end_ms,omitempty"`       // of every tenant, and of a class that an expectation names
+}
+
+// Dist summarises a histogram.
+type Dist struct {
+	Count int64  `json:"count"`
+	Mean  Millis `json:"mean"`
+	P50   Millis `json:"p50"`
+	P95   Millis `json:"p95"`
+	P99   Millis `json:"p99"`
+	Max   Millis `json:"max"`
+}
+
+// Window is one step of the time series. Windows start afresh with each phase,
+// so a phase's last one may be short. Those of the final drain have no phase.
+type Window struct {
+	Start       Millis            `json:"start_ms"`
+	End         Millis            `json:"end_ms"`
+	Phase       string            `json:"phase"`
+	Runtime     *Runtime          `json:"runtime,omitempty"`
+	Subscribers map[string]Sample `json:"subscribers"`
+}
+
+// Sample is one subscriber's figures over a window. If no handling ended in it,
+// the ages are that of the oldest event still waiting.
+type Sample struct {
+	Arrived        int64    `json:"arrived"`
+	Completed      int64    `json:"completed"`
+	ArrivalRate    float64  `json:"arrival_rate"`
+	CompletionRate float64  `json:"completion_rate"`
+	Queue          int64    `json:"queue"` // at the end
+	QueuePredicted *float64 `json:"queue_predicted,omitempty"`
+	MailboxBytes   int64    `json:"mailbox_bytes"`
+	Busy           Millis   `json:"busy_ms"`
+	AgeP50         Millis   `json:"age_p50_ms"`
+	AgeP99         Millis   `json:"age_p99_ms"`
+	AgeMax         Millis   `json:"age_max_ms"`
+	Staleness      Millis   `json:"staleness_ms"`
+	Mode           Mode     `json:"mode"`
+}
+
+// Runtime is what the process used during a window on the real clock.
+type Runtime struct {
+	HeapBytes       int64  `json:"heap_bytes"`
+	CPU             Millis `json:"cpu_ms"`
+	GCCycles        int64  `json:"gc_cycles"`
+	GCCPU           Millis `json:"gc_cpu_ms"`
+	SchedLatencyP99 Millis `json:"sched_latency_p99_ms"`
+	Goroutines      int64  `json:"goroutines"`
+}

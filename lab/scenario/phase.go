@@ -1,0 +1,56 @@
+package scenario
+
+import "time"
+
+// Phase is a stretch of the run with one shape of load.
+type Phase struct {
+	Name      string            `yaml:"name"`
+	Role      Role              `yaml:"role,omitempty"`
+	Duration  time.Duration     `yaml:"duration"`
+	Rate      float64           `yaml:"rate"`              // events a second
+	Control   *bool             `yaml:"control,omitempty"` // false: the controller watches but does not switch
+	Arrivals  Arrivals          `yaml:"arrivals,omitempty"`
+	Burst     int               `yaml:"burst,omitempty"` // more events at the first instant
+	RampTo    *float64          `yaml:"ramp_to,omitempty"`
+	Oscillate *Oscillation      `yaml:"oscillate,omitempty"`
+	Trace     string            `yaml:"trace,omitempty"` // a CSV file
+	Set       map[string]string `yaml:"set,omitempty"`   // PATH: VALUE, for this phase
+	Expect    Expect            `yaml:"expect,omitempty"`
+
+	// Recorded holds the arrivals of a trace, in order of time. Resolve reads
+	// them from Trace when there are none.
+	Recorded []Arrival `yaml:"-"`
+}
+
+// Role is the part that a phase plays in the checks and the report.
+type Role string
+
+const (
+	Warmup     Role = "warmup"
+	Baseline   Role = "baseline"
+	Overload   Role = "overload"
+	Controlled Role = "controlled"
+	Recovery   Role = "recovery"
+)
+
+// Arrivals is how a phase spaces its events.
+type Arrivals string
+
+const (
+	Even    Arrivals = "even"
+	Poisson Arrivals = "poisson"
+)
+
+// Oscillation spends the first half of each period at the phase's rate and the
+// second at Low.
+type Oscillation struct {
+	Low    float64       `yaml:"low"`
+	Period time.Duration `yaml:"period"`
+}
+
+// Arrival is one row of a trace. An empty class or key is drawn as usual.
+type Arrival struct {
+	At    time.Duration // since the phase's start
+	Class string
+	Key   string
+}

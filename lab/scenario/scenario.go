@@ -1,0 +1,132 @@
+package scenario
+
+import "time"
+
+// Format is the version of the scenario file that this package writes.
+const Format = 1
+
+// Scenario says what to run. Only Subscribers and Phases are required.
+// Resolve gives a default to each zero field; a field is a pointer where zero
+// is a value that one might mean.
+type Scenario struct {
+	Format      int            `yaml:"format,omitempty"`
+	Name        string         `yaml:"name,omitempty"`
+	Description string         `yaml:"description,omitempty"`
+	Seed        *uint64        `yaml:"seed,omitempty"`
+	Window      time.Duration  `yaml:"window,omitempty"`
+	Payload     *Size          `yaml:"payload,omitempty"`
+	Topic       string         `yaml:"topic,omitempty"`
+	Report      Detail         `yaml:"report,omitempty"`
+	Drain       *time.Duration `yaml:"drain,omitempty"`
+	BusOptions  BusOptions     `yaml:"bus_options,omitempty"`
+	Classes     []Class        `yaml:"classes,omitempty"`
+	Tenants     []Tenant       `yaml:"tenants,omitempty"`
+	Subscribers []Subscriber   `yaml:"subscribers"`
+	Phases      []Phase        `yaml:"phases"`
+	SLO         SLO            `yaml:"slo,omitempty"`
+	Expect      Expect         `yaml:"expect,omitempty"`
+}
+
+// Size is a number of bytes.
+type Size int64
+
+// Detail is how much a report says and judges.
+type Detail string
+
+const (
+	Full  Detail = "full"
+	Brief Detail = "brief" // one line, and the safety checks alone
+)
+
+// Kind is what a class of message means, which decides what may be done to it.
+type Kind string
+
+const (
+	State   Kind = "state"   // a newer value for a key supersedes the older
+	Hint    Kind = "hint"    // worthless when late
+	Command Kind = "command" // must be done, or refused before it is accepted
+)
+
+// KeyOrder is how a class picks the key of each event.
+type KeyOrder string
+
+const (
+	Cycle   KeyOrder = "cycle"
+	Uniform KeyOrder = "uniform"
+	Zipf    KeyOrder = "zipf"
+)
+
+// Class is one sort of message in the load.
+type Class struct {
+	Name     string   `yaml:"name"`
+	Kind     Kind     `yaml:"kind"`
+	Share    float64  `yaml:"share"` // a weight; if every class has none, they are equal
+	Keys     int      `yaml:"keys,omitempty"`
+	KeyName  string   `yaml:"key_name,omitempty"`
+	KeyOrder KeyOrder `yaml:"key_order,omitempty"`
+	Deletes  float64  `yaml:"deletes,omitempty"` // from 0 to 1
+}
+
+// Tenant is one sender of the load. Each has its own keys in every class.
+type Tenant struct {
+	Name  string  `yaml:"name"`
+	Share float64 `yaml:"share"` // a weight, as for classes
+}
+
+// BusOptions are the buffer limits of a broker and its client. Zero leaves one
+// at the broker's default.
+type BusOptions struct {
+	PendingMessages    int           `yaml:"pending_messages,omitempty"`     // in the client, per subscription
+	PendingBytes       Size          `yaml:"pending_bytes,omitempty"`        // likewise
+	SocketBuffer       Size          `yaml:"socket_buffer,omitempty"`        // the kernel's receive buffer
+	ServerPendingBytes Size          `yaml:"server_pending_bytes,omitempty"` // in an embedded server, per connection
+	WriteDeadline      time.Duration `yaml:"write_deadline,omitempty"`       // how long that server waits for a reader
+	QoS                *int          `yaml:"qos,omitempty"`                  // MQTT
+}
+
+// SLO holds the limits of the timing checks. After Resolve, a limit is zero
+// exactly when the scenario gives it nothing to judge.
+type SLO struct {
+	HealthyAgeP99       time.Duration  `yaml:"healthy_age_p99,omitempty"`
+	Settle              *time.Duration `yaml:"settle,omitempty"` // from the start of a controlled phase
+	ControlledAgeP99    time.Duration  `yaml:"controlled_age_p99,omitempty"`
+	ControlledStaleness time.Duration  `yaml:"controlled_staleness,omitempty"`
+	Recovery            RecoverySLO    `yaml:"recovery,omitempty"`
+	Progress            time.Duration  `yaml:"progress,omitempty"` // how long work may stand still
+}
+
+// RecoverySLO is what a slow subscriber must get back under, and how soon.
+type RecoverySLO struct {
+	Within time.Duration `yaml:"within,omitempty"`
+	Queue  int           `yaml:"queue,omitempty"`
+	AgeP99 time.Duration `yaml:"age_p99,omitempty"`
+}
+
+// Expect holds limits by whom they bind: SUBSCRIBER, SUBSCRIBER/CLASS or
+// SUBSCRIBER/TENANT. The name of a subscriber with copies binds each copy.
+type Expect map[string]Limits
+
+// Limits are upper bounds, each a check. A value at its bound passes.
+type Limits struct {
+	AgeP99    *time.Duration `yaml:"age_p99,omitempty"`
+	AgeMax    *time.Duration `yaml:"age_max,omitempty"`
+	Staleness *time.Duration `yaml:"staleness,omitempty"`
+	QueueMax  *int           `yaml:"queue_max,omitempty"`
+
+	Completed   *Amount `yaml:"completed,omitempty"` // the one lower bound
+	Failed      *Amount `yaml:"failed,omitempty"`
+	Replaced    *Amount `yaml:"replaced,omitempty"`
+	Sampled     *Amount `yaml:"sampled,omitempty"`
+	Stale       *Amount `yaml:"stale,omitempty"`
+	Rejected    *Amount `yaml:"rejected,omitempty"`
+	Dropped     *Amount `yaml:"dropped,omitempty"`
+	Pending     *Amount `yaml:"pending,omitempty"`
+	Unaccounted *Amount `yaml:"unaccounted,omitempty"` // tolerates silent loss, never of commands
+	Duplicates  *Amount `yaml:"duplicates,omitempty"`
+}
+
+// Amount is a number of events: a count, or a share of those published.
+type Amount struct {
+	Count int64
+	Share float64 // from 0 to 1; used when it is not zero
+}
