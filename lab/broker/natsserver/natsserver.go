@@ -1,0 +1,105 @@
+// Package natsserver runs a NATS server inside this process, so that a run
+// over NATS or JetStream needs no set-up.
+//
+// The server listens on a free loopback port, logs nothing, and leaves signals
+// to the program around it.
+package natsserver
+
+import (
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/nats-io/nats-server/v2/server"
+)
+
+// startLimit leaves time for JetStream to recover a large store.
+const startLimit = 30 * time.Second
+
+// Options are a server's limits and storage. The zero value is core NATS with
+// its own defaults.
+type Options struct {
+	// PendingBytes is how much may wait for one connection before the server
+	// cuts it off. Under 1 MiB it limits the size of a message too.
+	PendingBytes int64
+
+	// WriteDeadline is how long the server waits for a connection that does
+	// not read before it cuts it off.
+	WriteDeadline time.Duration
+
+	// StoreDir turns JetStream on, and is where it keeps its files.
+	StoreDir string
+
+	// SyncAlways makes JetStream sync each message before acknowledging it.
+	SyncAlways bool
+}
+
+// Server is a running NATS server.
+type Server struct {
+	nats *server.Server
+}
+
+// Start returns once the server accepts connections.
+func Start(o Options) (*Server, error) {
+	nats, err := server.NewServer(&server.Options{
+		Host:          "127.0.0.1",
+		Port:          server.RANDOM_PORT,
+		NoSigs:        true,
+		MaxPending:    o.PendingBytes,
+		MaxPayload:    int32(min(o.PendingBytes, server.MAX_PAYLOAD_SIZE)),
+		WriteDeadline: o.WriteDeadline,
+		JetStream:     o.StoreDir != "",
+		StoreDir:      o.StoreDir,
+		SyncAlways:    o.SyncAlways,
+	})
+	if err != nil {
+		return nil, fmt.Errorf("embedded NATS server: %w", err)
+	}
+	s := &Server{nats}
+	if err := s.start(); err != nil {
+		s.Close()
+		return nil, fmt.Errorf("embedded NATS server: %w", err)
+	}
+	return s, nil
+}
+
+func (s *Server) start() error {
+	fatal := make(fatalLog, 1)
+	s.nats.SetLogger(fatal, false, false)
+	s.nats.Start()
+	select {
+	case err := <-fatal:
+		return err
+	default:
+	}
+	if !s.nats.ReadyForConnections(startLimit) {
+		return errors.New("not ready after " + startLimit.String())
+	}
+	return nil
+}
+
+// URL is where clients connect.
+func (s *Server) URL() string { return s.nats.ClientURL() }
+
+// Close disconnects every client and waits for the server to stop.
+func (s *Server) Close() {
+	s.nats.Shutdown()
+	s.nats.WaitForShutdown()
+}
+
+// fatalLog keeps the first fatal message: the server has no other way to say
+// why it did not start.
+type fatalLog chan error
+
+func (l fatalLog) Fatalf(format string, v ...any) {
+	select {
+	case l <- fmt.Errorf(format, v...):
+	default:
+	}
+}
+
+func (fatalLog) Errorf(string, ...any)  {}
+func (fatalLog) Warnf(string, ...any)   {}
+func (fatalLog) Noticef(string, ...any) {}
+func (fatalLog) Debugf(string, ...any)  {}
+func (fatalLog) Tracef(string, ...any)  {}
