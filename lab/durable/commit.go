@@ -1,0 +1,132 @@
+package durable
+
+import (
+	"context"
+	"fmt"
+	"runtime"
+	"slices"
+
+	"github.com/pressurelab/pressurelab/lab/mailbox"
+)
+
+// A call is one caller's share of a commit.
+type call struct {
+	// run may be repeated if its transaction is rolled back. An error from it
+	// is the file's, and fails the whole transaction.
+	run  func(*transaction) error
+	done chan error
+}
+
+// write has the committer run do, and returns its result once that is synced.
+func write[T any](ctx context.Context, db *DB, do func(*transaction) (T, error)) (T, error) {
+	return submit(ctx, db, do, func(cause error) error {
+		return fmt.Errorf("%w: gave up during the commit: %w", mailbox.ErrUncertain, cause)
+	})
+}
+
+// read is write for a function that changes nothing, and so leaves no doubt.
+func read[T any](ctx context.Context, db *DB, do func(*transaction) (T, error)) (T, error) {
+	return submit(ctx, db, do, func(cause error) error { return cause })
+}
+
+func submit[T any](ctx context.Context, db *DB, do func(*transaction) (T, error), tooLate func(error) error) (T, error) {
+	var result, none T
+	c := &call{done: make(chan error, 1), run: func(t *transaction) (err error) {
+		result, err = do(t)
+		return err
+	}}
+	err := ctx.Err()
+	if err == nil {
+		err = db.enqueue(c)
+	}
+	if err == nil {
+		select {
+		case err = <-c.done:
+		case <-ctx.Done():
+			if err = ctx.Err(); !db.withdraw(c) {
+				err = tooLate(err)
+			}
+		}
+	}
+	if err != nil {
+		return none, db.named(err) // the committer may still be writing result
+	}
+	return result, nil
+}
+
+func (db *DB) enqueue(c *call) error {
+	db.mu.Lock()
+	defer db.mu.Unlock()
+	switch {
+	case db.closed:
+		return ErrClosed
+	case len(db.waiting) >= db.limits.waiting:
+		return fmt.Errorf("%w: %d calls are already waiting for the disk", mailbox.ErrStoreFull, len(db.waiting))
+	}
+	db.waiting = append(db.waiting, c)
+	db.arrived.Signal()
+	return nil
+}
+
+// withdraw takes c back, unless the committer has already taken it.
+func (db *DB) withdraw(c *call) bool {
+	db.mu.Lock()
+	defer db.mu.Unlock()
+	i := slices.Index(db.waiting, c)
+	if i >= 0 {
+		db.waiting = slices.Delete(db.waiting, i, i+1)
+	}
+	return i >= 0
+}
+
+func (db *DB) commitUntilClosed() {
+	defer close(db.stopped)
+	for group := db.nextGroup(); len(group) > 0; group = db.nextGroup() {
+		db.commit(group)
+	}
+	db.closeErr = db.file.close()
+}
+
+// nextGroup waits for calls and takes them all. It returns none once the store is closed.
+func (db *DB) nextGroup() []*call {
+	db.mu.Lock()
+	defer db.mu.Unlock()
+	// The callers that the last commit released are about to call again. Leaving
+	// with the first of them would split a crowd in two that take turns, at half
+	// the rate. So yield while calls keep coming, which costs a lone caller nothing.
+	for seen := 0; len(db.waiting) > seen || seen == 0 && !db.closed; {
+		if seen = len(db.waiting); seen == 0 {
+			db.arrived.Wait()
+			continue
+		}
+		db.mu.Unlock()
+		runtime.Gosched()
+		db.mu.Lock()
+		seen = min(seen, len(db.waiting)) // some may have been withdrawn
+	}
+	group := db.waiting
+	db.waiting = nil
+	return group
+}
+
+func (db *DB) commit(group []*call) {
+	err := db.file.transact(func(t *transaction) error {
+		for _, c := range group {
+			if err := c.run(t); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+	if err != nil && db.file.broken == nil && len(group) > 1 {
+		// On a full disk, the removal that would make room must not fail because
+		// it rode with a command that did not fit.
+		for alone := range slices.Chunk(group, 1) {
+			db.commit(alone)
+		}
+		return
+	}
+	for _, c := range group {
+		c.done <- err
+	}
+}

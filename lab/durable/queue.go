@@ -1,0 +1,116 @@
+package durable
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/pressurelab/pressurelab/lab/internal/storecodec"
+	"github.com/pressurelab/pressurelab/lab/mailbox"
+)
+
+// maxName is the longest queue name, effect ID or key, in bytes.
+const maxName = 16 << 10
+
+func checkName(what, name string) error {
+	if len(name) > maxName {
+		return fmt.Errorf("the %s has %d bytes, and the limit is %d", what, len(name), maxName)
+	}
+	return nil
+}
+
+// Queue returns the queue of that name, for one mailbox. The name is any text
+// of up to 16 KiB. A queue takes room in the file only while it holds commands.
+func (db *DB) Queue(name string) mailbox.Store { return queue{db, name} }
+
+type queue struct {
+	db   *DB
+	name string
+}
+
+func (q queue) String() string { return q.db.String() }
+
+type encoded struct {
+	id    string
+	value []byte
+}
+
+func (q queue) Put(ctx context.Context, records []mailbox.Record) (int, error) {
+	if err := checkName("queue's name", q.name); err != nil {
+		return 0, q.db.named(err)
+	}
+	commands := make([]encoded, len(records))
+	for i, r := range records {
+		commands[i] = encoded{r.ID, storecodec.Append(nil, r)}
+	}
+	n, err := write(ctx, q.db, func(t *transaction) (int, error) { return q.add(t, commands) })
+	if err == nil && n < len(commands) {
+		err = q.db.named(fmt.Errorf("%w: its commands may take up %d bytes", mailbox.ErrStoreFull, q.db.limits.bytes))
+	}
+	return n, err
+}
+
+// add stores commands up to the first that does not fit.
+func (q queue) add(t *transaction, commands []encoded) (int, error) {
+	stored := t.table(commandsBucket)
+	stored.bucket.FillPercent = 0.9 // a queue grows only at its end
+	for i, c := range commands {
+		if _, held := t.index.queues[q.name][c.id]; held {
+			continue
+		}
+		if int64(len(c.value)) > q.db.limits.bytes-t.index.bytes {
+			return i, nil
+		}
+		position := t.index.last + 1
+		if err := stored.add(commandKey(q.name, position), c.value); err != nil {
+			return 0, err
+		}
+		t.index.add(q.name, c.id, position, len(c.value))
+		t.undo = append(t.undo, func() { t.index.remove(q.name, c.id, len(c.value)) })
+	}
+	return len(commands), nil
+}
+
+func (q queue) Remove(ctx context.Context, ids []string) error {
+	ids = slices.Clone(ids) // the commit may outlast the call
+	_, err := write(ctx, q.db, func(t *transaction) (none struct{}, _ error) {
+		stored := t.table(commandsBucket)
+		for _, id := range ids {
+			position, held := t.index.queues[q.name][id]
+			if !held {
+				continue
+			}
+			size, err := stored.remove(commandKey(q.name, position))
+			if err != nil {
+				return none, err
+			}
+			t.index.remove(q.name, id, size)
+			t.undo = append(t.undo, func() { t.index.add(q.name, id, position, size) })
+		}
+		return none, nil
+	})
+	return err
+}
+
+func (q queue) Load(ctx context.Context) ([]mailbox.Record, error) {
+	first := commandKey(q.name, 0)
+	prefix := first[:len(first)-positionSize]
+	return read(ctx, q.db, func(t *transaction) ([]mailbox.Record, error) {
+		records := make([]mailbox.Record, 0, len(t.index.queues[q.name]))
+		stored := t.table(commandsBucket)
+		cursor := stored.bucket.Cursor()
+		for key, sealed := cursor.Seek(first); bytes.HasPrefix(key, prefix); key, sealed = cursor.Next() {
+			value, _, err := stored.unseal(key, sealed)
+			if err != nil {
+				return nil, err
+			}
+			record, err := storecodec.Decode(value)
+			if err != nil {
+				return nil, err
+			}
+			records = append(records, record)
+		}
+		return records, nil
+	})
+}
