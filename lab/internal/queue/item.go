@@ -1,0 +1,55 @@
+package queue
+
+import "time"
+
+// Item is one event.
+type Item[K comparable, V any] struct {
+	Value  V
+	Key    K // scoped by class
+	Seq    uint64
+	Due    time.Duration // when it was published, on the caller's clock
+	Size   int32
+	Class  uint16 // an index into Config.Classes
+	Tenant uint16 // an index into Config.Budgets
+}
+
+// Ticket is an item in a worker's hand. It goes back to Done exactly once.
+type Ticket[K comparable, V any] struct {
+	item    Item[K, V]
+	storage storage
+	holds   bool // its key is recorded as in hand
+}
+
+// Item returns the ticket's own copy of the item.
+func (t *Ticket[K, V]) Item() *Item[K, V] { return &t.item }
+
+// Stored reports whether the store had synced the item when it was taken.
+func (t *Ticket[K, V]) Stored() bool { return t.storage == stored }
+
+// Admission is the answer to an offer.
+type Admission uint8
+
+// The admissions.
+const (
+	Queued     Admission = iota // accepted, and waiting
+	Absorbed                    // accepted, and the queue did not grow
+	Committing                  // waits for the store: not yet accepted, and not takeable
+	Refused
+)
+
+// Reason is why an item was shed.
+type Reason uint8
+
+// The first three reasons follow acceptance; the others take its place.
+const (
+	Replaced Reason = iota
+	Sampled
+	Stale
+	RefusedByPolicy
+	OverBudget
+	StoreRefused
+)
+
+func (r Reason) String() string {
+	return name(r, "replaced", "sampled", "stale", "refused by policy", "over budget", "refused by the store")
+}

@@ -1,0 +1,136 @@
+package queue
+
+import "time"
+
+// storage is how an item stands with the store.
+type storage uint8
+
+const (
+	inMemory   storage = iota
+	committing         // not accepted until the store has synced it
+	doubtful           // accepted, and the store may hold it
+	stored
+)
+
+// maxWrite bounds each half of a Write, so that one commit stays short.
+const maxWrite = 1024
+
+// Write is one group commit. Its slices are valid until Wrote, and the queue
+// does not touch them in between. Remove may name an item that the store lacks.
+type Write[K comparable, V any] struct {
+	Put, Remove []Item[K, V]
+}
+
+// journal is what the store is being told, and has yet to be told.
+type journal[K comparable, V any] struct {
+	write    Write[K, V]
+	nodes    []ref // of write.Put; none for an item that has since left
+	inFlight bool
+	removals []Item[K, V]
+	stalled  bool // removals failed, and wait for some other reason to write
+}
+
+func (j *journal[K, V]) forget(item *Item[K, V]) {
+	j.removals, j.stalled = append(j.removals, *item), false
+}
+
+func (j *journal[K, V]) retained() int { return len(j.write.Put) + len(j.removals) }
+
+// Restore queues an item replayed from the store. It is never refused. Its
+// class must not be one that coalesces.
+func (q *Queue[K, V]) Restore(_ time.Duration, item Item[K, V]) {
+	l := &q.lanes[item.Class]
+	_, n := q.push(l, &item)
+	n.storage, n.vetted = stored, true
+}
+
+// NextWrite returns what has gathered for the store, unless there is nothing
+// or the last write has not been answered.
+func (q *Queue[K, V]) NextWrite() (Write[K, V], bool) {
+	j := &q.journal
+	if j.inFlight {
+		return Write[K, V]{}, false
+	}
+	for len(j.nodes) < maxWrite {
+		l := q.earliest(func(l *lane[K, V]) ref { return l.unwritten })
+		if l == nil {
+			break
+		}
+		r, n := l.unwritten, q.at(l.unwritten)
+		l.unwritten = n.next
+		// A backlog item gets one try: a later one would store it out of order.
+		if !n.vetted && n.arrival <= l.backlogEnd {
+			n.storage, n.vetted = doubtful, true
+		} else if n.storage != committing {
+			continue
+		}
+		j.write.Put, j.nodes = append(j.write.Put, n.item), append(j.nodes, r)
+		n.slot = int32(len(j.nodes))
+	}
+	if len(j.nodes) == 0 && (len(j.removals) == 0 || j.stalled) {
+		return Write[K, V]{}, false
+	}
+	j.write.Remove = append(j.write.Remove, j.removals[:min(len(j.removals), maxWrite)]...)
+	j.inFlight = true
+	return j.write, true
+}
+
+// RetryRemovals lets removals that failed start a write of their own, once.
+func (q *Queue[K, V]) RetryRemovals() { q.journal.stalled = false }
+
+// Wrote answers NextWrite: the first synced items of Put are stored, and removed
+// says whether all of Remove is gone. Of the other items, new ones are refused
+// and those of the backlog stay queued in memory.
+func (q *Queue[K, V]) Wrote(now time.Duration, synced int, removed bool) {
+	q.settle(now, synced, removed, inMemory)
+}
+
+// WroteUncertain is Wrote for a store that may hold the other items after all.
+// Those of the backlog will be removed from it when they are done.
+func (q *Queue[K, V]) WroteUncertain(now time.Duration, synced int, removed bool) {
+	q.settle(now, synced, removed, doubtful)
+}
+
+func (q *Queue[K, V]) settle(now time.Duration, synced int, removed bool, backlog storage) {
+	j := &q.journal
+	for i, r := range j.nodes {
+		if i < synced && q.onStored != nil {
+			q.onStored(&j.write.Put[i])
+		}
+		if r == none {
+			continue
+		}
+		n := q.at(r)
+		n.slot = 0
+		switch {
+		case i < synced:
+			n.storage = stored
+		case n.storage == committing:
+			q.shed(&q.lanes[n.item.Class], r, StoreRefused)
+		default:
+			n.storage = backlog
+		}
+	}
+	if gone := len(j.write.Remove); removed {
+		j.removals = dropFirst(j.removals, gone)
+	} else if gone > 0 {
+		j.stalled = true
+	}
+	j.write.Put = dropFirst(j.write.Put, len(j.write.Put))
+	j.write.Remove = dropFirst(j.write.Remove, len(j.write.Remove))
+	j.nodes, j.inFlight = j.nodes[:0], false
+	q.tidy(now)
+}
+
+// dropFirst removes n elements. An emptied slice is kept for reuse only if it is small.
+func dropFirst[E any](s []E, n int) []E {
+	const small = 256
+	clear(s[:n])
+	switch {
+	case n < len(s):
+		return s[n:]
+	case cap(s) > small:
+		return nil
+	}
+	return s[:0]
+}

@@ -1,0 +1,233 @@
+// Package queue is the core of the mailbox: every rule about what may wait, what
+// is shed and what is served next. It has no clock, lock or goroutine. Callers
+// hand it the time, and the same calls always give the same results.
+//
+// Each class waits in its own lane, in order of arrival. In normal mode Take
+// serves the earliest arrival of any lane, which makes the lanes one line. In
+// controlled mode it serves commands, then hints, then state.
+//
+// An offered item leaves exactly once: through Take, DropOldest or Config.Shed.
+//
+// The queue does no I/O. It says what the store should be told (NextWrite), and
+// is told how that went (Wrote).
+package queue
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"time"
+)
+
+// Config describes a queue. Its callbacks must not change the queue, nor keep
+// the pointer that they are given.
+type Config[K comparable, V any] struct {
+	Classes    []Class
+	Rules      []Rule[K, V] // by class; it may be short, or have gaps
+	Switched   bool         // there is a controller; otherwise policies always apply
+	Concurrent bool         // several tickets may be out: keep a state key out of two hands
+	Budgets    []float64    // events a second, by tenant; a tenant without one can only borrow
+
+	// Shed is told of every item that leaves other than through Take or
+	// DropOldest, the offered one included.
+	Shed func(*Item[K, V], Reason)
+
+	// Stored is told of every item that the store has synced. One from the
+	// backlog may have been taken, or even done, in the meantime.
+	Stored func(*Item[K, V])
+}
+
+// Queue holds the items that wait for one subscriber.
+type Queue[K comparable, V any] struct {
+	slab[K, V]
+	lanes      []lane[K, V]
+	waiting    int
+	sizes      int64
+	arrivals   uint64
+	switched   bool
+	controlled bool
+	budgets    *budgets
+	journal    journal[K, V]
+	onShed     func(*Item[K, V], Reason)
+	onStored   func(*Item[K, V])
+
+	// offered holds an item while callbacks look at it. A pointer to Offer's
+	// argument would move every item to the heap.
+	offered Item[K, V]
+}
+
+// New returns an empty queue in normal mode.
+func New[K comparable, V any](config Config[K, V]) (*Queue[K, V], error) {
+	if n := len(config.Classes); n == 0 || n > math.MaxUint16+1 {
+		return nil, errors.New("there must be between 1 and 65,536 classes")
+	}
+	budgets, err := newBudgets(config.Budgets)
+	if err != nil {
+		return nil, err
+	}
+	q := &Queue[K, V]{
+		lanes:    make([]lane[K, V], len(config.Classes)),
+		switched: config.Switched,
+		budgets:  budgets,
+		onShed:   config.Shed,
+		onStored: config.Stored,
+	}
+	for i, class := range config.Classes {
+		if err := class.validate(); err != nil {
+			return nil, fmt.Errorf("class %q: %w", class.Name, err)
+		}
+		l := &q.lanes[i]
+		l.kind, l.policy = class.Kind, class.Policy
+		l.inForce = class.Policy.Always || !config.Switched
+		l.exclusive = config.Concurrent && class.Kind == State
+		if i < len(config.Rules) {
+			l.rule = config.Rules[i]
+		}
+	}
+	return q, nil
+}
+
+// Take hands over the item to be served next. It can fail while Len is not
+// zero: what waits may be committing, or its key may be in another hand.
+func (q *Queue[K, V]) Take(now time.Duration) (ticket Ticket[K, V], ok bool) {
+	ok = q.TakeInto(now, &ticket)
+	return ticket, ok
+}
+
+// TakeInto is Take for large items, which it copies only once.
+func (q *Queue[K, V]) TakeInto(now time.Duration, ticket *Ticket[K, V]) bool {
+	if q.waiting == 0 {
+		return false
+	}
+	var (
+		best  *lane[K, V]
+		first *node[K, V]
+		chose ref
+	)
+	for i := range q.lanes {
+		l := &q.lanes[i]
+		if l.waiting == 0 {
+			continue
+		}
+		r := q.candidate(now, l)
+		if r == none {
+			continue
+		}
+		if n := q.at(r); best == nil || q.precedes(l, n, best, first) {
+			best, first, chose = l, n, r
+		}
+	}
+	if best != nil {
+		ticket.item, ticket.storage = first.item, first.storage
+		ticket.holds = best.exclusive || best.policy.Use == Coalesce && best.kind == State
+		if ticket.holds {
+			best.hands.hold(first.item.Key, first.item.Seq)
+		}
+		q.remove(best, chose, first)
+	}
+	q.tidy(now)
+	return best != nil
+}
+
+// precedes reports whether node a of lane la is served before node b of lb.
+func (q *Queue[K, V]) precedes(la *lane[K, V], a *node[K, V], lb *lane[K, V], b *node[K, V]) bool {
+	if q.controlled && la.kind != lb.kind {
+		return la.kind > lb.kind
+	}
+	return a.arrival < b.arrival
+}
+
+// Done frees a ticket's key and, if the store may hold its item, queues the removal.
+func (q *Queue[K, V]) Done(ticket Ticket[K, V]) { q.Finish(&ticket) }
+
+// Finish is Done for large items, which it does not copy.
+func (q *Queue[K, V]) Finish(ticket *Ticket[K, V]) {
+	if ticket.holds {
+		q.free(&q.lanes[ticket.item.Class], ticket.item.Key)
+	}
+	if ticket.storage != inMemory {
+		q.journal.forget(&ticket.item)
+	}
+}
+
+// DropOldest removes the earliest accepted arrival whatever its class, as a
+// full transport buffer would. A stored item is removed from the store too.
+func (q *Queue[K, V]) DropOldest() (Item[K, V], bool) {
+	l := q.earliest(func(l *lane[K, V]) ref {
+		if l.head == none || q.at(l.head).storage == committing {
+			return none
+		}
+		return l.head
+	})
+	if l == nil {
+		return Item[K, V]{}, false
+	}
+	n := q.at(l.head)
+	item := n.item
+	if n.storage != inMemory {
+		q.journal.forget(&n.item)
+	}
+	q.remove(l, l.head, n)
+	return item, true
+}
+
+// earliest returns the lane whose pick arrived first, or nil if none has a pick.
+func (q *Queue[K, V]) earliest(pick func(*lane[K, V]) ref) (found *lane[K, V]) {
+	arrival := uint64(math.MaxUint64)
+	for i := range q.lanes {
+		l := &q.lanes[i]
+		if r := pick(l); r != none && q.at(r).arrival < arrival {
+			found, arrival = l, q.at(r).arrival
+		}
+	}
+	return found
+}
+
+// tidy gives memory back if the queue is empty.
+func (q *Queue[K, V]) tidy(now time.Duration) {
+	if q.waiting == 0 && len(q.pages) > 1 && q.shrink(now) {
+		for i := range q.lanes {
+			q.lanes[i].dropIndexes()
+		}
+	}
+}
+
+// Len counts the items that wait or are committing, and not those in hand.
+func (q *Queue[K, V]) Len() int { return q.waiting }
+
+// ClassLen is Len for one class.
+func (q *Queue[K, V]) ClassLen(class int) int { return q.lanes[class].waiting }
+
+// Bytes is the sizes of the waiting items plus the memory that the queue
+// retains, reckoned in the same way on every platform.
+func (q *Queue[K, V]) Bytes() int64 {
+	const keyBytes, itemBytes = 16, 32
+	total := q.sizes + int64(q.capacity())*nodeBytes + int64(q.journal.retained())*itemBytes
+	for i := range q.lanes {
+		total += int64(q.lanes[i].mostKeys) * keyBytes
+	}
+	return total
+}
+
+// OldestDue says when the oldest unserved update at the front of any class was
+// due. An update counts until its key is served, even if it has been replaced,
+// so coalescing cannot hide a stalled handler.
+func (q *Queue[K, V]) OldestDue() (due time.Duration, ok bool) {
+	for i := range q.lanes {
+		if head := q.lanes[i].head; head != none && (!ok || q.at(head).since < due) {
+			due, ok = q.at(head).since, true
+		}
+	}
+	return due, ok
+}
+
+// Each visits everything that waits or is committing, class by class, in order
+// of arrival. visit must not change the queue.
+func (q *Queue[K, V]) Each(visit func(item *Item[K, V], stored bool)) {
+	for i := range q.lanes {
+		for r := q.lanes[i].head; r != none; r = q.at(r).next {
+			n := q.at(r)
+			visit(&n.item, n.storage == stored)
+		}
+	}
+}

@@ -1,0 +1,83 @@
+package queue
+
+import "time"
+
+// ref names a node. Links are numbers so that a backlog of pointer-free items
+// costs the garbage collector nothing to scan.
+type ref uint32
+
+const none ref = 0
+
+// node is one waiting item.
+type node[K comparable, V any] struct {
+	item       Item[K, V]
+	arrival    uint64        // its place in the one line that all classes share
+	since      time.Duration // when the oldest update that it stands for was due
+	prev, next ref           // its neighbours in its lane
+	follower   ref           // the next node set aside for the same key
+	updates    uint32        // how many updates it stands for
+	slot       int32         // 1 + its index in the ranking or in the write in flight, or 0
+	storage    storage
+	aside      bool // passed over because its key was in hand
+	vetted     bool // its policy has been applied, and must not be again
+}
+
+const (
+	pageNodes = 32
+	nodeBytes = 72 // a node of 32-bit keys and values; fixed, so that every platform reports alike
+
+	// An emptied slab of more than hoardNodes is released at once. A smaller one
+	// is kept until it has been too large for linger, so that a queue which
+	// keeps filling and emptying does not keep allocating.
+	hoardNodes = 4096
+	linger     = time.Second
+)
+
+// slab owns the nodes. It grows by the page, so growth never copies a backlog.
+type slab[K comparable, V any] struct {
+	pages  []*[pageNodes]node[K, V]
+	free   ref // a list through node.next
+	used   ref // the highest ref handed out since the slab was last empty
+	needed time.Duration
+}
+
+func (s *slab[K, V]) at(r ref) *node[K, V] {
+	return &s.pages[(r-1)/pageNodes][(r-1)%pageNodes]
+}
+
+func (s *slab[K, V]) capacity() int { return len(s.pages) * pageNodes }
+
+// alloc returns a node that is zero but for its next link.
+func (s *slab[K, V]) alloc() (ref, *node[K, V]) {
+	if r := s.free; r != none {
+		n := s.at(r)
+		s.free = n.next
+		return r, n
+	}
+	if int(s.used) == s.capacity() {
+		s.pages = append(s.pages, new([pageNodes]node[K, V]))
+	}
+	s.used++
+	return s.used, s.at(s.used)
+}
+
+func (s *slab[K, V]) release(r ref, n *node[K, V]) {
+	*n = node[K, V]{}
+	n.next, s.free = s.free, r
+}
+
+// shrink is called when no node is in use, and reports whether it gave pages back.
+func (s *slab[K, V]) shrink(now time.Duration) bool {
+	if len(s.pages) <= 1 {
+		return false
+	}
+	if int(s.used) > s.capacity()/4 {
+		s.needed = now
+	}
+	s.free, s.used = none, 0
+	if s.capacity() <= hoardNodes && now-s.needed < linger {
+		return false
+	}
+	s.pages = []*[pageNodes]node[K, V]{s.pages[0]}
+	return true
+}
