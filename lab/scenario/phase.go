@@ -6,20 +6,21 @@ import "time"
 type Phase struct {
 	Name      string            `yaml:"name"`
 	Role      Role              `yaml:"role,omitempty"`
-	Duration  time.Duration     `yaml:"duration"`
-	Rate      float64           `yaml:"rate"`              // events a second
+	Duration  time.Duration     `yaml:"duration" as:"positive"`
+	Rate      float64           `yaml:"rate" as:"rate"`    // events a second
 	Control   *bool             `yaml:"control,omitempty"` // false: the controller watches but does not switch
 	Arrivals  Arrivals          `yaml:"arrivals,omitempty"`
 	Burst     int               `yaml:"burst,omitempty"` // more events at the first instant
-	RampTo    *float64          `yaml:"ramp_to,omitempty"`
+	RampTo    *float64          `yaml:"ramp_to,omitempty" as:"rate"`
 	Oscillate *Oscillation      `yaml:"oscillate,omitempty"`
 	Trace     string            `yaml:"trace,omitempty"` // a CSV file
 	Set       map[string]string `yaml:"set,omitempty"`   // PATH: VALUE, for this phase
 	Expect    Expect            `yaml:"expect,omitempty"`
 
 	// Recorded holds the arrivals of a trace, in order of time. Resolve reads
-	// them from Trace when there are none.
-	Recorded []Arrival `yaml:"-"`
+	// them from Trace when there are none. They are written to YAML and JSON
+	// only when there is no Trace to stand for them.
+	Recorded []Arrival `yaml:"recorded,omitempty"`
 }
 
 // Role is the part that a phase plays in the checks and the report.
@@ -44,13 +45,13 @@ const (
 // Oscillation spends the first half of each period at the phase's rate and the
 // second at Low.
 type Oscillation struct {
-	Low    float64       `yaml:"low"`
-	Period time.Duration `yaml:"period"`
+	Low    float64       `yaml:"low" as:"rate"`
+	Period time.Duration `yaml:"period" as:"positive"`
 }
 
 // Arrival is one row of a trace. An empty class or key is drawn as usual.
 type Arrival struct {
-	At    time.Duration // since the phase's start
-	Class string
-	Key   string
+	At    time.Duration `yaml:"at"` // since the phase's start
+	Class string        `yaml:"class,omitempty"`
+	Key   string        `yaml:"key,omitempty"`
 }

@@ -9,11 +9,11 @@ const Format = 1
 // Resolve gives a default to each zero field; a field is a pointer where zero
 // is a value that one might mean.
 type Scenario struct {
-	Format      int            `yaml:"format,omitempty"`
+	Format      int            `yaml:"format,omitempty" as:"positive"`
 	Name        string         `yaml:"name,omitempty"`
 	Description string         `yaml:"description,omitempty"`
 	Seed        *uint64        `yaml:"seed,omitempty"`
-	Window      time.Duration  `yaml:"window,omitempty"`
+	Window      time.Duration  `yaml:"window,omitempty" as:"positive"`
 	Payload     *Size          `yaml:"payload,omitempty"`
 	Topic       string         `yaml:"topic,omitempty"`
 	Report      Detail         `yaml:"report,omitempty"`
@@ -60,17 +60,17 @@ const (
 type Class struct {
 	Name     string   `yaml:"name"`
 	Kind     Kind     `yaml:"kind"`
-	Share    float64  `yaml:"share"` // a weight; if every class has none, they are equal
-	Keys     int      `yaml:"keys,omitempty"`
+	Share    float64  `yaml:"share" as:"weight"` // a weight; if every class has none, they are equal
+	Keys     int      `yaml:"keys,omitempty" as:"positive"`
 	KeyName  string   `yaml:"key_name,omitempty"`
 	KeyOrder KeyOrder `yaml:"key_order,omitempty"`
-	Deletes  float64  `yaml:"deletes,omitempty"` // from 0 to 1
+	Deletes  float64  `yaml:"deletes,omitempty" as:"fraction"` // from 0 to 1
 }
 
 // Tenant is one sender of the load. Each has its own keys in every class.
 type Tenant struct {
 	Name  string  `yaml:"name"`
-	Share float64 `yaml:"share"` // a weight, as for classes
+	Share float64 `yaml:"share" as:"weight"` // a weight, as for classes
 }
 
 // BusOptions are the buffer limits of a broker and its client. Zero leaves one
@@ -87,19 +87,19 @@ type BusOptions struct {
 // SLO holds the limits of the timing checks. After Resolve, a limit is zero
 // exactly when the scenario gives it nothing to judge.
 type SLO struct {
-	HealthyAgeP99       time.Duration  `yaml:"healthy_age_p99,omitempty"`
+	HealthyAgeP99       time.Duration  `yaml:"healthy_age_p99,omitempty" as:"positive"`
 	Settle              *time.Duration `yaml:"settle,omitempty"` // from the start of a controlled phase
-	ControlledAgeP99    time.Duration  `yaml:"controlled_age_p99,omitempty"`
-	ControlledStaleness time.Duration  `yaml:"controlled_staleness,omitempty"`
+	ControlledAgeP99    time.Duration  `yaml:"controlled_age_p99,omitempty" as:"positive"`
+	ControlledStaleness time.Duration  `yaml:"controlled_staleness,omitempty" as:"positive"`
 	Recovery            RecoverySLO    `yaml:"recovery,omitempty"`
-	Progress            time.Duration  `yaml:"progress,omitempty"` // how long work may stand still
+	Progress            time.Duration  `yaml:"progress,omitempty" as:"positive"` // how long work may stand still
 }
 
 // RecoverySLO is what a slow subscriber must get back under, and how soon.
 type RecoverySLO struct {
-	Within time.Duration `yaml:"within,omitempty"`
-	Queue  int           `yaml:"queue,omitempty"`
-	AgeP99 time.Duration `yaml:"age_p99,omitempty"`
+	Within time.Duration `yaml:"within,omitempty" as:"positive"`
+	Queue  int           `yaml:"queue,omitempty" as:"positive"`
+	AgeP99 time.Duration `yaml:"age_p99,omitempty" as:"positive"`
 }
 
 // Expect holds limits by whom they bind: SUBSCRIBER, SUBSCRIBER/CLASS or

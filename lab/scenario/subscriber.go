@@ -6,17 +6,17 @@ import "time"
 type Subscriber struct {
 	Name        string             `yaml:"name"`
 	Role        Health             `yaml:"role,omitempty"`
-	Count       int                `yaml:"count,omitempty"` // copies, named NAME-1, NAME-2, ...
+	Count       int                `yaml:"count,omitempty" as:"positive"` // copies, named NAME-1, NAME-2, ...
 	Service     time.Duration      `yaml:"service,omitempty"`
 	ServiceDist Distribution       `yaml:"service_dist,omitempty"`
-	Workers     int                `yaml:"workers,omitempty"`
+	Workers     int                `yaml:"workers,omitempty" as:"positive"`
 	Batch       *Batch             `yaml:"batch,omitempty"`
 	Buffer      *Buffer            `yaml:"buffer,omitempty"`
 	Policy      map[string]Policy  `yaml:"policy,omitempty"` // by class
 	Controller  *Controller        `yaml:"controller,omitempty"`
-	Budgets     map[string]float64 `yaml:"budgets,omitempty"` // events a second, by tenant
+	Budgets     map[string]float64 `yaml:"budgets,omitempty" as:"rate"` // events a second, by tenant
 	Faults      []Fault            `yaml:"faults,omitempty"`
-	Fail        float64            `yaml:"fail,omitempty"` // the share of handlings that return an error
+	Fail        float64            `yaml:"fail,omitempty" as:"fraction"` // the share of handlings that return an error
 	Retry       *Retry             `yaml:"retry,omitempty"`
 	BusOptions  BusOptions         `yaml:"bus_options,omitempty"`
 }
@@ -40,16 +40,16 @@ const (
 
 // Batch makes a handler take several events at once, in one service time.
 type Batch struct {
-	Size int           `yaml:"size"`
+	Size int           `yaml:"size" as:"positive"`
 	Wait time.Duration `yaml:"wait,omitempty"` // for a batch to fill
 }
 
 // Buffer models what a transport does when full. It is blind to class.
 type Buffer struct {
-	Limit     int           `yaml:"limit"` // waiting events, not those being handled
+	Limit     int           `yaml:"limit" as:"positive"` // waiting events, not those being handled
 	OnFull    Overflow      `yaml:"on_full"`
-	Wait      time.Duration `yaml:"wait,omitempty"`      // block this long first
-	Reconnect time.Duration `yaml:"reconnect,omitempty"` // after a disconnect; zero is never
+	Wait      time.Duration `yaml:"wait,omitempty"`                    // block this long first
+	Reconnect time.Duration `yaml:"reconnect,omitempty" as:"positive"` // after a disconnect; zero is never
 }
 
 // Overflow is what a full buffer does.
@@ -68,11 +68,11 @@ type Policy struct {
 	Use       Use           `yaml:"use,omitempty"`
 	Always    bool          `yaml:"always,omitempty"` // in normal mode too
 	Admit     Admit         `yaml:"admit,omitempty"`
-	Limit     int           `yaml:"limit,omitempty"` // reject once this many of the class wait
+	Limit     int           `yaml:"limit,omitempty" as:"positive"` // reject once this many of the class wait
 	Order     Order         `yaml:"order,omitempty"`
-	MaxWait   time.Duration `yaml:"max_wait,omitempty"`
-	KeepOneIn int           `yaml:"keep_one_in,omitempty"`
-	TTL       time.Duration `yaml:"ttl,omitempty"`
+	MaxWait   time.Duration `yaml:"max_wait,omitempty" as:"positive"`
+	KeepOneIn int           `yaml:"keep_one_in,omitempty" as:"positive"`
+	TTL       time.Duration `yaml:"ttl,omitempty" as:"positive"`
 }
 
 // Use names a policy.
@@ -119,9 +119,9 @@ const (
 
 // Thresholds are one side of a controller's band.
 type Thresholds struct {
-	AgeP99  time.Duration `yaml:"age_p99,omitempty"`
-	Windows int           `yaml:"windows,omitempty"`
-	Queue   int           `yaml:"queue,omitempty"`
+	AgeP99  time.Duration `yaml:"age_p99,omitempty" as:"positive"`
+	Windows int           `yaml:"windows,omitempty" as:"positive"`
+	Queue   int           `yaml:"queue,omitempty" as:"positive"`
 }
 
 // Fault is a stall or a crash that begins At a time since the run's start.
@@ -142,7 +142,7 @@ const (
 
 // Retry is what follows a handling that fails or takes too long.
 type Retry struct {
-	Attempts    int           `yaml:"attempts,omitempty"` // the first included
+	Attempts    int           `yaml:"attempts,omitempty" as:"positive"` // the first included
 	Backoff     time.Duration `yaml:"backoff,omitempty"`
 	AckDeadline time.Duration `yaml:"ack_deadline,omitempty"`
 }

@@ -1,0 +1,146 @@
+package scenario
+
+import (
+	"fmt"
+	"reflect"
+	"strings"
+)
+
+// decode stores a node in v. It goes on after a fault, to find the others.
+func (c *checker) decode(v reflect.Value, as form, at place, n *node) {
+	t := pointee(v.Type())
+	want, example := scalar, "put it in quotes if it is text"
+	switch {
+	case t.Kind() == reflect.Slice:
+		want, example = list, `start each item with "- "`
+	case t.Kind() == reflect.Map:
+		want, example = mapping, "write {NAME: VALUE}"
+	case isSection(t):
+		want, example = mapping, fmt.Sprintf("write fields such as {%s: ...}", fieldsOf(t)[0].name)
+	}
+	switch n.shape {
+	case null:
+		v.SetZero()
+		return
+	case blank:
+		c.addf(at, "has no value; give it one, or leave it out")
+		return
+	case want:
+	default:
+		c.addf(at, "needs %s, not %s; %s", want, n.shape, example)
+		for _, f := range fieldsIn(t) {
+			c.distrust(at.at(f))
+		}
+		return
+	}
+
+	fresh := reflect.New(t)
+	switch t.Kind() {
+	case reflect.Slice:
+		c.decodeList(fresh.Elem(), at, n)
+	case reflect.Map:
+		c.decodeMap(fresh.Elem(), as, at, n)
+	default:
+		if isSection(t) {
+			c.decodeSection(fresh.Elem(), at, n)
+		} else if err := parseScalar(fresh.Elem(), as, n.text); err != nil {
+			c.addf(at, "%v", err)
+			return
+		}
+	}
+	if v.Kind() != reflect.Pointer {
+		fresh = fresh.Elem()
+	}
+	v.Set(fresh)
+}
+
+// fieldsIn names the fields of a section, and nothing for any other type.
+func fieldsIn(t reflect.Type) []string {
+	if !isSection(t) {
+		return nil
+	}
+	return fieldNames(t)
+}
+
+func (c *checker) decodeList(v reflect.Value, at place, n *node) {
+	for i, item := range n.items {
+		c.lines[at.index(i).key()] = item.line
+		v.Set(reflect.Append(v, reflect.Zero(v.Type().Elem())))
+		c.decode(v.Index(i), "", at.index(i), item)
+	}
+}
+
+func (c *checker) decodeMap(v reflect.Value, as form, at place, n *node) {
+	for _, e := range n.entries {
+		if !c.claim(at.at(e.key), e.line) {
+			continue
+		}
+		if v.IsNil() {
+			v.Set(reflect.MakeMap(v.Type()))
+		}
+		value := reflect.New(v.Type().Elem()).Elem()
+		c.decode(value, as, at.at(e.key), e.value)
+		v.SetMapIndex(reflect.ValueOf(e.key), value)
+	}
+}
+
+func (c *checker) decodeSection(v reflect.Value, at place, n *node) {
+	for _, e := range n.entries {
+		f, ok := fieldNamed(v.Type(), e.key)
+		if !ok {
+			c.unknownField(v.Type(), at, e)
+		} else if c.claim(at.at(f.name), e.line) {
+			c.decode(v.Field(f.index), f.form, at.at(f.name), e.value)
+		}
+	}
+}
+
+// claim notes the line of a key, and refuses a second key for the same place.
+func (c *checker) claim(at place, line int) bool {
+	if c.written(at) {
+		c.add(at, line, fmt.Sprintf("is given twice, first on line %d; keep one", c.line(at)))
+		return false
+	}
+	c.lines[at.key()] = line
+	return true
+}
+
+func (c *checker) unknownField(t reflect.Type, at place, e entry) {
+	names := fieldNames(t)
+	remedy := suggest(e.key, names)
+	meant, ok := nearest(e.key, names)
+	name, value, joined := strings.Cut(e.key, ":")
+	if f, known := fieldNamed(t, name); known && joined {
+		meant, ok, remedy = f.name, true, fmt.Sprintf("put a space after the colon: %s", quote(name+": "+value))
+	} else if e.value.shape == blank && strings.IndexAny(e.key, "0123456789") == 0 {
+		remedy = "a comma ends a value here, so write numbers as 5000 or 1.5"
+	}
+	c.add(at, e.line, fmt.Sprintf("unknown field %s; %s", quote(e.key), remedy))
+	if ok {
+		c.distrust(at.at(meant))
+	}
+}
+
+// omissions finds the fields that a file left out where a Go value would just
+// hold zero, and zero is too easily not what was meant.
+func (c *checker) omissions(s Scenario) {
+	for i, p := range s.Phases {
+		at := item("phases", i)
+		if !c.written(at.at("rate")) && !c.written(at.at("burst")) && !c.written(at.at("trace")) && len(p.Recorded) == 0 && !c.faulty[at.key()] {
+			c.addf(at.at("rate"), "is missing; give a rate, a burst or a trace, or rate: 0 for a pause")
+		}
+	}
+	for _, list := range []string{"classes", "tenants"} {
+		var without []place
+		for i := range s.names(list) {
+			if at := item(list, i).at("share"); !c.written(at) {
+				without = append(without, at)
+			}
+		}
+		if len(without) < len(s.names(list)) {
+			for _, at := range without {
+				c.addf(at, "is missing while other %s have one; give a share to all or to none", list)
+			}
+		}
+	}
+}

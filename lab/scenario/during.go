@@ -1,0 +1,66 @@
+package scenario
+
+import (
+	"errors"
+	"reflect"
+	"slices"
+	"strconv"
+)
+
+// During returns a resolved scenario as it stands in one of its phases, with
+// that phase's Set applied. The result shares memory with s.
+func (s Scenario) During(phase int) Scenario {
+	if len(s.Phases[phase].Set) == 0 {
+		return s
+	}
+	// Resolve has refused any setting that would fail here.
+	return s.during(s.finder(), s.Phases[phase].Set, func(string, error) {})
+}
+
+// changeable holds the fields that a phase may set, by their list.
+var changeable = map[string][]string{
+	"subscribers": {"service", "workers", "fail"},
+	"classes":     {"share"},
+}
+
+func (s Scenario) during(f finder, settings map[string]string, refuse func(path string, err error)) Scenario {
+	s.Subscribers, s.Classes = slices.Clone(s.Subscribers), slices.Clone(s.classes())
+	lists := map[string]reflect.Value{"subscribers": reflect.ValueOf(s.Subscribers), "classes": reflect.ValueOf(s.Classes)}
+	apply := func(path string) error {
+		to, err := f.find(path)
+		if err != nil {
+			return err
+		}
+		if len(to.at) != 3 || !slices.Contains(changeable[to.at[0]], to.at[2]) {
+			return errors.New("cannot change for one phase; only a subscriber's service, workers or fail can, and a class's share")
+		}
+		n, _ := strconv.Atoi(to.at[1])
+		if n > lists[to.at[0]].Len() {
+			return errors.New("is past the end of the list; use a name")
+		}
+		return edit(lists[to.at[0]].Index(n-1), to.at[2:], func(v reflect.Value) error {
+			return parseScalar(v, to.form, settings[path])
+		})
+	}
+	for _, path := range sorted(settings) {
+		if err := apply(path); err != nil {
+			refuse(path, err)
+		}
+	}
+	return s
+}
+
+// phaseSettings checks each phase's set, and the scenario that results.
+func (c *checker) phaseSettings(s Scenario) {
+	f := s.finder()
+	for i, p := range s.Phases {
+		if len(p.Set) == 0 || c.count > maxShown {
+			continue
+		}
+		at := item("phases", i).at("set")
+		changed := s.during(f, p.Set, func(path string, err error) { c.addf(at.at(path), "%v", err) })
+		c.refuse(!slices.ContainsFunc(changed.Classes, func(class Class) bool { return class.Share > 0 }), at,
+			"leaves no class with a share; keep one above zero, or use rate: 0 for a pause")
+		c.workersFit(at, changed)
+	}
+}

@@ -1,0 +1,110 @@
+package scenario
+
+import (
+	"bytes"
+	"encoding/json"
+	"reflect"
+	"time"
+
+	"github.com/goccy/go-yaml"
+)
+
+// YAML writes the scenario as a file that [Parse] reads back.
+func (s Scenario) YAML() ([]byte, error) {
+	data, err := s.MarshalJSON()
+	if err != nil {
+		return nil, err
+	}
+	return yaml.JSONToYAML(data)
+}
+
+// MarshalJSON writes the scenario with the names and value forms of a file, so
+// the result is a scenario file too.
+func (s Scenario) MarshalJSON() ([]byte, error) {
+	return json.Marshal(plain(reflect.ValueOf(s)))
+}
+
+// UnmarshalJSON undoes [Scenario.MarshalJSON]. It checks each value in itself,
+// but not the rules between them, and it opens no trace.
+func (s *Scenario) UnmarshalJSON(data []byte) error {
+	var compact bytes.Buffer
+	if err := json.Compact(&compact, data); err != nil || compact.String() == "null" {
+		return err
+	}
+	c := newChecker("")
+	read, err := c.read(compact.Bytes())
+	if err == nil {
+		err = c.err(read)
+	}
+	if err == nil {
+		*s = read
+	}
+	return err
+}
+
+// An object is a JSON object that keeps the order of its members.
+type object []member
+
+type member struct {
+	name  string
+	value any
+}
+
+func (o object) MarshalJSON() ([]byte, error) {
+	pairs := make([][]byte, len(o))
+	for i, m := range o {
+		name, err := json.Marshal(m.name)
+		if err != nil {
+			return nil, err
+		}
+		value, err := json.Marshal(m.value)
+		if err != nil {
+			return nil, err
+		}
+		pairs[i] = append(append(name, ':'), value...)
+	}
+	return append(append([]byte("{"), bytes.Join(pairs, []byte(","))...), '}'), nil
+}
+
+// plain turns part of a scenario into the values that a file spells it with.
+func plain(v reflect.Value) any {
+	v = reflect.Indirect(v)
+	switch x := v.Interface().(type) {
+	case time.Duration:
+		return formatDuration(x)
+	case Size:
+		return x.String()
+	case Amount:
+		if x.Share == 0 {
+			return x.Count
+		}
+		return x.String()
+	case Phase:
+		if x.Trace != "" {
+			x.Recorded = nil
+			v = reflect.ValueOf(x)
+		}
+	}
+	var members object
+	switch v.Kind() {
+	case reflect.Slice:
+		items := make([]any, v.Len())
+		for i := range items {
+			items[i] = plain(v.Index(i))
+		}
+		return items
+	case reflect.Map:
+		for _, key := range sortedKeys(v) {
+			members = append(members, member{key.String(), plain(v.MapIndex(key))})
+		}
+	case reflect.Struct:
+		for _, f := range fieldsOf(v.Type()) {
+			if value := v.Field(f.index); !value.IsZero() || !f.optional && f.form != positive && value.Kind() != reflect.String {
+				members = append(members, member{f.name, plain(value)})
+			}
+		}
+	default:
+		return v.Interface()
+	}
+	return members
+}

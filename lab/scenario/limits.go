@@ -1,0 +1,164 @@
+package scenario
+
+import (
+	"time"
+
+	"github.com/dustin/go-humanize"
+)
+
+// The limits of docs/limits.md.
+const (
+	maxFileSize  Size = 1 << 20
+	maxTokens         = 200_000
+	maxNesting        = 32
+	maxValues         = 200_000 // once aliases are expanded
+	maxName           = 200     // characters
+	maxTraceSize Size = 64 << 20
+	maxTraceRows      = 1_000_000 // in all phases together
+
+	maxPhases      = 1_000
+	maxClasses     = 256
+	maxTenants     = 256
+	maxSubscribers = 10_000
+	maxWorkers     = 1_000_000 // of all subscribers together
+	maxBatch       = 1_000_000
+	maxKeys        = 10_000_000
+	maxCount       = 2_000_000_000 // any whole number; it fits an int everywhere
+	maxRate        = 100_000_000
+	maxWeight      = 1e12
+
+	maxPayload  Size = 64 << 20
+	maxSize     Size = 1 << 40
+	maxDuration      = 30 * 24 * time.Hour // any one, and the whole run
+	minPeriod        = time.Millisecond    // of a window or an oscillation
+
+	// Event IDs are 32 bits wide in the ledger. The gap below 2^31 is far more
+	// than Poisson arrivals can add to the planned number.
+	maxEvents     = 2_000_000_000
+	maxDeliveries = 100_000_000_000
+	maxWindows    = 5_000_000   // times subscribers
+	maxStateKeys  = 100_000_000 // times subscribers
+	maxRows       = 1_000_000   // of figures in the report
+)
+
+// atMost reports a quantity that is past its limit.
+func (c *checker) atMost(at place, what string, got, limit float64, remedy string) {
+	if got > limit {
+		c.addf(at, "%s %s is past the limit of %s; %s",
+			humanize.CommafWithDigits(got, 0), what, humanize.Commaf(limit), remedy)
+	}
+}
+
+// listsFit checks the limits that bound the cost of every other check.
+func (c *checker) listsFit(s Scenario) bool {
+	before := c.count
+	c.atMost(place{"phases"}, "phases", float64(len(s.Phases)), maxPhases, "use a ramp, an oscillation or a trace for a load that keeps changing")
+	c.atMost(place{"classes"}, "classes", float64(len(s.Classes)), maxClasses, "merge those that are treated alike")
+	c.atMost(place{"tenants"}, "tenants", float64(len(s.Tenants)), maxTenants, "merge the small ones")
+	subscribers, largest := s.headcount()
+	c.atMost(largest, "subscribers", subscribers, maxSubscribers, "use fewer")
+	if c.count == before {
+		rows := subscribers * float64(len(s.Phases)) * float64(max(1, len(s.Classes)+len(s.Tenants)))
+		c.atMost(largest, "rows of figures (subscribers × phases × classes and tenants)", rows, maxRows, "use fewer of one of them")
+	}
+	return c.count == before
+}
+
+// headcount is the number of subscribers, copies included, and the place that
+// adds most to it.
+func (s Scenario) headcount() (n float64, largest place) {
+	largest, most := place{"subscribers"}, 1
+	for i, sub := range s.Subscribers {
+		n += float64(max(1, sub.Count))
+		if sub.Count > most {
+			largest, most = item("subscribers", i).at("count"), sub.Count
+		}
+	}
+	return n, largest
+}
+
+// totals checks the limits on sums and products.
+func (c *checker) totals(s Scenario) {
+	subscribers, _ := s.headcount()
+
+	var events, seconds float64
+	var busiest, longest int
+	for i, p := range s.Phases {
+		events += p.planned()
+		seconds += p.Duration.Seconds()
+		if p.planned() > s.Phases[busiest].planned() {
+			busiest = i
+		}
+		if p.Duration > s.Phases[longest].Duration {
+			longest = i
+		}
+	}
+	if events < 1 {
+		c.addf(place{"phases"}, "no event would be published; give a phase a higher rate, a burst or a trace")
+	}
+	c.atMost(item("phases", busiest), "events in the run", events, maxEvents, "lower a rate or shorten a phase")
+	if events <= maxEvents {
+		c.atMost(item("phases", busiest), "deliveries (events × subscribers)", events*subscribers, maxDeliveries, "lower a rate, shorten a phase or use fewer subscribers")
+	}
+	if seconds > maxDuration.Seconds() {
+		c.addf(item("phases", longest), "the phases together last longer than the limit of %s; shorten them", formatDuration(maxDuration))
+	}
+	windows := (seconds + s.Drain.Seconds()) / s.Window.Seconds()
+	c.atMost(place{"window"}, "points of time series (windows × subscribers, the drain included)", windows*subscribers, maxWindows, "set a longer window")
+
+	var keys, stateKeys float64
+	named := s.recordedKeys()
+	most := 0
+	for i, class := range s.Classes {
+		n := float64(class.Keys+named) * float64(max(1, len(s.Tenants)))
+		keys += float64(class.Keys) * float64(max(1, len(s.Tenants)))
+		if class.Kind == State {
+			stateKeys += n
+			named = 0
+		}
+		if class.Keys > s.Classes[most].Keys {
+			most = i
+		}
+	}
+	at := item("classes", most).at("keys")
+	c.atMost(at, "keys (of all classes, × tenants)", keys, maxKeys, "use fewer keys")
+	if keys <= maxKeys {
+		c.atMost(at, "state keys × subscribers", stateKeys*subscribers, maxStateKeys, "use fewer of either")
+	}
+}
+
+// workersFit checks the workers of the whole run, or of one phase.
+func (c *checker) workersFit(at place, s Scenario) {
+	var workers float64
+	for _, sub := range s.Subscribers {
+		workers += float64(max(1, sub.Count)) * float64(sub.Workers)
+	}
+	c.atMost(at, "workers in all", workers, maxWorkers, "use fewer workers with a shorter service")
+}
+
+// planned is the number of events that the phase expects to publish.
+func (p Phase) planned() float64 {
+	events := p.Rate * p.Duration.Seconds()
+	switch {
+	case p.RampTo != nil:
+		events = (p.Rate + *p.RampTo) / 2 * p.Duration.Seconds()
+	case p.Oscillate != nil && p.Oscillate.Period > 0:
+		period := p.Oscillate.Period
+		high := p.Duration/period*(period/2) + min(p.Duration%period, period/2)
+		events = p.Rate*high.Seconds() + p.Oscillate.Low*(p.Duration-high).Seconds()
+	}
+	return events + float64(p.Burst) + float64(len(p.Recorded))
+}
+
+// recordedKeys is the number of different keys that the traces name.
+func (s Scenario) recordedKeys() int {
+	seen := map[Arrival]bool{}
+	for _, p := range s.Phases {
+		for _, a := range p.Recorded {
+			if a.Key != "" {
+				seen[Arrival{Class: a.Class, Key: a.Key}] = true
+			}
+		}
+	}
+	return len(seen)
+}

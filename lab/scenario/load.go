@@ -1,0 +1,102 @@
+package scenario
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"reflect"
+	"strings"
+	"unicode/utf8"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+// Load reads a scenario from a YAML or JSON file, as [Parse] does.
+func Load(path string) (Scenario, error) {
+	data, err := readUpTo(path, maxFileSize)
+	if err != nil {
+		return Scenario{}, err
+	}
+	return Parse(path, data)
+}
+
+// Parse reads and validates the text of the scenario file called name. It reads
+// the traces too, which are found relative to that file, but it fills in no
+// defaults. The error lists every fault, each on a line that starts name:line.
+func Parse(name string, data []byte) (Scenario, error) {
+	return parse(name, data, traceFilesIn(filepath.Dir(name)))
+}
+
+func parse(name string, data []byte, open traceOpener) (Scenario, error) {
+	if Size(len(data)) > maxFileSize {
+		return Scenario{}, fmt.Errorf("%s: the file is past the limit of %v; use count for subscribers that are alike, and a trace for recorded load", name, maxFileSize)
+	}
+	c := newChecker(name)
+	s, err := c.read(data)
+	if err != nil {
+		return Scenario{}, inFile(name, err)
+	}
+	c.omissions(s)
+	resolved := c.resolve(s, open)
+	if err := c.err(s); err != nil {
+		return Scenario{}, err
+	}
+	for i, p := range resolved.Phases {
+		s.Phases[i].Recorded = p.Recorded
+	}
+	return s, nil
+}
+
+// read decodes a file. It returns an error only for a fault that hides the rest.
+func (c *checker) read(data []byte) (Scenario, error) {
+	var s Scenario
+	text, err := decodeText(data)
+	if err != nil {
+		return s, err
+	}
+	root, err := parseYAML(text)
+	if err != nil {
+		return s, err
+	}
+	if root.shape != mapping {
+		return s, errorAt(root.line, "the file holds %s, not a scenario; it needs the fields subscribers and phases, as in the output of: pressure profiles smoke", root.shape)
+	}
+	c.decodeSection(reflect.ValueOf(&s).Elem(), nil, root)
+	if s.Format > Format {
+		// Its other faults may only be fields that this version does not know.
+		return s, errorAt(c.line(place{"format"}), "%s", newerFormat(s.Format))
+	}
+	return s, nil
+}
+
+func newerFormat(format int) string {
+	return fmt.Sprintf("format %d is newer than format %d, the last that this version reads; upgrade pressurelab", format, Format)
+}
+
+// readUpTo stops one byte past the limit, which is enough to see that a file is too big.
+func readUpTo(path string, limit Size) ([]byte, error) {
+	f, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	data, err := io.ReadAll(io.LimitReader(f, int64(limit)+1))
+	return data, errors.Join(err, f.Close())
+}
+
+var lineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
+
+// decodeText turns a file into UTF-8 with plain line ends.
+func decodeText(data []byte) (string, error) {
+	data, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
+	if err != nil {
+		return "", err
+	}
+	if bad := bytes.IndexFunc(data, func(r rune) bool { return r == utf8.RuneError || r == 0 }); bad >= 0 {
+		return "", errorAt(1+bytes.Count(data[:bad], []byte("\n")), "this is not UTF-8 text; save the file as UTF-8")
+	}
+	return lineEnds.Replace(string(data)), nil
+}

@@ -1,0 +1,41 @@
+package scenario
+
+import (
+	"embed"
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+)
+
+//go:embed profiles/*.yaml
+var profiles embed.FS
+
+// Profiles names the built-in profiles, in alphabetical order.
+func Profiles() []string {
+	files, _ := profiles.ReadDir("profiles") // embedded, so it cannot fail
+	names := make([]string, len(files))
+	for i, file := range files {
+		names[i] = strings.TrimSuffix(file.Name(), ".yaml")
+	}
+	slices.Sort(names)
+	return names
+}
+
+// ProfileSource returns a built-in profile as a commented file to start from.
+func ProfileSource(name string) ([]byte, error) {
+	known := strings.ToLower(strings.TrimSpace(name))
+	if !slices.Contains(Profiles(), known) {
+		return nil, fmt.Errorf("there is no profile %s; %s", quote(name), suggest(name, Profiles()))
+	}
+	return profiles.ReadFile(path.Join("profiles", known+".yaml"))
+}
+
+// Profile returns a built-in profile, unresolved.
+func Profile(name string) (Scenario, error) {
+	source, err := ProfileSource(name)
+	if err != nil {
+		return Scenario{}, err
+	}
+	return Parse(name, source)
+}

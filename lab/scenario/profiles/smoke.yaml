@@ -1,0 +1,9 @@
+# Does every layer work? Only the safety checks are judged, so this passes on a
+# busy machine too. Add --set report=full to see the figures behind its one line.
+name: smoke
+description: A thousand events to one subscriber in a second, each accounted for.
+report: brief
+subscribers:
+  - {name: subscriber}
+phases:
+  - {name: baseline, duration: 1s, rate: 1000}

@@ -1,0 +1,156 @@
+package scenario
+
+import (
+	"cmp"
+	"reflect"
+	"slices"
+	"time"
+)
+
+// Resolve returns the scenario as it is run: a deep copy that is valid, has its
+// traces read, and has a default in every field that takes one. Resolving the
+// result again changes nothing.
+//
+// Afterwards Seed, Payload, Drain and each phase's Control are not nil; every
+// choice but a phase's Role is made; a Policy map that is not empty has every
+// class; and a limit in SLO is zero exactly when it has nothing to judge.
+func (s Scenario) Resolve() (Scenario, error) {
+	c := newChecker("")
+	resolved := c.resolve(s, traceFilesIn("."))
+	if err := c.err(resolved); err != nil {
+		return Scenario{}, err
+	}
+	return resolved, nil
+}
+
+func (c *checker) resolve(s Scenario, open traceOpener) Scenario {
+	s.Classes = s.classes()
+	if !c.listsFit(s) {
+		return s
+	}
+	s = s.Clone()
+	c.values(reflect.ValueOf(s), "", nil)
+	c.readTraces(s, open)
+	s.fill()
+	c.rules(s)
+	return s
+}
+
+// classes returns the scenario's classes, or a fresh copy of the default ones.
+func (s Scenario) classes() []Class {
+	if len(s.Classes) > 0 {
+		return s.Classes
+	}
+	return []Class{
+		{Name: "dashboard", Kind: State, Share: 80, Keys: defaultKeys[State], KeyName: "device"},
+		{Name: "hint", Kind: Hint, Share: 15, Keys: defaultKeys[Hint], KeyName: "session"},
+		{Name: "command", Kind: Command, Share: 5},
+	}
+}
+
+var defaultKeys = map[Kind]int{State: 2000, Hint: 500}
+
+// orDefault gives a field a value if it has none.
+func orDefault[T comparable](field *T, value T) { *field = cmp.Or(*field, value) }
+
+func (s *Scenario) fill() {
+	orDefault(&s.Format, Format)
+	orDefault(&s.Name, "unnamed")
+	orDefault(&s.Seed, new(uint64(7007)))
+	orDefault(&s.Window, time.Second)
+	orDefault(&s.Payload, new(Size(100)))
+	orDefault(&s.Topic, "events")
+	orDefault(&s.Report, Full)
+	orDefault(&s.Drain, new(30*time.Second))
+
+	equal := !slices.ContainsFunc(s.Classes, func(c Class) bool { return c.Share != 0 })
+	for i := range s.Classes {
+		s.Classes[i].fill()
+		if equal {
+			s.Classes[i].Share = 1
+		}
+	}
+	if !slices.ContainsFunc(s.Tenants, func(t Tenant) bool { return t.Share != 0 }) {
+		for i := range s.Tenants {
+			s.Tenants[i].Share = 1
+		}
+	}
+	for i := range s.Subscribers {
+		s.Subscribers[i].fill(s.Classes)
+	}
+	for i := range s.Phases {
+		s.Phases[i].fill()
+	}
+	s.fillSLO()
+}
+
+func (c *Class) fill() {
+	orDefault(&c.Kind, choice[Kind](c.Name))
+	orDefault(&c.KeyOrder, Cycle)
+	if keys, ok := defaultKeys[c.Kind]; ok {
+		orDefault(&c.Keys, keys)
+		orDefault(&c.KeyName, "key")
+	}
+}
+
+func (s *Subscriber) fill(classes []Class) {
+	orDefault(&s.Role, Healthy)
+	orDefault(&s.ServiceDist, Fixed)
+	orDefault(&s.Workers, 1)
+	if s.Buffer != nil {
+		orDefault(&s.Buffer.OnFull, DropNewest)
+	}
+	if s.Retry != nil {
+		orDefault(&s.Retry.Attempts, 3)
+	}
+	if s.Controller != nil {
+		s.Controller.fill()
+	}
+	for i := range s.Faults {
+		orDefault(&s.Faults[i].Layer, Handler)
+	}
+	if len(s.Policy) == 0 {
+		return
+	}
+	for _, class := range classes {
+		p := s.Policy[class.Name]
+		orDefault(&p.Use, Pass)
+		orDefault(&p.Admit, BySubscriber)
+		orDefault(&p.Order, Oldest)
+		if p.Use == Sample {
+			orDefault(&p.KeepOneIn, 5)
+		}
+		s.Policy[class.Name] = p
+	}
+}
+
+func (c *Controller) fill() {
+	orDefault(&c.Kind, Hysteresis)
+	orDefault(&c.Enter.AgeP99, time.Second)
+	orDefault(&c.Enter.Windows, 3)
+	orDefault(&c.Enter.Queue, 10_000)
+	orDefault(&c.Leave.Windows, 5)
+
+	// Below a low threshold for entering, the band keeps its usual proportions.
+	age, queue := 300*time.Millisecond, 1000
+	if c.Enter.AgeP99 <= age {
+		age = max(1, c.Enter.AgeP99*3/10)
+	}
+	if c.Enter.Queue <= queue {
+		queue = max(1, c.Enter.Queue/10)
+	}
+	orDefault(&c.Leave.AgeP99, age)
+	orDefault(&c.Leave.Queue, queue)
+}
+
+func (p *Phase) fill() {
+	orDefault(&p.Role, choice[Role](p.Name))
+	orDefault(&p.Control, new(true))
+	orDefault(&p.Arrivals, Even)
+	slices.SortStableFunc(p.Recorded, byTime)
+	if n := len(p.Recorded); n > 0 {
+		orDefault(&p.Duration, p.Recorded[n-1].At.Truncate(time.Second)+time.Second)
+	}
+}
+
+func byTime(a, b Arrival) int { return cmp.Compare(a.At, b.At) }

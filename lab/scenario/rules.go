@@ -1,0 +1,200 @@
+package scenario
+
+import (
+	"reflect"
+	"slices"
+	"strings"
+	"unicode/utf8"
+)
+
+// values checks every value in itself.
+func (c *checker) values(v reflect.Value, as form, at place) {
+	switch v = reflect.Indirect(v); {
+	case !v.IsValid():
+	case v.Type() == reflect.TypeFor[[]Arrival](): // long, so checked without reflection
+	case isSection(v.Type()):
+		for _, f := range fieldsOf(v.Type()) {
+			if value := v.Field(f.index); !value.IsZero() {
+				c.values(value, f.form, at.at(f.name))
+			}
+		}
+	case v.Kind() == reflect.Slice:
+		for i := range v.Len() {
+			c.values(v.Index(i), as, at.index(i))
+		}
+	case v.Kind() == reflect.Map:
+		for _, key := range sortedKeys(v) {
+			c.values(v.MapIndex(key), as, at.at(key.String()))
+		}
+	default:
+		if err := checkScalar(v, as); err != nil {
+			c.addf(at, "%v", err)
+		}
+	}
+}
+
+// rules checks how the values of a filled-in scenario go together.
+func (c *checker) rules(s Scenario) {
+	c.top(s)
+	c.naming(s)
+	for i, class := range s.Classes {
+		c.class(item("classes", i), class)
+	}
+	for i, sub := range s.Subscribers {
+		c.subscriber(s, item("subscribers", i), sub)
+	}
+	for i, p := range s.Phases {
+		c.phase(s, item("phases", i), p)
+	}
+	c.phaseSettings(s)
+	c.expectations(s)
+	if c.trusts("role", "report", "kind", "name", "phases", "subscribers") {
+		c.slo(s)
+	}
+	if c.trusts("phases", "duration", "rate", "burst", "ramp_to", "oscillate", "low", "trace", "recorded", "window", "drain", "keys") {
+		c.totals(s)
+	}
+	if c.trusts("workers") {
+		c.workersFit(place{"subscribers"}, s)
+	}
+}
+
+// refuse records a fault when a condition holds.
+func (c *checker) refuse(when bool, at place, text string) {
+	if when {
+		c.addf(at, "%s", text)
+	}
+}
+
+func (c *checker) top(s Scenario) {
+	c.refuse(s.Format > Format, place{"format"}, newerFormat(s.Format))
+	c.refuse(len(s.Subscribers) == 0, place{"subscribers"}, "there are none; add at least one, as in subscribers: [{name: worker}]")
+	c.refuse(len(s.Phases) == 0, place{"phases"}, "there are none; add at least one, as in phases: [{name: baseline, duration: 10s, rate: 100}]")
+	c.refuse(s.Window < minPeriod, place{"window"}, "is too short to measure; use "+formatDuration(minPeriod)+" or more")
+	c.refuse(!utf8.ValidString(s.Description), place{"description"}, "is not UTF-8 text; convert it")
+	if err := inRange(*s.Payload, maxPayload, Size.String); err != nil {
+		c.addf(place{"payload"}, "%v", err)
+	}
+	c.busOptions(place{"bus_options"}, s.BusOptions)
+}
+
+func (c *checker) busOptions(at place, o BusOptions) {
+	c.refuse(o.QoS != nil && *o.QoS > 2, at.at("qos"), "is not an MQTT level; use 0, 1 or 2")
+}
+
+// names lists those in "phases", "subscribers", "classes" or "tenants".
+func (s Scenario) names(list string) []string {
+	var names []string
+	s.Classes = s.classes()
+	if f, ok := fieldNamed(reflect.TypeFor[Scenario](), list); ok && slices.Contains(namedLists, list) {
+		for _, v := range reflect.ValueOf(s).Field(f.index).Seq2() {
+			names = append(names, v.Field(0).String())
+		}
+	}
+	return names
+}
+
+// namedLists hold the items that a path may start from. Name is the first field of each.
+var namedLists = []string{"subscribers", "phases", "classes", "tenants"}
+
+func (s Scenario) class(name string) (Class, bool) {
+	if i := slices.IndexFunc(s.Classes, func(c Class) bool { return c.Name == name }); i >= 0 {
+		return s.Classes[i], true
+	}
+	return Class{}, false
+}
+
+func (c *checker) naming(s Scenario) {
+	c.name(place{"name"}, s.Name)
+	c.name(place{"topic"}, s.Topic)
+
+	// Subscribers and phases both have a role, and classes and tenants a share,
+	// so within each pair a shared name would make a path mean two things.
+	for pair := range slices.Chunk(namedLists, 2) {
+		taken := map[string]string{}
+		for _, list := range pair {
+			for i, name := range s.names(list) {
+				at := item(list, i).at("name")
+				c.name(at, name)
+				if other, ok := taken[name]; ok {
+					c.addf(at, "one of the %s has that name already; rename one, so that a path can tell them apart", other)
+				}
+				taken[name] = list
+			}
+		}
+	}
+
+	declared := map[string]bool{}
+	for _, sub := range s.Subscribers {
+		declared[sub.Name] = true
+	}
+	for _, m := range s.Members() {
+		if m.Name != m.Group && declared[m.Name] {
+			c.addf(item("subscribers", m.Index).at("count"), "makes a copy called %s, the name of another subscriber; rename one", quote(m.Name))
+		}
+	}
+}
+
+func (c *checker) name(at place, name string) {
+	switch {
+	case name == "":
+		c.addf(at, "is missing; give it one")
+	case !printable(name):
+		c.addf(at, "%s has a character that cannot be printed on one line; remove it", quote(name))
+	case strings.TrimSpace(name) != name:
+		c.addf(at, "%s starts or ends with a space, which nobody could see; remove it", quote(name))
+	default:
+		c.atMost(at, "characters", float64(utf8.RuneCountInString(name)), maxName, "shorten it")
+	}
+}
+
+func (c *checker) class(at place, class Class) {
+	c.refuse(class.Kind == "", at.at("kind"), "is missing; use state, hint or command")
+	if class.KeyName != "" {
+		c.name(at.at("key_name"), class.KeyName)
+	}
+	if class.Kind == Command {
+		const keyless = "means nothing for commands, each of which has a key of its own; remove it"
+		c.refuse(class.Keys != 0, at.at("keys"), keyless)
+		c.refuse(class.KeyName != "", at.at("key_name"), keyless)
+		c.refuse(class.KeyOrder != Cycle, at.at("key_order"), keyless)
+	}
+	c.refuse(class.Deletes != 0 && (class.Kind == Hint || class.Kind == Command), at.at("deletes"),
+		"only a state class deletes keys; remove it, or use kind: state")
+}
+
+func (c *checker) phase(s Scenario, at place, p Phase) {
+	recorded := p.Trace != "" || len(p.Recorded) > 0
+	c.refuse(p.Duration == 0 && !recorded, at.at("duration"), "is missing; give one such as 10s")
+	c.refuse(p.RampTo != nil && p.Oscillate != nil, at.at("oscillate"), "cannot go with ramp_to; keep one, or use two phases")
+	if p.Oscillate != nil {
+		c.refuse(p.Oscillate.Period < minPeriod, at.at("oscillate", "period"), "is missing or too short; use "+formatDuration(minPeriod)+" or more")
+	}
+	if recorded {
+		const traced = "cannot go with a trace, which fixes every arrival; remove one of them"
+		c.refuse(p.Rate != 0, at.at("rate"), traced)
+		c.refuse(p.RampTo != nil, at.at("ramp_to"), traced)
+		c.refuse(p.Oscillate != nil, at.at("oscillate"), traced)
+		c.refuse(p.Arrivals == Poisson, at.at("arrivals"), traced)
+		c.arrivals(s, at, p)
+	}
+}
+
+// arrivals checks a phase's recorded arrivals, which are in order of time.
+func (c *checker) arrivals(s Scenario, at place, p Phase) {
+	if len(p.Recorded) == 0 {
+		return
+	}
+	c.refuse(p.Recorded[0].At < 0, at.at("recorded"), "has an arrival before the phase's start; count times from zero")
+	if last := p.Recorded[len(p.Recorded)-1].At; last >= p.Duration {
+		c.addf(at.at("duration"), "%s does not reach past the last recorded arrival, at %s; lengthen it, or leave it out to fit the trace",
+			formatDuration(p.Duration), formatDuration(last))
+	}
+	classes := s.names("classes")
+	for _, a := range p.Recorded {
+		if err := checkArrival(a, classes); err != nil {
+			c.addf(at.at("recorded"), "at %s: %v", formatDuration(a.At), err)
+			return
+		}
+	}
+}

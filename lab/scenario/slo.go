@@ -1,0 +1,100 @@
+package scenario
+
+import (
+	"cmp"
+	"slices"
+	"time"
+)
+
+// unjudged says why each group of SLOs has nothing to judge, if that is so.
+type unjudged struct{ healthy, controlled, staleness, recovery string }
+
+func (s Scenario) unjudged() unjudged {
+	unless := func(found bool, reason string) string {
+		if found {
+			return ""
+		}
+		return reason
+	}
+	subscriber := func(role Health) string {
+		return unless(slices.ContainsFunc(s.Subscribers, func(sub Subscriber) bool { return sub.Role == role }),
+			"no subscriber has role: "+string(role))
+	}
+	phase := func(role Role) string {
+		return unless(slices.ContainsFunc(s.Phases, func(p Phase) bool { return p.Role == role }),
+			"no phase has role: "+string(role))
+	}
+	brief := unless(s.Report != Brief, "a brief report has the safety checks alone")
+	warm := unless(slices.ContainsFunc(s.Phases, func(p Phase) bool { return p.Role != Warmup }), "every phase is a warm-up")
+	state := unless(s.hasKind(State), "no class has kind: state")
+
+	controlled := cmp.Or(brief, subscriber(Slow), phase(Controlled))
+	return unjudged{
+		healthy:    cmp.Or(brief, subscriber(Healthy), warm),
+		controlled: controlled,
+		staleness:  cmp.Or(controlled, state),
+		recovery:   cmp.Or(brief, subscriber(Slow), phase(Recovery)),
+	}
+}
+
+func (s Scenario) hasKind(kind Kind) bool {
+	return slices.ContainsFunc(s.Classes, func(c Class) bool { return c.Kind == kind })
+}
+
+func (s *Scenario) fillSLO() {
+	why, slo := s.unjudged(), &s.SLO
+	orDefault(&slo.Progress, 10*time.Second)
+	if why.healthy == "" {
+		orDefault(&slo.HealthyAgeP99, 100*time.Millisecond)
+	}
+	if why.controlled == "" {
+		settle := 15 * time.Second
+		if shortest := s.shortestControlled().Duration; shortest <= settle {
+			settle = shortest / 2
+		}
+		orDefault(&slo.Settle, &settle)
+		orDefault(&slo.ControlledAgeP99, 500*time.Millisecond)
+	}
+	if why.staleness == "" {
+		orDefault(&slo.ControlledStaleness, 6*time.Second)
+	}
+	if why.recovery == "" {
+		orDefault(&slo.Recovery.Within, 15*time.Second)
+		orDefault(&slo.Recovery.Queue, 100)
+		orDefault(&slo.Recovery.AgeP99, 100*time.Millisecond)
+	}
+}
+
+// shortestControlled needs a scenario that has a controlled phase.
+func (s Scenario) shortestControlled() Phase {
+	controlled := slices.DeleteFunc(slices.Clone(s.Phases), func(p Phase) bool { return p.Role != Controlled })
+	return slices.MinFunc(controlled, func(a, b Phase) int { return cmp.Compare(a.Duration, b.Duration) })
+}
+
+// slo refuses the limits that nothing can judge. Defaults go only to those
+// that can be judged, so any other was written by the user.
+func (c *checker) slo(s Scenario) {
+	why := s.unjudged()
+	for _, limit := range []struct {
+		name   string
+		given  bool
+		reason string
+	}{
+		{"healthy_age_p99", s.SLO.HealthyAgeP99 != 0, why.healthy},
+		{"settle", s.SLO.Settle != nil, why.controlled},
+		{"controlled_age_p99", s.SLO.ControlledAgeP99 != 0, why.controlled},
+		{"controlled_staleness", s.SLO.ControlledStaleness != 0, why.staleness},
+		{"recovery", s.SLO.Recovery != RecoverySLO{}, why.recovery},
+	} {
+		if limit.given && limit.reason != "" {
+			c.addf(place{"slo", limit.name}, "has nothing to judge, since %s; change that, or remove the limit", limit.reason)
+		}
+	}
+	if why.controlled != "" {
+		return
+	}
+	if p := s.shortestControlled(); p.Duration > 0 && *s.SLO.Settle >= p.Duration {
+		c.addf(place{"slo", "settle"}, "%s leaves nothing to judge of phase %s, which lasts %s; lengthen the phase, or set slo.settle lower, such as %s",
+			formatDuration(*s.SLO.Settle), quote(p.Name), formatDuration(p.Duration), formatDuration(p.Duration/2))
+	}
+}

@@ -1,0 +1,280 @@
+package scenario
+
+import (
+	"encoding/csv"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/dustin/go-humanize"
+)
+
+// A traceOpener returns the bytes of the trace that a phase names, and the
+// name by which to report its faults.
+type traceOpener func(trace string) (name string, data []byte, err error)
+
+func traceFilesIn(dir string) traceOpener {
+	return func(trace string) (string, []byte, error) {
+		// A scenario written on Windows names its trace with backslashes.
+		path := filepath.FromSlash(strings.ReplaceAll(trace, `\`, "/"))
+		if !filepath.IsAbs(path) {
+			path = filepath.Join(dir, path)
+		}
+		switch info, err := os.Stat(path); {
+		case err != nil:
+			return path, nil, fmt.Errorf("cannot open %s (%w); a trace is found relative to the scenario's file", quote(path), errors.Unwrap(err))
+		case !info.Mode().IsRegular():
+			return path, nil, fmt.Errorf("%s is not a plain file; name a CSV file", quote(path))
+		case Size(info.Size()) > maxTraceSize:
+			return path, nil, fmt.Errorf("%s is past the limit of %v; cut it down, or remove the columns that are not read", quote(path), maxTraceSize)
+		}
+		data, err := readUpTo(path, maxTraceSize)
+		return path, data, err
+	}
+}
+
+// readTraces fills in the arrivals of each phase that names a trace and has none.
+func (c *checker) readTraces(s Scenario, open traceOpener) {
+	room := maxTraceRows
+	for i, p := range s.Phases {
+		at := item("phases", i)
+		if p.Trace != "" && len(p.Recorded) == 0 && c.trusts("trace") {
+			name, data, err := open(p.Trace)
+			if err != nil {
+				c.add(at, c.line(at.at("trace")), err.Error())
+				c.fields["recorded"] = true
+				continue
+			}
+			t := traceReader{classes: s.names("classes"), room: room}
+			p.Recorded = t.read(data)
+			for _, err := range t.faults {
+				c.add(at.at("trace"), c.line(at.at("trace")), inFile(name, err).Error())
+			}
+			s.Phases[i] = p
+		}
+		if room -= len(p.Recorded); room < 0 {
+			c.addf(at.at("recorded"), "%v", errTooManyRows)
+			return
+		}
+	}
+}
+
+var errTooManyRows = fmt.Errorf("the traces have more than %s rows in all; cut them down, or describe the load with a rate", humanize.Comma(maxTraceRows))
+
+const (
+	maxTitleLines  = 20 // above the header
+	maxTraceFaults = 10 // a fault in a column tends to repeat on every row
+)
+
+type traceReader struct {
+	classes []string
+	room    int // for rows
+	faults  []error
+
+	layout
+	absolute bool // the times are dates, not offsets
+}
+
+// A layout is what the header of a trace says about its rows.
+type layout struct {
+	separator        rune
+	width            int
+	time, class, key int    // columns; class and key are -1 when absent
+	unit             string // of times written as bare numbers
+}
+
+func (t *traceReader) read(data []byte) []Arrival {
+	text, err := decodeText(data)
+	if err != nil {
+		t.faults = []error{err}
+		return nil
+	}
+	if strings.Count(text, "\n") > t.room+maxTitleLines {
+		t.faults = []error{errTooManyRows}
+		return nil
+	}
+	body, above, err := t.findHeader(text)
+	if err != nil {
+		t.faults = []error{err}
+		return nil
+	}
+
+	var arrivals []Arrival
+	for rows := newCSV(body, t.separator); len(t.faults) < maxTraceFaults; {
+		row, err := rows.Read()
+		if bad, ok := errors.AsType[*csv.ParseError](err); ok {
+			t.faults = append(t.faults, errorAt(above+bad.StartLine, "%v; put the cell in quotes, and double the quotes inside it", bad.Err))
+			continue
+		} else if err == io.EOF {
+			break
+		}
+		if isBlank(row) || strings.HasPrefix(row[0], "#") {
+			continue
+		}
+		if a, err := t.arrival(row, len(arrivals) == 0); err == nil {
+			arrivals = append(arrivals, a)
+		} else {
+			line, _ := rows.FieldPos(0)
+			t.faults = append(t.faults, errorAt(above+line, "%v", err))
+		}
+	}
+	if len(t.faults) == 0 && len(arrivals) == 0 {
+		t.faults = []error{errorAt(above, "there are no rows below this header; add one for each arrival")}
+	}
+	if len(t.faults) > 0 {
+		return nil
+	}
+	if t.absolute {
+		start := slices.MinFunc(arrivals, byTime).At
+		for i := range arrivals {
+			arrivals[i].At -= start
+		}
+	}
+	return arrivals
+}
+
+func newCSV(text string, separator rune) *csv.Reader {
+	r := csv.NewReader(strings.NewReader(text))
+	r.Comma, r.FieldsPerRecord, r.ReuseRecord = separator, -1, true
+	r.TrimLeadingSpace = separator != '\t' // or it would swallow empty cells
+	return r
+}
+
+func isBlank(cells []string) bool {
+	return !slices.ContainsFunc(cells, func(cell string) bool { return strings.TrimSpace(cell) != "" })
+}
+
+// findHeader takes the first line that names a time column for the header. It
+// returns the text below it, and the number of lines above that text.
+func (t *traceReader) findHeader(text string) (body string, above int, err error) {
+	for body = text; body != "" && above < maxTitleLines; {
+		var line string
+		line, body, _ = strings.Cut(body, "\n")
+		above++
+		for _, separator := range ",;\t|" {
+			cells, _ := newCSV(line, separator).Read()
+			if !slices.ContainsFunc(cells, isTimeColumn) {
+				continue
+			}
+			if t.layout, err = layoutOf(cells, separator); err != nil {
+				err = errorAt(above, "%v", err)
+			}
+			return body, above, err
+		}
+	}
+	return "", 0, errorAt(1, "no header names a time column; start with a line such as time_ms,class,key")
+}
+
+var timeHeader = regexp.MustCompile(`^(?:time|timestamp|at|offset)(?:[ _(\[-]+(\pL+)[)\]]?)?$`)
+
+// timeColumn reads a heading such as time, time_ms or Time (s).
+func timeColumn(heading string) (unit string, ok bool) {
+	match := timeHeader.FindStringSubmatch(strings.ToLower(strings.TrimSpace(heading)))
+	if match == nil {
+		return "", false
+	}
+	unit, ok = timeUnits[match[1]]
+	return unit, ok || match[1] == ""
+}
+
+func isTimeColumn(heading string) bool {
+	_, ok := timeColumn(heading)
+	return ok
+}
+
+func layoutOf(header []string, separator rune) (layout, error) {
+	l := layout{separator: separator, width: len(header), time: -1, class: -1, key: -1}
+	columns := map[string]*int{"time": &l.time, "class": &l.class, "key": &l.key}
+	for i, heading := range header {
+		name := strings.ToLower(strings.TrimSpace(heading))
+		if unit, ok := timeColumn(name); ok {
+			name, l.unit = "time", unit
+		}
+		if column, ok := columns[name]; ok && *column >= 0 {
+			return l, fmt.Errorf("%s and %s are both %s columns; keep one", quote(header[*column]), quote(heading), name)
+		} else if ok {
+			*column = i
+		}
+	}
+	return l, nil
+}
+
+func (t *traceReader) arrival(row []string, first bool) (Arrival, error) {
+	if len(row) > t.width && !isBlank(row[t.width:]) {
+		return Arrival{}, fmt.Errorf("the row has %d cells and the header %d; write decimals with a point, and quote a cell that holds %q", len(row), t.width, t.separator)
+	}
+	cell := func(column int) string {
+		if column < 0 || column >= len(row) {
+			return ""
+		}
+		return strings.TrimSpace(row[column])
+	}
+	at, absolute, err := t.parseTime(cell(t.time))
+	if err != nil {
+		return Arrival{}, err
+	}
+	if first {
+		t.absolute = absolute
+	} else if absolute != t.absolute {
+		return Arrival{}, fmt.Errorf("%s mixes dates with times since the start; use one form in every row", quote(cell(t.time)))
+	}
+	a := Arrival{At: at, Class: cell(t.class), Key: strings.Clone(cell(t.key))}
+	if i := slices.Index(t.classes, a.Class); i >= 0 {
+		a.Class = t.classes[i]
+	} else if i := slices.IndexFunc(t.classes, func(name string) bool { return strings.EqualFold(name, a.Class) }); i >= 0 {
+		a.Class = t.classes[i]
+	}
+	return a, checkArrival(a, t.classes)
+}
+
+func checkArrival(a Arrival, classes []string) error {
+	if a.Class != "" && !slices.Contains(classes, a.Class) {
+		return fmt.Errorf("there is no class %s; %s", quote(a.Class), suggest(a.Class, classes))
+	}
+	if !printable(a.Key) || len(a.Key) > 4*maxName {
+		return fmt.Errorf("the key %s is too long or cannot be printed on one line; change it", quote(a.Key))
+	}
+	return nil
+}
+
+// Only dates that start with the year are read: 01/02/2026 is two different days.
+var dateLayouts = []string{time.RFC3339, "2006-01-02T15:04:05", "2006-01-02 15:04:05Z07:00", time.DateTime, "2006/01/02 15:04:05"}
+
+// unixTimes start in 2001: an offset this long can only be a date.
+const unixTimes = 1e9 * time.Second
+
+// parseTime reads a time since the phase's start, or else since 1970.
+func (l layout) parseTime(text string) (at time.Duration, absolute bool, err error) {
+	if text == "" {
+		return 0, false, errors.New("the row has no time; give it one, or remove the row")
+	}
+	if strings.Contains(text, ":") {
+		for _, layout := range dateLayouts {
+			if date, err := time.Parse(layout, text); err == nil && date.Year() >= 1970 && date.Year() < 2200 {
+				return time.Duration(date.UnixNano()), true, nil
+			}
+		}
+		return 0, false, fmt.Errorf("%s is not a time; write one such as 1.5s or 2026-03-01T12:00:01.5Z", quote(text))
+	}
+	if l.separator == ';' { // as spreadsheets save it where the comma marks decimals
+		text = strings.Replace(text, ",", ".", 1)
+	}
+	if x, bare := number(text); bare && l.unit != "" {
+		if strings.ContainsAny(text, "eE") {
+			text = formatNumber(x)
+		}
+		text += l.unit
+	} else if bare && x != 0 {
+		return 0, false, fmt.Errorf("%s has no unit; name the column time_s or time_ms, or write times such as 1.5s", quote(text))
+	}
+	if at, err = parseDuration(text); err != nil || at >= unixTimes {
+		return at, true, err
+	}
+	return at, false, inRange(at, maxDuration, formatDuration)
+}
