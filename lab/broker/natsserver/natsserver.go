@@ -48,6 +48,7 @@ func Start(o Options) (*Server, error) {
 		MaxPending:    o.PendingBytes,
 		MaxPayload:    int32(min(o.PendingBytes, server.MAX_PAYLOAD_SIZE)),
 		WriteDeadline: o.WriteDeadline,
+		PingInterval:  24 * time.Hour, // a stalled client must meet the limits above, not a keep-alive
 		JetStream:     o.StoreDir != "",
 		StoreDir:      o.StoreDir,
 		SyncAlways:    o.SyncAlways,

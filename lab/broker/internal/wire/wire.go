@@ -1,0 +1,159 @@
+// Package wire turns events into a broker's messages and topics.
+//
+// A message is the mark "PL1", a byte of flags, the ID, sequence and due time
+// as varints, and then the scenario, topic, class, tenant, key and payload,
+// each after its length. Nothing may follow.
+package wire
+
+import (
+	"bytes"
+	"encoding/binary"
+	"errors"
+	"sync/atomic"
+	"time"
+
+	"github.com/pressurelab/pressurelab/lab/bus"
+)
+
+const (
+	mark       = "PL1"
+	flagDelete = 1
+
+	// A decoder remembers this many names of up to this length, so that a
+	// run's usual keys cost no allocation and endless keys no memory.
+	maxNames   = 4096
+	maxNameLen = 128
+)
+
+// ErrMalformed means that a message is not an event.
+var ErrMalformed = errors.New("not a pressurelab event")
+
+// Meter adds up the work of any number of encoders and decoders.
+type Meter struct {
+	sent, received     atomic.Int64
+	encoding, decoding atomic.Int64
+}
+
+// Traffic counts whole messages, without the broker's framing.
+func (m *Meter) Traffic() bus.Traffic {
+	return bus.Traffic{
+		SentBytes:     m.sent.Load(),
+		ReceivedBytes: m.received.Load(),
+		Encoding:      time.Duration(m.encoding.Load()),
+		Decoding:      time.Duration(m.decoding.Load()),
+	}
+}
+
+// Encoder makes messages, for one goroutine at a time.
+type Encoder struct {
+	meter *Meter
+	buf   []byte
+}
+
+// Encoder returns an encoder that m counts.
+func (m *Meter) Encoder() *Encoder { return &Encoder{meter: m} }
+
+// Encode returns a message that is good until the next call.
+func (c *Encoder) Encode(e bus.Event) []byte {
+	start := time.Now()
+	var flags byte
+	if e.Delete {
+		flags = flagDelete
+	}
+	b := append(append(c.buf[:0], mark...), flags)
+	b = binary.AppendUvarint(b, e.ID)
+	b = binary.AppendUvarint(b, e.Sequence)
+	b = binary.AppendUvarint(b, uint64(e.Due))
+	for _, name := range [...]string{e.Scenario, e.Topic, e.Class, e.Tenant, e.Key} {
+		b = appendField(b, name)
+	}
+	c.buf = appendField(b, e.Payload)
+	c.meter.encoding.Add(int64(time.Since(start)))
+	c.meter.sent.Add(int64(len(c.buf)))
+	return c.buf
+}
+
+func appendField[T string | []byte](b []byte, field T) []byte {
+	return append(binary.AppendUvarint(b, uint64(len(field))), field...)
+}
+
+// Decoder reads messages, for one goroutine at a time.
+type Decoder struct {
+	meter *Meter
+	names map[string]string
+}
+
+// Decoder returns a decoder that m counts.
+func (m *Meter) Decoder() *Decoder { return &Decoder{meter: m, names: map[string]string{}} }
+
+// Decode returns an event whose payload is a part of message.
+func (c *Decoder) Decode(message []byte) (bus.Event, error) {
+	start := time.Now()
+	e, err := c.decode(message)
+	c.meter.decoding.Add(int64(time.Since(start)))
+	c.meter.received.Add(int64(len(message)))
+	return e, err
+}
+
+func (c *Decoder) decode(message []byte) (bus.Event, error) {
+	rest, marked := bytes.CutPrefix(message, []byte(mark))
+	if !marked {
+		return bus.Event{}, ErrMalformed
+	}
+	r := reader{rest: rest}
+	flags := r.number()
+	e := bus.Event{
+		Delete:   flags == flagDelete,
+		ID:       r.number(),
+		Sequence: r.number(),
+		Due:      time.Duration(r.number()),
+		Scenario: c.name(r.field()),
+		Topic:    c.name(r.field()),
+		Class:    c.name(r.field()),
+		Tenant:   c.name(r.field()),
+		Key:      c.name(r.field()),
+		Payload:  r.field(),
+	}
+	if r.short || len(r.rest) > 0 || flags > flagDelete {
+		return bus.Event{}, ErrMalformed
+	}
+	return e, nil
+}
+
+func (c *Decoder) name(b []byte) string {
+	name, known := c.names[string(b)]
+	if !known {
+		name = string(b)
+		if len(c.names) < maxNames && len(name) <= maxNameLen {
+			c.names[name] = name
+		}
+	}
+	return name
+}
+
+// reader gives zero values for what is not there, and remembers that it did.
+type reader struct {
+	rest  []byte
+	short bool
+}
+
+func (r *reader) number() uint64 {
+	v, size := binary.Uvarint(r.rest)
+	if size <= 0 {
+		r.short = true
+		return 0
+	}
+	r.rest = r.rest[size:]
+	return v
+}
+
+func (r *reader) field() []byte {
+	size := r.number()
+	if size > uint64(len(r.rest)) {
+		r.short = true
+		return nil
+	}
+	field := r.rest[:size:size]
+	r.rest = r.rest[size:]
+	return field
+}

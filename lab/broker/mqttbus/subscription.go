@@ -1,0 +1,117 @@
+package mqttbus
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	mqtt "github.com/eclipse/paho.mqtt.golang"
+
+	"github.com/pressurelab/pressurelab/lab/broker/internal/adapter"
+)
+
+// quiet is how long nothing must arrive for the broker to count as drained.
+const quiet = 20 * time.Millisecond
+
+type subscription struct {
+	driver driver
+	line   *adapter.Line
+	in     *adapter.Inbox
+	qos    byte
+
+	received atomic.Uint64
+
+	// The client may be in its handler after Disconnect has returned.
+	delivering sync.Mutex
+	stopped    bool
+}
+
+func (d driver) Subscribe(line *adapter.Line, in *adapter.Inbox) (stop func(), err error) {
+	s := &subscription{driver: d, line: line, in: in}
+	if s.qos, err = chooseQoS(in.Options, d.qos); err != nil {
+		return nil, err
+	}
+	first, err := s.subscribe()
+	if err != nil {
+		return nil, err
+	}
+	closing, beginClosing := context.WithCancel(line.Context())
+	var keeping sync.WaitGroup
+	keeping.Go(func() { s.keep(closing, first) })
+	return func() {
+		beginClosing()
+		keeping.Wait()
+		s.delivering.Lock()
+		defer s.delivering.Unlock()
+		s.stopped = true
+	}, nil
+}
+
+func (s *subscription) subscribe() (session, error) {
+	conn, err := s.driver.connect(s.line)
+	if err != nil {
+		return conn, err
+	}
+	request := conn.client.Subscribe(s.in.Topic, s.qos, s.receive)
+	if err := conn.await(request); err != nil {
+		conn.Close()
+		return conn, err
+	}
+	switch granted := request.(*mqtt.SubscribeToken).Result()[s.in.Topic]; {
+	case granted > 2:
+		conn.Close()
+		return conn, errors.New("the broker refused the subscription")
+	case granted < s.qos:
+		s.in.Note(fmt.Sprintf("the broker granted QoS %d instead of %d", granted, s.qos))
+	}
+	return conn, nil
+}
+
+func (s *subscription) receive(_ mqtt.Client, m mqtt.Message) {
+	s.delivering.Lock()
+	defer s.delivering.Unlock()
+	if !s.stopped {
+		s.in.Receive(m.Payload())
+		s.received.Add(1)
+	}
+}
+
+// keep subscribes afresh whenever the connection is lost, until closing ends.
+func (s *subscription) keep(closing context.Context, conn session) {
+	for {
+		select {
+		case <-closing.Done():
+			s.drain(conn)
+			conn.Close()
+			return
+		case <-conn.over.Done():
+		}
+		err := context.Cause(conn.over)
+		s.in.Disconnected(err)
+		for err != nil {
+			if !adapter.Pause(closing, adapter.RetryPause) {
+				return
+			}
+			conn, err = s.subscribe()
+		}
+		s.in.Resumed()
+	}
+}
+
+// drain takes what the broker still has. MQTT cannot say that nothing is left,
+// and the broker answers requests ahead of its queue, so this asks until an
+// answer comes with no event around it.
+func (s *subscription) drain(conn session) {
+	for {
+		before := s.received.Load()
+		if conn.await(conn.client.Unsubscribe(s.in.Topic+"/nothing")) != nil {
+			return
+		}
+		if !adapter.Pause(conn.over, quiet) || s.received.Load() == before {
+			return
+		}
+	}
+}

@@ -1,0 +1,93 @@
+package natsbus
+
+import (
+	"cmp"
+	"errors"
+	"sync"
+
+	"github.com/nats-io/nats.go"
+
+	"github.com/pressurelab/pressurelab/lab/broker/internal/adapter"
+	"github.com/pressurelab/pressurelab/lab/bus"
+)
+
+type subscription struct {
+	in   *adapter.Inbox
+	conn conn
+	sub  *nats.Subscription
+	done chan struct{} // closed when the client has made its last delivery
+
+	mu       sync.Mutex
+	declared int
+}
+
+func (d driver) Subscribe(line *adapter.Line, in *adapter.Inbox) (stop func(), err error) {
+	s := &subscription{in: in, done: make(chan struct{})}
+	s.conn, err = d.connect(line, in.Note,
+		nats.ReconnectHandler(func(*nats.Conn) { in.Resumed() }),
+		nats.ErrorHandler(s.onError),
+	)
+	if err != nil {
+		return nil, err
+	}
+	if err := s.subscribe(); err != nil {
+		s.conn.close()
+		return nil, err
+	}
+	return s.stop, nil
+}
+
+func (s *subscription) subscribe() (err error) {
+	s.sub, err = s.conn.Subscribe(s.in.Topic, func(m *nats.Msg) {
+		s.in.Receive(m.Data)
+		// The client announces only the first of a run of drops.
+		s.declareDrops(m.Sub)
+	})
+	if err != nil {
+		return err
+	}
+	s.sub.SetClosedHandler(func(string) { close(s.done) })
+	err = s.sub.SetPendingLimits(
+		cmp.Or(s.in.Options.PendingMessages, nats.DefaultSubPendingMsgsLimit),
+		cmp.Or(int(s.in.Options.PendingBytes), nats.DefaultSubPendingBytesLimit),
+	)
+	if err != nil {
+		return err
+	}
+	// A refusal by the server's permissions comes before the round trip ends.
+	return cmp.Or(s.conn.roundTrip(), s.conn.LastError())
+}
+
+func (s *subscription) onError(_ *nats.Conn, sub *nats.Subscription, err error) {
+	if errors.Is(err, nats.ErrSlowConsumer) {
+		s.declareDrops(sub)
+	} else {
+		s.in.Note(err.Error())
+	}
+}
+
+func (s *subscription) declareDrops(sub *nats.Subscription) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	dropped, err := sub.Dropped()
+	if err != nil || dropped == s.declared {
+		return
+	}
+	if s.declared == 0 {
+		s.in.Note("slow consumer: the client is dropping what exceeds its pending limits")
+	}
+	s.in.Declare(bus.Loss{Outcome: bus.Dropped, Cause: "NATS client over its pending limit", Count: dropped - s.declared})
+	s.declared = dropped
+}
+
+func (s *subscription) stop() {
+	// Without a connection, what the client holds is still worth handing over.
+	_ = s.conn.roundTrip()
+	delivered := make(chan struct{})
+	if s.conn.Barrier(func() { close(delivered) }) == nil {
+		<-delivered
+	}
+	s.declareDrops(s.sub) // the count is gone once the connection is closed
+	s.conn.close()
+	<-s.done
+}
