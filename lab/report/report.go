@@ -1,6 +1,7 @@
 package report
 
 import (
+	"math"
 	"time"
 
 	"github.com/pressurelab/pressurelab/lab/scenario"
@@ -69,7 +70,7 @@ func ToMillis(d time.Duration) Millis { return Millis(d) / Millis(time.Milliseco
 
 // Duration converts back.
 func (m Millis) Duration() time.Duration {
-	return time.Duration(m*Millis(time.Millisecond) + 0.5)
+	return time.Duration(math.Round(float64(m) * float64(time.Millisecond)))
 }
 
 // Ending says when and why a run stopped.
@@ -90,6 +91,9 @@ const (
 	MemoryLimit  Reason = "memory_limit"
 )
 
+// LocalBus is Environment.Bus when the built-in bus carried the events.
+const LocalBus = "local"
+
 // Environment is where a run on the real driver took place.
 type Environment struct {
 	GoVersion   string `json:"go_version"`
@@ -104,16 +108,6 @@ type Environment struct {
 	VirtualTime bool   `json:"virtual_time,omitempty"` // inside a synctest bubble
 }
 
-// Check is one promise, judged.
-type Check struct {
-	Name     string  `json:"name"`
-	Verdict  Verdict `json:"verdict"`
-	Observed float64 `json:"observed"`
-	Limit    float64 `json:"limit"`
-	Unit     string  `json:"unit"`
-	Detail   string  `json:"detail,omitempty"`
-}
-
 // Recovery is how long a slow subscriber took to get back under its targets
 // for good, counted from the start of a recovery phase.
 type Recovery struct {
@@ -123,9 +117,12 @@ type Recovery struct {
 	After      Millis `json:"after_ms"`
 }
 
-// Fairness is Jain's index over the tenants of one subscriber.
+// Fairness is Jain's index over the tenants of one subscriber, in the phase
+// where it was lowest. Each tenant's completions are set against its max-min
+// fair share of them, so 1 is fair and 1/n is one tenant taking everything.
 type Fairness struct {
 	Subscriber string  `json:"subscriber"`
+	Phase      string  `json:"phase"`
 	Jain       float64 `json:"jain"`
 }
 

@@ -1,0 +1,205 @@
+package report
+
+import (
+	"maps"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/pressurelab/pressurelab/lab/scenario"
+)
+
+// subject is what an expectation binds: a subscriber, or one of its classes or
+// tenants, over a span.
+type subject struct {
+	span       span
+	subscriber string
+	part       string // empty for the whole subscriber
+	figures    Part
+	age        Dist
+}
+
+func (s span) subject(subscriber, part string) (subject, bool) {
+	stats, ok := s.Subscribers[subscriber]
+	figures := Part{s.Published, stats.Outcomes, stats.Duplicates, stats.QueueMax, stats.StalenessMax, &stats.AgeEnd}
+	if part != "" {
+		var isClass bool
+		if figures, isClass = stats.Classes[part]; !isClass {
+			figures = stats.Tenants[part]
+		}
+	}
+	subj := subject{span: s, subscriber: subscriber, part: part, figures: figures}
+	if figures.AgeEnd != nil {
+		subj.age = *figures.AgeEnd
+	}
+	return subj, ok
+}
+
+func (s subject) who() string {
+	if s.part == "" {
+		return s.subscriber
+	}
+	return s.subscriber + "/" + s.part
+}
+
+// bound is one limit of an expectation.
+type bound struct {
+	name  string
+	judge func(subject) Check
+}
+
+// expectations adds one check for each limit that s sets, judged by the worst
+// of the copies that it binds.
+func (v *view) expectations(s span, add func(name string, findings []Check)) {
+	for _, who := range slices.Sorted(maps.Keys(s.plan.Expect)) {
+		limits := s.plan.Expect[who]
+		var subjects []subject
+		for _, m := range v.members {
+			for part := range (scenario.Expect{who: limits}).For(m) {
+				if subj, ok := s.subject(m.Name, part); ok {
+					subjects = append(subjects, subj)
+				}
+			}
+		}
+		for _, b := range v.bounds(limits) {
+			name := "expect:" + who + ":" + b.name
+			if !s.whole {
+				name += "@" + s.Name
+			}
+			add(name, over([]span{s}, func(span) []Check { return each(subjects, b.judge) }))
+		}
+	}
+}
+
+func (v *view) bounds(l scenario.Limits) (bounds []bound) {
+	timed := func(name string, limit *time.Duration, judge func(subject, Millis) Check) {
+		if limit != nil {
+			bounds = append(bounds, bound{name, func(s subject) Check { return judge(s, ToMillis(*limit)) }})
+		}
+	}
+	timed("age_p99", l.AgeP99, subject.ageP99)
+	timed("age_max", l.AgeMax, subject.ageMax)
+	timed("staleness", l.Staleness, func(s subject, limit Millis) Check { return s.peak(s.figures.StalenessMax, limit) })
+	if l.QueueMax != nil {
+		bounds = append(bounds, bound{"queue_max", func(s subject) Check {
+			return atMost(s.figures.QueueMax, int64(*l.QueueMax), "events", s.span.where(s.who()))
+		}})
+	}
+	amounts := map[Outcome]*scenario.Amount{
+		Completed: l.Completed, Failed: l.Failed, Replaced: l.Replaced, Sampled: l.Sampled, Stale: l.Stale,
+		Rejected: l.Rejected, Dropped: l.Dropped, Pending: l.Pending, Unaccounted: l.Unaccounted,
+	}
+	for _, outcome := range everyOutcome {
+		if amount := amounts[outcome]; amount != nil {
+			bounds = append(bounds, bound{string(outcome), func(s subject) Check { return v.outcome(s, outcome, *amount) }})
+		}
+	}
+	if l.Duplicates != nil {
+		bounds = append(bounds, bound{"duplicates", func(s subject) Check { return s.count(s.figures.Duplicates, *l.Duplicates) }})
+	}
+	return bounds
+}
+
+func (s subject) ageP99(limit Millis) Check {
+	if s.part == "" {
+		return s.span.ageP99(s.subscriber, s.age, limit)
+	}
+	return s.span.percentile(s.who(), s.age, limit)
+}
+
+// ageMax needs one sample, not a hundred: a maximum is not an estimate.
+func (s subject) ageMax(limit Millis) Check {
+	oldest := s.age.Max
+	if s.part == "" && (s.age.Count == 0 || s.span.whole) {
+		oldest = max(oldest, longestWait(s.span.windows, s.subscriber))
+	}
+	c := s.peak(oldest, limit)
+	if c.Verdict == Pass && s.age.Count == 0 {
+		return c.doubted(FewSamples, "nothing was handled")
+	}
+	return c
+}
+
+func (s subject) peak(observed, limit Millis) Check {
+	return s.span.withBlocking(atMost(observed, limit, "ms", s.span.where(s.who())).despite(s.span.OwnLateness.Max))
+}
+
+// events is an amount as a number of events, rid of the error that makes 7% of
+// 100 a little more than 7.
+func (s subject) events(amount scenario.Amount) float64 {
+	return math.Round(amount.Of(s.figures.Published)*1e6) / 1e6
+}
+
+func (s subject) count(observed int64, limit scenario.Amount) Check {
+	return atMost(float64(observed), math.Floor(s.events(limit)), "events", s.span.where(s.who()))
+}
+
+func (v *view) outcome(s subject, outcome Outcome, limit scenario.Amount) Check {
+	c := s.count(s.figures.Of(outcome), limit)
+	if outcome == Completed {
+		c.AtLeast, c.Limit, c.Verdict = true, math.Ceil(s.events(limit)), Pass
+		if c.Observed < c.Limit {
+			c.Verdict = Fail
+		}
+	}
+	if c.Verdict == Pass {
+		return c
+	}
+	interrupted := v.Ending.Reason == Interrupted
+	if interrupted && (outcome == Pending || outcome == Completed && s.span.cut) || outcome == Unaccounted && v.inTransit() {
+		return c.doubted(CutShort, "the run was interrupted")
+	}
+	if loss, ok := find(v.Losses, func(l Loss) bool {
+		return l.Subscriber == s.subscriber && l.Outcome == outcome && (s.part == "" || s.part == l.Class) &&
+			(s.span.whole || l.From < s.span.End && l.Until >= s.span.Start)
+	}); ok {
+		c.Detail = join(c.Detail, loss.String())
+	}
+	return c
+}
+
+// tolerated counts, by row, the unaccounted events that expectations excuse.
+// An expectation that was missed excuses nothing, and none excuses a command.
+func (v *view) tolerated() map[row]int64 {
+	tolerated := map[row]int64{}
+	for _, m := range v.members {
+		rows := only(v.accounts[m.Name], func(a Account) bool { return a.Unaccounted > 0 && v.kinds[a.Class] != scenario.Command })
+		if len(rows) == 0 {
+			continue
+		}
+		var byClass, byTenant int64
+		for _, a := range rows {
+			tolerated[a.row()] = min(a.Unaccounted, v.excused(m, a.Class))
+			byClass += tolerated[a.row()]
+		}
+		for _, tenant := range v.Scenario.Tenants {
+			byTenant += v.excused(m, tenant.Name)
+		}
+		// Nobody knows the classes of a tenant's losses, so the two may be the same
+		// events, and only the excess of one over the other is certainly more.
+		excess := max(0, byTenant-byClass)
+		for _, a := range rows {
+			more := min(excess, a.Unaccounted-tolerated[a.row()])
+			tolerated[a.row()] += more
+			excess -= more
+		}
+	}
+	return tolerated
+}
+
+// excused counts the unaccounted events of a class or tenant that fall under a
+// limit which was kept.
+func (v *view) excused(m scenario.Member, part string) int64 {
+	within := func(s span) int64 {
+		limits := s.plan.Expect.For(m)
+		for _, bound := range []string{part, ""} {
+			subj, _ := s.subject(m.Name, bound)
+			if limit := limits[bound].Unaccounted; limit != nil && subj.count(subj.figures.Unaccounted, *limit).Verdict == Pass {
+				subj, _ = s.subject(m.Name, part)
+				return subj.figures.Unaccounted
+			}
+		}
+		return 0
+	}
+	return max(within(v.whole), sum(v.phases, within))
+}

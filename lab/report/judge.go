@@ -1,0 +1,146 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/pressurelab/pressurelab/lab/scenario"
+)
+
+// Judge derives Verdict, Checks, Warnings, Recoveries and Fairness from the
+// measurements and the resolved scenario, replacing what was there. The same
+// measurements give the same judgement on any machine.
+func (r *Report) Judge() {
+	v := newView(r)
+	r.Recoveries = v.recoveries()
+	r.Fairness = v.fairness()
+	r.Warnings = v.warnings()
+	r.Checks = v.checks()
+	r.Verdict = Inconclusive // a run that proved nothing has not passed
+	if len(r.Checks) > 0 {
+		r.Verdict = slices.MaxFunc(r.Checks, bySeverity).Verdict
+	}
+}
+
+func (v *view) checks() []Check {
+	checks := []Check{}
+	add := func(name string, findings []Check) {
+		if len(findings) > 0 {
+			checks = append(checks, worst(name, findings))
+		}
+	}
+	add("conservation", v.conservation())
+	add("durable_safety", v.durableSafety())
+	add("final_state", v.finalState())
+	add("order", v.breach(OutOfOrder, "events", v.handled()))
+	add("no_duplicates", v.breach(RepeatedEffect, "events", v.handled()))
+	add("integrity", v.breach(Corrupted, "events", v.handled() && v.outsideBus()))
+	if v.Scenario.Report != scenario.Brief {
+		add("offered_load", v.offeredLoad())
+		add("healthy_isolation", v.healthyIsolation())
+		add("controlled_age", v.controlledAge())
+		add("controlled_staleness", v.controlledStaleness())
+		add("recovery", v.recovery())
+		add("memory_return", v.memoryReturn())
+		add("stability", v.stability())
+	}
+	add("progress", v.progress())
+	add("workers", v.workers())
+	add("memory_limit", v.memoryLimit())
+	add("interrupted", v.interruption())
+	for _, s := range append([]span{v.whole}, v.phases...) {
+		v.expectations(s, add)
+	}
+	return checks
+}
+
+// worst makes one check of its findings, each a Check of one subscriber or phase.
+func worst(name string, findings []Check) Check {
+	check := slices.MaxFunc(findings, func(a, b Check) int {
+		return cmp.Or(bySeverity(a, b), cmp.Compare(a.strain(), b.strain()))
+	})
+	check.Name = name
+	if check.Verdict == Fail {
+		if others := sum(findings, func(c Check) int64 { return oneIf(c.Verdict == Fail) }) - 1; others > 0 {
+			check.Detail += "; " + counted(others, "other cases") + " failed too"
+		}
+	}
+	return check
+}
+
+func bySeverity(a, b Check) int { return a.Verdict.severity() - b.Verdict.severity() }
+
+// strain orders findings by how near to their limits, or how far past, they are.
+func (c Check) strain() float64 {
+	ratio := (c.Observed + 1) / (c.Limit + 1)
+	if c.AtLeast {
+		return -ratio
+	}
+	return ratio
+}
+
+// atMost is a finding that passes at or under its limit.
+func atMost[N ~int64 | ~float64](observed, limit N, unit, detail string) Check {
+	c := Check{Verdict: Pass, Observed: float64(observed), Limit: float64(limit), Unit: unit, Detail: detail}
+	if observed > limit {
+		c.Verdict = Fail
+	}
+	return c
+}
+
+// doubted makes a finding inconclusive. The first doubt stands.
+func (c Check) doubted(doubt Doubt, why string) Check {
+	if c.Verdict != Inconclusive {
+		c.Verdict, c.Doubt, c.Detail = Inconclusive, doubt, join(c.Detail, why)
+	}
+	return c
+}
+
+// minSamples is the fewest from which a 99th percentile says anything.
+const minSamples = 100
+
+func (c Check) restingOn(samples int64) Check {
+	if samples < minSamples {
+		return c.doubted(FewSamples, fmt.Sprintf("only %s, and it takes %d", counted(samples, "samples"), minSamples))
+	}
+	return c
+}
+
+// despite doubts a miss that is no greater than the lab's own lateness.
+func (c Check) despite(lateness Millis) Check {
+	if c.Verdict == Fail && c.Observed-float64(lateness) <= c.Limit {
+		return c.lateBy(lateness)
+	}
+	return c
+}
+
+func (c Check) lateBy(lateness Millis) Check {
+	return c.doubted(LabLate, "the lab itself ran "+ms(lateness)+" late, which explains the miss")
+}
+
+// over gathers findings from spans. A miss in part of a span stands, but a pass
+// needs all of every span.
+func over(spans []span, judge func(span) []Check) []Check {
+	var findings []Check
+	for _, s := range spans {
+		if s.began {
+			findings = append(findings, judge(s)...)
+		}
+	}
+	if cut, ok := find(spans, func(s span) bool { return s.cut }); ok {
+		for i, c := range findings {
+			if c.Verdict == Pass {
+				findings[i] = c.doubted(CutShort, "it stopped before the end of "+cut.label())
+			}
+		}
+	}
+	return findings
+}
+
+func oneIf(condition bool) int64 {
+	if condition {
+		return 1
+	}
+	return 0
+}

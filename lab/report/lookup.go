@@ -1,0 +1,98 @@
+package report
+
+import (
+	"slices"
+	"time"
+)
+
+// Check finds a check by name. One that had nothing to judge is not there.
+func (r *Report) Check(name string) (Check, bool) {
+	return find(r.Checks, func(c Check) bool { return c.Name == name })
+}
+
+// Unmet returns the checks that did not pass, failures first.
+func (r *Report) Unmet() []Check {
+	unmet := slices.DeleteFunc(slices.Clone(r.Checks), func(c Check) bool { return c.Verdict == Pass })
+	slices.SortStableFunc(unmet, func(a, b Check) int { return b.Verdict.severity() - a.Verdict.severity() })
+	return unmet
+}
+
+// Phase finds a phase by name, if it began.
+func (r *Report) Phase(name string) (Phase, bool) {
+	return find(r.Phases, func(p Phase) bool { return p.Name == name })
+}
+
+// Stats finds a subscriber's figures in a phase. Those of the whole run are in Total.
+func (r *Report) Stats(phase, subscriber string) (Stats, bool) {
+	p, _ := r.Phase(phase)
+	stats, ok := p.Subscribers[subscriber]
+	return stats, ok
+}
+
+// Account finds a row of the conservation table.
+func (r *Report) Account(subscriber, class string) (Account, bool) {
+	return find(r.Conservation, func(a Account) bool { return a.Subscriber == subscriber && a.Class == class })
+}
+
+// Rate is a count of events per second of the phase.
+func (p Phase) Rate(events int64) float64 {
+	if p.End <= p.Start {
+		return 0
+	}
+	return float64(events) * float64(ToMillis(time.Second)) / float64(p.End-p.Start)
+}
+
+// everyOutcome is in the order of the conservation table.
+var everyOutcome = []Outcome{Completed, Failed, Replaced, Sampled, Stale, Rejected, Dropped, Pending, Unaccounted}
+
+// Of is the number of events that ended in the given way.
+func (o Outcomes) Of(outcome Outcome) int64 {
+	switch outcome {
+	case Completed:
+		return o.Completed
+	case Failed:
+		return o.Failed
+	case Replaced:
+		return o.Replaced
+	case Sampled:
+		return o.Sampled
+	case Stale:
+		return o.Stale
+	case Rejected:
+		return o.Rejected
+	case Dropped:
+		return o.Dropped
+	case Pending:
+		return o.Pending
+	case Unaccounted:
+		return o.Unaccounted
+	}
+	return 0
+}
+
+// Sum adds up the outcomes.
+func (o Outcomes) Sum() int64 { return sum(everyOutcome, o.Of) }
+
+func (v Verdict) severity() int { return slices.Index([]Verdict{Pass, Inconclusive, Fail}, v) }
+
+func find[T any](items []T, match func(T) bool) (found T, ok bool) {
+	if i := slices.IndexFunc(items, match); i >= 0 {
+		return items[i], true
+	}
+	return found, false
+}
+
+func sum[T any](items []T, count func(T) int64) (total int64) {
+	for _, item := range items {
+		total += count(item)
+	}
+	return total
+}
+
+func each[T, U any](items []T, convert func(T) U) []U {
+	converted := make([]U, len(items))
+	for i, item := range items {
+		converted[i] = convert(item)
+	}
+	return converted
+}

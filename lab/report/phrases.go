@@ -1,0 +1,117 @@
+package report
+
+import (
+	"fmt"
+	"math"
+	"strconv"
+	"strings"
+
+	"github.com/dustin/go-humanize"
+
+	"github.com/pressurelab/pressurelab/lab/report/internal/layout"
+)
+
+// few is how many names, IDs or causes one sentence lists.
+const few = 3
+
+func ms(m Millis) string { return layout.Quantity(float64(m), "ms") }
+
+func instant(m Millis) string { return humanize.Commaf(math.Round(float64(m))/1000) + " s" }
+
+func period(from, until Millis) string {
+	if until <= from || instant(until) == instant(from) {
+		return "at " + instant(from)
+	}
+	return "from " + instant(from) + " to " + instant(until)
+}
+
+func counted(n int64, unit string) string { return layout.Quantity(float64(n), unit) }
+
+func names(list []string) string { return layout.Some(each(list, layout.Name), few, ", ") }
+
+// join makes a sentence of the clauses that are not empty.
+func join(clauses ...string) string {
+	return strings.Join(only(clauses, func(s string) bool { return s != "" }), "; ")
+}
+
+// String reads like "257 to 1000".
+func (r Range) String() string {
+	if r.First == r.Last {
+		return strconv.FormatUint(r.First, 10)
+	}
+	return fmt.Sprintf("%d to %d", r.First, r.Last)
+}
+
+// ids lists the first runs of IDs, and shows whether count has more.
+func ids(runs []Range, count int64) string {
+	if len(runs) == 0 {
+		return "IDs unknown"
+	}
+	shown := runs[:min(len(runs), 2*few)]
+	list := strings.Join(each(shown, Range.String), ", ")
+	switch listed := sum(shown, func(r Range) int64 { return int64(r.Last-r.First) + 1 }); {
+	case listed < count || len(shown) < len(runs):
+		return "IDs " + list + ", ..."
+	case listed == 1:
+		return "ID " + list
+	}
+	return "IDs " + list
+}
+
+// String says who lost which events, when and why.
+func (l Loss) String() string {
+	what := layout.Text(string(l.Outcome))
+	if l.Cause != "" {
+		what += " (" + layout.Text(l.Cause) + ")"
+	}
+	when := period(l.From, l.Until)
+	if l.Outcome == Unaccounted {
+		when = "due " + when
+	}
+	return fmt.Sprintf("%s: %s %s %s, %s", row{l.Subscriber, l.Class}, layout.Count(l.Count), what, when, ids(l.IDs, l.Count))
+}
+
+var breachPhrases = map[Breach]string{
+	Misplaced:      "arrived and then neither ended nor held",
+	NotStored:      "acknowledged by the store and not in it",
+	LostFinalValue: "accepted as a key's last value and not handled last",
+	OutOfOrder:     "handed over out of order",
+	RepeatedEffect: "took effect twice",
+	Contradicted:   "declared lost and also delivered or declared again",
+	Corrupted:      "changed on the way",
+}
+
+// String says what was done to which events, and from when.
+func (b Violation) String() string {
+	what, known := breachPhrases[b.Breach]
+	if !known {
+		what = layout.Text(string(b.Breach))
+	}
+	s := fmt.Sprintf("%s: %s %s, from %s, %s", row{b.Subscriber, b.Class}, layout.Count(b.Count), what, instant(b.From), ids(b.IDs, b.Count))
+	if b.FirstKey != "" {
+		s += ", first on key " + layout.Name(b.FirstKey)
+	}
+	return s
+}
+
+// String says who stood still, where and since when.
+func (s Stuck) String() string {
+	state := "stuck"
+	if s.Waiting {
+		state = "kept waiting"
+	}
+	text := fmt.Sprintf("%s is %s since %s (%s)", layout.Name(s.Who), state, instant(s.Since), layout.Text(s.Doing))
+	if len(s.Outstanding) > 0 {
+		text += ", with " + ids(s.Outstanding, 0) + " outstanding"
+	}
+	return text
+}
+
+// blocked says how long the bus held the publisher up, if that could matter:
+// every call to a real bus takes a little time.
+func (p Phase) blocked() string {
+	if p.PublisherBlocked <= 0 || p.PublisherLag.Max-p.OwnLateness.Max < 1 {
+		return ""
+	}
+	return "the publisher was blocked for " + ms(p.PublisherBlocked)
+}

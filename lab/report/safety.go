@@ -1,0 +1,190 @@
+package report
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/pressurelab/pressurelab/lab/report/internal/layout"
+	"github.com/pressurelab/pressurelab/lab/scenario"
+)
+
+// tally counts the events that broke a safety promise, with the evidence.
+type tally struct {
+	broken   int64
+	unknown  int64 // might have ended well, had the run not been interrupted
+	evidence []string
+}
+
+func (t *tally) finding(unit string) []Check {
+	c := atMost(t.broken, 0, unit, layout.Some(t.evidence, few, "; "))
+	if t.broken == 0 && t.unknown > 0 {
+		c = c.doubted(CutShort, counted(t.unknown, unit)+" had not come to an end when the run was interrupted")
+	}
+	return []Check{c}
+}
+
+// cite adds the ledger's account of count events that ended in one way.
+func (t *tally) cite(v *view, a Account, outcome Outcome, count int64) {
+	if count <= 0 {
+		return
+	}
+	losses := only(v.losses[a.row()], func(l Loss) bool { return l.Outcome == outcome })
+	if len(losses) == 0 {
+		t.evidence = append(t.evidence, fmt.Sprintf("%s: %s %s", a.row(), layout.Count(count), outcome))
+	}
+	t.evidence = append(t.evidence, each(losses, Loss.String)...)
+}
+
+// citeBreaches adds the violations of one kind, and returns their count.
+func (t *tally) citeBreaches(violations []Violation, breach Breach) int64 {
+	found := only(violations, func(b Violation) bool { return b.Breach == breach })
+	t.evidence = append(t.evidence, each(found, Violation.String)...)
+	return sum(found, func(b Violation) int64 { return b.Count })
+}
+
+func (v *view) conservation() []Check {
+	var t tally
+	tolerated := v.tolerated()
+	for _, a := range v.Conservation {
+		missing := a.Unaccounted - tolerated[a.row()]
+		if v.inTransit() {
+			t.unknown, missing = t.unknown+missing, 0
+		}
+		t.cite(v, a, Unaccounted, missing)
+		// A misplaced event usually ends unaccounted too, and counts once.
+		t.broken += max(missing, t.citeBreaches(v.breaches[a.row()], Misplaced))
+		t.broken += t.citeBreaches(v.breaches[a.row()], Contradicted)
+		if gap := a.Published - a.Sum(); gap != 0 {
+			t.broken += max(gap, -gap)
+			t.evidence = append(t.evidence, a.imbalance())
+		}
+	}
+	if t.broken == 0 && sum(v.Conservation, func(a Account) int64 { return a.Published }) == 0 {
+		return nil
+	}
+	return t.finding("events")
+}
+
+func (a Account) imbalance() string {
+	return fmt.Sprintf("%s: the outcomes add up to %s, and %s were published", a.row(), layout.Count(a.Sum()), layout.Count(a.Published))
+}
+
+func (v *view) durableSafety() []Check {
+	commands := v.rowsOf(scenario.Command)
+	var t tally
+	for _, a := range v.Conservation {
+		var unsafe int64
+		if v.kinds[a.Class] == scenario.Command {
+			unsafe = t.citeUnsafe(v, a)
+		}
+		// What the store forgot usually ends unaccounted or pending too, and counts once.
+		t.broken += max(unsafe, t.citeBreaches(v.breaches[a.row()], NotStored))
+	}
+	if len(commands) == 0 && t.broken == 0 {
+		return nil
+	}
+	return t.finding("commands")
+}
+
+func (t *tally) citeUnsafe(v *view, a Account) (unsafe int64) {
+	for _, outcome := range []Outcome{Dropped, Unaccounted, Replaced, Sampled, Stale} {
+		if outcome == Unaccounted && v.inTransit() {
+			t.unknown += a.Unaccounted
+			continue
+		}
+		unsafe += a.Of(outcome)
+		t.cite(v, a, outcome, a.Of(outcome))
+	}
+	switch inMemory := a.Pending - a.PendingStored; {
+	case inMemory <= 0:
+	case v.Ending.Reason == Interrupted:
+		t.unknown += inMemory
+	default:
+		unsafe += inMemory
+		t.evidence = append(t.evidence, fmt.Sprintf("%s: %s left in memory and in no store", a.row(), layout.Count(inMemory)))
+		t.cite(v, a, Pending, inMemory)
+	}
+	return unsafe
+}
+
+func (v *view) finalState() []Check {
+	var t tally
+	for _, a := range v.Conservation {
+		lost := t.citeBreaches(v.breaches[a.row()], LostFinalValue)
+		if v.inTransit() && lost <= a.Unaccounted {
+			t.unknown += lost
+		} else {
+			t.broken += lost
+		}
+	}
+	if len(v.rowsOf(scenario.State)) == 0 && t.broken == 0 {
+		return nil
+	}
+	return t.finding("keys")
+}
+
+// breach is a check that one kind of violation alone decides.
+func (v *view) breach(breach Breach, unit string, possible bool) []Check {
+	var t tally
+	if t.broken = t.citeBreaches(v.Violations, breach); t.broken == 0 && !possible {
+		return nil
+	}
+	return t.finding(unit)
+}
+
+func (v *view) progress() []Check {
+	limit := ToMillis(v.Scenario.SLO.Progress)
+	stuck := v.Ending.Reason == NoProgress || len(v.Stuck) > 0
+	if !stuck && (limit == 0 || v.Total.Published == 0) {
+		return nil
+	}
+	var longest Millis
+	var who string
+	for _, m := range v.members {
+		if standstill := v.Total.Subscribers[m.Name].Standstill; standstill > longest {
+			longest, who = standstill, layout.Name(m.Name)
+		}
+	}
+	if !stuck {
+		return []Check{atMost(longest, limit, "ms", who)}
+	}
+	atFault := only(v.Stuck, func(s Stuck) bool { return !s.Waiting })
+	parties := slices.Concat(atFault, only(v.Stuck, func(s Stuck) bool { return s.Waiting }))
+	if longest < limit { // no subscriber's figure shows it, so the publisher or the bus stood still
+		for _, s := range parties {
+			longest = max(longest, v.Ending.At-s.Since)
+		}
+	}
+	detail := layout.Some(each(parties, Stuck.String), few, "; ")
+	c := atMost(longest, limit, "ms", join(detail, v.Total.blocked(), "the run was ended at "+instant(v.Ending.At)))
+	c.Verdict = Fail
+	return []Check{c}
+}
+
+func (v *view) workers() []Check {
+	if len(v.Workers) == 0 {
+		return nil
+	}
+	var t tally
+	for _, w := range v.Workers {
+		if w.Died {
+			t.broken++
+			t.evidence = append(t.evidence, layout.Name(w.Name)+" died while hosting "+names(w.Subscribers))
+		}
+	}
+	return t.finding("deaths")
+}
+
+func (v *view) memoryLimit() []Check {
+	if v.Ending.Reason != MemoryLimit {
+		return nil
+	}
+	return []Check{atMost(1.0, 0, "stops", join("the run was stopped at "+instant(v.Ending.At), layout.Text(v.Ending.Detail)))}
+}
+
+func (v *view) interruption() []Check {
+	if v.Ending.Reason != Interrupted {
+		return nil
+	}
+	return []Check{atMost(1.0, 0, "stops", "").doubted(CutShort, "the run was interrupted at "+instant(v.Ending.At))}
+}

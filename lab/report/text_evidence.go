@@ -1,0 +1,105 @@
+package report
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/pressurelab/pressurelab/lab/report/internal/layout"
+)
+
+func (p *printer) list(title string, lines []string) {
+	t := layout.Table{Title: title, MaxRows: maxRows}
+	for _, line := range lines {
+		t.Row(layout.Text(line))
+	}
+	t.Print(p.out)
+}
+
+// evidence is what a reader needs to explain a failure.
+func (p *printer) evidence() {
+	p.conservationTable()
+
+	// The list may be cut, so what nobody declared goes first.
+	losses := slices.Clone(p.Losses)
+	slices.SortStableFunc(losses, func(a, b Loss) int { return int(oneIf(b.Outcome == Unaccounted) - oneIf(a.Outcome == Unaccounted)) })
+	p.list("Losses", each(losses, Loss.String))
+
+	declared := layout.Table{
+		Title:   "Withheld by the bus",
+		Header:  []string{"subscriber", ">declared by ID", ">declared by count", ">observed"},
+		MaxRows: maxRows,
+	}
+	for _, d := range p.Declared {
+		if d.ByID != 0 || d.ByCount != 0 || d.Observed != 0 {
+			declared.Row(layout.Name(d.Subscriber), layout.Count(d.ByID), layout.Count(d.ByCount), layout.Count(d.Observed))
+		}
+	}
+	declared.Print(p.out)
+
+	p.list("Violations", each(p.Violations, Violation.String))
+	p.list("Stuck", each(p.Stuck, Stuck.String))
+	p.list("Incidents", each(p.Incidents, func(i Incident) string {
+		if i.Subscriber == "" {
+			return period(i.At, i.Until) + ": " + i.What
+		}
+		return period(i.At, i.Until) + ", " + layout.Name(i.Subscriber) + ": " + i.What
+	}))
+	p.workerTable()
+	p.list("Environment", p.environment())
+	p.list("Notes", p.Notes)
+}
+
+func (p *printer) workerTable() {
+	t := layout.Table{
+		Title:  "Workers (their subscribers' ages may be wrong by the uncertainty)",
+		Header: []string{"worker", ">clock offset ms", ">uncertainty ms", "subscribers"},
+	}
+	for _, w := range p.Workers {
+		if w.Died {
+			t.Row(layout.Name(w.Name), "-", "-", names(w.Subscribers)+" (died)")
+		} else {
+			t.Row(layout.Name(w.Name), number(w.ClockOffset), number(w.ClockUncertainty), names(w.Subscribers))
+		}
+	}
+	t.Print(p.out)
+}
+
+func (p *printer) environment() (lines []string) {
+	if e := p.Environment; e != nil {
+		lines = append(lines,
+			fmt.Sprintf("%s %s/%s, %s, %s, GOMAXPROCS %d, %s", e.GoVersion, e.OS, e.Arch, e.CPUModel,
+				counted(int64(e.Cores), "cores"), e.GOMAXPROCS, layout.Quantity(float64(e.MemoryBytes), "bytes")),
+			fmt.Sprintf("bus %s, store %s", e.Bus, e.Store))
+		if e.VirtualTime {
+			lines = append(lines, "virtual time, which charges nothing for computation or I/O")
+		}
+	}
+	if w := p.Wire; w != nil {
+		lines = append(lines, fmt.Sprintf("wire: %s sent, %s received, %s encoding, %s decoding",
+			counted(w.SentBytes, "bytes"), counted(w.ReceivedBytes, "bytes"), ms(w.Encoding), ms(w.Decoding)))
+	}
+	if t := p.Telemetry; t != nil && *t != (TelemetryDrops{}) {
+		lines = append(lines, fmt.Sprintf("telemetry dropped: %s rejected, %s lost, %s unavailable",
+			layout.Count(t.Rejected), layout.Count(t.Lost), layout.Count(t.Unavailable)))
+	}
+	return lines
+}
+
+func (p *printer) judgement() {
+	p.list("Warnings", p.Warnings)
+
+	t := layout.Table{Title: "Checks", Header: []string{"verdict", "check", ">observed", ">limit", ""}}
+	for _, c := range p.Checks {
+		observed, limit := c.quantities()
+		where := ""
+		if c.Verdict == Pass {
+			where = layout.Text(c.Detail)
+		}
+		t.Row(layout.Text(string(c.Verdict)), layout.Name(c.Name), observed, limit, where)
+	}
+	t.Print(p.out)
+
+	for _, c := range p.Unmet() {
+		fmt.Fprintf(p.out, "\n%s\n  promise: %s\n  found:   %s\n  try:     %s\n", c, c.Promise(), layout.Text(c.Detail), c.Advice())
+	}
+}

@@ -1,0 +1,209 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"slices"
+
+	"github.com/pressurelab/pressurelab/lab/report/internal/layout"
+	"github.com/pressurelab/pressurelab/lab/scenario"
+)
+
+// maxRows is the length of a list before the reader is better served by the JSON.
+const maxRows = 30
+
+// group is a subscriber with its copies, which share one row of a table.
+type group struct {
+	label   string
+	members []string
+	slow    bool
+}
+
+func (p *printer) fold() (groups []group) {
+	for _, s := range p.Scenario.Subscribers {
+		one := scenario.Scenario{Subscribers: []scenario.Subscriber{s}}
+		g := group{members: each(one.Members(), func(m scenario.Member) string { return m.Name }), slow: s.Role == scenario.Slow}
+		switch len(g.members) {
+		case 0:
+			continue
+		case 1:
+			g.label = layout.Name(g.members[0])
+		default:
+			g.label = fmt.Sprintf("%s x%d", layout.Name(s.Name), len(g.members))
+		}
+		groups = append(groups, g)
+	}
+	if len(groups) > maxRows {
+		slices.SortStableFunc(groups, func(a, b group) int { return int(oneIf(b.slow) - oneIf(a.slow)) })
+	}
+	return groups
+}
+
+// shown are the groups that get rows.
+func (p *printer) shown() []group { return p.groups[:min(len(p.groups), maxRows)] }
+
+// worstIn picks the copy that fared worst in a span.
+func (g group) worstIn(s span) (string, Stats, bool) {
+	name := slices.MaxFunc(g.members, func(a, b string) int {
+		x, y := s.Subscribers[a], s.Subscribers[b]
+		return cmp.Or(cmp.Compare(x.Unaccounted, y.Unaccounted), cmp.Compare(y.Completed, x.Completed), cmp.Compare(x.AgeEnd.P99, y.AgeEnd.P99))
+	})
+	stats, ok := s.Subscribers[name]
+	return name, stats, ok
+}
+
+func number[N ~float64](v N) string { return layout.Number(float64(v)) }
+
+// ages are blank where nothing was measured, since zero would read as prompt.
+func ages(d Dist) []string {
+	if d.Count == 0 {
+		return []string{"-", "-", "-"}
+	}
+	return each([]Millis{d.P50, d.P99, d.Max}, number)
+}
+
+func (p *printer) measurements() {
+	p.phaseTable()
+	p.subscriberTable()
+	p.predictionTable()
+	p.modeTable()
+	p.tenantTable()
+}
+
+func (p *printer) spans() []span {
+	return append(only(p.phases, func(s span) bool { return s.began }), p.whole)
+}
+
+func (s span) heading() string {
+	if s.whole {
+		return "(whole run)"
+	}
+	return s.label()
+}
+
+func (p *printer) phaseTable() {
+	t := layout.Table{
+		Title:  fmt.Sprintf("Phases of %s, %s clock", layout.Name(cmp.Or(p.Scenario.Name, "unnamed")), layout.Text(string(p.Clock))),
+		Header: []string{"phase", ">from", ">to", ">planned", ">published", ">lag p99 ms", ">lab's own ms", ">blocked ms"},
+	}
+	for _, s := range p.spans() {
+		t.Row(s.heading(), instant(s.Start), instant(s.End), layout.Count(s.Planned), layout.Count(s.Published),
+			number(s.PublisherLag.P99), number(s.OwnLateness.P99), number(s.PublisherBlocked))
+	}
+	t.Print(p.out)
+}
+
+func (p *printer) subscriberTable() {
+	t := layout.Table{
+		Title:  "Subscribers (times in ms)",
+		Header: []string{"phase", "subscriber", ">in/s", ">done/s", ">queue", ">queue max", ">age p50", ">age p99", ">age max", ">staleness", ">handler p99"},
+	}
+	if len(p.groups) < len(p.members) {
+		t.Title = "Subscribers (times in ms; of copies, the worst)"
+	}
+	for _, s := range p.spans() {
+		for _, g := range p.shown() {
+			if _, stats, ok := g.worstIn(s); ok {
+				t.Row(slices.Concat(
+					[]string{s.heading(), g.label, number(s.Rate(stats.Arrived)), number(s.Rate(stats.Completed)), layout.Count(stats.QueueEnd), layout.Count(stats.QueueMax)},
+					ages(stats.AgeEnd),
+					[]string{number(stats.StalenessMax), number(stats.Handler.P99)})...)
+			}
+		}
+	}
+	t.Print(p.out)
+	if hidden := len(p.groups) - len(p.shown()); hidden > 0 {
+		fmt.Fprintf(p.out, "  and %s more, judged like these and listed in the JSON report\n", layout.Count(int64(hidden)))
+	}
+}
+
+// predictionTable passes over healthy queues that were empty, as predicted.
+func (p *printer) predictionTable() {
+	t := layout.Table{Title: "Queue at the end of each phase", Header: []string{"phase", "subscriber", ">predicted", ">observed", ">error", ""}}
+	for _, s := range p.phases {
+		for _, g := range p.shown() {
+			_, stats, _ := g.worstIn(s)
+			if stats.QueuePredicted == nil {
+				continue
+			}
+			predicted := whole(*stats.QueuePredicted)
+			if !g.slow && predicted == 0 && stats.QueueEnd == 0 && g.members[0] != p.lead.Name {
+				continue
+			}
+			off, share := stats.QueueEnd-predicted, ""
+			if predicted > 0 {
+				share = fmt.Sprintf("(%.1f%%)", math.Abs(100*float64(off)/float64(predicted)))
+			}
+			t.Row(s.label(), g.label, layout.Count(predicted), layout.Count(stats.QueueEnd), fmt.Sprintf("%+d", off), share)
+		}
+	}
+	t.Print(p.out)
+}
+
+func (p *printer) modeTable() {
+	t := layout.Table{Title: "Mode changes", Header: []string{">at", "subscriber", "mode"}, MaxRows: maxRows}
+	for _, change := range p.Transitions {
+		t.Row(instant(change.At), layout.Name(change.Subscriber), layout.Text(string(change.Mode)))
+	}
+	t.Print(p.out)
+}
+
+// outcomeColumns are the outcomes that came about at all.
+func (p *printer) outcomeColumns() (outcomes []Outcome, headings []string) {
+	outcomes = only(everyOutcome, func(o Outcome) bool {
+		return o == Completed || o == Unaccounted || slices.ContainsFunc(p.Conservation, func(a Account) bool { return a.Of(o) != 0 })
+	})
+	return outcomes, each(outcomes, func(o Outcome) string { return ">" + string(o) })
+}
+
+func (p *printer) tenantTable() {
+	outcomes, headings := p.outcomeColumns()
+	for _, g := range p.shown() {
+		name, stats, _ := g.worstIn(p.whole)
+		t := layout.Table{
+			Title:   "Tenants of " + g.label,
+			Header:  slices.Concat([]string{"tenant", ">published"}, headings, []string{">age p50 ms", ">age p99 ms", ">age max ms"}),
+			MaxRows: maxRows,
+		}
+		if f, ok := find(p.Fairness, func(f Fairness) bool { return f.Subscriber == name }); ok {
+			t.Title += fmt.Sprintf(": Jain's index %.3f at its lowest, in %s", f.Jain, layout.Name(f.Phase))
+		}
+		for _, tenant := range p.Scenario.Tenants {
+			if part, ok := stats.Tenants[tenant.Name]; ok {
+				counts := each(outcomes, func(o Outcome) string { return layout.Count(part.Of(o)) })
+				t.Row(slices.Concat([]string{layout.Name(tenant.Name), layout.Count(part.Published)}, counts, ages(*cmp.Or(part.AgeEnd, &Dist{})))...)
+			}
+		}
+		t.Print(p.out)
+	}
+}
+
+func (p *printer) conservationTable() {
+	outcomes, headings := p.outcomeColumns()
+	counts := []func(Account) int64{func(a Account) int64 { return a.Published }}
+	for _, outcome := range outcomes {
+		counts = append(counts, func(a Account) int64 { return a.Of(outcome) })
+	}
+	extra := func(heading string, count func(Account) int64) {
+		if sum(p.Conservation, count) != 0 {
+			headings, counts = append(headings, heading), append(counts, count)
+		}
+	}
+	extra(">duplicates", func(a Account) int64 { return a.Duplicates })
+	extra(">redelivered", func(a Account) int64 { return a.Redeliveries })
+	extra(">stored", func(a Account) int64 { return a.DurableAdmitted })
+
+	t := layout.Table{Title: "Conservation", Header: append([]string{"subscriber", "class", ">published"}, headings...)}
+	if len(p.groups) < len(p.members) {
+		t.Title += " (copies added up)"
+	}
+	for _, g := range p.shown() {
+		classes := grouped(slices.Concat(each(g.members, func(name string) []Account { return p.accounts[name] })...), func(a Account) string { return a.Class })
+		for _, class := range p.Scenario.Classes {
+			cells := each(counts, func(count func(Account) int64) string { return layout.Count(sum(classes[class.Name], count)) })
+			t.Row(append([]string{g.label, layout.Name(class.Name)}, cells...)...)
+		}
+	}
+	t.Print(p.out)
+}

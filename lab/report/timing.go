@@ -1,0 +1,157 @@
+package report
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/pressurelab/pressurelab/lab/report/internal/layout"
+	"github.com/pressurelab/pressurelab/lab/scenario"
+)
+
+// maxLag is how late the publisher may be, at the 99th percentile.
+const maxLag Millis = 50
+
+func (v *view) offeredLoad() []Check {
+	return over(v.phases, func(s span) []Check {
+		if s.Planned == 0 {
+			return nil
+		}
+		c := atMost(s.PublisherLag.P99, maxLag, "ms", "publisher lag p99 in "+s.label()).despite(s.OwnLateness.P99)
+		if c.Verdict == Fail {
+			// Only a miss needs samples: if all of ten events were on time, the load was offered.
+			c = c.restingOn(s.PublisherLag.Count)
+		}
+		if unsent := s.Planned - s.Published; unsent > 0 && c.Verdict != Fail {
+			late := c.Doubt == LabLate
+			c = atMost(unsent, 0, "events", fmt.Sprintf("%s published %s of %s", s.label(), layout.Count(s.Published), layout.Count(s.Planned)))
+			if s.cut || v.Ending.Reason == Interrupted {
+				c = c.doubted(CutShort, "the run stopped first")
+			} else if late {
+				c = c.lateBy(s.OwnLateness.P99)
+			}
+		}
+		return []Check{s.withBlocking(c)}
+	})
+}
+
+// withBlocking adds to a failure how long the publisher was blocked.
+func (s span) withBlocking(c Check) Check {
+	if c.Verdict == Fail {
+		c.Detail = join(c.Detail, s.blocked())
+	}
+	return c
+}
+
+// longestWait is the age of the oldest event that waited through a window in
+// which the subscriber completed nothing.
+func longestWait(windows []Window, subscriber string) (longest Millis) {
+	for _, w := range windows {
+		if sample := w.Subscribers[subscriber]; sample.Completed == 0 {
+			longest = max(longest, sample.AgeP99, sample.AgeMax)
+		}
+	}
+	return longest
+}
+
+// ageP99 judges a subscriber's ages. Only a handled event leaves a sample, so
+// where too few were handled, or more than one in a hundred never were, the
+// events that waited speak instead.
+func (s span) ageP99(subscriber string, age Dist, limit Millis) Check {
+	waiting := s.Subscribers[subscriber].InFlight
+	var waited Millis
+	switch {
+	case age.Count == 0, age.Count < minSamples && age.Count+waiting >= minSamples:
+		waited = longestWait(s.windows, subscriber)
+	case s.whole && age.Count >= minSamples && waiting > age.Count/99 && len(s.windows) > 0:
+		waited = longestWait(s.windows[len(s.windows)-1:], subscriber)
+	}
+	if waited > max(limit, age.P99) {
+		detail := s.where(subscriber) + " completed nothing while events waited"
+		return s.withBlocking(atMost(waited, limit, "ms", detail).despite(s.OwnLateness.Max))
+	}
+	return s.percentile(subscriber, age, limit)
+}
+
+func (s span) percentile(who string, age Dist, limit Millis) Check {
+	return s.withBlocking(atMost(age.P99, limit, "ms", s.where(who)).restingOn(age.Count).despite(s.OwnLateness.P99))
+}
+
+// forEach gathers a finding from each of the members that left figures in s.
+func (s span) forEach(members []scenario.Member, judge func(name string, stats Stats) (Check, bool)) (findings []Check) {
+	for _, m := range members {
+		if stats, ok := s.Subscribers[m.Name]; ok {
+			if c, ok := judge(m.Name, stats); ok {
+				findings = append(findings, c)
+			}
+		}
+	}
+	return findings
+}
+
+// idle reports whether a finding from a phase without load is to be ignored.
+// Such a phase proves nothing, but a backlog served late in it is still late.
+func (s span) idle(c Check) bool { return s.Planned == 0 && c.Observed <= c.Limit }
+
+func (v *view) healthyIsolation() []Check {
+	limit := ToMillis(v.Scenario.SLO.HealthyAgeP99)
+	if limit == 0 {
+		return nil
+	}
+	healthy := v.healthy()
+	findings := over(only(v.phases, func(s span) bool { return s.plan.Role != scenario.Warmup }), func(s span) []Check {
+		return s.forEach(healthy, func(name string, stats Stats) (Check, bool) {
+			c := s.ageP99(name, stats.AgeEnd, limit)
+			return c, !s.idle(c)
+		})
+	})
+	if slices.ContainsFunc(findings, func(c Check) bool { return c.Verdict == Fail }) {
+		return findings
+	}
+	// What is put off until the final drain belongs to no phase. It shows in the
+	// whole run's figure, which can be used if the warm-up did not spoil it.
+	warmups := v.phasesIn(scenario.Warmup)
+	return append(findings, v.whole.forEach(healthy, func(name string, stats Stats) (Check, bool) {
+		c := v.whole.ageP99(name, stats.AgeEnd, limit)
+		spoilt := slices.ContainsFunc(warmups, func(s span) bool { return s.Subscribers[name].AgeEnd.Max > limit })
+		return c, c.Verdict == Fail && !spoilt && len(findings) > 0
+	})...)
+}
+
+// settled judges each slow subscriber over each controlled phase's settled part.
+func (v *view) settled(judge func(s span, name string, settled Settled) Check) []Check {
+	slow := v.slow()
+	return over(v.phasesIn(scenario.Controlled), func(s span) []Check {
+		if settle := v.Scenario.SLO.Settle; settle != nil {
+			s.windows = only(s.windows, func(w Window) bool { return w.End > s.Start+ToMillis(*settle) })
+		}
+		return s.forEach(slow, func(name string, stats Stats) (Check, bool) {
+			if stats.Settled == nil {
+				return Check{}, false
+			}
+			c := judge(s, name, *stats.Settled)
+			return c, !s.idle(c)
+		})
+	})
+}
+
+func (v *view) controlledAge() []Check {
+	limit := ToMillis(v.Scenario.SLO.ControlledAgeP99)
+	if limit == 0 {
+		return nil
+	}
+	return v.settled(func(s span, name string, settled Settled) Check { return s.ageP99(name, settled.AgeEnd, limit) })
+}
+
+func (v *view) controlledStaleness() []Check {
+	limit := ToMillis(v.Scenario.SLO.ControlledStaleness)
+	if limit == 0 || len(v.rowsOf(scenario.State)) == 0 {
+		return nil
+	}
+	return v.settled(func(s span, name string, settled Settled) Check {
+		c := atMost(settled.StalenessMax, limit, "ms", s.where(name)).despite(s.OwnLateness.Max)
+		if c.Verdict == Pass { // one key that waited too long is a miss, however little was handled
+			c = c.restingOn(settled.AgeEnd.Count)
+		}
+		return c
+	})
+}

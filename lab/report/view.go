@@ -1,0 +1,111 @@
+package report
+
+import (
+	"slices"
+
+	"github.com/pressurelab/pressurelab/lab/report/internal/layout"
+	"github.com/pressurelab/pressurelab/lab/scenario"
+)
+
+// view is a report with its measurements matched to its scenario.
+type view struct {
+	*Report
+	members  []scenario.Member
+	kinds    map[string]scenario.Kind // by class
+	accounts map[string][]Account     // by subscriber
+	losses   map[row][]Loss
+	breaches map[row][]Violation
+	phases   []span // all that were planned
+	whole    span
+}
+
+// row names a row of the conservation table.
+type row struct{ subscriber, class string }
+
+func (a Account) row() row { return row{a.Subscriber, a.Class} }
+
+func (r row) String() string { return layout.Name(r.subscriber + "/" + r.class) }
+
+// span is a phase, or the whole run, as planned and as measured.
+type span struct {
+	Phase
+	plan    scenario.Phase
+	windows []Window
+	began   bool
+	cut     bool // the run stopped before its end
+	whole   bool
+}
+
+func newView(r *Report) *view {
+	v := &view{
+		Report:   r,
+		members:  r.Scenario.Members(),
+		kinds:    map[string]scenario.Kind{},
+		accounts: grouped(r.Conservation, func(a Account) string { return a.Subscriber }),
+		losses:   grouped(r.Losses, func(l Loss) row { return row{l.Subscriber, l.Class} }),
+		breaches: grouped(r.Violations, func(b Violation) row { return row{b.Subscriber, b.Class} }),
+	}
+	for _, class := range r.Scenario.Classes {
+		v.kinds[class.Name] = class.Kind
+	}
+	stopped := r.Ending.Reason != Finished && r.Ending.Reason != DrainExpired
+	v.whole = span{Phase: r.Total, plan: scenario.Phase{Expect: r.Scenario.Expect}, windows: r.Windows, began: true, cut: stopped, whole: true}
+
+	windows := grouped(r.Windows, func(w Window) string { return w.Phase })
+	for _, plan := range r.Scenario.Phases {
+		s := span{plan: plan, windows: windows[plan.Name]}
+		s.Phase, s.began = r.Phase(plan.Name)
+		s.Name = plan.Name
+		s.cut = !s.began || stopped && r.Ending.At < s.Start+ToMillis(plan.Duration)
+		v.phases = append(v.phases, s)
+	}
+	return v
+}
+
+func (s span) label() string {
+	if s.whole {
+		return "the run"
+	}
+	return layout.Name(s.Name)
+}
+
+func (s span) where(who string) string { return layout.Name(who) + " in " + s.label() }
+
+func (v *view) phasesIn(role scenario.Role) []span {
+	return only(v.phases, func(s span) bool { return s.plan.Role == role })
+}
+
+func (v *view) slow() []scenario.Member {
+	return only(v.members, func(m scenario.Member) bool { return m.Role == scenario.Slow })
+}
+
+func (v *view) healthy() []scenario.Member {
+	return only(v.members, func(m scenario.Member) bool { return m.Role != scenario.Slow })
+}
+
+// rowsOf returns the rows of one kind of class in which anything was published.
+func (v *view) rowsOf(kind scenario.Kind) []Account {
+	return only(v.Conservation, func(a Account) bool { return v.kinds[a.Class] == kind && a.Published > 0 })
+}
+
+func (v *view) handled() bool {
+	return slices.ContainsFunc(v.Conservation, func(a Account) bool { return a.Completed+a.Failed > 0 })
+}
+
+func (v *view) outsideBus() bool { return v.Environment != nil && v.Environment.Bus != LocalBus }
+
+// inTransit reports whether unaccounted events may only have been on their way:
+// the lab cannot look inside another's bus, and did not wait for it to empty.
+func (v *view) inTransit() bool { return v.Ending.Reason == Interrupted && v.outsideBus() }
+
+func only[T any](items []T, keep func(T) bool) []T {
+	return slices.DeleteFunc(slices.Clone(items), func(item T) bool { return !keep(item) })
+}
+
+func grouped[K comparable, T any](items []T, key func(T) K) map[K][]T {
+	groups := map[K][]T{}
+	for _, item := range items {
+		groups[key(item)] = append(groups[key(item)], item)
+	}
+	return groups
+}

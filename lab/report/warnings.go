@@ -1,0 +1,87 @@
+package report
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/pressurelab/pressurelab/lab/report/internal/layout"
+	"github.com/pressurelab/pressurelab/lab/scenario"
+)
+
+// steadySamples is how many samples a 99th percentile needs to be repeatable.
+const steadySamples = 1000
+
+// warnings are what a reader should know even when every check passed. Each
+// kind is given once, however many subscribers it concerns.
+func (v *view) warnings() (warnings []string) {
+	warn := func(format string, rows []Account, unit string, count func(Account) int64) {
+		if rows = only(rows, func(a Account) bool { return count(a) > 0 }); len(rows) > 0 {
+			who := layout.Some(each(rows, func(a Account) string { return a.row().String() }), few, ", ")
+			warnings = append(warnings, who+": "+fmt.Sprintf(format, counted(sum(rows, count), unit)))
+		}
+	}
+	commands, tolerated := v.rowsOf(scenario.Command), v.tolerated()
+	warn("%s failed", commands, "commands", func(a Account) int64 { return a.Failed })
+	warn("%s rejected", commands, "commands", func(a Account) int64 { return a.Rejected })
+	warn("%s accepted in memory only, where a crash loses them; {use: durable, always: true} stores every one",
+		commands, "commands", func(a Account) int64 { return a.MemoryOnly })
+	warn("%s dropped", v.Conservation, "events", func(a Account) int64 { return a.Dropped })
+	warn("%s lost in silence, which an expect limit tolerates", v.Conservation, "events", func(a Account) int64 { return tolerated[a.row()] })
+	warn("%s that no redelivery explains", v.Conservation, "duplicates", func(a Account) int64 { return a.Duplicates - a.Redeliveries })
+
+	if v.Ending.Reason == DrainExpired {
+		pending := sum(v.Conservation, func(a Account) int64 { return a.Pending })
+		warnings = append(warnings, fmt.Sprintf("the drain ran out at %s with %s pending; a longer drain lets the rest finish", instant(v.Ending.At), counted(pending, "events")))
+	}
+	if v.Total.Published == 0 {
+		warnings = append(warnings, "nothing was published, so nothing was proved")
+	}
+	if off := only(v.Declared, func(d Declaration) bool { return d.ByID+d.ByCount != d.Observed }); len(off) > 0 {
+		warnings = append(warnings, names(each(off, func(d Declaration) string { return d.Subscriber }))+": the bus's count of what it withheld is not the ledger's")
+	}
+	if foreign := sum(v.members, func(m scenario.Member) int64 { return v.Total.Subscribers[m.Name].Foreign }); foreign > 0 {
+		warnings = append(warnings, "the topic also carried "+counted(foreign, "messages")+" that this run did not publish")
+	}
+	if thin := v.thinPercentiles(); thin != "" && v.Scenario.Report != scenario.Brief {
+		warnings = append(warnings, thin)
+	}
+	return warnings
+}
+
+func (v *view) thinPercentiles() string {
+	var phases []string
+	var where string
+	fewest := int64(steadySamples)
+	for _, s := range append(slices.Clone(v.phases), v.whole) {
+		thin := false
+		note := func(who string, age *Dist) {
+			if age == nil || age.Count <= 0 || age.Count >= steadySamples {
+				return
+			}
+			if thin = true; age.Count < fewest {
+				fewest, where = age.Count, s.where(who)
+			}
+		}
+		for _, m := range v.members {
+			stats := s.Subscribers[m.Name]
+			note(m.Name, &stats.AgeEnd)
+			if stats.Settled != nil {
+				note(m.Name, &stats.Settled.AgeEnd)
+			}
+			for _, parts := range []map[string]Part{stats.Classes, stats.Tenants} {
+				for _, part := range slices.Sorted(maps.Keys(parts)) {
+					note(m.Name+"/"+part, parts[part].AgeEnd)
+				}
+			}
+		}
+		if thin && (!s.whole || len(phases) == 0) {
+			phases = append(phases, s.label())
+		}
+	}
+	if len(phases) == 0 {
+		return ""
+	}
+	return fmt.Sprintf("an age p99 rests on fewer than %s samples in %s; the fewest is %s, for %s",
+		layout.Count(steadySamples), layout.Some(phases, few, ", "), layout.Count(fewest), where)
+}
