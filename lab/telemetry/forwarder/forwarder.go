@@ -74,10 +74,11 @@ func Send[M, D any](f *Forwarder, event telemetry.Event[M, D], measurements M, m
 	return core.Event[M, D](event).Send(f.inbox, measurements, metadata)
 }
 
-// Serve runs one incarnation, whose handlers are given ctx. It returns ctx.Err()
-// as soon as ctx ends, without draining the queue or waiting for a handler: what
-// was queued or executing is Lost, and a blocked handler's goroutine ends when the
-// handler returns. Any other error wraps one of the failures above.
+// Serve runs one incarnation, whose handlers are given a child of ctx that ends
+// with it. It returns ctx.Err() as soon as ctx ends, without draining the queue or
+// waiting for a handler: what was queued or executing is Lost, and a blocked
+// handler's goroutine ends when the handler returns. Any other error wraps one of
+// the failures above.
 func (f *Forwarder) Serve(ctx context.Context) error {
 	if err := f.checkCapacity(); err != nil {
 		return err

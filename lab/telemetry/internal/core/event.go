@@ -63,11 +63,14 @@ func (e Event[M, D]) Name() string { return e.def.name }
 
 // Emit sends the event along its route or, if it has none, runs its handlers.
 func (e Event[M, D]) Emit(ctx context.Context, hub *Hub, measurements M, metadata D) {
-	wiring := hub.wiring.Load()
-	if wiring == nil {
-		return
+	// The rest is a call away, so that an event nobody wants costs this one test.
+	if wiring := hub.wiring.Load(); !wiring.ignores(e.def) {
+		e.dispatch(ctx, wiring, measurements, metadata)
 	}
-	if inbox := wiring.routeOf(e.def.name); inbox != nil {
+}
+
+func (e Event[M, D]) dispatch(ctx context.Context, wiring *wiring, measurements M, metadata D) {
+	if inbox := wiring.routes.of(e.def); inbox != nil {
 		_ = e.Send(inbox, measurements, metadata) // The inbox has counted any refusal.
 		return
 	}

@@ -17,7 +17,12 @@ type Hub struct {
 // wiring is all that an emit reads. Once published it never changes.
 type wiring struct {
 	handlers [][]*handler // by event index, in the order attached
-	routes   []route      // longest prefix first
+	routes   routes
+	ignored  []bool // by event index: it has no route and no handler
+}
+
+func (w *wiring) ignores(event *definition) bool {
+	return w == nil || uint(event.index) < uint(len(w.ignored)) && w.ignored[event.index]
 }
 
 // rewire publishes an edited shallow copy of the wiring, so edit must clone any
@@ -28,6 +33,11 @@ func (h *Hub) rewire(edit func(*wiring)) {
 		next = *current
 	}
 	edit(&next)
+	next.routes.resolve()
+	next.ignored = make([]bool, len(next.routes.byEvent))
+	for i, inbox := range next.routes.byEvent {
+		next.ignored[i] = inbox == nil && (i >= len(next.handlers) || len(next.handlers[i]) == 0)
+	}
 	h.wiring.Store(&next)
 }
 

@@ -3,6 +3,7 @@ package core
 import (
 	"context"
 	"errors"
+	"maps"
 	"sync"
 	"sync/atomic"
 )
@@ -142,8 +143,8 @@ func (in *Inbox) Retire() error {
 	in.hub.mu.Lock()
 	defer in.hub.mu.Unlock()
 	delete(in.hub.inboxes, in.name)
-	in.hub.rewire(func(w *wiring) {
-		w.dropRoutes(func(r route) bool { return r.inbox == in })
+	in.hub.reroute(func(byPrefix map[string]*Inbox) {
+		maps.DeleteFunc(byPrefix, func(_ string, to *Inbox) bool { return to == in })
 	})
 	return nil
 }

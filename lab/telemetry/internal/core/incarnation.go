@@ -28,15 +28,12 @@ func (in *Inbox) Serve(ctx context.Context, capacity int, report func(context.Co
 	defer in.stop(q)
 
 	// Handlers get a goroutine of their own, so that a stop can leave a blocked one behind.
-	exited := make(chan struct{})
+	running, end := context.WithCancel(ctx)
 	go func() {
-		defer close(exited)
-		(&incarnation{inbox: in, queue: q, report: report}).run(ctx)
+		defer end()
+		(&incarnation{inbox: in, queue: q, report: report}).run(running)
 	}()
-	select {
-	case <-ctx.Done():
-	case <-exited:
-	}
+	<-running.Done()
 	if err := ctx.Err(); err != nil {
 		return err
 	}

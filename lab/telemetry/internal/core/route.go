@@ -2,28 +2,58 @@ package core
 
 import (
 	"fmt"
-	"slices"
+	"maps"
+	"strings"
 )
 
-type route struct {
-	prefix string
-	inbox  *Inbox
+// routes is a hub's routing table. Once published it never changes.
+type routes struct {
+	byPrefix map[string]*Inbox
+	byEvent  []*Inbox // the answer for each event that was defined when the table was made
 }
 
-// covers reports whether the prefix is made of whole leading segments of name.
-func (r route) covers(name string) bool {
-	n := len(r.prefix)
-	atBoundary := n == 0 || n == len(name) || n < len(name) && name[n] == '.'
-	return atBoundary && name[:n] == r.prefix
+// of returns the inbox that an event is routed to, or nil.
+func (r *routes) of(event *definition) *Inbox {
+	if event.index < len(r.byEvent) {
+		return r.byEvent[event.index]
+	}
+	return r.search(event.name)
 }
 
-func (w *wiring) routeOf(name string) *Inbox {
-	for _, r := range w.routes {
-		if r.covers(name) {
-			return r.inbox
+// search tries the name itself, and then one segment fewer each time.
+func (r *routes) search(name string) *Inbox {
+	for len(r.byPrefix) > 0 {
+		if inbox := r.byPrefix[name]; inbox != nil || name == "" {
+			return inbox
 		}
+		name = name[:max(strings.LastIndexByte(name, '.'), 0)]
 	}
 	return nil
+}
+
+// reroute publishes an edited copy of the routes, as one change: between the
+// removal of a route and the addition of its successor an emit would run inline.
+// The caller holds h.mu.
+func (h *Hub) reroute(edit func(byPrefix map[string]*Inbox)) {
+	h.rewire(func(w *wiring) {
+		next := routes{byPrefix: map[string]*Inbox{}}
+		maps.Copy(next.byPrefix, w.routes.byPrefix)
+		edit(next.byPrefix)
+		w.routes = next
+	})
+}
+
+// resolve answers in advance for every event defined so far.
+func (r *routes) resolve() {
+	definitionsMu.Lock()
+	defer definitionsMu.Unlock()
+	if len(r.byEvent) == len(definitions) {
+		return
+	}
+	r.byEvent = make([]*Inbox, len(definitions))
+	for _, event := range definitions {
+		r.byEvent[event.index] = r.search(event.name)
+	}
 }
 
 // Route leads the prefix to this inbox, in place of any route it had.
@@ -40,12 +70,7 @@ func (in *Inbox) Route(prefix string) error {
 	}
 	in.hub.mu.Lock()
 	defer in.hub.mu.Unlock()
-	// One change, not a removal and an addition: between those an emit would run inline.
-	in.hub.rewire(func(w *wiring) {
-		w.dropRoutes(func(r route) bool { return r.prefix == prefix })
-		w.routes = append(w.routes, route{prefix, in})
-		slices.SortFunc(w.routes, func(a, b route) int { return len(b.prefix) - len(a.prefix) })
-	})
+	in.hub.reroute(func(byPrefix map[string]*Inbox) { byPrefix[prefix] = in })
 	return nil
 }
 
@@ -53,15 +78,9 @@ func (in *Inbox) Route(prefix string) error {
 func (h *Hub) Unroute(prefix string) (found bool) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	h.rewire(func(w *wiring) {
-		found = w.dropRoutes(func(r route) bool { return r.prefix == prefix })
+	h.reroute(func(byPrefix map[string]*Inbox) {
+		_, found = byPrefix[prefix]
+		delete(byPrefix, prefix)
 	})
 	return found
-}
-
-// dropRoutes leaves w with its own copy of the routes that do not match.
-func (w *wiring) dropRoutes(match func(route) bool) (found bool) {
-	before := len(w.routes)
-	w.routes = slices.DeleteFunc(slices.Clone(w.routes), match)
-	return len(w.routes) < before
 }
