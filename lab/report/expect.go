@@ -48,6 +48,8 @@ type bound struct {
 	judge func(subject) Check
 }
 
+func (b bound) sameLimit(other bound) bool { return b.name == other.name }
+
 // expectations adds one check for each limit that s sets, judged by the worst
 // of the copies that it binds.
 func (v *view) expectations(s span, add func(name string, findings []Check)) {
@@ -66,7 +68,12 @@ func (v *view) expectations(s span, add func(name string, findings []Check)) {
 			if !s.whole {
 				name += "@" + s.Name
 			}
-			add(name, over([]span{s}, func(span) []Check { return each(subjects, b.judge) }))
+			// A copy's own limit takes the place of its group's.
+			bound := only(subjects, func(subj subject) bool {
+				own, has := s.plan.Expect[subj.who()]
+				return !has || subj.who() == who || !slices.ContainsFunc(v.bounds(own), b.sameLimit)
+			})
+			add(name, over([]span{s}, func(span) []Check { return each(bound, b.judge) }))
 		}
 	}
 }

@@ -1,6 +1,7 @@
 package report
 
 import (
+	"iter"
 	"slices"
 	"time"
 )
@@ -68,6 +69,17 @@ func (o Outcomes) Of(outcome Outcome) int64 {
 		return o.Unaccounted
 	}
 	return 0
+}
+
+// All yields each outcome with its count, in the order of the conservation table.
+func (o Outcomes) All() iter.Seq2[Outcome, int64] {
+	return func(yield func(Outcome, int64) bool) {
+		for _, outcome := range everyOutcome {
+			if !yield(outcome, o.Of(outcome)) {
+				return
+			}
+		}
+	}
 }
 
 // Sum adds up the outcomes.

@@ -15,15 +15,16 @@ const maxRows = 30
 
 // group is a subscriber with its copies, which share one row of a table.
 type group struct {
+	name    string
 	label   string
 	members []string
 	slow    bool
 }
 
-func (p *printer) fold() (groups []group) {
-	for _, s := range p.Scenario.Subscribers {
+func (v *view) fold() (groups []group) {
+	for _, s := range v.Scenario.Subscribers {
 		one := scenario.Scenario{Subscribers: []scenario.Subscriber{s}}
-		g := group{members: each(one.Members(), func(m scenario.Member) string { return m.Name }), slow: s.Role == scenario.Slow}
+		g := group{name: s.Name, members: each(one.Members(), func(m scenario.Member) string { return m.Name }), slow: s.Role == scenario.Slow}
 		switch len(g.members) {
 		case 0:
 			continue
@@ -71,8 +72,8 @@ func (p *printer) measurements() {
 	p.tenantTable()
 }
 
-func (p *printer) spans() []span {
-	return append(only(p.phases, func(s span) bool { return s.began }), p.whole)
+func (v *view) spans() []span {
+	return append(only(v.phases, func(s span) bool { return s.began }), v.whole)
 }
 
 func (s span) heading() string {

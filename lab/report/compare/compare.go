@@ -1,0 +1,186 @@
+// Package compare sets two reports side by side and says whether the second is
+// worse.
+//
+// Phases, subscribers, classes and tenants are matched by name; what only one
+// report has shows as a difference of scenario. The new report has regressed if
+// a check fails that did not before, or if a figure got worse by more than its
+// [Tolerance]. Two runs are two samples, so the default tolerances are wide; to
+// see a small change, repeat the runs and give them to benchstat.
+package compare
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/pressurelab/pressurelab/lab/report"
+	"github.com/pressurelab/pressurelab/lab/scenario"
+)
+
+// Comparison is everything that differs between two reports.
+type Comparison struct {
+	OldVerdict, NewVerdict report.Verdict
+
+	Scenario []Difference
+	Machine  []Difference // the clock and the environment
+	Checks   []CheckChange
+	Moves    []Move
+}
+
+// CheckChange is a check whose verdict changed. Where a report does not have the
+// check, that side is zero.
+type CheckChange struct {
+	Name     string
+	Old, New report.Check
+}
+
+// NewlyFails reports whether the check fails now and did not before.
+func (c CheckChange) NewlyFails() bool { return c.New.Verdict == report.Fail }
+
+// Move is a figure that changed.
+type Move struct {
+	Phase      string // empty for the whole run
+	Settled    bool   // only the part of a controlled phase after its settling time
+	Subscriber string // empty for the publisher
+	Part       string // a class or a tenant; empty for all events
+	Figure     Figure
+	Old, New   float64
+	Regressed  bool // it got worse by more than its tolerance
+
+	group string // the subscriber's name, without the number of its copy
+}
+
+// worse is how far the figure moved in the bad direction.
+func (m Move) worse() float64 {
+	if m.Figure == Throughput || m.Figure == Figure(report.Completed) {
+		return m.Old - m.New
+	}
+	return m.New - m.Old
+}
+
+// Reports compares two judged reports. Nil tolerances are the defaults.
+func Reports(before, after *report.Report, tolerances Tolerances) *Comparison {
+	c := &comparer{tolerances: tolerances, members: after.Scenario.Members(), Comparison: Comparison{
+		OldVerdict: before.Verdict,
+		NewVerdict: after.Verdict,
+		Scenario:   differences(before.Scenario, after.Scenario),
+		Machine:    differences(machineOf(before), machineOf(after)),
+		Checks:     checkChanges(before, after),
+	}}
+	var previous pair[report.Phase]
+	for _, phase := range after.Phases {
+		if old, ok := before.Phase(phase.Name); ok {
+			c.phase(phase.Name, pair[report.Phase]{old, phase}, previous)
+			previous = pair[report.Phase]{old, phase}
+		}
+	}
+	c.phase("", pair[report.Phase]{before.Total, after.Total}, pair[report.Phase]{})
+	c.recoveries(before.Recoveries, after.Recoveries)
+	return &c.Comparison
+}
+
+// Regressed reports whether a check newly fails or a figure is past its tolerance.
+func (c *Comparison) Regressed() bool {
+	return slices.ContainsFunc(c.Checks, CheckChange.NewlyFails) || slices.ContainsFunc(c.Moves, func(m Move) bool { return m.Regressed })
+}
+
+func checkChanges(before, after *report.Report) (changes []CheckChange) {
+	for _, check := range after.Checks {
+		if old, _ := before.Check(check.Name); old.Verdict != check.Verdict {
+			changes = append(changes, CheckChange{check.Name, old, check})
+		}
+	}
+	for _, old := range before.Checks {
+		if _, kept := after.Check(old.Name); !kept {
+			changes = append(changes, CheckChange{Name: old.Name, Old: old})
+		}
+	}
+	return changes
+}
+
+type pair[T any] struct{ old, new T }
+
+type comparer struct {
+	Comparison
+	tolerances Tolerances
+	members    []scenario.Member
+}
+
+// note records a figure at a place if it moved. Only a judged one can regress.
+func note[N ~int64 | ~float64](c *comparer, at Move, figure Figure, old, new N, judged bool) {
+	if old != new {
+		at.Figure, at.Old, at.New = figure, float64(old), float64(new)
+		at.Regressed = judged && !c.tolerances.of(figure).allows(at.Old, at.worse())
+		c.Moves = append(c.Moves, at)
+	}
+}
+
+func (c *comparer) phase(name string, p, previous pair[report.Phase]) {
+	note(c, Move{Phase: name}, PublisherLag, p.old.PublisherLag.P99, p.new.PublisherLag.P99, true)
+	for _, m := range c.members {
+		old, inOld := p.old.Subscribers[m.Name]
+		now, inNew := p.new.Subscribers[m.Name]
+		if !inOld || !inNew {
+			continue
+		}
+		at := Move{Phase: name, Subscriber: m.Name, group: m.Group}
+		// Completing less is no regression for one that had less to do and kept up.
+		lessToDo := previous.new.Subscribers[m.Name].QueueEnd+p.new.Published < previous.old.Subscribers[m.Name].QueueEnd+p.old.Published
+		relieved := lessToDo && now.QueueEnd <= old.QueueEnd
+		note(c, at, Throughput, p.old.Rate(old.Completed), p.new.Rate(now.Completed), !relieved)
+		c.ages(at, &old.AgeEnd, &now.AgeEnd)
+		note(c, at, Staleness, old.StalenessMax, now.StalenessMax, true)
+		note(c, at, QueueMax, old.QueueMax, now.QueueMax, true)
+		if old.Settled != nil && now.Settled != nil {
+			at := at
+			at.Settled = true
+			c.ages(at, &old.Settled.AgeEnd, &now.Settled.AgeEnd)
+			note(c, at, Staleness, old.Settled.StalenessMax, now.Settled.StalenessMax, true)
+			note(c, at, QueueMax, old.Settled.QueueMax, now.Settled.QueueMax, true)
+		}
+		c.parts(at, old.Classes, now.Classes, relieved)
+		c.parts(at, old.Tenants, now.Tenants, relieved)
+	}
+}
+
+func (c *comparer) ages(at Move, old, now *report.Dist) {
+	if old != nil && now != nil && old.Count > 0 && now.Count > 0 {
+		note(c, at, AgeP50, old.P50, now.P50, true)
+		note(c, at, AgeP99, old.P99, now.P99, true)
+		note(c, at, AgeMax, old.Max, now.Max, true)
+	}
+}
+
+func (c *comparer) parts(at Move, before, after map[string]report.Part, relieved bool) {
+	// An outcome that only slid into another phase is no worse, so counts are
+	// judged over the whole run alone.
+	judged := at.Phase == ""
+	for _, at.Part = range slices.Sorted(maps.Keys(after)) {
+		old, ok := before[at.Part]
+		if !ok {
+			continue
+		}
+		now := after[at.Part]
+		for outcome, count := range now.All() {
+			note(c, at, Figure(outcome), old.Of(outcome), count, judged && !(relieved && outcome == report.Completed))
+		}
+		note(c, at, Duplicates, old.Duplicates, now.Duplicates, judged)
+		c.ages(at, old.AgeEnd, now.AgeEnd)
+	}
+}
+
+func (c *comparer) recoveries(before, after []report.Recovery) {
+	type place struct{ subscriber, phase string }
+	took := map[place]report.Millis{}
+	for _, old := range before {
+		took[place{old.Subscriber, old.Phase}] = old.After
+	}
+	groups := map[string]string{}
+	for _, m := range c.members {
+		groups[m.Name] = m.Group
+	}
+	for _, now := range after {
+		if old, ok := took[place{now.Subscriber, now.Phase}]; ok {
+			note(c, Move{Phase: now.Phase, Subscriber: now.Subscriber, group: groups[now.Subscriber]}, Recovery, old, now.After, true)
+		}
+	}
+}

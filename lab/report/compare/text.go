@@ -1,0 +1,110 @@
+package compare
+
+import (
+	"bufio"
+	"cmp"
+	"fmt"
+	"io"
+	"math"
+	"strings"
+
+	"github.com/pressurelab/pressurelab/lab/report"
+	"github.com/pressurelab/pressurelab/lab/report/internal/layout"
+)
+
+const (
+	maxRows = 60
+
+	// A move within its tolerance is shown if it is this share of the old value,
+	// and at least one of its unit.
+	notable = 0.02
+)
+
+// WriteText writes the comparison for people to read. Its last line is
+// REGRESSED or NO REGRESSION.
+func (c *Comparison) WriteText(w io.Writer) error {
+	out := bufio.NewWriter(w)
+	fmt.Fprintf(out, "old=%s new=%s\n", layout.Name(string(c.OldVerdict)), layout.Name(string(c.NewVerdict)))
+	printDifferences(out, "The scenarios differ", c.Scenario)
+	printDifferences(out, "The machines differ", c.Machine)
+
+	checks := layout.Table{Title: "Checks that changed", Header: []string{"check", "old", "new", ""}}
+	for _, change := range c.Checks {
+		detail := ""
+		if change.New.Verdict != report.Pass {
+			detail = layout.Text(change.New.Detail)
+		}
+		checks.Row(layout.Name(change.Name), outcome(change.Old), outcome(change.New), detail)
+	}
+	checks.Print(out)
+
+	header := []string{"phase", "who", "figure", ">old", ">new", ">change"}
+	regressions := layout.Table{Title: "Worse by more than the tolerance", Header: header, MaxRows: maxRows}
+	others := layout.Table{Title: "Also moved", Header: header, MaxRows: maxRows}
+	for _, m := range worstOfCopies(c.Moves) {
+		if m.Regressed {
+			regressions.Row(m.cells()...)
+		} else if math.Abs(m.worse()) >= max(1, notable*m.Old) {
+			others.Row(m.cells()...)
+		}
+	}
+	regressions.Print(out)
+	others.Print(out)
+
+	if c.Regressed() {
+		out.WriteString("\nREGRESSED\n")
+	} else {
+		out.WriteString("\nNO REGRESSION\n")
+	}
+	return out.Flush()
+}
+
+func printDifferences(w io.Writer, title string, differences []Difference) {
+	t := layout.Table{Title: title, Header: []string{"setting", "old", "new"}, MaxRows: maxRows}
+	for _, d := range differences {
+		t.Row(layout.Name(d.Path), cmp.Or(layout.Text(d.Old), "-"), cmp.Or(layout.Text(d.New), "-"))
+	}
+	t.Print(w)
+}
+
+func outcome(c report.Check) string {
+	if c.Verdict == "" {
+		return "-"
+	}
+	return fmt.Sprintf("%s (%s)", layout.Text(string(c.Verdict)), layout.Quantity(c.Observed, c.Unit))
+}
+
+// worstOfCopies keeps one move of each figure for a subscriber with copies.
+func worstOfCopies(moves []Move) (kept []Move) {
+	index := map[Move]int{}
+	for _, m := range moves {
+		key := Move{Phase: m.Phase, Settled: m.Settled, group: m.group, Part: m.Part, Figure: m.Figure}
+		if i, seen := index[key]; !seen {
+			index[key] = len(kept)
+			kept = append(kept, m)
+		} else if rival := kept[i]; m.Regressed && !rival.Regressed || m.Regressed == rival.Regressed && m.worse() > rival.worse() {
+			kept[i] = m
+		}
+	}
+	return kept
+}
+
+func (m Move) cells() []string {
+	phase, who, change := "(whole run)", "(publisher)", "new"
+	if m.Phase != "" {
+		phase = layout.Name(m.Phase)
+	}
+	if m.Settled {
+		phase += " (settled)"
+	}
+	if m.Part != "" {
+		who = layout.Name(m.Subscriber + "/" + m.Part)
+	} else if m.Subscriber != "" {
+		who = layout.Name(m.Subscriber)
+	}
+	if m.Old != 0 {
+		change = fmt.Sprintf("%+.1f%%", 100*(m.New-m.Old)/m.Old)
+	}
+	unit := strings.TrimPrefix(strings.Replace(m.Figure.unit(), "ms", " ms", 1), "events")
+	return []string{phase, who, string(m.Figure), layout.Number(m.Old) + unit, layout.Number(m.New) + unit, change}
+}

@@ -1,0 +1,167 @@
+package report
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"github.com/pressurelab/pressurelab/lab/report/internal/layout"
+	"github.com/pressurelab/pressurelab/lab/scenario"
+)
+
+// maxSize has room for the longest time series that a scenario may ask for.
+const maxSize = 2 << 30
+
+var errTooLarge = fmt.Errorf("larger than the limit of %s for a report", counted(maxSize, "bytes"))
+
+// requiredFields are in every report of format 1, even when they are empty.
+var requiredFields = []string{"format", "verdict", "clock", "ending", "scenario", "checks", "phases", "total", "conservation", "transitions", "windows"}
+
+// Load reads a saved report from a file, as [Read] does.
+func Load(path string) (*Report, error) {
+	f, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer f.Close()
+	if info, err := f.Stat(); err == nil && info.Size() > maxSize {
+		return nil, fmt.Errorf("%s: %w", path, errTooLarge)
+	}
+	r, err := Read(f)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	return r, nil
+}
+
+// Read reads a report that [Report.WriteJSON] wrote, of at most 2 GiB, in UTF-8
+// or in UTF-16 with a byte-order mark. It ignores fields that it does not know.
+// It checks the report's shape; [Report.Verify] checks that it tells the truth.
+func Read(in io.Reader) (*Report, error) {
+	bounded := &io.LimitedReader{R: in, N: maxSize + 1}
+	r, err := decode(json.NewDecoder(transform.NewReader(bounded, unicode.BOMOverride(transform.Nop))))
+	var syntax *json.SyntaxError
+	var mistyped *json.UnmarshalTypeError
+	switch {
+	case bounded.N == 0:
+		return nil, errTooLarge
+	case errors.Is(err, io.EOF), errors.Is(err, io.ErrUnexpectedEOF):
+		return nil, errors.New("the report is cut short: the file ends in the middle of its JSON")
+	case errors.As(err, &syntax):
+		return nil, fmt.Errorf("not valid JSON: %w", err)
+	case errors.As(err, &mistyped):
+		return nil, fmt.Errorf("the field %s cannot hold this %s", layout.Name(mistyped.Field), mistyped.Value)
+	case err != nil:
+		return nil, err
+	}
+	if err := r.checkShape(); err != nil {
+		return nil, err
+	}
+	return r, nil
+}
+
+// decode takes the windows one at a time, so that their text is never held whole.
+func decode(d *json.Decoder) (*Report, error) {
+	var syntax *json.SyntaxError
+	switch token, err := d.Token(); {
+	case err == io.EOF:
+		return nil, errors.New("empty, so not a report; save one with --json FILE")
+	case err != nil && !errors.As(err, &syntax):
+		return nil, err
+	case token != json.Delim('{'):
+		return nil, errors.New("not a JSON report; save one with --json FILE")
+	}
+	r := &Report{}
+	seen := map[string]bool{}
+	for d.More() {
+		token, err := d.Token()
+		if err != nil {
+			return nil, err
+		}
+		name, _ := token.(string)
+		if seen[name] {
+			return nil, fmt.Errorf("the field %s is given twice", layout.Name(name))
+		}
+		seen[name] = true
+		if err := r.decodeField(d, name); err != nil {
+			return nil, err
+		}
+		if r.Format > Format {
+			return nil, fmt.Errorf("the report has format %d, and this release reads format %d; use a newer pressure", r.Format, Format)
+		}
+	}
+	if _, err := d.Token(); err != nil {
+		return nil, err
+	}
+	if _, err := d.Token(); err != io.EOF {
+		return nil, errors.New("something follows the end of the report; a file holds one report")
+	}
+	if missing, ok := find(requiredFields, func(name string) bool { return !seen[name] }); ok {
+		return nil, fmt.Errorf("the field %s is missing, so this is not a whole report; save one with --json FILE", missing)
+	}
+	return r, nil
+}
+
+func (r *Report) decodeField(d *json.Decoder, name string) error {
+	if name == "windows" {
+		return r.decodeWindows(d)
+	}
+	var value json.RawMessage
+	if err := d.Decode(&value); err != nil {
+		return err
+	}
+	field, err := json.Marshal(map[string]json.RawMessage{name: value})
+	if err != nil {
+		return err
+	}
+	if err := json.Unmarshal(field, r); err != nil {
+		return fmt.Errorf("in %s: %w", layout.Name(name), err)
+	}
+	return nil
+}
+
+func (r *Report) decodeWindows(d *json.Decoder) error {
+	switch token, err := d.Token(); {
+	case err != nil || token == nil:
+		return err
+	case token != json.Delim('['):
+		return errors.New("the field windows is not a list")
+	}
+	for d.More() {
+		var w Window
+		if err := d.Decode(&w); err != nil {
+			return err
+		}
+		if w.End <= 0 && w.Subscribers == nil {
+			return fmt.Errorf("window %d is empty", len(r.Windows)+1)
+		}
+		r.Windows = append(r.Windows, w)
+	}
+	_, err := d.Token()
+	return err
+}
+
+func (r *Report) checkShape() error {
+	members := sum(r.Scenario.Subscribers, func(s scenario.Subscriber) int64 { return int64(max(1, s.Count)) })
+	switch {
+	case r.Format < 1:
+		return fmt.Errorf("there is no report format %d", r.Format)
+	case r.Verdict.severity() < 0:
+		return fmt.Errorf("the verdict %q is none of pass, fail and inconclusive", r.Verdict)
+	case r.Clock != Real && r.Clock != Sim:
+		return fmt.Errorf("the clock %q is neither real nor sim", r.Clock)
+	case !slices.Contains([]Reason{Finished, DrainExpired, Interrupted, NoProgress, MemoryLimit}, r.Ending.Reason):
+		return fmt.Errorf("%q is no reason for a run to end", r.Ending.Reason)
+	case members == 0 || len(r.Scenario.Phases) == 0:
+		return errors.New("the report's scenario lacks its subscribers or its phases")
+	case members > int64(len(r.Conservation)): // which also bounds the work that a count can ask for
+		return fmt.Errorf("the conservation table has %s for %s", counted(int64(len(r.Conservation)), "rows"), counted(members, "subscribers"))
+	}
+	return nil
+}

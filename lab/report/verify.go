@@ -1,0 +1,162 @@
+package report
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/pressurelab/pressurelab/lab/report/internal/layout"
+	"github.com/pressurelab/pressurelab/lab/scenario"
+)
+
+// Verify returns an error if the report disagrees with itself, as an edited or
+// damaged one does. It adds up the conservation table, sets it beside the
+// phases, the totals and the windows, and judges the measurements again. It
+// compares figures and verdicts, not wording, and changes nothing.
+//
+// An honest report of a failed run verifies. So does a thorough forgery: this
+// is arithmetic, not a signature.
+func (r *Report) Verify() error {
+	a := audit{view: newView(r)}
+	a.phaseTotals()
+	for _, m := range a.members {
+		a.books(m)
+	}
+	if strays := len(r.Conservation) - len(a.members)*len(r.Scenario.Classes); strays > 0 {
+		a.object("the conservation table has %s too many", counted(int64(strays), "rows"))
+	}
+	a.series()
+	a.judgement()
+	if len(a.objections) == 0 {
+		return nil
+	}
+	return errors.New("the report does not agree with itself:\n  " + layout.Some(a.objections, 10, "\n  "))
+}
+
+type audit struct {
+	*view
+	objections []string
+}
+
+func (a *audit) object(format string, args ...any) {
+	a.objections = append(a.objections, fmt.Sprintf(format, args...))
+}
+
+func (a *audit) same(what string, here int64, hereIn string, there int64, thereIn string) {
+	if here != there {
+		a.object("%s is %s in %s and %s in %s", what, layout.Count(here), hereIn, layout.Count(there), thereIn)
+	}
+}
+
+func (a *audit) phaseTotals() {
+	for _, s := range a.phases {
+		if !s.began && !a.whole.cut {
+			a.object("phase %s is missing", s.label())
+		}
+	}
+	if began := sum(a.phases, func(s span) int64 { return oneIf(s.began) }); began != int64(len(a.Phases)) {
+		a.object("it has a phase that its scenario does not")
+	}
+	a.same("published", sum(a.Phases, func(p Phase) int64 { return p.Published }), "the phases", a.Total.Published, "the total")
+}
+
+func (a *audit) books(m scenario.Member) {
+	const table = "the conservation table"
+	rows, who := a.accounts[m.Name], layout.Name(m.Name)
+	total, measured := a.Total.Subscribers[m.Name]
+	for _, class := range a.Scenario.Classes {
+		account, ok := find(rows, func(row Account) bool { return row.Class == class.Name })
+		if !ok {
+			a.object("%s has no row for %s", table, row{m.Name, class.Name})
+			continue
+		}
+		if account.Sum() != account.Published {
+			a.object("%s", account.imbalance())
+		}
+		for _, outcome := range everyOutcome {
+			if account.Of(outcome) < 0 {
+				a.object("%s: %s is negative", account.row(), outcome)
+			} else if measured {
+				a.same(fmt.Sprintf("%s: %s", account.row(), outcome), account.Of(outcome), table, total.Classes[class.Name].Of(outcome), "the total")
+			}
+		}
+	}
+	a.same(who+": published", sum(rows, func(row Account) int64 { return row.Published }), table, a.Total.Published, "the total")
+	if !measured {
+		if !slices.ContainsFunc(a.Workers, func(w Worker) bool { return w.Died && slices.Contains(w.Subscribers, m.Name) }) {
+			a.object("the total has no figures for %s", who)
+		}
+		return
+	}
+	for _, outcome := range everyOutcome {
+		what := fmt.Sprintf("%s: %s", who, outcome)
+		a.same(what, sum(rows, func(row Account) int64 { return row.Of(outcome) }), table, total.Of(outcome), "the total")
+		// The final drain is in no phase, so the phases may come to less.
+		if phases := sum(a.Phases, func(p Phase) int64 { return p.Subscribers[m.Name].Of(outcome) }); phases > total.Of(outcome) {
+			a.same(what, phases, "the phases", total.Of(outcome), "the total")
+		}
+	}
+	for _, s := range a.phases {
+		stats, ok := s.Subscribers[m.Name]
+		if s.began && !ok && !s.cut {
+			a.object("phase %s has no figures for %s", s.label(), who)
+		}
+		for _, outcome := range everyOutcome {
+			if classes := sum(a.Scenario.Classes, func(c scenario.Class) int64 { return stats.Classes[c.Name].Of(outcome) }); classes != stats.Of(outcome) {
+				a.same(fmt.Sprintf("%s: %s", s.where(m.Name), outcome), stats.Of(outcome), "all", classes, "its classes")
+			}
+		}
+		if !s.cut {
+			windows := sum(s.windows, func(w Window) int64 { return w.Subscribers[m.Name].Completed })
+			a.same(s.where(m.Name)+": completed", stats.Completed, "the phase", windows, "its windows")
+		}
+	}
+}
+
+// series looks for windows that were taken out.
+func (a *audit) series() {
+	var end Millis
+	for _, w := range a.Windows {
+		if w.Start != end {
+			a.object("the windows jump from %s to %s", instant(end), instant(w.Start))
+			return
+		}
+		end = w.End
+	}
+	for _, s := range a.phases {
+		if !s.cut && end < s.End {
+			a.object("the windows stop at %s, before the end of %s", instant(end), s.label())
+			return
+		}
+	}
+}
+
+func (a *audit) judgement() {
+	again := *a.Report
+	again.Judge()
+	for _, derived := range again.Checks {
+		saved, ok := a.Check(derived.Name)
+		if !ok {
+			a.object("a check is missing: %s", derived)
+		} else if saved.Verdict != derived.Verdict || saved.Observed != derived.Observed || saved.Limit != derived.Limit {
+			a.object("it says %q, but its measurements give %q", saved, derived)
+		}
+	}
+	for _, saved := range a.Checks {
+		if _, ok := again.Check(saved.Name); !ok {
+			a.object("nothing in it gives rise to the check %s", layout.Name(saved.Name))
+		}
+	}
+	if len(a.objections) == 0 && len(a.Checks) != len(again.Checks) {
+		a.object("a check is given twice")
+	}
+	if a.Verdict != again.Verdict {
+		a.object("its verdict is %s, but its measurements give %s", layout.Name(string(a.Verdict)), again.Verdict)
+	}
+	if !slices.Equal(a.Recoveries, again.Recoveries) {
+		a.object("its recoveries do not follow from its windows")
+	}
+	if !slices.Equal(a.Fairness, again.Fairness) {
+		a.object("its fairness does not follow from its tenants' figures")
+	}
+}
