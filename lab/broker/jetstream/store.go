@@ -1,0 +1,198 @@
+// Package jetstream keeps accepted commands in a NATS JetStream stream.
+//
+// A [Store] is one stream, for one mailbox, with one message for each command.
+// The stream never discards a message by itself: when full, it refuses.
+//
+// A publish that goes unanswered may or may not be stored. The store then reads
+// the stream to find out, and sends what is missing again under the same ID.
+// Each publish names the position that it must take, so a slow original and its
+// retry cannot both land. If no answer comes before the context ends, or within
+// 30 seconds, the error wraps [mailbox.ErrUncertain]: a command is never
+// reported as refused while it may be stored.
+//
+// Whether an acknowledged command would survive a power cut is a setting of the
+// server, which a client cannot see. [Store.String] says what is known.
+package jetstream
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	natsjs "github.com/nats-io/nats.go/jetstream"
+
+	"github.com/pressurelab/pressurelab/lab/broker/internal/address"
+	"github.com/pressurelab/pressurelab/lab/mailbox"
+)
+
+// Config says where a store is and how much it may hold.
+type Config struct {
+	// URL is a server's address, or several with commas between.
+	URL string
+
+	// Name is any text. Opening the same name again finds the same commands.
+	Name string
+
+	// Replicas is how many servers of a cluster hold each command. Zero means one.
+	Replicas int
+
+	// MaxMessages and MaxBytes bound the stream. Zero means no bound.
+	MaxMessages, MaxBytes int64
+
+	// Synced declares that the server syncs each write before it acknowledges it
+	// (sync_interval: always). It changes only what [Store.String] says.
+	Synced bool
+}
+
+const (
+	openLimit  = 4 * time.Second
+	answerWait = 3 * time.Second  // for one request
+	patience   = 30 * time.Second // for a call that keeps failing: a few leader elections
+	retryPause = 100 * time.Millisecond
+)
+
+// Store is a [mailbox.Store] on one stream. Concurrent calls take turns.
+type Store struct {
+	config Config
+	conn   *nats.Conn
+	js     natsjs.JetStream
+	stream natsjs.Stream
+	name   string // of the stream, and of its one subject
+
+	turn  chan struct{} // held by the call that may use what follows
+	index index
+	stale bool // the stream may differ from the index
+}
+
+var _ mailbox.Store = (*Store)(nil)
+
+// Open connects, and creates the stream if it is not there. It gives up within
+// five seconds. A stream that exists with other limits is refused and left as it
+// is, since lowering a limit makes the server discard messages.
+func Open(ctx context.Context, config Config) (*Store, error) {
+	urls, err := address.Parse(config.URL)
+	if err != nil {
+		return nil, fmt.Errorf("JetStream at %w", err)
+	}
+	s := &Store{config: config, name: streamName(config.Name), turn: make(chan struct{}, 1), stale: true}
+	s.index.doubts = make(map[string]uint64)
+	if config.Replicas < 0 || config.MaxMessages < 0 || config.MaxBytes < 0 {
+		return nil, s.named(errors.New("a negative Replicas, MaxMessages or MaxBytes makes no sense"))
+	}
+	if err := ctx.Err(); err != nil {
+		return nil, s.named(err)
+	}
+	ctx, cancel := context.WithTimeout(ctx, openLimit)
+	defer cancel()
+	s.conn, err = nats.Connect(config.URL,
+		nats.Name("pressurelab store"),
+		nats.Timeout(openLimit/time.Duration(2*len(urls))), // once to dial each, and once to greet it
+		nats.FlusherTimeout(answerWait),
+		nats.MaxReconnects(-1),
+		nats.ReconnectWait(retryPause),
+		nats.ReconnectBufSize(-1),                                         // with no connection a publish fails, and so leaves no doubt
+		nats.ErrorHandler(func(*nats.Conn, *nats.Subscription, error) {}), // the default prints
+	)
+	if err != nil {
+		return nil, s.named(fmt.Errorf("cannot connect: %w", err))
+	}
+	s.js, err = natsjs.New(s.conn, natsjs.WithPublishAsyncTimeout(answerWait))
+	if err == nil {
+		err = s.openStream(ctx)
+	}
+	if err != nil {
+		s.conn.Close()
+		return nil, s.named(err)
+	}
+	return s, nil
+}
+
+// Close ends the connection. The stream and its commands stay on the server.
+func (s *Store) Close() error {
+	s.conn.Close()
+	return nil
+}
+
+// String says where commands are kept and what an acknowledgement means there.
+// It shows no credentials.
+func (s *Store) String() string {
+	holder := "the server has"
+	if n := s.config.Replicas; n > 1 {
+		holder = fmt.Sprintf("%d of %d servers have", n/2+1, n)
+	}
+	promise := "the command, perhaps not yet on disk: unless sync_interval is always, a power cut can lose it"
+	if s.config.Synced {
+		promise = "synced the command to disk"
+	}
+	return fmt.Sprintf("JetStream at %s: an acknowledgement means that %s %s", address.Redact(s.config.URL), holder, promise)
+}
+
+func (s *Store) named(err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("JetStream at %s: %w", address.Redact(s.config.URL), err)
+}
+
+// final marks an error that another attempt would not cure.
+type final struct{ error }
+
+func (f final) Unwrap() error { return f.error }
+
+// inTurn runs call with the index to itself.
+func (s *Store) inTurn(ctx context.Context, call func() error) error {
+	if err := ctx.Err(); err != nil {
+		return s.named(err)
+	}
+	select {
+	case s.turn <- struct{}{}:
+		defer func() { <-s.turn }()
+		return s.named(call())
+	case <-ctx.Done():
+		return s.named(ctx.Err())
+	}
+}
+
+// retry repeats attempt until it succeeds or fails for good. After any other
+// failure, nothing is assumed about the stream.
+func (s *Store) retry(ctx context.Context, attempt func() error) error {
+	var giveUp <-chan time.Time
+	for {
+		err := attempt()
+		if err == nil || errors.As(err, new(final)) {
+			return err
+		}
+		s.stale = true
+		if s.conn.IsClosed() {
+			return err
+		}
+		if giveUp == nil {
+			giveUp = time.After(patience)
+		}
+		select {
+		case <-time.After(retryPause):
+		case <-giveUp:
+			return fmt.Errorf("still failing after %v: %w", patience, err)
+		case <-ctx.Done():
+			if errors.Is(err, ctx.Err()) {
+				return err
+			}
+			return fmt.Errorf("%w, after: %w", ctx.Err(), err)
+		}
+	}
+}
+
+// ask bounds one request. A cluster that has just lost a node does not say so: it is silent.
+func ask[T any](ctx context.Context, request func(context.Context) (T, error)) (T, error) {
+	ctx, cancel := context.WithTimeout(ctx, answerWait)
+	defer cancel()
+	return request(ctx)
+}
+
+// tell is ask for a request that returns nothing.
+func tell(ctx context.Context, request func(context.Context) error) error {
+	_, err := ask(ctx, func(ctx context.Context) (struct{}, error) { return struct{}{}, request(ctx) })
+	return err
+}

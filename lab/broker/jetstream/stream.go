@@ -1,0 +1,102 @@
+package jetstream
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"regexp"
+
+	"github.com/nats-io/nats.go"
+	natsjs "github.com/nats-io/nats.go/jetstream"
+)
+
+const (
+	formatKey = "pressurelab.format" // in the stream's metadata
+	format    = "1"
+)
+
+var unsafeInName = regexp.MustCompile(`[^A-Za-z0-9-]+`)
+
+// streamName is valid as a stream, a subject and a folder. The start of the
+// store's name is there for people, and the hash keeps names apart.
+func streamName(name string) string {
+	hash := sha256.Sum256([]byte(name))
+	return fmt.Sprintf("pressurelab_%.40s_%x", unsafeInName.ReplaceAllString(name, "-"), hash[:12])
+}
+
+func (s *Store) openStream(ctx context.Context) error {
+	const unlimited = -1
+	want := natsjs.StreamConfig{
+		Name:              s.name,
+		Subjects:          []string{s.name},
+		Metadata:          map[string]string{formatKey: format},
+		Storage:           natsjs.FileStorage,
+		Retention:         natsjs.LimitsPolicy,
+		Discard:           natsjs.DiscardNew, // the default evicts accepted commands, and acknowledges
+		Replicas:          cmp.Or(s.config.Replicas, 1),
+		MaxMsgs:           cmp.Or(s.config.MaxMessages, unlimited),
+		MaxBytes:          cmp.Or(s.config.MaxBytes, unlimited),
+		MaxMsgsPerSubject: unlimited,
+	}
+	var err error
+	if s.stream, err = s.js.Stream(ctx, s.name); errors.Is(err, natsjs.ErrStreamNotFound) {
+		s.stream, err = s.js.CreateStream(ctx, want)
+	}
+	if errors.Is(err, nats.ErrNoResponders) {
+		return errors.New("the server does not run JetStream; start it with --jetstream")
+	} else if err != nil {
+		return fmt.Errorf("stream %s: %w", s.name, err)
+	}
+
+	have := s.stream.CachedInfo().Config
+	if found := have.Metadata[formatKey]; found != format {
+		return fmt.Errorf("stream %s is of format %q and this version reads format %q: a newer version or another program made it", s.name, found, format)
+	}
+	if promises(have) != promises(want) {
+		return fmt.Errorf("stream %s exists with %s, not %s", s.name, promises(have), promises(want))
+	}
+	return nil
+}
+
+// promises lists the settings that decide whether a message is kept.
+func promises(c natsjs.StreamConfig) string {
+	return fmt.Sprintf("(replicas %d, max messages %d, max bytes %d, max per subject %d, max age %v, %v, %v, %v)",
+		c.Replicas, c.MaxMsgs, c.MaxBytes, c.MaxMsgsPerSubject, c.MaxAge, c.Storage, c.Retention, c.Discard)
+}
+
+// state asks the stream's leader what the stream holds.
+func (s *Store) state(ctx context.Context) (natsjs.StreamState, error) {
+	info, err := ask(ctx, func(ctx context.Context) (*natsjs.StreamInfo, error) { return s.stream.Info(ctx) })
+	switch {
+	case errors.Is(err, natsjs.ErrStreamNotFound):
+		return natsjs.StreamState{}, final{fmt.Errorf("stream %s: %w", s.name, err)}
+	case err != nil:
+		return natsjs.StreamState{}, err
+	case info.Config.Replicas > 1 && (info.Cluster == nil || info.Cluster.Leader == ""):
+		return natsjs.StreamState{}, errors.New("the stream has no leader") // and a follower may be behind
+	}
+	return info.State, nil
+}
+
+// DeleteIfEmpty deletes the store's stream from the server unless it holds a
+// command, and reports whether it is gone. Call it when the mailbox has shut
+// down, before [Store.Close].
+func (s *Store) DeleteIfEmpty(ctx context.Context) (deleted bool, err error) {
+	err = s.inTurn(ctx, func() error {
+		return s.retry(ctx, func() error {
+			state, err := s.state(ctx)
+			if err == nil && state.Msgs == 0 {
+				s.stale = true
+				err = tell(ctx, func(ctx context.Context) error { return s.js.DeleteStream(ctx, s.name) })
+				deleted = err == nil
+			}
+			if errors.Is(err, natsjs.ErrStreamNotFound) {
+				deleted, err = true, nil
+			}
+			return err
+		})
+	})
+	return deleted, err
+}

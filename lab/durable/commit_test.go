@@ -1,0 +1,167 @@
+package durable_test
+
+import (
+	"context"
+	"encoding/binary"
+	"fmt"
+	"strconv"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"go.etcd.io/bbolt"
+
+	"github.com/pressurelab/pressurelab/lab/durable"
+	"github.com/pressurelab/pressurelab/lab/mailbox"
+)
+
+// stall holds up the committer, as a slow disk would, for a minute of a bubble's time.
+func stall(ctx context.Context, db *durable.DB) error {
+	_, err := db.Once(ctx, "stall", func(*durable.State) error { time.Sleep(time.Minute); return nil })
+	return err
+}
+
+// behindAStall makes the calls while a commit is under way, and returns once they all wait.
+func behindAStall(t *testing.T, db *durable.DB, calls ...func()) (finished func()) {
+	var running sync.WaitGroup
+	running.Go(func() { assert.NoError(t, stall(t.Context(), db)) })
+	for _, call := range calls {
+		synctest.Wait()
+		running.Go(call)
+	}
+	synctest.Wait()
+	return running.Wait
+}
+
+func commitsIn(t *testing.T, path string) int {
+	bolt := must(bbolt.Open(path, 0, &bbolt.Options{ReadOnly: true}))
+	defer bolt.Close()
+	tx := must(bolt.Begin(false))
+	defer tx.Rollback()
+	return tx.ID()
+}
+
+func TestWaitingPutsAndRemovalsOfAllQueuesShareOneCommit(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		path := newPath(t)
+		db := open(t, path)
+		put(t, db.Queue("old"), "done")
+		require.NoError(t, db.Close())
+		before := commitsIn(t, path)
+
+		db = open(t, path)
+		calls := []func(){func() { assert.NoError(t, db.Queue("old").Remove(t.Context(), []string{"done"})) }}
+		for _, name := range numbered(64) {
+			calls = append(calls, func() { put(t, db.Queue(name), "a") })
+		}
+		behindAStall(t, db, calls...)()
+		assert.Len(t, must(db.Backlog()), 64)
+		require.NoError(t, db.Close())
+		assert.Equal(t, before+2, commitsIn(t, path), "one for the stall, and one for all that waited")
+	})
+}
+
+func TestALoneCallerWaitsForNoTimer(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		start := time.Now()
+		put(t, open(t, newPath(t)).Queue("q"), "a")
+		assert.Zero(t, time.Since(start))
+	})
+}
+
+func TestOneWriterTooManyIsRefusedAtOnce(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		db := open(t, newPath(t), durable.MaxWaiting(2))
+		queue := db.Queue("q")
+		finished := behindAStall(t, db, func() { put(t, queue, "a") }, func() { put(t, queue, "b") })
+		_, err := queue.Put(t.Context(), commands("c"))
+		assert.ErrorIs(t, err, mailbox.ErrStoreFull)
+		finished()
+		assert.Equal(t, []string{"a", "b"}, held(t, queue))
+	})
+}
+
+func TestAWriterThatGivesUpBeforeItsCommitIsCertainlyNotStored(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		db := open(t, newPath(t))
+		finished := behindAStall(t, db)
+		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
+		defer cancel()
+		_, err := db.Queue("q").Put(ctx, commands("a"))
+		assert.ErrorIs(t, err, context.DeadlineExceeded)
+		assert.NotErrorIs(t, err, mailbox.ErrUncertain)
+		finished()
+		assert.Empty(t, held(t, db.Queue("q")))
+	})
+}
+
+func TestAWriterThatGivesUpDuringItsCommitIsToldThatItIsUncertain(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		db := open(t, newPath(t))
+		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
+		defer cancel()
+		assert.ErrorIs(t, stall(ctx, db), mailbox.ErrUncertain)
+		assert.False(t, must(db.Once(t.Context(), "stall", count)), "it was committed after all")
+	})
+}
+
+func TestCloseCommitsWhatWaitsAndRefusesWhatFollows(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		path := newPath(t)
+		db := open(t, path)
+		finished := behindAStall(t, db, func() { put(t, db.Queue("q"), "a") }, func() { assert.NoError(t, db.Close()) })
+		_, err := db.Queue("q").Put(t.Context(), commands("b"))
+		assert.ErrorIs(t, err, durable.ErrClosed)
+		finished()
+		assert.Equal(t, []string{"a"}, held(t, open(t, path).Queue("q")))
+	})
+}
+
+// BenchmarkAdmission has each caller store one 100 B command at a time, synced.
+// bbolt's Batch gets its cheapest case: ascending keys, and no encoding.
+func BenchmarkAdmission(b *testing.B) {
+	data := make([]byte, 100)
+	stores := map[string]func(*testing.B) (admit func(id uint64) error){
+		"batch": func(b *testing.B) func(uint64) error {
+			bolt, name := must(bbolt.Open(newPath(b), 0o600, nil)), []byte("commands")
+			b.Cleanup(func() { bolt.Close() })
+			require.NoError(b, bolt.Update(func(tx *bbolt.Tx) error { _, err := tx.CreateBucket(name); return err }))
+			return func(id uint64) error {
+				return bolt.Batch(func(tx *bbolt.Tx) error { return tx.Bucket(name).Put(binary.BigEndian.AppendUint64(nil, id), data) })
+			}
+		},
+		"durable": func(b *testing.B) func(uint64) error {
+			queue := open(b, newPath(b)).Queue("commands")
+			return func(id uint64) error {
+				_, err := queue.Put(b.Context(), []mailbox.Record{{ID: strconv.FormatUint(id, 10), Data: data}})
+				return err
+			}
+		},
+	}
+	for _, callers := range []int{1, 64} {
+		for _, store := range []string{"batch", "durable"} {
+			b.Run(fmt.Sprintf("callers=%d/store=%s", callers, store), func(b *testing.B) {
+				admit := stores[store](b)
+				var next atomic.Uint64
+				var running sync.WaitGroup
+				b.ResetTimer()
+				for range callers {
+					running.Go(func() {
+						for id := next.Add(1); id <= uint64(b.N); id = next.Add(1) {
+							if err := admit(id); err != nil {
+								b.Error(err)
+								return
+							}
+						}
+					})
+				}
+				running.Wait()
+				b.ReportMetric(float64(b.N)/b.Elapsed().Seconds(), "commands/s")
+			})
+		}
+	}
+}
