@@ -29,6 +29,10 @@ type Window struct {
 	Handled int64
 	Busy    time.Duration // summed over the workers
 	Workers int
+
+	// Underfilled says that batches were mostly not full. The workers could
+	// then have done more, so the window may raise the capacity but not lower it.
+	Underfilled bool
 }
 
 // Controller is the state machine. It starts in normal mode.
@@ -49,7 +53,10 @@ func (c *Controller) Controlled() bool { return c.controlled }
 // Observe counts a window. A switch that it makes due stays so until the next window.
 func (c *Controller) Observe(w Window) {
 	if w.Handled > 0 && w.Busy > 0 {
-		c.capacity = float64(w.Handled) / w.Busy.Seconds() * float64(w.Workers)
+		measured := float64(w.Handled) / w.Busy.Seconds() * float64(w.Workers)
+		if !w.Underfilled || measured > c.capacity {
+			c.capacity = measured
+		}
 	}
 	if c.controlled {
 		leave := c.config.Leave

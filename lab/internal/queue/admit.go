@@ -60,6 +60,9 @@ func (q *Queue[K, V]) admit(now time.Duration, item *Item[K, V]) Admission {
 	if l.full() {
 		return q.turnAway(item, RefusedByPolicy)
 	}
+	if j := &q.journal; l.policy.Use == Durable && j.maxCommitting > 0 && j.committing >= j.maxCommitting {
+		return q.turnAway(item, StoreRefused)
+	}
 	r, n := q.push(l, item)
 	n.vetted = true
 	switch l.policy.Use {
@@ -67,6 +70,7 @@ func (q *Queue[K, V]) admit(now time.Duration, item *Item[K, V]) Admission {
 		q.index(l, r, n)
 	case Durable:
 		n.storage = committing
+		q.journal.committing++
 		if l.unwritten == none {
 			l.unwritten = r
 		}

@@ -1,6 +1,9 @@
 package queue
 
-import "time"
+import (
+	"slices"
+	"time"
+)
 
 // storage is how an item stands with the store.
 type storage uint8
@@ -28,6 +31,8 @@ type journal[K comparable, V any] struct {
 	inFlight bool
 	removals []Item[K, V]
 	stalled  bool // removals failed, and wait for some other reason to write
+
+	committing, maxCommitting int
 }
 
 func (j *journal[K, V]) forget(item *Item[K, V]) {
@@ -75,6 +80,9 @@ func (q *Queue[K, V]) NextWrite() (Write[K, V], bool) {
 	return j.write, true
 }
 
+// Unremoved counts the items that are done and may still be in the store.
+func (q *Queue[K, V]) Unremoved() int { return len(q.journal.removals) }
+
 // RetryRemovals lets removals that failed start a write of their own, once.
 func (q *Queue[K, V]) RetryRemovals() { q.journal.stalled = false }
 
@@ -82,16 +90,14 @@ func (q *Queue[K, V]) RetryRemovals() { q.journal.stalled = false }
 // says whether all of Remove is gone. Of the other items, new ones are refused
 // and those of the backlog stay queued in memory.
 func (q *Queue[K, V]) Wrote(now time.Duration, synced int, removed bool) {
-	q.settle(now, synced, removed, inMemory)
+	q.WrotePuts(now, synced, false)
+	q.WroteRemovals(removed)
 }
 
-// WroteUncertain is Wrote for a store that may hold the other items after all.
-// Those of the backlog will be removed from it when they are done.
-func (q *Queue[K, V]) WroteUncertain(now time.Duration, synced int, removed bool) {
-	q.settle(now, synced, removed, doubtful)
-}
-
-func (q *Queue[K, V]) settle(now time.Duration, synced int, removed bool, backlog storage) {
+// WrotePuts is the first half of Wrote, for a caller who would not have writers
+// wait for the removals. If the store is uncertain of the items that it did not
+// sync, those of the backlog will be removed from it when they are done.
+func (q *Queue[K, V]) WrotePuts(now time.Duration, synced int, uncertain bool) {
 	j := &q.journal
 	for i, r := range j.nodes {
 		if i < synced && q.onStored != nil {
@@ -102,35 +108,39 @@ func (q *Queue[K, V]) settle(now time.Duration, synced int, removed bool, backlo
 		}
 		n := q.at(r)
 		n.slot = 0
+		if n.storage == committing {
+			j.committing--
+		}
 		switch {
 		case i < synced:
 			n.storage = stored
 		case n.storage == committing:
 			q.shed(&q.lanes[n.item.Class], r, StoreRefused)
-		default:
-			n.storage = backlog
+		case !uncertain:
+			n.storage = inMemory
 		}
 	}
-	if gone := len(j.write.Remove); removed {
-		j.removals = dropFirst(j.removals, gone)
-	} else if gone > 0 {
+	j.write.Put, j.nodes = dropFirst(j.write.Put, len(j.write.Put)), dropFirst(j.nodes, len(j.nodes))
+	q.tidy(now)
+}
+
+// WroteRemovals is the second half of Wrote.
+func (q *Queue[K, V]) WroteRemovals(removed bool) {
+	j := &q.journal
+	asked := len(j.write.Remove)
+	if removed {
+		j.removals = dropFirst(j.removals, asked)
+	} else if asked > 0 {
 		j.stalled = true
 	}
-	j.write.Put = dropFirst(j.write.Put, len(j.write.Put))
-	j.write.Remove = dropFirst(j.write.Remove, len(j.write.Remove))
-	j.nodes, j.inFlight = j.nodes[:0], false
-	q.tidy(now)
+	j.write.Remove, j.inFlight = dropFirst(j.write.Remove, asked), false
 }
 
 // dropFirst removes n elements. An emptied slice is kept for reuse only if it is small.
 func dropFirst[E any](s []E, n int) []E {
 	const small = 256
-	clear(s[:n])
-	switch {
-	case n < len(s):
-		return s[n:]
-	case cap(s) > small:
+	if n == len(s) && cap(s) > small {
 		return nil
 	}
-	return s[:0]
+	return slices.Delete(s, 0, n)
 }

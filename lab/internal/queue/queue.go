@@ -28,6 +28,10 @@ type Config[K comparable, V any] struct {
 	Concurrent bool         // several tickets may be out: keep a state key out of two hands
 	Budgets    []float64    // events a second, by tenant; a tenant without one can only borrow
 
+	// MaxCommitting bounds the items that wait for the store. More are refused
+	// at once, as StoreRefused. Zero is no bound.
+	MaxCommitting int
+
 	// Shed is told of every item that leaves other than through Take or
 	// DropOldest, the offered one included.
 	Shed func(*Item[K, V], Reason)
@@ -69,6 +73,7 @@ func New[K comparable, V any](config Config[K, V]) (*Queue[K, V], error) {
 		lanes:    make([]lane[K, V], len(config.Classes)),
 		switched: config.Switched,
 		budgets:  budgets,
+		journal:  journal[K, V]{maxCommitting: config.MaxCommitting},
 		onShed:   config.Shed,
 		onStored: config.Stored,
 	}

@@ -1,0 +1,143 @@
+package mailbox
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"log/slog"
+	"math"
+	"slices"
+	"time"
+)
+
+// Config describes a mailbox for payloads of type T. Only a handler is required.
+type Config[T any] struct {
+	// Classes defaults to one unnamed class of commands that all pass.
+	Classes []Class
+
+	// Handle is called for each message. Its context ends when Shutdown's does.
+	// A panic counts as an error.
+	Handle func(context.Context, Message[T]) error
+
+	// HandleBatch takes the place of Handle. A batch succeeds or fails as a
+	// whole, and holds a state key at most once. The slice is used again.
+	HandleBatch func(context.Context, []Message[T]) error
+	BatchSize   int           // the most in a batch; default 100
+	BatchWait   time.Duration // how long a batch may wait to fill; default not at all
+
+	Workers int // how many handlers run at once; default 1
+
+	// A handler that fails is called up to Attempts times in all (default 1).
+	// Its worker waits Backoff before the second, and twice as long each time
+	// after that, so no later message overtakes one that is being retried.
+	Attempts int
+	Backoff  time.Duration
+
+	// OnFail is given a message that has used up its attempts, before it leaves
+	// the store. The default logs it with [log/slog].
+	OnFail func(Message[T], error)
+
+	// OnShed is given each message that a policy, a budget or the store keeps
+	// from the handler. It runs with no lock held, on whichever goroutine caused
+	// the loss, so it must be quick and safe for concurrent use.
+	OnShed func(Message[T], Reason)
+
+	// Rule is a policy of your own. While a class's policy is in force, Rule
+	// judges each of its messages first, knowing how many of the class wait. On
+	// entering controlled mode it judges the waiting hints too. It runs under the
+	// mailbox's lock, so it must be quick and must not call the mailbox.
+	Rule func(message Message[T], waiting int) Verdict
+
+	// Controller switches the policies on and off. Without one they are always on.
+	Controller *Controller
+
+	// Budgets limits each tenant to a number of messages a second, in any mode.
+	// Budget that goes unused is lent to the others while little is waiting. A
+	// tenant that is not listed can only borrow.
+	Budgets map[string]float64
+
+	// Store keeps the messages of Durable classes. The mailbox does not close it.
+	Store Store
+
+	// MaxWriters is how many messages may wait for the store at once. More are
+	// rejected without waiting. The default is 4,096.
+	MaxWriters int
+
+	// Encode and Decode turn a payload into a record's data and back. The
+	// default is [encoding/json], which leaves out unexported fields.
+	Encode func(T) ([]byte, error)
+	Decode func([]byte) (T, error)
+}
+
+// complete checks what the queue does not, and fills in the defaults.
+func (c *Config[T]) complete() error {
+	switch {
+	case (c.Handle == nil) == (c.HandleBatch == nil):
+		return errors.New("set one of Handle and HandleBatch")
+	case c.Handle != nil && (c.BatchSize != 0 || c.BatchWait != 0):
+		return errors.New("BatchSize and BatchWait need HandleBatch, not Handle")
+	case min(c.BatchSize, c.Workers, c.Attempts, c.MaxWriters) < 0 || min(c.BatchWait, c.Backoff) < 0:
+		return errors.New("BatchSize, BatchWait, Workers, Attempts, Backoff and MaxWriters cannot be negative")
+	case (c.Encode == nil) != (c.Decode == nil):
+		return errors.New("set both Encode and Decode, or neither")
+	case len(c.Budgets) > math.MaxUint16:
+		return errors.New("at most 65,535 tenants can have budgets")
+	}
+	c.Classes = slices.Clone(c.Classes)
+	if len(c.Classes) == 0 {
+		c.Classes = []Class{{Kind: Command}}
+	}
+	named := map[string]bool{}
+	for _, class := range c.Classes {
+		if err := class.check(named[class.Name], c.Store); err != nil {
+			return fmt.Errorf("class %q: %w", class.Name, err)
+		}
+		named[class.Name] = true
+	}
+
+	c.BatchSize = cmp.Or(c.BatchSize, 100)
+	if c.Handle != nil {
+		c.BatchSize = 1
+	}
+	c.Workers, c.Attempts, c.MaxWriters = cmp.Or(c.Workers, 1), cmp.Or(c.Attempts, 1), cmp.Or(c.MaxWriters, 4096)
+	if c.Encode == nil {
+		c.Encode = func(value T) ([]byte, error) { return json.Marshal(value) }
+		c.Decode = func(data []byte) (value T, err error) {
+			err = json.Unmarshal(data, &value)
+			return value, err
+		}
+	}
+	if c.OnFail == nil {
+		c.OnFail = func(m Message[T], err error) {
+			slog.Error("mailbox: message failed", "class", m.Class, "key", m.Key, "id", m.ID, "error", err)
+		}
+	}
+	return nil
+}
+
+func (c Class) check(repeated bool, store Store) error {
+	switch {
+	case repeated:
+		return errors.New("two classes have this name")
+	case c.Kind < State || c.Kind > Command:
+		return errors.New("set Kind to State, Hint or Command")
+	case c.Use == Durable && store == nil:
+		return errors.New("the Durable policy needs a Store")
+	case (c.Use == Sample) != (c.KeepOneIn != 0):
+		return errors.New("the Sample policy and KeepOneIn go together")
+	case c.Order != Oldest && c.Use != Coalesce:
+		return errors.New("only the Coalesce policy has an Order")
+	case c.MaxWait != 0 && c.Order != Busiest:
+		return errors.New("only the Busiest order has a MaxWait")
+	}
+	return nil
+}
+
+// needsClock reports whether any rule depends on the present time. Reading the
+// clock costs about as much as queueing a message.
+func (c *Config[T]) needsClock() bool {
+	return c.Controller != nil || len(c.Budgets) > 0 ||
+		slices.ContainsFunc(c.Classes, func(class Class) bool { return class.TTL > 0 || class.MaxWait > 0 })
+}

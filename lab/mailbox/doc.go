@@ -1,0 +1,35 @@
+// Package mailbox stands between publishers and a handler that may fall behind.
+// It never makes a publisher wait for the handler. Instead it knows what each
+// message means, and so what may be compressed or refused.
+//
+// # Classes
+//
+// Every message belongs to a [Class] of one of three kinds:
+//
+//   - [State]: a newer value for a key supersedes the older, so it may be coalesced.
+//   - [Hint]: worthless when late, so it may be sampled or expire as well.
+//   - [Command]: must be done. It may be refused, but never dropped once accepted.
+//
+// # Modes
+//
+// Without a [Controller], each class's policy is always in force. With one, the
+// mailbox starts in normal mode, as one first-in, first-out line that sheds
+// nothing. When it falls behind it enters controlled mode: the policies apply,
+// to the backlog too, and commands are served before hints, and hints before state.
+//
+// # Promises
+//
+// A message ends in exactly one way: it is handled, given to Config.OnFail, given
+// to Config.OnShed, or left over at [Mailbox.Shutdown]. The one exception is a
+// message that the store could not answer for; see [Mailbox.Put].
+//
+// Each key, and each command class, leaves in the order in which it was put,
+// whatever the mode. One state key is never with two workers at once. What was
+// accepted is never rejected later.
+//
+// Under the [Durable] policy a message is accepted only when the [Store] has
+// synced it, and stays there until it has been handled or has failed. After a
+// crash it is delivered again, with the same ID.
+//
+// A mailbox works inside a [testing/synctest] bubble.
+package mailbox

@@ -1,0 +1,79 @@
+package mailbox
+
+import (
+	"cmp"
+	"time"
+
+	"github.com/pressurelab/pressurelab/lab/internal/queue"
+)
+
+// Snapshot is a mailbox at one instant.
+type Snapshot struct {
+	Counts     // of all classes together
+	Classes    map[string]Counts
+	Controlled bool          // the mode
+	Switches   int           // changes of mode so far
+	Oldest     time.Duration // the age of the longest unserved update, waiting or in hand
+	Bytes      int64         // the waiting messages' sizes, and an estimate of the queue's own
+	StoreErr   error         // why the store's last Put, or else its last Remove, failed
+}
+
+// Counts says where messages are. Offered and Replayed add up to the nine
+// fields that follow them.
+type Counts struct {
+	Offered  int64 // put, and seen by the policies
+	Replayed int64 // found in the store on opening
+
+	Completed, Failed        int64
+	Replaced, Sampled, Stale int64
+	Rejected                 int64
+	Uncertain                int64 // the store could not say whether it has them
+	Waiting, Handling        int64 // after Shutdown, what was left over
+
+	Stored int64 // synced to the store since opening
+}
+
+func (c *Counts) add(d Counts) {
+	c.Offered += d.Offered
+	c.Replayed += d.Replayed
+	c.Completed += d.Completed
+	c.Failed += d.Failed
+	c.Replaced += d.Replaced
+	c.Sampled += d.Sampled
+	c.Stale += d.Stale
+	c.Rejected += d.Rejected
+	c.Uncertain += d.Uncertain
+	c.Waiting += d.Waiting
+	c.Handling += d.Handling
+	c.Stored += d.Stored
+}
+
+// Snapshot returns the counters, the queue and the mode, all of the same instant.
+func (m *Mailbox[T]) Snapshot() Snapshot {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	s := Snapshot{
+		Classes:    make(map[string]Counts, len(m.counts)),
+		Controlled: m.queue.Controlled(),
+		Switches:   m.switches,
+		Oldest:     m.oldest(time.Since(m.epoch)),
+		Bytes:      m.queue.Bytes(),
+		StoreErr:   cmp.Or(m.storeErr, m.removeErr),
+	}
+	handling := make([]int64, len(m.counts))
+	m.inHand(func(item *queue.Item[string, parcel[T]]) { handling[item.Class]++ })
+	for i, counts := range m.counts {
+		counts.Waiting, counts.Handling = int64(m.queue.ClassLen(i)), handling[i]
+		s.Classes[m.config.Classes[i].Name] = counts
+		s.add(counts)
+	}
+	return s
+}
+
+func (m *Mailbox[T]) oldest(now time.Duration) (age time.Duration) {
+	if due, ok := m.queue.OldestDue(); ok {
+		age = max(age, now-due)
+	}
+	m.inHand(func(item *queue.Item[string, parcel[T]]) { age = max(age, now-item.Due) })
+	return age
+}
