@@ -1,0 +1,154 @@
+package html
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/pressurelab/pressurelab/lab/report"
+	"github.com/pressurelab/pressurelab/lab/report/internal/layout"
+)
+
+// outcomes each have a fill in page.css.
+var outcomes = []report.Outcome{
+	report.Completed, report.Replaced, report.Sampled, report.Stale, report.Pending,
+	report.Rejected, report.Failed, report.Dropped, report.Unaccounted,
+}
+
+// ledger is the conservation table, by group and class.
+type ledger struct {
+	Columns []report.Outcome // those that came about, and always the first and the last
+	Books   []book
+	Spared  string // the groups that completed every event, and so get no bars
+}
+
+type book struct {
+	Label    string
+	Rows     []row
+	Eventful bool // some event did not complete
+}
+
+// row is the fate of one class's or one tenant's events.
+type row struct {
+	Name               string
+	Published          int64
+	Ended              map[report.Outcome]int64
+	Duplicates, Stored int64
+	Age                *report.Dist
+}
+
+func newRow(name string) row {
+	return row{Name: layout.Text(name), Ended: map[report.Outcome]int64{}}
+}
+
+func (r *row) add(published int64, ended report.Outcomes) {
+	r.Published += published
+	for _, outcome := range outcomes {
+		r.Ended[outcome] += ended.Of(outcome)
+	}
+}
+
+// cell is one outcome's part of a row.
+type cell struct {
+	Outcome report.Outcome
+	Count   int64
+	Share   string
+}
+
+// Cell returns one outcome's part.
+func (r row) Cell(o report.Outcome) cell {
+	return cell{o, r.Ended[o], percent(r.Ended[o], r.Published)}
+}
+
+// Slices returns the cells that are not empty, which make up the row's bar.
+func (r row) Slices() (parts []cell) {
+	for _, outcome := range outcomes {
+		if r.Ended[outcome] > 0 {
+			parts = append(parts, r.Cell(outcome))
+		}
+	}
+	return parts
+}
+
+// percent never rounds a part to nothing or to the whole: one lost event matters.
+func percent(part, whole int64) string {
+	share := 100 * float64(part) / float64(max(whole, 1))
+	switch {
+	case part == whole:
+		return "100%"
+	case share < 0.1:
+		return "<0.1%"
+	case share > 99.9 && part < whole:
+		return ">99.9%"
+	}
+	return fmt.Sprintf("%.1f%%", share)
+}
+
+func newLedger(r *report.Report, groups []group) (l ledger) {
+	l.Columns = slices.DeleteFunc(slices.Clone(outcomes), func(o report.Outcome) bool {
+		cameAbout := slices.ContainsFunc(r.Conservation, func(a report.Account) bool { return a.Of(o) != 0 })
+		return !cameAbout && o != report.Completed && o != report.Unaccounted
+	})
+	var spared []string
+	for _, g := range groups {
+		b := newBook(r, g)
+		l.Books = append(l.Books, b)
+		if !b.Eventful {
+			spared = append(spared, b.Label)
+		}
+	}
+	l.Spared = layout.Some(spared, 5, ", ")
+	return l
+}
+
+func newBook(r *report.Report, g group) book {
+	b, members, places := book{Label: g.label}, g.names(), map[string]int{}
+	for _, a := range r.Conservation {
+		if !members[a.Subscriber] {
+			continue
+		}
+		if _, known := places[a.Class]; !known {
+			places[a.Class] = len(b.Rows)
+			b.Rows = append(b.Rows, newRow(a.Class))
+		}
+		sum := &b.Rows[places[a.Class]]
+		sum.add(a.Published, a.Outcomes)
+		sum.Duplicates += a.Duplicates
+		sum.Stored += a.DurableAdmitted
+		b.Eventful = b.Eventful || a.Completed != a.Published
+	}
+	return b
+}
+
+// tenancy is how one subscriber served its tenants.
+type tenancy struct {
+	Subscriber string
+	Among      string // the group whose worst member it is, if it has others
+	Fairness   *report.Fairness
+	Rows       []row
+}
+
+// tenancies shows each group's worst member, since percentiles cannot be added up.
+func tenancies(r *report.Report, groups []group) (all []tenancy) {
+	for _, g := range groups {
+		name := g.worst().Name
+		t := tenancy{Subscriber: layout.Text(name)}
+		if len(g.members) > 1 {
+			t.Among = g.label
+		}
+		if i := slices.IndexFunc(r.Fairness, func(f report.Fairness) bool { return f.Subscriber == name }); i >= 0 {
+			t.Fairness = &r.Fairness[i]
+		}
+		for _, tenant := range r.Scenario.Tenants {
+			if part, ok := r.Total.Subscribers[name].Tenants[tenant.Name]; ok {
+				served := newRow(tenant.Name)
+				served.add(part.Published, part.Outcomes)
+				served.Age = part.AgeEnd
+				t.Rows = append(t.Rows, served)
+			}
+		}
+		if len(t.Rows) > 0 {
+			all = append(all, t)
+		}
+	}
+	return all
+}

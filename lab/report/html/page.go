@@ -1,0 +1,150 @@
+package html
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/pressurelab/pressurelab/lab/report"
+	"github.com/pressurelab/pressurelab/lab/report/internal/layout"
+)
+
+// page is what page.html is given.
+type page struct {
+	*report.Report
+	Title    string
+	Summary  []string
+	Timeline timeline
+	Ledger   ledger
+	Tenancy  []tenancy
+	Evidence []list
+	Setting  []fact
+}
+
+type fact struct{ Name, Value string }
+
+func newPage(r *report.Report) page {
+	groups := groupsOf(r)
+	return page{
+		Report:   r,
+		Title:    layout.Text(cmp.Or(r.Scenario.Name, "unnamed scenario")),
+		Summary:  summary(r),
+		Timeline: newTimeline(r, groups),
+		Ledger:   newLedger(r, groups),
+		Tenancy:  tenancies(r, groups),
+		Evidence: evidence(r),
+		Setting:  setting(r),
+	}
+}
+
+// Passed returns the checks that Unmet leaves out.
+func (p page) Passed() []report.Check {
+	return slices.DeleteFunc(slices.Clone(p.Checks), func(c report.Check) bool { return c.Verdict != report.Pass })
+}
+
+// Cautions returns the first warnings.
+func (p page) Cautions() list { return listOf("Warnings", p.Warnings, layout.Text) }
+
+// Source returns the scenario as a file.
+func (p page) Source() (string, error) {
+	source, err := p.Scenario.YAML()
+	return string(source), err
+}
+
+func summary(r *report.Report) []string {
+	parts := []string{
+		fmt.Sprintf("%d of %s passed", len(r.Checks)-len(r.Unmet()), counted(len(r.Checks), "checks")),
+		counted(r.Total.Published, "events") + " in " + layout.Quantity(seconds(r.Ending.At), "") + " s",
+		counted(len(r.Total.Subscribers), "subscribers"),
+		layout.Text(string(r.Clock)) + " clock",
+	}
+	if r.Ending.Reason != report.Finished {
+		ending := "stopped: " + strings.ReplaceAll(string(r.Ending.Reason), "_", " ")
+		if r.Ending.Detail != "" {
+			ending += " (" + r.Ending.Detail + ")"
+		}
+		parts = append(parts, layout.Text(ending))
+	}
+	return parts
+}
+
+// maxLines is the length of a list before the reader is better served by the JSON.
+const maxLines = 30
+
+// list is the first lines of a list that may be very long.
+type list struct {
+	Title string
+	Lines []string
+	More  int64
+}
+
+func listOf[T any](title string, items []T, describe func(T) string) list {
+	l := list{Title: title, More: int64(max(0, len(items)-maxLines))}
+	for _, item := range items[:min(len(items), maxLines)] {
+		l.Lines = append(l.Lines, describe(item))
+	}
+	return l
+}
+
+func evidence(r *report.Report) []list {
+	var silent, declared []report.Loss
+	for _, loss := range r.Losses {
+		if loss.Outcome == report.Unaccounted {
+			silent = append(silent, loss)
+		} else {
+			declared = append(declared, loss)
+		}
+	}
+	return []list{
+		listOf("Stuck", r.Stuck, report.Stuck.String),
+		listOf("Violations", r.Violations, report.Violation.String),
+		listOf("Losses", append(silent, declared...), report.Loss.String),
+	}
+}
+
+func setting(r *report.Report) (facts []fact) {
+	add := func(name, format string, values ...any) {
+		facts = append(facts, fact{name, layout.Text(fmt.Sprintf(format, values...))})
+	}
+	switch e := r.Environment; {
+	case e == nil:
+		add("Clock", "simulated, so the machine plays no part")
+	case e.VirtualTime:
+		add("Clock", "virtual, which charges nothing for computation or I/O")
+		fallthrough
+	default:
+		add("Processor", "%s, %s, GOMAXPROCS %d", e.CPUModel, counted(e.Cores, "cores"), e.GOMAXPROCS)
+		add("Memory", "%s", counted(e.MemoryBytes, "bytes"))
+		add("Go", "%s %s/%s", e.GoVersion, e.OS, e.Arch)
+		add("Bus", "%s", e.Bus)
+		add("Store", "%s", e.Store)
+	}
+	if seed := r.Scenario.Seed; seed != nil {
+		add("Seed", "%d", *seed)
+	}
+	add("Publisher lag", "p99 %s, max %s", counted(r.Total.PublisherLag.P99, "ms"), counted(r.Total.PublisherLag.Max, "ms"))
+	if w := r.Wire; w != nil {
+		add("Wire", "%s sent, %s received", counted(w.SentBytes, "bytes"), counted(w.ReceivedBytes, "bytes"))
+	}
+	for _, w := range r.Workers {
+		state := "ages within " + counted(w.ClockUncertainty, "ms")
+		if w.Died {
+			state = "died"
+		}
+		add("Worker", "%s, with %s: %s", w.Name, counted(len(w.Subscribers), "subscribers"), state)
+	}
+	if t := r.Telemetry; t != nil && *t != (report.TelemetryDrops{}) {
+		add("Telemetry", "%d rejected, %d lost, %d unavailable", t.Rejected, t.Lost, t.Unavailable)
+	}
+	for _, note := range r.Notes {
+		add("Note", "%s", note)
+	}
+	return facts
+}
+
+func counted[N int | int64 | uint64 | report.Millis](n N, unit string) string {
+	return layout.Quantity(float64(n), unit)
+}
+
+func seconds(m report.Millis) float64 { return float64(m) / 1000 }
