@@ -17,7 +17,7 @@ import (
 	"github.com/pressurelab/pressurelab/lab/bus"
 )
 
-// Opener returns the bus that spec names, and connects to nothing yet.
+// Opener chooses by the start of spec. The rest is read when the bus is opened.
 //
 //	nats                                       a NATS server in this process
 //	nats://  tls://                            a NATS server, or a list of them
@@ -29,11 +29,7 @@ func Opener(spec string) (bus.Opener, error) {
 	if strings.EqualFold(spec, "nats") {
 		return natsbus.Embedded(), nil
 	}
-	urls, err := address.Parse(spec)
-	if err != nil {
-		return nil, fmt.Errorf("bus %w", err)
-	}
-	switch urls[0].Scheme {
+	switch address.Scheme(spec) {
 	case "nats", "tls":
 		return natsbus.Opener(spec), nil
 	case "redis", "rediss":

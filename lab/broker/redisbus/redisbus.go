@@ -54,26 +54,35 @@ func (driver) Unapplied(o scenario.BusOptions) scenario.BusOptions {
 
 func (d driver) client(line *adapter.Line) *redis.Client {
 	o := *d.options
-	o.Dialer = func(context.Context, string, string) (net.Conn, error) { return d.dial(line) }
+	o.Dialer = func(context.Context, string, string) (net.Conn, error) {
+		conn, err := line.DialTLS(o.Addr, o.TLSConfig)
+		if err != nil {
+			return failedDial(err), nil
+		}
+		return conn, nil
+	}
 	o.Protocol = cmp.Or(o.Protocol, 2) // 3 adds only notifications that we have no use for
 	o.MaxRetries = -1                  // a repeated publish may be delivered twice
-	o.DialerRetries = 1
 	return redis.NewClient(&o)
 }
 
-func (d driver) dial(line *adapter.Line) (net.Conn, error) {
-	return line.DialTLS(d.options.Addr, d.options.TLSConfig)
+// failedDial is a connection that fails at its first use. Given the error
+// itself, the client would print it on standard error and go on dialling.
+func failedDial(err error) net.Conn {
+	conn, _ := net.Pipe()
+	return failedConn{conn, err}
 }
+
+type failedConn struct {
+	net.Conn
+	err error
+}
+
+func (c failedConn) Read([]byte) (int, error)  { return 0, c.err }
+func (c failedConn) Write([]byte) (int, error) { return 0, c.err }
 
 func (d driver) Publisher(line *adapter.Line, note func(string)) (adapter.Publisher, error) {
 	return adapter.Pipeline(line, note, window, func() (adapter.Sender, error) {
-		// The client would print a failed dial on standard error, so try one first.
-		probe, err := d.dial(line)
-		if err != nil {
-			return nil, err
-		}
-		probe.Close()
-
 		s := sender{d.client(line), line}
 		if err := s.client.Ping(line.Context()).Err(); err != nil {
 			s.Close()

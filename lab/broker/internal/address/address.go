@@ -20,7 +20,11 @@ var scheme = regexp.MustCompile(`^\s*[A-Za-z][A-Za-z0-9+.-]*://`)
 func Redact(list string) string {
 	urls, err := Parse(list)
 	if err != nil {
-		return malformed(list)
+		u, ok := parse(list)
+		if !ok {
+			return malformed(list)
+		}
+		urls = []*url.URL{u}
 	}
 	shown := make([]string, len(urls))
 	for i, u := range urls {
@@ -34,16 +38,8 @@ func Redact(list string) string {
 func Parse(list string) ([]*url.URL, error) {
 	var urls []*url.URL
 	for entry := range strings.SplitSeq(list, ",") {
-		entry = strings.TrimSpace(entry)
-		if !scheme.MatchString(entry) {
-			// This may be the tail of a password that holds a comma.
-			if strings.Contains(entry, "@") {
-				return nil, refusal(list)
-			}
-			entry = "//" + entry
-		}
-		u, err := url.Parse(entry)
-		if err != nil || u.Host == "" || misread(u) {
+		u, ok := parse(entry)
+		if !ok {
 			return nil, refusal(list)
 		}
 		urls = append(urls, u)
@@ -51,23 +47,43 @@ func Parse(list string) ([]*url.URL, error) {
 	return urls, nil
 }
 
-// ParseOne is Parse for a client that takes a single URL.
+// ParseOne is Parse for a client that takes a single URL, whose password may
+// therefore hold a comma.
 func ParseOne(raw string) (*url.URL, error) {
-	urls, err := Parse(raw)
-	if err != nil {
-		return nil, err
-	}
-	if len(urls) > 1 {
+	if urls, _ := Parse(raw); len(urls) > 1 {
 		return nil, fmt.Errorf("%s: give one URL, not a list", Redact(raw))
 	}
-	return urls[0], nil
+	u, ok := parse(raw)
+	if !ok {
+		return nil, refusal(raw)
+	}
+	return u, nil
 }
 
-// misread tells whether a password has spilled out of its place: the @ was
-// left out, or the password held a / ? or #.
+// Scheme returns the first URL's scheme in lower case, if it has one.
+func Scheme(list string) string {
+	return strings.ToLower(strings.TrimSuffix(strings.TrimSpace(scheme.FindString(list)), "://"))
+}
+
+func parse(entry string) (u *url.URL, ok bool) {
+	entry = strings.TrimSpace(entry)
+	if Scheme(entry) == "" {
+		// This may be the tail of a password that holds a comma.
+		if strings.Contains(entry, "@") {
+			return nil, false
+		}
+		entry = "//" + entry
+	}
+	u, err := url.Parse(entry)
+	return u, err == nil && u.Host != "" && !misread(u)
+}
+
+// misread tells whether a password may have spilled out of its place: the @ was
+// left out, the password held a / ? or #, or a list was taken for one URL.
 func misread(u *url.URL) bool {
 	colonInName := !strings.HasPrefix(u.Host, "[") && strings.Contains(u.Hostname(), ":")
-	return colonInName || strings.Contains(u.EscapedPath()+u.RawQuery+u.EscapedFragment(), "@")
+	return colonInName || strings.Contains(u.Host, ",") ||
+		strings.Contains(u.EscapedPath()+u.RawQuery+u.EscapedFragment(), "@")
 }
 
 func malformed(list string) string {

@@ -26,7 +26,7 @@ func TestRedactKeepsTheAddressAndNothingElse(t *testing.T) {
 		"redis://ann:12/34@a":                    "redis://(malformed)",
 		"redis://ann:12?34@a":                    "redis://(malformed)",
 		"redis://ann:12#34@a":                    "redis://(malformed)",
-		"nats://ann:12,34@a":                     "nats://(malformed)",
+		"nats://ann:12,34@a":                     "nats://a",
 		"mqtt://ann:100%@a":                      "mqtt://(malformed)",
 		"mqtt:/ann:secret@a":                     "(malformed)",
 		"ann:secret@a":                           "(malformed)",
@@ -51,4 +51,13 @@ func TestNoPasswordSurvivesWhateverPunctuationItHolds(t *testing.T) {
 func TestParseOneRefusesAList(t *testing.T) {
 	_, err := address.ParseOne("redis://:secret@a,redis://b")
 	require.EqualError(t, err, "redis://a,redis://b: give one URL, not a list")
+}
+
+func TestACommaInAPasswordIsRefusedOnlyWhereItCouldSplitAList(t *testing.T) {
+	u, err := address.ParseOne("redis://ann:se,cret@a")
+	require.NoError(t, err)
+	assert.Equal(t, "ann:se,cret", u.User.String())
+
+	_, err = address.Parse("nats://ann:se,cret@a")
+	assert.ErrorContains(t, err, "percent-encoded")
 }

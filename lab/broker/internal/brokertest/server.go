@@ -1,0 +1,195 @@
+// Package brokertest starts brokers for tests, each on a free loopback port
+// and with a configuration of its own.
+package brokertest
+
+import (
+	"fmt"
+	"net"
+	"net/url"
+	"os"
+	"os/exec"
+	"os/user"
+	"path/filepath"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/nats-io/nats-server/v2/server"
+	"github.com/stretchr/testify/require"
+)
+
+const startLimit = 20 * time.Second
+
+// Config is how a server differs from its defaults.
+type Config struct {
+	User, Password string   // required of every client, if set
+	TLS            bool     // with a certificate for 127.0.0.1 that this process trusts
+	Lines          []string // more of the server's own configuration
+}
+
+// NATS starts a server in this process and returns its URL.
+func NATS(t *testing.T, c Config) string {
+	t.Helper()
+	lines := []string{"listen: 127.0.0.1:-1"}
+	scheme := "nats"
+	if c.TLS {
+		cert, key := certificate(t)
+		scheme, lines = "tls", append(lines, fmt.Sprintf("tls {cert_file: %q, key_file: %q}", cert, key))
+	}
+	if c.User != "" {
+		lines = append(lines, fmt.Sprintf("authorization {user: %q, password: %q}", c.User, c.Password))
+	}
+	options, err := server.ProcessConfigFile(writeLines(t, append(lines, c.Lines...)))
+	require.NoError(t, err)
+	options.NoSigs = true
+	s, err := server.NewServer(options)
+	require.NoError(t, err)
+	s.Start()
+	t.Cleanup(s.Shutdown)
+	require.True(t, s.ReadyForConnections(startLimit), "the NATS server did not start")
+	return c.url(scheme, s.Addr().String())
+}
+
+// Redis starts redis-server and returns its URL.
+func Redis(t *testing.T, c Config) string {
+	t.Helper()
+	lines := []string{"bind 127.0.0.1", `save ""`, fmt.Sprintf("dir %q", t.TempDir())}
+	scheme, listen := "redis", "port %d"
+	if c.TLS {
+		cert, key := certificate(t)
+		scheme, listen = "rediss", "tls-port %d"
+		lines = append(lines, "port 0", "tls-auth-clients no", fmt.Sprintf("tls-cert-file %q", cert), fmt.Sprintf("tls-key-file %q", key))
+	}
+	if c.User != "" {
+		lines = append(lines, "user default off", fmt.Sprintf("user %s on >%s &* +@all", c.User, c.Password))
+	}
+	return c.url(scheme, serve(t, "Ready to accept connections", func(port int) *exec.Cmd {
+		config := writeLines(t, append([]string{fmt.Sprintf(listen, port)}, append(lines, c.Lines...)...))
+		return exec.Command(program(t, "redis-server", "redis-server"), config)
+	}))
+}
+
+// Mosquitto starts mosquitto and returns its URL.
+func Mosquitto(t *testing.T, c Config) string {
+	t.Helper()
+	me, err := user.Current()
+	require.NoError(t, err)
+	// Started by root, it would become a user who cannot read the test's files.
+	lines := []string{"user " + me.Username, "set_tcp_nodelay true", fmt.Sprint("allow_anonymous ", c.User == "")}
+	scheme := "mqtt"
+	if c.TLS {
+		cert, key := certificate(t)
+		scheme, lines = "mqtts", append(lines, "certfile "+cert, "keyfile "+key)
+	}
+	if c.User != "" {
+		passwords := filepath.Join(t.TempDir(), "passwords")
+		out, err := exec.Command(program(t, "mosquitto_passwd", "mosquitto"), "-c", "-b", passwords, c.User, c.Password).CombinedOutput()
+		require.NoError(t, err, "%s", out)
+		lines = append(lines, "password_file "+passwords)
+	}
+	return c.url(scheme, serve(t, " running", func(port int) *exec.Cmd {
+		config := writeLines(t, append([]string{fmt.Sprintf("listener %d 127.0.0.1", port)}, append(lines, c.Lines...)...))
+		return exec.Command(program(t, "mosquitto", "mosquitto"), "-c", config)
+	}))
+}
+
+func (c Config) url(scheme, host string) string {
+	u := url.URL{Scheme: scheme, Host: host}
+	if c.User != "" {
+		u.User = url.UserPassword(c.User, c.Password)
+	}
+	return strings.ReplaceAll(u.String(), ",", "%2C") // to NATS a comma ends a URL
+}
+
+// program finds an executable, or skips the test. In CI it fails the test.
+func program(t *testing.T, name, debianPackage string) string {
+	t.Helper()
+	for _, candidate := range []string{name, "/usr/sbin/" + name} {
+		if path, err := exec.LookPath(candidate); err == nil {
+			return path
+		}
+	}
+	missing := t.Skipf
+	if os.Getenv("CI") == "true" {
+		missing = t.Fatalf
+	}
+	missing("this test needs %s: apt-get install %s", name, debianPackage)
+	return ""
+}
+
+// serve runs a server until the test ends, and returns its address once it has
+// printed ready. It tries again if another process took the port first.
+func serve(t *testing.T, ready string, command func(port int) *exec.Cmd) string {
+	t.Helper()
+	var log *serverLog
+	for range 3 {
+		listener := listen(t)
+		address := listener.Addr().(*net.TCPAddr)
+		listener.Close()
+
+		log = &serverLog{awaited: ready, seen: make(chan struct{})}
+		cmd := command(address.Port)
+		cmd.Stdout, cmd.Stderr = log, log
+		require.NoError(t, cmd.Start())
+		exited := make(chan struct{})
+		go func() {
+			defer close(exited)
+			_ = cmd.Wait() // it ends by being killed, or its log says why
+		}()
+		t.Cleanup(func() {
+			_ = cmd.Process.Kill()
+			<-exited
+		})
+		select {
+		case <-log.seen:
+			return address.String()
+		case <-exited:
+		case <-time.After(startLimit):
+		}
+	}
+	t.Fatalf("the server did not start:\n%s", log)
+	return ""
+}
+
+// serverLog keeps a server's output until the awaited words have come.
+type serverLog struct {
+	awaited string
+	seen    chan struct{}
+
+	mu   sync.Mutex
+	text string
+}
+
+func (l *serverLog) Write(p []byte) (int, error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if !strings.Contains(l.text, l.awaited) {
+		if l.text += string(p); strings.Contains(l.text, l.awaited) {
+			close(l.seen)
+		}
+	}
+	return len(p), nil
+}
+
+func (l *serverLog) String() string {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.text
+}
+
+func listen(t *testing.T) net.Listener {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	require.NoError(t, err)
+	return listener
+}
+
+func writeLines(t *testing.T, lines []string) string {
+	return writeFile(t, []byte(strings.Join(lines, "\n")+"\n"))
+}
+
+func writeFile(t *testing.T, content []byte) string {
+	path := filepath.Join(t.TempDir(), "file")
+	require.NoError(t, os.WriteFile(path, content, 0o600))
+	return path
+}
