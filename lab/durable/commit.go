@@ -91,22 +91,22 @@ func (db *DB) commitUntilClosed() {
 func (db *DB) nextGroup() []*call {
 	db.mu.Lock()
 	defer db.mu.Unlock()
-	// The callers that the last commit released are about to call again. Leaving
-	// with the first of them would split a crowd in two that take turns, at half
-	// the rate. So yield while calls keep coming, which costs a lone caller nothing.
-	for seen := 0; len(db.waiting) > seen || seen == 0 && !db.closed; {
-		if seen = len(db.waiting); seen == 0 {
+	for {
+		for len(db.waiting) == 0 && !db.closed {
 			db.arrived.Wait()
-			continue
 		}
+		// The callers that the last commit released are about to call again. Leaving
+		// with the first of them would split a crowd in two that take turns, at half
+		// the rate. So yield while calls keep coming, which costs a lone caller nothing.
+		before := len(db.waiting)
 		db.mu.Unlock()
 		runtime.Gosched()
 		db.mu.Lock()
-		seen = min(seen, len(db.waiting)) // some may have been withdrawn
+		if group := db.waiting; len(group) == before {
+			db.waiting = nil
+			return group
+		}
 	}
-	group := db.waiting
-	db.waiting = nil
-	return group
 }
 
 func (db *DB) commit(group []*call) {

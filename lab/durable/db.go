@@ -87,6 +87,9 @@ func (db *DB) Backlog() (map[string]int, error) {
 
 // Close commits the calls that are already waiting and releases the file.
 // Stored commands stay in it. Closing again does nothing.
+//
+// A file that was damaged while open gives [ErrDamaged], and stays locked until
+// the process ends.
 func (db *DB) Close() error {
 	db.mu.Lock()
 	db.closed = true

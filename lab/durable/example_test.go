@@ -2,6 +2,7 @@ package durable_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log"
 	"os"
@@ -40,8 +41,8 @@ func ExampleOpen() {
 	// refund-2
 }
 
-// A crash between a command's effect and its removal from the store brings the
-// command back under the same ID. Once makes the second delivery harmless.
+// A service that stops between a command's effect and its removal from the store
+// gets the command again, under the same ID. Once makes that harmless.
 func ExampleDB_Once() {
 	dir := must(os.MkdirTemp("", "example"))
 	defer os.RemoveAll(dir)
@@ -49,18 +50,41 @@ func ExampleDB_Once() {
 	db := must(durable.Open(filepath.Join(dir, "commands.db")))
 	defer db.Close()
 
-	deposit := func(state *durable.State) error {
-		balance, _ := strconv.Atoi(string(state.Get("balance"))) // none yet is zero
-		state.Set("balance", []byte(strconv.Itoa(balance+10)))
-		return nil
+	deposit := func(ctx context.Context, command mailbox.Message[int]) error {
+		applied, err := db.Once(ctx, command.ID, func(state *durable.State) error {
+			balance, _ := strconv.Atoi(string(state.Get("balance"))) // none yet is zero
+			state.Set("balance", []byte(strconv.Itoa(balance+command.Value)))
+			return nil
+		})
+		fmt.Println(command.ID, "applied:", applied)
+		return err
 	}
-	for _, id := range []string{"deposit-1", "deposit-2", "deposit-2"} {
-		fmt.Println(id, "applied:", must(db.Once(ctx, id, deposit)))
+	config := mailbox.Config[int]{
+		Classes: []mailbox.Class{{Kind: mailbox.Command, Use: mailbox.Durable, Always: true}},
+		Store:   db.Queue("deposits"),
 	}
+
+	// The first life ends before its handler can report success.
+	life, end := context.WithCancel(ctx)
+	config.Handle = func(ctx context.Context, command mailbox.Message[int]) error {
+		err := deposit(ctx, command)
+		end()
+		<-ctx.Done()
+		return errors.Join(err, ctx.Err())
+	}
+	box := must(mailbox.Open(ctx, config))
+	if err := box.Put(ctx, mailbox.Message[int]{ID: "deposit-1", Value: 10}); err != nil {
+		log.Fatal(err)
+	}
+	left, _ := box.Shutdown(life)
+	fmt.Println("still stored:", left.Kept)
+
+	config.Handle = deposit
+	must(must(mailbox.Open(ctx, config)).Shutdown(ctx))
 	fmt.Printf("balance: %s\n", must(db.Value(ctx, "balance")))
 	// Output:
 	// deposit-1 applied: true
-	// deposit-2 applied: true
-	// deposit-2 applied: false
-	// balance: 20
+	// still stored: 1
+	// deposit-1 applied: false
+	// balance: 10
 }

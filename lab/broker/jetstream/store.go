@@ -89,6 +89,7 @@ func Open(ctx context.Context, config Config) (*Store, error) {
 	s.conn, err = nats.Connect(config.URL,
 		nats.Name("pressurelab store"),
 		nats.Timeout(openLimit/time.Duration(2*len(urls))), // once to dial each, and once to greet it
+		nats.SkipHostLookup(),                              // leaves it to the dial, which has a time limit
 		nats.FlusherTimeout(answerWait),
 		nats.MaxReconnects(-1),
 		nats.ReconnectWait(retryPause),

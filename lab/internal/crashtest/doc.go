@@ -1,0 +1,8 @@
+// Package crashtest has only tests. They run a service built on the public
+// mailbox as a process of its own, kill it under load at seeded moments, start
+// it again, and at last reconcile what it told its callers with what it did.
+//
+// A killed process loses its memory, but the system keeps what it had written.
+// So these tests judge the order of writes and answers, not what a disk keeps
+// when the power goes.
+package crashtest
