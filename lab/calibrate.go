@@ -1,0 +1,63 @@
+package lab
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/pressurelab/pressurelab/lab/internal/launch"
+	"github.com/pressurelab/pressurelab/lab/scenario"
+	"github.com/pressurelab/pressurelab/lab/telemetry"
+)
+
+const (
+	calibrationEvents   = 100_000
+	calibrationHandling = 10 // the fewest handlings that make a measurement
+)
+
+// Calibrate measures how many events a second a subscriber's handler can take on the
+// real clock, with the subscriber's workers and batches and the scenario's events.
+// It sets the subscriber's service time to match, so that a run predicts its queue
+// and [Simulate] can stand in for the handler.
+//
+// The handler is given as for [Run]. It is kept busy for a second, or for ten if it
+// is very slow.
+func Calibrate(ctx context.Context, s *Scenario, subscriber string, handler Option) (perSecond float64, err error) {
+	resolved, err := s.Resolve()
+	if err != nil {
+		return 0, err
+	}
+	index := slices.IndexFunc(resolved.Subscribers, func(sub scenario.Subscriber) bool { return sub.Name == subscriber })
+	handlers := settings([]Option{handler}).Handlers
+	if index < 0 || handlers[subscriber] == nil {
+		return 0, fmt.Errorf("calibrating %q needs a subscriber and a handler of that name", subscriber)
+	}
+	declared := resolved.Subscribers[index]
+	atOnce := declared.Workers
+	if declared.Batch != nil {
+		atOnce *= declared.Batch.Size
+	}
+	for _, length := range []time.Duration{time.Second, 10 * time.Second} {
+		r, err := launch.Settings{Handlers: handlers, Hub: telemetry.NewHub()}.Run(ctx, Scenario{
+			Name: resolved.Name, Topic: resolved.Topic, Seed: resolved.Seed, Payload: resolved.Payload,
+			Classes: resolved.Classes, Tenants: resolved.Tenants, Drain: new(time.Duration),
+			Subscribers: []scenario.Subscriber{{Name: subscriber, Workers: declared.Workers, Batch: declared.Batch}},
+			Phases:      []scenario.Phase{{Name: "calibration", Duration: length, Burst: calibrationEvents}},
+		})
+		if err = cmp.Or(err, ctx.Err()); err != nil {
+			return 0, fmt.Errorf("calibrating %q: %w", subscriber, err)
+		}
+		stats := r.Total.Subscribers[subscriber]
+		if stats.Completed == 0 && stats.Failed > 0 {
+			return 0, fmt.Errorf("calibrating %q: every handling failed: %s", subscriber, r.Losses[0].Cause)
+		}
+		if stats.Handler.Count >= calibrationHandling {
+			*s = s.Clone()
+			s.Subscribers[index].Service = max(1, stats.Handler.Mean.Duration())
+			return float64(atOnce) / s.Subscribers[index].Service.Seconds(), nil
+		}
+	}
+	return 0, fmt.Errorf("calibrating %q: fewer than %d handlings ended in ten seconds", subscriber, calibrationHandling)
+}

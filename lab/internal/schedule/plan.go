@@ -1,0 +1,101 @@
+// Package schedule turns a scenario into its events: which are due when, with
+// what class and key. It is a pure function of the scenario and its seed, so any
+// process can work out for itself what was published under an ID.
+package schedule
+
+import (
+	"sort"
+	"time"
+
+	"github.com/pressurelab/pressurelab/lab/scenario"
+)
+
+// Message is an event in the compact form that travels inside the lab.
+type Message struct {
+	Due    time.Duration
+	ID     uint32
+	Lane   uint32 // its key, or its command class: the scope in which order matters
+	Seq    uint32 // counts from 1 within the lane
+	Class  uint8
+	Tenant uint8
+}
+
+// Plan is what can be known of a run before it starts. It never changes.
+type Plan struct {
+	Scenario scenario.Scenario // resolved
+	Members  []scenario.Member
+	Phases   []Phase
+	Classes  []Class
+	Events   uint32
+	Lanes    int
+	Length   time.Duration // of the phases
+	Deadline time.Duration // when the drain runs out
+}
+
+// Phase is a phase of the scenario, placed in time and among the IDs.
+type Phase struct {
+	scenario.Phase
+	Start, End time.Duration
+	Events     uint32
+	Settings   scenario.Scenario // with this phase's set applied
+
+	before uint32 // the events of earlier phases
+	load   load
+}
+
+// NewPlan lays out a resolved scenario.
+func NewPlan(s scenario.Scenario) *Plan {
+	p := &Plan{Scenario: s, Members: s.Members()}
+	for i, phase := range s.Phases {
+		placed := Phase{
+			Phase: phase, Settings: s.During(i), load: loadOf(phase),
+			Start: p.Length, End: p.Length + phase.Duration, before: p.Events,
+		}
+		placed.Events = p.arrivals(i, &placed).count()
+		p.Phases = append(p.Phases, placed)
+		p.Length, p.Events = placed.End, p.Events+placed.Events
+	}
+	p.Deadline = p.Length + *s.Drain
+	p.layOutLanes()
+	return p
+}
+
+// PhaseOf returns the index of the phase that publishes an ID.
+func (p *Plan) PhaseOf(id uint32) int {
+	return sort.Search(len(p.Phases), func(i int) bool { return id <= p.Phases[i].before+p.Phases[i].Events })
+}
+
+// Window is one step of the time series.
+type Window struct {
+	Start, End time.Duration
+	Phase      int // len(Plan.Phases) in the final drain
+}
+
+// After returns the window that follows w. The zero Window precedes the first.
+func (p *Plan) After(w Window) Window {
+	next := Window{Start: w.End, End: w.End + p.Scenario.Window, Phase: w.Phase}
+	if next.Phase < len(p.Phases) && next.Start >= p.Phases[next.Phase].End {
+		next.Phase++
+	}
+	if next.Phase < len(p.Phases) {
+		next.End = min(next.End, p.Phases[next.Phase].End)
+	}
+	return next
+}
+
+// Windows returns the windows of a run that ends at end.
+func (p *Plan) Windows(end time.Duration) []Window {
+	var windows []Window
+	for w := p.After(Window{}); w.Start < end; w = p.After(w) {
+		windows = append(windows, Window{Start: w.Start, End: min(w.End, end), Phase: w.Phase})
+	}
+	return windows
+}
+
+// PhaseName names a window's phase. The final drain has no name.
+func (p *Plan) PhaseName(index int) string {
+	if index == len(p.Phases) {
+		return ""
+	}
+	return p.Phases[index].Name
+}

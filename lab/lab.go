@@ -1,0 +1,35 @@
+package lab
+
+import (
+	"context"
+
+	"github.com/pressurelab/pressurelab/lab/bus"
+	"github.com/pressurelab/pressurelab/lab/report"
+	"github.com/pressurelab/pressurelab/lab/scenario"
+)
+
+// The types that most uses of the lab need, under one import.
+type (
+	Scenario   = scenario.Scenario
+	Report     = report.Report
+	Bus        = bus.Bus
+	Event      = bus.Event
+	Subscriber = bus.Subscriber
+	Loss       = bus.Loss
+)
+
+// Run runs a scenario on the real clock. An error means that the run could not
+// start; a run that went badly has a report that says so. When ctx ends, so does the
+// run, with a report of what it had done.
+//
+// Run returns even if a handler or a Publish never does. The progress check then
+// fails, and that goroutine is left behind.
+func Run(ctx context.Context, s Scenario, options ...Option) (*Report, error) {
+	return settings(options).Run(ctx, s)
+}
+
+// Simulate is [Run] on a simulated clock. The same scenario gives the same report on
+// any machine. It refuses an option that brings a bus, a handler or a store.
+func Simulate(ctx context.Context, s Scenario, options ...Option) (*Report, error) {
+	return settings(options).Simulate(ctx, s)
+}

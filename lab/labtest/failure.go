@@ -1,0 +1,86 @@
+package labtest
+
+import (
+	"cmp"
+	"errors"
+	"flag"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"regexp"
+	"runtime/debug"
+	"strings"
+	"testing"
+
+	"github.com/pressurelab/pressurelab/lab"
+)
+
+// explain says which promises a run broke, or why it cannot tell.
+func explain(r *lab.Report) string {
+	var b strings.Builder
+	fmt.Fprintf(&b, "%s: scenario %q, seed %d, %s clock\n", strings.ToUpper(string(r.Verdict)), r.Scenario.Name, *r.Scenario.Seed, r.Clock)
+	unmet := r.Unmet()
+	for _, check := range unmet {
+		fmt.Fprintf(&b, "\n%s\n  promise: %s\n  try: %s\n", check, check.Promise(), check.Advice())
+	}
+	if len(unmet) == 0 {
+		fmt.Fprintf(&b, "\nthe run ended early: %s\n", r.Ending.Reason)
+	}
+	if r.Stacks != "" && !keepsArtifacts() {
+		fmt.Fprintf(&b, "\n%s", r.Stacks)
+	}
+	return b.String()
+}
+
+// saveArtifacts gives each run of a test its own folder, and says where that is.
+func saveArtifacts(t testing.TB, r *lab.Report) string {
+	t.Helper()
+	dir, err := os.MkdirTemp(t.ArtifactDir(), "run-")
+	if err == nil {
+		err = errors.Join(save(dir, "report.txt", r.WriteText), save(dir, "report.json", r.WriteJSON))
+	}
+	if err == nil && r.Stacks != "" {
+		err = os.WriteFile(filepath.Join(dir, "stacks.txt"), []byte(r.Stacks), 0o666)
+	}
+	switch {
+	case err != nil:
+		t.Errorf("saving the report: %v", err)
+		return "the report was not saved"
+	case !keepsArtifacts():
+		return "-artifacts keeps the whole report"
+	}
+	return "the whole report is in " + dir
+}
+
+func save(dir, name string, write func(io.Writer) error) error {
+	file, err := os.Create(filepath.Join(dir, name))
+	if err != nil {
+		return err
+	}
+	return errors.Join(write(file), file.Close())
+}
+
+func keepsArtifacts() bool {
+	artifacts := flag.Lookup("test.artifacts")
+	return artifacts != nil && artifacts.Value.String() == "true"
+}
+
+// command is what to paste into a shell to run this test again, built as it is now.
+func command(t testing.TB) string {
+	words, pkg := []string{"reproduce: go test"}, ""
+	if build, ok := debug.ReadBuildInfo(); ok {
+		pkg = strings.TrimSuffix(build.Path, ".test")
+		for _, setting := range build.Settings {
+			if setting.Key == "-tags" || setting.Key == "-race" {
+				words = append(words, setting.Key+"="+setting.Value)
+			}
+		}
+	}
+	levels := strings.Split(t.Name(), "/")
+	for i, level := range levels {
+		levels[i] = "^" + regexp.QuoteMeta(level) + "$"
+	}
+	pattern := "'" + strings.ReplaceAll(strings.Join(levels, "/"), "'", `'\''`) + "'"
+	return strings.Join(append(words, "-count=1 -artifacts -run", pattern, cmp.Or(pkg, ".")), " ")
+}
