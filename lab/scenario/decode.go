@@ -3,6 +3,7 @@ package scenario
 import (
 	"fmt"
 	"reflect"
+	"slices"
 	"strings"
 )
 
@@ -19,15 +20,13 @@ func (c *checker) decode(v reflect.Value, as form, at place, n *node) {
 		want, example = mapping, fmt.Sprintf("write fields such as {%s: ...}", fieldsOf(t)[0].name)
 	}
 	switch n.shape {
-	case null:
-		v.SetZero()
-		return
 	case blank:
 		c.addf(at, "has no value; give it one, or leave it out")
-		return
 	case want:
 	default:
 		c.addf(at, "needs %s, not %s; %s", want, n.shape, example)
+	}
+	if n.shape != want {
 		for _, f := range fieldsIn(t) {
 			c.distrust(at.at(f))
 		}
@@ -72,7 +71,7 @@ func (c *checker) decodeList(v reflect.Value, at place, n *node) {
 
 func (c *checker) decodeMap(v reflect.Value, as form, at place, n *node) {
 	for _, e := range n.entries {
-		if !c.claim(at.at(e.key), e.line) {
+		if e.value.shape == null || !c.claim(at.at(e.key), e.line) {
 			continue
 		}
 		if v.IsNil() {
@@ -89,7 +88,7 @@ func (c *checker) decodeSection(v reflect.Value, at place, n *node) {
 		f, ok := fieldNamed(v.Type(), e.key)
 		if !ok {
 			c.unknownField(v.Type(), at, e)
-		} else if c.claim(at.at(f.name), e.line) {
+		} else if e.value.shape != null && c.claim(at.at(f.name), e.line) {
 			c.decode(v.Field(f.index), f.form, at.at(f.name), e.value)
 		}
 	}
@@ -106,6 +105,10 @@ func (c *checker) claim(at place, line int) bool {
 }
 
 func (c *checker) unknownField(t reflect.Type, at place, e entry) {
+	if c.count >= maxShown {
+		c.count++
+		return
+	}
 	names := fieldNames(t)
 	remedy := suggest(e.key, names)
 	meant, ok := nearest(e.key, names)
@@ -124,23 +127,29 @@ func (c *checker) unknownField(t reflect.Type, at place, e entry) {
 // omissions finds the fields that a file left out where a Go value would just
 // hold zero, and zero is too easily not what was meant.
 func (c *checker) omissions(s Scenario) {
-	for i, p := range s.Phases {
+	for i := range s.Phases {
 		at := item("phases", i)
-		if !c.written(at.at("rate")) && !c.written(at.at("burst")) && !c.written(at.at("trace")) && len(p.Recorded) == 0 && !c.faulty[at.key()] {
+		mentioned := func(field string) bool { return c.written(at.at(field)) || c.faulty[at.at(field).key()] }
+		if !slices.ContainsFunc([]string{"rate", "burst", "trace", "recorded"}, mentioned) {
 			c.addf(at.at("rate"), "is missing; give a rate, a burst or a trace, or rate: 0 for a pause")
 		}
 	}
-	for _, list := range []string{"classes", "tenants"} {
-		var without []place
-		for i := range s.names(list) {
-			if at := item(list, i).at("share"); !c.written(at) {
-				without = append(without, at)
-			}
+	c.shares("classes", reflect.ValueOf(s.Classes))
+	c.shares("tenants", reflect.ValueOf(s.Tenants))
+}
+
+func (c *checker) shares(name string, list reflect.Value) {
+	var without []place
+	for i := range list.Len() {
+		if at := item(name, i).at("share"); !c.written(at) {
+			without = append(without, at)
 		}
-		if len(without) < len(s.names(list)) {
-			for _, at := range without {
-				c.addf(at, "is missing while other %s have one; give a share to all or to none", list)
-			}
-		}
+	}
+	if len(without) == list.Len() {
+		return
+	}
+	c.refuse(len(without) == 0 && unweighted(list) && c.trusts("share"), place{name}, "every share is zero; raise one, or leave them all out for equal shares")
+	for _, at := range without {
+		c.addf(at, "is missing while other %s have one; give a share to all or to none", name)
 	}
 }

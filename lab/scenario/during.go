@@ -25,7 +25,6 @@ var changeable = map[string][]string{
 
 func (s Scenario) during(f finder, settings map[string]string, refuse func(path string, err error)) Scenario {
 	s.Subscribers, s.Classes = slices.Clone(s.Subscribers), slices.Clone(s.classes())
-	lists := map[string]reflect.Value{"subscribers": reflect.ValueOf(s.Subscribers), "classes": reflect.ValueOf(s.Classes)}
 	apply := func(path string) error {
 		to, err := f.find(path)
 		if err != nil {
@@ -35,10 +34,10 @@ func (s Scenario) during(f finder, settings map[string]string, refuse func(path 
 			return errors.New("cannot change for one phase; only a subscriber's service, workers or fail can, and a class's share")
 		}
 		n, _ := strconv.Atoi(to.at[1])
-		if n > lists[to.at[0]].Len() {
+		if n > s.list(to.at[0]).Len() {
 			return errors.New("is past the end of the list; use a name")
 		}
-		return edit(lists[to.at[0]].Index(n-1), to.at[2:], func(v reflect.Value) error {
+		return edit(s.list(to.at[0]).Index(n-1), to.at[2:], func(v reflect.Value) error {
 			return parseScalar(v, to.form, settings[path])
 		})
 	}

@@ -4,9 +4,11 @@ import (
 	"bytes"
 	"encoding/json"
 	"reflect"
+	"slices"
+	"strings"
 	"time"
 
-	"github.com/goccy/go-yaml"
+	"go.yaml.in/yaml/v4"
 )
 
 // YAML writes the scenario as a file that [Parse] reads back.
@@ -15,7 +17,26 @@ func (s Scenario) YAML() ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	return yaml.JSONToYAML(data)
+	var doc yaml.Node
+	if err := yaml.Unmarshal(data, &doc); err != nil {
+		return nil, err
+	}
+	restyle(&doc)
+	return yaml.Dump(&doc, yaml.WithIndent(2), yaml.WithCompactSeqIndent(false), yaml.WithLineWidth(-1))
+}
+
+// restyle drops the look of JSON, but leaves the innermost sections on one line.
+func restyle(n *yaml.Node) {
+	if n.Value == "<<" || strings.ContainsAny(n.Value, "\n\t") {
+		return // safest in quotes
+	}
+	n.Style = 0
+	if n.Kind == yaml.MappingNode && !slices.ContainsFunc(n.Content, func(c *yaml.Node) bool { return c.Kind != yaml.ScalarNode }) {
+		n.Style = yaml.FlowStyle
+	}
+	for _, child := range n.Content {
+		restyle(child)
+	}
 }
 
 // MarshalJSON writes the scenario with the names and value forms of a file, so
@@ -27,12 +48,14 @@ func (s Scenario) MarshalJSON() ([]byte, error) {
 // UnmarshalJSON undoes [Scenario.MarshalJSON]. It checks each value in itself,
 // but not the rules between them, and it opens no trace.
 func (s *Scenario) UnmarshalJSON(data []byte) error {
-	var compact bytes.Buffer
-	if err := json.Compact(&compact, data); err != nil || compact.String() == "null" {
+	var value any
+	numbersAsText := json.NewDecoder(bytes.NewReader(data))
+	numbersAsText.UseNumber()
+	if err := numbersAsText.Decode(&value); err != nil || value == nil {
 		return err
 	}
 	c := newChecker("")
-	read, err := c.read(compact.Bytes())
+	read, err := c.decodeScenario(nodeOf(value))
 	if err == nil {
 		err = c.err(read)
 	}
@@ -91,6 +114,11 @@ func plain(v reflect.Value) any {
 		items := make([]any, v.Len())
 		for i := range items {
 			items[i] = plain(v.Index(i))
+		}
+		if unweighted(v) { // a file says so by leaving every share out
+			for i, item := range items {
+				items[i] = slices.DeleteFunc(item.(object), func(m member) bool { return m.name == "share" })
+			}
 		}
 		return items
 	case reflect.Map:

@@ -79,12 +79,8 @@ func ExampleScenario_YAML() {
 	// description: A thousand events to one subscriber in a second, each accounted for.
 	// report: brief
 	// subscribers:
-	// - name: subscriber
-	//   buffer:
-	//     limit: 256
-	//     on_full: drop_oldest
+	//   - name: subscriber
+	//     buffer: {limit: 256, on_full: drop_oldest}
 	// phases:
-	// - name: baseline
-	//   duration: 1s
-	//   rate: 1000
+	//   - {name: baseline, duration: 1s, rate: 1000}
 }

@@ -40,9 +40,10 @@ func (c *checker) expectations(s Scenario) {
 	for _, m := range s.Members() {
 		known[m.Name], known[m.Group] = true, true
 	}
+	declared := s.names("subscribers")
 	check := func(at place, e Expect) {
 		for _, who := range sorted(e) {
-			if part, ok := c.subject(s, at.at(who), who, known); ok {
+			if part, ok := c.subject(s, at.at(who), who, known, declared); ok {
 				c.limits(s, at.at(who), part, e[who])
 			}
 		}
@@ -54,17 +55,17 @@ func (c *checker) expectations(s Scenario) {
 }
 
 // subject checks whom an expectation binds, and returns its class or tenant.
-func (c *checker) subject(s Scenario, at place, who string, subscribers map[string]bool) (part string, ok bool) {
+func (c *checker) subject(s Scenario, at place, who string, known map[string]bool, declared []string) (part string, ok bool) {
 	var owners []string
-	for end := range min(len(who), 8*maxName) + 1 {
-		if (end == len(who) || who[end] == '/') && subscribers[who[:end]] {
+	for end := range min(len(who), 4*maxName+len("-10000")) + 1 {
+		if (end == len(who) || who[end] == '/') && known[who[:end]] {
 			owners = append(owners, who[:end])
 		}
 	}
 	switch {
 	case len(owners) == 0:
 		name, _, _ := strings.Cut(who, "/")
-		c.addf(at, "there is no subscriber %s; %s", quote(name), c.suggest(name, s.names("subscribers")))
+		c.addf(at, "there is no subscriber %s; %s", quote(name), c.suggest(name, declared))
 		return "", false
 	case len(owners) > 1:
 		c.addf(at, "could bind subscriber %s or %s; rename one of them", quote(owners[0]), quote(owners[1]))
@@ -85,9 +86,6 @@ func (c *checker) subject(s Scenario, at place, who string, subscribers map[stri
 func (c *checker) limits(s Scenario, at place, part string, l Limits) {
 	if class, ok := s.class(part); ok {
 		s.Classes = []Class{class}
-	}
-	if s.Report == Brief && l != (Limits{Unaccounted: l.Unaccounted}) {
-		c.addf(at, "is not judged, since a brief report has the safety checks alone; set report: full")
 	}
 	if !c.trusts("kind") {
 		return

@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 	"unicode"
+	"unicode/utf8"
 
 	"github.com/agnivade/levenshtein"
 )
@@ -50,14 +51,14 @@ func (c *checker) addf(at place, format string, args ...any) {
 	switch {
 	case c.faulty[at.key()]:
 	case c.count >= maxShown:
-		c.add(at, 0, "")
+		c.count++
 	default:
 		c.add(at, c.line(at), fmt.Sprintf(format, args...))
 	}
+	c.distrust(at)
 }
 
 func (c *checker) add(at place, line int, text string) {
-	c.distrust(at)
 	if c.count++; c.count <= maxShown {
 		c.faults = append(c.faults, fault{at, line, text})
 	}
@@ -113,18 +114,24 @@ func (c *checker) err(s Scenario) error {
 // pathOf spells a place with the names of its phase, subscriber, class or tenant.
 func (s Scenario) pathOf(at place) string {
 	steps := slices.Clone(at)
-	if len(at) > 1 {
+	if len(at) > 1 && slices.Contains(namedLists, at[0]) {
 		names := s.names(at[0])
 		if n, err := strconv.Atoi(at[1]); err == nil && n >= 1 && n <= len(names) && names[n-1] != "" {
 			steps = append(place{names[n-1]}, at[2:]...)
 		}
 	}
 	for i, step := range steps {
-		if !printable(step) || len(step) > maxName {
-			steps[i] = quote(step)
-		}
+		steps[i] = bare(step)
 	}
 	return strings.Join(steps, ".")
+}
+
+// bare shows a name in a message without quotes, if it needs none.
+func bare(name string) string {
+	if name == "" || len(name) > maxName || !printable(name) {
+		return quote(name)
+	}
+	return name
 }
 
 // printable admits the joiners and variation marks that some scripts and emoji
@@ -138,7 +145,7 @@ func printable(text string) bool {
 // quote shows a user's text in a message, cut short if it is long.
 func quote(text string) string {
 	const longest = 60
-	if len([]rune(text)) > longest {
+	if utf8.RuneCountInString(text) > longest {
 		return fmt.Sprintf("%.*q...", longest, text)
 	}
 	return strconv.Quote(text)
@@ -147,16 +154,23 @@ func quote(text string) string {
 // nearest is the choice that a word is most likely a slip for, if any is.
 func nearest(word string, choices []string) (best string, ok bool) {
 	word = strings.ToLower(word)
-	if word == "" || len(word) > 4*maxName {
+
+	// The cost is the product of the lengths, so both are bounded.
+	const longest, most = 48, 1000
+	length := utf8.RuneCountInString(word)
+	if length > longest {
 		return "", false
 	}
-	least := max(2, len([]rune(word))/3) + 1
-	for _, choice := range choices {
-		if d := levenshtein.ComputeDistance(word, strings.ToLower(choice)); d < least && d < len(word) {
+	least := min(max(2, length/3)+1, length)
+	for _, choice := range choices[:min(len(choices), most)] {
+		if utf8.RuneCountInString(choice) >= length+least {
+			continue
+		}
+		if d := levenshtein.ComputeDistance(word, strings.ToLower(choice)); d < least {
 			best, least, ok = choice, d, true
 		}
 	}
-	if !ok && len(word) > 2 {
+	if !ok && length > 2 {
 		for _, choice := range choices {
 			if strings.HasPrefix(strings.ToLower(choice), word) {
 				return choice, true
@@ -172,10 +186,14 @@ func suggest(word string, choices []string) string {
 		return fmt.Sprintf("did you mean %s?", quote(best))
 	}
 	const most = 20
-	if len(choices) > most {
-		choices = append(choices[:most:most], "...")
+	var shown []string
+	for _, choice := range choices[:min(len(choices), most)] {
+		shown = append(shown, bare(choice))
 	}
-	return "use one of " + strings.Join(choices, ", ")
+	if len(choices) > most {
+		shown = append(shown, "...")
+	}
+	return "use one of " + strings.Join(shown, ", ")
 }
 
 // suggest spares the search once faults are only being counted.

@@ -8,13 +8,15 @@ import (
 
 // The limits of docs/limits.md.
 const (
-	maxFileSize  Size = 1 << 20
-	maxTokens         = 200_000
-	maxNesting        = 32
-	maxValues         = 200_000 // once aliases are expanded
-	maxName           = 200     // characters
-	maxTraceSize Size = 64 << 20
-	maxTraceRows      = 1_000_000 // in all phases together
+	maxFileSize   Size = 1 << 20
+	maxMarks           = 120_000 // of the punctuation that starts a value
+	maxNesting         = 32
+	maxValues          = 250_000 // once aliases are expanded
+	bytesPerValue      = 64      // longer text counts as several values
+	maxName            = 200     // characters
+	maxTraceSize  Size = 64 << 20
+	maxTraceLine  Size = 64 << 10
+	maxTraceRows       = 1_000_000 // in all phases together
 
 	maxPhases      = 1_000
 	maxClasses     = 256
@@ -38,7 +40,7 @@ const (
 	maxDeliveries = 100_000_000_000
 	maxWindows    = 5_000_000   // times subscribers
 	maxStateKeys  = 100_000_000 // times subscribers
-	maxRows       = 1_000_000   // of figures in the report
+	maxRows       = 2_000_000   // of figures in the report
 )
 
 // atMost reports a quantity that is past its limit.
@@ -93,7 +95,7 @@ func (c *checker) totals(s Scenario) {
 			longest = i
 		}
 	}
-	if events < 1 {
+	if events < 1e-3 {
 		c.addf(place{"phases"}, "no event would be published; give a phase a higher rate, a burst or a trace")
 	}
 	c.atMost(item("phases", busiest), "events in the run", events, maxEvents, "lower a rate or shorten a phase")
@@ -107,14 +109,17 @@ func (c *checker) totals(s Scenario) {
 	c.atMost(place{"window"}, "points of time series (windows × subscribers, the drain included)", windows*subscribers, maxWindows, "set a longer window")
 
 	var keys, stateKeys float64
-	named := s.recordedKeys()
+	recorded := s.recordedKeys()
 	most := 0
 	for i, class := range s.Classes {
-		n := float64(class.Keys+named) * float64(max(1, len(s.Tenants)))
-		keys += float64(class.Keys) * float64(max(1, len(s.Tenants)))
+		if class.Kind == Command {
+			continue
+		}
+		// Any class may draw the key of a row that names no class.
+		n := (float64(class.Keys) + recorded[class.Name] + recorded[""]) * float64(max(1, len(s.Tenants)))
+		keys += n
 		if class.Kind == State {
 			stateKeys += n
-			named = 0
 		}
 		if class.Keys > s.Classes[most].Keys {
 			most = i
@@ -150,15 +155,16 @@ func (p Phase) planned() float64 {
 	return events + float64(p.Burst) + float64(len(p.Recorded))
 }
 
-// recordedKeys is the number of different keys that the traces name.
-func (s Scenario) recordedKeys() int {
-	seen := map[Arrival]bool{}
+// recordedKeys counts the different keys that the traces name, by class.
+func (s Scenario) recordedKeys() map[string]float64 {
+	counts, seen := map[string]float64{}, map[Arrival]bool{}
 	for _, p := range s.Phases {
 		for _, a := range p.Recorded {
-			if a.Key != "" {
-				seen[Arrival{Class: a.Class, Key: a.Key}] = true
+			if a.At = 0; a.Key != "" && !seen[a] {
+				seen[a] = true
+				counts[a.Class]++
 			}
 		}
 	}
-	return len(seen)
+	return counts
 }

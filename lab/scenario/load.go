@@ -19,7 +19,7 @@ import (
 func Load(path string) (Scenario, error) {
 	data, err := readUpTo(path, maxFileSize)
 	if err != nil {
-		return Scenario{}, err
+		return Scenario{}, fmt.Errorf("cannot read the scenario: %w", err)
 	}
 	return Parse(path, data)
 }
@@ -32,11 +32,12 @@ func Parse(name string, data []byte) (Scenario, error) {
 }
 
 func parse(name string, data []byte, open traceOpener) (Scenario, error) {
-	if Size(len(data)) > maxFileSize {
-		return Scenario{}, fmt.Errorf("%s: the file is past the limit of %v; use count for subscribers that are alike, and a trace for recorded load", name, maxFileSize)
+	root, err := parseFile(data)
+	if err != nil {
+		return Scenario{}, inFile(name, err)
 	}
 	c := newChecker(name)
-	s, err := c.read(data)
+	s, err := c.decodeScenario(root)
 	if err != nil {
 		return Scenario{}, inFile(name, err)
 	}
@@ -51,19 +52,22 @@ func parse(name string, data []byte, open traceOpener) (Scenario, error) {
 	return s, nil
 }
 
-// read decodes a file. It returns an error only for a fault that hides the rest.
-func (c *checker) read(data []byte) (Scenario, error) {
-	var s Scenario
+func parseFile(data []byte) (*node, error) {
+	if Size(len(data)) > maxFileSize {
+		return nil, fmt.Errorf("the file is past the limit of %v; %s", maxFileSize, useCount)
+	}
 	text, err := decodeText(data)
 	if err != nil {
-		return s, err
+		return nil, err
 	}
-	root, err := parseYAML(text)
-	if err != nil {
-		return s, err
-	}
+	return parseYAML(text)
+}
+
+// decodeScenario returns an error only for a fault that hides all the others.
+func (c *checker) decodeScenario(root *node) (Scenario, error) {
+	var s Scenario
 	if root.shape != mapping {
-		return s, errorAt(root.line, "the file holds %s, not a scenario; it needs the fields subscribers and phases, as in the output of: pressure profiles smoke", root.shape)
+		return s, errorAt(root.line, "found %s, not a scenario with subscribers and phases; for one to start from, run: pressure profiles smoke", root.shape)
 	}
 	c.decodeSection(reflect.ValueOf(&s).Elem(), nil, root)
 	if s.Format > Format {

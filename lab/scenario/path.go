@@ -1,8 +1,6 @@
 package scenario
 
 import (
-	"cmp"
-	"errors"
 	"fmt"
 	"reflect"
 	"slices"
@@ -26,8 +24,7 @@ type finder struct {
 func (s Scenario) finder() finder {
 	f := finder{items: map[string][]target{}}
 	for _, list := range namedLists {
-		field, _ := fieldNamed(reflect.TypeFor[Scenario](), list)
-		typ := reflect.TypeFor[Scenario]().Field(field.index).Type.Elem()
+		typ := s.list(list).Type().Elem()
 		for i, name := range s.names(list) {
 			f.names = append(f.names, name)
 			f.items[name] = append(f.items[name], target{at: item(list, i), typ: typ})
@@ -123,122 +120,4 @@ func (t target) descend(path string) (target, error) {
 		return t.descend(rest)
 	}
 	return t, nil
-}
-
-// edit calls change on the value at a place inside v. It copies each list, map
-// and section on the way, or makes it if absent, since others may share them.
-func edit(v reflect.Value, at place, change func(reflect.Value) error) error {
-	if len(at) == 0 {
-		return change(v)
-	}
-	switch v.Kind() {
-	case reflect.Pointer:
-		fresh := reflect.New(v.Type().Elem())
-		if !v.IsNil() {
-			fresh.Elem().Set(v.Elem())
-		}
-		v.Set(fresh)
-		return edit(fresh.Elem(), at, change)
-	case reflect.Slice:
-		n, _ := strconv.Atoi(at[0])
-		if n > v.Len()+1 {
-			return fmt.Errorf("the list has %d items; use %d to add one", v.Len(), v.Len()+1)
-		}
-		size := max(n, v.Len())
-		fresh := reflect.MakeSlice(v.Type(), size, size)
-		reflect.Copy(fresh, v)
-		v.Set(fresh)
-		return edit(v.Index(n-1), at[1:], change)
-	case reflect.Map:
-		key, value := reflect.ValueOf(at[0]), reflect.New(v.Type().Elem()).Elem()
-		fresh := reflect.MakeMap(v.Type())
-		for k, old := range v.Seq2() {
-			fresh.SetMapIndex(k, old)
-		}
-		if old := v.MapIndex(key); old.IsValid() {
-			value.Set(old)
-		}
-		err := edit(value, at[1:], change)
-		fresh.SetMapIndex(key, value)
-		v.Set(fresh)
-		return err
-	}
-	f, _ := fieldNamed(v.Type(), at[0])
-	return edit(v.Field(f.index), at[1:], change)
-}
-
-// Set changes one setting, as the flag --set PATH=VALUE does. A path is a
-// top-level field, or the name of a phase, subscriber, class or tenant and its
-// field: payload, overload.rate, slow_c.buffer.limit. The value is written as
-// in a file; it may be a whole section in braces, or null to remove one.
-//
-// Set checks the value in itself, and leaves the rules between values to
-// [Scenario.Resolve], so the order of several calls rarely matters. It changes
-// neither copies of s nor, on an error, s itself.
-func (s *Scenario) Set(path, value string) error {
-	if err := s.set(strings.TrimSpace(path), strings.TrimSpace(value)); err != nil {
-		return errors.Join(prefixed(path, err)...)
-	}
-	return nil
-}
-
-// prefixed puts a path before each fault in err.
-func prefixed(path string, err error) []error {
-	var errs []error
-	for line := range strings.SplitSeq(err.Error(), "\n") {
-		errs = append(errs, fmt.Errorf("%s: %s", cmp.Or(path, `""`), line))
-	}
-	return errs
-}
-
-func (s *Scenario) set(path, value string) error {
-	to, err := s.finder().find(path)
-	if err != nil {
-		return err
-	}
-	n, err := parseSetting(to, value)
-	if err != nil {
-		return err
-	}
-	changed := *s
-	if to.at[0] == "classes" {
-		changed.Classes = s.classes()
-	}
-	err = edit(reflect.ValueOf(&changed).Elem(), to.at, func(v reflect.Value) error {
-		c := newChecker("")
-		c.decode(v, to.form, nil, n)
-		return c.err(Scenario{})
-	})
-	if err != nil {
-		return err
-	}
-	changed.dropLeftovers(to.at)
-	*s = changed
-	return nil
-}
-
-func parseSetting(to target, value string) (*node, error) {
-	// Outside a file, text needs no quotes to hold a colon or a hash.
-	if isScalar(to.typ) && value != "" && value != "null" && !strings.ContainsAny(value[:1], `"'`) {
-		return &node{shape: scalar, text: value}, nil
-	}
-	return parseYAML(value)
-}
-
-// dropLeftovers removes what belonged to the old value of a setting. It writes
-// only to what edit has just copied.
-func (s *Scenario) dropLeftovers(at place) {
-	if len(at) < 3 {
-		return
-	}
-	n, _ := strconv.Atoi(at[1])
-	switch last := at[len(at)-1]; {
-	case at[0] == "phases" && len(at) == 3 && last == "trace":
-		s.Phases[n-1].Recorded = nil
-	case at[0] == "subscribers" && len(at) == 5 && at[2] == "policy" && (last == "use" || last == "order"):
-		policies := s.Subscribers[n-1].Policy
-		if p := policies[at[3]]; last == "use" || p.Use == Coalesce {
-			policies[at[3]] = p.fitted()
-		}
-	}
 }

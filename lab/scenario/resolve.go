@@ -63,17 +63,9 @@ func (s *Scenario) fill() {
 	orDefault(&s.Report, Full)
 	orDefault(&s.Drain, new(30*time.Second))
 
-	equal := !slices.ContainsFunc(s.Classes, func(c Class) bool { return c.Share != 0 })
+	s.fillShares()
 	for i := range s.Classes {
 		s.Classes[i].fill()
-		if equal {
-			s.Classes[i].Share = 1
-		}
-	}
-	if !slices.ContainsFunc(s.Tenants, func(t Tenant) bool { return t.Share != 0 }) {
-		for i := range s.Tenants {
-			s.Tenants[i].Share = 1
-		}
 	}
 	for i := range s.Subscribers {
 		s.Subscribers[i].fill(s.Classes)
@@ -82,6 +74,30 @@ func (s *Scenario) fill() {
 		s.Phases[i].fill()
 	}
 	s.fillSLO()
+}
+
+// fillShares makes classes or tenants equal when none of them has a share. It
+// writes only to copies of the lists.
+func (s *Scenario) fillShares() {
+	s.Classes, s.Tenants = slices.Clone(s.Classes), slices.Clone(s.Tenants)
+	for _, list := range []reflect.Value{reflect.ValueOf(s.Classes), reflect.ValueOf(s.Tenants)} {
+		if unweighted(list) {
+			for _, item := range list.Seq2() {
+				item.FieldByName("Share").SetFloat(1)
+			}
+		}
+	}
+}
+
+// unweighted reports whether a list is of classes or tenants with no shares.
+func unweighted(list reflect.Value) bool {
+	switch list := list.Interface().(type) {
+	case []Class:
+		return !slices.ContainsFunc(list, func(c Class) bool { return c.Share != 0 })
+	case []Tenant:
+		return !slices.ContainsFunc(list, func(t Tenant) bool { return t.Share != 0 })
+	}
+	return false
 }
 
 func (c *Class) fill() {

@@ -71,7 +71,7 @@ func (c *checker) top(s Scenario) {
 	c.refuse(len(s.Subscribers) == 0, place{"subscribers"}, "there are none; add at least one, as in subscribers: [{name: worker}]")
 	c.refuse(len(s.Phases) == 0, place{"phases"}, "there are none; add at least one, as in phases: [{name: baseline, duration: 10s, rate: 100}]")
 	c.refuse(s.Window < minPeriod, place{"window"}, "is too short to measure; use "+formatDuration(minPeriod)+" or more")
-	c.refuse(!utf8.ValidString(s.Description), place{"description"}, "is not UTF-8 text; convert it")
+	c.refuse(!printable(strings.NewReplacer("\n", "", "\t", "").Replace(s.Description)), place{"description"}, "has a character that cannot be printed; remove it")
 	if err := inRange(*s.Payload, maxPayload, Size.String); err != nil {
 		c.addf(place{"payload"}, "%v", err)
 	}
@@ -82,14 +82,25 @@ func (c *checker) busOptions(at place, o BusOptions) {
 	c.refuse(o.QoS != nil && *o.QoS > 2, at.at("qos"), "is not an MQTT level; use 0, 1 or 2")
 }
 
-// names lists those in "phases", "subscribers", "classes" or "tenants".
+// list returns one of the namedLists.
+func (s Scenario) list(name string) reflect.Value {
+	switch name {
+	case "subscribers":
+		return reflect.ValueOf(s.Subscribers)
+	case "phases":
+		return reflect.ValueOf(s.Phases)
+	case "classes":
+		return reflect.ValueOf(s.classes())
+	}
+	return reflect.ValueOf(s.Tenants)
+}
+
+// names returns those in one of the namedLists.
 func (s Scenario) names(list string) []string {
-	var names []string
-	s.Classes = s.classes()
-	if f, ok := fieldNamed(reflect.TypeFor[Scenario](), list); ok && slices.Contains(namedLists, list) {
-		for _, v := range reflect.ValueOf(s).Field(f.index).Seq2() {
-			names = append(names, v.Field(0).String())
-		}
+	items := s.list(list)
+	names := make([]string, items.Len())
+	for i := range names {
+		names[i] = items.Index(i).Field(0).String()
 	}
 	return names
 }

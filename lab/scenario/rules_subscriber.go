@@ -3,13 +3,21 @@ package scenario
 import (
 	"slices"
 	"strings"
+
+	"github.com/pressurelab/pressurelab/lab/internal/queue"
 )
 
-// allowed holds the policies that keep the promise of each kind of message.
-var allowed = map[Kind][]Use{
-	State:   {Pass, Coalesce, Reject, Durable},
-	Hint:    {Pass, Sample, Coalesce, Reject, Durable},
-	Command: {Pass, Reject, Durable},
+// allowed lists the policies that a mailbox accepts for a kind of message. A
+// scenario calls both by the names that the mailbox prints.
+func allowed(kind Kind) (uses []string) {
+	for k := queue.State; k <= queue.Command; k++ {
+		for use := queue.Pass; use <= queue.Durable; use++ {
+			if k.String() == string(kind) && queue.Allowed(k, use) {
+				uses = append(uses, use.String())
+			}
+		}
+	}
+	return uses
 }
 
 func (c *checker) subscriber(s Scenario, at place, sub Subscriber) {
@@ -48,12 +56,12 @@ func (c *checker) buffer(at place, b Buffer) {
 }
 
 func (c *checker) policy(at place, kind Kind, p Policy) {
-	uses, known := allowed[kind]
-	if !known || c.faulty[at.at("use").key()] {
+	uses := allowed(kind)
+	if uses == nil || c.faulty[at.at("use").key()] {
 		return
 	}
-	if !slices.Contains(uses, p.Use) {
-		c.addf(at.at("use"), "%s would lose messages that a %s class must keep; use one of %s", p.Use, kind, strings.Join(words(uses...), ", "))
+	if !slices.Contains(uses, string(p.Use)) {
+		c.addf(at.at("use"), "%s would lose messages that a %s class must keep; use one of %s", p.Use, kind, strings.Join(uses, ", "))
 		return
 	}
 	c.refuse(p.TTL != 0 && kind != Hint, at.at("ttl"), "only a hint may expire; remove it, or give the class kind: hint")

@@ -1,17 +1,14 @@
 package scenario
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
-	"slices"
+	"io"
 	"strings"
 
 	"github.com/dustin/go-humanize"
-	"github.com/goccy/go-yaml"
-	"github.com/goccy/go-yaml/ast"
-	"github.com/goccy/go-yaml/lexer"
-	"github.com/goccy/go-yaml/parser"
-	"github.com/goccy/go-yaml/token"
+	"go.yaml.in/yaml/v4"
 )
 
 // A node is a YAML value with its aliases followed and its scalars left as
@@ -22,7 +19,7 @@ type node struct {
 	text    string
 	items   []*node
 	entries []entry
-	size    int // values in it, itself included
+	size    int // what it costs to read: its values, long text counting as several
 }
 
 type entry struct {
@@ -63,144 +60,102 @@ func inFile(name string, err error) error {
 
 // parseYAML reads the one document of a text.
 func parseYAML(text string) (*node, error) {
-	tokens := lexer.Tokenize(text)
-	if err := checkTokens(tokens); err != nil {
-		return nil, err
+	// The parser holds a few hundred bytes for each value, so count them first.
+	if strings.Count(text, ",")+strings.Count(text, ":")+strings.Count(text, "-")+strings.Count(text, "?") > maxMarks {
+		return nil, fmt.Errorf("the file has more than %s commas, colons, dashes and question marks; %s", humanize.Comma(maxMarks), useCount)
 	}
-	file, err := parser.Parse(tokens, 0, parser.AllowDuplicateMapKey())
-	if at, ok := errors.AsType[yaml.Error](err); ok && at.GetToken() != nil {
-		return nil, errorAt(at.GetToken().Position.Line,
-			"this is not valid YAML (%s); check the brackets and quotes, and indent with spaces", at.GetMessage())
-	} else if err != nil {
-		return nil, err
+	root := &node{shape: blank, line: 1}
+	for docs := yaml.NewDecoder(strings.NewReader(text)); ; {
+		var doc yaml.Node
+		if err := docs.Decode(&doc); err == io.EOF {
+			return root, nil
+		} else if err != nil {
+			return nil, syntaxError(err, text)
+		}
+		n, err := anchors{}.follow(doc.Content[0], 0)
+		switch {
+		case err != nil:
+			return nil, err
+		case root.shape == blank:
+			root = n
+		case n.shape != blank:
+			return nil, errorAt(n.line, "a second YAML document starts here; keep one scenario to a file")
+		}
 	}
-	docs := slices.DeleteFunc(file.Docs, func(d *ast.DocumentNode) bool {
-		return d.Body == nil || d.Body.Type() == ast.DirectiveType
-	})
-	switch len(docs) {
-	case 0:
-		return &node{shape: blank, line: 1}, nil
-	case 1:
-		return anchors{}.follow(docs[0].Body)
-	}
-	return nil, errorAt(lineOf(docs[1].Body), "a second YAML document starts here; keep one scenario to a file")
 }
 
-// checkTokens refuses what would make the parser slow, before it runs.
-func checkTokens(tokens token.Tokens) error {
-	if len(tokens) > maxTokens {
-		return errorAt(tokens[maxTokens].Position.Line,
-			"the file has more than %s words and marks; use count for subscribers that are alike", humanize.Comma(maxTokens))
+const useCount = "use count for subscribers that are alike, and a trace for recorded load"
+
+func syntaxError(err error, text string) error {
+	bad, ok := errors.AsType[*yaml.LoadError](err)
+	if !ok {
+		return err
 	}
-	var brackets int
-	var indents []int // the columns of the open block collections
-	for _, t := range tokens {
-		switch t.Type {
-		case token.SequenceStartType, token.MappingStartType:
-			brackets++
-		case token.SequenceEndType, token.MappingEndType:
-			brackets = max(0, brackets-1)
-		case token.SequenceEntryType, token.MappingKeyType, token.MappingValueType:
-			column := t.Position.Column
-			if t.Type == token.MappingValueType && t.Prev != nil {
-				column = t.Prev.Position.Column
-			}
-			if brackets == 0 {
-				open, _ := slices.BinarySearch(indents, column)
-				indents = append(indents[:open], column)
-			}
-		}
-		if brackets+len(indents) > maxNesting {
-			return errorAt(t.Position.Line, "values are nested more than %d deep; no field needs that, so check the brackets and the indentation", maxNesting)
-		}
+	line, cause := bad.Mark.Line, bad.Message
+	if line == 0 { // a character that YAML forbids is found before lines are counted
+		line = 1 + strings.Count(text[:min(bad.Mark.Index, len(text))], "\n")
 	}
-	return nil
+	if from := bad.ContextMark.Line; from > 0 && from != line {
+		cause += fmt.Sprintf(", %s from line %d", bad.ContextMsg, from)
+	}
+	return errorAt(line, "this is not valid YAML (%s); check the brackets and quotes, and indent with spaces, not tabs", cause)
 }
 
-func lineOf(n ast.Node) int { return n.GetToken().Position.Line }
+// anchors holds the anchored values that are complete. Since an alias may name
+// only those, no value can contain itself.
+type anchors map[*yaml.Node]*node
 
-// anchors holds the values that an alias may name. An anchor enters only once
-// its value is complete, so no value can contain itself.
-type anchors map[string]*node
-
-func (a anchors) follow(from ast.Node) (*node, error) {
-	if from == nil {
-		return &node{shape: blank, size: 1}, nil
-	}
-	n := &node{shape: scalar, line: lineOf(from), size: 1}
-	switch from := from.(type) {
-	case *ast.AnchorNode:
-		value, err := a.follow(from.Value)
-		a[from.Name.GetToken().Value] = value
-		return value, err
-	case *ast.AliasNode:
-		name := from.Value.GetToken().Value
-		if a[name] == nil {
-			return nil, errorAt(n.line, "the alias %s has no anchor before it; define one, or put text that starts with * in quotes", quote("*"+name))
-		}
-		return a[name], nil
-	case *ast.TagNode:
-		return nil, errorAt(n.line, "the YAML tag %s means nothing here; remove it, or put text that starts with ! in quotes", quote(from.Start.Value))
-	case *ast.MappingKeyNode:
-		return a.follow(from.Value)
-	case *ast.NullNode:
-		n.shape = null
-		if from.Token.Type == token.ImplicitNullType {
-			n.shape = blank
-		}
-	case *ast.LiteralNode:
-		n.text = from.Value.Value
-	case *ast.SequenceNode:
+func (a anchors) follow(from *yaml.Node, depth int) (*node, error) {
+	n := &node{shape: scalar, line: from.Line, text: from.Value, size: 1 + len(from.Value)/bytesPerValue}
+	switch {
+	case depth > maxNesting:
+		return nil, errorAt(n.line, "values are nested more than %d deep; no field needs that, so check the brackets and the indentation", maxNesting)
+	case from.Style&yaml.TaggedStyle != 0 && !strings.HasPrefix(from.Tag, "!!"):
+		return nil, errorAt(n.line, "the YAML tag %s means nothing here; remove it, or put text that starts with ! in quotes", quote(from.Tag))
+	case from.Kind == yaml.AliasNode && a[from.Alias] == nil:
+		return nil, errorAt(n.line, "the alias %s is inside its own anchor; remove it", quote("*"+from.Value))
+	case from.Kind == yaml.AliasNode:
+		return a[from.Alias], nil
+	case from.Kind == yaml.SequenceNode:
 		n.shape = list
-		for _, value := range from.Values {
-			item, err := a.child(n, value)
-			if err != nil {
-				return nil, err
-			}
-			n.items = append(n.items, item)
+	case from.Kind == yaml.MappingNode:
+		n.shape = mapping
+	case from.ShortTag() == "!!null" && from.Value == "":
+		n.shape = blank
+	case from.ShortTag() == "!!null":
+		n.shape = null
+	}
+	for _, child := range from.Content {
+		item, err := a.follow(child, depth+1)
+		if err != nil {
+			return nil, err
 		}
-	case *ast.MappingNode:
-		return n, a.fill(n, from.Values...)
-	case *ast.MappingValueNode:
-		return n, a.fill(n, from)
-	default:
-		n.text = from.GetToken().Value
+		if n.size += item.size; n.size > maxValues {
+			return nil, errorAt(child.Line, "the file has more than %s values once its aliases are expanded; %s", humanize.Comma(maxValues), useCount)
+		}
+		n.items = append(n.items, item)
+	}
+	if from.Anchor != "" {
+		a[from] = n
+	}
+	if n.shape == mapping {
+		return n, n.pairUp(from.Content)
 	}
 	return n, nil
 }
 
-// child follows a value inside parent, and counts it at its expanded size.
-func (a anchors) child(parent *node, from ast.Node) (*node, error) {
-	n, err := a.follow(from)
-	if err != nil {
-		return nil, err
-	}
-	if parent.size += n.size; parent.size > maxValues {
-		return nil, errorAt(parent.line, "aliases expand to more than %s values; use count for subscribers that are alike", humanize.Comma(maxValues))
-	}
-	return n, nil
-}
-
-// fill makes n a mapping of these pairs, and of those that they merge with <<.
-func (a anchors) fill(n *node, pairs ...*ast.MappingValueNode) error {
-	n.shape = mapping
+// pairUp turns the alternating keys and values of a mapping into its entries,
+// and adds those that it merges with <<.
+func (n *node) pairUp(source []*yaml.Node) error {
 	var merged []*node
 	seen := map[string]bool{}
-	for _, pair := range pairs {
-		key, err := a.follow(pair.Key)
-		if err != nil {
-			return err
-		}
-		value, err := a.child(n, pair.Value)
-		if err != nil {
-			return err
-		}
+	for i := 0; i < len(n.items); i += 2 {
+		key, value := n.items[i], n.items[i+1]
 		switch {
-		case !pair.Key.IsMergeKey() || pair.Key.Type() != ast.MergeKeyType:
-			if key.shape == null {
-				key.text = strings.TrimSpace(pair.Key.GetToken().Value)
-			}
-			n.entries = append(n.entries, entry{key.text, lineOf(pair.Key), value})
+		case key.shape == list || key.shape == mapping:
+			return errorAt(key.line, "%s stands where a field's name should; check the brackets, and fill in any {{template}}", key.shape)
+		case source[i].ShortTag() != "!!merge":
+			n.entries = append(n.entries, entry{key.text, source[i].Line, value})
 			seen[key.text] = true
 		case value.shape == list:
 			merged = append(merged, value.items...)
@@ -210,7 +165,7 @@ func (a anchors) fill(n *node, pairs ...*ast.MappingValueNode) error {
 	}
 	for _, m := range merged {
 		if m.shape != mapping {
-			return errorAt(n.line, "<< merges mappings, and was given %s; give it an alias such as *base", m.shape)
+			return errorAt(m.line, "<< merges mappings, and was given %s; give it an alias such as *base", m.shape)
 		}
 		for _, e := range m.entries {
 			if !seen[e.key] {
@@ -219,5 +174,28 @@ func (a anchors) fill(n *node, pairs ...*ast.MappingValueNode) error {
 			}
 		}
 	}
+	n.items = nil
 	return nil
+}
+
+// nodeOf converts what encoding/json has decoded, which keeps no lines.
+func nodeOf(value any) *node {
+	n := &node{shape: scalar, line: 1}
+	switch value := value.(type) {
+	case nil:
+		n.shape = null
+	case []any:
+		n.shape = list
+		for _, item := range value {
+			n.items = append(n.items, nodeOf(item))
+		}
+	case map[string]any:
+		n.shape = mapping
+		for _, key := range sorted(value) {
+			n.entries = append(n.entries, entry{key, 1, nodeOf(value[key])})
+		}
+	case string, json.Number, bool:
+		n.text = fmt.Sprint(value)
+	}
+	return n
 }

@@ -1,6 +1,7 @@
 package scenario
 
 import (
+	"bytes"
 	"encoding/csv"
 	"errors"
 	"fmt"
@@ -12,6 +13,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/agnivade/levenshtein"
 	"github.com/dustin/go-humanize"
 )
 
@@ -34,7 +36,7 @@ func traceFilesIn(dir string) traceOpener {
 		case Size(info.Size()) > maxTraceSize:
 			return path, nil, fmt.Errorf("%s is past the limit of %v; cut it down, or remove the columns that are not read", quote(path), maxTraceSize)
 		}
-		data, err := readUpTo(path, maxTraceSize)
+		data, err := os.ReadFile(path)
 		return path, data, err
 	}
 }
@@ -44,17 +46,21 @@ func (c *checker) readTraces(s Scenario, open traceOpener) {
 	room := maxTraceRows
 	for i, p := range s.Phases {
 		at := item("phases", i)
-		if p.Trace != "" && len(p.Recorded) == 0 && c.trusts("trace") {
+		if p.Trace != "" && len(p.Recorded) == 0 {
 			name, data, err := open(p.Trace)
 			if err != nil {
-				c.add(at, c.line(at.at("trace")), err.Error())
-				c.fields["recorded"] = true
+				c.addf(at.at("trace"), "%v", err)
 				continue
 			}
 			t := traceReader{classes: s.names("classes"), room: room}
 			p.Recorded = t.read(data)
 			for _, err := range t.faults {
 				c.add(at.at("trace"), c.line(at.at("trace")), inFile(name, err).Error())
+			}
+			if len(t.faults) > 0 {
+				// Reading on would let one large, faulty file be read once for every phase.
+				c.distrust(at.at("trace"))
+				return
 			}
 			s.Phases[i] = p
 		}
@@ -90,16 +96,7 @@ type layout struct {
 }
 
 func (t *traceReader) read(data []byte) []Arrival {
-	text, err := decodeText(data)
-	if err != nil {
-		t.faults = []error{err}
-		return nil
-	}
-	if strings.Count(text, "\n") > t.room+maxTitleLines {
-		t.faults = []error{errTooManyRows}
-		return nil
-	}
-	body, above, err := t.findHeader(text)
+	body, above, err := t.open(data)
 	if err != nil {
 		t.faults = []error{err}
 		return nil
@@ -114,7 +111,7 @@ func (t *traceReader) read(data []byte) []Arrival {
 		} else if err == io.EOF {
 			break
 		}
-		if isBlank(row) || strings.HasPrefix(row[0], "#") {
+		if isBlank(row) {
 			continue
 		}
 		if a, err := t.arrival(row, len(arrivals) == 0); err == nil {
@@ -139,6 +136,25 @@ func (t *traceReader) read(data []byte) []Arrival {
 	return arrivals
 }
 
+// open checks the size of a trace and reads its header. It returns the text
+// below the header, and the number of lines above that text.
+func (t *traceReader) open(data []byte) (body string, above int, err error) {
+	if max(bytes.Count(data, []byte("\n")), bytes.Count(data, []byte("\r"))) > t.room+maxTitleLines {
+		return "", 0, errTooManyRows
+	}
+	text, err := decodeText(data)
+	if err != nil {
+		return "", 0, err
+	}
+	number := 0
+	for line := range strings.Lines(text) {
+		if number++; Size(len(line)) > maxTraceLine {
+			return "", 0, errorAt(number, "the line is past the limit of %v; give each arrival a line of its own", maxTraceLine)
+		}
+	}
+	return t.findHeader(text)
+}
+
 func newCSV(text string, separator rune) *csv.Reader {
 	r := csv.NewReader(strings.NewReader(text))
 	r.Comma, r.FieldsPerRecord, r.ReuseRecord = separator, -1, true
@@ -150,8 +166,7 @@ func isBlank(cells []string) bool {
 	return !slices.ContainsFunc(cells, func(cell string) bool { return strings.TrimSpace(cell) != "" })
 }
 
-// findHeader takes the first line that names a time column for the header. It
-// returns the text below it, and the number of lines above that text.
+// findHeader takes the first line that names a time column for the header.
 func (t *traceReader) findHeader(text string) (body string, above int, err error) {
 	for body = text; body != "" && above < maxTitleLines; {
 		var line string
@@ -171,7 +186,7 @@ func (t *traceReader) findHeader(text string) (body string, above int, err error
 	return "", 0, errorAt(1, "no header names a time column; start with a line such as time_ms,class,key")
 }
 
-var timeHeader = regexp.MustCompile(`^(?:time|timestamp|at|offset)(?:[ _(\[-]+(\pL+)[)\]]?)?$`)
+var timeHeader = regexp.MustCompile(`^(?:time|timestamp|t|at|offset)(?:[ _(\[-]+(\pL+)[)\]]?)?$`)
 
 // timeColumn reads a heading such as time, time_ms or Time (s).
 func timeColumn(heading string) (unit string, ok bool) {
@@ -200,6 +215,15 @@ func layoutOf(header []string, separator rune) (layout, error) {
 			return l, fmt.Errorf("%s and %s are both %s columns; keep one", quote(header[*column]), quote(heading), name)
 		} else if ok {
 			*column = i
+		}
+	}
+	// Other columns are ignored, so a slip in one of these would go unseen.
+	for _, heading := range header {
+		for _, name := range []string{"class", "key"} {
+			got := strings.ToLower(strings.TrimSpace(heading))
+			if *columns[name] < 0 && (got == name+"es" || levenshtein.ComputeDistance(got, name) == 1) {
+				return l, fmt.Errorf("the column %s would be ignored; did you mean %q?", quote(heading), name)
+			}
 		}
 	}
 	return l, nil
