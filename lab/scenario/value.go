@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 	"time"
+	"unicode"
 
 	"github.com/dustin/go-humanize"
 )
@@ -15,6 +16,7 @@ import (
 var (
 	decimal      = regexp.MustCompile(`^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d{1,3})?$`)
 	groupedByDot = regexp.MustCompile(`^[1-9]\d{0,2}\.\d{3}$`)
+	inBytes      = regexp.MustCompile(`(?i)bytes?$`)
 	letters      = regexp.MustCompile(`\pL+`)
 )
 
@@ -40,10 +42,15 @@ func number(text string) (float64, bool) {
 
 func formatNumber(x float64) string { return strconv.FormatFloat(x, 'f', -1, 64) }
 
+// isWhole takes 2.0 for whole, but not 2.000, which to many is two thousand.
+func isWhole(x float64, text string) bool {
+	return x == math.Trunc(x) && !groupedByDot.MatchString(text)
+}
+
 func parseCount(text string) (int64, error) {
 	x, ok := number(text)
 	switch {
-	case !ok || x != math.Trunc(x) || groupedByDot.MatchString(text):
+	case !ok || !isWhole(x, text):
 		return 0, malformed(text, "a whole number", "16 or 10_000")
 	case math.Abs(x) > maxCount:
 		return 0, fmt.Errorf("%s is past the limit of %s; use a smaller number", quote(text), humanize.Comma(maxCount))
@@ -161,12 +168,15 @@ func formatDuration(d time.Duration) string {
 
 // ParseSize reads a size as a scenario writes it: 100, 100B, 10kB or 10 KiB.
 func ParseSize(text string) (Size, error) {
-	n, err := humanize.ParseBytes(squeeze(text))
-	// ParseBytes skips commas, and would read 1,5kB as 15kB.
-	if err != nil || n > math.MaxInt64 || strings.Contains(text, ",") {
+	// ParseBytes is given only the unit: it would read 1,5kB as 15kB, and 1.001kB as 1000B.
+	plain := inBytes.ReplaceAllString(squeeze(text), "B")
+	digits := strings.TrimRightFunc(plain, unicode.IsLetter)
+	unit, err := humanize.ParseBytes("1" + plain[len(digits):])
+	x, ok := number(digits)
+	if x *= float64(unit); err != nil || !ok || x < 0 || x >= math.MaxInt64 || unit == 1 && !isWhole(x, digits) {
 		return 0, malformed(text, "a size", "100B, 10kB or 1.5MiB")
 	}
-	return Size(n), nil
+	return Size(math.Round(x)), nil
 }
 
 // String writes the size exactly, in the largest unit that divides it.

@@ -1,0 +1,4 @@
+subscribers:
+  - {name: worker}
+phases:
+  - {name: baseline, duration: 10, rate: 100} # fault: "10" has no unit; write a duration such as 10s

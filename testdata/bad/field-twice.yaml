@@ -1,0 +1,7 @@
+subscribers:
+  - {name: worker}
+phases:
+  - name: baseline
+    duration: 10s
+    rate: 100
+    rate: 200 # fault: is given twice, first on line 6

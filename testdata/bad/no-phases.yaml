@@ -1,0 +1,1 @@
+subscribers: [{name: worker}] # fault: phases: there are none

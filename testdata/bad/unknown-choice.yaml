@@ -1,0 +1,8 @@
+subscribers:
+  - name: worker
+    role: slwo # fault: did you mean "slow"?
+    buffer: {limit: 10, on_full: explode, reconnect: 1s} # fault: use one of drop_newest, drop_oldest, reject, block, disconnect
+phases:
+  - {name: recovery, duration: 10s, rate: 100}
+slo:
+  recovery: {within: 5s}

@@ -1,0 +1,5 @@
+subscribers:
+  - name: worker
+    wokers: 4 # fault: unknown field "wokers"; did you mean "workers"?
+phases:
+  - {name: baseline, duration: 10s, rate: 100}
