@@ -95,7 +95,7 @@ func (m *Mailbox[T]) put(items []queue.Item[string, parcel[T]]) {
 	err := m.callStore(func(ctx context.Context) (err error) {
 		records := make([]Record, len(items))
 		for i := range items {
-			v := m.unpack(&items[i])
+			v := m.message(&items[i])
 			records[i] = Record{ID: v.ID, Class: v.Class, Tenant: v.Tenant, Key: v.Key, Seq: v.Seq, At: v.At, Data: items[i].Value.commit.data}
 		}
 		if synced, err = m.config.Store.Put(ctx, records); synced < len(records) && err == nil {

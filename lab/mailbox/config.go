@@ -22,7 +22,7 @@ type Config[T any] struct {
 	Handle func(context.Context, Message[T]) error
 
 	// HandleBatch takes the place of Handle. A batch succeeds or fails as a
-	// whole, and holds a state key at most once. The slice is used again.
+	// whole, and holds a state key at most once. It must not keep or change the slice.
 	HandleBatch func(context.Context, []Message[T]) error
 	BatchSize   int           // the most in a batch; default 100
 	BatchWait   time.Duration // how long a batch may wait to fill; default not at all

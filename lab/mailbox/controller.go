@@ -116,7 +116,7 @@ func (m *Mailbox[T]) control() {
 			m.switches++
 			m.queue.Switch(controller.Controlled())
 			// In steps, so that a huge backlog does not hold up publishers.
-			for !m.stopped && !m.queue.Sweep(m.now(), sweepStep) {
+			for !m.stopped.Load() && !m.queue.Sweep(m.now(), sweepStep) {
 				m.unlock()
 				runtime.Gosched()
 				m.mu.Lock()

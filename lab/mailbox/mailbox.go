@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/pressurelab/pressurelab/lab/internal/queue"
@@ -55,15 +56,16 @@ type Mailbox[T any] struct {
 	handling, storing         context.Context
 	stopHandling, stopStoring context.CancelFunc
 	done                      chan struct{} // closed when every goroutine has ended
+	stopped                   atomic.Bool   // no more is handled
 
 	mu         sync.Mutex
 	queue      *queue.Queue[string, parcel[T]]
-	counts     []Counts      // by class
+	express    express[T]
+	counts     []Counts      // by class; Waiting counts only the express
 	latest     time.Duration // stands in for the clock if no rule needs one
 	refusal    Reason        // of the last message shed
 	losses     *[]loss[T]    // shed, and not yet given to OnShed
 	closed     bool          // no more is accepted
-	stopped    bool          // no more is handled
 	gathering  bool          // a worker is waiting for its batch to fill
 	working    int           // workers that have not ended
 	goroutines int
@@ -134,6 +136,7 @@ func (m *Mailbox[T]) build(ctx context.Context) (err error) {
 	if m.queue, err = queue.New(core); err != nil {
 		return err
 	}
+	m.express.init(c)
 	m.timed, m.counts = c.needsClock(), make([]Counts, len(c.Classes))
 	if c.Store == nil {
 		return nil
@@ -168,6 +171,9 @@ func (m *Mailbox[T]) Put(ctx context.Context, message Message[T]) error {
 	class := m.classNamed(message.Class)
 	if class < 0 {
 		return fmt.Errorf("%w: there is no class %q", ErrRejected, message.Class)
+	}
+	if m.express.open[class] && m.putExpress(class, &message) {
+		return nil
 	}
 	if m.config.Classes[class].Use == Durable {
 		return m.putDurable(ctx, class, &message)
@@ -251,14 +257,17 @@ func (m *Mailbox[T]) pack(item *queue.Item[string, parcel[T]], class int, due ti
 	}
 }
 
-func (m *Mailbox[T]) unpack(item *queue.Item[string, parcel[T]]) Message[T] {
-	return Message[T]{
-		Value: item.Value.value, ID: item.Value.id, Tenant: item.Value.tenant,
-		Class: m.config.Classes[item.Class].Name, Key: item.Key, Seq: item.Seq,
-		At: m.epoch.Add(item.Due), Size: item.Size,
-	}
+func (m *Mailbox[T]) unpack(item *queue.Item[string, parcel[T]], to *Message[T]) {
+	to.Value, to.ID, to.Tenant = item.Value.value, item.Value.id, item.Value.tenant
+	to.Class, to.Key, to.Seq = m.config.Classes[item.Class].Name, item.Key, item.Seq
+	to.At, to.Size = m.epoch.Add(item.Due), item.Size
+}
+
+func (m *Mailbox[T]) message(item *queue.Item[string, parcel[T]]) (message Message[T]) {
+	m.unpack(item, &message)
+	return message
 }
 
 func (m *Mailbox[T]) rule(_ time.Duration, item *queue.Item[string, parcel[T]], waiting int) queue.Verdict {
-	return queue.Verdict(m.config.Rule(m.unpack(item), waiting))
+	return queue.Verdict(m.config.Rule(m.message(item), waiting))
 }

@@ -47,7 +47,7 @@ func (m *Mailbox[T]) shed(item *queue.Item[string, parcel[T]], why queue.Reason)
 			m.losses = new([]loss[T])
 		}
 	}
-	*m.losses = append(*m.losses, loss[T]{m.unpack(item), reason})
+	*m.losses = append(*m.losses, loss[T]{m.message(item), reason})
 }
 
 // unlock releases the lock, and only then declares what was shed under it, so

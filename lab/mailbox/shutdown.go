@@ -3,6 +3,7 @@ package mailbox
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -32,7 +33,7 @@ func (m *Mailbox[T]) Shutdown(ctx context.Context) (Leftover[T], error) {
 	select {
 	case <-m.done:
 	case <-ctx.Done():
-		m.announce(func() { m.stopped = true; m.stopHandling() })
+		m.announce(func() { m.stopped.Store(true); m.stopHandling() })
 		m.windUp()
 	}
 	m.announce(m.stopStoring)
@@ -44,6 +45,9 @@ func (m *Mailbox[T]) Shutdown(ctx context.Context) (Leftover[T], error) {
 	if n := len(left.Abandoned); n+left.Kept > 0 {
 		return left, fmt.Errorf("mailbox: shut down with %d messages abandoned and %d kept in the store: %w",
 			n, left.Kept, cmp.Or(ctx.Err(), context.Canceled))
+	}
+	if m.goroutines > 0 {
+		return left, errors.New("mailbox: shut down, but a call of the store or a callback has not returned")
 	}
 	if n := m.queue.Unremoved(); n > 0 {
 		return left, fmt.Errorf("mailbox: %d finished messages are still in the store, and will be delivered again: %w",
@@ -77,10 +81,14 @@ func (m *Mailbox[T]) leftover() (left Leftover[T]) {
 			commit.answer <- fmt.Errorf("%w: it had not answered at shutdown", ErrUncertain)
 			commit.answer = make(chan error, 1)
 		default:
-			left.Abandoned = append(left.Abandoned, m.unpack(item))
+			left.Abandoned = append(left.Abandoned, m.message(item))
 		}
 	}
 	m.inHand(note)
+	left.Abandoned = append(left.Abandoned, m.unfinished()...)
+	for r := m.express.first; r != nil; r = r.next {
+		left.Abandoned = append(left.Abandoned, r.messages...)
+	}
 	m.queue.Each(func(item *queue.Item[string, parcel[T]], _ bool) { note(item) })
 	return left
 }

@@ -2,6 +2,7 @@ package mailbox
 
 import (
 	"cmp"
+	"slices"
 	"time"
 
 	"github.com/pressurelab/pressurelab/lab/internal/queue"
@@ -33,6 +34,14 @@ type Counts struct {
 	Stored int64 // synced to the store since opening
 }
 
+func (c *Counts) end(outcome outcome) {
+	if outcome == completed {
+		c.Completed++
+	} else {
+		c.Failed++
+	}
+}
+
 func (c *Counts) add(d Counts) {
 	c.Offered += d.Offered
 	c.Replayed += d.Replayed
@@ -52,18 +61,25 @@ func (c *Counts) add(d Counts) {
 func (m *Mailbox[T]) Snapshot() Snapshot {
 	m.mu.Lock()
 	defer m.mu.Unlock()
+	oldest := m.oldest(time.Since(m.epoch))
+	unfinished := m.unfinished() // last, since it moves the counts
 	s := Snapshot{
 		Classes:    make(map[string]Counts, len(m.counts)),
 		Controlled: m.queue.Controlled(),
 		Switches:   m.switches,
-		Oldest:     m.oldest(time.Since(m.epoch)),
-		Bytes:      m.queue.Bytes(),
+		Oldest:     oldest,
+		Bytes:      m.queue.Bytes() + m.express.bytes,
 		StoreErr:   cmp.Or(m.storeErr, m.removeErr),
 	}
-	handling := make([]int64, len(m.counts))
-	m.inHand(func(item *queue.Item[string, parcel[T]]) { handling[item.Class]++ })
-	for i, counts := range m.counts {
-		counts.Waiting, counts.Handling = int64(m.queue.ClassLen(i)), handling[i]
+	byClass := slices.Clone(m.counts)
+	m.inHand(func(item *queue.Item[string, parcel[T]]) { byClass[item.Class].Handling++ })
+	for _, message := range unfinished[:min(len(unfinished), m.config.BatchSize)] {
+		counts := &byClass[m.classNamed(message.Class)]
+		counts.Waiting--
+		counts.Handling++
+	}
+	for i, counts := range byClass {
+		counts.Waiting += int64(m.queue.ClassLen(i))
 		s.Classes[m.config.Classes[i].Name] = counts
 		s.add(counts)
 	}
@@ -75,5 +91,10 @@ func (m *Mailbox[T]) oldest(now time.Duration) (age time.Duration) {
 		age = max(age, now-due)
 	}
 	m.inHand(func(item *queue.Item[string, parcel[T]]) { age = max(age, now-item.Due) })
+	if rest := m.unfinished(); len(rest) > 0 {
+		age = max(age, now-m.sinceEpoch(rest[0].At))
+	} else if r := m.express.first; r != nil {
+		age = max(age, now-m.sinceEpoch(r.messages[0].At))
+	}
 	return age
 }

@@ -1,8 +1,6 @@
 package mailbox
 
 import (
-	"fmt"
-	"runtime/debug"
 	"slices"
 	"time"
 
@@ -17,22 +15,17 @@ type worker[T any] struct {
 
 func (m *Mailbox[T]) work(w *worker[T]) {
 	m.mu.Lock()
-	for m.gather(w) {
-		m.unlock()
-		began := m.meter.clock(m.epoch)
-		err := m.deliver(w)
-		interrupted := err != nil && m.handling.Err() != nil
-		if err != nil && !interrupted {
-			for i := range w.tickets {
-				m.config.OnFail(m.unpack(w.tickets[i].Item()), err)
-			}
+	for !m.stopped.Load() {
+		if m.express.first != nil {
+			m.serveExpress()
+		} else if !m.gathering && m.take(w) {
+			m.serve(w)
+		} else if m.closed && m.queue.Len() == 0 {
+			break
+		} else {
+			m.gatherer.Signal() // it may be waiting for a key that this worker has just freed
+			m.await(&m.idle)
 		}
-		ended := m.meter.clock(m.epoch)
-		m.mu.Lock()
-		if interrupted {
-			break // its messages stay in hand, for Shutdown to find
-		}
-		m.finish(w, err, began, ended)
 	}
 	if m.working--; m.working == 0 {
 		m.stopHandling()
@@ -41,27 +34,28 @@ func (m *Mailbox[T]) work(w *worker[T]) {
 	m.unlock()
 }
 
-// gather waits for a worker's next batch, and reports false when there will be none.
-func (m *Mailbox[T]) gather(w *worker[T]) bool {
-	for !m.stopped {
-		if !m.gathering && m.take(w) {
-			if m.config.BatchWait > 0 && len(w.tickets) < m.config.BatchSize {
-				m.topUp(w)
-			}
-			if m.config.Workers > 1 && m.queue.Len() > 0 {
-				m.wake() // a freed key or a commit may have made work for several
-			}
-			return !m.stopped
-		}
-		if m.closed && m.queue.Len() == 0 {
-			break
-		}
-		if m.gathering {
-			m.gatherer.Signal() // it may be waiting for a key that this worker has just freed
-		}
-		m.await(&m.idle)
+// serve handles what a worker has taken. If it is interrupted, that stays in
+// hand for Shutdown to find. The lock is held on entry and on return.
+func (m *Mailbox[T]) serve(w *worker[T]) {
+	if m.config.BatchWait > 0 && len(w.tickets) < m.config.BatchSize {
+		m.topUp(w)
 	}
-	return false
+	if m.config.Workers > 1 && m.queue.Len() > 0 {
+		m.wake() // a freed key or a commit may have made work for several
+	}
+	m.unlock()
+	w.batch = slices.Grow(w.batch[:0], len(w.tickets))[:len(w.tickets)]
+	for i := range w.tickets {
+		m.unpack(w.tickets[i].Item(), &w.batch[i])
+	}
+	began := m.meter.clock(m.epoch)
+	outcome := m.deliver(w.batch)
+	ended := m.meter.clock(m.epoch)
+	clear(w.batch)
+	m.mu.Lock()
+	if outcome != interrupted {
+		m.finish(w, outcome, began, ended)
+	}
 }
 
 // take adds to a worker's hand what it can, and reports whether it holds anything.
@@ -114,53 +108,14 @@ func (m *Mailbox[T]) wakeAll() {
 	m.writer.Signal()
 }
 
-// deliver calls the handler until it succeeds, has no attempts left or is stopped.
-func (m *Mailbox[T]) deliver(w *worker[T]) error {
-	backoff := m.config.Backoff
-	for attempt := 1; ; attempt++ {
-		err := m.handle(w)
-		if err == nil || attempt == m.config.Attempts || m.handling.Err() != nil {
-			return err
-		}
-		select {
-		case <-time.After(backoff):
-			backoff = max(backoff, 2*backoff) // saturates
-		case <-m.handling.Done():
-			return err
-		}
-	}
-}
-
-func (m *Mailbox[T]) handle(w *worker[T]) (err error) {
-	defer func() {
-		// Unrecovered, one bad stored command would crash every restart too.
-		if cause := recover(); cause != nil {
-			err = fmt.Errorf("the handler panicked: %v\n%s", cause, debug.Stack())
-		}
-	}()
-	if m.config.Handle != nil {
-		return m.config.Handle(m.handling, m.unpack(w.tickets[0].Item()))
-	}
-	w.batch = w.batch[:0]
-	for i := range w.tickets {
-		w.batch = append(w.batch, m.unpack(w.tickets[i].Item()))
-	}
-	defer clear(w.batch)
-	return m.config.HandleBatch(m.handling, w.batch)
-}
-
 // finish empties a worker's hand. The lock is held.
-func (m *Mailbox[T]) finish(w *worker[T], err error, began, ended time.Duration) {
+func (m *Mailbox[T]) finish(w *worker[T], outcome outcome, began, ended time.Duration) {
 	if m.meter != nil {
 		m.meter.worked(ended-began, len(w.tickets) == m.config.BatchSize)
 	}
 	for i := range w.tickets {
 		item := w.tickets[i].Item()
-		if err == nil {
-			m.counts[item.Class].Completed++
-		} else {
-			m.counts[item.Class].Failed++
-		}
+		m.counts[item.Class].end(outcome)
 		if m.meter != nil {
 			m.meter.handled(ended - item.Due)
 		}

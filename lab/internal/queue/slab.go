@@ -26,19 +26,21 @@ const (
 	pageNodes = 32
 	nodeBytes = 72 // a node of 32-bit keys and values; fixed, so that every platform reports alike
 
-	// An emptied slab of more than hoardNodes is released at once. A smaller one
-	// is kept until it has been too large for linger, so that a queue which
-	// keeps filling and emptying does not keep allocating.
+	// An emptied slab is released, unless it is within hoardNodes and was needed
+	// once before within linger: a queue that keeps filling and emptying should
+	// not keep allocating.
 	hoardNodes = 4096
 	linger     = time.Second
 )
 
 // slab owns the nodes. It grows by the page, so growth never copies a backlog.
 type slab[K comparable, V any] struct {
-	pages  []*[pageNodes]node[K, V]
-	free   ref // a list through node.next
-	used   ref // the highest ref handed out since the slab was last empty
-	needed time.Duration
+	pages []*[pageNodes]node[K, V]
+	free  ref // a list through node.next
+	used  ref // the highest ref handed out since the slab was last empty
+
+	grew   bool
+	needed time.Duration // when it last emptied after being well used, if it ever grew
 }
 
 func (s *slab[K, V]) at(r ref) *node[K, V] {
@@ -71,11 +73,12 @@ func (s *slab[K, V]) shrink(now time.Duration) bool {
 	if len(s.pages) <= 1 {
 		return false
 	}
+	recurs := s.grew && now-s.needed < linger
 	if int(s.used) > s.capacity()/4 {
-		s.needed = now
+		s.grew, s.needed = true, now
 	}
 	s.free, s.used = none, 0
-	if s.capacity() <= hoardNodes && now-s.needed < linger {
+	if recurs && s.capacity() <= hoardNodes {
 		return false
 	}
 	s.pages = []*[pageNodes]node[K, V]{s.pages[0]}

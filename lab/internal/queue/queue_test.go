@@ -1,0 +1,268 @@
+package queue
+
+import (
+	"math"
+	"math/rand/v2"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+type (
+	item   = Item[int, int]
+	ticket = Ticket[int, int]
+)
+
+// rig is a queue that records what it sheds and stores, by value.
+type rig struct {
+	*Queue[int, int]
+	lost   map[Reason][]int
+	synced []int
+}
+
+func newRig(t *testing.T, config Config[int, int], classes ...Class) *rig {
+	t.Helper()
+	r := &rig{lost: map[Reason][]int{}}
+	config.Classes = classes
+	config.Shed = func(it *item, why Reason) { r.lost[why] = append(r.lost[why], it.Value) }
+	config.Stored = func(it *item) { r.synced = append(r.synced, it.Value) }
+	var err error
+	r.Queue, err = New(config)
+	require.NoError(t, err)
+	return r
+}
+
+func (r *rig) drain(now time.Duration) (values []int) {
+	for ticket, ok := r.Take(now); ok; ticket, ok = r.Take(now) {
+		values = append(values, ticket.Item().Value)
+		r.Done(ticket)
+	}
+	return values
+}
+
+// offerKeys offers one item for each key, with values that count from 1.
+func (r *rig) offerKeys(keys ...int) {
+	for i, key := range keys {
+		r.Offer(0, item{Value: i + 1, Key: key, Due: time.Duration(i)})
+	}
+}
+
+var (
+	always   = Config[int, int]{}
+	switched = Config[int, int]{Switched: true}
+
+	coalesced = Class{Kind: State, Policy: Policy{Use: Coalesce}}
+	sampled   = Class{Kind: Hint, Policy: Policy{Use: Sample, KeepOneIn: 2}}
+	durable   = Class{Kind: Command, Policy: Policy{Use: Durable}}
+)
+
+func TestAPolicyThatBreaksItsKindsPromiseIsRefused(t *testing.T) {
+	for want, class := range map[string]Class{
+		"command class cannot use sample":   {Kind: Command, Policy: Policy{Use: Sample}},
+		"command class cannot use coalesce": {Kind: Command, Policy: Policy{Use: Coalesce}},
+		"state class cannot use sample":     {Kind: State, Policy: Policy{Use: Sample}},
+		"only hints may expire":             {Kind: Command, Policy: Policy{TTL: 1}},
+		"cannot be negative":                {Policy: Policy{Limit: -1}},
+		"no order 2":                        {Policy: Policy{Order: 2}},
+	} {
+		_, err := New(Config[int, int]{Classes: []Class{class}})
+		assert.ErrorContains(t, err, want)
+	}
+	for _, rate := range []float64{-1, math.NaN(), math.Inf(1)} {
+		_, err := New(Config[int, int]{Classes: []Class{durable}, Budgets: []float64{rate}})
+		assert.ErrorContains(t, err, "finite rate")
+	}
+}
+
+func TestTheModeDecidesBetweenOneLineAndPriorities(t *testing.T) {
+	for controlled, want := range map[bool][]int{false: {0, 1, 2, 3, 4, 5}, true: {2, 5, 1, 3}} {
+		r := newRig(t, switched, coalesced, sampled, durable)
+		for i := range 6 {
+			require.Equal(t, Queued, r.Offer(0, item{Value: i, Class: uint16(i % 3)}))
+		}
+		r.SetControlled(0, controlled)
+		assert.Equal(t, want, r.drain(0))
+	}
+}
+
+func TestBusiestServesTheKeyWithMostUpdatesUnlessOneIsOverdue(t *testing.T) {
+	busiest := Class{Policy: Policy{Use: Coalesce, Order: Busiest, MaxWait: time.Second}}
+	for now, want := range map[time.Duration][]int{10: {3, 5, 4, 1}, time.Second + 1: {1, 3, 5, 4}} {
+		r := newRig(t, always, busiest)
+		r.offerKeys(7, 8, 8, 9, 10)
+		assert.Equal(t, want, r.drain(now))
+	}
+}
+
+func TestALateSequenceIsStaleUntilItsKeyIsForgotten(t *testing.T) {
+	r := newRig(t, always, coalesced)
+	r.Offer(0, item{Value: 5, Seq: 5})
+	assert.Equal(t, Absorbed, r.Offer(0, item{Value: 4, Seq: 4}))
+	held, _ := r.Take(0)
+	assert.Equal(t, Absorbed, r.Offer(0, item{Value: 3, Seq: 3}))
+	r.Done(held)
+	assert.Equal(t, Queued, r.Offer(0, item{Value: 2, Seq: 2}))
+	assert.Equal(t, map[Reason][]int{Stale: {4, 3}}, r.lost)
+}
+
+func TestCoalescingDoesNotHideHowLongAKeyHasWaited(t *testing.T) {
+	r := newRig(t, always, coalesced)
+	r.Offer(1, item{Due: 1})
+	r.Offer(9, item{Due: 9})
+	due, _ := r.OldestDue()
+	assert.Equal(t, time.Duration(1), due)
+}
+
+func TestHintsExpireEvenWhenNothingIsTaken(t *testing.T) {
+	r := newRig(t, always, Class{Kind: Hint, Policy: Policy{TTL: 10}})
+	for now := range time.Duration(100) {
+		r.Offer(now, item{Value: int(now), Due: now})
+	}
+	assert.Equal(t, 11, r.Len())
+	assert.Equal(t, []int{98, 99}, r.drain(108))
+}
+
+func TestHintsThatSurvivedSamplingAreNotSampledAgain(t *testing.T) {
+	r := newRig(t, switched, sampled)
+	r.offerKeys(0, 0, 0, 0, 0, 0)
+	for _, controlled := range []bool{true, false, true} {
+		r.SetControlled(0, controlled)
+	}
+	assert.Equal(t, []int{1, 3, 5}, r.drain(0))
+}
+
+func TestALimitRefusesGrowthButNeitherUpdatesNorTheBacklog(t *testing.T) {
+	r := newRig(t, always, Class{Policy: Policy{Use: Coalesce, Limit: 2}})
+	r.offerKeys(1, 2, 3, 1)
+	assert.Equal(t, map[Reason][]int{RefusedByPolicy: {3}, Replaced: {1}}, r.lost)
+
+	r = newRig(t, switched, Class{Kind: Command, Policy: Policy{Use: Reject}})
+	r.offerKeys(0, 0)
+	r.SetControlled(0, true)
+	assert.Equal(t, []int{1, 2}, r.drain(0))
+	assert.Equal(t, Refused, r.Offer(0, item{}))
+}
+
+func TestARuleCanDiscardOnlyHints(t *testing.T) {
+	discard := func(time.Duration, *item, int) Verdict { return Discard }
+	r := newRig(t, Config[int, int]{Switched: true, Rules: []Rule[int, int]{discard, discard}}, Class{Kind: Hint}, Class{Kind: Command})
+	r.Offer(0, item{Value: 1})
+	r.Offer(0, item{Value: 2, Class: 1})
+	r.SetControlled(0, true)
+	r.Offer(0, item{Value: 3})
+	r.Offer(0, item{Value: 4, Class: 1})
+	assert.Equal(t, []int{2}, r.drain(0))
+	assert.Equal(t, map[Reason][]int{Sampled: {1, 3}, RefusedByPolicy: {4}}, r.lost)
+}
+
+func TestOtherKeysPassOneThatIsInHand(t *testing.T) {
+	r := newRig(t, Config[int, int]{Concurrent: true}, Class{Kind: State})
+	r.offerKeys(1, 1, 1, 2, 1, 3)
+	held, _ := r.Take(0)
+	assert.Equal(t, []int{4, 6}, r.drain(0))
+	r.Done(held)
+	assert.Equal(t, []int{2, 3, 5}, r.drain(0))
+}
+
+func TestAFullStoreRefusesNewCommandsAndKeepsTheBacklogInMemory(t *testing.T) {
+	r := newRig(t, switched, durable)
+	r.offerKeys(0, 0)
+	r.SetControlled(0, true)
+	require.Equal(t, Committing, r.Offer(0, item{Value: 3}))
+	write, _ := r.NextWrite()
+	require.Len(t, write.Put, 3)
+	r.Wrote(0, 1, true)
+	assert.Equal(t, []int{1}, r.synced)
+	assert.Equal(t, map[Reason][]int{StoreRefused: {3}}, r.lost)
+	assert.Equal(t, []int{1, 2}, r.drain(0))
+}
+
+func TestACommandInMemoryDoesNotOvertakeOneThatIsCommitting(t *testing.T) {
+	r := newRig(t, switched, durable)
+	r.SetControlled(0, true)
+	r.Offer(0, item{Value: 1})
+	r.SetControlled(0, false)
+	r.Offer(0, item{Value: 2})
+	assert.Empty(t, r.drain(0))
+	r.NextWrite()
+	r.Wrote(0, 1, true)
+	assert.Equal(t, []int{1, 2}, r.drain(0))
+}
+
+func TestAFailedRemovalWaitsForALaterWrite(t *testing.T) {
+	r := newRig(t, always, durable)
+	r.Restore(0, item{Value: 1})
+	r.drain(0)
+	r.NextWrite()
+	r.Wrote(0, 0, false)
+	_, spins := r.NextWrite()
+	require.False(t, spins)
+	r.Offer(0, item{Value: 2})
+	write, _ := r.NextWrite()
+	assert.Equal(t, Write[int, int]{Put: []item{{Value: 2}}, Remove: []item{{Value: 1}}}, write)
+}
+
+func TestAnEmptiedQueueGivesItsMemoryBack(t *testing.T) {
+	r := newRig(t, always, Class{Policy: Policy{Use: Coalesce, Order: Busiest}})
+	fill := func(now time.Duration, keys int) int64 {
+		for key := range keys {
+			r.Offer(now, item{Key: key, Size: 100})
+		}
+		r.drain(now)
+		return r.Bytes()
+	}
+	idle := fill(0, 1)
+	assert.LessOrEqual(t, fill(0, 1000), idle, "after one backlog")
+	assert.Greater(t, fill(0, 1000), idle, "one that recurs may come again")
+	assert.LessOrEqual(t, fill(linger, 1), idle, "but it did not")
+	fill(linger, 20_000)
+	assert.LessOrEqual(t, fill(linger, 20_000), idle, "a large one is never kept")
+}
+
+func TestASteadyQueueAllocatesNothing(t *testing.T) {
+	for _, class := range []Class{{}, coalesced, sampled, {Policy: Policy{Use: Coalesce, Order: Busiest}}} {
+		q, err := New(Config[int, int]{Classes: []Class{class}, Concurrent: true, Shed: func(*item, Reason) {}})
+		require.NoError(t, err)
+		burst := func() {
+			for i := range 500 {
+				q.Offer(0, item{Key: i % 200})
+			}
+			for ticket, ok := q.Take(0); ok; ticket, ok = q.Take(0) {
+				q.Done(ticket)
+			}
+		}
+		burst() // the first is taken for a one-off, and its memory given back
+		assert.Zero(t, testing.AllocsPerRun(20, burst), class.Policy.Use)
+	}
+}
+
+// Four tenants have a quarter each of 900/s, before a handler that takes 920/s.
+func TestATenantWithinItsBudgetIsUntouchedByAFlood(t *testing.T) {
+	const service, length = 1087 * time.Microsecond, 30 * time.Second
+	rates := []float64{2250, 180, 180, 20}
+	r := newRig(t, Config[int, int]{Budgets: []float64{225, 225, 225, 225}}, Class{Kind: Command})
+	random := rand.New(rand.NewPCG(1, 2))
+	var admitted, refused [4]int
+	var next [4]time.Duration
+	var worst time.Duration
+	for now := time.Duration(0); now < length; now += service {
+		for tenant, rate := range rates {
+			for ; next[tenant] <= now; next[tenant] += time.Duration(random.ExpFloat64() / rate * float64(time.Second)) {
+				if r.Offer(now, item{Tenant: uint16(tenant), Due: next[tenant]}) == Queued {
+					admitted[tenant]++
+				} else {
+					refused[tenant]++
+				}
+			}
+		}
+		if ticket, ok := r.Take(now); ok {
+			worst = max(worst, now-ticket.Item().Due)
+			r.Done(ticket)
+		}
+	}
+	assert.Equal(t, []int{0, 0, 0}, refused[1:])
+	assert.Less(t, worst, 100*time.Millisecond)
+	assert.InEpsilon(t, 900-180-180-20, float64(admitted[0])/length.Seconds(), 0.08, "the flood is lent what the others leave")
+}
