@@ -1,0 +1,30 @@
+package main
+
+import (
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+// addressFlags take a URL, and hand it to packages that never show its password.
+var addressFlags = []string{"--bus", "--store", "--join"}
+
+// credentials matches an address up to its last @: one whose password may hold
+// anything, one with a token, and one without its scheme.
+var credentials = regexp.MustCompile(`(\w+://)(?:[^/\s]*:.*|\S*)@|[^\s/\\"=:]+:[^\s/\\]*@`)
+
+func hideCredentials(text string) string { return credentials.ReplaceAllString(text, "$1***@") }
+
+// refuseStrayCredentials stops a password that was given to the wrong flag. As a
+// file's name or a setting it would be quoted in an error, or saved in a report.
+func refuseStrayCredentials(args []string) error {
+	for i, arg := range args {
+		flag, _, _ := strings.Cut(arg, "=")
+		expected := slices.Contains(addressFlags, flag) || i > 0 && slices.Contains(addressFlags, args[i-1])
+		if !expected && credentials.MatchString(arg) {
+			return fmt.Errorf("%q is an address with credentials, which only %s take", hideCredentials(arg), strings.Join(addressFlags, ", "))
+		}
+	}
+	return nil
+}
