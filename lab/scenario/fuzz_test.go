@@ -10,6 +10,8 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
+const replayOnly = "{subscribers: [{name: a}], phases: [{name: p, trace: t.csv}]}"
+
 // traceOf serves the same bytes under every name, so that fuzzing opens no file.
 func traceOf(data []byte) traceOpener {
 	return func(string) (string, []byte, error) { return "t.csv", data, nil }
@@ -74,7 +76,7 @@ func FuzzATraceIsRefusedWithItsLinesOrFitsItsPhase(f *testing.F) {
 	f.Add([]byte("timestamp,key\n2026-03-01T12:00:00Z,a\n2026-03-01 12:00:01.5,b\n"))
 	f.Add([]byte("time_ms\n1772366400100\n1.7723664002e12\n"))
 	f.Fuzz(func(t *testing.T, data []byte) {
-		s, err := parse("f", []byte("{subscribers: [{name: a}], phases: [{name: p, trace: t.csv}]}"), traceOf(data))
+		s, err := parse("f", []byte(replayOnly), traceOf(data))
 		if err != nil {
 			requireLocated(t, err)
 			return

@@ -119,6 +119,7 @@ func TestAFileThatIsNoScenarioSaysSo(t *testing.T) {
 		"name: {{name}}":          "f:1: a mapping stands where a field's name should",
 		"name: !secret x":         `f:1: the YAML tag "!secret"`,
 		"a: &a [*a]":              "f:1: the alias \"*a\" is inside its own anchor",
+		"name:\u00a0a: b: c":      "no-break space",
 		"<<: 1":                   "f:1: << merges mappings",
 	} {
 		_, err := scenario.Parse("f", []byte(text))

@@ -98,7 +98,11 @@ func syntaxError(err error, text string) error {
 	if from := bad.ContextMark.Line; from > 0 && from != line {
 		cause += fmt.Sprintf(", %s from line %d", bad.ContextMsg, from)
 	}
-	return errorAt(line, "this is not valid YAML (%s); check the brackets and quotes, and indent with spaces, not tabs", cause)
+	remedy := "check the brackets, quotes and indentation"
+	if lines := strings.SplitN(text, "\n", line+1); line <= len(lines) && strings.ContainsAny(lines[line-1], "\t\u00a0") {
+		remedy = "the line has a tab or a no-break space, so retype it with plain spaces"
+	}
+	return errorAt(line, "this is not valid YAML (%s); %s", cause, remedy)
 }
 
 // anchors holds the anchored values that are complete. Since an alias may name

@@ -11,7 +11,6 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/agnivade/levenshtein"
 	"github.com/dustin/go-humanize"
@@ -84,7 +83,7 @@ type traceReader struct {
 	faults  []error
 
 	layout
-	absolute bool // the times are dates, not offsets
+	clock clock
 }
 
 // A layout is what the header of a trace says about its rows.
@@ -102,6 +101,7 @@ func (t *traceReader) read(data []byte) []Arrival {
 		return nil
 	}
 
+	t.clock = clock{unit: t.unit, decimalComma: t.separator == ';'}
 	var arrivals []Arrival
 	for rows := newCSV(body, t.separator); len(t.faults) < maxTraceFaults; {
 		row, err := rows.Read()
@@ -114,20 +114,23 @@ func (t *traceReader) read(data []byte) []Arrival {
 		if isBlank(row) {
 			continue
 		}
-		if a, err := t.arrival(row, len(arrivals) == 0); err == nil {
+		line, _ := rows.FieldPos(0)
+		if a, err := t.arrival(row, above+line); err == nil {
 			arrivals = append(arrivals, a)
 		} else {
-			line, _ := rows.FieldPos(0)
 			t.faults = append(t.faults, errorAt(above+line, "%v", err))
 		}
 	}
 	if len(t.faults) == 0 && len(arrivals) == 0 {
 		t.faults = []error{errorAt(above, "there are no rows below this header; add one for each arrival")}
 	}
+	if err := t.clock.doubt(); err != nil {
+		t.faults = append(t.faults, err)
+	}
 	if len(t.faults) > 0 {
 		return nil
 	}
-	if t.absolute {
+	if t.clock.dated {
 		start := slices.MinFunc(arrivals, byTime).At
 		for i := range arrivals {
 			arrivals[i].At -= start
@@ -229,7 +232,7 @@ func layoutOf(header []string, separator rune) (layout, error) {
 	return l, nil
 }
 
-func (t *traceReader) arrival(row []string, first bool) (Arrival, error) {
+func (t *traceReader) arrival(row []string, line int) (Arrival, error) {
 	if len(row) > t.width && !isBlank(row[t.width:]) {
 		return Arrival{}, fmt.Errorf("the row has %d cells and the header %d; write decimals with a point, and quote a cell that holds %q", len(row), t.width, t.separator)
 	}
@@ -239,14 +242,9 @@ func (t *traceReader) arrival(row []string, first bool) (Arrival, error) {
 		}
 		return strings.TrimSpace(row[column])
 	}
-	at, absolute, err := t.parseTime(cell(t.time))
+	at, err := t.clock.read(cell(t.time), line)
 	if err != nil {
 		return Arrival{}, err
-	}
-	if first {
-		t.absolute = absolute
-	} else if absolute != t.absolute {
-		return Arrival{}, fmt.Errorf("%s mixes dates with times since the start; use one form in every row", quote(cell(t.time)))
 	}
 	a := Arrival{At: at, Class: cell(t.class), Key: strings.Clone(cell(t.key))}
 	if i := slices.Index(t.classes, a.Class); i >= 0 {
@@ -265,40 +263,4 @@ func checkArrival(a Arrival, classes []string) error {
 		return fmt.Errorf("the key %s is too long or cannot be printed on one line; change it", quote(a.Key))
 	}
 	return nil
-}
-
-// Only dates that start with the year are read: 01/02/2026 is two different days.
-var dateLayouts = []string{time.RFC3339, "2006-01-02T15:04:05", "2006-01-02 15:04:05Z07:00", time.DateTime, "2006/01/02 15:04:05"}
-
-// unixTimes start in 2001: an offset this long can only be a date.
-const unixTimes = 1e9 * time.Second
-
-// parseTime reads a time since the phase's start, or else since 1970.
-func (l layout) parseTime(text string) (at time.Duration, absolute bool, err error) {
-	if text == "" {
-		return 0, false, errors.New("the row has no time; give it one, or remove the row")
-	}
-	if strings.Contains(text, ":") {
-		for _, layout := range dateLayouts {
-			if date, err := time.Parse(layout, text); err == nil && date.Year() >= 1970 && date.Year() < 2200 {
-				return time.Duration(date.UnixNano()), true, nil
-			}
-		}
-		return 0, false, fmt.Errorf("%s is not a time; write one such as 1.5s or 2026-03-01T12:00:01.5Z", quote(text))
-	}
-	if l.separator == ';' { // as spreadsheets save it where the comma marks decimals
-		text = strings.Replace(text, ",", ".", 1)
-	}
-	if x, bare := number(text); bare && l.unit != "" {
-		if strings.ContainsAny(text, "eE") {
-			text = formatNumber(x)
-		}
-		text += l.unit
-	} else if bare && x != 0 {
-		return 0, false, fmt.Errorf("%s has no unit; name the column time_s or time_ms, or write times such as 1.5s", quote(text))
-	}
-	if at, err = parseDuration(text); err != nil || at >= unixTimes {
-		return at, true, err
-	}
-	return at, false, inRange(at, maxDuration, formatDuration)
 }

@@ -37,6 +37,8 @@ func TestATraceReadsTheSameHoweverItWasSavedOrTyped(t *testing.T) {
 		"case, spaces, quotes":   " TIME , \"Class\",KEY\n0, HINT ,\"é\"\n250 ms\n\"1.5 s\",Dashboard,#2,,\n",
 		"other columns":          "key,size,time_ms,class\né,9,0,hint\n,9,2.5e2,\n#2,9,1500,dashboard\n",
 		"out of order":           "time_s,class,key\n1.5,dashboard,#2\n0,hint,é\n.25,,\n",
+		"semicolons and points":  "time_s;class;key\n0.000;hint;é\n0.250;;\n1.500;dashboard;#2",
+		"zones without a colon":  "time,class,key\n2026-03-01 12:00:00+00,hint,é\n2026-03-01 12:00:00.25 UTC,,\n2026-03-01T07:00:01.5-0500,dashboard,#2\n",
 		"Unix times":             "timestamp_s,class,key\n1772366400.1,hint,é\n1772366400.35,,\n1772366401.6,dashboard,#2\n",
 		"dates in several forms": "timestamp,class,key\n2026-03-01T12:00:00Z,hint,é\n2026-03-01 12:00:00.250,,\n2026-03-01T13:00:01.5+01:00,dashboard,#2\n",
 	} {
@@ -59,6 +61,7 @@ func TestAnUnclearTraceNamesItsLineAndCause(t *testing.T) {
 		"Title\n\ntime\n1s\n\n2\n":            `t.csv:6: "2" has no unit`,
 		"time_s\n0,5\n":                       "t.csv:2: the row has 2 cells and the header 1",
 		"time_ms\n\"1,500\"\n":                "t.csv:2: \"1,500\" has a comma",
+		"time_ms;key\n250;a\n1.500;b\n":       `t.csv:3: the point in "1.500" could mark thousands or decimals`,
 		"time_s\n-1\n":                        "t.csv:2: -1s is negative",
 		"time_s\nNaN\n":                       `t.csv:2: "NaN" is not a duration`,
 		"time_s\n1\n#N/A\n":                   `t.csv:3: "#N/A" is not a duration`,

@@ -2,4 +2,4 @@ subscribers:
   - {name: worker}
 phases:
   - name: baseline
-	duration: 10s # fault: indent with spaces, not tabs
+	duration: 10s # fault: the line has a tab

@@ -1,0 +1,52 @@
+package scenario
+
+import (
+	"os"
+	"reflect"
+	"regexp"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+func manual(t *testing.T) string {
+	t.Helper()
+	data, err := os.ReadFile("../../docs/scenarios.md")
+	require.NoError(t, err)
+	text, err := decodeText(data)
+	require.NoError(t, err)
+	return text
+}
+
+func TestTheManualNamesEveryFieldAndChoice(t *testing.T) {
+	text := manual(t)
+	var visit func(reflect.Type)
+	visit = func(typ reflect.Type) {
+		for _, word := range append(fieldsIn(typ), choices[typ]...) {
+			assert.True(t, regexp.MustCompile("`(\\w+: )?"+word+"[`:]").MatchString(text), "%s of %v", word, typ)
+		}
+		switch kind := typ.Kind(); {
+		case isSection(typ):
+			for f := range typ.Fields() {
+				visit(f.Type)
+			}
+		case kind == reflect.Pointer || kind == reflect.Slice || kind == reflect.Map:
+			visit(typ.Elem())
+		}
+	}
+	visit(reflect.TypeFor[Scenario]())
+}
+
+func TestTheManualsExamplesAreValid(t *testing.T) {
+	blocks := regexp.MustCompile("(?s)```(yaml|csv)\n(.*?)```").FindAllStringSubmatch(manual(t), -1)
+	require.NotEmpty(t, blocks)
+	for _, block := range blocks {
+		text := block[2]
+		if block[1] == "csv" {
+			text = replayOnly
+		}
+		_, err := parse("example", []byte(text), traceOf([]byte(block[2])))
+		assert.NoError(t, err, block[2])
+	}
+}
