@@ -28,8 +28,9 @@ func serve(t testing.TB, options natsserver.Options) *natsserver.Server {
 	return server
 }
 
+// serveJetStream does not sync each message: a client cannot tell, except by the wait.
 func serveJetStream(t testing.TB) (url string) {
-	return serve(t, natsserver.Options{StoreDir: t.TempDir(), SyncAlways: true}).URL()
+	return serve(t, natsserver.Options{StoreDir: t.TempDir()}).URL()
 }
 
 func open(t testing.TB, config jetstream.Config) *jetstream.Store {
@@ -243,7 +244,8 @@ func TestAClosedStoreRefusesAtOnce(t *testing.T) {
 // BenchmarkBacklog is the reference profile's worst moment: 6,000 commands are
 // stored at once, audited, and removed in small batches as they are handled.
 func BenchmarkBacklog(b *testing.B) {
-	store := open(b, jetstream.Config{URL: serveJetStream(b)})
+	server := serve(b, natsserver.Options{StoreDir: b.TempDir(), SyncAlways: true})
+	store := open(b, jetstream.Config{URL: server.URL()})
 	ids := make([]string, 6000)
 	for i := range ids {
 		ids[i] = fmt.Sprint(i)
