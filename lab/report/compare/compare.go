@@ -23,7 +23,7 @@ type Comparison struct {
 	Scenario []Difference
 	Machine  []Difference // the clock and the environment
 	Checks   []CheckChange
-	Moves    []Move
+	Moves    []Move // of the whole run, then of each phase
 }
 
 // CheckChange is a check whose verdict changed. Where a report does not have the
@@ -67,13 +67,13 @@ func Reports(before, after *report.Report, tolerances Tolerances) *Comparison {
 		Checks:     checkChanges(before, after),
 	}}
 	var previous pair[report.Phase]
+	c.phase("", pair[report.Phase]{before.Total, after.Total}, previous)
 	for _, phase := range after.Phases {
 		if old, ok := before.Phase(phase.Name); ok {
 			c.phase(phase.Name, pair[report.Phase]{old, phase}, previous)
 			previous = pair[report.Phase]{old, phase}
 		}
 	}
-	c.phase("", pair[report.Phase]{before.Total, after.Total}, pair[report.Phase]{})
 	c.recoveries(before.Recoveries, after.Recoveries)
 	return &c.Comparison
 }
