@@ -59,7 +59,7 @@ func sizeOf(data []byte) int32 { return int32(min(len(data), math.MaxInt32)) }
 func (m *Mailbox[T]) stored(item *queue.Item[string, parcel[T]]) {
 	m.counts[item.Class].Stored++
 	commit := item.Value.commit
-	commit.stored, commit.data = true, nil
+	m.claim(item.Value.id, commit)
 	if commit.answer != nil {
 		commit.reply(nil)
 	}
@@ -109,16 +109,44 @@ func (m *Mailbox[T]) put(items []queue.Item[string, parcel[T]]) {
 }
 
 func (m *Mailbox[T]) remove(items []queue.Item[string, parcel[T]]) {
-	if len(items) > 0 {
+	removed := true
+	if ids := m.release(items); len(ids) > 0 {
 		m.removeErr = m.callStore(func(ctx context.Context) error {
-			ids := make([]string, len(items))
-			for i := range items {
-				ids[i] = items[i].Value.id
-			}
 			return m.config.Store.Remove(ctx, ids)
 		})
+		removed = m.removeErr == nil
 	}
-	m.queue.WroteRemovals(m.removeErr == nil)
+	m.queue.WroteRemovals(removed)
+}
+
+// claim notes that a message relies on the record of its ID. A message that is
+// put again, as from OnFail, shares that record with its earlier self, whose
+// removal must then leave it alone.
+func (m *Mailbox[T]) claim(id string, commit *commit) {
+	if m.claims == nil {
+		m.claims = map[string]int{}
+	}
+	m.claims[id]++
+	commit.stored, commit.data = true, nil
+}
+
+// release gives up the claims of finished messages, and returns the IDs that nothing relies on.
+func (m *Mailbox[T]) release(items []queue.Item[string, parcel[T]]) (ids []string) {
+	for i := range items {
+		id, commit := items[i].Value.id, items[i].Value.commit
+		if commit.stored {
+			commit.stored = false
+			m.claims[id]--
+		}
+		if m.claims[id] == 0 {
+			delete(m.claims, id)
+			ids = append(ids, id)
+		}
+	}
+	if len(m.claims) == 0 {
+		m.claims = nil // a map never shrinks
+	}
+	return ids
 }
 
 // callStore makes a call with the lock released.
@@ -151,7 +179,8 @@ func (m *Mailbox[T]) replay(ctx context.Context) error {
 		}
 		var item queue.Item[string, parcel[T]]
 		message := Message[T]{Value: value, Key: r.Key, Seq: r.Seq, Tenant: r.Tenant, ID: r.ID, Size: sizeOf(r.Data)}
-		m.pack(&item, class, m.sinceEpoch(r.At), &message, &commit{stored: true})
+		m.pack(&item, class, m.sinceEpoch(r.At), &message, new(commit))
+		m.claim(r.ID, item.Value.commit)
 		m.queue.Restore(0, item)
 		m.counts[class].Replayed++
 	}

@@ -152,6 +152,32 @@ func TestAFailedCommandIsStillStoredWhileOnFailRuns(t *testing.T) {
 	})
 }
 
+func TestACommandPutAgainFromOnFailStaysInTheStore(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var s store
+		var box *mailbox.Mailbox[int]
+		retried := false
+		box = open(t, config{
+			Classes: durableCommands, Store: &s,
+			Handle: func(ctx context.Context, _ message) error {
+				if retried {
+					return sleep(ctx, time.Minute)
+				}
+				return errors.New("not now")
+			},
+			OnFail: func(m message, _ error) {
+				retried = true
+				assert.NoError(t, box.Put(t.Context(), m))
+			},
+		})
+		put(t, box, 1)
+		time.Sleep(time.Second)
+		assert.NotEmpty(t, s.held())
+		drain(t, box)
+		assert.Empty(t, s.held())
+	})
+}
+
 func TestShutdownSaysWhenFinishedCommandsCouldNotBeRemoved(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		broken := errors.New("read-only file system")

@@ -52,11 +52,16 @@ type Mailbox[T any] struct {
 	tenants map[string]uint16
 	epoch   time.Time // the queue's times count from here
 	timed   bool
+	meter   *meter // only with a controller; its contents are guarded by the lock
 
 	handling, storing         context.Context
 	stopHandling, stopStoring context.CancelFunc
 	done                      chan struct{} // closed when every goroutine has ended
 	stopped                   atomic.Bool   // no more is handled
+
+	// Workers read the fields above without the lock, so they must not share a
+	// cache line with those that every Put writes.
+	_ [64]byte
 
 	mu         sync.Mutex
 	queue      *queue.Queue[string, parcel[T]]
@@ -70,9 +75,9 @@ type Mailbox[T any] struct {
 	working    int           // workers that have not ended
 	goroutines int
 	workers    []worker[T]
-	meter      *meter // only with a controller
-	storeErr   error  // of the store's last Put
-	removeErr  error  // of its last Remove
+	claims     map[string]int // stored messages, by ID
+	storeErr   error          // of the store's last Put
+	removeErr  error          // of its last Remove
 	switches   int
 
 	idle, gatherer, writer sync.Cond
