@@ -45,8 +45,9 @@ func (s Scenario) MarshalJSON() ([]byte, error) {
 	return json.Marshal(plain(reflect.ValueOf(s)))
 }
 
-// UnmarshalJSON undoes [Scenario.MarshalJSON]. It checks each value in itself,
-// but not the rules between them, and it opens no trace.
+// UnmarshalJSON undoes [Scenario.MarshalJSON]. It checks each value in itself
+// and the lengths of the lists, but not the rules between values. It opens no
+// trace, so a phase that names one comes back with nothing in Recorded.
 func (s *Scenario) UnmarshalJSON(data []byte) error {
 	var value any
 	numbersAsText := json.NewDecoder(bytes.NewReader(data))
@@ -57,6 +58,7 @@ func (s *Scenario) UnmarshalJSON(data []byte) error {
 	c := newChecker("")
 	read, err := c.decodeScenario(nodeOf(value))
 	if err == nil {
+		c.listsFit(read) // or an edited count could make Members exhaust memory
 		err = c.err(read)
 	}
 	if err == nil {

@@ -60,7 +60,7 @@ func TestAScenarioOfFormat1OpensWhole(t *testing.T) {
 		Phases: []sc.Phase{
 			{Name: "warmup", Duration: second, Rate: 100, RampTo: new(200.0), Control: new(false)},
 			{Name: "baseline", Duration: 2 * second, Rate: 200, Arrivals: sc.Poisson},
-			{Name: "replay", Duration: 2 * second, Trace: "arrivals.csv", Recorded: []sc.Arrival{
+			{Name: "replay", Duration: 2 * second, Burst: 120, Trace: "arrivals.csv", Recorded: []sc.Arrival{
 				{At: 0, Class: "price", Key: "sku-1"},
 				{At: 12500 * time.Microsecond, Class: "typing", Key: "chat-7"},
 				{At: 250 * ms, Class: "order"},
@@ -68,7 +68,7 @@ func TestAScenarioOfFormat1OpensWhole(t *testing.T) {
 				{At: 731250 * time.Microsecond},
 				{At: 1500 * ms, Class: "price", Key: "sku-1"},
 			}},
-			{Name: "inline", Duration: second, Recorded: []sc.Arrival{{At: 100 * ms, Class: "price", Key: "sku-9"}}},
+			{Name: "inline", Duration: second, Burst: 120, Recorded: []sc.Arrival{{At: 100 * ms, Class: "price", Key: "sku-9"}}},
 			{Name: "spike", Role: sc.Overload, Duration: 2 * second, Rate: 1000, Burst: 200, Oscillate: &sc.Oscillation{Low: 600, Period: second}},
 			{
 				Name: "controlled", Duration: 6 * second, Rate: 1000,

@@ -210,6 +210,7 @@ func TestAMistypedProfileSuggestsTheNearest(t *testing.T) {
 func TestUnmarshallingRefusesAnEditedValueAndKeepsTheOldScenario(t *testing.T) {
 	s := scenario.Scenario{Name: "old"}
 	assert.ErrorContains(t, json.Unmarshal([]byte(`{"name":"new","window":"soon"}`), &s), `window: "soon" is not a duration`)
+	assert.ErrorContains(t, json.Unmarshal([]byte(`{"subscribers":[{"name":"a","count":1e9}]}`), &s), "past the limit of 10,000")
 	assert.Equal(t, "old", s.Name)
 }
 

@@ -17,7 +17,7 @@ type Member struct {
 func (s Scenario) Members() []Member {
 	var members []Member
 	for i, sub := range s.Subscribers {
-		for n := range max(1, min(sub.Count, maxSubscribers)) {
+		for n := range max(1, sub.Count) {
 			m := Member{Subscriber: sub, Group: sub.Name, Index: i}
 			if sub.Count > 0 {
 				m.Name += "-" + strconv.Itoa(n+1)

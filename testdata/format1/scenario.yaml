@@ -54,8 +54,8 @@ subscribers:
 phases:
   - {name: warmup, duration: 1s, rate: 100, ramp_to: 200, control: false}
   - {name: baseline, duration: 2s, rate: 200, arrivals: poisson}
-  - {name: replay, duration: 2s, trace: arrivals.csv}
-  - {name: inline, duration: 1s, recorded: [{at: 100ms, class: price, key: sku-9}]}
+  - {name: replay, duration: 2s, burst: 120, trace: arrivals.csv}
+  - {name: inline, duration: 1s, burst: 120, recorded: [{at: 100ms, class: price, key: sku-9}]}
   - {name: spike, role: overload, duration: 2s, rate: 1000, burst: 200, oscillate: {low: 600, period: 1s}}
   - name: controlled
     duration: 6s
