@@ -10,7 +10,7 @@
 //	RunVirtual  in process  an instant   logic that waits on channels and timers
 //	Run         any         real time    computation, I/O and brokers
 //
-// To assert that a run fails, call package lab and look at the report.
+// To assert that a run fails, call package lab or [TryVirtual], and look at the report.
 //
 // [TestBus] and [TestStore] check an adapter against its contract.
 package labtest

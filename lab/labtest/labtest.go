@@ -15,7 +15,8 @@ import (
 func Simulate(t testing.TB, s lab.Scenario, options ...lab.Option) *lab.Report {
 	t.Helper()
 	r, err := lab.Simulate(t.Context(), s, options...)
-	return demandPass(t, r, err)
+	mustHaveStarted(t, err)
+	return demandPass(t, r)
 }
 
 // Run runs a scenario on the real clock, and fails the test unless it passes.
@@ -23,7 +24,8 @@ func Run(t testing.TB, s lab.Scenario, options ...lab.Option) *lab.Report {
 	t.Helper()
 	NeedTime(t, s.Length())
 	r, err := lab.Run(t.Context(), s, options...)
-	return demandPass(t, r, err)
+	mustHaveStarted(t, err)
+	return demandPass(t, r)
 }
 
 // RunVirtual is [Run] inside a testing/synctest bubble, where sleeps and timers take
@@ -33,23 +35,25 @@ func Run(t testing.TB, s lab.Scenario, options ...lab.Option) *lab.Report {
 // mutex, so code that blocks while holding one needs [Run].
 func RunVirtual(t *testing.T, s lab.Scenario, options ...lab.Option) *lab.Report {
 	t.Helper()
-	var (
-		r   *lab.Report
-		err error
-	)
-	func() {
-		// A bubble that still has blocked goroutines panics. If the run got stuck, its
-		// report explains them better.
-		defer func() {
-			if r != nil && r.Ending.Reason == report.NoProgress {
-				_ = recover()
-			}
-		}()
-		synctest.Test(t, func(t *testing.T) {
-			r, err = lab.Run(t.Context(), s, append(slices.Clip(options), lab.InVirtualTime())...)
-		})
+	return demandPass(t, TryVirtual(t, s, options...))
+}
+
+// TryVirtual is [RunVirtual] for a run that may fail: the verdict is left to the test.
+func TryVirtual(t *testing.T, s lab.Scenario, options ...lab.Option) (r *lab.Report) {
+	t.Helper()
+	// A bubble that still has blocked goroutines panics. If the run got stuck, its
+	// report explains them better.
+	defer func() {
+		if r != nil && r.Ending.Reason == report.NoProgress {
+			_ = recover()
+		}
 	}()
-	return demandPass(t, r, err)
+	var err error
+	synctest.Test(t, func(t *testing.T) {
+		r, err = lab.Run(t.Context(), s, append(slices.Clip(options), lab.InVirtualTime())...)
+	})
+	mustHaveStarted(t, err)
+	return r
 }
 
 // Calibrate measures a handler's capacity as [lab.Calibrate] does, and fails the test
@@ -81,11 +85,15 @@ func NeedTime(t testing.TB, need time.Duration) {
 	}
 }
 
-func demandPass(t testing.TB, r *lab.Report, err error) *lab.Report {
+func mustHaveStarted(t testing.TB, err error) {
 	t.Helper()
 	if err != nil {
 		t.Fatalf("the run could not start: %v", err)
 	}
+}
+
+func demandPass(t testing.TB, r *lab.Report) *lab.Report {
+	t.Helper()
 	saved := saveArtifacts(t, r)
 	if r.Verdict != report.Pass {
 		t.Error(strings.Join([]string{explain(r), saved, command(t)}, "\n"))
