@@ -18,7 +18,6 @@ type express[T any] struct {
 	runLength   int    // a whole number of batches
 	first, last *run[T]
 	current     *run[T] // the worker's
-	bytes       int64
 	spare       sync.Pool
 }
 
@@ -26,6 +25,9 @@ type express[T any] struct {
 type run[T any] struct {
 	messages []Message[T]
 	next     *run[T]
+	sizes    int64
+	class    int          // of the first message
+	mixed    bool         // there are others
 	counted  int          // messages[:counted] are in the mailbox's counts; guarded by the lock
 	handled  atomic.Int64 // messages[counted:handled] have completed, and are not counted yet
 }
@@ -51,18 +53,20 @@ func (m *Mailbox[T]) putExpress(class int, message *Message[T]) bool {
 	}
 	e := &m.express
 	if e.last == nil || len(e.last.messages) == e.runLength {
-		e.addRun()
+		e.addRun(class)
 		m.idle.Signal()
 	}
-	e.last.messages = append(e.last.messages, *message)
+	r := e.last
+	r.messages = append(r.messages, *message)
+	r.sizes += int64(message.Size)
+	r.mixed = r.mixed || class != r.class
 	m.counts[class].Offered++
 	m.counts[class].Waiting++
-	e.bytes += message.bytes()
 	m.mu.Unlock()
 	return true
 }
 
-func (e *express[T]) addRun() {
+func (e *express[T]) addRun(class int) {
 	r, _ := e.spare.Get().(*run[T])
 	if r == nil {
 		r = new(run[T])
@@ -70,12 +74,26 @@ func (e *express[T]) addRun() {
 			r.messages = make([]Message[T], 0, e.runLength) // there is a backlog, so it will fill
 		}
 	}
+	r.class = class
 	if e.last == nil {
 		e.first = r
 	} else {
 		e.last.next = r
 	}
 	e.last = r
+}
+
+// bytes estimates the memory of the runs. The lock is held.
+func (e *express[T]) bytes() (total int64) {
+	const envelope = 112
+	add := func(r *run[T]) { total += r.sizes + envelope*int64(len(r.messages)) }
+	if e.current != nil {
+		add(e.current)
+	}
+	for r := e.first; r != nil; r = r.next {
+		add(r)
+	}
+	return total
 }
 
 // serveExpress handles the first run. If it is interrupted, the run stays current
@@ -106,25 +124,22 @@ func (m *Mailbox[T]) serveExpress() {
 		return
 	}
 	clear(r.messages)
-	r.messages, r.next, r.counted, e.current = r.messages[:0], nil, 0, nil
-	r.handled.Store(0)
+	*r, e.current = run[T]{messages: r.messages[:0]}, nil
 	e.spare.Put(r)
 }
 
 // countRun gives one outcome to a run's uncounted messages before end. The lock is held.
 func (m *Mailbox[T]) countRun(r *run[T], end int, outcome outcome) {
-	for ; r.counted < end; r.counted++ {
-		message := &r.messages[r.counted]
-		counts := &m.counts[m.classNamed(message.Class)]
-		counts.Waiting--
-		counts.end(outcome)
-		m.express.bytes -= message.bytes()
+	for r.counted < end {
+		alike := end - r.counted
+		if r.mixed {
+			alike = 1
+		}
+		counts := &m.counts[m.classNamed(r.messages[r.counted].Class)]
+		counts.Waiting -= int64(alike)
+		counts.end(outcome, alike)
+		r.counted += alike
 	}
-}
-
-func (message *Message[T]) bytes() int64 {
-	const envelope = 112
-	return int64(message.Size) + envelope
 }
 
 // unfinished brings the counts up to date with the worker, and returns what it

@@ -75,6 +75,20 @@ func TestClassesThatGoDifferentWaysAreStillOneLine(t *testing.T) {
 	})
 }
 
+func TestClassesThatPassTogetherAreCountedApart(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		box := open(t, config{Handle: (&handler{takes: time.Second}).handle, Classes: classes{{Name: "a", Kind: mailbox.Hint}, {Name: "b", Kind: mailbox.State}}})
+		for _, class := range "aabab" {
+			require.NoError(t, box.Put(t.Context(), message{Class: string(class)}))
+		}
+		time.Sleep(3500 * time.Millisecond)
+		assert.Equal(t, map[string]mailbox.Counts{
+			"a": {Offered: 3, Completed: 2, Handling: 1},
+			"b": {Offered: 2, Completed: 1, Waiting: 1},
+		}, box.Snapshot().Classes)
+	})
+}
+
 func TestASnapshotSaysWhereEveryMessageIs(t *testing.T) {
 	eitherWay(t, func(t *testing.T, classes classes) {
 		box := open(t, config{Classes: classes, Handle: (&handler{takes: time.Second}).handle})

@@ -34,11 +34,11 @@ type Counts struct {
 	Stored int64 // synced to the store since opening
 }
 
-func (c *Counts) end(outcome outcome) {
+func (c *Counts) end(outcome outcome, n int) {
 	if outcome == completed {
-		c.Completed++
+		c.Completed += int64(n)
 	} else {
-		c.Failed++
+		c.Failed += int64(n)
 	}
 }
 
@@ -68,7 +68,7 @@ func (m *Mailbox[T]) Snapshot() Snapshot {
 		Controlled: m.queue.Controlled(),
 		Switches:   m.switches,
 		Oldest:     oldest,
-		Bytes:      m.queue.Bytes() + m.express.bytes,
+		Bytes:      m.queue.Bytes() + m.express.bytes(),
 		StoreErr:   cmp.Or(m.storeErr, m.removeErr),
 	}
 	byClass := slices.Clone(m.counts)

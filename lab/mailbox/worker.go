@@ -115,7 +115,7 @@ func (m *Mailbox[T]) finish(w *worker[T], outcome outcome, began, ended time.Dur
 	}
 	for i := range w.tickets {
 		item := w.tickets[i].Item()
-		m.counts[item.Class].end(outcome)
+		m.counts[item.Class].end(outcome, 1)
 		if m.meter != nil {
 			m.meter.handled(ended - item.Due)
 		}

@@ -67,7 +67,7 @@ func (q *Queue[K, V]) admit(now time.Duration, item *Item[K, V]) Admission {
 	n.vetted = true
 	switch l.policy.Use {
 	case Coalesce:
-		q.index(l, r, n)
+		q.enter(l, r, n)
 	case Durable:
 		n.storage = committing
 		q.journal.committing++
@@ -126,7 +126,7 @@ func (q *Queue[K, V]) absorb(now time.Duration, l *lane[K, V], item *Item[K, V],
 }
 
 func (q *Queue[K, V]) coalesce(l *lane[K, V], item *Item[K, V], updates uint32) bool {
-	r := l.latest[item.Key]
+	r := q.find(&l.latest, item.Key)
 	if r == none {
 		h, _ := l.hands.get(item.Key)
 		late := h.held && item.Seq < h.seq
@@ -148,16 +148,4 @@ func (q *Queue[K, V]) coalesce(l *lane[K, V], item *Item[K, V], updates uint32) 
 		q.rank(l, r)
 	}
 	return true
-}
-
-// index makes a node the one that later updates of its key replace.
-func (q *Queue[K, V]) index(l *lane[K, V], r ref, n *node[K, V]) {
-	if l.latest == nil {
-		l.latest = map[K]ref{}
-	}
-	l.latest[n.item.Key] = r
-	l.mostKeys = max(l.mostKeys, len(l.latest))
-	if l.ranked() {
-		q.rank(l, r)
-	}
 }

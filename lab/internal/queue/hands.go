@@ -83,7 +83,7 @@ func (q *Queue[K, V]) free(l *lane[K, V], key K) {
 	h.held = false
 	q.passOn(l, key, h)
 	if l.exclusive && l.ranked() {
-		if r := l.latest[key]; r != none {
+		if r := q.find(&l.latest, key); r != none {
 			q.rank(l, r)
 		}
 	}

@@ -196,6 +196,6 @@ func (a *audit) checkItDrains(t *rapid.T) {
 	for i := range a.lanes {
 		l := &a.lanes[i]
 		require.False(t, l.hands.used)
-		require.Zero(t, len(l.hands.others)+len(l.latest)+len(l.ranking)+len(l.freed), "keys were not forgotten")
+		require.Zero(t, len(l.hands.others)+l.latest.keys+len(l.ranking)+len(l.freed), "keys were not forgotten")
 	}
 }

@@ -24,9 +24,8 @@ type lane[K comparable, V any] struct {
 	hands hands[K]
 	freed []ref // nodes set aside whose turn has come, in order of arrival
 
-	latest   map[K]ref // while coalescing: the one node of each key
-	mostKeys int       // the size that latest has grown to
-	ranking  []ref     // while coalescing by Busiest: a heap
+	latest  index // while coalescing
+	ranking []ref // while coalescing by Busiest: a heap
 }
 
 func (l *lane[K, V]) coalescing() bool { return l.inForce && l.policy.Use == Coalesce }
@@ -36,7 +35,7 @@ func (l *lane[K, V]) expired(now, due time.Duration) bool {
 	return l.inForce && l.policy.TTL > 0 && now-due > l.policy.TTL
 }
 
-func (l *lane[K, V]) dropIndexes() { l.latest, l.mostKeys, l.ranking = nil, 0, nil }
+func (l *lane[K, V]) dropIndexes() { l.latest, l.ranking = index{}, nil }
 
 // push adds an item at the back of its lane.
 func (q *Queue[K, V]) push(l *lane[K, V], item *Item[K, V]) (ref, *node[K, V]) {
@@ -65,8 +64,8 @@ func (q *Queue[K, V]) remove(l *lane[K, V], r ref, n *node[K, V]) {
 	if n.aside {
 		q.leaveAside(l, r, n)
 	}
-	if l.latest != nil && (l.unswept == none || l.latest[n.item.Key] == r) {
-		delete(l.latest, n.item.Key)
+	if l.latest.keys > 0 {
+		q.withdraw(&l.latest, r, n)
 	}
 	if n.slot != 0 {
 		if l.policy.Use == Durable {

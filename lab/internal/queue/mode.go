@@ -74,7 +74,7 @@ func (q *Queue[K, V]) vet(now time.Duration, l *lane[K, V], r ref) {
 	default:
 		n.vetted, l.unswept = true, n.next
 		if l.policy.Use == Coalesce {
-			q.index(l, r, n)
+			q.enter(l, r, n)
 		}
 	}
 }

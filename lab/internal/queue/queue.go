@@ -206,10 +206,10 @@ func (q *Queue[K, V]) ClassLen(class int) int { return q.lanes[class].waiting }
 // Bytes is the sizes of the waiting items plus the memory that the queue
 // retains, reckoned in the same way on every platform.
 func (q *Queue[K, V]) Bytes() int64 {
-	const keyBytes, itemBytes = 16, 32
+	const refBytes, itemBytes = 4, 32
 	total := q.sizes + int64(q.capacity())*nodeBytes + int64(q.journal.retained())*itemBytes
 	for i := range q.lanes {
-		total += int64(q.lanes[i].mostKeys) * keyBytes
+		total += int64(len(q.lanes[i].latest.buckets)+len(q.lanes[i].ranking)) * refBytes
 	}
 	return total
 }

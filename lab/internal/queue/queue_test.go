@@ -96,6 +96,18 @@ func TestBusiestServesTheKeyWithMostUpdatesUnlessOneIsOverdue(t *testing.T) {
 	}
 }
 
+func TestEveryKeyIsFoundAgainHoweverManyThereAre(t *testing.T) {
+	const keys = 5000
+	r := newRig(t, always, coalesced)
+	for i := range 2 * keys {
+		r.Offer(0, item{Value: i, Key: i % keys})
+	}
+	values := r.drain(0)
+	assert.Len(t, values, keys)
+	assert.Equal(t, keys, values[0])
+	assert.IsIncreasing(t, values)
+}
+
 func TestALateSequenceIsStaleUntilItsKeyIsForgotten(t *testing.T) {
 	r := newRig(t, always, coalesced)
 	r.Offer(0, item{Value: 5, Seq: 5})

@@ -15,6 +15,8 @@ type node[K comparable, V any] struct {
 	since      time.Duration // when the oldest update that it stands for was due
 	prev, next ref           // its neighbours in its lane
 	follower   ref           // the next node set aside for the same key
+	chain      ref           // the next node in its bucket of the index
+	hash       uint32        // of its key, while it is in the index
 	updates    uint32        // how many updates it stands for
 	slot       int32         // 1 + its index in the ranking or in the write in flight, or 0
 	storage    storage
@@ -24,7 +26,7 @@ type node[K comparable, V any] struct {
 
 const (
 	pageNodes = 32
-	nodeBytes = 72 // a node of 32-bit keys and values; fixed, so that every platform reports alike
+	nodeBytes = 72 // about one node of small items; fixed, so that every platform reports alike
 
 	// An emptied slab is released, unless it is within hoardNodes and was needed
 	// once before within linger: a queue that keeps filling and emptying should

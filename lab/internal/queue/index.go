@@ -1,0 +1,72 @@
+package queue
+
+import "hash/maphash"
+
+// index finds the one node of each key in a lane that is coalescing. It chains
+// the nodes themselves. Keys come and go with every item served, and a Go map
+// would hash each again to delete it and leave a tombstone behind.
+type index struct {
+	buckets []ref // a power of two
+	keys    int
+}
+
+// seed differs from run to run, which changes no result: nothing depends on the order of buckets.
+var seed = maphash.MakeSeed()
+
+func hashOf[K comparable](key K) uint32 { return uint32(maphash.Comparable(seed, key)) }
+
+func (x *index) bucket(hash uint32) *ref { return &x.buckets[hash&uint32(len(x.buckets)-1)] }
+
+// find returns the node of a key, or none.
+func (q *Queue[K, V]) find(x *index, key K) ref {
+	if x.keys == 0 {
+		return none
+	}
+	hash := hashOf(key)
+	r := *x.bucket(hash)
+	for r != none {
+		n := q.at(r)
+		if n.hash == hash && n.item.Key == key {
+			break
+		}
+		r = n.chain
+	}
+	return r
+}
+
+// enter makes a node the one that later updates of its key replace.
+func (q *Queue[K, V]) enter(l *lane[K, V], r ref, n *node[K, V]) {
+	x := &l.latest
+	if x.keys++; 2*x.keys > len(x.buckets) {
+		q.rehash(x)
+	}
+	n.hash = hashOf(n.item.Key)
+	first := x.bucket(n.hash)
+	n.chain, *first = *first, r
+	if l.ranked() {
+		q.rank(l, r)
+	}
+}
+
+func (q *Queue[K, V]) rehash(x *index) {
+	old := x.buckets
+	x.buckets = make([]ref, max(16, 2*len(old)))
+	for _, r := range old {
+		for r != none {
+			n := q.at(r)
+			first := x.bucket(n.hash)
+			r, n.chain, *first = n.chain, *first, r
+		}
+	}
+}
+
+// withdraw takes a node out of the index, if it is there.
+func (q *Queue[K, V]) withdraw(x *index, r ref, n *node[K, V]) {
+	for link := x.bucket(n.hash); *link != none; link = &q.at(*link).chain {
+		if *link == r {
+			*link = n.chain
+			x.keys--
+			return
+		}
+	}
+}
