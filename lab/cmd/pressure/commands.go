@@ -16,6 +16,7 @@ type commands struct {
 	Profiles profilesCommand `cmd:"" help:"List the built-in profiles, or print one to start from."`
 	Report   reportCommand   `cmd:"" help:"Check a saved JSON report, and print it again."`
 	Compare  compareCommand  `cmd:"" help:"Set two saved reports side by side."`
+	Search   searchCommand   `cmd:"" help:"Find how far one setting can go."`
 
 	Version kong.VersionFlag `help:"Print the version."`
 }
@@ -27,6 +28,7 @@ func (commands) Help() string {
 	pressure --profile sustained-60s --clock sim --html report.html
 	pressure profiles burst > mine.yaml
 	pressure --scenario mine.yaml --bus nats
+	pressure search --profile burst --clock sim --vary slow.buffer.limit=1..100000
 
 "pressure run --help" lists the flags of a run. The exit status is 0 for a pass, 1 for a failure, 2 for bad input or a run that could not start, 3 for an inconclusive run and 130 after an interrupt.`
 }

@@ -21,13 +21,14 @@ const standardOutput = "-"
 
 // findings are what a command has to show.
 type findings struct {
-	text   func(io.Writer) error
-	report *report.Report   // the one that tells most
-	runs   []*report.Report // those that are samples of one thing
+	verdict report.Verdict
+	text    func(io.Writer) error
+	report  *report.Report   // the one that tells most
+	runs    []*report.Report // those that are samples of one thing
 }
 
 func findingsOf(r *report.Report) findings {
-	return findings{text: r.WriteText, report: r, runs: []*report.Report{r}}
+	return findings{verdict: r.Verdict, text: r.WriteText, report: r, runs: []*report.Report{r}}
 }
 
 func (f findings) json(w io.Writer) error { return f.report.WriteJSON(w) }
@@ -80,6 +81,10 @@ func (f outputFlags) prepare(input string) (outputs, error) {
 // write tries every output, so that one that fails does not cost the others. Files
 // come first, since a reader that closes standard output ends the process.
 func (all outputs) write(c *console, f findings) (err error) {
+	c.status = statusOf[f.verdict]
+	if f.report == nil {
+		return f.text(c.stderr) // interrupted before any run had ended
+	}
 	show := f.text
 	for _, o := range all {
 		render := func(w io.Writer) error { return o.render(f, w) }
@@ -88,9 +93,6 @@ func (all outputs) write(c *console, f findings) (err error) {
 		} else if fault := o.file.write(render); fault != nil {
 			err = errors.Join(err, fmt.Errorf("%s %s: %w", o.flag, o.path, fault))
 		}
-	}
-	if f.report.Stacks != "" {
-		fmt.Fprintf(c.stderr, "The run got stuck. Its goroutines were here:\n\n%s\n", f.report.Stacks)
 	}
 	return errors.Join(err, show(c.stdout))
 }

@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/shirou/gopsutil/v4/mem"
+	"github.com/KimMachineGun/automemlimit/memlimit"
 
 	"github.com/pressurelab/pressurelab/lab"
 	"github.com/pressurelab/pressurelab/lab/broker"
@@ -26,6 +26,7 @@ type rigFlags struct {
 type rig struct {
 	console *console
 	sim     bool
+	inStudy bool // the runs' own reports are not printed
 	store   store
 	options []lab.Option
 }
@@ -67,11 +68,34 @@ func memoryLimit(flag string) (scenario.Size, error) {
 	if flag != "" {
 		return scenario.ParseSize(flag)
 	}
-	machine, err := mem.VirtualMemory()
+	memory, err := memlimit.FromSystem()
 	if err != nil {
 		return 0, fmt.Errorf("give a size, since the machine's memory is unknown: %w", err)
 	}
-	return scenario.Size(machine.Total / 3), nil
+	if container, err := memlimit.FromCgroup(); err == nil {
+		memory = min(memory, container)
+	}
+	return scenario.Size(memory / 3), nil
+}
+
+// announce marks the course of a study, unless it is over in a moment.
+func (r *rig) announce(step string) {
+	if !r.sim {
+		fmt.Fprintln(r.console.stderr, step)
+	}
+}
+
+// remark says what the text of a brief report or of a study would leave unsaid,
+// such as that a store still holds commands.
+func (r *rig) remark(result *lab.Report) {
+	if r.inStudy || result.Scenario.Report == scenario.Brief {
+		for _, note := range result.Notes {
+			fmt.Fprintf(r.console.stderr, "note: %q\n", note)
+		}
+	}
+	if result.Stacks != "" {
+		fmt.Fprintf(r.console.stderr, "The run got stuck. Its goroutines were here:\n\n%s\n", result.Stacks)
+	}
 }
 
 // run is [lab.Run] or [lab.Simulate], with all that the flags add.
@@ -90,6 +114,10 @@ func (r *rig) run(ctx context.Context, s lab.Scenario, options ...lab.Option) (*
 	}
 	defer closeStores()
 	progress := showProgress(r.console.stderr, resolved)
-	defer progress.stop()
-	return lab.Run(ctx, resolved, append(options, stores, lab.WithTelemetry(progress.hub, 0))...)
+	result, err := lab.Run(ctx, resolved, append(options, stores, lab.WithTelemetry(progress.hub, 0))...)
+	progress.stop()
+	if err == nil {
+		r.remark(result)
+	}
+	return result, err
 }

@@ -2,12 +2,48 @@ package main
 
 import (
 	"context"
+	"fmt"
+	"slices"
+
+	"github.com/pressurelab/pressurelab/lab"
+	"github.com/pressurelab/pressurelab/lab/report"
+	"github.com/pressurelab/pressurelab/lab/study"
 )
 
-type runCommand struct {
+// runFlags are those of every command that runs a scenario.
+type runFlags struct {
 	What  scenarioFlags `embed:"" group:"What to run:"`
 	On    rigFlags      `embed:"" group:"What it runs on:"`
 	Where outputFlags   `embed:"" group:"Reports:"`
+}
+
+// An inquiry runs a scenario as often as its question takes.
+type inquiry func(context.Context, *rig, lab.Scenario) (findings, error)
+
+// carryOut checks all that can be checked, and only then makes the inquiry.
+func (f runFlags) carryOut(ctx context.Context, c *console, inquire inquiry) error {
+	s, err := f.What.load()
+	if err != nil {
+		return err
+	}
+	rig, err := f.On.rig(c)
+	if err != nil {
+		return err
+	}
+	outputs, err := f.Where.prepare(f.What.Scenario)
+	if err != nil {
+		return err
+	}
+	found, err := inquire(ctx, rig, s)
+	if err != nil {
+		return err
+	}
+	return outputs.write(c, found)
+}
+
+type runCommand struct {
+	Flags  runFlags `embed:""`
+	Repeat *int     `group:"What to run:" placeholder:"N" help:"Run it N times, and judge the spread of throughput and p99 age."`
 }
 
 func (runCommand) Help() string {
@@ -17,26 +53,38 @@ Examples:
 
 	pressure --profile smoke
 	pressure --profile sustained-60s --clock sim --set slow_c.workers=2 --json new.json
-	pressure --profile burst --bus nats --html burst.html`
+	pressure --profile burst --bus nats --html burst.html
+	pressure --profile smoke --repeat 10 --bench local.txt`
 }
 
 func (cmd runCommand) Run(ctx context.Context, c *console) error {
-	s, err := cmd.What.load()
-	if err != nil {
-		return err
+	if cmd.Repeat != nil && *cmd.Repeat != 1 {
+		return cmd.Flags.carryOut(ctx, c, cmd.repeatedly)
 	}
-	rig, err := cmd.On.rig(c)
-	if err != nil {
-		return err
-	}
-	outputs, err := cmd.Where.prepare(cmd.What.Scenario)
-	if err != nil {
-		return err
-	}
+	return cmd.Flags.carryOut(ctx, c, once)
+}
+
+func once(ctx context.Context, rig *rig, s lab.Scenario) (findings, error) {
 	r, err := rig.run(ctx, s)
 	if err != nil {
-		return err
+		return findings{}, err
 	}
-	c.status = statusOf[r.Verdict]
-	return outputs.write(c, findingsOf(r))
+	return findingsOf(r), nil
+}
+
+func (cmd runCommand) repeatedly(ctx context.Context, rig *rig, s lab.Scenario) (findings, error) {
+	rig.inStudy = true
+	begun := 0
+	counted := func(ctx context.Context, s lab.Scenario, options ...lab.Option) (*lab.Report, error) {
+		begun++
+		rig.announce(fmt.Sprintf("run %d of %d", begun, *cmd.Repeat))
+		return rig.run(ctx, s, options...)
+	}
+	spread, err := study.Repeat(ctx, counted, s, *cmd.Repeat)
+	if err != nil {
+		return findings{}, err
+	}
+	firstAmiss := slices.IndexFunc(spread.Runs, func(r *lab.Report) bool { return r.Verdict != report.Pass })
+	whole := slices.DeleteFunc(slices.Clone(spread.Runs), func(r *lab.Report) bool { return r.Ending.Reason == report.Interrupted })
+	return findings{verdict: spread.Verdict, text: spread.WriteText, report: spread.Runs[max(firstAmiss, 0)], runs: whole}, nil
 }

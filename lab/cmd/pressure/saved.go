@@ -31,7 +31,6 @@ func (cmd reportCommand) Run(c *console) error {
 	if err != nil {
 		return err
 	}
-	c.status = statusOf[r.Verdict]
 	return outputs.write(c, findingsOf(r))
 }
 
