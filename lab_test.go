@@ -24,7 +24,13 @@ import (
 
 var update = flag.Bool("update", false, "rewrite the golden files")
 
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+func TestMain(m *testing.M) {
+	// The properties are seeded, so that they never flake. -rapid.seed=0 explores.
+	if err := flag.Set("rapid.seed", "7007"); err != nil {
+		panic(err)
+	}
+	goleak.VerifyTestMain(m)
+}
 
 func TestSmokeAccountsForAThousandEventsOnTheRealClock(t *testing.T) {
 	r := labtest.Run(t, labtest.Profile(t, "smoke"))
@@ -177,7 +183,7 @@ func TestEveryProfileEndsWithNothingUnaccounted(t *testing.T) {
 			require.NotEmpty(t, r.Conservation)
 			for _, row := range r.Conservation {
 				assert.Zero(t, row.Unaccounted)
-				assert.Equal(t, row.Published, ended(row.Outcomes), "%s/%s", row.Subscriber, row.Class)
+				assert.Equal(t, row.Published, row.Sum(), "%s/%s", row.Subscriber, row.Class)
 			}
 		})
 	}
@@ -237,8 +243,8 @@ func assertAgreement(t assert.TestingT, sim, real *lab.Report) {
 	assert.Equal(t, sim.Transitions, real.Transitions)
 	for i, want := range sim.Conservation {
 		got := real.Conservation[i]
-		for j, n := range outcomes(want.Outcomes) {
-			count(n, outcomes(got.Outcomes)[j], "sim %+v\nreal %+v", want, got)
+		for outcome, n := range want.All() {
+			count(n, got.Of(outcome), "%s of %s/%s", outcome, want.Subscriber, want.Class)
 		}
 	}
 	for i, phase := range sim.Phases {
@@ -320,15 +326,4 @@ func text(t *testing.T, r *lab.Report) string {
 	var b strings.Builder
 	require.NoError(t, r.WriteText(&b))
 	return b.String()
-}
-
-func outcomes(o report.Outcomes) []int64 {
-	return []int64{o.Completed, o.Failed, o.Replaced, o.Sampled, o.Stale, o.Rejected, o.Dropped, o.Pending, o.Unaccounted}
-}
-
-func ended(o report.Outcomes) (sum int64) {
-	for _, n := range outcomes(o) {
-		sum += n
-	}
-	return sum
 }

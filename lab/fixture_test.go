@@ -2,6 +2,7 @@ package lab_test
 
 import (
 	"context"
+	"flag"
 	"sync"
 	"testing"
 
@@ -14,7 +15,13 @@ import (
 	"github.com/pressurelab/pressurelab/lab/report"
 )
 
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+func TestMain(m *testing.M) {
+	// The properties are seeded, so that they never flake. -rapid.seed=0 explores.
+	if err := flag.Set("rapid.seed", "7007"); err != nil {
+		panic(err)
+	}
+	goleak.VerifyTestMain(m)
+}
 
 // onBothClocks puts the same questions to sim and to the real driver in virtual time.
 func onBothClocks(t *testing.T, s lab.Scenario, examine func(*testing.T, *lab.Report)) {

@@ -20,12 +20,8 @@ import (
 func explain(r *lab.Report) string {
 	var b strings.Builder
 	fmt.Fprintf(&b, "%s: scenario %q, seed %d, %s clock\n", strings.ToUpper(string(r.Verdict)), r.Scenario.Name, *r.Scenario.Seed, r.Clock)
-	unmet := r.Unmet()
-	for _, check := range unmet {
-		fmt.Fprintf(&b, "\n%s\n  promise: %s\n  try: %s\n", check, check.Promise(), check.Advice())
-	}
-	if len(unmet) == 0 {
-		fmt.Fprintf(&b, "\nthe run ended early: %s\n", r.Ending.Reason)
+	for _, check := range r.Unmet() {
+		fmt.Fprintf(&b, "\n%s", check.Explain())
 	}
 	if r.Stacks != "" && !keepsArtifacts() {
 		fmt.Fprintf(&b, "\n%s", r.Stacks)

@@ -1,10 +1,8 @@
 package labtest
 
 import (
-	"slices"
 	"strings"
 	"testing"
-	"testing/synctest"
 	"time"
 
 	"github.com/pressurelab/pressurelab/lab"
@@ -26,34 +24,6 @@ func Run(t testing.TB, s lab.Scenario, options ...lab.Option) *lab.Report {
 	r, err := lab.Run(t.Context(), s, options...)
 	mustHaveStarted(t, err)
 	return demandPass(t, r)
-}
-
-// RunVirtual is [Run] inside a testing/synctest bubble, where sleeps and timers take
-// no real time. Computation and I/O take no virtual time, so a handler that is slow
-// for those reasons looks instant. Channels must be made inside the run, as by the
-// function given to [lab.WithBus]. Time cannot pass while a goroutine waits for a
-// mutex, so code that blocks while holding one needs [Run].
-func RunVirtual(t *testing.T, s lab.Scenario, options ...lab.Option) *lab.Report {
-	t.Helper()
-	return demandPass(t, TryVirtual(t, s, options...))
-}
-
-// TryVirtual is [RunVirtual] for a run that may fail: the verdict is left to the test.
-func TryVirtual(t *testing.T, s lab.Scenario, options ...lab.Option) (r *lab.Report) {
-	t.Helper()
-	// A bubble that still has blocked goroutines panics. If the run got stuck, its
-	// report explains them better.
-	defer func() {
-		if r != nil && r.Ending.Reason == report.NoProgress {
-			_ = recover()
-		}
-	}()
-	var err error
-	synctest.Test(t, func(t *testing.T) {
-		r, err = lab.Run(t.Context(), s, append(slices.Clip(options), lab.InVirtualTime())...)
-	})
-	mustHaveStarted(t, err)
-	return r
 }
 
 // Calibrate measures a handler's capacity as [lab.Calibrate] does, and fails the test

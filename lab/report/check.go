@@ -65,6 +65,11 @@ func (c Check) Advice() string {
 	return c.guide().advice
 }
 
+// Explain gives the figures, the promise, what was found and what to try, a line each.
+func (c Check) Explain() string {
+	return fmt.Sprintf("%s\n  promise: %s\n  found:   %s\n  try:     %s\n", c, c.Promise(), layout.Text(c.Detail), c.Advice())
+}
+
 type guide struct{ promise, advice string }
 
 func (c Check) guide() guide {

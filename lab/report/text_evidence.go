@@ -100,6 +100,6 @@ func (p *printer) judgement() {
 	t.Print(p.out)
 
 	for _, c := range p.Unmet() {
-		fmt.Fprintf(p.out, "\n%s\n  promise: %s\n  found:   %s\n  try:     %s\n", c, c.Promise(), layout.Text(c.Detail), c.Advice())
+		fmt.Fprintf(p.out, "\n%s", c.Explain())
 	}
 }
