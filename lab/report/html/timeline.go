@@ -12,9 +12,9 @@ import (
 )
 
 const (
-	maxSteps  = 4_000  // of one line: an hour of seconds keeps every window
-	allSteps  = 12_000 // of one line in all groups together
-	maxEvents = 300    // faults and alerts marked for one group
+	maxSteps = 4_000  // of one line: an hour of seconds keeps every window
+	allSteps = 12_000 // of one line in all groups together
+	maxMarks = 200    // of one group's faults, and of its alerts
 )
 
 // timeline is what timeline.js is given. Instants are in seconds, ages in milliseconds.
@@ -32,7 +32,8 @@ type view struct {
 	Notes      []string          `json:"notes,omitempty"` // what had to be folded
 	Lines      map[string]series `json:"lines"`
 	Controlled []mark            `json:"controlled,omitempty"`
-	Events     []mark            `json:"events,omitempty"`
+	Faults     []mark            `json:"faults,omitempty"`
+	Alerts     []mark            `json:"alerts,omitempty"`
 }
 
 // mark is something that lasted from one instant until another, or the same.
@@ -107,7 +108,7 @@ func newTimeline(r *report.Report, groups []group) (t timeline) {
 
 	for _, g := range groups {
 		members := g.names()
-		v := view{Label: g.label, Lines: measured(g, steps), Controlled: controlled(r, members, end), Events: events(r, members)}
+		v := view{Label: g.label, Lines: measured(g, steps), Controlled: controlled(r, members, end)}
 		addLimits(v.Lines, r, g.worst(), steps)
 		if len(g.members) > 1 {
 			v.Notes = append(v.Notes, fmt.Sprintf("Each line is the worst of %s, window by window.", counted(len(g.members), "subscribers")))
@@ -115,10 +116,8 @@ func newTimeline(r *report.Report, groups []group) (t timeline) {
 		if stride > 1 {
 			v.Notes = append(v.Notes, fmt.Sprintf("Each point covers up to %s: the mean of a rate, the peak of anything else.", counted(stride, "windows")))
 		}
-		if len(v.Events) > maxEvents {
-			v.Notes = append(v.Notes, fmt.Sprintf("The first %d of %s are marked.", maxEvents, counted(len(v.Events), "faults and alerts")))
-			v.Events = v.Events[:maxEvents]
-		}
+		v.Faults = v.earliest(faults(r, members), "faults")
+		v.Alerts = v.earliest(alerts(r, members), "alerts")
 		t.Views = append(t.Views, v)
 	}
 	return t
@@ -145,21 +144,33 @@ func controlled(r *report.Report, members map[string]bool, end report.Millis) (s
 	return stretches
 }
 
-// events returns the members' faults and alerts, and those of the whole bus, in
-// order of time. What befell several members alike is marked once.
-func events(r *report.Report, members map[string]bool) (marks []mark) {
+// faults returns the members' incidents, and those of the whole bus.
+func faults(r *report.Report, members map[string]bool) (marks []mark) {
 	for _, i := range r.Incidents {
 		if i.Subscriber == "" || members[i.Subscriber] {
 			marks = append(marks, newMark(i.At, i.Until, i.What))
 		}
 	}
+	return marks
+}
+
+func alerts(r *report.Report, members map[string]bool) (marks []mark) {
 	for _, a := range r.Alerts {
 		if members[a.Subscriber] {
 			marks = append(marks, newMark(a.At, a.At, a.Name))
 		}
 	}
+	return marks
+}
+
+// earliest returns the first marks in order of time, and notes any that it leaves
+// out. What befell several members alike is marked once.
+func (v *view) earliest(marks []mark, kind string) []mark {
 	slices.SortFunc(marks, func(a, b mark) int {
 		return cmp.Or(cmp.Compare(a.From, b.From), cmp.Compare(a.Until, b.Until), cmp.Compare(a.Label, b.Label))
 	})
-	return slices.Compact(marks)
+	if marks = slices.Compact(marks); len(marks) > maxMarks {
+		v.Notes = append(v.Notes, fmt.Sprintf("The first %d of %s are marked.", maxMarks, counted(len(marks), kind)))
+	}
+	return marks[:min(len(marks), maxMarks)]
 }

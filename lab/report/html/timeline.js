@@ -22,7 +22,7 @@ const period = (from, until) => (until > from ? `${instant(from)} to ${instant(u
 
 // Charts. A line describes its whole step, unless it is a level, which is read at the step's end.
 
-const limit = (key, label) => ({ key, label, colour: "red", width: 2, dash: [9, 3, 2, 3] });
+const limit = (key, label) => ({ key, label, colour: "red", flat: true, dash: [9, 3, 2, 3] });
 const charts = [
   { title: "Events a second", tick: short, value: number, lines: [
     { key: "arrivals", label: "arrivals", colour: "amber", dash: [5, 3] },
@@ -98,7 +98,7 @@ function backdrop(plot) {
   ctx.fillStyle = theme("shade");
   run.phases.filter((_, i) => i % 2).forEach(band);
   ctx.fillStyle = hatching(ctx);
-  view.events?.forEach(band);
+  view.faults?.forEach(band);
 
   // Past a few dozen the rules would hide the lines. The mode lane still has them all.
   const stretches = view.controlled?.filter(visible) ?? [];
@@ -127,7 +127,7 @@ function stepAt(_plot, _series, nearest, t) {
 function tellMoment(step) {
   const [from, until] = [run.starts[step], run.ends[step]];
   const during = mark => mark.from < until && (mark.until > from || mark.from >= from);
-  const marks = [run.phases, view.controlled ?? [], view.events ?? []].flat().filter(during);
+  const marks = [run.phases, view.controlled ?? [], view.faults ?? [], view.alerts ?? []].flat().filter(during);
   byId("moment").textContent = step === null ? "" : [period(from, until), ...new Set(marks.map(m => m.label))].join(" · ");
 }
 
@@ -138,7 +138,7 @@ const decades = (_plot, _axis, _min, max) => {
 };
 const multiples = (base, factors) => Array.from({ length: 12 }, (_, n) => factors.map(f => f * base ** n)).flat();
 
-function draw(chart, last) {
+function draw(chart) {
   const lines = chart.lines
     .map(line => ({ ...line, values: view.lines[line.key] ?? run[line.key], readout: element("b") }))
     .filter(line => line.values);
@@ -146,12 +146,15 @@ function draw(chart, last) {
   const figure = element("figure", {}, element("figcaption", {}, element("h3", {}, chart.title), element("ul", {}, ...legend)));
   byId("charts").append(figure);
 
+  // On a phone the last chart is too far down to tell the time for the others.
+  const timed = chart === charts.at(-1) || figure.clientWidth < 600;
   const axis = { stroke: theme("faint"), font: `11px ${getComputedStyle(document.body).fontFamily}`, ticks: { show: false } };
+  const dense = run.ends.filter(t => t >= shown.min && t <= shown.max).length > figure.clientWidth;
   const floor = chart.log ? 10 : chart.binary ? 1024 : 4;
   return new uPlot({
     width: figure.clientWidth,
-    height: (chart.log ? 140 : 112) + (last ? 16 : 0),
-    padding: [8, 0, last ? 0 : 8, 0],
+    height: (chart.log ? 140 : 112) + (timed ? 16 : 0),
+    padding: [8, 0, timed ? 0 : 8, 0],
     legend: { show: false },
     cursor: { y: false, dataIdx: stepAt, points: { show: false }, sync: { key: "time" }, drag: { setScale: false } },
     scales: {
@@ -160,19 +163,19 @@ function draw(chart, last) {
       y: { distr: chart.log ? 4 : 1, range: (_plot, _min, max) => [0, Math.max(max * (chart.log ? 1.6 : 1.08), floor)] },
     },
     axes: [
-      { ...axis, size: last ? 24 : 0, space: 70, grid: { show: false }, incrs: timeTicks,
-        values: (plot, ticks) => ticks.map(t => (last && plot.valToPos(t, "x") < plot.bbox.width / devicePixelRatio - 20 ? instant(t) : "")) },
+      { ...axis, size: timed ? 24 : 0, space: 70, grid: { show: false }, incrs: timeTicks,
+        values: (plot, ticks) => ticks.map(t => (timed && plot.valToPos(t, "x") < plot.bbox.width / devicePixelRatio - 20 ? instant(t) : "")) },
       { ...axis, size: parseInt(theme("gutter")), gap: 6, space: 24, grid: { stroke: theme("rule"), width: 1 },
         incrs: chart.binary ? multiples(1024, [1, 2, 5, 10, 20, 50, 100, 200, 500]) : multiples(10, [1, 2, 5]),
         ...(chart.log && { splits: decades, filter: (_plot, ticks) => ticks }),
         values: (_plot, ticks) => ticks.map(v => (v ? chart.tick(v) : "0")) },
     ],
-    series: [{}, ...lines.map(({ colour, width = 2, dash = [], level }) => ({
+    series: [{}, ...lines.map(({ colour, width = 2, dash = [], level, flat }) => ({
       stroke: theme(colour),
-      width,
+      width: dense && !flat ? width / 2 : width,
       dash: dash.map(length => length * devicePixelRatio),
-      points: { show: Boolean(level) && run.ends.length < 12, fill: theme(colour) },
-      ...(!level && { paths: steps }),
+      points: { show: false },
+      ...(!(level && run.ends.length > 1) && { paths: steps }), // one point alone makes no line
     }))],
     hooks: {
       drawClear: [backdrop],
@@ -192,34 +195,34 @@ const timeTicks = [0.001, 0.01, 0.05, 0.1, 0.2, 0.5, 1, 2, 5, 10, 20, 30, 60, 12
 
 // Lanes name what the backdrop only shades.
 
-function lane(kind, name, marks = []) {
+function lane(kind, marks = []) {
   const share = t => Math.min(Math.max((t - shown.min) / (shown.max - shown.min), 0), 1);
   const room = byId("lanes").clientWidth;
   const items = marks.map((mark, i) => {
     if (!visible(mark)) return "";
     const [left, width] = [share(mark.from), share(mark.until) - share(mark.from)];
-    const isInstant = kind === "event" && mark.from === mark.until;
+    const isInstant = kind !== "phase" && mark.from === mark.until;
     const item = element("span", {
       title: `${mark.label}, ${period(mark.from, mark.until)}`,
       className: isInstant ? "instant" : i % 2 ? "shaded" : "",
-    }, isInstant ? "▲" : width * room > 24 ? mark.label : "");
+    }, isInstant ? (kind === "alert" ? "△" : "▲") : width * room > 24 ? mark.label : "");
     Object.assign(item.style, { left: 100 * left + "%", width: isInstant ? "" : 100 * width + "%" });
     return item;
   });
-  return marks.length ? element("div", { className: "lane " + kind, role: "group", ariaLabel: name }, ...items) : "";
+  return marks.length ? element("div", { className: "lane " + kind, role: "group", ariaLabel: kind }, ...items) : "";
 }
 
 function render() {
   view = run.views[byId("subscriber").selectedIndex];
   byId("folded").textContent = view.notes?.join(" ") ?? "";
-  byId("lanes").replaceChildren(lane("phase", "phase", run.phases), lane("mode", "mode", view.controlled), lane("event", "events", view.events));
+  byId("lanes").replaceChildren(lane("phase", run.phases), lane("mode", view.controlled), lane("fault", view.faults), lane("alert", view.alerts));
 
   // While it is empty the page would be shorter, and lose its place.
   const holder = byId("charts");
   holder.style.minHeight = holder.offsetHeight + "px";
   plots.forEach(plot => plot.destroy());
   holder.replaceChildren();
-  plots = charts.map((chart, i) => draw(chart, i === charts.length - 1));
+  plots = charts.map(draw);
   requestAnimationFrame(() => (holder.style.minHeight = ""));
 }
 
