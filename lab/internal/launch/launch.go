@@ -107,6 +107,9 @@ func (s Settings) judge(r *report.Report) {
 }
 
 func (s Settings) drive(ctx context.Context, a Assignment) (r *report.Report, err error) {
+	if s.Recruit != nil && (s.Store != nil || s.StoreDir != "") {
+		return nil, errors.New("workers cannot use a store of the run's process: give each worker its own folder, or use JetStream")
+	}
 	hosting := live.Hosting{Run: a.Run, Observer: a.Observer}
 	if hosting.Handlers, err = s.handlersByMember(a.Plan); err != nil {
 		return nil, err
@@ -136,8 +139,15 @@ func (s Settings) drive(ctx context.Context, a Assignment) (r *report.Report, er
 		if err != nil {
 			return nil, errors.Join(err, cfg.CloseBus())
 		}
-		defer func() { fleet.Release(r) }()
-		cfg.Remote = fleet.Sites()
+		// The bus may own the server through which the workers hand in their books.
+		closeBus := cfg.CloseBus
+		defer func() {
+			fleet.Release(r)
+			if closeErr := closeBus(); r != nil && closeErr != nil {
+				r.Notes = append(r.Notes, "closing the bus: "+closeErr.Error())
+			}
+		}()
+		cfg.Remote, cfg.CloseBus = fleet.Sites(), func() error { return nil }
 	}
 	hosting.Log, hosting.Bus, hosting.Stores = schedule.NewLog(a.Plan, len(hosting.Members)+1), a.Bus, stores.ByMember
 	if cfg.Local, err = live.NewLocal(ctx, hosting); err != nil {

@@ -1,0 +1,56 @@
+package worker
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/pressurelab/pressurelab/lab/internal/ledger"
+	"github.com/pressurelab/pressurelab/lab/internal/schedule"
+	"github.com/pressurelab/pressurelab/lab/internal/station"
+	"github.com/pressurelab/pressurelab/lab/report"
+)
+
+// lostResults stands in for the books that died with a worker. It closes a ledger
+// that saw nothing, since nothing can now be shown to have been handled.
+func lostResults(plan *schedule.Plan, members []int, closing station.Closing) map[int]station.Result {
+	empty := ledger.New(schedule.NewLog(plan, 1), "")
+	empty.Close(closing.At, closing.Published, nil)
+	losses, violations := empty.Evidence()
+	blank := report.Stats{Classes: map[string]report.Part{}, Tenants: map[string]report.Part{}} // mourn removes it
+
+	results := map[int]station.Result{}
+	for _, member := range members {
+		name := plan.Members[member].Name
+		result := station.Result{
+			Phases: slices.Repeat([]report.Stats{blank}, len(plan.Phases)), Total: blank,
+		}
+		for class, tally := range empty.Total().Classes {
+			result.Accounts = append(result.Accounts, report.Account{Subscriber: name, Class: plan.Classes[class].Name, Outcomes: tally.Outcomes()})
+		}
+		for _, loss := range losses {
+			loss.Subscriber, loss.Cause = name, "its worker died"
+			result.Losses = append(result.Losses, loss)
+		}
+		for _, violation := range violations {
+			violation.Subscriber = name
+			result.Violations = append(result.Violations, violation)
+		}
+		results[member] = result
+	}
+	return results
+}
+
+// mourn leaves a dead worker's subscribers without figures, where zeros would
+// pass for good ages.
+func mourn(r *report.Report, w report.Worker, cause error) {
+	for _, name := range w.Subscribers {
+		delete(r.Total.Subscribers, name)
+		for _, phase := range r.Phases {
+			delete(phase.Subscribers, name)
+		}
+	}
+	r.Notes = append(r.Notes, fmt.Sprintf("worker %q died: %v", w.Name, cause))
+	if r.Ending.Reason == report.NoProgress {
+		r.Ending.Detail, r.Stacks = fmt.Sprintf("worker %q died", w.Name), "" // nothing in this process is stuck
+	}
+}
