@@ -23,9 +23,6 @@ type Ticket[K comparable, V any] struct {
 // Item returns the ticket's own copy of the item.
 func (t *Ticket[K, V]) Item() *Item[K, V] { return &t.item }
 
-// Stored reports whether the store had synced the item when it was taken.
-func (t *Ticket[K, V]) Stored() bool { return t.storage == stored }
-
 // Admission is the answer to an offer.
 type Admission uint8
 
