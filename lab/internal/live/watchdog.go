@@ -37,7 +37,8 @@ func (r *run) watch(ctx context.Context) ending {
 		if now >= r.plan.Length {
 			pause = drainEvery
 		}
-		sleep(ctx, timer, min(now+pause, r.window.End, r.plan.Deadline)-r.clock.now())
+		// Waking just after the deadline lets what is due at it happen first, as on sim.
+		sleep(ctx, timer, min(now+pause, r.window.End, r.plan.Deadline+1)-r.clock.now())
 	}
 }
 
@@ -86,8 +87,8 @@ func (r *run) examine(ctx context.Context, quiet *lull) (end ending, over bool) 
 	case drained && now-max(publisher.calledAt, quiet.since) > limit:
 		// From outside, an event that was lost in silence looks just like a late one.
 		end.reason, end.detail = report.Finished, fmt.Sprintf("events were still missing when nothing had come for %v", limit)
-	case now >= r.plan.Deadline:
-		end.reason = report.DrainExpired
+	case now > r.plan.Deadline:
+		end.reason, end.at = report.DrainExpired, now-1
 	case usage.HeapExceeds(r.MaxMemory):
 		end.reason = report.MemoryLimit
 	}
