@@ -8,9 +8,13 @@ import (
 	"github.com/pressurelab/pressurelab/lab/report"
 )
 
-// maxEvents is a few windows of the most subscribers that a run can have. Events
-// beyond it are dropped, which costs only progress: the results hold them all.
-const maxEvents = 50_000
+const (
+	// maxEvents is a few windows of the most subscribers that a run can have. Events
+	// beyond it are dropped, which costs only progress: the results hold them all.
+	maxEvents = 50_000
+
+	eventsPerPoll = 1000 // keeps a poll quick
+)
 
 // event is one call to an observer, on its way to the run. One field is set.
 type event struct {
@@ -25,10 +29,12 @@ type closedWindow struct {
 	Sample     report.Sample
 }
 
-// outbox is the observer of a worker's subscribers. The run's polls empty it.
+// outbox is the observer of a worker's subscribers. It keeps an event until the run
+// says that it has had it, so a lost answer loses nothing.
 type outbox struct {
 	mu     sync.Mutex
 	events []event
+	gone   int // how many came before those
 }
 
 func (*outbox) PhaseStarted(int) {} // the run keeps its own time
@@ -48,11 +54,13 @@ func (o *outbox) add(e event) {
 	}
 }
 
-func (o *outbox) take() (events []event) {
+func (o *outbox) after(had int) []event {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	events, o.events = o.events, nil
-	return events
+	if n := had - o.gone; n > 0 && n <= len(o.events) {
+		o.events, o.gone = o.events[n:], had
+	}
+	return o.events[:min(len(o.events), eventsPerPoll)]
 }
 
 func replay(events []event, plan *schedule.Plan, to station.Observer) {

@@ -48,8 +48,14 @@ func (f *fleet) hire(ctx context.Context, pool string, wanted int, wait time.Dur
 		}
 	}
 	free := len(heard.free())
-	return fmt.Errorf("%d of %d came in %v, and %d more were busy with other runs; start one with: pressure worker --join URL",
-		free, wanted, wait, len(heard)-free)
+	shortfall := fmt.Sprintf("%d of %d came in %v", free, wanted, wait)
+	if busy := len(heard) - free; busy > 0 {
+		shortfall += fmt.Sprintf(", not counting %d busy with another run", busy)
+	}
+	if pool == anyone {
+		shortfall += "; start more with: pressure worker --join URL"
+	}
+	return errors.New(shortfall)
 }
 
 // listen takes answers until it is time for the next call. Those that come later

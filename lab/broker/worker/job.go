@@ -46,11 +46,12 @@ type job struct {
 	verbs  []*nats.Subscription
 	clock  clock
 	outbox outbox
-	site   atomic.Pointer[live.Local] // polls read it while a step is under way
+	polled atomic.Pointer[live.Local] // the site, while it is running
 
 	mu     sync.Mutex // held for a step
 	stage  stage
 	epoch  time.Time
+	site   *live.Local
 	bus    bus.Bus
 	stores *launch.Stores
 }
@@ -107,21 +108,22 @@ func (j *job) serve() error {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	if j.stage == hosting || j.stage == running {
-		j.site.Load().Stop(0)
+		j.site.Stop(0)
 	}
 	if j.stage != hired && j.stage != over {
-		j.close(station.Closing{At: min(time.Since(j.epoch).Abs(), j.site.Load().Log.Plan.Deadline)})
+		j.close(station.Closing{At: min(time.Since(j.epoch).Abs(), j.site.Log.Plan.Deadline)})
 	}
 	j.stage = over
 	return context.Cause(j.ctx)
 }
 
-func (j *job) poll(nothing) (n news, _ error) {
+func (j *job) poll(had int) (n news, _ error) {
 	j.expiry.Reset(j.lease)
-	if site := j.site.Load(); site != nil {
+	// Closing the books can hold a subscriber's lock for longer than a poll may take.
+	if site := j.polled.Load(); site != nil {
 		n.Status = site.Status()
 	}
-	n.Events = j.outbox.take()
+	n.Events = j.outbox.after(had)
 	return n, nil
 }
 
@@ -137,14 +139,13 @@ func (j *job) host(o order) (_ nothing, err error) {
 	if j.bus, err = natsbus.Opener(j.URL)(j.ctx, bus.Setup{Run: j.run, Options: s.BusOptions}); err != nil {
 		return nothing{}, errors.Join(err, j.stores.Close())
 	}
-	site, err := live.NewLocal(j.ctx, live.Hosting{
+	j.site, err = live.NewLocal(j.ctx, live.Hosting{
 		Log: schedule.NewLog(plan, len(o.Members)), Members: o.Members, Run: j.run,
 		Observer: &j.outbox, Bus: j.bus, Stores: j.stores.ByMember,
 	})
 	if err != nil {
 		return nothing{}, errors.Join(err, j.bus.Close(), j.stores.Close())
 	}
-	j.site.Store(site)
 	return nothing{}, nil
 }
 
@@ -155,26 +156,26 @@ func (j *job) start(epoch reading) (nothing, error) {
 		return nothing{}, errors.New("the run's start is far from now")
 	}
 	j.epoch = j.clock.when(epoch)
-	j.site.Load().Start(j.epoch)
+	j.site.Start(j.epoch)
+	j.polled.Store(j.site)
 	return nothing{}, nil
 }
 
 var errNotPlanned = errors.New("that is beyond the run's schedule")
 
 func (j *job) stop(published uint32) ([]report.Stuck, error) {
-	site := j.site.Load()
-	if published > site.Log.Plan.Events {
+	if published > j.site.Log.Plan.Events {
 		return nil, errNotPlanned
 	}
-	return site.Stop(published), nil
+	j.polled.Store(nil)
+	return j.site.Stop(published), nil
 }
 
 func (j *job) settle(closing station.Closing) (*settlement, error) {
-	site := j.site.Load()
-	if closing.Published > site.Log.Plan.Events || closing.At < 0 || closing.At > time.Since(j.epoch)+workLimit {
+	if closing.Published > j.site.Log.Plan.Events || closing.At < 0 || closing.At > time.Since(j.epoch)+workLimit {
 		return nil, errNotPlanned
 	}
-	for limit := time.Now().Add(stragglerLimit); site.Status().Seen < int64(closing.Published) && time.Now().Before(limit); {
+	for limit := time.Now().Add(stragglerLimit); j.site.Status().Seen < int64(closing.Published) && time.Now().Before(limit); {
 		time.Sleep(time.Millisecond)
 	}
 	return j.close(closing), nil
@@ -186,13 +187,12 @@ func (j *job) close(closing station.Closing) *settlement {
 	if err := j.bus.Close(); err != nil {
 		s.Notes = append(s.Notes, "closing the bus: "+err.Error())
 	}
-	s.Results, s.Traffic = j.site.Load().Close(closing), j.bus.(bus.Wired).Traffic()
+	s.Results, s.Traffic = j.site.Close(closing), j.bus.(bus.Wired).Traffic()
 	if err := j.stores.Close(); err != nil {
 		s.Notes = append(s.Notes, "closing the store: "+err.Error())
 	}
 	if len(j.stores.ByMember) > 0 {
 		s.Store = j.stores.Description
 	}
-	s.Events = j.outbox.take()
 	return s
 }

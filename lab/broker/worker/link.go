@@ -93,11 +93,6 @@ func (l link) cut(body []byte) (piece, rest []byte) {
 // and the answer. Each has a subject of its own, and takes one question at a time.
 type verb[Q, A any] string
 
-// refused is a worker's own reason for saying no.
-type refused string
-
-func (r refused) Error() string { return string(r) }
-
 func (v verb[Q, A]) ask(ctx context.Context, l link, whom string, limit time.Duration, question Q) (answer A, err error) {
 	ctx, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
@@ -120,7 +115,7 @@ func (l link) exchange(ctx context.Context, subject string, question []byte) (an
 		return nil, err
 	}
 	defer inbox.Unsubscribe()
-	for {
+	for ctx.Err() == nil {
 		piece := frame(next, nil)
 		if question != nil {
 			piece, question = l.cut(question)
@@ -133,7 +128,7 @@ func (l link) exchange(ctx context.Context, subject string, question []byte) (an
 		case err != nil:
 			return nil, err
 		case k == refusal:
-			return nil, refused(data)
+			return nil, errors.New(string(data))
 		case len(answer)+len(data) > maxBody:
 			return nil, errTooLarge
 		}
@@ -141,6 +136,7 @@ func (l link) exchange(ctx context.Context, subject string, question []byte) (an
 			return answer, nil
 		}
 	}
+	return nil, ctx.Err()
 }
 
 // receive passes over whatever is not a piece.

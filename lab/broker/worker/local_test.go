@@ -79,7 +79,6 @@ func TestAKilledWorkerFailsTheRunByNameAndTheRestIsReported(t *testing.T) {
 			assert.Equal(t, account.Published, account.Unaccounted)
 		}
 	}
-	t.Log(printed(t, r))
 }
 
 func TestLocalWorkersExitWhenTheirParentIsKilled(t *testing.T) {

@@ -21,9 +21,7 @@ func lostResults(plan *schedule.Plan, members []int, closing station.Closing) ma
 	results := map[int]station.Result{}
 	for _, member := range members {
 		name := plan.Members[member].Name
-		result := station.Result{
-			Phases: slices.Repeat([]report.Stats{blank}, len(plan.Phases)), Total: blank,
-		}
+		result := station.Result{Phases: slices.Repeat([]report.Stats{blank}, len(plan.Phases)), Total: blank}
 		for class, tally := range empty.Total().Classes {
 			result.Accounts = append(result.Accounts, report.Account{Subscriber: name, Class: plan.Classes[class].Name, Outcomes: tally.Outcomes()})
 		}

@@ -3,6 +3,7 @@ package worker
 import (
 	"context"
 	"encoding/json"
+	"flag"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -37,6 +38,8 @@ func TestMain(m *testing.M) {
 	default:
 		// The race detector would make each child sleep for a second as it exits.
 		os.Setenv("GORACE", "atexit_sleep_ms=0")
+		// These tests mostly wait, so more can run at once than there are cores.
+		flag.Set("test.parallel", "8")
 		goleak.VerifyTestMain(m)
 	}
 	if err != nil {

@@ -75,8 +75,11 @@ func TestARunSaysHowManyCameAndLeavesABusyWorkerAlone(t *testing.T) {
 	ctx, interrupt := context.WithCancel(t.Context())
 	r := run(ctx, t, parse(t, endless), Place(Placement{Workers: 1, Bus: url}), underWay(func() {
 		defer interrupt()
-		_, err := lab.Run(ctx, parse(t, short), Place(Placement{Workers: 2, Bus: url, Wait: time.Second}))
-		assert.ErrorContains(t, err, "1 of 2 came in 1s, and 1 more were busy")
+		// On a busy machine the workers may be too late for so short a wait.
+		assert.EventuallyWithT(t, func(c *assert.CollectT) {
+			_, err := lab.Run(ctx, parse(t, short), Place(Placement{Workers: 2, Bus: url, Wait: 200 * time.Millisecond}))
+			assert.ErrorContains(c, err, "1 of 2 came in 200ms, not counting 1 busy with another run")
+		}, eventually, time.Millisecond)
 	}))
 	assert.Equal(t, report.Interrupted, r.Ending.Reason)
 	assert.False(t, r.Workers[0].Died)
@@ -90,7 +93,7 @@ func TestARunTakesNoMoreWorkersThanItHasSubscribers(t *testing.T) {
 	assert.Contains(t, r.Notes, "there are subscribers for only 3 of the 9 workers")
 }
 
-func TestEveryWindowAlertAndModeReachesTheRunsTelemetry(t *testing.T) {
+func TestAWorkersEventsReachTheRunsTelemetry(t *testing.T) {
 	t.Parallel()
 	var (
 		hub     = telemetry.NewHub()
@@ -117,6 +120,20 @@ phases: [{name: load, duration: 1s, rate: 500}]`),
 	assert.Equal(t, r.Alerts, alerts)
 	assert.Equal(t, r.Transitions, modes)
 	assert.NotEmpty(t, modes)
+}
+
+func TestEventsAreKeptUntilTheRunHasHadThem(t *testing.T) {
+	var o outbox
+	for i := range eventsPerPoll + 1 {
+		o.AlertRaised(report.Alert{At: report.Millis(i)})
+	}
+	assert.Len(t, o.after(0), eventsPerPoll)
+	assert.Len(t, o.after(0), eventsPerPoll, "the first answer was lost")
+
+	var observer outbox
+	replay(o.after(eventsPerPoll), nil, &observer)
+	assert.Equal(t, []event{{Alert: &report.Alert{At: eventsPerPoll}}}, observer.events)
+	assert.Empty(t, o.after(eventsPerPoll+1))
 }
 
 func TestATraceTravelsAsRowsAndMayPassThePayloadLimit(t *testing.T) {
@@ -174,16 +191,16 @@ func TestAPlacementThatCannotWorkIsRefusedWithTheReason(t *testing.T) {
 	one := Place(Placement{Workers: 1, Bus: url})
 	place := func(p Placement) []lab.Option { return []lab.Option{Place(p)} }
 	for says, options := range map[string][]lab.Option{
-		"from 1 to 256 workers, not 0":       place(Placement{Bus: url}),
-		"cannot reach an embedded":           place(Placement{Workers: 1}),
-		"workers need a NATS server":         place(Placement{Workers: 1, Bus: "redis://127.0.0.1"}),
-		"start the worker with --store URL":  place(Placement{Workers: 1, Bus: url, JetStream: brokertest.NATS(t, brokertest.Config{})}),
-		"does not run JetStream":             place(Placement{Workers: 1, Bus: url, JetStream: url}),
-		`starting worker "local-1"`:          place(Placement{Workers: 1, Command: []string{filepath.Join(t.TempDir(), "absent")}}),
-		`worker "local-1" ended early`:       place(Placement{Workers: 1, Command: []string{os.Args[0], "-test.list=^$"}}),
-		"give each worker its own folder":    {one, lab.WithStoreDir(t.TempDir())},
-		"a handler runs in this process":     {one, lab.WithHandler("a", nil)},
-		"not the NATS server that its worke": {lab.WithBusOpener(natsbus.Embedded()), one},
+		"from 1 to 256 workers, not 0":      place(Placement{Bus: url}),
+		"cannot reach an embedded":          place(Placement{Workers: 1}),
+		"workers need a NATS server":        place(Placement{Workers: 1, Bus: "redis://127.0.0.1"}),
+		"start the worker with --store URL": place(Placement{Workers: 1, Bus: url, JetStream: brokertest.NATS(t, brokertest.Config{})}),
+		"does not run JetStream":            place(Placement{Workers: 1, Bus: url, JetStream: url}),
+		`starting worker "local-1"`:         place(Placement{Workers: 1, Command: []string{filepath.Join(t.TempDir(), "absent")}}),
+		`worker "local-1" ended early`:      place(Placement{Workers: 1, Command: []string{os.Args[0], "-test.list=^$"}}),
+		"give each worker its own folder":   {one, lab.WithStoreDir(t.TempDir())},
+		"a handler runs in this process":    {one, lab.WithHandler("a", nil)},
+		"the run's bus is not the NATS":     {lab.WithBusOpener(natsbus.Embedded()), one},
 	} {
 		_, err := lab.Run(t.Context(), parse(t, short), options...)
 		assert.ErrorContains(t, err, says)

@@ -38,7 +38,7 @@ var isID = regexp.MustCompile(`^[A-Za-z0-9]{1,64}$`).MatchString
 
 const (
 	pollEvery   = 50 * time.Millisecond
-	pollLimit   = answerLimit / 2 // so a poll that a reconnection lost is made again
+	pollLimit   = time.Second     // then it is taken for lost, and made again
 	answerLimit = 5 * time.Second // for a question that takes no work
 	workLimit   = 2 * time.Minute // for setting up, and for closing the books; polling goes on meanwhile
 
@@ -57,7 +57,7 @@ type nothing struct{}
 const (
 	call    verb[nothing, presence]            = "call"
 	hire    verb[string, nothing]              = "hire" // takes the run's ID
-	poll    verb[nothing, news]                = "poll"
+	poll    verb[int, news]                    = "poll" // takes how many events the run has had
 	host    verb[order, nothing]               = "host"
 	tell    verb[nothing, reading]             = "time"
 	start   verb[reading, nothing]             = "start" // takes the epoch, by the worker's clock
@@ -131,13 +131,12 @@ func (o order) unpack() (scenario.Scenario, error) {
 // news is the answer to a poll.
 type news struct {
 	Status live.Status
-	Events []event // since the last
+	Events []event // the next that the run has not had
 }
 
 // settlement is what a worker hands in at the end.
 type settlement struct {
 	Results map[int]station.Result
-	Events  []event
 	Traffic bus.Traffic
 	Store   string // empty if it needed none
 	Notes   []string

@@ -28,44 +28,42 @@ type remote struct {
 	die    context.CancelCauseFunc
 	status atomic.Pointer[live.Status]
 
-	stopPolling context.CancelFunc
-	polled      chan struct{} // closed after the last poll
+	stopWatching context.CancelFunc
+	watched      chan struct{} // closed when watch has returned
+	events       int           // how many have been replayed
 }
 
 func newRemote(f *fleet, p presence) *remote {
-	r := &remote{fleet: f, name: p.Name, subject: jobSubject(p.ID, f.Run), clock: newClock(0), polled: make(chan struct{})}
+	r := &remote{fleet: f, name: p.Name, subject: jobSubject(p.ID, f.Run), clock: newClock(0), watched: make(chan struct{})}
 	r.status.Store(new(live.Status))
 	r.alive, r.die = context.WithCancelCause(context.Background())
-	var polling context.Context
-	polling, r.stopPolling = context.WithCancel(r.alive)
-	go r.poll(polling)
+	var watching context.Context
+	watching, r.stopWatching = context.WithCancel(r.alive)
+	go r.watch(watching)
 	return r
 }
 
-// poll fetches the worker's news, and so tells each side that the other is there.
-// It finishes the poll under way when ctx ends, since the answer may carry events.
-func (r *remote) poll(ctx context.Context) {
-	defer close(r.polled)
+// watch polls the worker, which tells each side that the other is there.
+func (r *remote) watch(ctx context.Context) {
+	defer close(r.watched)
 	tick := time.NewTicker(pollEvery)
 	defer tick.Stop()
 	var absent, silent time.Duration
 	for ctx.Err() == nil {
 		// Each miss counts for a fixed time, or a run that was itself suspended for a
-		// while would wake to find its workers dead.
-		switch news, err := poll.ask(r.alive, r.fleet.link, r.subject, pollLimit, nothing{}); {
+		// moment would wake to find its workers dead.
+		switch _, err := r.poll(ctx); {
 		case err == nil:
 			absent, silent = 0, 0
-			r.status.Store(&news.Status)
-			replay(news.Events, r.fleet.Plan, r.fleet.Observer)
 		case errors.Is(err, context.DeadlineExceeded):
 			silent += pollLimit
 		default:
 			absent += pollEvery
 		}
 		if absent >= absenceLimit {
-			r.die(errGone)
+			r.giveUp(errGone)
 		} else if silent >= answerLimit {
-			r.die(errSilent)
+			r.giveUp(errSilent)
 		}
 		select {
 		case <-tick.C:
@@ -74,9 +72,29 @@ func (r *remote) poll(ctx context.Context) {
 	}
 }
 
+func (r *remote) poll(ctx context.Context) (caughtUp bool, err error) {
+	news, err := poll.ask(ctx, r.fleet.link, r.subject, pollLimit, r.events)
+	if err != nil {
+		return false, err
+	}
+	r.status.Store(&news.Status)
+	r.events += len(news.Events)
+	replay(news.Events, r.fleet.Plan, r.fleet.Observer)
+	return len(news.Events) < eventsPerPoll, nil
+}
+
+// giveUp does not blame the worker for a silence that is the server's.
+func (r *remote) giveUp(cause error) {
+	if !r.fleet.link.IsConnected() {
+		cause = errCutOff
+	}
+	r.die(cause)
+}
+
 var (
 	errGone   = errors.New("it is no longer connected, or has left the run")
 	errSilent = errors.New("it stopped answering")
+	errCutOff = errors.New("the run lost its own connection to NATS")
 )
 
 // demand asks what the run cannot do without, so a worker that fails to answer is dead.
@@ -90,8 +108,8 @@ func demand[Q, A any](r *remote, v verb[Q, A], limit time.Duration, question Q) 
 	case errors.Is(err, context.DeadlineExceeded):
 		err = errSilent
 	}
-	r.die(err)
-	return answer, err
+	r.giveUp(err)
+	return answer, context.Cause(r.alive)
 }
 
 func (r *remote) host(ctx context.Context, o order) error {
@@ -171,10 +189,13 @@ func (s *settlement) check(plan *schedule.Plan, members []int) error {
 // release tells even a worker that seems dead, in case it is only slow. If that is
 // not heard, the worker's lease runs out.
 func (r *remote) release() {
-	r.stopPolling()
-	<-r.polled
-	if r.settlement != nil {
-		replay(r.settlement.Events, r.fleet.Plan, r.fleet.Observer)
+	r.stopWatching()
+	<-r.watched
+	// Closing the books closed the last windows.
+	for range maxEvents / eventsPerPoll {
+		if caughtUp, err := r.poll(r.alive); caughtUp || err != nil {
+			break
+		}
 	}
 	_, _ = release.ask(context.Background(), r.fleet.link, r.subject, absenceLimit, nothing{})
 	r.die(nil)

@@ -64,6 +64,16 @@ func TestAWorkerWhoseRunVanishesServesTheNext(t *testing.T) {
 	}
 }
 
+func TestAWorkerRejoinsAServerThatDroppedIt(t *testing.T) {
+	t.Parallel()
+	url := brokertest.NATS(t, brokertest.Config{})
+	proxy := brokertest.NewProxy(t, url)
+	join(t, Config{URL: proxy.URL})
+	pass(t, parse(t, short), Place(Placement{Workers: 1, Bus: url}))
+	proxy.Disconnect()
+	pass(t, parse(t, short), Place(Placement{Workers: 1, Bus: url}))
+}
+
 func TestAWorkerRefusesAnOrderThatItCannotTrust(t *testing.T) {
 	t.Parallel()
 	r, good := byHand(t, staffed(t, brokertest.Config{}, "east"))
