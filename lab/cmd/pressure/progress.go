@@ -35,14 +35,19 @@ type progress struct {
 	sample report.Sample
 }
 
+func isTerminal(out io.Writer) bool {
+	file, ok := out.(*os.File)
+	return ok && term.IsTerminal(int(file.Fd()))
+}
+
 // showProgress takes a resolved scenario.
-func showProgress(out io.Writer, s scenario.Scenario) *progress {
+func showProgress(out io.Writer, live bool, s scenario.Scenario) *progress {
 	members := s.Members()
 	slow := slices.IndexFunc(members, func(m scenario.Member) bool { return m.Role == scenario.Slow })
 	p := &progress{hub: telemetry.NewHub(), out: out, scenario: s, watched: members[max(slow, 0)].Name}
 
 	// Attach fails only on an ID that the hub has seen, and this hub is new.
-	if file, ok := out.(*os.File); !ok || !term.IsTerminal(int(file.Fd())) {
+	if !live {
 		_ = watch.PhaseStarted.Attach(p.hub, "lines", p.printPhase)
 		return p
 	}

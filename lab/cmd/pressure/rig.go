@@ -113,7 +113,7 @@ func (r *rig) run(ctx context.Context, s lab.Scenario, options ...lab.Option) (*
 		return nil, err
 	}
 	defer closeStores()
-	progress := showProgress(r.console.stderr, resolved)
+	progress := showProgress(r.console.stderr, isTerminal(r.console.stderr), resolved)
 	result, err := lab.Run(ctx, resolved, append(options, stores, lab.WithTelemetry(progress.hub, 0))...)
 	progress.stop()
 	if err == nil {
