@@ -64,6 +64,12 @@ func (h *host) react(now time.Duration) {
 	}
 }
 
+func (h *host) stop() {
+	h.station.Stop()
+	h.stopping = true
+	h.workers.idle.Broadcast()
+}
+
 // run serves the inbox and the timer until ctx ends.
 func (h *host) run(ctx context.Context) {
 	var batch []schedule.Message

@@ -31,6 +31,8 @@ type Config struct {
 	MaxMemory int64
 	Virtual   bool // what the process uses says nothing about the run
 	JudgeHeap bool
+
+	feed func(context.Context, *publisher) // in place of the open loop
 }
 
 type run struct {
@@ -62,7 +64,7 @@ func Run(ctx context.Context, cfg Config) *report.Report {
 	publishing, stopPublishing := context.WithCancel(context.WithoutCancel(ctx))
 	var publisher sync.WaitGroup
 	r.start()
-	publisher.Go(func() { pprof.Do(publishing, pprof.Labels("role", "publisher"), r.publisher.run) })
+	publisher.Go(func() { pprof.Do(publishing, pprof.Labels("role", "publisher"), r.publish) })
 	end := r.watch(ctx)
 
 	stacks := ""
@@ -88,6 +90,13 @@ func (r *run) start() {
 		site.Start(epoch)
 	}
 	r.Local.Observer.PhaseStarted(0)
+}
+
+func (r *run) publish(ctx context.Context) {
+	if r.feed != nil {
+		r.feed(ctx, r.publisher)
+	}
+	r.publisher.run(ctx) // whatever is left
 }
 
 func (r *run) stop() (parties []report.Stuck) {

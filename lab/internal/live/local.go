@@ -182,9 +182,7 @@ func (l *Local) Stop(published uint32) (parties []report.Stuck) {
 					Who: h.station.Name(), Doing: doing, Since: report.ToMillis(since), Waiting: !stuck, Outstanding: outstanding,
 				})
 			}
-			h.station.Stop()
-			h.stopping = true
-			h.workers.idle.Broadcast()
+			h.stop()
 		})
 	}
 	l.clock.stopped.Store(true)
