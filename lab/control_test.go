@@ -49,8 +49,9 @@ func TestAdaptiveFollowsAnyOscillationWithoutFlapping(t *testing.T) {
 
 		switches := map[time.Duration]int{}
 		for _, change := range r.Transitions {
-			if change.At < r.Phases[1].End {
-				switches[(change.At-r.Phases[1].Start).Duration()/period]++
+			// A switch belongs to the period in which the window that decided it began.
+			if change.At <= r.Phases[1].End {
+				switches[((change.At-r.Phases[1].Start).Duration()-r.Scenario.Window)/period]++
 			}
 		}
 		for index, n := range switches {
@@ -80,4 +81,19 @@ func TestBudgetsProtectTenantsFromOneThatSendsTenTimesItsShare(t *testing.T) {
 		assert.Equal(t, report.Fail, r.Verdict)
 		assert.Greater(t, r.Total.Subscribers["shared"].Tenants["acme"].AgeEnd.P99, report.Millis(10_000))
 	})
+}
+
+func TestAdaptiveLeavesAlthoughHalfEmptyBatchesUnderstateTheCapacity(t *testing.T) {
+	r := simulate(t, labtest.Profile(t, "adaptive", "slow.service=50ms", "slow.batch.size=50", "recovery.rate=600", "recovery.arrivals=poisson"))
+
+	require.Len(t, r.Transitions, 2)
+	assert.Less(t, r.Transitions[1].At-r.Phases[2].Start, report.Millis(7000))
+}
+
+func TestOneAlertStandsUntilTheSubscriberHasCaughtUp(t *testing.T) {
+	var at []report.Millis
+	for _, alert := range simulate(t, labtest.Profile(t, "sustained-60s")).Alerts {
+		at = append(at, alert.At)
+	}
+	assert.Equal(t, []report.Millis{33_000, 58_000}, at, "three windows into the burst, and into the overload")
 }

@@ -92,7 +92,9 @@ func TestABusThatSwapsTwoEventsOfAKeyIsCaught(t *testing.T) {
 func TestABusThatLosesAKeysLastValueIsCaughtEvenIfItOwnsUp(t *testing.T) {
 	declare := func(s lab.Subscriber, e lab.Event) { s.Declare(lab.Loss{IDs: []uint64{e.ID}}) }
 
-	assertFails(t, labtest.TryVirtual(t, labtest.Parse(t, tenKeys), at(2995, declare)), "final_state")
+	last := labtest.TryVirtual(t, labtest.Parse(t, tenKeys), at(2995, declare))
+	assertFails(t, last, "final_state")
+	assert.EqualValues(t, 2994, last.Violations[0].From)
 	assertFails(t, labtest.TryVirtual(t, labtest.Parse(t, tenKeys), at(2985, declare)))
 }
 

@@ -19,7 +19,11 @@ import (
 // explain says which promises a run broke, or why it cannot tell.
 func explain(r *lab.Report) string {
 	var b strings.Builder
-	fmt.Fprintf(&b, "%s: scenario %q, seed %d, %s clock\n", strings.ToUpper(string(r.Verdict)), r.Scenario.Name, *r.Scenario.Seed, r.Clock)
+	clock := string(r.Clock) + " clock"
+	if r.Environment != nil && r.Environment.VirtualTime {
+		clock = "virtual time"
+	}
+	fmt.Fprintf(&b, "%s: scenario %q, seed %d, %s\n", strings.ToUpper(string(r.Verdict)), r.Scenario.Name, *r.Scenario.Seed, clock)
 	for _, check := range r.Unmet() {
 		fmt.Fprintf(&b, "\n%s", check.Explain())
 	}

@@ -8,7 +8,7 @@ import (
 )
 
 func ExampleLoad() {
-	r, err := report.Load("testdata/format1.json")
+	r, err := report.Load("../../testdata/format1/report.json")
 	if err != nil {
 		log.Fatal(err)
 	}

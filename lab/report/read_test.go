@@ -41,7 +41,7 @@ func TestASavedReportReadsBackHoweverItWasSaved(t *testing.T) {
 
 // The file is never rewritten: it stands for the reports that users have kept.
 func TestAReportOfFormat1StillVerifies(t *testing.T) {
-	r, err := report.Load("testdata/format1.json")
+	r, err := report.Load("../../testdata/format1/report.json")
 	require.NoError(t, err)
 	assert.NoError(t, r.Verify())
 	assert.Equal(t, report.Fail, r.Verdict)

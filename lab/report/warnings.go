@@ -38,7 +38,7 @@ func (v *view) warnings() (warnings []string) {
 		warnings = append(warnings, "nothing was published, so nothing was proved")
 	}
 	if off := only(v.Declared, func(d Declaration) bool { return d.ByID+d.ByCount != d.Observed }); len(off) > 0 {
-		warnings = append(warnings, names(each(off, func(d Declaration) string { return d.Subscriber }))+": the bus's count of what it withheld is not the ledger's")
+		warnings = append(warnings, names(each(off, func(d Declaration) string { return d.Subscriber }))+": the bus did not declare what it withheld, or declared another number")
 	}
 	if foreign := sum(v.members, func(m scenario.Member) int64 { return v.Total.Subscribers[m.Name].Foreign }); foreign > 0 {
 		warnings = append(warnings, "the topic also carried "+counted(foreign, "messages")+" that this run did not publish")

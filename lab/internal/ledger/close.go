@@ -102,7 +102,7 @@ type Refusal struct {
 
 // Close gives an outcome to every published ID that has none, and checks the final
 // value of every key. Refusals are in order of ID.
-func (l *Ledger) Close(now time.Duration, published uint32, refusals []Refusal) report.Declaration {
+func (l *Ledger) Close(published uint32, refusals []Refusal) report.Declaration {
 	if published > 0 {
 		l.find(published)
 	}
@@ -128,7 +128,7 @@ func (l *Ledger) Close(now time.Duration, published uint32, refusals []Refusal) 
 			return outcome, cause, true
 		})
 	}
-	l.checkFinalValues(now)
+	l.checkFinalValues()
 	return report.Declaration{
 		Subscriber: l.evidence.subscriber, ByID: l.declared.byID, ByCount: l.declared.byCount, Observed: l.declared.observed,
 	}
@@ -157,11 +157,12 @@ func (l *Ledger) matchClaim(m schedule.Message) (Outcome, string) {
 	return Unaccounted, ""
 }
 
-func (l *Ledger) checkFinalValues(now time.Duration) {
+func (l *Ledger) checkFinalValues() {
 	for i, class := range l.plan.Classes {
 		for index := class.FirstLane; l.classes[i].state && index < class.FirstLane+class.Lanes; index++ {
-			if lane := l.lanes[index]; lane.handled != lane.final && !lane.finalPending {
-				l.Violate(now, schedule.Message{ID: lane.final, Lane: index, Class: uint8(i)}, report.LostFinalValue)
+			if lane := l.lanes[index]; lane.handled != lane.final {
+				final := schedule.Message{ID: lane.final, Scope: schedule.Scope{Lane: index, Class: uint8(i)}}
+				l.Violate(time.Duration(lane.finalMillis)*time.Millisecond, final, report.LostFinalValue)
 			}
 		}
 	}

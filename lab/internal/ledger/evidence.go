@@ -62,6 +62,7 @@ func (e *evidence) violate(now time.Duration, m schedule.Message, breach report.
 			e.violations[i].FirstKey = e.plan.Key(m)
 		}
 	}
+	e.violations[i].From = min(e.violations[i].From, report.ToMillis(now))
 	e.violations[i].Count++
 	(*runs)(&e.violations[i].IDs).add(m.ID)
 }

@@ -41,11 +41,11 @@ type class struct {
 
 // lane is what is remembered of one key or command class.
 type lane struct {
-	owedSince    time.Duration // when the oldest update that was replaced and not yet made good was due
-	started      uint32
-	handled      uint32
-	final        uint32 // the highest ID that was not rejected
-	finalPending bool
+	owedSince   time.Duration // when the oldest update that was replaced and not yet made good was due
+	started     uint32
+	handled     uint32
+	final       uint32 // the highest ID that was not rejected
+	finalMillis uint32 // when that one ended
 }
 
 // New opens the books of a subscriber.
@@ -145,7 +145,7 @@ func (l *Ledger) end(now time.Duration, m schedule.Message, outcome Outcome, cau
 	}
 	l.tallies[phase].count(m, outcome)
 	if l.classes[m.Class].state {
-		l.follow(m, outcome)
+		l.follow(now, m, outcome)
 	}
 	if outcome.isLoss() {
 		l.evidence.lose(now, m, outcome, cause)
@@ -154,13 +154,15 @@ func (l *Ledger) end(now time.Duration, m schedule.Message, outcome Outcome, cau
 }
 
 // follow keeps track of which value of a key should be, and is, in force.
-func (l *Ledger) follow(m schedule.Message, outcome Outcome) {
+func (l *Ledger) follow(now time.Duration, m schedule.Message, outcome Outcome) {
 	lane := &l.lanes[m.Lane]
 	switch outcome {
 	case Rejected:
 		return
 	case Completed, Failed:
 		lane.handled = m.ID
+	case Pending: // it would have been handled in its turn
+		lane.handled = max(lane.handled, m.ID)
 	case Replaced:
 		if m.ID > lane.started {
 			if lane.owedSince == never {
@@ -170,7 +172,7 @@ func (l *Ledger) follow(m schedule.Message, outcome Outcome) {
 		}
 	}
 	if m.ID > lane.final {
-		lane.final, lane.finalPending = m.ID, outcome == Pending
+		lane.final, lane.finalMillis = m.ID, uint32(now.Milliseconds())
 	}
 }
 

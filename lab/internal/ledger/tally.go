@@ -41,10 +41,10 @@ func (t *Tally) Add(other Tally) {
 }
 
 // Duplicates returns the number of repeat deliveries.
-func (t *Tally) Duplicates() int64 { return t[duplicate] }
+func (t Tally) Duplicates() int64 { return t[duplicate] }
 
 // Outcomes converts the tally for a report.
-func (t *Tally) Outcomes() report.Outcomes {
+func (t Tally) Outcomes() report.Outcomes {
 	return report.Outcomes{
 		Completed: t[Completed], Failed: t[Failed], Replaced: t[Replaced], Sampled: t[Sampled], Stale: t[Stale],
 		Rejected: t[Rejected], Dropped: t[Dropped], Pending: t[Pending], Unaccounted: t[Unaccounted],

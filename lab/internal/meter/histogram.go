@@ -23,6 +23,9 @@ type Counts struct {
 	histogram *hdr.Histogram
 	ceiling   int64
 	max       int64
+
+	// Under load one value follows its like, so a run of them is recorded as one.
+	latest, repeats int64
 }
 
 // NewCounts makes a histogram. A value past the ceiling counts as the ceiling in
@@ -34,23 +37,35 @@ func NewCounts(ceiling int64, digits Precision) Counts {
 
 // Record adds a value that is not negative.
 func (c *Counts) Record(value int64) {
-	c.max = max(c.max, value)
-	if err := c.histogram.RecordValue(min(value, c.ceiling)); err != nil {
+	if value != c.latest {
+		c.flush()
+		c.latest = value
+	}
+	c.repeats++
+}
+
+func (c *Counts) flush() {
+	if c.repeats == 0 {
+		return
+	}
+	if err := c.histogram.RecordValues(min(c.latest, c.ceiling), c.repeats); err != nil {
 		panic("meter: " + err.Error())
 	}
+	c.max, c.repeats = max(c.max, c.latest), 0
 }
 
 // Len returns the number of values.
-func (c *Counts) Len() int64 { return c.histogram.TotalCount() }
+func (c *Counts) Len() int64 { return c.histogram.TotalCount() + c.repeats }
 
 // Percentile takes a percentage, and gives zero when there are no values.
 func (c *Counts) Percentile(percent float64) int64 {
+	c.flush()
 	return min(c.histogram.ValueAtQuantile(percent), c.max)
 }
 
 // MoveTo adds the values to a histogram of the same shape, and starts afresh.
 func (c *Counts) MoveTo(total *Counts) {
-	if c.Len() > 0 {
+	if c.flush(); c.Len() > 0 {
 		total.histogram.Merge(c.histogram)
 		total.max = max(total.max, c.max)
 	}
@@ -62,7 +77,7 @@ func (c *Counts) Reset() {
 	if c.Len() > 0 {
 		c.histogram.Reset()
 	}
-	c.max = 0
+	c.max, c.repeats = 0, 0
 }
 
 // Times is a histogram of durations. Percentiles are in whole microseconds; the

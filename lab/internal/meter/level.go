@@ -11,8 +11,15 @@ type Level struct {
 
 // Set changes the value at an instant.
 func (l *Level) Set(at time.Duration, value int64) {
+	if value != l.value {
+		l.accrue(at)
+		l.value = value
+	}
+}
+
+func (l *Level) accrue(at time.Duration) {
 	l.area += float64(float64(l.value) * float64(at-l.since))
-	l.value, l.since = value, at
+	l.since = at
 }
 
 // Value returns the current value.
@@ -20,7 +27,7 @@ func (l *Level) Value() int64 { return l.value }
 
 // Cut returns the area under the value since the last cut, in nanoseconds.
 func (l *Level) Cut(at time.Duration) float64 {
-	l.Set(at, l.value)
+	l.accrue(at)
 	area := l.area
 	l.area = 0
 	return max(0, area)

@@ -213,7 +213,7 @@ func (s *Station) finish(hand *Hand, err error) {
 		err = errInjected
 	}
 	if !s.cfg.Bare {
-		s.gauges.handled(s.at-hand.began, len(hand.tasks))
+		s.gauges.handled(s.at-hand.began, len(hand.tasks), s.crew.batch.Size)
 	}
 	s.crew.freedAt, s.history.lastMoved = s.at, s.now
 	s.emptyHand(hand, err)

@@ -28,6 +28,7 @@ type gauges struct {
 type windowGauges struct {
 	ageEnd                      meter.Times
 	arrived, completed, handled int64
+	fullness                    int // full batches, less the others
 	staleness                   time.Duration
 }
 
@@ -112,7 +113,12 @@ func (g *gauges) started(age time.Duration) {
 	g.phase.ageStart.Record(age)
 }
 
-func (g *gauges) handled(took time.Duration, events int) {
+func (g *gauges) handled(took time.Duration, events, room int) {
+	if events == room {
+		g.window.fullness++
+	} else {
+		g.window.fullness--
+	}
 	g.window.handled += int64(events)
 	g.phase.handler.Record(took)
 }

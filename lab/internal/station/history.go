@@ -14,14 +14,17 @@ const (
 	alertWindows = 3
 	// maxIncidents keeps a bus that complains without end from filling the report.
 	maxIncidents = 100
+	sweepStep    = 4096
 )
 
 // history is a station's course through windows and phases.
 type history struct {
 	window           schedule.Window
 	boundary, settle alarm
+	sweeping         alarm
 	lastMoved        time.Duration
-	behindFor        int // windows
+	behindFor        int   // windows
+	behindFrom       int64 // the queue before those
 
 	samples     []report.Sample
 	phases      []summary // and then the drain
@@ -54,6 +57,7 @@ func (s *Station) startHistory() {
 	h.accounts = make([]report.Account, len(s.classes))
 	h.boundary = alarm{rank: boundaryRank, ring: s.crossBoundary}
 	h.settle = alarm{rank: faultEndRank, ring: func() { s.gauges.settled.on = true }}
+	h.sweeping = alarm{rank: boundaryRank, ring: s.sweep}
 	h.window = s.plan.After(schedule.Window{})
 	s.alarms.set(&h.boundary, h.window.End)
 	s.enterPhase(0)
@@ -70,14 +74,23 @@ func (s *Station) crossBoundary() {
 	}
 	allowed := *s.plan.Phases[min(s.history.window.Phase, len(s.plan.Phases)-1)].Control
 	if s.controller != nil && allowed && s.controller.Switch() {
-		s.queue.SetControlled(s.at, s.controller.Controlled())
+		s.queue.Switch(s.controller.Controlled())
 		s.modeChanged(s.mode())
+		s.sweep()
+	}
+}
+
+// sweep applies the policies to the backlog in steps, between which a driver lets go
+// of its lock, so that a sender on an outside bus is not held up by all of it.
+func (s *Station) sweep() {
+	if !s.queue.Sweep(s.at, sweepStep) {
+		s.alarms.set(&s.history.sweeping, s.now+1)
 	}
 }
 
 func (s *Station) enterPhase(index int) {
 	s.ledger.Enter(index)
-	s.gauges.joinedParts = true
+	s.gauges.joinedParts, s.gauges.phase.queueMax = true, s.gauges.queue.Value()
 	if index == len(s.plan.Phases) {
 		return
 	}
@@ -116,6 +129,7 @@ func (s *Station) closeWindow(w schedule.Window) {
 		s.controller.Observe(control.Window{
 			Length: length, AgeP99: p99, Queue: int(sample.Queue), Offered: sample.Arrived,
 			Handled: g.window.handled, Busy: time.Duration(busy), Workers: s.crew.workers,
+			Underfilled: g.window.fullness < 0,
 		})
 	}
 	s.cfg.Observer.WindowClosed(s.member.Name, w, sample)
@@ -131,8 +145,12 @@ func (s *Station) watchForFallingBehind(at time.Duration, sample report.Sample) 
 		before = h.samples[len(h.samples)-1].Queue
 	}
 	// At a rendezvous the excess never arrives: it stays in the bus.
-	if sample.Queue <= before || sample.Arrived <= sample.Completed && !s.door.rendezvous {
-		h.behindFor = 0
+	slipping := sample.Queue > before && (sample.Arrived > sample.Completed || s.door.rendezvous)
+	switch alerted := h.behindFor == alertWindows; {
+	case alerted && sample.Queue > h.behindFrom:
+		return // one alert stands until it has caught up
+	case alerted || !slipping:
+		h.behindFor, h.behindFrom = 0, sample.Queue
 		return
 	}
 	if h.behindFor++; h.behindFor == alertWindows {

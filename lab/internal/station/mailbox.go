@@ -104,6 +104,7 @@ func (s *Station) itemOf(m schedule.Message) item {
 
 func messageOf(it *item) schedule.Message {
 	return schedule.Message{
-		ID: it.Value, Lane: it.Key, Seq: uint32(it.Seq), Due: it.Due, Class: uint8(it.Class), Tenant: uint8(it.Tenant),
+		ID: it.Value, Seq: uint32(it.Seq), Due: it.Due,
+		Scope: schedule.Scope{Lane: it.Key, Class: uint8(it.Class), Tenant: uint8(it.Tenant)},
 	}
 }

@@ -42,7 +42,7 @@ func (s *Station) Close(closing Closing) Result {
 
 	h := &s.history
 	result := Result{
-		Declaration: s.ledger.Close(closing.At, closing.Published, closing.Refusals),
+		Declaration: s.ledger.Close(closing.Published, closing.Refusals),
 		Samples:     h.samples, Accounts: h.accounts,
 		Transitions: h.transitions, Alerts: h.alerts, Incidents: h.incidents,
 	}
