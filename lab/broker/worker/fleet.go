@@ -84,6 +84,7 @@ func (f *fleet) describe(r *report.Report) {
 		}
 		if r.Workers = append(r.Workers, w); w.Died {
 			mourn(r, w, context.Cause(remote.alive))
+			users["unknown"] = append(users["unknown"], w.Name)
 			continue
 		}
 		launch.AddTraffic(r.Wire, remote.settlement.Traffic)

@@ -14,7 +14,7 @@ import (
 // that saw nothing, since nothing can now be shown to have been handled.
 func lostResults(plan *schedule.Plan, members []int, closing station.Closing) map[int]station.Result {
 	empty := ledger.New(schedule.NewLog(plan, 1), "")
-	empty.Close(closing.At, closing.Published, nil)
+	empty.Close(closing.Published, nil)
 	losses, violations := empty.Evidence()
 	blank := report.Stats{Classes: map[string]report.Part{}, Tenants: map[string]report.Part{}} // mourn removes it
 
