@@ -48,7 +48,7 @@ func (g *generator) next() Message {
 		due, ok = g.arrivals.next()
 	}
 	g.lastID++
-	m := Message{Due: due, ID: g.lastID, Class: g.classes.draw(), Tenant: g.tenants.draw()}
+	m := Message{Due: due, ID: g.lastID, Scope: Scope{Class: g.classes.draw(), Tenant: g.tenants.draw()}}
 	row := g.plan.Phases[g.phase].row(m.ID)
 	if row.Class != "" {
 		m.Class, _ = g.plan.ClassIndex(row.Class)

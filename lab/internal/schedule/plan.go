@@ -10,12 +10,18 @@ import (
 	"github.com/pressurelab/pressurelab/lab/scenario"
 )
 
-// Message is an event in the compact form that travels inside the lab.
+// Message is an event in the compact form that travels inside the lab. It has four
+// fields because the compiler keeps no larger struct in registers.
 type Message struct {
-	Due    time.Duration
-	ID     uint32
-	Lane   uint32 // its key, or its command class: the scope in which order matters
-	Seq    uint32 // counts from 1 within the lane
+	Due time.Duration
+	ID  uint32
+	Seq uint32 // counts from 1 within the lane
+	Scope
+}
+
+// Scope is what a message is about.
+type Scope struct {
+	Lane   uint32 // its key, or its command class: where order matters
 	Class  uint8
 	Tenant uint8
 }
