@@ -17,6 +17,9 @@ type commands struct {
 	Report   reportCommand   `cmd:"" help:"Check a saved JSON report, and print it again."`
 	Compare  compareCommand  `cmd:"" help:"Set two saved reports side by side."`
 	Search   searchCommand   `cmd:"" help:"Find how far one setting can go."`
+	Worker   workerCommand   `cmd:"" help:"Host subscribers for a run elsewhere."`
+
+	LocalWorker localWorkerCommand `cmd:"" hidden:""`
 
 	Version kong.VersionFlag `help:"Print the version."`
 }

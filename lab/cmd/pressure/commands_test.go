@@ -14,7 +14,9 @@ func TestEveryHelpHasExamplesThatParse(t *testing.T) {
 	grammar := func() *kong.Kong { return kong.Must(new(commands)) }
 	names := []string{""}
 	for _, command := range grammar().Model.Children {
-		names = append(names, command.Name)
+		if !command.Hidden {
+			names = append(names, command.Name)
+		}
 	}
 	for _, name := range names {
 		help := pressure(t, name+" --help").requireStatus(t, passed)
@@ -47,6 +49,7 @@ func TestAPasswordNeverReachesTheOutput(t *testing.T) {
 			brief, brief + " --bus", brief + " --buss", brief + " --clock", brief + " --seed", brief + " --set",
 			brief + " --repeat", brief + " --max-memory", brief + " --json", brief + " --json --bus",
 			durable + " --store", instant + " --bus", "search " + brief + " --vary", "report --bus", "report -- --bus",
+			"worker --join", "worker", brief + " --workers 1 --bus",
 		} {
 			got := pressure(t, line, address)
 			assert.Equal(t, couldNotRun, got.status, "%s %s", line, address)

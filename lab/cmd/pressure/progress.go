@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/dustin/go-humanize"
+	"github.com/rivo/uniseg"
 	"github.com/schollz/progressbar/v3"
 	"golang.org/x/term"
 
@@ -25,6 +26,7 @@ import (
 type progress struct {
 	hub      *telemetry.Hub
 	out      io.Writer
+	columns  int
 	scenario scenario.Scenario
 	watched  string // the subscriber that the report's opening lines describe
 
@@ -35,19 +37,24 @@ type progress struct {
 	sample report.Sample
 }
 
-func isTerminal(out io.Writer) bool {
+// columns is the width of a terminal, and zero for anything else.
+func columns(out io.Writer) int {
 	file, ok := out.(*os.File)
-	return ok && term.IsTerminal(int(file.Fd()))
+	if !ok {
+		return 0
+	}
+	width, _, _ := term.GetSize(int(file.Fd()))
+	return width
 }
 
 // showProgress takes a resolved scenario.
-func showProgress(out io.Writer, live bool, s scenario.Scenario) *progress {
+func showProgress(out io.Writer, columns int, s scenario.Scenario) *progress {
 	members := s.Members()
 	slow := slices.IndexFunc(members, func(m scenario.Member) bool { return m.Role == scenario.Slow })
-	p := &progress{hub: telemetry.NewHub(), out: out, scenario: s, watched: members[max(slow, 0)].Name}
+	p := &progress{hub: telemetry.NewHub(), out: out, columns: columns, scenario: s, watched: members[max(slow, 0)].Name}
 
 	// Attach fails only on an ID that the hub has seen, and this hub is new.
-	if !live {
+	if columns == 0 {
 		_ = watch.PhaseStarted.Attach(p.hub, "lines", p.printPhase)
 		return p
 	}
@@ -95,9 +102,14 @@ func (p *progress) draw(now time.Duration) {
 	if left <= 0 {
 		left = p.phase.End - now
 	}
-	_ = p.bar.Set64(int64(min(now, p.scenario.Length())))
-	p.bar.Describe(fmt.Sprintf("%s  %v left  queue %s  p99 %v  %s", p.name, left.Round(time.Second),
+	text := []rune(fmt.Sprintf("%s  %v left  queue %s  p99 %v  %s", p.name, left.Round(time.Second),
 		humanize.Comma(p.sample.Queue), p.sample.AgeP99.Duration().Round(time.Millisecond), p.sample.Mode))
+	// A line that wraps cannot be drawn over. The bar gives way first, down to its frame.
+	for len(text) > 0 && uniseg.StringWidth(string(text)) > p.columns-len(" 100% ||   ") {
+		text = text[:len(text)-1]
+	}
+	_ = p.bar.Set64(int64(min(now, p.scenario.Length())))
+	p.bar.Describe(string(text))
 }
 
 // stop takes the live line away, so that the report starts on a clean one.

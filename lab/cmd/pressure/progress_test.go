@@ -11,14 +11,14 @@ import (
 	"github.com/pressurelab/pressurelab/lab/scenario"
 )
 
-func progressOf(t *testing.T, live bool) string {
+func progressOf(t *testing.T, columns int) string {
 	t.Helper()
 	s, err := scenario.Profile("burst")
 	require.NoError(t, err)
 	s, err = s.Resolve()
 	require.NoError(t, err)
 	var out strings.Builder
-	p := showProgress(&out, live, s)
+	p := showProgress(&out, columns, s)
 	_, err = lab.Simulate(t.Context(), s, lab.WithTelemetry(p.hub, 0))
 	require.NoError(t, err)
 	p.stop()
@@ -26,7 +26,7 @@ func progressOf(t *testing.T, live bool) string {
 }
 
 func TestATerminalGetsOneLiveLineAboutTheSlowSubscriber(t *testing.T) {
-	shown := progressOf(t, true)
+	shown := progressOf(t, 80)
 
 	assert.Regexp(t, `burst  16s left  queue 4,000  p99 [12][.\d]*s  normal`, shown)
 	assert.NotContains(t, shown, "\n")
@@ -34,5 +34,12 @@ func TestATerminalGetsOneLiveLineAboutTheSlowSubscriber(t *testing.T) {
 }
 
 func TestALogGetsOnePlainLineAPhase(t *testing.T) {
-	assert.Equal(t, "phase 1 of 3: baseline, for 5s\nphase 2 of 3: burst, for 5s\nphase 3 of 3: recovery, for 15s\n", progressOf(t, false))
+	assert.Equal(t, "phase 1 of 3: baseline, for 5s\nphase 2 of 3: burst, for 5s\nphase 3 of 3: recovery, for 15s\n", progressOf(t, 0))
+}
+
+func TestTheLiveLineIsCutToANarrowTerminal(t *testing.T) {
+	shown := progressOf(t, 30)
+
+	assert.Contains(t, shown, "burst  16s left")
+	assert.NotContains(t, shown, "p99")
 }

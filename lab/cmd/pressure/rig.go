@@ -16,18 +16,21 @@ import (
 
 // rigFlags say what a scenario runs on.
 type rigFlags struct {
-	Clock     string `default:"real" placeholder:"real|sim" help:"sim is exact, repeatable and takes a moment (default: real)."`
-	Bus       string `placeholder:"local|nats|URL" help:"nats starts a server in this process; a URL is nats://, redis:// or mqtt:// (default: local)."`
-	Store     string `placeholder:"DIR|nats|URL" help:"Where durable commands go; nats and nats:// are JetStream (default: a temporary folder)."`
-	MaxMemory string `placeholder:"SIZE" help:"Stop with a partial report when the live heap passes this, such as 2GiB; 0 is no limit (default: a third of the machine's memory)."`
+	Clock        string `placeholder:"real|sim" help:"sim is exact, repeatable and takes a moment (default: real)."`
+	Bus          string `placeholder:"local|nats|URL" help:"nats starts a server in this process; a URL is nats://, redis:// or mqtt:// (default: local)."`
+	Store        string `placeholder:"DIR|nats|URL" help:"Where durable commands go; nats and nats:// are JetStream (default: a temporary folder)."`
+	Workers      *int   `xor:"workers" placeholder:"N" help:"Place the subscribers on N workers that have joined the bus, a NATS server."`
+	LocalWorkers *int   `xor:"workers" placeholder:"N" help:"Start N worker processes here and place the subscribers on them; implies --bus nats."`
+	MaxMemory    string `placeholder:"SIZE" help:"Stop with a partial report when the live heap passes this, such as 2GiB; 0 is no limit (default: a third of the machine's memory)."`
 }
 
 // A rig runs scenarios as the flags ask, and shows their progress.
 type rig struct {
 	console *console
 	sim     bool
-	inStudy bool // the runs' own reports are not printed
-	store   store
+	inStudy bool  // the runs' own reports are not printed
+	store   store // that of this process, so none with workers
+	awaited int   // workers that must join
 	options []lab.Option
 }
 
@@ -35,12 +38,13 @@ type rig struct {
 func (f rigFlags) rig(c *console) (*rig, error) {
 	r := &rig{console: c}
 	ownBus := f.Bus != "" && !strings.EqualFold(f.Bus, report.LocalBus)
+	onWorkers := f.Workers != nil || f.LocalWorkers != nil
 	switch report.Clock(strings.ToLower(f.Clock)) {
-	case report.Real:
+	case report.Real, "":
 	case report.Sim:
 		r.sim = true
-		if ownBus || f.Store != "" {
-			return nil, errors.New("--clock sim models its own bus and store: leave out --bus and --store, or use --clock real")
+		if ownBus || f.Store != "" || onWorkers {
+			return nil, errors.New("--clock sim models its own bus and store in one process: leave out --bus, --store and workers, or use --clock real")
 		}
 	default:
 		return nil, fmt.Errorf("--clock %q: choose real or sim", f.Clock)
@@ -51,6 +55,22 @@ func (f rigFlags) rig(c *console) (*rig, error) {
 		return nil, fmt.Errorf("--max-memory: %w", err)
 	}
 	r.options = append(r.options, lab.WithMaxMemory(int64(limit)))
+	store, err := parseStore(f.Store)
+	if err != nil {
+		return nil, err
+	}
+	if onWorkers {
+		place, err := f.placement(store)
+		if err != nil {
+			return nil, err
+		}
+		r.options = append(r.options, place)
+		if f.Workers != nil {
+			r.awaited = *f.Workers
+		}
+		return r, nil
+	}
+	r.store = store
 	if ownBus {
 		open, err := broker.Opener(f.Bus)
 		if err != nil {
@@ -58,8 +78,7 @@ func (f rigFlags) rig(c *console) (*rig, error) {
 		}
 		r.options = append(r.options, lab.WithBusOpener(open))
 	}
-	r.store, err = parseStore(f.Store)
-	return r, err
+	return r, nil
 }
 
 // memoryLimit defaults to a third of the machine, since the collector lets the heap
@@ -78,7 +97,7 @@ func memoryLimit(flag string) (scenario.Size, error) {
 	return scenario.Size(memory / 3), nil
 }
 
-// announce marks the course of a study, unless it is over in a moment.
+// announce says what is going on, unless it is over in a moment.
 func (r *rig) announce(step string) {
 	if !r.sim {
 		fmt.Fprintln(r.console.stderr, step)
@@ -108,12 +127,15 @@ func (r *rig) run(ctx context.Context, s lab.Scenario, options ...lab.Option) (*
 	if err != nil {
 		return nil, err
 	}
-	stores, closeStores, err := r.store()
+	stores, closeStores, err := r.store.open()
 	if err != nil {
 		return nil, err
 	}
 	defer closeStores()
-	progress := showProgress(r.console.stderr, isTerminal(r.console.stderr), resolved)
+	if r.awaited > 0 {
+		r.announce(fmt.Sprintf("waiting for workers: %d", r.awaited))
+	}
+	progress := showProgress(r.console.stderr, columns(r.console.stderr), resolved)
 	result, err := lab.Run(ctx, resolved, append(options, stores, lab.WithTelemetry(progress.hub, 0))...)
 	progress.stop()
 	if err == nil {

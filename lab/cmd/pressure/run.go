@@ -2,7 +2,9 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"reflect"
 	"slices"
 
 	"github.com/pressurelab/pressurelab/lab"
@@ -42,8 +44,9 @@ func (f runFlags) carryOut(ctx context.Context, c *console, inquire inquiry) err
 }
 
 type runCommand struct {
-	Flags  runFlags `embed:""`
-	Repeat *int     `group:"What to run:" placeholder:"N" help:"Run it N times, and judge the spread of throughput and p99 age."`
+	Flags    runFlags `embed:""`
+	Repeat   *int     `group:"What to run:" placeholder:"N" help:"Run it N times, and judge the spread of throughput and p99 age."`
+	Overhead bool     `group:"What to run:" help:"In place of a scenario, measure and judge what the lab's own meters cost here; --repeat sets the rounds (default: 100)."`
 }
 
 func (runCommand) Help() string {
@@ -54,10 +57,15 @@ Examples:
 	pressure --profile smoke
 	pressure --profile sustained-60s --clock sim --set slow_c.workers=2 --json new.json
 	pressure --profile burst --bus nats --html burst.html
-	pressure --profile smoke --repeat 10 --bench local.txt`
+	pressure --profile smoke --repeat 10 --bench local.txt
+	pressure --profile smoke --set subscriber.count=4 --local-workers 2
+	pressure --overhead`
 }
 
 func (cmd runCommand) Run(ctx context.Context, c *console) error {
+	if cmd.Overhead {
+		return cmd.overhead(ctx, c)
+	}
 	if cmd.Repeat != nil && *cmd.Repeat != 1 {
 		return cmd.Flags.carryOut(ctx, c, cmd.repeatedly)
 	}
@@ -87,4 +95,21 @@ func (cmd runCommand) repeatedly(ctx context.Context, rig *rig, s lab.Scenario) 
 	firstAmiss := slices.IndexFunc(spread.Runs, func(r *lab.Report) bool { return r.Verdict != report.Pass })
 	whole := slices.DeleteFunc(slices.Clone(spread.Runs), func(r *lab.Report) bool { return r.Ending.Reason == report.Interrupted })
 	return findings{verdict: spread.Verdict, text: spread.WriteText, report: spread.Runs[max(firstAmiss, 0)], runs: whole}, nil
+}
+
+func (cmd runCommand) overhead(ctx context.Context, c *console) error {
+	if !reflect.ValueOf(cmd.Flags).IsZero() {
+		return errors.New("--overhead runs a load of its own and prints its result: it takes no other flag but --repeat")
+	}
+	rounds := 100
+	if cmd.Repeat != nil {
+		rounds = *cmd.Repeat
+	}
+	fmt.Fprintf(c.stderr, "measuring %d rounds\n", rounds)
+	costs, err := study.Overhead(ctx, rounds)
+	if err != nil {
+		return err
+	}
+	c.status = statusOf[costs.Verdict]
+	return costs.WriteText(c.stdout)
 }

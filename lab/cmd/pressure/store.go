@@ -4,28 +4,45 @@ import (
 	"context"
 	"errors"
 	"os"
+	"regexp"
 	"strings"
 
 	"github.com/pressurelab/pressurelab/lab"
 	"github.com/pressurelab/pressurelab/lab/broker/jetstream"
 	"github.com/pressurelab/pressurelab/lab/broker/natsserver"
+	"github.com/pressurelab/pressurelab/lab/broker/worker"
 	"github.com/pressurelab/pressurelab/lab/mailbox"
 )
 
-// A store makes ready the place where one run keeps its commands.
-type store func() (option lab.Option, cleanUp func(), err error)
+// A store is where commands are kept. The zero value is a temporary folder.
+type store struct {
+	dir       string
+	jetStream string // a URL, or worker.Embedded
+}
+
+var isNATS = regexp.MustCompile(`^(?i:nats|tls)://`).MatchString
 
 func parseStore(flag string) (store, error) {
-	option := lab.WithStoreDir(flag)
-	switch scheme, _, isURL := strings.Cut(strings.ToLower(strings.TrimSpace(flag)), "://"); {
-	case scheme == "nats" && !isURL:
-		return embeddedJetStream, nil
-	case isURL && (scheme == "nats" || scheme == "tls"):
-		option = lab.WithStore(jetstream.Opener(jetstream.Config{URL: flag}))
-	case isURL || credentials.MatchString(flag):
-		return nil, errors.New("--store takes a folder, nats for an embedded JetStream server, or a URL that starts with nats:// or tls://")
+	switch address := strings.TrimSpace(flag); {
+	case strings.EqualFold(address, worker.Embedded):
+		return store{jetStream: worker.Embedded}, nil
+	case isNATS(address):
+		return store{jetStream: address}, nil
+	case strings.Contains(address, "://") || credentials.MatchString(address):
+		return store{}, errors.New("--store takes a folder, nats for an embedded JetStream server, or a URL that starts with nats:// or tls://")
 	}
-	return func() (lab.Option, func(), error) { return option, func() {}, nil }, nil
+	return store{dir: flag}, nil
+}
+
+// open makes the store ready for one run.
+func (s store) open() (option lab.Option, cleanUp func(), err error) {
+	switch s.jetStream {
+	case "":
+		return lab.WithStoreDir(s.dir), func() {}, nil
+	case worker.Embedded:
+		return embeddedJetStream()
+	}
+	return lab.WithStore(jetstream.Opener(jetstream.Config{URL: s.jetStream})), func() {}, nil
 }
 
 // embeddedJetStream syncs every write. Its streams go when its folder does.
