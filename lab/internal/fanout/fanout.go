@@ -4,9 +4,13 @@ package fanout
 
 import "sync"
 
-// keepLimit is the largest buffer that is reused. A larger one came from a
-// backlog, and its memory goes back to the runtime.
-const keepLimit = 1 << 13
+const (
+	// An inbox grows by the chunk, so that growing never copies a backlog.
+	chunkSize = 1024
+	// spareLimit bounds the chunks kept for reuse, so that a drained backlog's
+	// memory goes back to the runtime.
+	spareLimit = 8
+)
 
 // Bus carries values to the inboxes that were added before the first Publish.
 type Bus[T any] []*Inbox[T]
@@ -18,12 +22,15 @@ func (b Bus[T]) Publish(values ...T) {
 	}
 }
 
-// Inbox is one subscriber's unbounded queue. Any goroutine may push, and one takes.
+// Inbox is one subscriber's unbounded queue. Any goroutine may push, and one drains.
 type Inbox[T any] struct {
 	mu      sync.Mutex
-	waiting []T
+	filling []T
+	full    [][]T // older than filling, in order
+	spare   [][]T
 	ready   chan struct{}
-	_       [24]byte // a cache line to itself, so that subscribers do not slow each other
+	drained [][]T    // the reader's, until it next holds the lock
+	_       [16]byte // whole cache lines, so that subscribers do not slow each other
 }
 
 // NewInbox returns an empty inbox.
@@ -32,8 +39,16 @@ func NewInbox[T any]() *Inbox[T] { return &Inbox[T]{ready: make(chan struct{}, 1
 // Push appends values. It waits for nothing longer than a swap of slices.
 func (in *Inbox[T]) Push(values ...T) {
 	in.mu.Lock()
-	wasEmpty := len(in.waiting) == 0
-	in.waiting = append(in.waiting, values...)
+	wasEmpty := len(in.filling) == 0
+	for i := range values {
+		if len(in.filling) == chunkSize {
+			in.full = append(in.full, in.filling)
+			if in.filling = in.takeSpare(); in.filling == nil {
+				in.filling = make([]T, 0, chunkSize)
+			}
+		}
+		in.filling = append(in.filling, values[i])
+	}
 	in.mu.Unlock()
 	if wasEmpty {
 		select {
@@ -43,17 +58,32 @@ func (in *Inbox[T]) Push(values ...T) {
 	}
 }
 
-// Ready receives when values may have come since the last Take.
+func (in *Inbox[T]) takeSpare() (chunk []T) {
+	if last := len(in.spare) - 1; last >= 0 {
+		chunk, in.spare[last], in.spare = in.spare[last], nil, in.spare[:last]
+	}
+	return chunk
+}
+
+// Ready receives when values may have come since the last Drain.
 func (in *Inbox[T]) Ready() <-chan struct{} { return in.ready }
 
-// Take returns all that is waiting, and takes the caller's last batch to fill next.
-func (in *Inbox[T]) Take(used []T) []T {
-	if cap(used) > keepLimit {
-		used = nil
-	}
+// Drain gives read all that is waiting, in order and with no lock held. read must
+// not keep a batch.
+func (in *Inbox[T]) Drain(read func(batch []T)) {
 	in.mu.Lock()
-	defer in.mu.Unlock()
-	batch := in.waiting
-	in.waiting = used[:0]
-	return batch
+	in.spare = append(in.spare, in.drained[:min(len(in.drained), spareLimit-len(in.spare))]...)
+	clear(in.drained)
+	chunks := append(in.full, in.filling)
+	in.full, in.filling = in.drained[:0], in.takeSpare()
+	in.mu.Unlock()
+
+	for i, chunk := range chunks {
+		read(chunk)
+		if chunks[i] = nil; i < spareLimit {
+			clear(chunk)
+			chunks[i] = chunk[:0]
+		}
+	}
+	in.drained = chunks[:min(len(chunks), spareLimit)]
 }

@@ -72,14 +72,12 @@ func (h *host) stop() {
 
 // run serves the inbox and the timer until ctx ends.
 func (h *host) run(ctx context.Context) {
-	var batch []schedule.Message
 	for {
 		select {
 		case <-ctx.Done():
 			return
 		case <-h.inbox.Ready():
-			batch = h.inbox.Take(batch)
-			h.receive(batch)
+			h.inbox.Drain(h.receive)
 		case <-h.timer.C:
 			h.do(func(now time.Duration) {
 				h.wakeAt = never

@@ -201,7 +201,7 @@ func (l *Local) Close(closing station.Closing) map[int]station.Result {
 	})
 	results := make(map[int]station.Result, len(l.hosts))
 	for i, h := range l.hosts {
-		h.receive(h.inbox.Take(nil))
+		h.inbox.Drain(h.receive)
 		h.mu.Lock()
 		h.closed = true
 		h.timer.Stop()
