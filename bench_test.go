@@ -1,0 +1,158 @@
+package pressurelab_test
+
+import (
+	"fmt"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/pressurelab/pressurelab/lab"
+	"github.com/pressurelab/pressurelab/lab/labtest"
+	"github.com/pressurelab/pressurelab/lab/study"
+)
+
+// BenchmarkOverhead saturates a handler that computes for 5 µs, with and without
+// the ledger and the meters. Instrumented should be within 5% of control:
+//
+//	go test -bench Overhead -count 10 | go tool benchstat -col /mode -
+func BenchmarkOverhead(b *testing.B) { inBothModes(b, 5*time.Microsecond) }
+
+// BenchmarkEmptyHandler leaves nothing for the instruments to hide behind. The
+// difference between the modes should be at most 1.5 times BenchmarkHandOff.
+func BenchmarkEmptyHandler(b *testing.B) { inBothModes(b, 0) }
+
+func inBothModes(b *testing.B, work time.Duration) {
+	for _, mode := range []string{"control", "instrumented"} {
+		b.Run("mode="+mode, func(b *testing.B) {
+			delivery, err := study.Saturation{Events: b.N, Work: work, Control: mode == "control"}.Run(b.Context())
+			require.NoError(b, err)
+			b.ReportMetric(delivery.Nanoseconds, "ns/op")
+			b.ReportMetric(delivery.Allocations, "allocs/delivery")
+		})
+	}
+}
+
+// BenchmarkHandOff passes one value from one goroutine to another.
+func BenchmarkHandOff(b *testing.B) { feedChannels(b.N, 1) }
+
+// BenchmarkSim should run the reference profile 400 times as fast as the real clock.
+func BenchmarkSim(b *testing.B) {
+	s := labtest.Profile(b, "sustained-60s")
+	for b.Loop() {
+		labtest.Simulate(b, s)
+	}
+	b.ReportMetric(s.Length().Seconds()*float64(b.N)/b.Elapsed().Seconds(), "x-real-time")
+}
+
+// BenchmarkDriver takes events to three subscribers as fast as it can. The lab, with
+// its whole ledger and its report, should reach a third of the rate of a bare loop.
+func BenchmarkDriver(b *testing.B) {
+	const events = 1_000_000
+	b.Run("with=channels", func(b *testing.B) {
+		for b.Loop() {
+			feedChannels(events, 3)
+		}
+		b.ReportMetric(events*float64(b.N)/b.Elapsed().Seconds(), "events/s")
+	})
+	b.Run("with=lab", func(b *testing.B) {
+		s := threeSubscribers(b, "report=brief", "load.duration=1ms", "load.rate=0", fmt.Sprint("load.burst=", events))
+		for b.Loop() {
+			requireAllCompleted(b, labtest.Run(b, s), events)
+		}
+		b.ReportMetric(events*float64(b.N)/b.Elapsed().Seconds(), "events/s")
+	})
+}
+
+// BenchmarkPacedDriver offers 500,000 events a second, which should leave the
+// publisher's lag under 10 ms.
+func BenchmarkPacedDriver(b *testing.B) {
+	s := threeSubscribers(b, "report=brief", "load.duration=2s", "load.rate=500000")
+	var lag, age float64
+	for b.Loop() {
+		r := labtest.Run(b, s)
+		requireAllCompleted(b, r, 1_000_000)
+		lag = max(lag, float64(r.Total.PublisherLag.P99))
+		for _, subscriber := range r.Total.Subscribers {
+			age = max(age, float64(subscriber.AgeEnd.P99))
+		}
+	}
+	b.ReportMetric(lag, "lag-p99-ms")
+	b.ReportMetric(age, "age-p99-ms")
+}
+
+func threeSubscribers(t testing.TB, settings ...string) lab.Scenario {
+	return labtest.Parse(t, `
+classes:
+  - {name: dashboard, kind: state, share: 80, keys: 2000}
+  - {name: hint, kind: hint, share: 15, keys: 500}
+  - {name: command, kind: command, share: 5}
+subscribers: [{name: healthy, count: 3}]
+phases: [{name: load, duration: 1s, rate: 1}]`, settings...)
+}
+
+func requireAllCompleted(t testing.TB, r *lab.Report, events int64) {
+	for name, subscriber := range r.Total.Subscribers {
+		require.Equal(t, events, subscriber.Completed, name)
+	}
+}
+
+// feedChannels is the least that a fan-out can be: a channel and a reader for each subscriber.
+func feedChannels(events, subscribers int) {
+	var readers sync.WaitGroup
+	channels := make([]chan int, subscribers)
+	for i := range channels {
+		channel := make(chan int, 1024)
+		channels[i] = channel
+		readers.Go(func() {
+			for range channel {
+			}
+		})
+	}
+	for event := range events {
+		for _, channel := range channels {
+			channel <- event
+		}
+	}
+	for _, channel := range channels {
+		close(channel)
+	}
+	readers.Wait()
+}
+
+// BenchmarkScale simulates an overloaded subscriber that coalesces, and then ten
+// times as much of one thing. That should take at most twelve times as long.
+func BenchmarkScale(b *testing.B) {
+	for _, dimension := range scaleDimensions {
+		for _, times := range []int{1, 10} {
+			b.Run(fmt.Sprintf("of=%s/times=%d", dimension.name, times), func(b *testing.B) {
+				s := dimension.scenario(b, times)
+				for b.Loop() {
+					labtest.Simulate(b, s)
+				}
+			})
+		}
+	}
+}
+
+type scaleDimension struct {
+	name, setting string
+	base          int
+}
+
+var scaleDimensions = []scaleDimension{
+	{"events", "load.duration=%ds", 20},
+	{"keys", "dashboard.keys=%d", 5000},
+	{"subscribers", "slow.count=%d", 2},
+}
+
+func (d scaleDimension) scenario(t testing.TB, times int) lab.Scenario {
+	return labtest.Parse(t, `
+report: brief
+classes: [{name: dashboard, kind: state, keys: 5000}]
+subscribers:
+  - {name: slow, role: slow, count: 2, service: 1ms, policy: {dashboard: {use: coalesce, order: busiest}}}
+phases: [{name: load, duration: 20s, rate: 5000}]
+drain: 2m`, fmt.Sprintf(d.setting, d.base*times))
+}
