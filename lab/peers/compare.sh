@@ -24,17 +24,21 @@ compare() {
 }
 
 show() {
-	go tool benchstat -col "$1" -filter "$2" "$work/results"
+	go tool benchstat -col "$1" -filter="$2" "$work/results"
 	echo
 }
 
 [ $# -gt 0 ] || set -- overhead driver scale mailbox bus forwarder durable
 for name; do
 	case $name in
-	overhead) compare . 'Overhead|EmptyHandler|HandOff' /mode ;;
+	overhead)
+		compare . 'Overhead|EmptyHandler|HandOff' /mode -.name:HandOff
+		show .name .name:HandOff
+		;;
 	driver)
 		compare . 'Driver|Sim' /with '.name:Driver'
-		show .file '-.name:Driver'
+		show .name .name:PacedDriver
+		show .name .name:Sim
 		;;
 	scale) compare . Scale /times ;;
 	mailbox)

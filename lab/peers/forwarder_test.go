@@ -2,6 +2,7 @@ package peers
 
 import (
 	"context"
+	"runtime"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -26,7 +27,7 @@ func BenchmarkSend(b *testing.B) {
 		poll time.Duration
 	}{{"diode", 0}, {"polled-diode", time.Millisecond}} {
 		b.Run("with="+side.name, func(b *testing.B) {
-			sink := newSink()
+			sink := new(sink)
 			writer := diode.NewWriter(sink, forwarder.DefaultCapacity, side.poll, nil)
 			defer writer.Close()
 			var e entry
@@ -34,9 +35,9 @@ func BenchmarkSend(b *testing.B) {
 		})
 	}
 	b.Run("with=forwarder", func(b *testing.B) {
-		sink, hub := newSink(), telemetry.NewHub()
+		sink, hub := new(sink), telemetry.NewHub()
 		f := forwarder.New(hub, "entries")
-		require.NoError(b, logged.Attach(hub, "sink", func(context.Context, entry, struct{}) { sink.take() }))
+		require.NoError(b, logged.Attach(hub, "sink", func(context.Context, entry, struct{}) { sink.taken.Add(1) }))
 		var serving sync.WaitGroup
 		defer serving.Wait()
 		ctx, stop := context.WithCancel(b.Context())
@@ -47,44 +48,41 @@ func BenchmarkSend(b *testing.B) {
 	})
 }
 
-// sink is a consumer that says when it has caught up.
-type sink struct {
-	taken    int64
-	awaited  atomic.Int64
-	caughtUp chan struct{}
-}
-
-func newSink() *sink { return &sink{caughtUp: make(chan struct{}, 1)} }
-
-func (s *sink) take() {
-	if s.taken++; s.taken == s.awaited.Load() {
-		s.caughtUp <- struct{}{}
-	}
-}
+// sink is a consumer that counts.
+type sink struct{ taken atomic.Int64 }
 
 func (s *sink) Write(p []byte) (int, error) {
-	s.take()
+	s.taken.Add(1)
 	return len(p), nil
 }
 
 // measure times only the sends, in bursts that fit. A producer that ran on would
 // overflow either side, and dropping everything is very fast.
 func (s *sink) measure(b *testing.B, send func()) {
-	var sending time.Duration
+	var (
+		sending time.Duration
+		sent    int64
+	)
 	for left := b.N; left > 0; {
-		burst := min(left, forwarder.DefaultCapacity/2)
-		left -= burst
-		s.awaited.Add(int64(burst))
-		began := time.Now()
+		burst, began := min(left, forwarder.DefaultCapacity/2), time.Now()
 		for range burst {
 			send()
 		}
-		sending += time.Since(began)
-		select {
-		case <-s.caughtUp:
-		case <-time.After(10 * time.Second):
-			b.Fatal("an entry was lost")
+		sending, sent, left = sending+time.Since(began), sent+int64(burst), left-burst
+		for nudges := 0; !s.reaches(sent); nudges++ {
+			require.Less(b, nudges, 100, "an entry was lost")
+			send() // the diode's consumer can sleep through a signal, until the next
+			sent++
 		}
 	}
 	b.ReportMetric(float64(sending)/float64(b.N), "ns/op")
+}
+
+func (s *sink) reaches(count int64) bool {
+	for began := time.Now(); s.taken.Load() < count; runtime.Gosched() {
+		if time.Since(began) > 20*time.Millisecond {
+			return false
+		}
+	}
+	return true
 }
