@@ -92,14 +92,13 @@ func (s *Station) offer(m schedule.Message) {
 		return
 	}
 	s.joinedQueue(m)
-	s.queue.Offer(s.at, s.itemOf(m))
+	s.pack(s.queue.Draft(), m)
+	s.queue.OfferDraft(s.at)
 }
 
-func (s *Station) itemOf(m schedule.Message) item {
-	return item{
-		Value: m.ID, Key: m.Lane, Seq: uint64(m.Seq), Due: m.Due,
-		Size: int32(*s.plan.Scenario.Payload), Class: uint16(m.Class), Tenant: uint16(m.Tenant),
-	}
+func (s *Station) pack(it *item, m schedule.Message) {
+	it.Value, it.Key, it.Seq, it.Due = m.ID, m.Lane, uint64(m.Seq), m.Due
+	it.Size, it.Class, it.Tenant = int32(*s.plan.Scenario.Payload), uint16(m.Class), uint16(m.Tenant)
 }
 
 func messageOf(it *item) schedule.Message {

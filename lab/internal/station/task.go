@@ -31,17 +31,18 @@ func (s *Station) nextTask() *task {
 		s.crew.redo, t.queued = popFront(s.crew.redo), false
 		return t
 	}
-	taken, ok := s.queue.Take(s.at)
-	if !ok {
-		return nil
-	}
 	t, made := s.crew.tasks.get()
 	if made {
 		s.wire(t)
 	}
-	t.message, t.ticket, t.open, t.attempts = messageOf(taken.Item()), taken, true, 0
-	s.leftQueue(uint16(t.message.Tenant))
-	t.owedSince, t.fresh = s.handOver(t.message)
+	if !s.queue.TakeInto(s.at, &t.ticket) {
+		s.recycle(t)
+		return nil
+	}
+	m := messageOf(t.ticket.Item())
+	t.message, t.open, t.attempts = m, true, 0
+	s.leftQueue(uint16(m.Tenant))
+	t.owedSince, t.fresh = s.handOver(m)
 	return t
 }
 
@@ -91,7 +92,7 @@ func (s *Station) conclude(t *task, outcome ledger.Outcome, cause string) {
 			s.gauges.stale(t.message.Class, s.now-t.owedSince)
 		}
 	}
-	s.queue.Done(t.ticket)
+	s.queue.Finish(&t.ticket)
 }
 
 func (s *Station) recycle(t *task) {

@@ -192,7 +192,9 @@ func (s *Station) replay(m schedule.Message) {
 		s.vault.replays[m.ID] = struct{}{}
 	}
 	s.joinedQueue(m)
-	s.queue.Restore(s.at, s.itemOf(m))
+	var restored item
+	s.pack(&restored, m)
+	s.queue.Restore(s.at, restored)
 }
 
 func byID(a, b schedule.Message) int { return cmp.Compare(a.ID, b.ID) }
