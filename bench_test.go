@@ -29,7 +29,9 @@ func inBothModes(b *testing.B, work time.Duration) {
 			delivery, err := study.Saturation{Events: b.N, Work: work, Control: mode == "control"}.Run(b.Context())
 			require.NoError(b, err)
 			b.ReportMetric(delivery.Nanoseconds, "ns/op")
-			b.ReportMetric(delivery.Allocations, "allocs/delivery")
+			if work == 0 {
+				b.ReportMetric(delivery.Allocations, "allocs/delivery")
+			}
 		})
 	}
 }

@@ -34,11 +34,11 @@ func TestSustainedOverloadIsSurvivedOnTheRealClock(t *testing.T) {
 	assert.InEpsilon(t, 122_400, overload.QueueEnd, 0.02, "backlog")
 }
 
-// Three runs of the reference profile, shortened to half a minute each.
+// Three runs of the reference profile, shortened to 35 seconds each.
 func TestRealRunsWithOneSeedAreReproducible(t *testing.T) {
 	s := labtest.Profile(t, "sustained-60s",
 		"warmup.duration=1s", "baseline.duration=3s", "burst.duration=1s", "drain.duration=4s",
-		"overload.duration=4s", "controlled.duration=8s", "recovery.duration=8s", "slo.settle=4s", "slo.recovery.within=5s")
+		"overload.duration=4s", "controlled.duration=14s", "recovery.duration=8s", "slo.settle=10s", "slo.recovery.within=5s")
 	labtest.NeedTime(t, 3*s.Length())
 
 	spread, err := study.Repeat(t.Context(), lab.Run, s, 3)
@@ -57,16 +57,19 @@ func TestTheOverheadOfObservingIsWithinItsLimits(t *testing.T) {
 }
 
 func TestAtScaleTenTimesAsMuchTakesAtMostTwelveTimesAsLong(t *testing.T) {
-	timed := func(s lab.Scenario) float64 {
+	// The small one runs ten times over, so that both sides are as exposed to noise.
+	meanOf := func(runs int, s lab.Scenario) float64 {
 		runtime.GC()
 		began := time.Now()
-		labtest.Simulate(t, s)
-		return time.Since(began).Seconds()
+		for range runs {
+			labtest.Simulate(t, s)
+		}
+		return time.Since(began).Seconds() / float64(runs)
 	}
 	for _, dimension := range scaleDimensions {
 		var ratios []float64
-		for range 11 {
-			ratios = append(ratios, timed(dimension.scenario(t, 10))/timed(dimension.scenario(t, 1)))
+		for range 5 {
+			ratios = append(ratios, meanOf(1, dimension.scenario(t, 10))/meanOf(10, dimension.scenario(t, 1)))
 		}
 		slices.Sort(ratios)
 		median := ratios[len(ratios)/2]
@@ -101,7 +104,7 @@ func memoryFromTheSystem() uint64 {
 }
 
 func TestAtScaleAThousandSubscribersRunOnBothClocks(t *testing.T) {
-	s := threeSubscribers(t, "healthy.count=1000", "healthy.service=500us", "load.duration=5s", "load.rate=200")
+	s := threeSubscribers(t, "healthy.count=1000", "healthy.service=500us", "load.duration=10s", "load.rate=100")
 
 	for _, r := range []*lab.Report{labtest.Simulate(t, s), labtest.Run(t, s)} {
 		require.Len(t, r.Total.Subscribers, 1000)

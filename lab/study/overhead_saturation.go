@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"math"
+	"runtime"
 	"sync"
 	"time"
 
@@ -58,7 +59,7 @@ var stepsPerSecond = sync.OnceValue(func() float64 {
 	fastest := time.Duration(math.MaxInt64)
 	for range 20 {
 		began := time.Now()
-		compute(1, steps)
+		runtime.KeepAlive(compute(1, steps))
 		fastest = min(fastest, max(time.Since(began), time.Microsecond))
 	}
 	return steps / fastest.Seconds()
