@@ -89,6 +89,7 @@ const (
 	Interrupted  Reason = "interrupted"
 	NoProgress   Reason = "no_progress"
 	MemoryLimit  Reason = "memory_limit"
+	WorkerDied   Reason = "worker_died"
 )
 
 // LocalBus is Environment.Bus when the built-in bus carried the events.

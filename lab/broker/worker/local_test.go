@@ -70,6 +70,8 @@ func TestAKilledWorkerFailsTheRunByNameAndTheRestIsReported(t *testing.T) {
 	require.True(t, dead.Died)
 	require.False(t, living.Died)
 	assert.Equal(t, report.Fail, r.Verdict)
+	assert.Equal(t, report.WorkerDied, r.Ending.Reason)
+	assert.Empty(t, r.Stuck)
 	assert.Equal(t, `worker "`+dead.Name+`" died`, r.Ending.Detail)
 	assert.Contains(t, printed(t, r), dead.Name+" died while hosting "+dead.Subscribers[0])
 	assert.NotContains(t, r.Total.Subscribers, dead.Subscribers[0])

@@ -49,6 +49,7 @@ func mourn(r *report.Report, w report.Worker, cause error) {
 	}
 	r.Notes = append(r.Notes, fmt.Sprintf("worker %q died: %v", w.Name, cause))
 	if r.Ending.Reason == report.NoProgress {
-		r.Ending.Detail, r.Stacks = fmt.Sprintf("worker %q died", w.Name), "" // nothing in this process is stuck
+		r.Ending.Reason, r.Ending.Detail = report.WorkerDied, fmt.Sprintf("worker %q died", w.Name)
+		r.Stuck, r.Stacks = nil, "" // it stopped the run as a stuck handler would, but nothing is stuck
 	}
 }
