@@ -104,23 +104,36 @@ func TestAFileReadsTheSameHoweverItWasSavedOrTyped(t *testing.T) {
 		"durations":             with("1.087ms", "1087 µs", "250ms", "0.25 s", "30s", "0.5 min", "20s", "20 Seconds", "window: 1s", "window: 1\u00a0S"),
 		"sizes":                 with("100B", "0.1 kB"),
 		"counts":                with("10000", "10_000", "keys: 2000", `keys: "2000"`, "workers: 16", "workers: 016", "keys: 500", "keys: 500.0"),
+		"a seed with a point":   with("seed: 7007", "seed: 7007.0"),
 		"null":                  with("window: 1s", "window: 1s\ndrain: null"),
 	} {
 		t.Run(name, func(t *testing.T) { assert.Equal(t, want, parsed(t, text)) })
 	}
 }
 
+func TestEveryEscapeOfJSONIsRead(t *testing.T) {
+	const rest = `"subscribers": [{"name": "a"}], "phases": [{"name": "p", "duration": "1s", "rate": 1}]}`
+	s := parsed(t, `{"name": "\ud83d\ude80 \uD842\uDFB7 caf\u00e9 a\/b \\ud83d\\ude80 \"", `+rest)
+	assert.Equal(t, `🚀 𠮷 café a/b \ud83d\ude80 "`, s.Name)
+
+	_, err := scenario.Parse("f", []byte("{\n"+`"name": "half \ud83d", `+rest))
+	assert.ErrorContains(t, err, "f:2: this is not valid YAML (found invalid Unicode character escape")
+}
+
 func TestAFileThatIsNoScenarioSaysSo(t *testing.T) {
 	for text, want := range map[string]string{
-		"":                        "f:1: found nothing, not a scenario",
-		"time,class\n0,hint\n":    "f:1: found a single value, not a scenario",
-		"name: a\ntopic: caf\xe9": "f:2: this is not UTF-8 text",
-		"name: a\n\ntopic: \x01":  "f:3: this is not valid YAML",
-		"name: {{name}}":          "f:1: a mapping stands where a field's name should",
-		"name: !secret x":         `f:1: the YAML tag "!secret"`,
-		"a: &a [*a]":              "f:1: the alias \"*a\" is inside its own anchor",
-		"name:\u00a0a: b: c":      "no-break space",
-		"<<: 1":                   "f:1: << merges mappings",
+		"":                                    "f:1: found nothing, not a scenario",
+		"time,class\n0,hint\n":                "f:1: found a single value, not a scenario",
+		"name: a\ntopic: caf\xe9":             "f:2: this is not UTF-8 text",
+		"name: a\n\ntopic: \x01":              "f:3: this is not valid YAML",
+		"name: {{name}}":                      "f:1: a mapping stands where a field's name should",
+		"name: !secret x":                     `f:1: the YAML tag "!secret"`,
+		"a: &a [*a]":                          "f:1: the alias \"*a\" is inside its own anchor",
+		"name:\u00a0a: b: c":                  "no-break space",
+		"name:\u00a0a\ntopic: b":              "line 1 has a tab or a no-break space",
+		"```yaml\nname: a\n```":               "line 1 is a Markdown fence",
+		"{\n// why: to see\n\"name\": \"a\"}": "start the comment on line 2 with #",
+		"<<: 1":                               "f:1: << merges mappings",
 	} {
 		_, err := scenario.Parse("f", []byte(text))
 		assert.ErrorContains(t, err, want)

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"regexp"
 	"strings"
 
 	"github.com/dustin/go-humanize"
@@ -64,6 +65,9 @@ func parseYAML(text string) (*node, error) {
 	if strings.Count(text, ",")+strings.Count(text, ":")+strings.Count(text, "-")+strings.Count(text, "?") > maxMarks {
 		return nil, fmt.Errorf("the file has more than %s commas, colons, dashes and question marks; %s", humanize.Comma(maxMarks), useCount)
 	}
+	if json.Valid([]byte(text)) {
+		text = joinSurrogates(text)
+	}
 	root := &node{shape: blank, line: 1}
 	for docs := yaml.NewDecoder(strings.NewReader(text)); ; {
 		var doc yaml.Node
@@ -84,6 +88,20 @@ func parseYAML(text string) (*node, error) {
 	}
 }
 
+// jsonEscape matches a surrogate pair, or else the start of any other escape.
+var jsonEscape = regexp.MustCompile(`(?i)\\ud[89ab]..\\ud[c-f]..|\\.`)
+
+// joinSurrogates spells out the one escape that JSON has and YAML lacks: the two
+// halves in which many encoders write an emoji.
+func joinSurrogates(text string) string {
+	return jsonEscape.ReplaceAllStringFunc(text, func(escape string) string {
+		if len(escape) == len(`\ud83d\ude00`) {
+			_ = json.Unmarshal([]byte(`"`+escape+`"`), &escape) // it is part of valid JSON
+		}
+		return escape
+	})
+}
+
 const useCount = "use count for subscribers that are alike, and a trace for recorded load"
 
 func syntaxError(err error, text string) error {
@@ -98,11 +116,24 @@ func syntaxError(err error, text string) error {
 	if from := bad.ContextMark.Line; from > 0 && from != line {
 		cause += fmt.Sprintf(", %s from line %d", bad.ContextMsg, from)
 	}
-	remedy := "check the brackets, quotes and indentation"
-	if lines := strings.SplitN(text, "\n", line+1); line <= len(lines) && strings.ContainsAny(lines[line-1], "\t\u00a0") {
-		remedy = "the line has a tab or a no-break space, so retype it with plain spaces"
+	return errorAt(line, "this is not valid YAML (%s); %s", cause, syntaxRemedy(text, line))
+}
+
+// syntaxRemedy looks for the usual causes on the line above too, since the parser
+// often stumbles one line late.
+func syntaxRemedy(text string, line int) string {
+	lines := strings.SplitN(text, "\n", line+1)
+	for n := min(line, len(lines)); n >= max(1, line-1); n-- {
+		switch content := strings.TrimSpace(lines[n-1]); {
+		case strings.HasPrefix(content, "```"):
+			return fmt.Sprintf("line %d is a Markdown fence, so remove it", n)
+		case strings.HasPrefix(content, "//"):
+			return fmt.Sprintf("start the comment on line %d with #", n)
+		case strings.Contains(lines[n-1], "\u00a0"), n == line && strings.Contains(lines[n-1], "\t"):
+			return fmt.Sprintf("line %d has a tab or a no-break space, so retype it with plain spaces", n)
+		}
 	}
-	return errorAt(line, "this is not valid YAML (%s); %s", cause, remedy)
+	return "check the brackets, quotes and indentation"
 }
 
 // anchors holds the anchored values that are complete. Since an alias may name

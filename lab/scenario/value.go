@@ -59,7 +59,7 @@ func parseCount(text string) (int64, error) {
 }
 
 func parseSeed(text string) (uint64, error) {
-	seed, err := strconv.ParseUint(squeeze(text), 10, 64)
+	seed, err := strconv.ParseUint(strings.TrimSuffix(squeeze(text), ".0"), 10, 64)
 	if err != nil {
 		return 0, malformed(text, "a whole number from 0 to 2^64-1", "7007")
 	}
