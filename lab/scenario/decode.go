@@ -63,6 +63,9 @@ func fieldsIn(t reflect.Type) []string {
 
 func (c *checker) decodeList(v reflect.Value, at place, n *node) {
 	for i, item := range n.items {
+		if c.swamped() {
+			return
+		}
 		c.lines[at.index(i).key()] = item.line
 		v.Set(reflect.Append(v, reflect.Zero(v.Type().Elem())))
 		c.decode(v.Index(i), "", at.index(i), item)
@@ -127,6 +130,9 @@ func (c *checker) unknownField(t reflect.Type, at place, e entry) {
 // omissions finds the fields that a file left out where a Go value would just
 // hold zero, and zero is too easily not what was meant.
 func (c *checker) omissions(s Scenario) {
+	if len(s.Phases) > maxPhases {
+		return // which is the fault to report
+	}
 	for i := range s.Phases {
 		at := item("phases", i)
 		mentioned := func(field string) bool { return c.written(at.at(field)) || c.faulty[at.at(field).key()] }

@@ -13,8 +13,10 @@ import (
 	"github.com/agnivade/levenshtein"
 )
 
-// maxShown is how many faults an error spells out before it only counts them.
-const maxShown = 50
+const (
+	maxShown   = 50   // faults that an error spells out before it only counts them
+	maxCounted = 1000 // faults after which the rest of a file is not worth its cost
+)
 
 // A place is the way from the top of a scenario to one of its values: field
 // names, map keys and positions in lists, which count from 1.
@@ -49,6 +51,8 @@ func newChecker(file string) *checker {
 // addf records a fault, unless it may only echo one already found at that place.
 func (c *checker) addf(at place, format string, args ...any) {
 	switch {
+	case c.swamped():
+		return
 	case c.faulty[at.key()]:
 	case c.count >= maxShown:
 		c.count++
@@ -63,6 +67,8 @@ func (c *checker) add(at place, line int, text string) {
 		c.faults = append(c.faults, fault{at, line, text})
 	}
 }
+
+func (c *checker) swamped() bool { return c.count >= maxCounted }
 
 // distrust notes that the value at a place is not the one its author meant.
 func (c *checker) distrust(at place) {
@@ -105,7 +111,9 @@ func (c *checker) err(s Scenario) error {
 		}
 		errs = append(errs, errors.New(text))
 	}
-	if c.count > maxShown {
+	if c.swamped() {
+		errs = append(errs, fmt.Errorf("and at least %d more faults", maxCounted-maxShown))
+	} else if c.count > maxShown {
 		errs = append(errs, fmt.Errorf("and %d more faults", c.count-maxShown))
 	}
 	return errors.Join(errs...)

@@ -32,7 +32,7 @@ func addFiles(f *testing.F, patterns ...string) {
 
 func requireLocated(t *testing.T, err error) {
 	for line := range strings.SplitSeq(err.Error(), "\n") {
-		require.Regexp(t, `^(f(:[1-9]\d*)?: |and \d+ more faults$)`, line)
+		require.Regexp(t, `^(f(:[1-9]\d*)?: |and (at least )?\d+ more faults$)`, line)
 		require.True(t, printable(line), "%q", line)
 	}
 }

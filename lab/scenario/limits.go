@@ -14,6 +14,7 @@ const (
 	maxValues          = 250_000 // once aliases are expanded
 	bytesPerValue      = 64      // longer text counts as several values
 	maxName            = 200     // characters
+	maxKey             = 800     // bytes, of a key in a trace
 	maxTraceSize  Size = 64 << 20
 	maxTraceLine  Size = 64 << 10
 	maxTraceRows       = 1_000_000 // in all phases together

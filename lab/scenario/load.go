@@ -41,6 +41,9 @@ func parse(name string, data []byte, open traceOpener) (Scenario, error) {
 	if err != nil {
 		return Scenario{}, inFile(name, err)
 	}
+	if c.swamped() {
+		return Scenario{}, c.err(s)
+	}
 	c.omissions(s)
 	resolved := c.resolve(s, open)
 	if err := c.err(s); err != nil {

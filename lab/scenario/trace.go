@@ -155,7 +155,11 @@ func (t *traceReader) open(data []byte) (body string, above int, err error) {
 			return "", 0, errorAt(number, "the line is past the limit of %v; give each arrival a line of its own", maxTraceLine)
 		}
 	}
-	return t.findHeader(text)
+	body, above, err = t.findHeader(text)
+	if err == nil && number-above > t.room {
+		err = errTooManyRows
+	}
+	return body, above, err
 }
 
 func newCSV(text string, separator rune) *csv.Reader {
@@ -259,8 +263,11 @@ func checkArrival(a Arrival, classes []string) error {
 	if a.Class != "" && !slices.Contains(classes, a.Class) {
 		return fmt.Errorf("there is no class %s; %s", quote(a.Class), suggest(a.Class, classes))
 	}
-	if !printable(a.Key) || len(a.Key) > 4*maxName {
-		return fmt.Errorf("the key %s is too long or cannot be printed on one line; change it", quote(a.Key))
+	if len(a.Key) > maxKey {
+		return fmt.Errorf("the key %s is past the limit of %d bytes; shorten it", quote(a.Key), maxKey)
+	}
+	if !printable(a.Key) {
+		return fmt.Errorf("the key %s has a character that cannot be printed on one line; remove it", quote(a.Key))
 	}
 	return nil
 }
