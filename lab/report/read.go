@@ -45,18 +45,16 @@ func Load(path string) (*Report, error) {
 // It checks the report's shape; [Report.Verify] checks that it tells the truth.
 func Read(in io.Reader) (*Report, error) {
 	bounded := &io.LimitedReader{R: in, N: maxSize + 1}
-	r, err := decode(json.NewDecoder(transform.NewReader(bounded, unicode.BOMOverride(transform.Nop))))
+	d := newSource(transform.NewReader(bounded, unicode.BOMOverride(transform.Nop)))
+	r, err := decode(d)
 	var syntax *json.SyntaxError
-	var mistyped *json.UnmarshalTypeError
 	switch {
 	case bounded.N == 0:
 		return nil, errTooLarge
 	case errors.Is(err, io.EOF), errors.Is(err, io.ErrUnexpectedEOF):
 		return nil, errors.New("the report is cut short: the file ends in the middle of its JSON")
 	case errors.As(err, &syntax):
-		return nil, fmt.Errorf("not valid JSON: %w", err)
-	case errors.As(err, &mistyped):
-		return nil, fmt.Errorf("the field %s cannot hold this %s", layout.Name(mistyped.Field), mistyped.Value)
+		return nil, fmt.Errorf("line %d: not valid JSON: %w", d.syntaxLine(), err)
 	case err != nil:
 		return nil, err
 	}
@@ -67,7 +65,7 @@ func Read(in io.Reader) (*Report, error) {
 }
 
 // decode takes the windows one at a time, so that their text is never held whole.
-func decode(d *json.Decoder) (*Report, error) {
+func decode(d *source) (*Report, error) {
 	var syntax *json.SyntaxError
 	switch token, err := d.Token(); {
 	case err == io.EOF:
@@ -86,7 +84,7 @@ func decode(d *json.Decoder) (*Report, error) {
 		}
 		name, _ := token.(string)
 		if seen[name] {
-			return nil, fmt.Errorf("the field %s is given twice", layout.Name(name))
+			return nil, fmt.Errorf("line %d: the field %s is given twice", d.line(), layout.Name(name))
 		}
 		seen[name] = true
 		if err := r.decodeField(d, name); err != nil {
@@ -108,7 +106,7 @@ func decode(d *json.Decoder) (*Report, error) {
 	return r, nil
 }
 
-func (r *Report) decodeField(d *json.Decoder, name string) error {
+func (r *Report) decodeField(d *source, name string) error {
 	if name == "windows" {
 		return r.decodeWindows(d)
 	}
@@ -116,17 +114,17 @@ func (r *Report) decodeField(d *json.Decoder, name string) error {
 	if err := d.Decode(&value); err != nil {
 		return err
 	}
-	field, err := json.Marshal(map[string]json.RawMessage{name: value})
-	if err != nil {
-		return err
+	if name == "scenario" { // which has rules of its own, for null too
+		if err := json.Unmarshal(value, &r.Scenario); err != nil {
+			return fmt.Errorf("in scenario, from line %d: %w", d.line()-linesIn(value), err)
+		}
+		return nil
 	}
-	if err := json.Unmarshal(field, r); err != nil {
-		return fmt.Errorf("in %s: %w", layout.Name(name), err)
-	}
-	return nil
+	key, _ := json.Marshal(name)
+	return d.unmarshal(fmt.Appendf(nil, "{%s:%s}", key, value), r)
 }
 
-func (r *Report) decodeWindows(d *json.Decoder) error {
+func (r *Report) decodeWindows(d *source) error {
 	switch token, err := d.Token(); {
 	case err != nil || token == nil:
 		return err
@@ -134,12 +132,16 @@ func (r *Report) decodeWindows(d *json.Decoder) error {
 		return errors.New("the field windows is not a list")
 	}
 	for d.More() {
+		var text json.RawMessage
+		if err := d.Decode(&text); err != nil {
+			return err
+		}
 		var w Window
-		if err := d.Decode(&w); err != nil {
+		if err := d.unmarshal(text, &w); err != nil {
 			return err
 		}
 		if w.End <= 0 && w.Subscribers == nil {
-			return fmt.Errorf("window %d is empty", len(r.Windows)+1)
+			return fmt.Errorf("line %d: window %d is empty", d.line(), len(r.Windows)+1)
 		}
 		r.Windows = append(r.Windows, w)
 	}

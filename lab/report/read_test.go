@@ -2,6 +2,7 @@ package report_test
 
 import (
 	"bytes"
+	"fmt"
 	"io"
 	"os"
 	"path/filepath"
@@ -27,7 +28,7 @@ func TestASavedReportReadsBackHoweverItWasSaved(t *testing.T) {
 		"as written":             clean,
 		"by Notepad":             "\ufeff" + crlf,
 		"by PowerShell":          utf16,
-		"with a field to ignore": strings.Replace(clean, "{", `{"added_later": [1],`, 1),
+		"with a field to ignore": strings.Replace(clean, "{", `{"added_later": [1], "unknown": null,`, 1),
 	} {
 		t.Run(name, func(t *testing.T) {
 			r, err := report.Read(strings.NewReader(file))
@@ -75,6 +76,36 @@ func TestABadFileGetsAnErrorThatNamesTheCause(t *testing.T) {
 		_, err := report.Read(strings.NewReader(file))
 		assert.ErrorContains(t, err, says)
 	}
+}
+
+func TestAFaultInAReportIsGivenItsLine(t *testing.T) {
+	good := string(saved(t, troubled().Judged()))
+	for _, tc := range []struct{ old, new, says string }{
+		{`"clock": "real"`, `"clock": real`, "not valid JSON"},
+		{`"clock": "real"`, `"clock" "real"`, "not valid JSON"},
+		{`"clock": "real"`, `clock: "real"`, "not valid JSON"},
+		{`"clock": "real",`, "\"clock\": \"real,", "not valid JSON"},
+		{`"planned": 600`, `"planned": NaN`, "not valid JSON"},
+		{`"queue":`, `"queue"::`, "not valid JSON"},
+		{`"planned": 600`, `"planned": 600.5`, "the field phases.planned cannot hold this number 600.5"},
+		{`"planned": 600`, `"planned": null`, "the field planned cannot hold this null"},
+		{`"p99": 0`, `"p99" : null`, "the field p99 cannot hold this null"},
+		{`"start_ms":0`, `"start_ms":null`, "the field start_ms cannot hold this null"},
+		{`"format": 1`, `"format": null`, "the field format cannot hold this null"},
+	} {
+		before, after, found := strings.Cut(good, tc.old)
+		require.True(t, found, tc.old)
+		_, err := report.Read(strings.NewReader(before + tc.new + after))
+		assert.ErrorContains(t, err, fmt.Sprintf("line %d: %s", 1+strings.Count(before, "\n"), tc.says), tc.new)
+	}
+}
+
+func TestTheWordNullIsStillText(t *testing.T) {
+	run := troubled()
+	run.Notes = []string{"null", `"count": null`, "count", "null"}
+	r, err := report.Read(bytes.NewReader(saved(t, run.Judged())))
+	require.NoError(t, err)
+	assert.Equal(t, run.Notes, r.Notes)
 }
 
 func TestAReportCutAnywhereIsRefusedAsCutShort(t *testing.T) {
