@@ -6,24 +6,28 @@ import (
 	"math"
 	"strconv"
 	"strings"
+	"unicode"
 
 	"github.com/dustin/go-humanize"
 )
 
 // Name quotes a user's name if it could be mistaken for the line around it.
 func Name(s string) string {
-	quoted := strconv.Quote(s)
-	if s == "" || len(quoted) != len(s)+2 || strings.ContainsAny(s, " =") {
-		return quoted
+	escaped := Text(quoteMarks.Replace(s))
+	if s == "" || escaped != s || strings.Contains(s, "=") || strings.ContainsFunc(s, unicode.IsSpace) {
+		return `"` + escaped + `"`
 	}
 	return s
 }
 
-// Text escapes whatever in s would break the line or steer a terminal.
+var quoteMarks = strings.NewReplacer(`"`, `\"`, `\`, `\\`)
+
+// Text escapes whatever in s would break the line or steer a terminal. It keeps
+// the joiners that Persian, the scripts of India and emoji are spelt with.
 func Text(s string) string {
 	var b strings.Builder
 	for _, r := range s {
-		if strconv.IsGraphic(r) {
+		if unicode.IsGraphic(r) || unicode.Is(unicode.Join_Control, r) {
 			b.WriteRune(r)
 		} else {
 			b.WriteString(strings.Trim(strconv.QuoteRune(r), "'"))

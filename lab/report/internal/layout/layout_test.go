@@ -18,6 +18,15 @@ func TestANameIsQuotedOnlyIfItCouldBeMisread(t *testing.T) {
 	}
 }
 
+func TestANameKeepsItsSpellingInAnyScript(t *testing.T) {
+	for _, name := range []string{"می\u200cخواهم", "👩\u200d💻"} {
+		assert.Equal(t, name, Name(name))
+		assert.Equal(t, name, Text(name))
+	}
+	assert.Equal(t, "\"東京\u3000駅\"", Name("東京\u3000駅"))
+	assert.Equal(t, `"a\u202eb"`, Name("a\u202eb"), "a mark that turns the line round is no part of a spelling")
+}
+
 func TestColumnsLineUpOnATerminal(t *testing.T) {
 	assert.Equal(t, []string{"東京   1", "abc  200"}, Columns([][]string{{"東京", "1"}, {"abc", "200"}}, " ", map[int]bool{1: true}))
 }
