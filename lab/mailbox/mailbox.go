@@ -206,7 +206,7 @@ func (m *Mailbox[T]) offer(class int, message *Message[T], commit *commit) (answ
 	m.latest = max(m.latest, due)
 	m.counts[class].Offered++
 	m.pack(m.queue.Draft(), class, due, message, commit)
-	switch m.queue.OfferDraft(now) {
+	switch m.queue.Offer(now) {
 	case queue.Queued:
 		m.wake()
 	case queue.Committing:

@@ -66,7 +66,7 @@ func (m *Mailbox[T]) take(w *worker[T]) bool {
 			if n == cap(w.tickets) {
 				w.tickets = slices.Grow(w.tickets, 1)
 			}
-			if !m.queue.TakeInto(now, &w.tickets[:n+1][n]) {
+			if !m.queue.Take(now, &w.tickets[:n+1][n]) {
 				break
 			}
 			w.tickets = w.tickets[:n+1]
@@ -119,7 +119,7 @@ func (m *Mailbox[T]) finish(w *worker[T], outcome outcome, began, ended time.Dur
 		if m.meter != nil {
 			m.meter.handled(ended - item.Due)
 		}
-		m.queue.Finish(&w.tickets[i])
+		m.queue.Done(&w.tickets[i])
 		if item.Value.commit != nil {
 			m.writer.Signal()
 		}

@@ -100,13 +100,15 @@ func (p *plant) run(hundreds int, length time.Duration) {
 		for range hundreds {
 			p.offered++
 			p.window.Offered++
-			p.queue.Offer(p.now, queue.Item[int, struct{}]{Key: p.offered % p.keys, Due: p.now})
+			*p.queue.Draft() = queue.Item[int, struct{}]{Key: p.offered % p.keys, Due: p.now}
+			p.queue.Offer(p.now)
 		}
 		p.now += step
 		p.longest = max(p.longest, p.queue.Len())
 		for range min(servedInAStep, p.queue.Len()) {
-			ticket, _ := p.queue.Take(p.now)
-			p.queue.Done(ticket)
+			var ticket queue.Ticket[int, struct{}]
+			p.queue.Take(p.now, &ticket)
+			p.queue.Done(&ticket)
 			p.window.Handled++
 			p.window.Busy += step / servedInAStep
 			p.window.AgeP99 = max(p.window.AgeP99, p.now-ticket.Item().Due)
@@ -118,7 +120,8 @@ func (p *plant) run(hundreds int, length time.Duration) {
 		p.controller.Observe(p.window)
 		p.window = control.Window{}
 		if p.controller.Switch() {
-			p.queue.SetControlled(p.now, p.controller.Controlled())
+			p.queue.Switch(p.controller.Controlled())
+			p.queue.Sweep(p.now, p.queue.Len())
 			p.switches = append(p.switches, p.now)
 		}
 	}

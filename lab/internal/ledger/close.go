@@ -14,8 +14,7 @@ import (
 type declarations struct {
 	byID, byCount int64
 	counted       []claim
-	observed      int64  // IDs that ended without arriving
-	due           uint32 // IDs whose time has come
+	observed      int64 // IDs that ended without arriving
 }
 
 // claim is a number of losses without their IDs.

@@ -29,6 +29,7 @@ type Ledger struct {
 
 	seen     uint32 // IDs that have arrived or been declared lost
 	highest  uint32 // of those
+	due      *schedule.DueCounter
 	declared declarations
 	evidence evidence
 }
@@ -53,7 +54,7 @@ func New(log *schedule.Log, subscriber string) *Ledger {
 	plan := log.Plan
 	l := &Ledger{
 		plan: plan, book: book{log: log}, lanes: make([]lane, plan.Lanes),
-		evidence: evidence{plan: plan, subscriber: subscriber},
+		due: plan.NewDueCounter(), evidence: evidence{plan: plan, subscriber: subscriber},
 	}
 	for i := range l.lanes {
 		l.lanes[i].owedSince = never

@@ -39,21 +39,7 @@ func (l *Ledger) Lookup(now time.Duration, id uint64) (schedule.Message, Standin
 
 // Unseen returns how many events have fallen due before now and have been neither
 // delivered nor declared lost: the queue of a bus, as it looks from outside.
-func (l *Ledger) Unseen(now time.Duration) int64 { return l.countUnseen(now, int64(l.plan.Events)) }
-
-// anyUnseen stops at the first, since counting opens the page of every event that is due.
-func (l *Ledger) anyUnseen(now time.Duration) bool { return l.countUnseen(now, 1) > 0 }
-
-func (l *Ledger) countUnseen(now time.Duration, enough int64) int64 {
-	due := &l.declared.due
-	for *due < l.plan.Events && int64(*due)-l.Seen() < enough {
-		if page, slot := l.find(*due + 1); page != nil && page.Messages[slot].Due >= now {
-			break
-		}
-		*due++
-	}
-	return max(0, int64(*due)-l.Seen())
-}
+func (l *Ledger) Unseen(now time.Duration) int64 { return max(0, l.due.Before(now)-l.Seen()) }
 
 // Seen returns how many events have been delivered or declared lost.
 func (l *Ledger) Seen() int64 { return int64(l.seen) + l.declared.byCount }
@@ -74,7 +60,7 @@ func (l *Ledger) OldestAge(now time.Duration) time.Duration {
 			return now - m.Due
 		}
 	}
-	if l.anyUnseen(now) {
+	if l.Unseen(now) > 0 {
 		if m, standing := l.Lookup(now, uint64(l.highest)+1); standing == Open {
 			return max(0, now-m.Due)
 		}
@@ -105,7 +91,7 @@ func (l *Ledger) Staleness(now time.Duration, byClass []time.Duration) {
 	}
 	for i, c := range l.plan.Classes {
 		// A key whose newer value was lost has nothing waiting; final_state judges that.
-		if l.classes[i].superseded == 0 || l.classes[i].held == 0 && !l.anyUnseen(now) {
+		if l.classes[i].superseded == 0 || l.classes[i].held == 0 && l.Unseen(now) == 0 {
 			continue
 		}
 		for _, lane := range l.lanes[c.FirstLane : c.FirstLane+c.Lanes] {

@@ -3,6 +3,8 @@
 package meter
 
 import (
+	"math"
+	"math/bits"
 	"time"
 
 	hdr "github.com/HdrHistogram/hdrhistogram-go"
@@ -18,56 +20,65 @@ const (
 	Fine   Precision = 3
 )
 
-// Counts is a histogram of whole numbers, with an exact maximum.
+// Counts is a histogram of whole numbers.
 type Counts struct {
 	histogram *hdr.Histogram
 	ceiling   int64
-	max       int64
 
-	// Under load one value follows its like, so a run of them is recorded as one.
-	latest, repeats int64
+	// Under load one value follows its like, so a run of them within one of the
+	// histogram's buckets is recorded as one.
+	bits               int // that a bucket's values share
+	low, span, repeats int64
 }
 
 // NewCounts makes a histogram. A value past the ceiling counts as the ceiling in
 // percentiles, rather than not at all.
 func NewCounts(ceiling int64, digits Precision) Counts {
 	ceiling = max(ceiling, 2)
-	return Counts{histogram: hdr.New(1, ceiling, int(digits)), ceiling: ceiling}
+	return Counts{
+		histogram: hdr.New(1, ceiling, int(digits)), ceiling: ceiling,
+		bits: bits.Len(uint(2 * math.Pow10(int(digits)))),
+	}
 }
 
 // Record adds a value that is not negative.
 func (c *Counts) Record(value int64) {
-	if value != c.latest {
-		c.flush()
-		c.latest = value
+	if uint64(value-c.low) >= uint64(c.span) {
+		c.startRun(value)
 	}
 	c.repeats++
+}
+
+func (c *Counts) startRun(value int64) {
+	c.flush()
+	c.span = 1 << max(0, bits.Len64(uint64(value))-c.bits)
+	c.low = value &^ (c.span - 1)
 }
 
 func (c *Counts) flush() {
 	if c.repeats == 0 {
 		return
 	}
-	if err := c.histogram.RecordValues(min(c.latest, c.ceiling), c.repeats); err != nil {
+	if err := c.histogram.RecordValues(min(c.low, c.ceiling), c.repeats); err != nil {
 		panic("meter: " + err.Error())
 	}
-	c.max, c.repeats = max(c.max, c.latest), 0
+	c.repeats = 0
 }
 
 // Len returns the number of values.
 func (c *Counts) Len() int64 { return c.histogram.TotalCount() + c.repeats }
 
-// Percentile takes a percentage, and gives zero when there are no values.
+// Percentile takes a percentage, and gives the top of the bucket in which that falls,
+// or zero when there are no values.
 func (c *Counts) Percentile(percent float64) int64 {
 	c.flush()
-	return min(c.histogram.ValueAtQuantile(percent), c.max)
+	return c.histogram.ValueAtQuantile(percent)
 }
 
 // MoveTo adds the values to a histogram of the same shape, and starts afresh.
 func (c *Counts) MoveTo(total *Counts) {
 	if c.flush(); c.Len() > 0 {
 		total.histogram.Merge(c.histogram)
-		total.max = max(total.max, c.max)
 	}
 	c.Reset()
 }
@@ -77,7 +88,7 @@ func (c *Counts) Reset() {
 	if c.Len() > 0 {
 		c.histogram.Reset()
 	}
-	c.max, c.repeats = 0, 0
+	c.repeats = 0
 }
 
 // Times is a histogram of durations. Percentiles are in whole microseconds; the
@@ -98,7 +109,7 @@ func (t *Times) Record(d time.Duration) {
 	d = max(d, 0)
 	t.sum += float64(d)
 	t.max = max(t.max, d)
-	t.micros.Record(d.Microseconds())
+	t.micros.Record(int64(uint64(d) / uint64(time.Microsecond)))
 }
 
 // Len returns the number of durations.
@@ -109,7 +120,7 @@ func (t *Times) Max() time.Duration { return t.max }
 
 // Percentile takes a percentage.
 func (t *Times) Percentile(percent float64) time.Duration {
-	return time.Duration(t.micros.Percentile(percent)) * time.Microsecond
+	return time.Duration(min(t.micros.Percentile(percent), t.max.Microseconds())) * time.Microsecond
 }
 
 // Dist summarises the durations.

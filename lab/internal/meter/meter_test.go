@@ -4,7 +4,9 @@ import (
 	"testing"
 	"time"
 
+	hdr "github.com/HdrHistogram/hdrhistogram-go"
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 )
 
 func TestPercentilesHaveThreeDigitsAndTheMeanAndMaximumAreExact(t *testing.T) {
@@ -18,6 +20,19 @@ func TestPercentilesHaveThreeDigitsAndTheMeanAndMaximumAreExact(t *testing.T) {
 	assert.InEpsilon(t, 990, float64(dist.P99), 0.001)
 	assert.EqualValues(t, 500.500007, dist.Mean)
 	assert.EqualValues(t, 1000.000007, dist.Max)
+}
+
+func TestRecordingRunsAsOneChangesNoPercentile(t *testing.T) {
+	for _, digits := range []Precision{Coarse, Fine} {
+		counts, plain := NewCounts(1<<30, digits), hdr.New(1, 1<<30, int(digits))
+		for i := range int64(100_000) {
+			counts.Record(i * i / 1000)
+			require.NoError(t, plain.RecordValue(i*i/1000))
+		}
+		counts.flush()
+
+		assert.True(t, plain.Equals(counts.histogram))
+	}
 }
 
 func TestAValueOutOfRangeIsStillCounted(t *testing.T) {

@@ -2,18 +2,11 @@ package queue
 
 import "time"
 
-// Offer applies the tenant's budget and the class's policy to an item.
-func (q *Queue[K, V]) Offer(now time.Duration, item Item[K, V]) Admission {
-	q.offered = item
-	return q.OfferDraft(now)
-}
-
-// Draft returns an empty item to fill in for OfferDraft. The pair is Offer for
-// large items, which it copies only once.
+// Draft returns an empty item to fill in for Offer, so that it is copied only once.
 func (q *Queue[K, V]) Draft() *Item[K, V] { return &q.offered }
 
-// OfferDraft offers the item that Draft returned.
-func (q *Queue[K, V]) OfferDraft(now time.Duration) Admission {
+// Offer applies the tenant's budget and the class's policy to the item that Draft returned.
+func (q *Queue[K, V]) Offer(now time.Duration) Admission {
 	item := &q.offered
 	admission := Refused
 	switch {

@@ -19,10 +19,10 @@ func BenchmarkOfferTakeDone(b *testing.B) {
 			b.ReportAllocs()
 			for i := uint32(0); b.Loop(); i++ {
 				now := time.Duration(i)
-				q.Offer(now, Item[uint32, uint32]{Key: i % 2000, Due: now})
+				q.offer(now, Item[uint32, uint32]{Key: i % 2000, Due: now})
 				if q.Len() > 1000 {
-					ticket, _ := q.Take(now)
-					q.Done(ticket)
+					ticket, _ := q.take(now)
+					q.done(ticket)
 				}
 			}
 		})

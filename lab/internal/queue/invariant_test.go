@@ -74,7 +74,7 @@ func (a *audit) offer(t *rapid.T) {
 	a.ids++
 	a.inside[a.ids] = false
 	class := rapid.IntRange(0, len(a.config.Classes)-1).Draw(t, "class")
-	admission := a.Offer(a.now, item{Value: a.ids, Key: rapid.IntRange(0, 4).Draw(t, "key"), Class: uint16(class), Due: a.now})
+	admission := a.Queue.offer(a.now, item{Value: a.ids, Key: rapid.IntRange(0, 4).Draw(t, "key"), Class: uint16(class), Due: a.now})
 	_, inside := a.inside[a.ids]
 	require.False(t, inside && admission == Refused)
 	if inside {
@@ -86,7 +86,7 @@ func (a *audit) take(t *rapid.T) {
 	if len(a.hands) > 0 && !a.config.Concurrent {
 		return
 	}
-	got, ok := a.Take(a.now)
+	got, ok := a.Queue.take(a.now)
 	if !ok {
 		return
 	}
@@ -110,7 +110,7 @@ func (a *audit) take(t *rapid.T) {
 func (a *audit) done(t *rapid.T) {
 	if len(a.hands) > 0 {
 		i := rapid.IntRange(0, len(a.hands)-1).Draw(t, "hand")
-		a.Done(a.hands[i])
+		a.Queue.done(a.hands[i])
 		a.hands = slices.Delete(a.hands, i, i+1)
 	}
 }
@@ -180,7 +180,7 @@ func (a *audit) checkItDrains(t *rapid.T) {
 	a.Sweep(a.now, math.MaxInt)
 	for range a.Len() + 3 {
 		for _, held := range a.hands {
-			a.Done(held)
+			a.Queue.done(held)
 		}
 		a.hands = nil
 		if a.RetryRemovals(); a.inFlight == nil {

@@ -1,22 +1,12 @@
 package queue
 
-import (
-	"math"
-	"time"
-)
+import "time"
 
 // Controlled reports whether the queue is in controlled mode.
 func (q *Queue[K, V]) Controlled() bool { return q.controlled }
 
-// SetControlled changes the mode. Entering controlled mode applies the policies
-// to the whole backlog.
-func (q *Queue[K, V]) SetControlled(now time.Duration, controlled bool) {
-	q.Switch(controlled)
-	q.Sweep(now, math.MaxInt)
-}
-
-// Switch is SetControlled for a caller who holds a lock that others need: it
-// leaves the backlog to calls of Sweep. A class is not served until it is swept.
+// Switch changes the mode. It leaves the backlog to calls of Sweep, between which
+// the caller can release a lock. A class is not served until it is swept.
 func (q *Queue[K, V]) Switch(controlled bool) {
 	if controlled == q.controlled {
 		return

@@ -55,8 +55,8 @@ type Queue[K comparable, V any] struct {
 	onShed     func(*Item[K, V], Reason)
 	onStored   func(*Item[K, V])
 
-	// offered holds an item while callbacks look at it. A pointer to Offer's
-	// argument would move every item to the heap.
+	// offered is the draft. A pointer to the caller's own item, which callbacks
+	// look at, would move every item to the heap.
 	offered Item[K, V]
 }
 
@@ -94,13 +94,7 @@ func New[K comparable, V any](config Config[K, V]) (*Queue[K, V], error) {
 
 // Take hands over the item to be served next. It can fail while Len is not
 // zero: what waits may be committing, or its key may be in another hand.
-func (q *Queue[K, V]) Take(now time.Duration) (ticket Ticket[K, V], ok bool) {
-	ok = q.TakeInto(now, &ticket)
-	return ticket, ok
-}
-
-// TakeInto is Take for large items, which it copies only once.
-func (q *Queue[K, V]) TakeInto(now time.Duration, ticket *Ticket[K, V]) bool {
+func (q *Queue[K, V]) Take(now time.Duration, ticket *Ticket[K, V]) bool {
 	if q.waiting == 0 {
 		return false
 	}
@@ -143,10 +137,7 @@ func (q *Queue[K, V]) precedes(la *lane[K, V], a *node[K, V], lb *lane[K, V], b 
 }
 
 // Done frees a ticket's key and, if the store may hold its item, queues the removal.
-func (q *Queue[K, V]) Done(ticket Ticket[K, V]) { q.Finish(&ticket) }
-
-// Finish is Done for large items, which it does not copy.
-func (q *Queue[K, V]) Finish(ticket *Ticket[K, V]) {
+func (q *Queue[K, V]) Done(ticket *Ticket[K, V]) {
 	if ticket.holds {
 		q.free(&q.lanes[ticket.item.Class], ticket.item.Key)
 	}

@@ -35,9 +35,9 @@ func newRig(t *testing.T, config Config[int, int], classes ...Class) *rig {
 }
 
 func (r *rig) drain(now time.Duration) (values []int) {
-	for ticket, ok := r.Take(now); ok; ticket, ok = r.Take(now) {
+	for ticket, ok := r.take(now); ok; ticket, ok = r.take(now) {
 		values = append(values, ticket.Item().Value)
-		r.Done(ticket)
+		r.done(ticket)
 	}
 	return values
 }
@@ -45,7 +45,7 @@ func (r *rig) drain(now time.Duration) (values []int) {
 // offerKeys offers one item for each key, with values that count from 1.
 func (r *rig) offerKeys(keys ...int) {
 	for i, key := range keys {
-		r.Offer(0, item{Value: i + 1, Key: key, Due: time.Duration(i)})
+		r.offer(0, item{Value: i + 1, Key: key, Due: time.Duration(i)})
 	}
 }
 
@@ -80,9 +80,9 @@ func TestTheModeDecidesBetweenOneLineAndPriorities(t *testing.T) {
 	for controlled, want := range map[bool][]int{false: {0, 1, 2, 3, 4, 5}, true: {2, 5, 1, 3}} {
 		r := newRig(t, switched, coalesced, sampled, durable)
 		for i := range 6 {
-			require.Equal(t, Queued, r.Offer(0, item{Value: i, Class: uint16(i % 3)}))
+			require.Equal(t, Queued, r.offer(0, item{Value: i, Class: uint16(i % 3)}))
 		}
-		r.SetControlled(0, controlled)
+		r.setControlled(0, controlled)
 		assert.Equal(t, want, r.drain(0))
 	}
 }
@@ -100,7 +100,7 @@ func TestEveryKeyIsFoundAgainHoweverManyThereAre(t *testing.T) {
 	const keys = 5000
 	r := newRig(t, always, coalesced)
 	for i := range 2 * keys {
-		r.Offer(0, item{Value: i, Key: i % keys})
+		r.offer(0, item{Value: i, Key: i % keys})
 	}
 	values := r.drain(0)
 	assert.Len(t, values, keys)
@@ -110,19 +110,19 @@ func TestEveryKeyIsFoundAgainHoweverManyThereAre(t *testing.T) {
 
 func TestALateSequenceIsStaleUntilItsKeyIsForgotten(t *testing.T) {
 	r := newRig(t, always, coalesced)
-	r.Offer(0, item{Value: 5, Seq: 5})
-	assert.Equal(t, Absorbed, r.Offer(0, item{Value: 4, Seq: 4}))
-	held, _ := r.Take(0)
-	assert.Equal(t, Absorbed, r.Offer(0, item{Value: 3, Seq: 3}))
-	r.Done(held)
-	assert.Equal(t, Queued, r.Offer(0, item{Value: 2, Seq: 2}))
+	r.offer(0, item{Value: 5, Seq: 5})
+	assert.Equal(t, Absorbed, r.offer(0, item{Value: 4, Seq: 4}))
+	held, _ := r.take(0)
+	assert.Equal(t, Absorbed, r.offer(0, item{Value: 3, Seq: 3}))
+	r.done(held)
+	assert.Equal(t, Queued, r.offer(0, item{Value: 2, Seq: 2}))
 	assert.Equal(t, map[Reason][]int{Stale: {4, 3}}, r.lost)
 }
 
 func TestCoalescingDoesNotHideHowLongAKeyHasWaited(t *testing.T) {
 	r := newRig(t, always, coalesced)
-	r.Offer(1, item{Due: 1})
-	r.Offer(9, item{Due: 9})
+	r.offer(1, item{Due: 1})
+	r.offer(9, item{Due: 9})
 	due, _ := r.OldestDue()
 	assert.Equal(t, time.Duration(1), due)
 }
@@ -130,7 +130,7 @@ func TestCoalescingDoesNotHideHowLongAKeyHasWaited(t *testing.T) {
 func TestHintsExpireEvenWhenNothingIsTaken(t *testing.T) {
 	r := newRig(t, always, Class{Kind: Hint, Policy: Policy{TTL: 10}})
 	for now := range time.Duration(100) {
-		r.Offer(now, item{Value: int(now), Due: now})
+		r.offer(now, item{Value: int(now), Due: now})
 	}
 	assert.Equal(t, 11, r.Len())
 	assert.Equal(t, []int{98, 99}, r.drain(108))
@@ -140,7 +140,7 @@ func TestHintsThatSurvivedSamplingAreNotSampledAgain(t *testing.T) {
 	r := newRig(t, switched, sampled)
 	r.offerKeys(0, 0, 0, 0, 0, 0)
 	for _, controlled := range []bool{true, false, true} {
-		r.SetControlled(0, controlled)
+		r.setControlled(0, controlled)
 	}
 	assert.Equal(t, []int{1, 3, 5}, r.drain(0))
 }
@@ -152,19 +152,19 @@ func TestALimitRefusesGrowthButNeitherUpdatesNorTheBacklog(t *testing.T) {
 
 	r = newRig(t, switched, Class{Kind: Command, Policy: Policy{Use: Reject}})
 	r.offerKeys(0, 0)
-	r.SetControlled(0, true)
+	r.setControlled(0, true)
 	assert.Equal(t, []int{1, 2}, r.drain(0))
-	assert.Equal(t, Refused, r.Offer(0, item{}))
+	assert.Equal(t, Refused, r.offer(0, item{}))
 }
 
 func TestARuleCanDiscardOnlyHints(t *testing.T) {
 	discard := func(time.Duration, *item, int) Verdict { return Discard }
 	r := newRig(t, Config[int, int]{Switched: true, Rules: []Rule[int, int]{discard, discard}}, Class{Kind: Hint}, Class{Kind: Command})
-	r.Offer(0, item{Value: 1})
-	r.Offer(0, item{Value: 2, Class: 1})
-	r.SetControlled(0, true)
-	r.Offer(0, item{Value: 3})
-	r.Offer(0, item{Value: 4, Class: 1})
+	r.offer(0, item{Value: 1})
+	r.offer(0, item{Value: 2, Class: 1})
+	r.setControlled(0, true)
+	r.offer(0, item{Value: 3})
+	r.offer(0, item{Value: 4, Class: 1})
 	assert.Equal(t, []int{2}, r.drain(0))
 	assert.Equal(t, map[Reason][]int{Sampled: {1, 3}, RefusedByPolicy: {4}}, r.lost)
 }
@@ -172,17 +172,17 @@ func TestARuleCanDiscardOnlyHints(t *testing.T) {
 func TestOtherKeysPassOneThatIsInHand(t *testing.T) {
 	r := newRig(t, Config[int, int]{Concurrent: true}, Class{Kind: State})
 	r.offerKeys(1, 1, 1, 2, 1, 3)
-	held, _ := r.Take(0)
+	held, _ := r.take(0)
 	assert.Equal(t, []int{4, 6}, r.drain(0))
-	r.Done(held)
+	r.done(held)
 	assert.Equal(t, []int{2, 3, 5}, r.drain(0))
 }
 
 func TestAFullStoreRefusesNewCommandsAndKeepsTheBacklogInMemory(t *testing.T) {
 	r := newRig(t, switched, durable)
 	r.offerKeys(0, 0)
-	r.SetControlled(0, true)
-	require.Equal(t, Committing, r.Offer(0, item{Value: 3}))
+	r.setControlled(0, true)
+	require.Equal(t, Committing, r.offer(0, item{Value: 3}))
 	write, _ := r.NextWrite()
 	require.Len(t, write.Put, 3)
 	r.Wrote(0, 1, true)
@@ -193,10 +193,10 @@ func TestAFullStoreRefusesNewCommandsAndKeepsTheBacklogInMemory(t *testing.T) {
 
 func TestACommandInMemoryDoesNotOvertakeOneThatIsCommitting(t *testing.T) {
 	r := newRig(t, switched, durable)
-	r.SetControlled(0, true)
-	r.Offer(0, item{Value: 1})
-	r.SetControlled(0, false)
-	r.Offer(0, item{Value: 2})
+	r.setControlled(0, true)
+	r.offer(0, item{Value: 1})
+	r.setControlled(0, false)
+	r.offer(0, item{Value: 2})
 	assert.Empty(t, r.drain(0))
 	r.NextWrite()
 	r.Wrote(0, 1, true)
@@ -211,7 +211,7 @@ func TestAFailedRemovalWaitsForALaterWrite(t *testing.T) {
 	r.Wrote(0, 0, false)
 	_, spins := r.NextWrite()
 	require.False(t, spins)
-	r.Offer(0, item{Value: 2})
+	r.offer(0, item{Value: 2})
 	write, _ := r.NextWrite()
 	assert.Equal(t, Write[int, int]{Put: []item{{Value: 2}}, Remove: []item{{Value: 1}}}, write)
 }
@@ -220,7 +220,7 @@ func TestAnEmptiedQueueGivesItsMemoryBack(t *testing.T) {
 	r := newRig(t, always, Class{Policy: Policy{Use: Coalesce, Order: Busiest}})
 	fill := func(now time.Duration, keys int) int64 {
 		for key := range keys {
-			r.Offer(now, item{Key: key, Size: 100})
+			r.offer(now, item{Key: key, Size: 100})
 		}
 		r.drain(now)
 		return r.Bytes()
@@ -239,10 +239,10 @@ func TestASteadyQueueAllocatesNothing(t *testing.T) {
 		require.NoError(t, err)
 		burst := func() {
 			for i := range 500 {
-				q.Offer(0, item{Key: i % 200})
+				q.offer(0, item{Key: i % 200})
 			}
-			for ticket, ok := q.Take(0); ok; ticket, ok = q.Take(0) {
-				q.Done(ticket)
+			for ticket, ok := q.take(0); ok; ticket, ok = q.take(0) {
+				q.done(ticket)
 			}
 		}
 		burst() // the first is taken for a one-off, and its memory given back
@@ -262,16 +262,16 @@ func TestATenantWithinItsBudgetIsUntouchedByAFlood(t *testing.T) {
 	for now := time.Duration(0); now < length; now += service {
 		for tenant, rate := range rates {
 			for ; next[tenant] <= now; next[tenant] += time.Duration(random.ExpFloat64() / rate * float64(time.Second)) {
-				if r.Offer(now, item{Tenant: uint16(tenant), Due: next[tenant]}) == Queued {
+				if r.offer(now, item{Tenant: uint16(tenant), Due: next[tenant]}) == Queued {
 					admitted[tenant]++
 				} else {
 					refused[tenant]++
 				}
 			}
 		}
-		if ticket, ok := r.Take(now); ok {
+		if ticket, ok := r.take(now); ok {
 			worst = max(worst, now-ticket.Item().Due)
-			r.Done(ticket)
+			r.done(ticket)
 		}
 	}
 	assert.Equal(t, []int{0, 0, 0}, refused[1:])

@@ -26,7 +26,7 @@ type node[K comparable, V any] struct {
 
 const (
 	pageNodes = 32
-	nodeBytes = 72 // about one node of small items; fixed, so that every platform reports alike
+	nodeBytes = 80 // about one node of small items; fixed, so that every platform reports alike
 
 	// An emptied slab is released, unless it is within hoardNodes and was needed
 	// once before within linger: a queue that keeps filling and emptying should

@@ -83,6 +83,17 @@ func (s *Station) end(m schedule.Message, outcome ledger.Outcome, cause string) 
 	return true
 }
 
+// endHandled is end for an event that a worker had, and so has an age.
+func (s *Station) endHandled(m schedule.Message, owedSince time.Duration, outcome ledger.Outcome, cause string) {
+	if !s.end(m, outcome, cause) {
+		return
+	}
+	s.gauges.ended(m, s.now-m.Due)
+	if s.classes[m.Class].state {
+		s.gauges.stale(m.Class, s.now-owedSince)
+	}
+}
+
 func (s *Station) noteIfMemoryOnly(m schedule.Message, outcome ledger.Outcome) {
 	if c := s.classes[m.Class]; c.durable && c.command && outcome != ledger.Rejected && !s.vault.has(m.ID) {
 		s.history.accounts[m.Class].MemoryOnly++

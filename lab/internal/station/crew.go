@@ -5,6 +5,7 @@ import (
 	"math"
 	"time"
 
+	"github.com/pressurelab/pressurelab/lab/internal/ledger"
 	"github.com/pressurelab/pressurelab/lab/internal/schedule"
 	"github.com/pressurelab/pressurelab/lab/scenario"
 )
@@ -19,6 +20,7 @@ type crew struct {
 	batch         scenario.Batch
 	retry         scenario.Retry
 	freedAt       time.Duration
+	instant       bool // nothing can keep an event from completing as it arrives
 
 	batchDue     alarm
 	batchOverdue bool
@@ -67,6 +69,8 @@ func (s *Station) hireCrew() {
 func (s *Station) applySettings(phase int) {
 	settings := s.plan.Phases[phase].Settings.Subscribers[s.member.Index]
 	s.crew.workers, s.crew.service, s.crew.fail = settings.Workers, settings.Service, settings.Fail
+	s.crew.instant = !s.cfg.Handler && settings.Service == 0 && settings.Fail == 0 &&
+		settings.Batch == nil && len(settings.Policy) == 0 && len(settings.Budgets) == 0
 }
 
 // MaxWorkers returns the most workers that any phase gives the subscriber.
@@ -88,6 +92,19 @@ func (s *Station) dispatch() {
 	if !s.cfg.Bare {
 		s.gauges.levels(s.at, s.backlog(), s.crew.busy, s.queue)
 	}
+}
+
+// serveAtOnce is a short cut past the mailbox for an event that would enter and
+// leave it in one instant, as most events of most healthy subscribers do.
+func (s *Station) serveAtOnce(m schedule.Message) bool {
+	if !s.crew.instant || s.crew.busy > 0 || s.paused() || s.waiting() > 0 {
+		return false
+	}
+	owedSince, _ := s.handOver(m)
+	s.gauges.started(s.now - m.Due)
+	s.gauges.handled(0, 1, 1)
+	s.endHandled(m, owedSince, ledger.Completed, "")
+	return true
 }
 
 func (s *Station) employWorker() bool {

@@ -105,7 +105,9 @@ func (s *Station) enter(m schedule.Message) {
 		s.end(m, ledger.Dropped, why)
 		return
 	}
-	s.offer(m)
+	if !s.serveAtOnce(m) {
+		s.offer(m)
+	}
 }
 
 // admitFromLine lets in one waiting sender, if there is room.

@@ -204,7 +204,7 @@ func (p *part) moveTo(total *part) {
 func (s *span) summarise(length time.Duration, into *summary) {
 	into.stats = report.Stats{
 		Arrived: s.arrived, Started: s.started, DurableAdmitted: s.admitted, Foreign: s.foreign,
-		QueueMax: s.queueMax, QueueP99: s.queueFound.Percentile(99),
+		QueueMax: s.queueMax, QueueP99: min(s.queueFound.Percentile(99), s.queueMax),
 		Busy: report.ToMillis(time.Duration(s.busyArea)), Standstill: report.ToMillis(s.standstill),
 		AgeStart: s.ageStart.Dist(), AgeEnd: s.ageEnd.Dist(), Handler: s.handler.Dist(),
 	}

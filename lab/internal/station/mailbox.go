@@ -93,7 +93,7 @@ func (s *Station) offer(m schedule.Message) {
 	}
 	s.joinedQueue(m)
 	s.pack(s.queue.Draft(), m)
-	s.queue.OfferDraft(s.at)
+	s.queue.Offer(s.at)
 }
 
 func (s *Station) pack(it *item, m schedule.Message) {

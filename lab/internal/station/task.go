@@ -35,7 +35,7 @@ func (s *Station) nextTask() *task {
 	if made {
 		s.wire(t)
 	}
-	if !s.queue.TakeInto(s.at, &t.ticket) {
+	if !s.queue.Take(s.at, &t.ticket) {
 		s.recycle(t)
 		return nil
 	}
@@ -86,13 +86,8 @@ func (s *Station) attempted(t *task, err error) {
 func (s *Station) conclude(t *task, outcome ledger.Outcome, cause string) {
 	s.alarms.cancel(&t.deadline)
 	t.open = false
-	if s.end(t.message, outcome, cause) {
-		s.gauges.ended(t.message, s.now-t.message.Due)
-		if s.classes[t.message.Class].state {
-			s.gauges.stale(t.message.Class, s.now-t.owedSince)
-		}
-	}
-	s.queue.Finish(&t.ticket)
+	s.endHandled(t.message, t.owedSince, outcome, cause)
+	s.queue.Done(&t.ticket)
 }
 
 func (s *Station) recycle(t *task) {
