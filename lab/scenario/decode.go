@@ -74,6 +74,9 @@ func (c *checker) decodeList(v reflect.Value, at place, n *node) {
 
 func (c *checker) decodeMap(v reflect.Value, as form, at place, n *node) {
 	for _, e := range n.entries {
+		if c.swamped() {
+			return
+		}
 		if e.value.shape == null || !c.claim(at.at(e.key), e.line) {
 			continue
 		}

@@ -41,6 +41,7 @@ func TestInputPastALimitIsRefusedCheaply(t *testing.T) {
 		"aliases are expanded":         "a: &a " + strings.Repeat("x", 100_000) + "\nb: [" + strings.Repeat("*a,", 1000) + "]",
 		"and 450 more faults":          small + numbered(500, "k%d:\n"),
 		"and at least 950 more faults": onePhase + "subscribers: [" + strings.Repeat("a,", 20_000) + "]",
+		"expect.k0: needs a mapping":   small + "expect:\n" + numbered(10_000, " k%d: 1\n"),
 		"201 characters":               small + "name: " + strings.Repeat("é", 201),
 		"1,001 phases":                 oneSubscriber + "phases:\n" + numbered(1001, "- {name: p%d, duration: 1s, rate: 1}\n"),
 		"257 classes":                  small + "classes:\n" + numbered(257, "- {name: c%d, kind: command}\n"),
