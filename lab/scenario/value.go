@@ -16,13 +16,19 @@ import (
 var (
 	decimal      = regexp.MustCompile(`^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d{1,3})?$`)
 	groupedByDot = regexp.MustCompile(`^[1-9]\d{0,2}\.\d{3}$`)
+	strayGap     = regexp.MustCompile(`[\d.] (\d{1,2}(\D|$)|\d{4})`)
 	inBytes      = regexp.MustCompile(`(?i)bytes?$`)
 	letters      = regexp.MustCompile(`\pL+`)
 )
 
-// squeeze drops the spaces and underscores that people put in a quantity.
+// squeeze drops the spaces and underscores that people put in a quantity. Between
+// digits a space can only set thousands apart: "1 5s" is left to be refused.
 func squeeze(text string) string {
-	return strings.ReplaceAll(strings.Join(strings.Fields(text), ""), "_", "")
+	words := strings.Fields(text)
+	if len(words) > 1 && strayGap.MatchString(strings.Join(words, " ")) {
+		return text
+	}
+	return strings.ReplaceAll(strings.Join(words, ""), "_", "")
 }
 
 // malformed says that a text is not the kind of value that was wanted.
@@ -79,6 +85,9 @@ func parseBool(text string) (bool, error) {
 // parseRate returns events a second.
 func parseRate(text string) (float64, error) {
 	count, unit, hasUnit := strings.Cut(text, "/")
+	if digits := squeeze(count); groupedByDot.MatchString(digits) && strings.HasSuffix(digits, "0") {
+		return 0, fmt.Errorf("the point in %s could mark thousands or decimals; leave out the point, or the zeros that end the decimals", quote(text))
+	}
 	x, ok := number(count)
 	per := time.Second
 	if hasUnit {
