@@ -14,8 +14,15 @@ import (
 	"github.com/pressurelab/pressurelab/lab/report"
 )
 
-// memoryCheckEvery is the number of deliveries between looks at the heap.
-const memoryCheckEvery = 1 << 16
+const (
+	// memoryCheckEvery is the fewest deliveries between looks at the heap.
+	memoryCheckEvery = 1 << 16
+
+	// A stretch is long enough to repay warming the cache for a station, and short
+	// enough that an interrupt or a memory limit is soon noticed.
+	stretchEvents     = 1 << 15
+	stretchDeliveries = 1 << 20
+)
 
 type simulation struct {
 	plan      *schedule.Plan
@@ -63,20 +70,29 @@ func Run(ctx context.Context, plan *schedule.Plan, observer station.Observer, ma
 }
 
 func (s *simulation) publish(ctx context.Context, reader *schedule.Reader) {
+	var stretch []schedule.Message
 	for next := reader.Peek(); len(next) > 0 && s.running(ctx); next = reader.Peek() {
 		s.moveTo(max(s.now, next[0].Due))
-		n := 1
 		if len(s.blocking) > 0 {
 			s.publishOne(next[0])
-		} else {
-			for n < len(next) && next[n].Due < s.window.End {
-				n++
-			}
-			s.publishMany(next[:n])
+			reader.Skip(1)
+			s.unchecked += len(s.stations)
+			continue
 		}
-		reader.Skip(n)
-		s.unchecked += n * len(s.stations)
+		stretch = s.readStretch(reader, stretch[:0])
+		s.publishMany(stretch)
+		s.unchecked += len(stretch) * len(s.stations)
 	}
+}
+
+// readStretch takes the next messages of the current phase.
+func (s *simulation) readStretch(reader *schedule.Reader, stretch []schedule.Message) []schedule.Message {
+	most, end := min(stretchEvents, stretchDeliveries/len(s.stations)), s.plan.Phases[s.window.Phase].End
+	for next := reader.Peek(); len(next) > 0 && next[0].Due < end && len(stretch) < most; next = reader.Peek() {
+		stretch = append(stretch, next[0])
+		reader.Skip(1)
+	}
+	return stretch
 }
 
 // publishMany lets one station at a time live through a stretch of the load. That
@@ -163,8 +179,8 @@ func (s *simulation) stop(at time.Duration, reason report.Reason) {
 	s.reason = reason
 }
 
-// moveTo sets the clock. Stations may lag behind it, but all cross each window's
-// end together, so that an observer hears of things in order.
+// moveTo sets the clock. Stations may lag behind it, but none by a window's end, so
+// that an observer has heard all of one phase before the next begins.
 func (s *simulation) moveTo(now time.Duration) {
 	for s.window.End <= now {
 		for _, st := range s.stations {
