@@ -3,10 +3,11 @@
 // [Search] finds how far one setting can go: the highest rate that passes, the
 // smallest buffer that loses nothing, the fewest workers that meet the SLO.
 // [Repeat] finds whether runs of one scenario agree well enough to be trusted.
+// [Overhead] finds what the lab's own instruments cost.
 //
-// Both take the function that runs a scenario, and the options to give it. With
-// lab.Simulate an answer takes seconds and is the same everywhere. With lab.Run it
-// is about your bus, your handler and your machine.
+// The first two take the function that runs a scenario, and the options to give it.
+// With lab.Simulate an answer takes seconds and is the same everywhere. With lab.Run
+// it is about your bus, your handler and your machine.
 package study
 
 import (
