@@ -50,8 +50,8 @@ type output struct {
 type outputs []output
 
 // prepare finds what would keep a report from being written, before there is one
-// to lose. input is the file that the command reads, if any.
-func (f outputFlags) prepare(input string) (outputs, error) {
+// to lose. inputs are the files that the command reads.
+func (f outputFlags) prepare(inputs ...string) (outputs, error) {
 	var ready outputs
 	for _, o := range []output{
 		{flag: "--json", path: f.JSON, render: findings.json},
@@ -69,7 +69,7 @@ func (f outputFlags) prepare(input string) (outputs, error) {
 			if o.file, err = reach(o.path); err != nil {
 				return nil, fmt.Errorf("%s %s cannot be written: %w", o.flag, o.path, err)
 			}
-			if input != "" && o.file.is(input) {
+			if slices.ContainsFunc(inputs, o.file.is) {
 				return nil, fmt.Errorf("%s %s would replace the file that is being read: choose another name", o.flag, o.path)
 			}
 		}

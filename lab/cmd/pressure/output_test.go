@@ -59,6 +59,21 @@ func TestAPathThatCannotBeWrittenIsFoundBeforeTheRun(t *testing.T) {
 	assert.Equal(t, source, contentOf(t, "mine.yaml"))
 }
 
+func TestAReportNeverReplacesATrace(t *testing.T) {
+	t.Chdir(t.TempDir())
+	const trace = "time_ms\n5\n"
+	require.NoError(t, os.Mkdir("in", 0o777))
+	require.NoError(t, os.WriteFile("in/s.yaml", []byte("{subscribers: [{name: a}], phases: [{name: p, trace: t.csv}]}"), 0o666))
+	traces := map[string]string{"in/t.csv": "", "other.csv": " --set p.trace=other.csv"}
+	for file := range traces {
+		require.NoError(t, os.WriteFile(file, []byte(trace), 0o666))
+	}
+	for file, flags := range traces {
+		pressure(t, "--scenario in/s.yaml --clock sim --json "+file+flags).assertRefused(t, "would replace the file that is being read")
+		assert.Equal(t, trace, contentOf(t, file))
+	}
+}
+
 func TestAFileIsReplacedWholeOrNotAtAll(t *testing.T) {
 	t.Chdir(t.TempDir())
 	require.NoError(t, os.WriteFile("r.json", []byte("earlier"), 0o666))

@@ -32,7 +32,7 @@ func (f runFlags) carryOut(ctx context.Context, c *console, inquire inquiry) err
 	if err != nil {
 		return err
 	}
-	outputs, err := f.Where.prepare(f.What.Scenario)
+	outputs, err := f.Where.prepare(f.What.inputs(s)...)
 	if err != nil {
 		return err
 	}

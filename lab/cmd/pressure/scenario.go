@@ -3,6 +3,7 @@ package main
 import (
 	"errors"
 	"fmt"
+	"path/filepath"
 	"strings"
 
 	"github.com/pressurelab/pressurelab/lab/scenario"
@@ -44,4 +45,18 @@ func (f scenarioFlags) load() (s scenario.Scenario, err error) {
 		}
 	}
 	return s, err
+}
+
+// inputs are the files that a loaded scenario comes from.
+func (f scenarioFlags) inputs(s scenario.Scenario) []string {
+	files := []string{f.Scenario}
+	for _, p := range s.Phases {
+		trace := strings.ReplaceAll(p.Trace, `\`, "/")
+		// One that --set named has not been read yet, and is relative to the working directory.
+		if len(p.Recorded) > 0 && !filepath.IsAbs(trace) {
+			trace = filepath.Join(filepath.Dir(f.Scenario), trace)
+		}
+		files = append(files, trace)
+	}
+	return files
 }
