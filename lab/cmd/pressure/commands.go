@@ -2,13 +2,18 @@ package main
 
 import (
 	"context"
-	"fmt"
+	"errors"
 	"io"
+	"path/filepath"
+	"regexp"
 	"runtime"
 	"runtime/debug"
+	"slices"
 	"strings"
 
 	"github.com/alecthomas/kong"
+
+	"github.com/pressurelab/pressurelab/lab/scenario"
 )
 
 type commands struct {
@@ -54,13 +59,31 @@ func dispatch(ctx context.Context, args []string, c *console) error {
 	case answered:
 		return nil
 	case err != nil:
-		return fmt.Errorf("%s\nsee pressure --help, or pressure COMMAND --help", hideCredentials(err.Error()))
+		return errors.New(hideCredentials(err.Error() + "\n" + remedy(args)))
 	}
 	if err := refuseStrayCredentials(args); err != nil {
 		return err
 	}
 	return command.Run()
 }
+
+// remedy guesses what was meant by arguments that do not parse.
+func remedy(args []string) string {
+	first := args[0] // no arguments always parse
+	switch {
+	case first == "help", first == "version":
+		return "write pressure --" + first
+	case slices.Contains(scenario.Profiles(), first):
+		return "write pressure --profile " + first
+	case slices.Contains([]string{".yaml", ".yml", ".json"}, filepath.Ext(first)) && first[0] != '-':
+		return "write pressure --scenario FILE to run it, or pressure report FILE for a saved report"
+	case slices.ContainsFunc(args, oneDash.MatchString):
+		return "flags take two dashes, as in --profile"
+	}
+	return "see pressure --help, or pressure COMMAND --help"
+}
+
+var oneDash = regexp.MustCompile(`^-[a-z]{2}`)
 
 // version names the module's version, which from a clone holds the commit.
 func version() string {
