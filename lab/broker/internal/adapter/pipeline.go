@@ -26,7 +26,7 @@ type pipeline struct {
 	connect func() (Sender, error)
 
 	queue   chan Message
-	down    atomic.Bool
+	lost    atomic.Pointer[chan struct{}] // closed while there is no connection
 	closing context.Context
 	stop    context.CancelFunc
 	done    chan struct{}
@@ -46,18 +46,24 @@ func Pipeline(line *Line, note func(string), window int, connect func() (Sender,
 	}
 	p := &pipeline{line: line, note: note, connect: connect, queue: make(chan Message, window), done: make(chan struct{})}
 	p.closing, p.stop = context.WithCancel(line.ctx)
+	p.lost.Store(new(make(chan struct{})))
 	go p.run(sender)
 	return p, nil
 }
 
 func (p *pipeline) Publish(ctx context.Context, m Message) error {
-	if p.down.Load() {
+	lost := *p.lost.Load()
+	select {
+	case <-lost:
 		return errDisconnected
+	default:
 	}
 	m.Data = bytes.Clone(m.Data)
 	select {
 	case p.queue <- m:
 		return nil
+	case <-lost:
+		return errDisconnected
 	case <-ctx.Done():
 		return ctx.Err()
 	case <-p.closing.Done():
@@ -80,7 +86,9 @@ func (p *pipeline) run(sender Sender) {
 	defer close(p.done)
 	for {
 		err := p.sendAll(sender)
-		p.down.Store(err != nil)
+		if err != nil {
+			close(*p.lost.Load())
+		}
 		sender.Close()
 		if err == nil {
 			return
@@ -92,7 +100,7 @@ func (p *pipeline) run(sender Sender) {
 			}
 			sender, err = p.connect()
 		}
-		p.down.Store(false)
+		p.lost.Store(new(make(chan struct{})))
 		p.note("reconnected")
 	}
 }
