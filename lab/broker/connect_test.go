@@ -35,6 +35,7 @@ func TestABadAddressIsExplainedWithoutItsPassword(t *testing.T) {
 		"mqtt://ann:hunter2%@127.0.0.1":          "percent-encoded",
 		"redis://:hunter2":                       "SCHEME://USER:PASSWORD@HOST:PORT",
 		"redis://127.0.0.1?password=hunter2":     "unexpected option: password",
+		"mqtt://ann:hunter2@127.0.0.1?qos=2":     "bus_options: {qos: 2}",
 		"mqtt://ann:hunter2@127.0.0.1,mqtt://b/": "give one URL",
 	} {
 		_, err := tryOpen(t, spec, bus.Setup{})

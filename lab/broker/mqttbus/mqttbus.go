@@ -60,6 +60,9 @@ func newDriver(raw string, o scenario.BusOptions) (d driver, err error) {
 	if d.url, err = address.ParseOne(raw); err != nil {
 		return d, err
 	}
+	if d.url.RawQuery != "" {
+		return d, fmt.Errorf("%s: an MQTT address takes no options after ?; the scenario chooses the QoS, as in bus_options: {qos: 2}", address.Redact(raw))
+	}
 	port := "1883"
 	switch d.url.Scheme {
 	case "mqtt", "tcp":
