@@ -137,6 +137,8 @@ func (s *Store) named(err error) error {
 	return fmt.Errorf("JetStream at %s: %w", address.Redact(s.config.URL), err)
 }
 
+var errDisconnected = errors.New("not connected")
+
 // final marks an error that another attempt would not cure.
 type final struct{ error }
 
@@ -166,6 +168,9 @@ func (s *Store) retry(ctx context.Context, attempt func() error) error {
 			return err
 		}
 		s.stale = true
+		if errors.Is(err, nats.ErrReconnectBufExceeded) {
+			err = errDisconnected // the client blames the buffer that it was told not to have
+		}
 		if s.conn.IsClosed() {
 			return err
 		}

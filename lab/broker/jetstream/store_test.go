@@ -6,6 +6,7 @@ import (
 	"net"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/nats-io/nats.go"
 	natsjs "github.com/nats-io/nats.go/jetstream"
@@ -270,4 +271,16 @@ func BenchmarkBacklog(b *testing.B) {
 			b.ReportMetric(float64(b.N*len(ids))/b.Elapsed().Seconds(), "commands/s")
 		})
 	}
+}
+
+func TestAServerThatIsGoneIsNotCalledAFullBuffer(t *testing.T) {
+	server := serve(t, natsserver.Options{StoreDir: t.TempDir()})
+	store := open(t, jetstream.Config{URL: server.URL()})
+	server.Close()
+	assert.EventuallyWithT(t, func(c *assert.CollectT) {
+		ctx, cancel := context.WithTimeout(t.Context(), 50*time.Millisecond)
+		defer cancel()
+		_, err := store.Put(ctx, commands("a"))
+		assert.ErrorContains(c, err, "not connected")
+	}, 30*time.Second, time.Millisecond)
 }
