@@ -83,6 +83,18 @@ func (c *Comparison) Regressed() bool {
 	return slices.ContainsFunc(c.Checks, CheckChange.NewlyFails) || slices.ContainsFunc(c.Moves, func(m Move) bool { return m.Regressed })
 }
 
+// Verdict is Fail if the new report has regressed. Otherwise it is Inconclusive if
+// a check can no longer be decided, as when the new run was cut short, and else Pass.
+func (c *Comparison) Verdict() report.Verdict {
+	switch {
+	case c.Regressed():
+		return report.Fail
+	case slices.ContainsFunc(c.Checks, func(c CheckChange) bool { return c.New.Verdict == report.Inconclusive }):
+		return report.Inconclusive
+	}
+	return report.Pass
+}
+
 func checkChanges(before, after *report.Report) (changes []CheckChange) {
 	for _, check := range after.Checks {
 		if old, _ := before.Check(check.Name); old.Verdict != check.Verdict {

@@ -99,6 +99,17 @@ func TestOnlyACheckThatNewlyFailsIsARegression(t *testing.T) {
 	}
 }
 
+func TestARunThatWasCutShortCannotShowThatNothingRegressed(t *testing.T) {
+	after := fake.Reference()
+	after.Ending.Reason = report.Interrupted
+	c := compare.Reports(fake.Reference().Judged(), after.Judged(), nil)
+	assert.Equal(t, report.Inconclusive, c.Verdict())
+	assert.True(t, strings.HasSuffix(text(t, c), "\nINCONCLUSIVE\n"), text(t, c))
+
+	after.Edit("overload", "slow_c", func(s *report.Stats) { s.QueueMax += 1_000_000 })
+	assert.Equal(t, report.Fail, compare.Reports(fake.Reference().Judged(), after.Judged(), nil).Verdict())
+}
+
 func TestDifferencesOfScenarioAndMachineAreNamed(t *testing.T) {
 	before := fake.Flawless(`{seed: 9007199254740992, subscribers: [{name: a}], phases: [{name: x, duration: 1s, rate: 300}, {name: y, duration: 1s, rate: 300}]}`)
 	after := fake.Flawless(`{seed: 9007199254740993, subscribers: [{name: a}], phases: [{name: y, duration: 1s, rate: 600}, {name: x, duration: 1s, rate: 300}]}`)

@@ -20,8 +20,10 @@ const (
 	notable = 0.02
 )
 
+var lastLines = map[report.Verdict]string{report.Pass: "NO REGRESSION", report.Fail: "REGRESSED", report.Inconclusive: "INCONCLUSIVE"}
+
 // WriteText writes the comparison for people to read. Its last line is
-// REGRESSED or NO REGRESSION.
+// REGRESSED, NO REGRESSION or INCONCLUSIVE.
 func (c *Comparison) WriteText(w io.Writer) error {
 	out := bufio.NewWriter(w)
 	fmt.Fprintf(out, "old=%s new=%s\n", layout.Name(string(c.OldVerdict)), layout.Name(string(c.NewVerdict)))
@@ -51,11 +53,7 @@ func (c *Comparison) WriteText(w io.Writer) error {
 	regressions.Print(out)
 	others.Print(out)
 
-	if c.Regressed() {
-		out.WriteString("\nREGRESSED\n")
-	} else {
-		out.WriteString("\nNO REGRESSION\n")
-	}
+	fmt.Fprintf(out, "\n%s\n", lastLines[c.Verdict()])
 	return out.Flush()
 }
 
