@@ -13,6 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/pressurelab/pressurelab/lab"
+	"github.com/pressurelab/pressurelab/lab/bus"
 	"github.com/pressurelab/pressurelab/lab/report"
 	"github.com/pressurelab/pressurelab/lab/scenario"
 	"github.com/pressurelab/pressurelab/lab/study"
@@ -116,6 +117,37 @@ func TestWhatAPolicyShedsByDesignIsNoLoss(t *testing.T) {
 
 	require.Nil(t, limit.Failing, limitText(t, limit))
 	assert.Positive(t, limit.Passing.Report.Total.Subscribers["slow"].Rejected)
+}
+
+// narrowBus refuses every tenth event whose payload is over 1,000 bytes.
+type narrowBus struct{ deliver func(lab.Event) }
+
+func (b *narrowBus) Subscribe(_ context.Context, s bus.Subscriber) error {
+	b.deliver = s.Deliver
+	return nil
+}
+
+func (b *narrowBus) Publish(_ context.Context, e lab.Event) error {
+	if len(e.Payload) > 1000 && e.ID%10 == 0 {
+		return errors.New("too large")
+	}
+	b.deliver(e)
+	return nil
+}
+
+func (*narrowBus) Close() error { return nil }
+
+func TestWhatTheBusRefusesIsALossUnderAnyPolicy(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := hundredASecond(t, steady, "slow.policy.hint={use: reject, limit: 10}")
+		limit, err := study.Search(t.Context(), lab.Run, s, span("payload", "998B", "1002B"),
+			lab.InVirtualTime(), lab.WithBus(func() *narrowBus { return new(narrowBus) }))
+
+		require.NoError(t, err)
+		require.NotNil(t, limit.Failing, limitText(t, limit))
+		assert.Equal(t, 1001.0, limit.Failing.Number)
+		assert.Equal(t, "slow rejected 80", limit.Failing.Reason)
+	})
 }
 
 func TestSearchSaysWhenTheRangeHoldsNoLimit(t *testing.T) {
