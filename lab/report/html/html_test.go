@@ -200,3 +200,25 @@ func TestAFailedWriteIsReturned(t *testing.T) {
 	require.NoError(t, reader.Close())
 	assert.ErrorIs(t, html.Write(writer, crowd(t, 1, "1s")), io.ErrClosedPipe)
 }
+
+func TestARunAcrossProcessesShowsItsWorkersItsWireAndItsIncidents(t *testing.T) {
+	r := simulate(t, "burst")
+	delete(r.Total.Subscribers, "healthy") // its figures died with its worker
+	r.Workers = []report.Worker{
+		{Name: "near", Subscribers: []string{"slow"}, ClockOffset: -3, ClockUncertainty: 2},
+		{Name: "far", Subscribers: []string{"healthy"}, Died: true},
+	}
+	r.Wire = &report.Wire{SentBytes: 10, ReceivedBytes: 20, Encoding: 4, Decoding: 5}
+	r.Incidents = []report.Incident{{Subscriber: "slow", At: 99_000, What: "the broker never acknowledged"}}
+
+	text := prose(write(t, r))
+	for _, want := range []string{
+		"2 subscribers",
+		"near, with 1 subscriber: clock offset -3 ms, ages within 2 ms",
+		"far, with 1 subscriber: died",
+		"4 ms encoding, 5 ms decoding",
+		"slow at 99 s: the broker never acknowledged",
+	} {
+		assert.Contains(t, text, want)
+	}
+}

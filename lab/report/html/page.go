@@ -56,7 +56,7 @@ func summary(r *report.Report) []string {
 	parts := []string{
 		fmt.Sprintf("%d of %s passed", len(r.Checks)-len(r.Unmet()), counted(len(r.Checks), "checks")),
 		counted(r.Total.Published, "events") + " in " + layout.Quantity(seconds(r.Ending.At), "") + " s",
-		counted(len(r.Total.Subscribers), "subscribers"),
+		counted(len(r.Scenario.Members()), "subscribers"),
 		layout.Text(string(r.Clock)) + " clock",
 	}
 	if r.Ending.Reason != report.Finished {
@@ -100,7 +100,13 @@ func evidence(r *report.Report) []list {
 		listOf("Stuck", r.Stuck, report.Stuck.String),
 		listOf("Violations", r.Violations, report.Violation.String),
 		listOf("Losses", append(silent, declared...), report.Loss.String),
+		listOf("Incidents", r.Incidents, incident),
 	}
+}
+
+// incident spells out what a lane has no room for, or what came after the last window.
+func incident(i report.Incident) string {
+	return layout.Text(fmt.Sprintf("%s at %s s: %s", cmp.Or(i.Subscriber, "the bus"), layout.Quantity(seconds(i.At), ""), i.What))
 }
 
 func setting(r *report.Report) (facts []fact) {
@@ -125,10 +131,11 @@ func setting(r *report.Report) (facts []fact) {
 	}
 	add("Publisher lag", "p99 %s, max %s", counted(r.Total.PublisherLag.P99, "ms"), counted(r.Total.PublisherLag.Max, "ms"))
 	if w := r.Wire; w != nil {
-		add("Wire", "%s sent, %s received", counted(w.SentBytes, "bytes"), counted(w.ReceivedBytes, "bytes"))
+		add("Wire", "%s sent, %s received, %s encoding, %s decoding",
+			counted(w.SentBytes, "bytes"), counted(w.ReceivedBytes, "bytes"), counted(w.Encoding, "ms"), counted(w.Decoding, "ms"))
 	}
 	for _, w := range r.Workers {
-		state := "ages within " + counted(w.ClockUncertainty, "ms")
+		state := "clock offset " + counted(w.ClockOffset, "ms") + ", ages within " + counted(w.ClockUncertainty, "ms")
 		if w.Died {
 			state = "died"
 		}
