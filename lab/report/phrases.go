@@ -107,6 +107,36 @@ func (s Stuck) String() string {
 	return text
 }
 
+// String says what happened, when, and to whom if it was a subscriber.
+func (i Incident) String() string {
+	when := period(i.At, i.Until)
+	if i.Subscriber != "" {
+		when += ", " + layout.Name(i.Subscriber)
+	}
+	return when + ": " + layout.Text(i.What)
+}
+
+// String describes the machine, and leaves out the bus and the store.
+func (e Environment) String() string {
+	text := fmt.Sprintf("%s %s/%s, %s, %s, GOMAXPROCS %d, %s", e.GoVersion, e.OS, e.Arch, e.CPUModel,
+		counted(int64(e.Cores), "cores"), e.GOMAXPROCS, layout.Quantity(float64(e.MemoryBytes), "bytes"))
+	if e.VirtualTime {
+		text += ", in virtual time, which charges nothing for computation or I/O"
+	}
+	return layout.Text(text)
+}
+
+// String gives the bytes and the time each way.
+func (w Wire) String() string {
+	return fmt.Sprintf("%s sent, %s received, %s encoding, %s decoding",
+		counted(w.SentBytes, "bytes"), counted(w.ReceivedBytes, "bytes"), ms(w.Encoding), ms(w.Decoding))
+}
+
+// String reads like "9 rejected, 0 lost, 0 unavailable".
+func (t TelemetryDrops) String() string {
+	return fmt.Sprintf("%s rejected, %s lost, %s unavailable", layout.Count(t.Rejected), layout.Count(t.Lost), layout.Count(t.Unavailable))
+}
+
 // blocked says how long the bus held the publisher up, if that could matter:
 // every call to a real bus takes a little time.
 func (p Phase) blocked() string {

@@ -38,12 +38,7 @@ func (p *printer) evidence() {
 
 	p.list("Violations", each(p.Violations, Violation.String))
 	p.list("Stuck", each(p.Stuck, Stuck.String))
-	p.list("Incidents", each(p.Incidents, func(i Incident) string {
-		if i.Subscriber == "" {
-			return period(i.At, i.Until) + ": " + i.What
-		}
-		return period(i.At, i.Until) + ", " + layout.Name(i.Subscriber) + ": " + i.What
-	}))
+	p.list("Incidents", each(p.Incidents, Incident.String))
 	p.workerTable()
 	p.list("Environment", p.environment())
 	p.list("Notes", p.Notes)
@@ -66,21 +61,13 @@ func (p *printer) workerTable() {
 
 func (p *printer) environment() (lines []string) {
 	if e := p.Environment; e != nil {
-		lines = append(lines,
-			fmt.Sprintf("%s %s/%s, %s, %s, GOMAXPROCS %d, %s", e.GoVersion, e.OS, e.Arch, e.CPUModel,
-				counted(int64(e.Cores), "cores"), e.GOMAXPROCS, layout.Quantity(float64(e.MemoryBytes), "bytes")),
-			fmt.Sprintf("bus %s, store %s", e.Bus, e.Store))
-		if e.VirtualTime {
-			lines = append(lines, "virtual time, which charges nothing for computation or I/O")
-		}
+		lines = append(lines, e.String(), fmt.Sprintf("bus %s, store %s", e.Bus, e.Store))
 	}
 	if w := p.Wire; w != nil {
-		lines = append(lines, fmt.Sprintf("wire: %s sent, %s received, %s encoding, %s decoding",
-			counted(w.SentBytes, "bytes"), counted(w.ReceivedBytes, "bytes"), ms(w.Encoding), ms(w.Decoding)))
+		lines = append(lines, "wire: "+w.String())
 	}
 	if t := p.Telemetry; t != nil && *t != (TelemetryDrops{}) {
-		lines = append(lines, fmt.Sprintf("telemetry dropped: %s rejected, %s lost, %s unavailable",
-			layout.Count(t.Rejected), layout.Count(t.Lost), layout.Count(t.Unavailable)))
+		lines = append(lines, "telemetry dropped: "+t.String())
 	}
 	return lines
 }

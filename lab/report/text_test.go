@@ -145,6 +145,20 @@ func TestEveryWriterReportsAFailedWrite(t *testing.T) {
 	}
 }
 
+func TestTheSettingOfARunDescribesItselfOnOneLine(t *testing.T) {
+	for want, part := range map[string]fmt.Stringer{
+		`from 1 s to 2.5 s, "a b": cut\noff`:                              report.Incident{Subscriber: "a b", At: 1000, Until: 2500, What: "cut\noff"},
+		"at 1 s: reconnected":                                             report.Incident{At: 1000, What: "reconnected"},
+		"3 MiB sent, 10 bytes received, 4.25 ms encoding, 11 ms decoding": report.Wire{SentBytes: 3 << 20, ReceivedBytes: 10, Encoding: 4.25, Decoding: 11},
+		"9,000 rejected, 1 lost, 0 unavailable":                           report.TelemetryDrops{Rejected: 9000, Lost: 1},
+		"go1 linux/arm64, cpu, 1 core, GOMAXPROCS 2, 8 GiB, in virtual time, which charges nothing for computation or I/O": report.Environment{
+			GoVersion: "go1", OS: "linux", Arch: "arm64", CPUModel: "cpu", Cores: 1, GOMAXPROCS: 2, MemoryBytes: 8 << 30, VirtualTime: true,
+		},
+	} {
+		assert.Equal(t, want, part.String())
+	}
+}
+
 func TestBenchstatCanReadTheBenchmarkFormat(t *testing.T) {
 	var b bytes.Buffer
 	for range 2 {
