@@ -133,6 +133,7 @@ func TestAFileThatIsNoScenarioSaysSo(t *testing.T) {
 		"name:\u00a0a\ntopic: b":              "line 1 has a tab or a no-break space",
 		"```yaml\nname: a\n```":               "line 1 is a Markdown fence",
 		"{\n// why: to see\n\"name\": \"a\"}": "start the comment on line 2 with #",
+		"// exported\n{\n\"name\": \"a\"}":    "start the comment on line 1 with #",
 		"<<: 1":                               "f:1: << merges mappings",
 	} {
 		_, err := scenario.Parse("f", []byte(text))

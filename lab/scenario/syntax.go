@@ -119,11 +119,12 @@ func syntaxError(err error, text string) error {
 	return errorAt(line, "this is not valid YAML (%s); %s", cause, syntaxRemedy(text, line))
 }
 
-// syntaxRemedy looks for the usual causes on the line above too, since the parser
-// often stumbles one line late.
+// syntaxRemedy looks for the usual causes on the line above and on the first too,
+// since the parser often stumbles late.
 func syntaxRemedy(text string, line int) string {
 	lines := strings.SplitN(text, "\n", line+1)
-	for n := min(line, len(lines)); n >= max(1, line-1); n-- {
+	for _, n := range []int{line, line - 1, 1} {
+		n = max(1, min(n, len(lines)))
 		switch content := strings.TrimSpace(lines[n-1]); {
 		case strings.HasPrefix(content, "```"):
 			return fmt.Sprintf("line %d is a Markdown fence, so remove it", n)
