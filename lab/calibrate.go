@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"math"
 	"slices"
 	"time"
 
@@ -17,7 +18,7 @@ const (
 	calibrationHandling = 10 // the fewest handlings that make a measurement
 )
 
-// Calibrate measures how many events a second a subscriber's handler can take on the
+// Calibrate measures how many events a second a subscriber's handler completes on the
 // real clock, with the subscriber's workers and batches and the scenario's events.
 // It sets the subscriber's service time to match, so that a run predicts its queue
 // and [Simulate] can stand in for the handler.
@@ -49,14 +50,17 @@ func Calibrate(ctx context.Context, s *Scenario, subscriber string, handler Opti
 		if err = cmp.Or(err, ctx.Err()); err != nil {
 			return 0, fmt.Errorf("calibrating %q: %w", subscriber, err)
 		}
-		stats := r.Total.Subscribers[subscriber]
+		// Every event was due at the start, so the oldest age is the time that they took.
+		// Counting is what sees busy keys, half-empty batches and quick failures.
+		stats := r.Phases[0].Subscribers[subscriber]
 		if stats.Completed == 0 && stats.Failed > 0 {
 			return 0, fmt.Errorf("calibrating %q: every handling failed: %s", subscriber, r.Losses[0].Cause)
 		}
 		if stats.Handler.Count >= calibrationHandling {
+			perSecond = float64(stats.Completed) / max(1, stats.AgeEnd.Max.Duration()).Seconds()
 			*s = s.Clone()
-			s.Subscribers[index].Service = max(1, stats.Handler.Mean.Duration())
-			return float64(atOnce) / s.Subscribers[index].Service.Seconds(), nil
+			s.Subscribers[index].Service = max(1, time.Duration(math.Round(float64(atOnce)/perSecond*float64(time.Second))))
+			return perSecond, nil
 		}
 	}
 	return 0, fmt.Errorf("calibrating %q: fewer than %d handlings ended in ten seconds", subscriber, calibrationHandling)

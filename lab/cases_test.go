@@ -52,7 +52,7 @@ func TestOneStalledSubscriberFreezesTheSender(t *testing.T) {
 }
 
 func TestABusThatServesInTurnIsStoppedByItsFirstHandler(t *testing.T) {
-	r := labtest.TryVirtual(t, fieldCase(t, "served-in-turn"), withDirectBus(nil),
+	r := labtest.TryVirtual(t, fieldCase(t, "served-in-turn"), withDirectBus(deliver),
 		lab.WithHandler("first", func(ctx context.Context, _ lab.Event) error {
 			<-ctx.Done()
 			return ctx.Err()

@@ -187,6 +187,7 @@ func TestACommandThatMayBeStoredIsNeverCalledRejected(t *testing.T) {
 		withBrokenStore(func(context.Context) error { return mailbox.ErrUncertain }))
 
 	assert.Equal(t, report.Outcomes{Pending: 200}, r.Conservation[0].Outcomes)
+	assert.Zero(t, r.Conservation[0].MemoryOnly, "none was accepted")
 	assert.Equal(t, "waiting for its store", r.Stuck[0].Doing)
 }
 
@@ -215,4 +216,11 @@ func TestABacklogThatWouldExhaustMemoryStopsTheRun(t *testing.T) {
 	assert.Zero(t, r.Total.Subscribers["reader"].Unaccounted)
 	limit, _ := r.Check("memory_limit")
 	assert.Equal(t, report.Fail, limit.Verdict)
+}
+
+func TestTheBusyTimeOfManyWorkersDoesNotOverflow(t *testing.T) {
+	r := simulate(t, labtest.Parse(t, oneReader, "reader.service=700h", "reader.workers=10000", "steady.rate=10000",
+		"dashboard.share=0", "window=720h", "drain=720h"))
+
+	assert.InEpsilon(t, 10_000*700*3600e3, float64(r.Total.Subscribers["reader"].Busy), 1e-9)
 }

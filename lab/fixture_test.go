@@ -54,17 +54,15 @@ func assertFails(t *testing.T, r *lab.Report, checks ...string) {
 
 func ids(first, last uint64) []report.Range { return []report.Range{{First: first, Last: last}} }
 
-// directBus calls each subscriber in turn on the publisher's goroutine, through
-// carry if it has one.
+// directBus calls each subscriber in turn on the publisher's goroutine, through carry.
 type directBus struct {
 	subscribers []lab.Subscriber
 	carry       func(lab.Subscriber, lab.Event)
 }
 
+func deliver(s lab.Subscriber, e lab.Event) { s.Deliver(e) }
+
 func withDirectBus(carry func(lab.Subscriber, lab.Event)) lab.Option {
-	if carry == nil {
-		carry = func(s lab.Subscriber, e lab.Event) { s.Deliver(e) }
-	}
 	return lab.WithBus(func() *directBus { return &directBus{carry: carry} })
 }
 

@@ -154,3 +154,13 @@ func TestCalibrationFeedsThePrediction(t *testing.T) {
 	assert.EqualValues(t, 500, *steady.QueuePredicted)
 	assert.InDelta(t, 500, steady.QueueEnd, 3)
 }
+
+func TestCalibrationCountsWhatIsCompletedAndNotWhatTheWorkersCouldDo(t *testing.T) {
+	twoKeys := labtest.Parse(t, tenKeys, "price.keys=2", "reader.workers=16")
+	synctest.Test(t, func(t *testing.T) {
+		perSecond, err := lab.Calibrate(t.Context(), &twoKeys, "reader", lab.WithHandler("reader", sleeping(10*time.Millisecond)))
+
+		require.NoError(t, err)
+		assert.InDelta(t, 200, perSecond, 0.001, "fourteen workers have no key to work on")
+	})
+}

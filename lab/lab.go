@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/pressurelab/pressurelab/lab/bus"
+	"github.com/pressurelab/pressurelab/lab/mailbox"
 	"github.com/pressurelab/pressurelab/lab/report"
 	"github.com/pressurelab/pressurelab/lab/scenario"
 )
@@ -32,4 +33,15 @@ func Run(ctx context.Context, s Scenario, options ...Option) (*Report, error) {
 // any machine. It refuses an option that brings a bus, a handler or a store.
 func Simulate(ctx context.Context, s Scenario, options ...Option) (*Report, error) {
 	return settings(options).Simulate(ctx, s)
+}
+
+// Shed is the declaration of an event that a mailbox shed, for a bus that has one.
+func Shed(e Event, why mailbox.Reason) Loss {
+	outcome, accepted := map[mailbox.Reason]bus.Outcome{
+		mailbox.Replaced: bus.Replaced, mailbox.Sampled: bus.Sampled, mailbox.Stale: bus.Stale,
+	}[why]
+	if !accepted {
+		outcome = bus.Rejected
+	}
+	return Loss{Outcome: outcome, Cause: why.String(), IDs: []uint64{e.ID}}
 }

@@ -36,7 +36,7 @@ func at(id uint64, misbehave func(lab.Subscriber, lab.Event)) lab.Option {
 func lose(lab.Subscriber, lab.Event) {}
 
 func TestAnHonestBusPasses(t *testing.T) {
-	r := labtest.RunVirtual(t, labtest.Parse(t, tenKeys), withDirectBus(nil))
+	r := labtest.RunVirtual(t, labtest.Parse(t, tenKeys), withDirectBus(deliver))
 
 	assert.Equal(t, report.Outcomes{Completed: 3000}, r.Conservation[0].Outcomes)
 }

@@ -16,7 +16,7 @@ import (
 // Bus carries each event to every subscriber of its topic.
 type Bus interface {
 	// Subscribe returns once s will get every event that is published later.
-	// ctx bounds the call, not the subscription.
+	// ctx ends when the run does, just before Close.
 	Subscribe(ctx context.Context, s Subscriber) error
 
 	// Publish may block, which shows as age. An error means that the event

@@ -9,7 +9,6 @@ import (
 	"github.com/stretchr/testify/assert"
 
 	"github.com/pressurelab/pressurelab/lab"
-	"github.com/pressurelab/pressurelab/lab/bus"
 	"github.com/pressurelab/pressurelab/lab/labtest"
 	"github.com/pressurelab/pressurelab/lab/mailbox"
 )
@@ -21,14 +20,15 @@ func newMailboxBus() *mailboxBus { return &mailboxBus{} }
 
 func (b *mailboxBus) Subscribe(ctx context.Context, s lab.Subscriber) error {
 	box, err := mailbox.Open(ctx, mailbox.Config[lab.Event]{
-		Classes: []mailbox.Class{{Name: "price", Kind: mailbox.State, Use: mailbox.Coalesce}},
+		Classes: []mailbox.Class{
+			{Name: "price", Kind: mailbox.State, Use: mailbox.Coalesce},
+			{Name: "other", Kind: mailbox.Command}, // never shed
+		},
 		Handle: func(_ context.Context, m mailbox.Message[lab.Event]) error {
 			s.Deliver(m.Value)
 			return nil
 		},
-		OnShed: func(m mailbox.Message[lab.Event], _ mailbox.Reason) {
-			s.Declare(lab.Loss{Outcome: bus.Replaced, IDs: []uint64{m.Value.ID}})
-		},
+		OnShed: func(m mailbox.Message[lab.Event], why mailbox.Reason) { s.Declare(lab.Shed(m.Value, why)) },
 	})
 	if err == nil {
 		b.boxes = append(b.boxes, box)
@@ -37,8 +37,12 @@ func (b *mailboxBus) Subscribe(ctx context.Context, s lab.Subscriber) error {
 }
 
 func (b *mailboxBus) Publish(ctx context.Context, e lab.Event) (err error) {
+	message := mailbox.Message[lab.Event]{Value: e, Class: "other", Key: e.Key}
+	if e.Class == "price" {
+		message.Class = "price"
+	}
 	for _, box := range b.boxes {
-		err = errors.Join(err, box.Put(ctx, mailbox.Message[lab.Event]{Value: e, Class: e.Class, Key: e.Key}))
+		err = errors.Join(err, box.Put(ctx, message))
 	}
 	return err
 }
@@ -51,6 +55,10 @@ func (b *mailboxBus) Close() (err error) {
 		err = errors.Join(err, unfinished)
 	}
 	return err
+}
+
+func TestAMailboxBusHonoursTheAdapterContract(t *testing.T) {
+	labtest.TestBus(t, func(*testing.T) lab.Bus { return newMailboxBus() })
 }
 
 func TestAMailboxForEachSubscriberCuresIt(t *testing.T) {

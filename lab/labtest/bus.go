@@ -153,6 +153,8 @@ func checkCloseWaits(b *busTrial) error {
 
 // busTrial is one bus, what was asked of it and what it did.
 type busTrial struct {
+	running  context.Context // ends just before Close, as in a run
+	stop     context.CancelFunc
 	bus      bus.Bus
 	patience time.Duration
 	handle   func() // what Deliver does besides keeping the event
@@ -174,6 +176,7 @@ type busSubscriber struct {
 // tryBus runs check, closes the bus, and judges all that was delivered.
 func tryBus(under bus.Bus, patience time.Duration, check func(*busTrial) error) error {
 	b := &busTrial{bus: under, patience: patience, handle: func() {}}
+	b.running, b.stop = context.WithCancel(context.Background())
 	b.close = sync.OnceValue(b.closeBus)
 	err, closeErr := check(b), b.close()
 
@@ -194,10 +197,8 @@ func tryBus(under bus.Bus, patience time.Duration, check func(*busTrial) error) 
 
 // call gives up on a method that hangs. Its goroutine cannot be stopped.
 func (b *busTrial) call(method string, f func(context.Context) error) error {
-	ctx, cancel := context.WithCancel(context.Background())
-	defer cancel()
 	done := make(chan error, 1)
-	go func() { done <- f(ctx) }()
+	go func() { done <- f(b.running) }()
 	select {
 	case err := <-done:
 		if err != nil {
@@ -323,6 +324,7 @@ func (b *busTrial) firstMissing() error {
 }
 
 func (b *busTrial) closeBus() error {
+	b.stop()
 	err := b.call("Close", func(context.Context) error { return b.bus.Close() })
 	b.mu.Lock()
 	b.closed = true

@@ -156,12 +156,6 @@ func TestTheBusSuiteCatchesABusThat(t *testing.T) {
 					s.Deliver(earlier.(bus.Event))
 				}
 			}},
-		{fault: "ends a subscription with the context of Subscribe", want: "did not get event 1",
-			deliver: func(ctx context.Context, s bus.Subscriber, e bus.Event) {
-				if ctx.Err() == nil {
-					s.Deliver(e)
-				}
-			}},
 		{fault: "declares what it delivers", want: "declared a loss under light load",
 			deliver: func(_ context.Context, s bus.Subscriber, e bus.Event) {
 				s.Deliver(e)

@@ -16,6 +16,8 @@ import (
 	"github.com/pressurelab/pressurelab/lab"
 )
 
+const fewLosses = 5
+
 // explain says which promises a run broke, or why it cannot tell.
 func explain(r *lab.Report) string {
 	var b strings.Builder
@@ -27,8 +29,11 @@ func explain(r *lab.Report) string {
 	for _, check := range r.Unmet() {
 		fmt.Fprintf(&b, "\n%s", check.Explain())
 	}
+	for _, loss := range r.Losses[:min(len(r.Losses), fewLosses)] {
+		fmt.Fprintf(&b, "\nlost: %s", loss)
+	}
 	if r.Stacks != "" && !keepsArtifacts() {
-		fmt.Fprintf(&b, "\n%s", r.Stacks)
+		fmt.Fprintf(&b, "\n\n%s", r.Stacks)
 	}
 	return b.String()
 }

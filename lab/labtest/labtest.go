@@ -65,6 +65,9 @@ func mustHaveStarted(t testing.TB, err error) {
 func demandPass(t testing.TB, r *lab.Report) *lab.Report {
 	t.Helper()
 	saved := saveArtifacts(t, r)
+	for _, warning := range r.Warnings {
+		t.Log("warning:", warning)
+	}
 	if r.Verdict != report.Pass {
 		t.Error(strings.Join([]string{explain(r), saved, command(t)}, "\n"))
 	}

@@ -18,7 +18,7 @@ type Config[T any] struct {
 	Classes []Class
 
 	// Handle is called for each message. Its context ends when Shutdown's does.
-	// A panic counts as an error.
+	// A panic counts as an error. It must not call [runtime.Goexit], as t.Fatal does.
 	Handle func(context.Context, Message[T]) error
 
 	// HandleBatch takes the place of Handle. A batch succeeds or fails as a

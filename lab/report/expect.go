@@ -1,6 +1,7 @@
 package report
 
 import (
+	"cmp"
 	"maps"
 	"math"
 	"slices"
@@ -21,7 +22,7 @@ type subject struct {
 
 func (s span) subject(subscriber, part string) (subject, bool) {
 	stats, ok := s.Subscribers[subscriber]
-	figures := Part{s.Published, stats.Outcomes, stats.Duplicates, stats.QueueMax, stats.StalenessMax, &stats.AgeEnd}
+	figures := Part{s.Published, stats.Outcomes, stats.Duplicates, stats.QueueMax, stats.StalenessMax, &stats.AgeEnd, stats.fate()}
 	if part != "" {
 		var isClass bool
 		if figures, isClass = stats.Classes[part]; !isClass {
@@ -32,7 +33,22 @@ func (s span) subject(subscriber, part string) (subject, bool) {
 	if figures.AgeEnd != nil {
 		subj.age = *figures.AgeEnd
 	}
+	// Otherwise what a phase left for the next would escape its limits, or count against them.
+	if fate := figures.Fate; fate != nil {
+		subj.figures.Outcomes, subj.age.Max = fate.Outcomes, max(subj.age.Max, fate.AgeMax)
+	}
 	return subj, ok
+}
+
+// fate adds up the fates of the classes, if they have them.
+func (s Stats) fate() (all *Fate) {
+	for _, class := range s.Classes {
+		if class.Fate != nil {
+			all = cmp.Or(all, new(Fate))
+			all.Outcomes, all.AgeMax = all.plus(class.Fate.Outcomes), max(all.AgeMax, class.Fate.AgeMax)
+		}
+	}
+	return all
 }
 
 func (s subject) who() string {
@@ -121,7 +137,7 @@ func (s subject) ageMax(limit Millis) Check {
 		oldest = max(oldest, longestWait(s.span.windows, s.subscriber))
 	}
 	c := s.peak(oldest, limit)
-	if c.Verdict == Pass && s.age.Count == 0 {
+	if c.Verdict == Pass && s.age.Count == 0 && s.age.Max == 0 {
 		return c.doubted(FewSamples, "nothing was handled")
 	}
 	return c

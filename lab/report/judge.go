@@ -36,7 +36,9 @@ func (v *view) checks() []Check {
 	add("order", v.breach(OutOfOrder, "events", v.handled()))
 	add("no_duplicates", v.breach(RepeatedEffect, "events", v.handled()))
 	add("integrity", v.breach(Corrupted, "events", v.handled() && v.outsideBus()))
-	if v.Scenario.Report != scenario.Brief {
+	if refused := v.refusedLoad(); refused != nil {
+		add("offered_load", refused)
+	} else if v.Scenario.Report != scenario.Brief {
 		add("offered_load", v.offeredLoad())
 		add("healthy_isolation", v.healthyIsolation())
 		add("controlled_age", v.controlledAge())

@@ -14,7 +14,13 @@ func (r *Report) Check(name string) (Check, bool) {
 // Unmet returns the checks that did not pass, failures first.
 func (r *Report) Unmet() []Check {
 	unmet := slices.DeleteFunc(slices.Clone(r.Checks), func(c Check) bool { return c.Verdict == Pass })
-	slices.SortStableFunc(unmet, func(a, b Check) int { return b.Verdict.severity() - a.Verdict.severity() })
+	rank := func(c Check) int {
+		if c.Name == "workers" || c.Name == "memory_limit" || c.Name == "progress" {
+			return 2*c.Verdict.severity() + 1 // what ended the run explains the rest
+		}
+		return 2 * c.Verdict.severity()
+	}
+	slices.SortStableFunc(unmet, func(a, b Check) int { return rank(b) - rank(a) })
 	return unmet
 }
 
@@ -79,6 +85,14 @@ func (o Outcomes) All() iter.Seq2[Outcome, int64] {
 				return
 			}
 		}
+	}
+}
+
+func (o Outcomes) plus(other Outcomes) Outcomes {
+	return Outcomes{
+		o.Completed + other.Completed, o.Failed + other.Failed, o.Replaced + other.Replaced,
+		o.Sampled + other.Sampled, o.Stale + other.Stale, o.Rejected + other.Rejected,
+		o.Dropped + other.Dropped, o.Pending + other.Pending, o.Unaccounted + other.Unaccounted,
 	}
 }
 

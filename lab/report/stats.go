@@ -6,10 +6,11 @@ type Phase struct {
 	Start     Millis `json:"start_ms"`
 	End       Millis `json:"end_ms"` // earlier than planned if the run was cut short
 	Planned   int64  `json:"planned"`
-	Published int64  `json:"published"` // of those planned, however late
+	Published int64  `json:"published"`         // of those planned, however late
+	Refused   int64  `json:"refused,omitempty"` // of those published, the ones for which Publish returned an error
 
 	PublisherLag     Dist   `json:"publisher_lag_ms"`     // from due to published
-	OwnLateness      Dist   `json:"own_lateness_ms"`      // the part of the lag that no blocking bus caused
+	OwnLateness      Dist   `json:"own_lateness_ms"`      // the delay that the lab itself caused, in publishing or on its own bus
 	PublisherBlocked Millis `json:"publisher_blocked_ms"` // spent waiting on the bus
 
 	// HeapLive is the live heap after a collection at the end of a baseline or
@@ -21,7 +22,8 @@ type Phase struct {
 
 // Stats are one subscriber's figures over a phase. An age or an outcome belongs
 // to the phase in which it came about, except that a pending or unaccounted
-// event belongs to the phase that published it.
+// event belongs to the phase that published it. The whole run's ages include those
+// that pending events had reached.
 type Stats struct {
 	Arrived int64 `json:"arrived"`
 	Started int64 `json:"started"`
@@ -29,7 +31,8 @@ type Stats struct {
 	Duplicates      int64 `json:"duplicates"`
 	DurableAdmitted int64 `json:"durable_admitted"`
 	Foreign         int64 `json:"foreign,omitempty"` // messages that were not events of this run
-	InFlight        int64 `json:"in_flight"`         // arrived and not ended, at the end
+	StoreErrors     int64 `json:"store_errors,omitempty"`
+	InFlight        int64 `json:"in_flight"` // arrived and not ended, at the end
 
 	QueueEnd       int64    `json:"queue_end"`
 	QueueMax       int64    `json:"queue_max"`
@@ -65,6 +68,13 @@ type Part struct {
 	QueueMax     int64  `json:"queue_max"`                  // measured where AgeEnd is
 	StalenessMax Millis `json:"staleness_max_ms,omitempty"` // of state
 	AgeEnd       *Dist  `json:"age_end_ms,omitempty"`       // of every tenant, and of a class that an expectation names
+	Fate         *Fate  `json:"fate,omitempty"`             // in a phase that has expectations
+}
+
+// Fate is what became of the events that a phase published, whenever they ended.
+type Fate struct {
+	Outcomes
+	AgeMax Millis `json:"age_max_ms"`
 }
 
 // Dist summarises a histogram.

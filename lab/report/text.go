@@ -55,7 +55,13 @@ func (p *printer) briefLine(verdict string) {
 		phase = layout.Name(p.phases[0].Name)
 	}
 	stats := p.Total.Subscribers[p.lead.Name]
-	fmt.Fprintf(p.out, "phase=%s published=%d completed=%d unaccounted=%d %s\n", phase, p.Total.Published, stats.Completed, stats.Unaccounted, verdict)
+	fmt.Fprintf(p.out, "phase=%s published=%d", phase, p.Total.Published)
+	for outcome, n := range stats.All() {
+		if n > 0 || outcome == Completed || outcome == Unaccounted {
+			fmt.Fprintf(p.out, " %s=%d", outcome, n)
+		}
+	}
+	fmt.Fprintln(p.out, "", verdict)
 }
 
 // first finds the first phase in a role, and the lead's figures in it.

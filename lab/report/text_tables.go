@@ -84,8 +84,12 @@ func (s span) heading() string {
 }
 
 func (p *printer) phaseTable() {
+	clock := layout.Text(string(p.Clock)) + " clock"
+	if p.Environment != nil && p.Environment.VirtualTime {
+		clock = "virtual time"
+	}
 	t := layout.Table{
-		Title:  fmt.Sprintf("Phases of %s, %s clock", layout.Name(cmp.Or(p.Scenario.Name, "unnamed")), layout.Text(string(p.Clock))),
+		Title:  fmt.Sprintf("Phases of %s, %s", layout.Name(cmp.Or(p.Scenario.Name, "unnamed")), clock),
 		Header: []string{"phase", ">from", ">to", ">planned", ">published", ">lag p99 ms", ">lab's own ms", ">blocked ms"},
 	}
 	for _, s := range p.spans() {

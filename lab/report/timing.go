@@ -11,6 +11,16 @@ import (
 // maxLag is how late the publisher may be, at the 99th percentile.
 const maxLag Millis = 50
 
+// refusedLoad is the one way to fail offered_load that needs no clock, so it holds
+// for a brief report too.
+func (v *view) refusedLoad() []Check {
+	if v.Total.Refused == 0 || v.Total.Refused < v.Total.Published || v.handled() {
+		return nil
+	}
+	loss, _ := find(v.Losses, func(l Loss) bool { return l.Outcome == Rejected })
+	return []Check{atMost(v.Total.Refused, 0, "events", join("the bus refused every event", layout.Text(loss.Cause)))}
+}
+
 func (v *view) offeredLoad() []Check {
 	return over(v.phases, func(s span) []Check {
 		if s.Planned == 0 {
@@ -22,7 +32,7 @@ func (v *view) offeredLoad() []Check {
 			c = c.restingOn(s.PublisherLag.Count)
 		}
 		if unsent := s.Planned - s.Published; unsent > 0 && c.Verdict != Fail {
-			late := c.Doubt == LabLate
+			late := c.Doubt == LabLate && s.PublisherLag.Max-s.OwnLateness.Max <= maxLag // and no one call blocked
 			c = atMost(unsent, 0, "events", fmt.Sprintf("%s published %s of %s", s.label(), layout.Count(s.Published), layout.Count(s.Planned)))
 			if s.cut || v.Ending.Reason == Interrupted {
 				c = c.doubted(CutShort, "the run stopped first")

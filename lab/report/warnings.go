@@ -26,6 +26,8 @@ func (v *view) warnings() (warnings []string) {
 	warn("%s rejected", commands, "commands", func(a Account) int64 { return a.Rejected })
 	warn("%s accepted in memory only, where a crash loses them; {use: durable, always: true} stores every one",
 		commands, "commands", func(a Account) int64 { return a.MemoryOnly })
+	warn("%s rejected", only(v.Conservation, func(a Account) bool { return v.kinds[a.Class] != scenario.Command }),
+		"events", func(a Account) int64 { return a.Rejected })
 	warn("%s dropped", v.Conservation, "events", func(a Account) int64 { return a.Dropped })
 	warn("%s lost in silence, which an expect limit tolerates", v.Conservation, "events", func(a Account) int64 { return tolerated[a.row()] })
 	warn("%s that no redelivery explains", v.Conservation, "duplicates", func(a Account) int64 { return a.Duplicates - a.Redeliveries })
@@ -40,8 +42,15 @@ func (v *view) warnings() (warnings []string) {
 	if off := only(v.Declared, func(d Declaration) bool { return d.ByID+d.ByCount != d.Observed }); len(off) > 0 {
 		warnings = append(warnings, names(each(off, func(d Declaration) string { return d.Subscriber }))+": the bus did not declare what it withheld, or declared another number")
 	}
-	if foreign := sum(v.members, func(m scenario.Member) int64 { return v.Total.Subscribers[m.Name].Foreign }); foreign > 0 {
+	var foreign int64
+	for _, stats := range v.Total.Subscribers {
+		foreign = max(foreign, stats.Foreign) // each subscriber counts the same ones
+	}
+	if foreign > 0 {
 		warnings = append(warnings, "the topic also carried "+counted(foreign, "messages")+" that this run did not publish")
+	}
+	if errors := sum(v.members, func(m scenario.Member) int64 { return v.Total.Subscribers[m.Name].StoreErrors }); errors > 0 {
+		warnings = append(warnings, "the store returned "+counted(errors, "errors")+", so it could not be written or checked throughout; see the incidents")
 	}
 	if thin := v.thinPercentiles(); thin != "" && v.Scenario.Report != scenario.Brief {
 		warnings = append(warnings, thin)

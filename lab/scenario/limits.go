@@ -24,6 +24,7 @@ const (
 	maxTenants     = 256
 	maxSubscribers = 10_000
 	maxWorkers     = 1_000_000 // of all subscribers together
+	maxAttempts    = 10_000
 	maxBatch       = 1_000_000
 	maxKeys        = 10_000_000
 	maxCount       = 2_000_000_000 // any whole number; it fits an int everywhere

@@ -49,6 +49,7 @@ func TestInputPastALimitIsRefusedCheaply(t *testing.T) {
 		"10,001 subscribers":           onePhase + copies(10_001, ""),
 		"1,010,000 workers":            onePhase + copies(10_000, ", workers: 101"),
 		"2,000,000 workers":            oneSubscriber + "phases: [{name: p, duration: 1s, rate: 1, set: {worker.workers: 2e6}}]",
+		"attempts at one event":        onePhase + copies(1, ", retry: {attempts: 2e9}"),
 		"events in a batch":            onePhase + copies(1, ", batch: {size: 2e6}"),
 		"rows of figures":              onePhase + copies(10_000, "") + "tenants:\n" + numbered(256, "- {name: t%d}\n"),
 		"12,000,000 keys":              small + "classes: [{name: hint, keys: 6e6}]\ntenants: [{name: a}, {name: b}]",

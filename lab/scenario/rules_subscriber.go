@@ -26,6 +26,9 @@ func (c *checker) subscriber(s Scenario, at place, sub Subscriber) {
 		c.refuse(b.Size == 0, at.at("batch", "size"), "is missing; say how many events a batch may hold")
 		c.atMost(at.at("batch", "size"), "events in a batch", float64(b.Size), maxBatch, "use a smaller one")
 	}
+	if r := sub.Retry; r != nil {
+		c.atMost(at.at("retry", "attempts"), "attempts at one event", float64(r.Attempts), maxAttempts, "use fewer")
+	}
 	if sub.Buffer != nil {
 		c.buffer(at.at("buffer"), *sub.Buffer)
 	}

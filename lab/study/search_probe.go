@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"math"
 	"slices"
-	"strings"
 
 	"github.com/pressurelab/pressurelab/lab"
 	"github.com/pressurelab/pressurelab/lab/report"
@@ -80,18 +79,13 @@ func lostEvents(r *lab.Report, m scenario.Member) string {
 		return fmt.Sprintf("dropped %d", n)
 	}
 	bufferRejects := m.Buffer != nil && m.Buffer.OnFull == scenario.RejectNewest
-	if byDesign := len(m.Policy) > 0 || len(m.Budgets) > 0; byDesign && !bufferRejects && !busRefused(r) {
+	if byDesign := len(m.Policy) > 0 || len(m.Budgets) > 0; byDesign && !bufferRejects && r.Total.Refused == 0 {
 		return ""
 	}
 	if n := unexpected(r, m, report.Rejected, func(l scenario.Limits) bool { return l.Rejected != nil }); n > 0 {
 		return fmt.Sprintf("rejected %d", n)
 	}
 	return ""
-}
-
-// busRefused tells whether some events were rejected before any policy saw them.
-func busRefused(r *lab.Report) bool {
-	return slices.ContainsFunc(r.Losses, func(l report.Loss) bool { return strings.HasPrefix(l.Cause, "Publish failed") })
 }
 
 // unexpected counts the events with an outcome that no expectation has judged.

@@ -44,7 +44,7 @@ func TestFlagsChangeTheScenario(t *testing.T) {
 }
 
 func TestABacklogStopsAtTheMemoryLimit(t *testing.T) {
-	got := pressure(t, "--profile burst --clock sim --set burst.rate=500000 --max-memory 1MiB --json -")
+	got := pressure(t, "--profile burst --clock sim --set burst.rate=500000 --max-memory 64MiB --json -")
 
 	assert.NotEqual(t, passed, got.status)
 	assert.Equal(t, report.MemoryLimit, got.report(t).Ending.Reason)
@@ -150,4 +150,11 @@ func TestAProfileIsListedAndRunsFromItsPrintedFile(t *testing.T) {
 	file := filepath.Join(t.TempDir(), "mine.yaml")
 	require.NoError(t, os.WriteFile(file, []byte(pressure(t, "profiles smoke").stdout), 0o666))
 	assert.Equal(t, smokeLine, pressure(t, "--clock sim --scenario", file).stdout)
+}
+
+func TestARunWhoseMetersPassTheMemoryLimitDoesNotStart(t *testing.T) {
+	for _, line := range []string{instant, brief} {
+		pressure(t, line+" --set subscriber.count=10000 --max-memory 32MiB").assertRefused(t, "pass the memory limit")
+		pressure(t, line+" --set window=1ms --set baseline.duration=1h --max-memory 200MB").assertRefused(t, "a longer window")
+	}
 }

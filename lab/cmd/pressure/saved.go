@@ -41,7 +41,7 @@ type compareCommand struct {
 }
 
 func (compareCommand) Help() string {
-	return `The exit status is 1 if a check newly fails, or a figure got worse by more than its tolerance.
+	return `The exit status is 1 if a check newly fails, or a figure got worse by more than its tolerance, and 3 if a check can no longer be decided.
 
 Examples:
 
@@ -57,9 +57,7 @@ func (cmd compareCommand) Run(c *console) error {
 		return err
 	}
 	comparison := compare.Reports(before, after, tolerances)
-	if comparison.Regressed() {
-		c.status = failed
-	}
+	c.status = statusOf[comparison.Verdict()]
 	return comparison.WriteText(c.stdout)
 }
 

@@ -25,7 +25,7 @@ Examples:
 	pressure search --profile burst --clock sim --vary burst.rate=100..10000
 	pressure search --profile burst --clock sim --vary slow.buffer.limit=1..100000
 	pressure search --profile burst --clock sim --set burst.rate=8000 --vary slow.workers=1..64
-	pressure search --profile smoke --bus nats --vary baseline.rate=1000..200000 --within 10%`
+	pressure search --profile smoke --bus nats --set subscriber.service=1ms --vary baseline.rate=200..5000 --within 10%`
 }
 
 func (cmd searchCommand) Run(ctx context.Context, c *console) error {

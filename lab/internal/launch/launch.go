@@ -96,7 +96,21 @@ func (s Settings) prepare(ctx context.Context, unresolved scenario.Scenario) (an
 	if err != nil {
 		return announcer{}, err
 	}
-	return announcer{ctx: ctx, plan: schedule.NewPlan(resolved), hub: cmp.Or(s.Hub, telemetry.Default())}, nil
+	plan := schedule.NewPlan(resolved)
+	if need := footprint(plan); s.MaxMemory > 0 && need > s.MaxMemory {
+		return announcer{}, fmt.Errorf("the lab's own books would take about %s and pass the memory limit of %s: "+
+			"raise it, or use fewer subscribers or keys, or a longer window", humanize.IBytes(uint64(need)), humanize.IBytes(uint64(s.MaxMemory)))
+	}
+	return announcer{ctx: ctx, plan: plan, hub: cmp.Or(s.Hub, telemetry.Default())}, nil
+}
+
+// footprint is roughly the least memory that a run needs with no backlog at all. A
+// run cannot stop short of it, since most is taken before the start or for the report.
+func footprint(plan *schedule.Plan) int64 {
+	const histograms, perPart, perKey, perSample, perWindow = 100 << 10, 20 << 10, 24, 300, 1000
+	windows := int64(plan.Length / plan.Scenario.Window)
+	each := histograms + perPart*int64(len(plan.Scenario.Tenants)) + perKey*int64(plan.Lanes) + perSample*windows
+	return each*int64(len(plan.Members)) + perWindow*windows
 }
 
 func (s Settings) judge(r *report.Report) {
@@ -129,7 +143,8 @@ func (s Settings) drive(ctx context.Context, a Assignment) (r *report.Report, er
 
 	cfg := live.Config{CloseBus: func() error { return nil }, MaxMemory: s.MaxMemory, Virtual: s.Virtual}
 	if s.Bus != nil {
-		if a.Bus, err = s.Bus(ctx, bus.Setup{Run: a.Run, Options: a.Plan.Scenario.BusOptions}); err != nil {
+		setup := bus.Setup{Run: a.Run, Options: a.Plan.Scenario.BusOptions}
+		if a.Bus, err = live.Guard(live.OpenLimit, func() (bus.Bus, error) { return s.Bus(ctx, setup) }); err != nil {
 			return nil, fmt.Errorf("opening the bus: %w", err)
 		}
 		cfg.CloseBus = a.Bus.Close
@@ -151,7 +166,7 @@ func (s Settings) drive(ctx context.Context, a Assignment) (r *report.Report, er
 	}
 	hosting.Log, hosting.Bus, hosting.Stores = schedule.NewLog(a.Plan, len(hosting.Members)+1), a.Bus, stores.ByMember
 	if cfg.Local, err = live.NewLocal(ctx, hosting); err != nil {
-		return nil, errors.Join(err, cfg.CloseBus())
+		return nil, errors.Join(err, live.GuardCall(live.CloseLimit, cfg.CloseBus))
 	}
 	// A broker's client or server, or a user's store, keeps memory for its own reasons.
 	wired, isWired := a.Bus.(bus.Wired)

@@ -11,6 +11,7 @@ import (
 	"slices"
 
 	"github.com/pressurelab/pressurelab/lab/durable"
+	"github.com/pressurelab/pressurelab/lab/internal/live"
 	"github.com/pressurelab/pressurelab/lab/internal/schedule"
 	"github.com/pressurelab/pressurelab/lab/mailbox"
 	"github.com/pressurelab/pressurelab/lab/scenario"
@@ -48,7 +49,8 @@ func (s Settings) OpenStores(ctx context.Context, plan *schedule.Plan, run strin
 		return stores, nil
 	}
 	for _, member := range members {
-		store, err := open(ctx, run+"/"+plan.Members[member].Name)
+		name := run + "/" + plan.Members[member].Name
+		store, err := live.Guard(live.OpenLimit, func() (mailbox.Store, error) { return open(ctx, name) })
 		if err != nil {
 			return nil, errors.Join(fmt.Errorf("opening the store of %q: %w", plan.Members[member].Name, err), stores.Close())
 		}
@@ -93,7 +95,7 @@ func (s *Stores) openFile(dir string) (StoreOpener, error) {
 // Close closes what was opened, the last first.
 func (s *Stores) Close() (err error) {
 	for _, closer := range slices.Backward(s.closers) {
-		err = errors.Join(err, closer())
+		err = errors.Join(err, live.GuardCall(live.CloseLimit, closer))
 	}
 	return err
 }

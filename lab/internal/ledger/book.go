@@ -17,6 +17,7 @@ func (b *bitmap) set(slot uint32)      { b[slot/64] |= 1 << (slot % 64) }
 type page struct {
 	*schedule.Page
 	arrived, ended bitmap
+	refused        bitmap // Publish failed, which is not yet an outcome
 	found          bitmap // during an audit
 	unended        int
 }

@@ -32,7 +32,7 @@ func (l *Ledger) Declare(now time.Duration, m schedule.Message, outcome Outcome,
 		return
 	}
 	if !l.excuses(outcome, m) {
-		outcome, cause = Dropped, cause+" (declared replaced, but only state can be)"
+		outcome, cause = Dropped, cause+" (declared replaced, which a command cannot be)"
 	}
 	l.End(now, m, outcome, cause)
 }
@@ -49,13 +49,13 @@ func (l *Ledger) DeclareCount(count int64, outcome Outcome, cause string) {
 	}
 	position := len(l.declared.counted)
 	if outcome == Replaced {
-		position = 0 // it fits only state, so it gets first pick
+		position = 0 // it fits no command, so it gets first pick
 	}
 	l.declared.counted = slices.Insert(l.declared.counted, position, claim{outcome, cause, count})
 }
 
 func (l *Ledger) excuses(outcome Outcome, m schedule.Message) bool {
-	return outcome != Replaced || l.classes[m.Class].state
+	return outcome != Replaced || l.plan.Classes[m.Class].Kind != scenario.Command
 }
 
 // Holdings calls found with the ID of every event that a subscriber can show.

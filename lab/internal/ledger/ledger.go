@@ -26,8 +26,10 @@ type Ledger struct {
 	classes []class
 	phase   int
 	tallies []Tallies // by phase, and then the drain
+	fates   [][]Fate  // by phase, if any has expectations
 
-	seen     uint32 // IDs that have arrived or been declared lost
+	held     int64
+	seen     uint32 // IDs that have arrived, been refused or been declared lost
 	highest  uint32 // of those
 	due      *schedule.DueCounter
 	declared declarations
@@ -36,13 +38,13 @@ type Ledger struct {
 
 type class struct {
 	state      bool
-	held       int
-	superseded int // lanes that owe a replaced update
+	served     uint32 // the IDs up to here have no update of this class waiting
+	superseded int    // lanes that owe an update that was shed
 }
 
 // lane is what is remembered of one key or command class.
 type lane struct {
-	owedSince   time.Duration // when the oldest update that was replaced and not yet made good was due
+	owedSince   time.Duration // when the oldest update that was shed and not yet made good was due
 	started     uint32
 	handled     uint32
 	final       uint32 // the highest ID that was not rejected
@@ -65,6 +67,7 @@ func New(log *schedule.Log, subscriber string) *Ledger {
 	for range len(plan.Phases) + 1 {
 		l.tallies = append(l.tallies, newTallies(plan))
 	}
+	l.openFates()
 	return l
 }
 
@@ -94,14 +97,24 @@ func (l *Ledger) Arrive(now time.Duration, m schedule.Message) Arrival {
 		return Disowned
 	}
 	page.arrived.set(slot)
-	l.classes[m.Class].held++
-	l.see(m.ID)
+	l.held++
+	l.see(m.ID, page, slot)
 	return First
 }
 
-func (l *Ledger) see(id uint32) {
-	l.seen++
-	l.highest = max(l.highest, id)
+// Refuse records that nobody need wait for an event. Close gives it its outcome.
+func (l *Ledger) Refuse(m schedule.Message) {
+	if page, slot := l.find(m.ID); page != nil && !page.arrived.has(slot) && !page.ended.has(slot) {
+		l.see(m.ID, page, slot)
+		page.refused.set(slot)
+	}
+}
+
+func (l *Ledger) see(id uint32, p *page, slot uint32) {
+	if !p.refused.has(slot) {
+		l.seen++
+		l.highest = max(l.highest, id)
+	}
 }
 
 // Start records that a held event was handed over for the first time. It returns
@@ -139,12 +152,15 @@ func (l *Ledger) end(now time.Duration, m schedule.Message, outcome Outcome, cau
 		return
 	}
 	if page.arrived.has(slot) {
-		l.classes[m.Class].held--
+		l.held--
 	} else {
-		l.see(m.ID)
+		l.see(m.ID, page, slot)
 		l.declared.observed++
 	}
 	l.tallies[phase].count(m, outcome)
+	if l.fates != nil {
+		l.recordFate(m, outcome, now-m.Due)
+	}
 	if l.classes[m.Class].state {
 		l.follow(now, m, outcome)
 	}
@@ -164,7 +180,7 @@ func (l *Ledger) follow(now time.Duration, m schedule.Message, outcome Outcome) 
 		lane.handled = m.ID
 	case Pending: // it would have been handled in its turn
 		lane.handled = max(lane.handled, m.ID)
-	case Replaced:
+	case Replaced, Sampled, Stale, Dropped:
 		if m.ID > lane.started {
 			if lane.owedSince == never {
 				l.classes[m.Class].superseded++

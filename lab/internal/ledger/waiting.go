@@ -45,12 +45,7 @@ func (l *Ledger) Unseen(now time.Duration) int64 { return max(0, l.due.Before(no
 func (l *Ledger) Seen() int64 { return int64(l.seen) + l.declared.byCount }
 
 // Held returns how many events have arrived and not ended.
-func (l *Ledger) Held() (n int64) {
-	for _, c := range l.classes {
-		n += int64(c.held)
-	}
-	return n
-}
+func (l *Ledger) Held() int64 { return l.held }
 
 // OldestAge returns the age of the oldest event that is held or, failing that, of
 // the next one that should have come by now.
@@ -71,33 +66,41 @@ func (l *Ledger) OldestAge(now time.Duration) time.Duration {
 // Staleness fills in, for each class of state, how long the oldest unserved
 // update of any of its keys has waited.
 func (l *Ledger) Staleness(now time.Duration, byClass []time.Duration) {
-	clear(byClass)
-	var sought [256]bool
-	left := 0
-	for i, c := range l.classes {
-		if sought[i] = c.state && c.held > 0; sought[i] {
-			left++
-		}
-	}
-	if left > 0 {
-		for m := range l.where(held) {
-			if sought[m.Class] {
-				byClass[m.Class], sought[m.Class] = now-m.Due, false
-				if left--; left == 0 {
-					break
-				}
-			}
-		}
-	}
 	for i, c := range l.plan.Classes {
-		// A key whose newer value was lost has nothing waiting; final_state judges that.
-		if l.classes[i].superseded == 0 || l.classes[i].held == 0 && l.Unseen(now) == 0 {
+		byClass[i] = 0
+		if !l.classes[i].state {
 			continue
 		}
-		for _, lane := range l.lanes[c.FirstLane : c.FirstLane+c.Lanes] {
-			byClass[i] = max(byClass[i], now-min(now, lane.owedSince))
+		since := l.firstUnserved(uint8(i), now)
+		if l.classes[i].superseded > 0 {
+			for _, lane := range l.lanes[c.FirstLane : c.FirstLane+c.Lanes] {
+				since = min(since, lane.owedSince)
+			}
+		}
+		byClass[i] = now - since
+	}
+}
+
+// firstUnserved returns when the first update of a class that still waits was due, or
+// now. One that never arrived waits too, until a later one of its key is handed over,
+// so a bus cannot hide a starved key by keeping or losing its updates.
+func (l *Ledger) firstUnserved(class uint8, now time.Duration) time.Duration {
+	for served := &l.classes[class].served; *served < l.plan.Events; *served++ {
+		page, slot := l.find(*served + 1)
+		if page == nil {
+			*served = min(*served|(schedule.PageSize-1), l.plan.Events-1)
+			continue
+		}
+		m := &page.Messages[slot]
+		switch {
+		case m.Due >= now:
+			return now
+		case m.Class != class || page.ended.has(slot):
+		case page.arrived.has(slot), !page.refused.has(slot) && !l.Started(*m):
+			return m.Due
 		}
 	}
+	return now
 }
 
 // Outstanding returns the first runs of published IDs that have no outcome.

@@ -3,7 +3,6 @@ package live
 import (
 	"context"
 	"math"
-	"sync"
 	"sync/atomic"
 	"time"
 )
@@ -35,23 +34,3 @@ func sleep(ctx context.Context, timer *time.Timer, d time.Duration) bool {
 		return false
 	}
 }
-
-// within runs work that may never return, and waits for it only so long. A user's
-// code cannot be killed, so the goroutine of work that is late is left behind.
-func within(limit time.Duration, work func()) (returned bool) {
-	done := make(chan struct{})
-	go func() {
-		defer close(done)
-		work()
-	}()
-	timer := time.NewTimer(limit)
-	defer timer.Stop()
-	select {
-	case <-done:
-		return true
-	case <-timer.C:
-		return false
-	}
-}
-
-func waitFor(group *sync.WaitGroup, limit time.Duration) bool { return within(limit, group.Wait) }

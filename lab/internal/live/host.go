@@ -23,6 +23,7 @@ type host struct {
 	envelopes *schedule.Envelopes
 	inbox     *fanout.Inbox[schedule.Message]
 	timer     *time.Timer
+	prompt    bool // nothing but the lab itself can delay an arrival
 
 	mu       sync.Mutex
 	station  *station.Station
@@ -92,6 +93,9 @@ func (h *host) receive(batch []schedule.Message) {
 		h.do(func(now time.Duration) {
 			for _, m := range messages {
 				h.station.Arrive(now, m)
+			}
+			if h.prompt {
+				h.station.ArrivedLate(now - messages[0].Due)
 			}
 		})
 	}

@@ -1,10 +1,10 @@
 package live
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/pressurelab/pressurelab/lab/internal/schedule"
@@ -18,9 +18,10 @@ const uncertainPause = 100 * time.Millisecond
 // keeper does a station's store jobs on a goroutine of its own, so that neither
 // the publisher nor the handler ever waits for a disk.
 type keeper struct {
-	store  mailbox.Store
-	prefix string           // of this run's and subscriber's record IDs
-	jobs   chan station.Job // a station has one job out at most, so a send never blocks
+	store     mailbox.Store
+	envelopes *schedule.Envelopes
+	prefix    string           // of this run's and subscriber's record IDs
+	jobs      chan station.Job // a station has one job out at most, so a send never blocks
 }
 
 func (h *host) keep(ctx context.Context) {
@@ -29,7 +30,7 @@ func (h *host) keep(ctx context.Context) {
 		case <-ctx.Done():
 			return
 		case job := <-h.keeper.jobs:
-			result := h.keeper.run(ctx, job, h.envelopes)
+			result := h.keeper.run(ctx, job)
 			if ctx.Err() != nil {
 				return // the outcome is unknown, so the commands stay pending
 			}
@@ -38,24 +39,22 @@ func (h *host) keep(ctx context.Context) {
 	}
 }
 
-func (k *keeper) run(ctx context.Context, job station.Job, envelopes *schedule.Envelopes) (result station.JobResult) {
+func (k *keeper) run(ctx context.Context, job station.Job) (result station.JobResult) {
+	defer recoverAs(&result.Err)
 	if job.Load {
-		result.Loaded, result.Err = k.load(ctx)
+		result.Found, result.Err = k.find(ctx, job.Expected)
 		return result
 	}
-	result.Stored, result.Err = k.put(ctx, job.Put, envelopes)
+	result.Stored, result.Err = k.put(ctx, job.Put)
 	err := k.remove(ctx, job.Remove)
 	result.Removed, result.Err = err == nil, errors.Join(result.Err, err)
 	return result
 }
 
-func (k *keeper) put(ctx context.Context, messages []schedule.Message, envelopes *schedule.Envelopes) (stored int, err error) {
+func (k *keeper) put(ctx context.Context, messages []schedule.Message) (stored int, err error) {
 	records := make([]mailbox.Record, len(messages))
 	for i, m := range messages {
-		e := envelopes.Event(m)
-		records[i] = mailbox.Record{
-			ID: k.id(m), Class: e.Class, Tenant: e.Tenant, Key: e.Key, Seq: e.Sequence, At: time.Now(), Data: e.Payload,
-		}
+		records[i] = k.record(m)
 	}
 	for stored < len(records) {
 		n, err := k.store.Put(ctx, records[stored:])
@@ -78,17 +77,25 @@ func (k *keeper) remove(ctx context.Context, messages []schedule.Message) error 
 	return k.store.Remove(ctx, ids)
 }
 
-// load passes over the records of other runs and subscribers.
-func (k *keeper) load(ctx context.Context) (ids []uint32, err error) {
+// find says which of the messages the store gives back whole. It may hold others too.
+func (k *keeper) find(ctx context.Context, messages []schedule.Message) (found []bool, err error) {
 	records, err := k.store.Load(ctx)
-	for _, record := range records {
-		if number, ours := strings.CutPrefix(record.ID, k.prefix); ours {
-			if id, err := strconv.ParseUint(number, 10, 32); err == nil {
-				ids = append(ids, uint32(id))
-			}
-		}
+	byID := make(map[string]*mailbox.Record, len(records))
+	for i := range records {
+		byID[records[i].ID] = &records[i]
 	}
-	return ids, err
+	for _, m := range messages {
+		want := k.record(m)
+		got := byID[want.ID]
+		found = append(found, got != nil && got.Class == want.Class && got.Tenant == want.Tenant &&
+			got.Key == want.Key && got.Seq == want.Seq && bytes.Equal(got.Data, want.Data))
+	}
+	return found, err
+}
+
+func (k *keeper) record(m schedule.Message) mailbox.Record {
+	e := k.envelopes.Event(m)
+	return mailbox.Record{ID: k.id(m), Class: e.Class, Tenant: e.Tenant, Key: e.Key, Seq: e.Sequence, At: time.Now(), Data: e.Payload}
 }
 
 func (k *keeper) id(m schedule.Message) string {

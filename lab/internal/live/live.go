@@ -8,9 +8,10 @@ package live
 
 import (
 	"context"
-	"fmt"
+	"errors"
 	"maps"
 	"runtime/pprof"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -46,7 +47,6 @@ type run struct {
 	sampler  *usage.Sampler
 	runtimes []report.Runtime // by window
 	heaps    []int64          // by phase
-	notes    []string
 }
 
 // Run carries out a run, closes its sites and its bus, and reports on it.
@@ -68,18 +68,28 @@ func Run(ctx context.Context, cfg Config) *report.Report {
 	end := r.watch(ctx)
 
 	stacks := ""
-	if end.reason == report.NoProgress {
+	if end.reason == report.NoProgress || end.silentFrom > 0 {
 		stacks = goroutineStacks()
 	}
 	stopPublishing()
-	stuck := r.stop()
-	waitFor(&publisher, grace)
-	r.closeBus()
+	outstanding := r.stop()
+	outwait(&publisher)
+	closeErr := GuardCall(CloseLimit, r.CloseBus)
 
 	out := r.collect(end)
-	if end.reason == report.NoProgress {
-		out.Stuck, out.Stacks = append(end.stuck, stuck...), stacks
+	if closeErr != nil {
+		out.Notes = append(out.Notes, "closing the bus: "+closeErr.Error())
 	}
+	switch {
+	case end.reason == report.NoProgress:
+	case end.silentFrom > 0 && slices.ContainsFunc(out.Conservation, func(a report.Account) bool { return a.Pending > 0 }):
+		out.Ending.Reason, end.stuck = report.NoProgress, stuckBus("holding events that it delivered only when closed", end.silentFrom)
+	case errors.Is(closeErr, errLate):
+		end.stuck, stacks = stuckBus("in Close", end.at), goroutineStacks()
+	default:
+		return out
+	}
+	out.Stuck, out.Stacks = append(end.stuck, outstanding...), stacks
 	return out
 }
 
@@ -107,15 +117,6 @@ func (r *run) stop() (parties []report.Stuck) {
 	return parties
 }
 
-func (r *run) closeBus() {
-	limit, result := r.plan.Scenario.SLO.Progress, make(chan error, 1)
-	if !within(limit, func() { result <- r.CloseBus() }) {
-		r.notes = append(r.notes, fmt.Sprintf("the bus's Close had not returned after %v", limit))
-	} else if err := <-result; err != nil {
-		r.notes = append(r.notes, "closing the bus: "+err.Error())
-	}
-}
-
 func (r *run) collect(end ending) *report.Report {
 	closing, results := r.publisher.close(end.at), map[int]station.Result{}
 	for _, site := range r.sites {
@@ -132,7 +133,6 @@ func (r *run) collect(end ending) *report.Report {
 	for i := range out.Phases {
 		out.Phases[i].HeapLive = r.heaps[i]
 	}
-	out.Notes = r.notes
 	return out
 }
 

@@ -18,12 +18,8 @@ import (
 	"github.com/pressurelab/pressurelab/lab/scenario"
 )
 
-const (
-	// grace is how long a user's code has to return once its context has ended.
-	grace = time.Second
-	// flushLimit is how long the stores have for their last writes and reading back.
-	flushLimit = 5 * time.Second
-)
+// flushLimit is how long the stores have for their last writes and reading back.
+const flushLimit = 5 * time.Second
 
 // Hosting says which subscribers run in this process, and with what.
 type Hosting struct {
@@ -55,17 +51,22 @@ func NewLocal(ctx context.Context, hosting Hosting) (*Local, error) {
 	if l.Bus != nil || len(l.Handlers) > 0 || len(l.Stores) > 0 {
 		l.envelopes = schedule.NewEnvelopes(l.Log.Plan)
 	}
+	// Once all have subscribed, only Stop ends their context: a reader may well select on it.
+	running, stopRunning := context.WithCancel(context.WithoutCancel(ctx))
+	defer context.AfterFunc(ctx, stopRunning)()
+	l.stopRunning = stopRunning
 	for _, member := range l.Members {
 		h, err := l.newHost(member)
 		if err == nil && l.Bus != nil {
-			err = l.subscribe(ctx, h, member)
+			err = l.subscribe(running, h, member)
 		}
 		if err != nil {
-			return nil, err
+			stopRunning()
+			return nil, fmt.Errorf("subscribing %q: %w", l.Log.Plan.Members[member].Name, err)
 		}
 		l.hosts = append(l.hosts, h)
 	}
-	l.launch(context.WithoutCancel(ctx))
+	l.launch(running)
 	return l, nil
 }
 
@@ -88,7 +89,10 @@ func (l *Local) newHost(member int) (*host, error) {
 		h.workers.handler, h.workers.calledAt = handler, slices.Repeat([]time.Duration{never}, st.MaxWorkers())
 	}
 	if store != nil {
-		h.keeper = &keeper{store: store, prefix: fmt.Sprintf("%s-%d-", l.Run, member), jobs: make(chan station.Job, 1)}
+		h.keeper = &keeper{
+			store: store, envelopes: l.envelopes,
+			prefix: fmt.Sprintf("%s-%d-", l.Run, member), jobs: make(chan station.Job, 1),
+		}
 	}
 	return h, nil
 }
@@ -97,16 +101,10 @@ func (l *Local) newHost(member int) (*host, error) {
 func (l *Local) subscribe(ctx context.Context, h *host, member int) error {
 	plan, s := l.Log.Plan, h.subscriber()
 	s.Topic, s.Options = plan.Scenario.Topic, override(plan.Scenario.BusOptions, plan.Members[member].BusOptions)
-	limit, result := plan.Scenario.SLO.Progress, make(chan error, 1)
-	ctx, cancel := context.WithTimeout(ctx, limit)
-	defer cancel()
-	if !within(limit+grace, func() { h.labelled(ctx, func(ctx context.Context) { result <- l.Bus.Subscribe(ctx, s) })() }) {
-		return fmt.Errorf("subscribing %q: the bus did not answer in %v", s.Name, limit)
-	}
-	if err := <-result; err != nil {
-		return fmt.Errorf("subscribing %q: %w", s.Name, err)
-	}
-	return nil
+	return GuardCall(OpenLimit, func() (err error) {
+		h.labelled(ctx, func(ctx context.Context) { err = l.Bus.Subscribe(ctx, s) })()
+		return err
+	})
 }
 
 func override(all, own scenario.BusOptions) scenario.BusOptions {
@@ -121,10 +119,9 @@ func (h *host) labelled(ctx context.Context, work func(context.Context)) func() 
 	return func() { pprof.Do(ctx, pprof.Labels("subscriber", h.station.Name()), work) }
 }
 
-func (l *Local) launch(ctx context.Context) {
-	var running, keeping context.Context
-	running, l.stopRunning = context.WithCancel(ctx)
-	keeping, l.stopStore = context.WithCancel(ctx)
+func (l *Local) launch(running context.Context) {
+	var keeping context.Context
+	keeping, l.stopStore = context.WithCancel(context.WithoutCancel(running))
 	for _, h := range l.hosts {
 		l.running.Go(h.labelled(running, h.run))
 		for worker := range h.workers.calledAt {
@@ -194,11 +191,11 @@ func (l *Local) Stop(published uint32) (parties []report.Stuck) {
 func (l *Local) Close(closing station.Closing) map[int]station.Result {
 	l.running.Wait()
 	l.flushStores()
-	within(grace, func() {
-		for _, h := range l.hosts {
-			h.workers.group.Wait()
-		}
-	})
+	goroutines := []*sync.WaitGroup{&l.keeping}
+	for _, h := range l.hosts {
+		goroutines = append(goroutines, &h.workers.group)
+	}
+	outwait(goroutines...)
 	results := make(map[int]station.Result, len(l.hosts))
 	for i, h := range l.hosts {
 		h.inbox.Drain(h.receive)
@@ -220,5 +217,4 @@ func (l *Local) flushStores() {
 		time.Sleep(time.Millisecond)
 	}
 	l.stopStore()
-	waitFor(&l.keeping, grace)
 }

@@ -1,6 +1,7 @@
 package live
 
 import (
+	"cmp"
 	"context"
 	"sync"
 	"time"
@@ -19,6 +20,7 @@ type publisher struct {
 	reader    *schedule.Reader
 	envelopes *schedule.Envelopes
 
+	hosts    []*host
 	outside  bus.Bus
 	direct   []fanout.Bus[schedule.Message] // by class: who admits it from the publisher
 	everyone int
@@ -32,6 +34,7 @@ type publisher struct {
 	calledAt  time.Duration
 	refused   int64
 	finished  bool
+	failure   error // that ended the call
 	abandoned bool
 }
 
@@ -39,7 +42,7 @@ func newPublisher(l *Local, clock *clock) *publisher {
 	plan := l.Log.Plan
 	p := &publisher{
 		clock: clock, reader: l.Log.NewReader(), envelopes: l.envelopes, meters: record.NewPublisher(plan),
-		outside: l.Bus, direct: make([]fanout.Bus[schedule.Message], len(plan.Classes)), everyone: len(plan.Members),
+		hosts: l.hosts, outside: l.Bus, direct: make([]fanout.Bus[schedule.Message], len(plan.Classes)), everyone: len(plan.Members),
 	}
 	for _, h := range l.hosts {
 		for class := range p.direct {
@@ -53,10 +56,23 @@ func newPublisher(l *Local, clock *clock) *publisher {
 			p.builtIn = append(p.builtIn, h.inbox)
 		}
 	}
+	for _, h := range l.hosts {
+		h.prompt = l.Bus == nil && len(p.blocking) == 0 && !l.Bare
+	}
 	return p
 }
 
 func (p *publisher) run(ctx context.Context) {
+	var failure error
+	defer func() {
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		if p.calling {
+			p.failure = cmp.Or(failure, errExited)
+		}
+	}()
+	defer recoverAs(&failure)
+
 	timer := time.NewTimer(never)
 	defer timer.Stop()
 	for next := p.reader.Peek(); len(next) > 0; next = p.reader.Peek() {
@@ -97,6 +113,11 @@ func (p *publisher) publishOne(ctx context.Context, now time.Duration, m schedul
 	p.mu.Unlock()
 
 	err := p.send(ctx, m)
+	if err != nil {
+		for _, h := range p.hosts {
+			h.do(func(now time.Duration) { h.station.Refuse(now, m) })
+		}
+	}
 
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -131,12 +152,13 @@ type progress struct {
 	calling   bool
 	calledAt  time.Duration
 	finished  bool
+	failure   error
 }
 
 func (p *publisher) progress() progress {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	state := progress{p.meters.Count(), p.refused, p.calling, p.calledAt, p.finished}
+	state := progress{p.meters.Count(), p.refused, p.calling, p.calledAt, p.finished, p.failure}
 	if p.calling {
 		state.published++
 	}

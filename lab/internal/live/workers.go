@@ -2,8 +2,6 @@ package live
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"sync"
 	"time"
 
@@ -13,8 +11,6 @@ import (
 
 // Handler is a user's code. It must not keep the slice.
 type Handler func(ctx context.Context, batch []bus.Event) error
-
-var errExited = errors.New("the handler ended its goroutine, as t.Fatal does")
 
 // workers are the goroutines that call a user's handler. A service time needs none.
 type workers struct {
@@ -86,10 +82,6 @@ func (h *host) finish(now time.Duration, worker int, hand *station.Hand, err err
 }
 
 func (w *workers) call(ctx context.Context, events []bus.Event) (err error) {
-	defer func() {
-		if cause := recover(); cause != nil {
-			err = fmt.Errorf("panic: %v", cause)
-		}
-	}()
+	defer recoverAs(&err)
 	return w.handler(ctx, events)
 }

@@ -16,6 +16,7 @@ import (
 type Precision int
 
 const (
+	Rough  Precision = 1
 	Coarse Precision = 2
 	Fine   Precision = 3
 )

@@ -30,6 +30,7 @@ type Publisher struct {
 type output struct {
 	classes, tenants []int64
 	blocked          time.Duration
+	refused          int64
 	lag, own         report.Dist
 }
 
@@ -67,6 +68,7 @@ func (p *Publisher) Published(m schedule.Message, began, returned time.Duration)
 
 // Refused records that the bus returned an error for the last event.
 func (p *Publisher) Refused(err error) {
+	p.phases[p.phase].refused++
 	id, cause := uint64(p.published), station.Cause("Publish failed: "+err.Error())
 	if last := len(p.refusals) - 1; last >= 0 && p.refusals[last].Last+1 == id && p.refusals[last].Cause == cause {
 		p.refusals[last].Last = id
@@ -96,6 +98,7 @@ func (p *Publisher) total() output {
 	total.lag, total.own = p.totalLag.Dist(), p.totalOwn.Dist()
 	for _, phase := range p.phases {
 		total.blocked += phase.blocked
+		total.refused += phase.refused
 		for i, n := range phase.classes {
 			total.classes[i] += n
 		}

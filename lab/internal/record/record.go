@@ -30,10 +30,12 @@ func (run Run) Report() *report.Report {
 	}
 	total := run.Publisher.total()
 	r.Total = run.phase("total", 0, run.End, plan.Events, total, func(result *station.Result) report.Stats { return result.Total })
+	run.addLateness(&r.Total, len(plan.Phases))
 	for i, phase := range plan.Phases {
 		if phase.Start <= run.End {
 			stats := func(result *station.Result) report.Stats { return result.Phases[i] }
 			r.Phases = append(r.Phases, run.phase(phase.Name, phase.Start, min(phase.End, run.End), phase.Events, run.Publisher.phases[i], stats))
+			run.addLateness(&r.Phases[i], i)
 		}
 	}
 	run.addWindows(r)
@@ -44,7 +46,7 @@ func (run Run) Report() *report.Report {
 func (run Run) phase(name string, start, end time.Duration, planned uint32, out output, statsOf func(*station.Result) report.Stats) report.Phase {
 	plan := run.Publisher.plan
 	phase := report.Phase{
-		Name: name, Start: report.ToMillis(start), End: report.ToMillis(end), Planned: int64(planned),
+		Name: name, Start: report.ToMillis(start), End: report.ToMillis(end), Planned: int64(planned), Refused: out.refused,
 		PublisherLag: out.lag, OwnLateness: out.own, PublisherBlocked: report.ToMillis(out.blocked),
 		Subscribers: make(map[string]report.Stats, len(plan.Members)),
 	}
@@ -67,6 +69,16 @@ func (run Run) phase(name string, start, end time.Duration, planned uint32, out 
 		phase.Subscribers[member.Name] = stats
 	}
 	return phase
+}
+
+// addLateness keeps the worst of the lab's own delays: the publisher's, or those on
+// the way to any one subscriber.
+func (run Run) addLateness(phase *report.Phase, index int) {
+	for _, result := range run.Results {
+		if index < len(result.Lateness) && result.Lateness[index].P99 > phase.OwnLateness.P99 {
+			phase.OwnLateness = result.Lateness[index]
+		}
+	}
 }
 
 // addWindows adds the time series, and the predicted queues, which follow it.

@@ -33,6 +33,9 @@ func (s *Station) checkIn(m schedule.Message) bool {
 	return false
 }
 
+// ArrivedLate records how long the lab itself kept some events from arriving.
+func (s *Station) ArrivedLate(by time.Duration) { s.gauges.phase.lateness.Record(by) }
+
 // handOver reports whether an event is going to a worker for the first time.
 func (s *Station) handOver(m schedule.Message) (owedSince time.Duration, first bool) {
 	if s.cfg.Bare {
@@ -95,7 +98,7 @@ func (s *Station) endHandled(m schedule.Message, owedSince time.Duration, outcom
 }
 
 func (s *Station) noteIfMemoryOnly(m schedule.Message, outcome ledger.Outcome) {
-	if c := s.classes[m.Class]; c.durable && c.command && outcome != ledger.Rejected && !s.vault.has(m.ID) {
+	if s.classes[m.Class].exposed && outcome != ledger.Rejected && !s.vault.has(m.ID) {
 		s.history.accounts[m.Class].MemoryOnly++
 	}
 }

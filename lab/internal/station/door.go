@@ -54,7 +54,7 @@ func (s *Station) Arrive(now time.Duration, m schedule.Message) (blocked bool) {
 		return false
 	}
 	if s.stopped {
-		s.ledger.Leave(now, m, inTheBus)
+		s.leave(now, m, inTheBus)
 		return false
 	}
 	// A sender that we kept waiting wakes late. Its next event would have been here.

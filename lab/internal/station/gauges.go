@@ -45,6 +45,8 @@ type span struct {
 	queueFound                meter.Counts
 	arrived, started          int64
 	admitted, foreign         int64
+	storeErrors               int64
+	lateness                  meter.Times
 	queueMax                  int64
 	queueArea, busyArea       float64
 	standstill                time.Duration
@@ -78,7 +80,8 @@ func newSpan(plan *schedule.Plan, member scenario.Member, digits meter.Precision
 	times := func() meter.Times { return meter.NewTimes(plan.Deadline, digits) }
 	s := span{
 		ageStart: times(), ageEnd: times(), handler: times(), queueFound: meter.NewCounts(int64(plan.Events), digits),
-		classes: make([]part, len(plan.Classes)), tenants: make([]part, len(plan.Scenario.Tenants)),
+		lateness: meter.NewTimes(plan.Deadline, meter.Rough),
+		classes:  make([]part, len(plan.Classes)), tenants: make([]part, len(plan.Scenario.Tenants)),
 	}
 	for i := range s.tenants {
 		s.tenants[i].ageEnd = new(times())
@@ -125,15 +128,19 @@ func (g *gauges) handled(took time.Duration, events, room int) {
 
 func (g *gauges) ended(m schedule.Message, age time.Duration) {
 	g.window.ageEnd.Record(age)
-	g.phase.ageEnd.Record(age)
 	if g.settled.on {
 		g.settled.ageEnd.Record(age)
 	}
-	if ages := g.phase.classes[m.Class].ageEnd; ages != nil {
+	g.phase.recordAge(m, age)
+}
+
+func (s *span) recordAge(m schedule.Message, age time.Duration) {
+	s.ageEnd.Record(age)
+	if ages := s.classes[m.Class].ageEnd; ages != nil {
 		ages.Record(age)
 	}
-	if len(g.phase.tenants) > 0 {
-		g.phase.tenants[m.Tenant].ageEnd.Record(age)
+	if len(s.tenants) > 0 {
+		s.tenants[m.Tenant].ageEnd.Record(age)
 	}
 }
 
@@ -175,6 +182,8 @@ func (s *span) moveTo(total *span) {
 	s.ageStart.MoveTo(&total.ageStart)
 	s.ageEnd.MoveTo(&total.ageEnd)
 	s.handler.MoveTo(&total.handler)
+	s.lateness.MoveTo(&total.lateness)
+	total.storeErrors, s.storeErrors = total.storeErrors+s.storeErrors, 0
 	s.queueFound.MoveTo(&total.queueFound)
 	total.arrived, s.arrived = total.arrived+s.arrived, 0
 	total.started, s.started = total.started+s.started, 0
@@ -203,11 +212,12 @@ func (p *part) moveTo(total *part) {
 // summarise writes all of a span's figures but the outcomes, which are the ledger's.
 func (s *span) summarise(length time.Duration, into *summary) {
 	into.stats = report.Stats{
-		Arrived: s.arrived, Started: s.started, DurableAdmitted: s.admitted, Foreign: s.foreign,
+		Arrived: s.arrived, Started: s.started, DurableAdmitted: s.admitted, Foreign: s.foreign, StoreErrors: s.storeErrors,
 		QueueMax: s.queueMax, QueueP99: min(s.queueFound.Percentile(99), s.queueMax),
-		Busy: report.ToMillis(time.Duration(s.busyArea)), Standstill: report.ToMillis(s.standstill),
+		Busy: busyMillis(s.busyArea), Standstill: report.ToMillis(s.standstill),
 		AgeStart: s.ageStart.Dist(), AgeEnd: s.ageEnd.Dist(), Handler: s.handler.Dist(),
 	}
+	into.lateness = s.lateness.Dist()
 	if length > 0 {
 		into.stats.QueueMean = s.queueArea / float64(length)
 	}
@@ -218,6 +228,11 @@ func (s *span) summarise(length time.Duration, into *summary) {
 	for i, p := range s.tenants {
 		into.tenants[i] = p.summary()
 	}
+}
+
+// busyMillis does without a Duration, which the time of many workers can overflow.
+func busyMillis(nanoseconds float64) report.Millis {
+	return report.Millis(nanoseconds / float64(time.Millisecond))
 }
 
 func (p part) summary() report.Part {

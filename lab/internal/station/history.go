@@ -1,6 +1,7 @@
 package station
 
 import (
+	"math"
 	"time"
 
 	"github.com/pressurelab/pressurelab/lab/internal/control"
@@ -39,6 +40,7 @@ type history struct {
 // summary is a phase's figures before they have names.
 type summary struct {
 	stats            report.Stats
+	lateness         report.Dist
 	classes, tenants []report.Part
 }
 
@@ -121,14 +123,14 @@ func (s *Station) closeWindow(w schedule.Window) {
 	sample := report.Sample{
 		Arrived: g.window.arrived, ArrivalRate: float64(g.window.arrived) / length.Seconds(),
 		Completed: g.window.completed, CompletionRate: float64(g.window.completed) / length.Seconds(),
-		Queue: g.queue.Value(), MailboxBytes: s.queue.Bytes(), Busy: report.ToMillis(time.Duration(busy)),
+		Queue: g.queue.Value(), MailboxBytes: s.queue.Bytes(), Busy: busyMillis(busy),
 		AgeP50: report.ToMillis(p50), AgeP99: report.ToMillis(p99), AgeMax: report.ToMillis(oldest),
 		Staleness: report.ToMillis(g.window.staleness), Mode: s.mode(),
 	}
 	if s.controller != nil {
 		s.controller.Observe(control.Window{
 			Length: length, AgeP99: p99, Queue: int(sample.Queue), Offered: sample.Arrived,
-			Handled: g.window.handled, Busy: time.Duration(busy), Workers: s.crew.workers,
+			Handled: g.window.handled, Busy: time.Duration(min(busy, math.MaxInt64/2)), Workers: s.crew.workers,
 			Underfilled: g.window.fullness < 0,
 		})
 	}

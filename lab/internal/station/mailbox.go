@@ -18,9 +18,9 @@ type (
 // class is what a station does differently for one class.
 type class struct {
 	state       bool
-	command     bool
 	durable     bool
 	byPublisher bool
+	exposed     bool // commands meant for the store, which normal mode keeps only in memory
 }
 
 var (
@@ -59,12 +59,14 @@ func (s *Station) openMailbox() (err error) {
 	s.classes = s.classes[:0]
 	for _, c := range s.plan.Classes {
 		p := s.member.Policy[c.Name]
+		always := p.Always || p.Admit == scenario.ByPublisher
 		s.classes = append(s.classes, class{
-			state: c.Kind == scenario.State, command: c.Kind == scenario.Command,
+			state:   c.Kind == scenario.State,
 			durable: p.Use == scenario.Durable, byPublisher: p.Admit == scenario.ByPublisher,
+			exposed: c.Kind == scenario.Command && p.Use == scenario.Durable && cfg.Switched && !always,
 		})
 		cfg.Classes = append(cfg.Classes, queue.Class{Name: c.Name, Kind: kinds[c.Kind], Policy: queue.Policy{
-			Use: uses[p.Use], Always: p.Always || p.Admit == scenario.ByPublisher, Limit: p.Limit,
+			Use: uses[p.Use], Always: always, Limit: p.Limit,
 			Order: orders[p.Order], MaxWait: p.MaxWait, KeepOneIn: p.KeepOneIn, TTL: p.TTL,
 		}})
 	}

@@ -1,10 +1,6 @@
 package station
 
-import (
-	"maps"
-	"slices"
-	"time"
-)
+import "time"
 
 // CommitTime is how long each job takes in the store of the sim clock and of virtual time.
 const CommitTime = 2 * time.Millisecond
@@ -41,8 +37,9 @@ func (s *Station) commitModelJob() {
 		delete(ids, m.ID)
 	}
 	result := JobResult{Stored: len(job.Put), Removed: true}
-	if job.Load {
-		result.Loaded = slices.Collect(maps.Keys(ids))
+	for _, m := range job.Expected {
+		_, found := ids[m.ID]
+		result.Found = append(result.Found, found)
 	}
 	s.jobDone(result)
 }

@@ -58,6 +58,13 @@ func (s *Station) Declare(now time.Duration, loss bus.Loss) {
 	}
 }
 
+// Refuse notes that Publish failed for an event. It may come all the same, so it is
+// rejected only when the books close, but from now on nobody waits for it.
+func (s *Station) Refuse(now time.Duration, m schedule.Message) {
+	s.Advance(now)
+	s.ledger.Refuse(m)
+}
+
 // Foreign counts a message that is no event of this run.
 func (s *Station) Foreign() { s.gauges.phase.foreign++ }
 

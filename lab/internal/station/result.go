@@ -23,6 +23,7 @@ type Closing struct {
 type Result struct {
 	Phases      []report.Stats // one for each phase of the plan
 	Total       report.Stats
+	Lateness    []report.Dist // the lab's own, in each phase and then the whole run
 	Samples     []report.Sample
 	Accounts    []report.Account
 	Losses      []report.Loss
@@ -36,9 +37,10 @@ type Result struct {
 // Close gives every published event of a stopped station an outcome.
 func (s *Station) Close(closing Closing) Result {
 	s.closeLastWindows(closing.At)
-	total := newSummary(s.plan)
-	s.summarise(&s.gauges.total, closing.At, &total)
+	total, inFlight := newSummary(s.plan), s.ledger.Held()
 	s.leaveHoldings(closing.At)
+	s.summarise(&s.gauges.total, closing.At, &total)
+	total.stats.InFlight = inFlight
 
 	h := &s.history
 	result := Result{
@@ -48,10 +50,12 @@ func (s *Station) Close(closing Closing) Result {
 	}
 	result.Losses, result.Violations = s.ledger.Evidence()
 	for i := range s.plan.Phases {
-		result.Phases = append(result.Phases, s.named(h.phases[i], s.ledger.Tallies(i)))
+		result.Phases = append(result.Phases, s.named(h.phases[i], s.ledger.Tallies(i), s.ledger.Fates(i)))
+		result.Lateness = append(result.Lateness, h.phases[i].lateness)
 	}
+	result.Lateness = append(result.Lateness, total.lateness)
 	tallies := s.ledger.Total()
-	result.Total = s.named(total, tallies)
+	result.Total = s.named(total, tallies, nil)
 	for i, tally := range tallies.Classes {
 		account := &result.Accounts[i]
 		account.Subscriber, account.Class = s.member.Name, s.plan.Classes[i].Name
@@ -89,14 +93,25 @@ func (s *Station) leaveHoldings(end time.Duration) {
 			s.history.accounts[m.Class].PendingStored++
 		}
 		s.noteIfMemoryOnly(m, ledger.Pending)
-		s.ledger.Leave(end, m, place)
+		s.leave(end, m, place)
 	}
 }
 
+// leave ends an event as pending. The age that it has reached counts for the whole
+// run, or a class that is starved to the end would have the best figures of all.
+func (s *Station) leave(now time.Duration, m schedule.Message, place string) {
+	s.ledger.Leave(now, m, place)
+	s.gauges.total.recordAge(m, now-m.Due)
+}
+
 // named joins a span's measurements to its outcomes.
-func (s *Station) named(measured summary, tallies ledger.Tallies) report.Stats {
+func (s *Station) named(measured summary, tallies ledger.Tallies, fates []ledger.Fate) report.Stats {
+	// It is called for the classes and then the tenants, which is the order of the fates.
 	with := func(part report.Part, tally ledger.Tally) report.Part {
 		part.Outcomes, part.Duplicates = tally.Outcomes(), tally.Duplicates()
+		if len(fates) > 0 {
+			part.Fate, fates = &report.Fate{Outcomes: fates[0].Outcomes(), AgeMax: report.ToMillis(fates[0].AgeMax)}, fates[1:]
+		}
 		return part
 	}
 	stats, all := measured.stats, ledger.Tally{}

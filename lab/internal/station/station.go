@@ -9,7 +9,6 @@
 package station
 
 import (
-	"fmt"
 	"math/rand/v2"
 	"time"
 
@@ -84,7 +83,7 @@ func New(cfg Config) (*Station, error) {
 		failureRandom: plan.Random(schedule.FailureStream, cfg.Member),
 	}
 	if err := s.openMailbox(); err != nil {
-		return nil, fmt.Errorf("subscriber %q: %w", s.member.Name, err)
+		return nil, err
 	}
 	s.openDoor()
 	s.hireCrew()

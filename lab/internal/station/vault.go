@@ -15,13 +15,14 @@ import (
 type Job struct {
 	Put, Remove []schedule.Message
 	Load        bool
+	Expected    []schedule.Message // what a Load should find, in order of ID
 }
 
 // JobResult is what came of a Job.
 type JobResult struct {
 	Stored  int // the first so many of Put
 	Removed bool
-	Loaded  []uint32
+	Found   []bool // as Expected
 	Err     error
 }
 
@@ -80,6 +81,11 @@ func (s *Station) NextJob() (Job, bool) {
 			return Job{}, false
 		}
 	}
+	if v.job.Load {
+		for _, id := range slices.Sorted(maps.Keys(v.entries)) {
+			v.job.Expected = append(v.job.Expected, v.entries[id].message)
+		}
+	}
 	v.working, v.began, v.loadWanted = true, s.now, false
 	return v.job, true
 }
@@ -115,6 +121,7 @@ func (s *Station) jobDone(result JobResult) {
 	v := &s.vault
 	if result.Err != nil {
 		s.Note(s.now, "store: "+result.Err.Error())
+		s.gauges.phase.storeErrors++
 	}
 	if v.job.Load {
 		s.readBack(result)
@@ -122,7 +129,7 @@ func (s *Station) jobDone(result JobResult) {
 		s.written(result)
 		s.history.lastMoved = s.now
 	}
-	v.working, v.orphan = false, false
+	v.working, v.orphan, v.job.Expected = false, false, nil
 	if len(v.entries) == 0 {
 		v.entries = nil // a map keeps its buckets
 	}
@@ -155,11 +162,9 @@ func (s *Station) written(result JobResult) {
 func (s *Station) readBack(result JobResult) {
 	v := &s.vault
 	v.verified = true
-	slices.Sort(result.Loaded)
 	replaying := v.reloading && !v.loadWanted
-	for _, id := range slices.Sorted(maps.Keys(v.entries)) {
-		m := v.entries[id].message
-		_, found := slices.BinarySearch(result.Loaded, id)
+	for i, m := range v.job.Expected {
+		id, found := m.ID, i < len(result.Found) && result.Found[i]
 		v.entries[id] = entry{message: m, readBack: found}
 		switch {
 		case found && replaying:

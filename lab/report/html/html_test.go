@@ -217,7 +217,7 @@ func TestARunAcrossProcessesShowsItsWorkersItsWireAndItsIncidents(t *testing.T) 
 		"near, with 1 subscriber: clock offset -3 ms, ages within 2 ms",
 		"far, with 1 subscriber: died",
 		"4 ms encoding, 5 ms decoding",
-		"slow at 99 s: the broker never acknowledged",
+		"at 99 s, slow: the broker never acknowledged",
 	} {
 		assert.Contains(t, text, want)
 	}

@@ -100,29 +100,18 @@ func evidence(r *report.Report) []list {
 		listOf("Stuck", r.Stuck, report.Stuck.String),
 		listOf("Violations", r.Violations, report.Violation.String),
 		listOf("Losses", append(silent, declared...), report.Loss.String),
-		listOf("Incidents", r.Incidents, incident),
+		listOf("Incidents", r.Incidents, report.Incident.String),
 	}
-}
-
-// incident spells out what a lane has no room for, or what came after the last window.
-func incident(i report.Incident) string {
-	return layout.Text(fmt.Sprintf("%s at %s s: %s", cmp.Or(i.Subscriber, "the bus"), layout.Quantity(seconds(i.At), ""), i.What))
 }
 
 func setting(r *report.Report) (facts []fact) {
 	add := func(name, format string, values ...any) {
 		facts = append(facts, fact{name, layout.Text(fmt.Sprintf(format, values...))})
 	}
-	switch e := r.Environment; {
-	case e == nil:
+	if e := r.Environment; e == nil {
 		add("Clock", "simulated, so the machine plays no part")
-	case e.VirtualTime:
-		add("Clock", "virtual, which charges nothing for computation or I/O")
-		fallthrough
-	default:
-		add("Processor", "%s, %s, GOMAXPROCS %d", e.CPUModel, counted(e.Cores, "cores"), e.GOMAXPROCS)
-		add("Memory", "%s", counted(e.MemoryBytes, "bytes"))
-		add("Go", "%s %s/%s", e.GoVersion, e.OS, e.Arch)
+	} else {
+		add("Machine", "%s", e)
 		add("Bus", "%s", e.Bus)
 		add("Store", "%s", e.Store)
 	}
@@ -131,8 +120,7 @@ func setting(r *report.Report) (facts []fact) {
 	}
 	add("Publisher lag", "p99 %s, max %s", counted(r.Total.PublisherLag.P99, "ms"), counted(r.Total.PublisherLag.Max, "ms"))
 	if w := r.Wire; w != nil {
-		add("Wire", "%s sent, %s received, %s encoding, %s decoding",
-			counted(w.SentBytes, "bytes"), counted(w.ReceivedBytes, "bytes"), counted(w.Encoding, "ms"), counted(w.Decoding, "ms"))
+		add("Wire", "%s", w)
 	}
 	for _, w := range r.Workers {
 		state := "clock offset " + counted(w.ClockOffset, "ms") + ", ages within " + counted(w.ClockUncertainty, "ms")
@@ -142,7 +130,7 @@ func setting(r *report.Report) (facts []fact) {
 		add("Worker", "%s, with %s: %s", w.Name, counted(len(w.Subscribers), "subscribers"), state)
 	}
 	if t := r.Telemetry; t != nil && *t != (report.TelemetryDrops{}) {
-		add("Telemetry", "%d rejected, %d lost, %d unavailable", t.Rejected, t.Lost, t.Unavailable)
+		add("Telemetry", "%s", t)
 	}
 	for _, note := range r.Notes {
 		add("Note", "%s", note)
