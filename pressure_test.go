@@ -48,6 +48,22 @@ func TestRealRunsWithOneSeedAreReproducible(t *testing.T) {
 	assert.Equal(t, report.Pass, spread.Verdict)
 }
 
+func TestABlockedTelemetryHandlerDoesNotPerturbARealRun(t *testing.T) {
+	s := labtest.Profile(t, "burst")
+	hub, release := telemetry.NewHub(), make(chan struct{})
+	defer close(release)
+	require.NoError(t, watch.WindowClosed.Attach(hub, "blocked", func(context.Context, watch.Window, watch.Source) { <-release }))
+	began := time.Now()
+
+	r := labtest.Run(t, s, lab.WithTelemetry(hub, 4))
+
+	assert.Less(t, time.Since(began), s.Length()+2*time.Second)
+	assert.Positive(t, r.Telemetry.Rejected)
+	want, got := stats(t, simulate(t, s), "burst", "slow"), stats(t, r, "burst", "slow")
+	assert.InEpsilon(t, want.QueueEnd, got.QueueEnd, 0.02)
+	assert.InEpsilon(t, float64(want.AgeEnd.P99), float64(got.AgeEnd.P99), 0.1)
+}
+
 func TestTheOverheadOfObservingIsWithinItsLimits(t *testing.T) {
 	costs, err := study.Overhead(t.Context(), 100)
 
@@ -104,11 +120,11 @@ func memoryFromTheSystem() uint64 {
 }
 
 func TestAtScaleAThousandSubscribersRunOnBothClocks(t *testing.T) {
-	s := threeSubscribers(t, "healthy.count=1000", "healthy.service=500us", "load.duration=10s", "load.rate=100")
+	s := threeSubscribers(t, "healthy.count=1000", "healthy.service=500us", "load.duration=10s", "load.rate=200")
 
 	for _, r := range []*lab.Report{labtest.Simulate(t, s), labtest.Run(t, s)} {
 		require.Len(t, r.Total.Subscribers, 1000)
-		requireAllCompleted(t, r, 1000)
+		requireAllCompleted(t, r, 2000)
 		isolation, judged := r.Check("healthy_isolation")
 		require.True(t, judged)
 		t.Log(r.Clock, isolation)

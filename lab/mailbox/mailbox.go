@@ -124,6 +124,7 @@ func (m *Mailbox[T]) build(ctx context.Context) (err error) {
 		Switched:      c.Controller != nil,
 		Concurrent:    c.Workers > 1 || c.BatchSize > 1,
 		MaxCommitting: c.MaxWriters,
+		Hash:          queue.HashString,
 		Shed:          m.shed,
 		Stored:        m.stored,
 	}

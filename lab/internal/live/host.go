@@ -55,8 +55,8 @@ func (h *host) react(now time.Duration) {
 	}
 	h.workers.wake(h.station.Ready())
 	if h.keeper != nil {
-		if job, ok := h.station.NextJob(); ok {
-			h.keeper.jobs <- job
+		if job := h.station.NextJob(); job != nil {
+			h.keeper.jobs <- *job
 		}
 	}
 	if next := h.station.Next(); next < h.wakeAt {

@@ -11,18 +11,20 @@ type hand struct {
 	first, last ref // the nodes set aside, linked by node.follower
 }
 
-// hands maps keys to hands. One entry lives outside the map, so a single
-// worker never pays for hashing.
+// fewHands is as many keys as are quicker to compare than to hash.
+const fewHands = 8
+
+// hands maps keys to hands. The first few live outside the map, so a small crew
+// never pays for hashing.
 type hands[K comparable] struct {
-	used   bool
-	key    K
-	only   hand
+	keys   []K
+	few    [fewHands]hand // as keys
 	others map[K]hand
 }
 
 func (h *hands[K]) get(key K) (hand, bool) {
-	if h.used && h.key == key {
-		return h.only, true
+	if i := slices.Index(h.keys, key); i >= 0 {
+		return h.few[i], true
 	}
 	if len(h.others) == 0 {
 		return hand{}, false
@@ -34,13 +36,15 @@ func (h *hands[K]) get(key K) (hand, bool) {
 // set records a hand, or forgets its key if there is nothing to remember.
 func (h *hands[K]) set(key K, to hand) {
 	keep := to.held || to.first != none
-	switch {
-	case h.used && h.key == key:
-		h.used, h.only = keep, to
+	switch i, last := slices.Index(h.keys, key), len(h.keys)-1; {
+	case i >= 0 && keep:
+		h.few[i] = to
+	case i >= 0:
+		h.keys[i], h.few[i], h.keys = h.keys[last], h.few[last], h.keys[:last]
 	case !keep:
 		delete(h.others, key)
-	case !h.used && len(h.others) == 0:
-		h.used, h.key, h.only = true, key, to
+	case len(h.keys) < fewHands && len(h.others) == 0:
+		h.few[last+1], h.keys = to, append(h.keys, key)
 	default:
 		if h.others == nil {
 			h.others = map[K]hand{}

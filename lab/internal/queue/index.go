@@ -15,6 +15,9 @@ var seed = maphash.MakeSeed()
 
 func hashOf[K comparable](key K) uint32 { return uint32(maphash.Comparable(seed, key)) }
 
+// HashString is a Config.Hash for keys that are text.
+func HashString(key string) uint32 { return uint32(maphash.String(seed, key)) }
+
 func (x *index) bucket(hash uint32) *ref { return &x.buckets[hash&uint32(len(x.buckets)-1)] }
 
 // find returns the node of a key, or none.
@@ -22,7 +25,7 @@ func (q *Queue[K, V]) find(x *index, key K) ref {
 	if x.keys == 0 {
 		return none
 	}
-	hash := hashOf(key)
+	hash := q.hash(key)
 	r := *x.bucket(hash)
 	for r != none {
 		n := q.at(r)
@@ -40,7 +43,7 @@ func (q *Queue[K, V]) enter(l *lane[K, V], r ref, n *node[K, V]) {
 	if x.keys++; 2*x.keys > len(x.buckets) {
 		q.rehash(x)
 	}
-	n.hash = hashOf(n.item.Key)
+	n.hash = q.hash(n.item.Key)
 	first := x.bucket(n.hash)
 	n.chain, *first = *first, r
 	if l.ranked() {

@@ -195,7 +195,7 @@ func (a *audit) checkItDrains(t *rapid.T) {
 	require.Empty(t, a.store, "left in the store")
 	for i := range a.lanes {
 		l := &a.lanes[i]
-		require.False(t, l.hands.used)
+		require.Empty(t, l.hands.keys)
 		require.Zero(t, len(l.hands.others)+l.latest.keys+len(l.ranking)+len(l.freed), "keys were not forgotten")
 	}
 }

@@ -28,6 +28,9 @@ type Config[K comparable, V any] struct {
 	Concurrent bool         // several tickets may be out: keep a state key out of two hands
 	Budgets    []float64    // events a second, by tenant; a tenant without one can only borrow
 
+	// Hash spreads keys over its low bits. The default suits any type, and is slower.
+	Hash func(K) uint32
+
 	// MaxCommitting bounds the items that wait for the store. More are refused
 	// at once, as StoreRefused. Zero is no bound.
 	MaxCommitting int
@@ -52,6 +55,7 @@ type Queue[K comparable, V any] struct {
 	controlled bool
 	budgets    *budgets
 	journal    journal[K, V]
+	hash       func(K) uint32
 	onShed     func(*Item[K, V], Reason)
 	onStored   func(*Item[K, V])
 
@@ -76,6 +80,9 @@ func New[K comparable, V any](config Config[K, V]) (*Queue[K, V], error) {
 		journal:  journal[K, V]{maxCommitting: config.MaxCommitting},
 		onShed:   config.Shed,
 		onStored: config.Stored,
+	}
+	if q.hash = config.Hash; q.hash == nil {
+		q.hash = hashOf[K]
 	}
 	for i, class := range config.Classes {
 		if err := class.validate(); err != nil {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"pgregory.net/rapid"
 )
 
 type (
@@ -277,4 +278,22 @@ func TestATenantWithinItsBudgetIsUntouchedByAFlood(t *testing.T) {
 	assert.Equal(t, []int{0, 0, 0}, refused[1:])
 	assert.Less(t, worst, 100*time.Millisecond)
 	assert.InEpsilon(t, 900-180-180-20, float64(admitted[0])/length.Seconds(), 0.08, "the flood is lent what the others leave")
+}
+
+func TestHandsRememberAnyNumberOfKeys(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		h, model := hands[int]{}, map[int]hand{}
+		for seq := range uint64(200) {
+			key := rapid.IntRange(0, 3*fewHands).Draw(t, "key")
+			if model[key] = (hand{}); rapid.IntRange(0, 2).Draw(t, "hold") > 0 {
+				model[key] = hand{held: true, seq: seq}
+			}
+			h.set(key, model[key])
+			for key, want := range model {
+				if got, _ := h.get(key); got != want {
+					t.Fatalf("key %d has %+v, not %+v", key, got, want)
+				}
+			}
+		}
+	})
 }

@@ -72,8 +72,9 @@ func (s *Station) Arrive(now time.Duration, m schedule.Message) (blocked bool) {
 	default:
 		s.overflow(m)
 	}
-	s.dispatch()
-	s.Advance(now)
+	if s.dispatch(); s.at < now || s.Next() <= now {
+		s.Advance(now)
+	}
 	return len(s.door.line) > 0 && s.door.line[len(s.door.line)-1].message.ID == m.ID
 }
 

@@ -51,6 +51,7 @@ func (s *Station) openMailbox() (err error) {
 	cfg := queue.Config[uint32, uint32]{
 		Switched:   s.member.Controller != nil,
 		Concurrent: s.MaxWorkers() > 1 || s.member.Batch != nil || s.member.Retry != nil,
+		Hash:       func(lane uint32) uint32 { return lane }, // lanes are consecutive
 		Shed: func(it *item, why queue.Reason) {
 			s.leftQueue(it.Tenant)
 			s.end(messageOf(it), sheddings[why].outcome, sheddings[why].cause)

@@ -23,7 +23,7 @@ func (s *Station) startModelJob() {
 	if !s.vault.model.used || s.stopped {
 		return
 	}
-	if _, ok := s.NextJob(); ok {
+	if s.NextJob() != nil {
 		s.alarms.set(&s.vault.model.commit, s.at+CommitTime)
 	}
 }
@@ -46,7 +46,7 @@ func (s *Station) commitModelJob() {
 
 func (s *Station) flushModelStore() {
 	for s.vault.model.used {
-		if _, more := s.NextJob(); !more && !s.vault.working {
+		if s.NextJob() == nil && !s.vault.working {
 			return
 		}
 		s.commitModelJob()

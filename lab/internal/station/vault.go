@@ -69,31 +69,30 @@ func (s *Station) NeedsStore() bool {
 	return slices.ContainsFunc(s.classes, func(c class) bool { return c.durable })
 }
 
-// NextJob returns work for the store, if there is some and none is under way.
-func (s *Station) NextJob() (Job, bool) {
+// NextJob returns work for the store, unless there is none or some is under way.
+// The job is the station's, and stays as it is until JobDone.
+func (s *Station) NextJob() *Job {
 	v := &s.vault
-	if v.working {
-		return Job{}, false
+	switch {
+	case v.working:
+		return nil
+	case !v.loadWanted && s.planWrite():
+	case v.loadWanted || s.stopped && !v.verified && len(v.entries) > 0:
+		v.planLoad()
+	default:
+		return nil
 	}
-	v.job = Job{Put: v.job.Put[:0], Remove: v.job.Remove[:0], Load: v.loadWanted}
-	if !v.loadWanted && !s.nextWrite() {
-		if v.job.Load = s.stopped && !v.verified && len(v.entries) > 0; !v.job.Load {
-			return Job{}, false
-		}
-	}
-	if v.job.Load {
-		for _, id := range slices.Sorted(maps.Keys(v.entries)) {
-			v.job.Expected = append(v.job.Expected, v.entries[id].message)
-		}
-	}
-	v.working, v.began, v.loadWanted = true, s.now, false
-	return v.job, true
+	v.working, v.began = true, s.now
+	return &v.job
 }
 
-func (s *Station) nextWrite() bool {
-	v := &s.vault
+func (s *Station) planWrite() bool {
 	write, ok := s.queue.NextWrite()
-	if ok && v.entries == nil {
+	if !ok {
+		return false
+	}
+	v := &s.vault
+	if v.job = (Job{Put: v.job.Put[:0], Remove: v.job.Remove[:0]}); v.entries == nil {
 		v.entries = map[uint32]entry{}
 	}
 	for i := range write.Put {
@@ -103,7 +102,14 @@ func (s *Station) nextWrite() bool {
 	for i := range write.Remove {
 		v.job.Remove = append(v.job.Remove, messageOf(&write.Remove[i]))
 	}
-	return ok
+	return true
+}
+
+func (v *vault) planLoad() {
+	v.job, v.loadWanted = Job{Load: true}, false
+	for _, id := range slices.Sorted(maps.Keys(v.entries)) {
+		v.job.Expected = append(v.job.Expected, v.entries[id].message)
+	}
 }
 
 // StoreBusy returns when the job under way began.
