@@ -1,6 +1,6 @@
 STATICCHECK := honnef.co/go/tools/cmd/staticcheck@v0.8.2
 
-.PHONY: test race sustained brokers pressure bench lint portable
+.PHONY: test race sustained brokers pressure bench bench-once lint portable
 
 test: ## The findings, in under a minute.
 	go test ./...
@@ -19,6 +19,9 @@ pressure: ## Every slow test. The timing ones want a quiet machine.
 
 bench: ## What the lab's instruments cost: control against instrumented.
 	go test -bench Overhead -count 10 | go tool benchstat -col /mode -
+
+bench-once: ## Every benchmark still works. This measures nothing.
+	set -e; for module in . lab/peers; do go -C $$module test -p 1 -run '^$$' -bench . -benchtime 1x ./...; done
 
 lint:
 	test -z "$$(gofmt -l . | tee /dev/stderr)"

@@ -84,8 +84,11 @@ func TestAtScaleTenTimesAsMuchTakesAtMostTwelveTimesAsLong(t *testing.T) {
 	}
 	for _, dimension := range scaleDimensions {
 		var ratios []float64
+		small, large := dimension.scenario(t, 1), dimension.scenario(t, 10)
 		for range 5 {
-			ratios = append(ratios, meanOf(1, dimension.scenario(t, 10))/meanOf(10, dimension.scenario(t, 1)))
+			ratios = append(ratios, meanOf(1, large)/meanOf(10, small))
+			base := meanOf(10, small) // they take turns to go first
+			ratios = append(ratios, meanOf(1, large)/base)
 		}
 		slices.Sort(ratios)
 		median := ratios[len(ratios)/2]

@@ -122,19 +122,24 @@ func TestCloseCommitsWhatWaitsAndRefusesWhatFollows(t *testing.T) {
 }
 
 // BenchmarkAdmission has each caller store one 100 B command at a time, synced.
-// bbolt's Batch gets its cheapest case: ascending keys, and no encoding.
+// bbolt's Batch gets ascending keys and no encoding. As it comes, it waits 10 ms for
+// more callers; tuned, it knows how many there are.
 func BenchmarkAdmission(b *testing.B) {
+	const defaultBatchSize = 1000 // bbolt's, which it does not export
 	data := make([]byte, 100)
-	stores := map[string]func(*testing.B) (admit func(id uint64) error){
-		"batch": func(b *testing.B) func(uint64) error {
-			bolt, name := must(bbolt.Open(newPath(b), 0o600, nil)), []byte("commands")
-			b.Cleanup(func() { bolt.Close() })
-			require.NoError(b, bolt.Update(func(tx *bbolt.Tx) error { _, err := tx.CreateBucket(name); return err }))
-			return func(id uint64) error {
-				return bolt.Batch(func(tx *bbolt.Tx) error { return tx.Bucket(name).Put(binary.BigEndian.AppendUint64(nil, id), data) })
-			}
-		},
-		"durable": func(b *testing.B) func(uint64) error {
+	inBatches := func(b *testing.B, size int) func(uint64) error {
+		bolt, name := must(bbolt.Open(newPath(b), 0o600, nil)), []byte("commands")
+		b.Cleanup(func() { bolt.Close() })
+		bolt.MaxBatchSize = size
+		require.NoError(b, bolt.Update(func(tx *bbolt.Tx) error { _, err := tx.CreateBucket(name); return err }))
+		return func(id uint64) error {
+			return bolt.Batch(func(tx *bbolt.Tx) error { return tx.Bucket(name).Put(binary.BigEndian.AppendUint64(nil, id), data) })
+		}
+	}
+	stores := map[string]func(b *testing.B, callers int) (admit func(id uint64) error){
+		"batch":       func(b *testing.B, _ int) func(uint64) error { return inBatches(b, defaultBatchSize) },
+		"tuned-batch": inBatches,
+		"durable": func(b *testing.B, _ int) func(uint64) error {
 			queue := open(b, newPath(b)).Queue("commands")
 			return func(id uint64) error {
 				_, err := queue.Put(b.Context(), []mailbox.Record{{ID: strconv.FormatUint(id, 10), Data: data}})
@@ -143,9 +148,9 @@ func BenchmarkAdmission(b *testing.B) {
 		},
 	}
 	for _, callers := range []int{1, 64} {
-		for _, store := range []string{"batch", "durable"} {
+		for _, store := range []string{"batch", "tuned-batch", "durable"} {
 			b.Run(fmt.Sprintf("callers=%d/store=%s", callers, store), func(b *testing.B) {
-				admit := stores[store](b)
+				admit := stores[store](b, callers)
 				var next atomic.Uint64
 				var running sync.WaitGroup
 				b.ResetTimer()

@@ -3,7 +3,7 @@
 # then the other, so a change in the machine's mood would pass for a difference. This
 # runs every side once in each round.
 #
-#   sh lab/peers/compare.sh [overhead] [driver] [scale] [mailbox] [bus] [forwarder] [durable]
+#   sh lab/peers/compare.sh [overhead] [driver] [scale] [mailbox] [bus] [forwarder] [durable] [experiments]
 #
 # With no names it runs them all. ROUNDS and BENCHTIME change the defaults.
 set -eu
@@ -28,17 +28,17 @@ show() {
 	echo
 }
 
-[ $# -gt 0 ] || set -- overhead driver scale mailbox bus forwarder durable
+[ $# -gt 0 ] || set -- overhead driver scale mailbox bus forwarder durable experiments
 for name; do
 	case $name in
 	overhead)
 		compare . 'Overhead|EmptyHandler|HandOff' /mode -.name:HandOff
-		show .name .name:HandOff
+		show goarch .name:HandOff
 		;;
 	driver)
 		compare . 'Driver|Sim' /with '.name:Driver'
-		show .name .name:PacedDriver
-		show .name .name:Sim
+		show goarch .name:PacedDriver
+		show goarch .name:Sim
 		;;
 	scale) compare . Scale /times ;;
 	mailbox)
@@ -54,6 +54,7 @@ for name; do
 		show '/with@(polled-diode forwarder)' '*'
 		;;
 	durable) compare lab/durable Admission/callers=64 /store .unit:commands/s ;;
+	experiments) compare lab/experiments . goarch ;;
 	*) echo "compare.sh: there is no comparison called $name" >&2 && exit 2 ;;
 	esac
 done

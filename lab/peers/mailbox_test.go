@@ -58,10 +58,12 @@ func BenchmarkPassThrough(b *testing.B) {
 	})
 }
 
+const coalescedKeys = 2000
+
 // BenchmarkCoalesce updates 2,000 keys in turn while a consumer takes the newest value
 // of the key that has waited longest. handled/op is the share that was not superseded.
 func BenchmarkCoalesce(b *testing.B) {
-	var keys [2000]string
+	var keys [coalescedKeys]string
 	for i := range keys {
 		keys[i] = fmt.Sprintf("device-%04d", i)
 	}
@@ -113,12 +115,21 @@ func BenchmarkCoalesce(b *testing.B) {
 	})
 }
 
-type sightings struct{ count, highest int }
+type sightings struct {
+	count int
+	last  [coalescedKeys]int
+}
 
-func (s *sightings) see(value int) { s.count, s.highest = s.count+1, max(s.highest, value) }
+func (s *sightings) see(value int) {
+	s.count++
+	s.last[value%coalescedKeys] = value
+}
 
 func (s *sightings) report(b *testing.B) {
-	require.Equal(b, b.N-1, s.highest, "the last update must be handled")
+	b.StopTimer()
+	for value := max(0, b.N-coalescedKeys); value < b.N; value++ {
+		require.Equal(b, value, s.last[value%coalescedKeys], "each key's last update must be handled")
+	}
 	b.ReportMetric(float64(s.count)/float64(b.N), "handled/op")
 }
 

@@ -18,7 +18,7 @@ import (
 func (r *Report) WriteBenchmark(w io.Writer) error {
 	v, out := newView(r), bufio.NewWriter(w)
 	// benchstat compares only results whose configuration is the same, so the
-	// bus, the clock and the settings, which are what one varies, are left out.
+	// bus and the settings, which are what one varies, are left out.
 	procs := 1
 	if e := r.Environment; e != nil {
 		fmt.Fprintf(out, "goos: %s\ngoarch: %s\ncpu: %s\n", layout.Text(e.OS), layout.Text(e.Arch), layout.Text(e.CPUModel))
