@@ -18,7 +18,7 @@ pressure: ## Every slow test. The timing ones want a quiet machine.
 	go test -tags pressure -timeout 60m -p 1 ./...
 
 bench: ## What the lab's instruments cost: control against instrumented.
-	go test -bench Overhead -count 10 | go tool benchstat -col /mode -
+	go test -run '^$$' -bench Overhead -count 10 | go tool benchstat -col /mode -
 
 bench-once: ## Every benchmark still works. This measures nothing.
 	set -e; for module in . lab/peers; do go -C $$module test -p 1 -run '^$$' -bench . -benchtime 1x ./...; done

@@ -16,7 +16,7 @@ import (
 // BenchmarkOverhead saturates a handler that computes for 5 µs, with and without
 // the ledger and the meters. Instrumented should be within 5% of control:
 //
-//	go test -bench Overhead -count 10 | go tool benchstat -col /mode -
+//	go test -run '^$' -bench Overhead -count 10 | go tool benchstat -col /mode -
 func BenchmarkOverhead(b *testing.B) { inBothModes(b, 5*time.Microsecond) }
 
 // BenchmarkEmptyHandler leaves nothing for the instruments to hide behind. The

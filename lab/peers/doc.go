@@ -3,7 +3,7 @@
 // testing somebody else's bus.
 //
 // It is a module of its own so that users of the lab do not depend on those
-// libraries, and it has only tests. In every benchmark the sides do the same work
+// libraries, and it has only tests. In every benchmark the sides take the same input
 // and are named by "with=", so that benchstat can set them side by side:
 //
 //	sh compare.sh
