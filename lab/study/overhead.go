@@ -74,7 +74,7 @@ func (e Estimate) Verdict() report.Verdict {
 // add no more than 1.5 channel hand-offs to an empty one, and allocate nothing.
 //
 // Each round runs a [Saturation] in both modes, first one and then the other by
-// turns. A hundred rounds take about half a minute, and are enough on a quiet machine.
+// turns. A hundred rounds take under a minute, and are enough on a quiet machine.
 func Overhead(ctx context.Context, rounds int) (*Costs, error) {
 	if rounds < fewestRounds {
 		return nil, fmt.Errorf("a confidence interval takes at least %d rounds, not %d", fewestRounds, rounds)
