@@ -125,32 +125,38 @@ func TestCloseCommitsWhatWaitsAndRefusesWhatFollows(t *testing.T) {
 // bbolt's Batch gets ascending keys and no encoding. As it comes, it waits 10 ms for
 // more callers; tuned, it knows how many there are.
 func BenchmarkAdmission(b *testing.B) {
-	const defaultBatchSize = 1000 // bbolt's, which it does not export
 	data := make([]byte, 100)
-	inBatches := func(b *testing.B, size int) func(uint64) error {
-		bolt, name := must(bbolt.Open(newPath(b), 0o600, nil)), []byte("commands")
+	inBatches := func(b *testing.B, bolt *bbolt.DB) func(uint64) error {
+		name := []byte("commands")
 		b.Cleanup(func() { bolt.Close() })
-		bolt.MaxBatchSize = size
 		require.NoError(b, bolt.Update(func(tx *bbolt.Tx) error { _, err := tx.CreateBucket(name); return err }))
 		return func(id uint64) error {
 			return bolt.Batch(func(tx *bbolt.Tx) error { return tx.Bucket(name).Put(binary.BigEndian.AppendUint64(nil, id), data) })
 		}
 	}
-	stores := map[string]func(b *testing.B, callers int) (admit func(id uint64) error){
-		"batch":       func(b *testing.B, _ int) func(uint64) error { return inBatches(b, defaultBatchSize) },
-		"tuned-batch": inBatches,
-		"durable": func(b *testing.B, _ int) func(uint64) error {
-			queue := open(b, newPath(b)).Queue("commands")
-			return func(id uint64) error {
-				_, err := queue.Put(b.Context(), []mailbox.Record{{ID: strconv.FormatUint(id, 10), Data: data}})
-				return err
-			}
-		},
-	}
 	for _, callers := range []int{1, 64} {
-		for _, store := range []string{"batch", "tuned-batch", "durable"} {
-			b.Run(fmt.Sprintf("callers=%d/store=%s", callers, store), func(b *testing.B) {
-				admit := stores[store](b, callers)
+		for _, store := range []struct {
+			name string
+			open func(*testing.B) (admit func(id uint64) error)
+		}{
+			{"batch", func(b *testing.B) func(uint64) error {
+				return inBatches(b, must(bbolt.Open(newPath(b), 0o600, nil)))
+			}},
+			{"tuned-batch", func(b *testing.B) func(uint64) error {
+				bolt := must(bbolt.Open(newPath(b), 0o600, nil))
+				bolt.MaxBatchSize = callers
+				return inBatches(b, bolt)
+			}},
+			{"durable", func(b *testing.B) func(uint64) error {
+				queue := open(b, newPath(b)).Queue("commands")
+				return func(id uint64) error {
+					_, err := queue.Put(b.Context(), []mailbox.Record{{ID: strconv.FormatUint(id, 10), Data: data}})
+					return err
+				}
+			}},
+		} {
+			b.Run(fmt.Sprintf("callers=%d/store=%s", callers, store.name), func(b *testing.B) {
+				admit := store.open(b)
 				var next atomic.Uint64
 				var running sync.WaitGroup
 				b.ResetTimer()

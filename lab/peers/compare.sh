@@ -13,6 +13,7 @@ trap 'rm -rf "$work"' EXIT
 trap 'exit 130' INT TERM
 
 # compare DIRECTORY PATTERN COLUMN [FILTER]: the first column is the base.
+# Where there is nothing to compare, goarch gives a single column.
 compare() {
 	go test -C "$1" -c -o "$work/bench"
 	: >"$work/results"
