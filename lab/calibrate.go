@@ -8,7 +8,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/pressurelab/pressurelab/lab/internal/launch"
+	"github.com/pressurelab/pressurelab/lab/internal/driver/launch"
 	"github.com/pressurelab/pressurelab/lab/scenario"
 	"github.com/pressurelab/pressurelab/lab/telemetry"
 )

@@ -4,8 +4,8 @@ import (
 	"context"
 
 	"github.com/pressurelab/pressurelab/lab/bus"
-	"github.com/pressurelab/pressurelab/lab/internal/launch"
-	"github.com/pressurelab/pressurelab/lab/internal/live"
+	"github.com/pressurelab/pressurelab/lab/internal/driver/launch"
+	"github.com/pressurelab/pressurelab/lab/internal/driver/live"
 	"github.com/pressurelab/pressurelab/lab/mailbox"
 	"github.com/pressurelab/pressurelab/lab/telemetry"
 )

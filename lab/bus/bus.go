@@ -59,6 +59,7 @@ type Subscriber struct {
 	Name    string
 	Topic   string
 	Options scenario.BusOptions // the scenario's, overridden by the subscriber's
+	Link    scenario.Link       // for a Linked bus to impose
 
 	// Deliver hands over an event. It blocks while the subscriber has no room,
 	// and keeps nothing of the event once it has returned.
@@ -90,12 +91,19 @@ type Loss struct {
 type Outcome uint8
 
 const (
-	Dropped  Outcome = iota // lost after it was accepted
-	Replaced                // superseded by a newer value of its key
-	Rejected                // refused before it was accepted
-	Sampled                 // left out on purpose
-	Stale                   // too late to be of use
+	Dropped      Outcome = iota // lost after it was accepted
+	Replaced                    // superseded by a newer value of its key
+	Rejected                    // refused before it was accepted
+	Sampled                     // left out on purpose
+	Stale                       // too late to be of use
+	DeadLettered                // given up on, after all its attempts
 )
+
+// Linked is a Bus that slows each subscriber's connection to its Link, so that a
+// backlog builds up in the broker. On any other, the lab holds each Deliver instead.
+type Linked interface {
+	ImposesLinks()
+}
 
 // Wired is a Bus that encodes events. The report gives its traffic.
 type Wired interface {

@@ -4,7 +4,7 @@ import (
 	"encoding/binary"
 	"hash/crc32"
 
-	"github.com/pressurelab/pressurelab/lab/internal/storecodec"
+	"github.com/pressurelab/pressurelab/lab/internal/store/storecodec"
 )
 
 // The index finds a command by its ID. It lives in memory because IDs are

@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/pressurelab/pressurelab/lab/internal/storecodec"
+	"github.com/pressurelab/pressurelab/lab/internal/store/storecodec"
 	"github.com/pressurelab/pressurelab/lab/mailbox"
 )
 

@@ -11,7 +11,7 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/pressurelab/pressurelab/lab"
-	"github.com/pressurelab/pressurelab/lab/internal/fanout"
+	"github.com/pressurelab/pressurelab/lab/internal/driver/fanout"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }

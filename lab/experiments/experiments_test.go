@@ -13,7 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/pressurelab/pressurelab/lab"
-	"github.com/pressurelab/pressurelab/lab/internal/fanout"
+	"github.com/pressurelab/pressurelab/lab/internal/driver/fanout"
 	"github.com/pressurelab/pressurelab/lab/labtest"
 )
 

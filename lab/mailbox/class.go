@@ -3,7 +3,7 @@ package mailbox
 import (
 	"time"
 
-	"github.com/pressurelab/pressurelab/lab/internal/queue"
+	"github.com/pressurelab/pressurelab/lab/internal/rules/queue"
 )
 
 // Class is a kind of message, with the policy that keeps it from piling up.

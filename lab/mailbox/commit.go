@@ -8,7 +8,7 @@ import (
 	"math"
 	"time"
 
-	"github.com/pressurelab/pressurelab/lab/internal/queue"
+	"github.com/pressurelab/pressurelab/lab/internal/rules/queue"
 )
 
 // storeTimeout bounds one call of the store.

@@ -8,7 +8,7 @@ import (
 
 	"github.com/HdrHistogram/hdrhistogram-go"
 
-	"github.com/pressurelab/pressurelab/lab/internal/control"
+	"github.com/pressurelab/pressurelab/lab/internal/rules/control"
 )
 
 // Controller says when a mailbox enters and leaves controlled mode. It looks at

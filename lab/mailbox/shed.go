@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"sync"
 
-	"github.com/pressurelab/pressurelab/lab/internal/queue"
+	"github.com/pressurelab/pressurelab/lab/internal/rules/queue"
 )
 
 // loss is a shed message on its way to OnShed.

@@ -7,7 +7,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/pressurelab/pressurelab/lab/internal/queue"
+	"github.com/pressurelab/pressurelab/lab/internal/rules/queue"
 )
 
 // grace is how long a handler, and then the store, is given to wind up.

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/pressurelab/pressurelab/lab/internal/queue"
+	"github.com/pressurelab/pressurelab/lab/internal/rules/queue"
 )
 
 // Snapshot is a mailbox at one instant.

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/pressurelab/pressurelab/lab/internal/queue"
+	"github.com/pressurelab/pressurelab/lab/internal/rules/queue"
 )
 
 // worker is the state of one goroutine that calls the handler.

@@ -7,8 +7,8 @@ import (
 
 	"github.com/cskr/pubsub/v2"
 
-	"github.com/pressurelab/pressurelab/lab/internal/fanout"
-	"github.com/pressurelab/pressurelab/lab/internal/schedule"
+	"github.com/pressurelab/pressurelab/lab/internal/driver/fanout"
+	"github.com/pressurelab/pressurelab/lab/internal/model/schedule"
 )
 
 // BenchmarkFanOut publishes one message at a time to subscribers that each have a

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/pressurelab/pressurelab/lab/internal/queue"
+	"github.com/pressurelab/pressurelab/lab/internal/rules/queue"
 )
 
 // allowed lists the policies that a mailbox accepts for a kind of message. A

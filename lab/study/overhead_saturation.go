@@ -8,7 +8,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/pressurelab/pressurelab/lab/internal/live"
+	"github.com/pressurelab/pressurelab/lab/internal/driver/live"
 )
 
 // A Saturation gives one worker events as fast as it can take them. Under the usual

@@ -7,7 +7,7 @@ import (
 
 	natsjs "github.com/nats-io/nats.go/jetstream"
 
-	"github.com/pressurelab/pressurelab/lab/internal/storecodec"
+	"github.com/pressurelab/pressurelab/lab/internal/store/storecodec"
 	"github.com/pressurelab/pressurelab/lab/mailbox"
 )
 

@@ -11,7 +11,7 @@ import (
 	"github.com/nats-io/nats.go"
 	natsjs "github.com/nats-io/nats.go/jetstream"
 
-	"github.com/pressurelab/pressurelab/lab/internal/storecodec"
+	"github.com/pressurelab/pressurelab/lab/internal/store/storecodec"
 	"github.com/pressurelab/pressurelab/lab/mailbox"
 )
 

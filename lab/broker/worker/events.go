@@ -3,8 +3,8 @@ package worker
 import (
 	"sync"
 
-	"github.com/pressurelab/pressurelab/lab/internal/schedule"
-	"github.com/pressurelab/pressurelab/lab/internal/station"
+	"github.com/pressurelab/pressurelab/lab/internal/model/schedule"
+	"github.com/pressurelab/pressurelab/lab/internal/model/station"
 	"github.com/pressurelab/pressurelab/lab/report"
 )
 

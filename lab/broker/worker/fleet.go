@@ -9,8 +9,8 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/pressurelab/pressurelab/lab/internal/launch"
-	"github.com/pressurelab/pressurelab/lab/internal/live"
+	"github.com/pressurelab/pressurelab/lab/internal/driver/launch"
+	"github.com/pressurelab/pressurelab/lab/internal/driver/live"
 	"github.com/pressurelab/pressurelab/lab/report"
 )
 

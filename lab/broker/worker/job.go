@@ -12,10 +12,10 @@ import (
 
 	"github.com/pressurelab/pressurelab/lab/broker/natsbus"
 	"github.com/pressurelab/pressurelab/lab/bus"
-	"github.com/pressurelab/pressurelab/lab/internal/launch"
-	"github.com/pressurelab/pressurelab/lab/internal/live"
-	"github.com/pressurelab/pressurelab/lab/internal/schedule"
-	"github.com/pressurelab/pressurelab/lab/internal/station"
+	"github.com/pressurelab/pressurelab/lab/internal/driver/launch"
+	"github.com/pressurelab/pressurelab/lab/internal/driver/live"
+	"github.com/pressurelab/pressurelab/lab/internal/model/schedule"
+	"github.com/pressurelab/pressurelab/lab/internal/model/station"
 	"github.com/pressurelab/pressurelab/lab/report"
 )
 

@@ -4,9 +4,9 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/pressurelab/pressurelab/lab/internal/ledger"
-	"github.com/pressurelab/pressurelab/lab/internal/schedule"
-	"github.com/pressurelab/pressurelab/lab/internal/station"
+	"github.com/pressurelab/pressurelab/lab/internal/model/ledger"
+	"github.com/pressurelab/pressurelab/lab/internal/model/schedule"
+	"github.com/pressurelab/pressurelab/lab/internal/model/station"
 	"github.com/pressurelab/pressurelab/lab/report"
 )
 

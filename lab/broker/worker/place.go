@@ -12,7 +12,7 @@ import (
 	"github.com/pressurelab/pressurelab/lab/broker/internal/address"
 	"github.com/pressurelab/pressurelab/lab/broker/natsbus"
 	"github.com/pressurelab/pressurelab/lab/bus"
-	"github.com/pressurelab/pressurelab/lab/internal/launch"
+	"github.com/pressurelab/pressurelab/lab/internal/driver/launch"
 	"github.com/pressurelab/pressurelab/lab/scenario"
 )
 

@@ -9,8 +9,8 @@ import (
 	"time"
 
 	"github.com/pressurelab/pressurelab/lab/bus"
-	"github.com/pressurelab/pressurelab/lab/internal/live"
-	"github.com/pressurelab/pressurelab/lab/internal/station"
+	"github.com/pressurelab/pressurelab/lab/internal/driver/live"
+	"github.com/pressurelab/pressurelab/lab/internal/model/station"
 	"github.com/pressurelab/pressurelab/lab/report"
 	"github.com/pressurelab/pressurelab/lab/scenario"
 )

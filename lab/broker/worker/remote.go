@@ -9,9 +9,9 @@ import (
 
 	"github.com/nats-io/nats.go"
 
-	"github.com/pressurelab/pressurelab/lab/internal/live"
-	"github.com/pressurelab/pressurelab/lab/internal/schedule"
-	"github.com/pressurelab/pressurelab/lab/internal/station"
+	"github.com/pressurelab/pressurelab/lab/internal/driver/live"
+	"github.com/pressurelab/pressurelab/lab/internal/model/schedule"
+	"github.com/pressurelab/pressurelab/lab/internal/model/station"
 	"github.com/pressurelab/pressurelab/lab/report"
 )
 

@@ -15,9 +15,9 @@ import (
 
 	"github.com/pressurelab/pressurelab/lab"
 	"github.com/pressurelab/pressurelab/lab/broker/internal/brokertest"
-	"github.com/pressurelab/pressurelab/lab/internal/launch"
-	"github.com/pressurelab/pressurelab/lab/internal/schedule"
-	"github.com/pressurelab/pressurelab/lab/internal/station"
+	"github.com/pressurelab/pressurelab/lab/internal/driver/launch"
+	"github.com/pressurelab/pressurelab/lab/internal/model/schedule"
+	"github.com/pressurelab/pressurelab/lab/internal/model/station"
 	"github.com/pressurelab/pressurelab/lab/report"
 )
 

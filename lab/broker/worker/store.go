@@ -5,8 +5,8 @@ import (
 	"fmt"
 
 	"github.com/pressurelab/pressurelab/lab/broker/jetstream"
-	"github.com/pressurelab/pressurelab/lab/internal/launch"
-	"github.com/pressurelab/pressurelab/lab/internal/schedule"
+	"github.com/pressurelab/pressurelab/lab/internal/driver/launch"
+	"github.com/pressurelab/pressurelab/lab/internal/model/schedule"
 )
 
 func (j *job) openStores(plan *schedule.Plan, o order) (*launch.Stores, error) {

@@ -1,0 +1,217 @@
+// Package launch opens what a run needs, hands it to a driver, and closes it again.
+package launch
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/dustin/go-humanize"
+
+	"github.com/pressurelab/pressurelab/lab/bus"
+	"github.com/pressurelab/pressurelab/lab/internal/driver/live"
+	"github.com/pressurelab/pressurelab/lab/internal/driver/sim"
+	"github.com/pressurelab/pressurelab/lab/internal/driver/usage"
+	"github.com/pressurelab/pressurelab/lab/internal/model/schedule"
+	"github.com/pressurelab/pressurelab/lab/internal/model/station"
+	"github.com/pressurelab/pressurelab/lab/report"
+	"github.com/pressurelab/pressurelab/lab/scenario"
+	"github.com/pressurelab/pressurelab/lab/telemetry"
+)
+
+// Settings are a run's options. The zero value runs everything built in.
+type Settings struct {
+	Bus               bus.Opener
+	Handlers          map[string]live.Handler // by the name of a subscriber or of one copy
+	Store             StoreOpener
+	StoreDir          string
+	Hub               *telemetry.Hub
+	TelemetryCapacity int
+	MaxMemory         int64
+	Virtual           bool
+	Recruit           func(context.Context, Assignment) (Fleet, error)
+}
+
+// Assignment is a run whose subscribers are to be placed on other processes.
+type Assignment struct {
+	Plan     *schedule.Plan
+	Run      string
+	Bus      bus.Bus // open, and nil for the built-in one
+	Observer station.Observer
+}
+
+// Fleet is the other processes of a run. They host all of its subscribers.
+type Fleet interface {
+	Sites() []live.Site
+
+	// Release lets the processes go, and adds what is known of them to the report.
+	// That is nil if the run could not start.
+	Release(*report.Report)
+}
+
+// Simulate runs a scenario on the sim clock.
+func (s Settings) Simulate(ctx context.Context, unresolved scenario.Scenario) (*report.Report, error) {
+	if s.Bus != nil || len(s.Handlers) > 0 || s.Store != nil || s.StoreDir != "" || s.Recruit != nil {
+		return nil, errors.New("the sim clock models its own bus, handlers and store: use the real clock for others")
+	}
+	announcer, err := s.prepare(ctx, unresolved)
+	if err != nil {
+		return nil, err
+	}
+	r, err := sim.Run(ctx, announcer.plan, announcer, s.MaxMemory)
+	if err != nil {
+		return nil, err
+	}
+	s.judge(r)
+	return r, nil
+}
+
+// Run runs a scenario on the real driver.
+func (s Settings) Run(ctx context.Context, unresolved scenario.Scenario) (*report.Report, error) {
+	announcer, err := s.prepare(ctx, unresolved)
+	if err != nil {
+		return nil, err
+	}
+	run := rand.Text()[:16]
+	stopTelemetry, err := announcer.forward(run, s.TelemetryCapacity)
+	if err != nil {
+		return nil, err
+	}
+	r, err := s.drive(ctx, Assignment{Plan: announcer.plan, Run: run, Observer: announcer})
+	drops := stopTelemetry()
+	if err != nil {
+		return nil, err
+	}
+	r.Telemetry = drops
+	s.judge(r)
+	return r, nil
+}
+
+func (s Settings) prepare(ctx context.Context, unresolved scenario.Scenario) (announcer, error) {
+	resolved, err := unresolved.Resolve()
+	if err != nil {
+		return announcer{}, err
+	}
+	plan := schedule.NewPlan(resolved)
+	if need := footprint(plan); s.MaxMemory > 0 && need > s.MaxMemory {
+		return announcer{}, fmt.Errorf("the lab's own books would take about %s and pass the memory limit of %s: "+
+			"raise it, or use fewer subscribers or keys, or a longer window", humanize.IBytes(uint64(need)), humanize.IBytes(uint64(s.MaxMemory)))
+	}
+	return announcer{ctx: ctx, plan: plan, hub: cmp.Or(s.Hub, telemetry.Default())}, nil
+}
+
+// footprint is roughly the least memory that a run needs with no backlog at all. A
+// run cannot stop short of it, since most is taken before the start or for the report.
+func footprint(plan *schedule.Plan) int64 {
+	const histograms, perPart, perKey, perSample, perWindow = 100 << 10, 20 << 10, 24, 300, 1000
+	windows := int64(plan.Length / plan.Scenario.Window)
+	each := histograms + perPart*int64(len(plan.Scenario.Tenants)) + perKey*int64(plan.Lanes) + perSample*windows
+	return each*int64(len(plan.Members)) + perWindow*windows
+}
+
+func (s Settings) judge(r *report.Report) {
+	if r.Ending.Reason == report.MemoryLimit {
+		r.Ending.Detail = "the heap passed " + humanize.IBytes(uint64(s.MaxMemory))
+	}
+	r.Judge()
+}
+
+func (s Settings) drive(ctx context.Context, a Assignment) (r *report.Report, err error) {
+	if s.Recruit != nil && (s.Store != nil || s.StoreDir != "") {
+		return nil, errors.New("workers cannot use a store of the run's process: give each worker its own folder, or use JetStream")
+	}
+	hosting := live.Hosting{Run: a.Run, Observer: a.Observer}
+	if hosting.Handlers, err = s.handlersByMember(a.Plan); err != nil {
+		return nil, err
+	}
+	for member := 0; s.Recruit == nil && member < len(a.Plan.Members); member++ {
+		hosting.Members = append(hosting.Members, member)
+	}
+	stores, err := s.OpenStores(ctx, a.Plan, a.Run, hosting.Members)
+	if err != nil {
+		return nil, err
+	}
+	defer func() {
+		if closeErr := stores.Close(); r != nil && closeErr != nil {
+			r.Notes = append(r.Notes, "closing the store: "+closeErr.Error())
+		}
+	}()
+
+	cfg := live.Config{CloseBus: func() error { return nil }, MaxMemory: s.MaxMemory, Virtual: s.Virtual}
+	if s.Bus != nil {
+		setup := bus.Setup{Run: a.Run, Options: a.Plan.Scenario.BusOptions}
+		if a.Bus, err = live.Guard(live.OpenLimit, func() (bus.Bus, error) { return s.Bus(ctx, setup) }); err != nil {
+			return nil, fmt.Errorf("opening the bus: %w", err)
+		}
+		cfg.CloseBus = a.Bus.Close
+	}
+	if s.Recruit != nil {
+		fleet, err := s.Recruit(ctx, a)
+		if err != nil {
+			return nil, errors.Join(err, cfg.CloseBus())
+		}
+		// The bus may own the server through which the workers hand in their books.
+		closeBus := cfg.CloseBus
+		defer func() {
+			fleet.Release(r)
+			if closeErr := closeBus(); r != nil && closeErr != nil {
+				r.Notes = append(r.Notes, "closing the bus: "+closeErr.Error())
+			}
+		}()
+		cfg.Remote, cfg.CloseBus = fleet.Sites(), func() error { return nil }
+	}
+	hosting.Log, hosting.Bus, hosting.Stores = schedule.NewLog(a.Plan, len(hosting.Members)+1), a.Bus, stores.ByMember
+	if cfg.Local, err = live.NewLocal(ctx, hosting); err != nil {
+		return nil, errors.Join(err, live.GuardCall(live.CloseLimit, cfg.CloseBus))
+	}
+	// A broker's client or server, or a user's store, keeps memory for its own reasons.
+	wired, isWired := a.Bus.(bus.Wired)
+	cfg.JudgeHeap = !s.Virtual && !isWired && s.Store == nil && a.Plan.Scenario.SLO.Recovery.Within > 0
+
+	r = live.Run(ctx, cfg)
+	r.Notes, r.Environment = append(stores.Notes, r.Notes...), new(usage.Environment())
+	r.Environment.Bus, r.Environment.Store, r.Environment.VirtualTime = "local", stores.Description, s.Virtual
+	if a.Bus != nil {
+		r.Environment.Bus = describe(a.Bus)
+	}
+	if isWired {
+		r.Wire = new(report.Wire)
+		AddTraffic(r.Wire, wired.Traffic())
+	}
+	return r, nil
+}
+
+// AddTraffic adds one process's traffic to a run's.
+func AddTraffic(wire *report.Wire, traffic bus.Traffic) {
+	wire.SentBytes += traffic.SentBytes
+	wire.ReceivedBytes += traffic.ReceivedBytes
+	wire.Encoding += report.ToMillis(traffic.Encoding)
+	wire.Decoding += report.ToMillis(traffic.Decoding)
+}
+
+func (s Settings) handlersByMember(plan *schedule.Plan) (map[int]live.Handler, error) {
+	if len(s.Handlers) > 0 && s.Recruit != nil {
+		return nil, errors.New("a handler runs in this process, so it cannot be used with workers")
+	}
+	byMember, unused := map[int]live.Handler{}, maps.Clone(s.Handlers)
+	for i, member := range plan.Members {
+		for _, name := range []string{member.Group, member.Name} {
+			if handler, ok := s.Handlers[name]; ok {
+				byMember[i] = handler
+				delete(unused, name)
+			}
+		}
+	}
+	if len(unused) > 0 {
+		var names []string
+		for _, subscriber := range plan.Scenario.Subscribers {
+			names = append(names, subscriber.Name)
+		}
+		return nil, fmt.Errorf("there is a handler for %q, but the subscribers are %q", slices.Sorted(maps.Keys(unused))[0], names)
+	}
+	return byMember, nil
+}

@@ -1,0 +1,140 @@
+// Package record puts the measurements of a run together as a report, not yet judged.
+package record
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/pressurelab/pressurelab/lab/internal/model/station"
+	"github.com/pressurelab/pressurelab/lab/report"
+)
+
+// Run is what either driver has in hand when a run is over.
+type Run struct {
+	Clock     report.Clock
+	Reason    report.Reason
+	Detail    string
+	End       time.Duration
+	Publisher *Publisher
+	Results   []station.Result // by member
+}
+
+// Report assembles the report.
+func (run Run) Report() *report.Report {
+	plan := run.Publisher.plan
+	r := &report.Report{
+		Format: report.Format, Clock: run.Clock, Scenario: plan.Scenario,
+		Ending:      report.Ending{Reason: run.Reason, At: report.ToMillis(run.End), Detail: run.Detail},
+		Transitions: []report.Transition{},
+	}
+	total := run.Publisher.total()
+	r.Total = run.phase("total", 0, run.End, plan.Events, total, func(result *station.Result) report.Stats { return result.Total })
+	run.addLateness(&r.Total, len(plan.Phases))
+	for i, phase := range plan.Phases {
+		if phase.Start <= run.End {
+			stats := func(result *station.Result) report.Stats { return result.Phases[i] }
+			r.Phases = append(r.Phases, run.phase(phase.Name, phase.Start, min(phase.End, run.End), phase.Events, run.Publisher.phases[i], stats))
+			run.addLateness(&r.Phases[i], i)
+		}
+	}
+	run.addWindows(r)
+	run.addEvidence(r, total)
+	return r
+}
+
+func (run Run) phase(name string, start, end time.Duration, planned uint32, out output, statsOf func(*station.Result) report.Stats) report.Phase {
+	plan := run.Publisher.plan
+	phase := report.Phase{
+		Name: name, Start: report.ToMillis(start), End: report.ToMillis(end), Planned: int64(planned), Refused: out.refused,
+		PublisherLag: out.lag, OwnLateness: out.own, PublisherBlocked: report.ToMillis(out.blocked),
+		Subscribers: make(map[string]report.Stats, len(plan.Members)),
+	}
+	for _, n := range out.classes {
+		phase.Published += n
+	}
+	publish := func(parts map[string]report.Part, name string, n int64) {
+		part := parts[name]
+		part.Published = n
+		parts[name] = part
+	}
+	for i, member := range plan.Members {
+		stats := statsOf(&run.Results[i])
+		for c, class := range plan.Classes {
+			publish(stats.Classes, class.Name, out.classes[c])
+		}
+		for t, tenant := range plan.Scenario.Tenants {
+			publish(stats.Tenants, tenant.Name, out.tenants[t])
+		}
+		phase.Subscribers[member.Name] = stats
+	}
+	return phase
+}
+
+// addLateness keeps the worst of the lab's own delays: the publisher's, or those on
+// the way to any one subscriber.
+func (run Run) addLateness(phase *report.Phase, index int) {
+	for _, result := range run.Results {
+		if index < len(result.Lateness) && result.Lateness[index].P99 > phase.OwnLateness.P99 {
+			phase.OwnLateness = result.Lateness[index]
+		}
+	}
+}
+
+// addWindows adds the time series, and the predicted queues, which follow it.
+func (run Run) addWindows(r *report.Report) {
+	plan := run.Publisher.plan
+	windows := plan.Windows(run.End)
+	r.Windows = make([]report.Window, len(windows))
+	for i, w := range windows {
+		r.Windows[i] = report.Window{
+			Start: report.ToMillis(w.Start), End: report.ToMillis(w.End), Phase: plan.PhaseName(w.Phase),
+			Subscribers: make(map[string]report.Sample, len(plan.Members)),
+		}
+	}
+	var predicted []float64
+	for m, member := range plan.Members {
+		if m == 0 || member.Index != plan.Members[m-1].Index {
+			predicted = plan.Predict(member.Index, windows)
+		}
+		predict := func(phase *report.Phase, queue *float64) {
+			stats := phase.Subscribers[member.Name]
+			stats.QueuePredicted = queue
+			phase.Subscribers[member.Name] = stats
+		}
+		samples := run.Results[m].Samples
+		for i, sample := range samples[:min(len(samples), len(windows))] {
+			if i < len(predicted) {
+				sample.QueuePredicted = &predicted[i]
+			}
+			r.Windows[i].Subscribers[member.Name] = sample
+			last := i == len(windows)-1
+			if phase := windows[i].Phase; phase < len(r.Phases) && (last || windows[i+1].Phase != phase) {
+				predict(&r.Phases[phase], sample.QueuePredicted)
+			}
+			if last {
+				predict(&r.Total, sample.QueuePredicted)
+			}
+		}
+	}
+}
+
+func (run Run) addEvidence(r *report.Report, total output) {
+	for _, result := range run.Results {
+		for class, account := range result.Accounts {
+			account.Published = total.classes[class]
+			r.Conservation = append(r.Conservation, account)
+		}
+		if d := result.Declaration; d.ByID > 0 || d.ByCount > 0 || d.Observed > 0 {
+			r.Declared = append(r.Declared, d)
+		}
+		r.Losses = append(r.Losses, result.Losses...)
+		r.Violations = append(r.Violations, result.Violations...)
+		r.Transitions = append(r.Transitions, result.Transitions...)
+		r.Alerts = append(r.Alerts, result.Alerts...)
+		r.Incidents = append(r.Incidents, result.Incidents...)
+	}
+	slices.SortStableFunc(r.Transitions, func(a, b report.Transition) int { return cmp.Compare(a.At, b.At) })
+	slices.SortStableFunc(r.Alerts, func(a, b report.Alert) int { return cmp.Compare(a.At, b.At) })
+	slices.SortStableFunc(r.Incidents, func(a, b report.Incident) int { return cmp.Compare(a.At, b.At) })
+}

@@ -1,0 +1,111 @@
+package ledger
+
+import (
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/pressurelab/pressurelab/lab/internal/model/schedule"
+	"github.com/pressurelab/pressurelab/lab/report"
+	"github.com/pressurelab/pressurelab/lab/scenario"
+)
+
+// open returns the books of 10,000 updates of one key, a millisecond apart. The tests
+// play a faulty station, which no scenario can.
+func open(t *testing.T) (*Ledger, func(id uint64) schedule.Message) {
+	s, err := scenario.Scenario{
+		Classes:     []scenario.Class{{Name: "state", Keys: 1}},
+		Subscribers: []scenario.Subscriber{{Name: "reader"}},
+		Phases:      []scenario.Phase{{Name: "steady", Duration: 10 * time.Second, Rate: 1000}},
+	}.Resolve()
+	require.NoError(t, err)
+	l := New(schedule.NewLog(schedule.NewPlan(s), 1), "reader")
+	return l, func(id uint64) schedule.Message {
+		m, standing := l.Lookup(time.Hour, id)
+		require.Equal(t, Open, standing)
+		l.Arrive(m.Due, m)
+		return m
+	}
+}
+
+func breaches(l *Ledger) (found []report.Breach) {
+	_, violations := l.Evidence()
+	for _, v := range violations {
+		found = append(found, v.Breach)
+	}
+	return found
+}
+
+func TestAnEventThatAMailboxMislaysIsCaughtAtTheNextAuditAndEndsUnaccounted(t *testing.T) {
+	l, arrive := open(t)
+	arrive(1)
+	second := arrive(2)
+
+	l.Audit(time.Second, func(found func(uint32)) { found(2) })
+	l.End(time.Second, second, Completed, "")
+	l.Close(2, nil)
+
+	losses, _ := l.Evidence()
+	assert.Equal(t, []report.Breach{report.Misplaced}, breaches(l))
+	assert.Equal(t, report.Outcomes{Completed: 1, Unaccounted: 1}, l.Total().Classes[0].Outcomes())
+	assert.Equal(t, []report.Range{{First: 1, Last: 1}}, losses[0].IDs)
+}
+
+func TestASecondOutcomeIsABreachAndCountsForNothing(t *testing.T) {
+	l, arrive := open(t)
+	m := arrive(1)
+
+	l.End(0, m, Completed, "")
+	l.End(0, m, Completed, "")
+	l.End(0, m, Dropped, "")
+
+	assert.Equal(t, []report.Breach{report.RepeatedEffect, report.Contradicted}, breaches(l))
+	assert.Equal(t, report.Outcomes{Completed: 1}, l.Total().Classes[0].Outcomes())
+}
+
+func TestAnOlderValueThatFinishesLastLosesTheFinalState(t *testing.T) {
+	l, arrive := open(t)
+	older, newer := arrive(1), arrive(2)
+
+	l.End(0, newer, Completed, "")
+	l.End(0, older, Completed, "")
+	l.Close(2, nil)
+
+	assert.Equal(t, []report.Breach{report.LostFinalValue}, breaches(l))
+}
+
+func TestStalenessCountsFromTheOldestReplacedUpdate(t *testing.T) {
+	l, arrive := open(t)
+	first := arrive(1)
+	l.End(0, first, Replaced, "")
+	newest := arrive(900)
+
+	staleness := make([]time.Duration, 1)
+	l.Staleness(time.Second, staleness)
+
+	assert.Equal(t, time.Second, staleness[0])
+	assert.Equal(t, 101*time.Millisecond, l.OldestAge(time.Second), "which age alone would hide")
+	assert.Equal(t, first.Due, l.Start(time.Second, newest))
+}
+
+func TestMemoryFollowsTheUnresolvedEvents(t *testing.T) {
+	l, arrive := open(t)
+	straggler := arrive(1)
+	for id := uint64(2); id <= 9000; id++ {
+		l.End(0, arrive(id), Completed, "")
+	}
+	kept := func() (pages int) {
+		for _, p := range l.pages {
+			if p != nil {
+				pages++
+			}
+		}
+		return pages
+	}
+
+	assert.Equal(t, 2, kept(), "the straggler's page, and the current one")
+	l.End(0, straggler, Completed, "")
+	assert.Len(t, l.pages, 1)
+}
