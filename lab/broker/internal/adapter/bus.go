@@ -16,7 +16,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/pressurelab/pressurelab/lab/broker/internal/wire"
+	"github.com/pressurelab/pressurelab/lab/broker/wire"
 	"github.com/pressurelab/pressurelab/lab/bus"
 	"github.com/pressurelab/pressurelab/lab/scenario"
 )

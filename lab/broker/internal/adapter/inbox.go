@@ -5,7 +5,7 @@ import (
 	"io"
 	"net"
 
-	"github.com/pressurelab/pressurelab/lab/broker/internal/wire"
+	"github.com/pressurelab/pressurelab/lab/broker/wire"
 	"github.com/pressurelab/pressurelab/lab/bus"
 )
 

@@ -1,4 +1,8 @@
-// Package wire turns events into a broker's messages and topics.
+// Package wire turns events into a broker's messages and topics, for the lab's
+// adapters and for yours. It imports no broker's client.
+//
+// An adapter that embeds a [Meter] and takes its encoders and decoders from it is
+// a bus.Wired, so the report gives its traffic.
 //
 // A message is the mark "PL1", a byte of flags, the ID, sequence and due time
 // as varints, and then the scenario, topic, class, tenant, key and payload,
@@ -28,7 +32,8 @@ const (
 // ErrMalformed means that a message is not an event.
 var ErrMalformed = errors.New("not a pressurelab event")
 
-// Meter adds up the work of any number of encoders and decoders.
+// Meter adds up the work of any number of encoders and decoders. Its zero value
+// is ready for use.
 type Meter struct {
 	sent, received     atomic.Int64
 	encoding, decoding atomic.Int64
@@ -86,7 +91,7 @@ type Decoder struct {
 // Decoder returns a decoder that m counts.
 func (m *Meter) Decoder() *Decoder { return &Decoder{meter: m, names: map[string]string{}} }
 
-// Decode returns an event whose payload is a part of message.
+// Decode returns an event whose payload is a part of message, or ErrMalformed.
 func (c *Decoder) Decode(message []byte) (bus.Event, error) {
 	start := time.Now()
 	e, err := c.decode(message)
