@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/pressurelab/pressurelab/lab/report/internal/layout"
+	"github.com/pressurelab/pressurelab/lab/report/internal/rank"
 	"github.com/pressurelab/pressurelab/lab/scenario"
 )
 
@@ -46,10 +47,11 @@ func (p *printer) shown() []group { return p.groups[:min(len(p.groups), maxRows)
 
 // worstIn picks the copy that fared worst in a span.
 func (g group) worstIn(s span) (string, Stats, bool) {
-	name := slices.MaxFunc(g.members, func(a, b string) int {
-		x, y := s.Subscribers[a], s.Subscribers[b]
-		return cmp.Or(cmp.Compare(x.Unaccounted, y.Unaccounted), cmp.Compare(y.Completed, x.Completed), cmp.Compare(x.AgeEnd.P99, y.AgeEnd.P99))
-	})
+	standing := func(name string) rank.Standing {
+		stats := s.Subscribers[name]
+		return rank.Standing{Unaccounted: stats.Unaccounted, Owed: s.Published, Completed: stats.Completed, AgeP99: float64(stats.AgeEnd.P99)}
+	}
+	name := slices.MaxFunc(g.members, func(a, b string) int { return rank.Compare(standing(a), standing(b)) })
 	stats, ok := s.Subscribers[name]
 	return name, stats, ok
 }

@@ -5,6 +5,7 @@ import (
 
 	"github.com/pressurelab/pressurelab/lab/report"
 	"github.com/pressurelab/pressurelab/lab/report/internal/layout"
+	"github.com/pressurelab/pressurelab/lab/report/internal/rank"
 	"github.com/pressurelab/pressurelab/lab/scenario"
 )
 
@@ -23,7 +24,7 @@ func (g group) worst() scenario.Member { return g.members[0] }
 // too many, copies share one, and then so do the least troubled.
 func groupsOf(r *report.Report) (groups []group) {
 	members := r.Scenario.Members()
-	slices.SortStableFunc(members, func(a, b scenario.Member) int { return slices.Compare(trouble(r, b), trouble(r, a)) })
+	slices.SortStableFunc(members, func(a, b scenario.Member) int { return rank.Compare(standing(r, b), standing(r, a)) })
 
 	places := map[string]int{}
 	for _, m := range members {
@@ -54,14 +55,12 @@ func groupsOf(r *report.Report) (groups []group) {
 	return append(groups[:maxGroups-1], rest)
 }
 
-// trouble ranks a subscriber by what a reader would look for first.
-func trouble(r *report.Report, m scenario.Member) []float64 {
+func standing(r *report.Report, m scenario.Member) rank.Standing {
 	stats := r.Total.Subscribers[m.Name]
-	slow := 0.0
-	if m.Role == scenario.Slow {
-		slow = 1
+	return rank.Standing{
+		Unaccounted: stats.Unaccounted, Slow: m.Role == scenario.Slow,
+		Owed: stats.Sum(), Completed: stats.Completed, AgeP99: float64(stats.AgeEnd.P99),
 	}
-	return []float64{float64(stats.Unaccounted), slow, float64(stats.Dropped + stats.Failed + stats.Rejected + stats.Pending), float64(stats.AgeEnd.P99)}
 }
 
 // names is the set of the members' names.
