@@ -24,58 +24,58 @@ func (q *Queue[K, V]) Offer(now time.Duration) Admission {
 }
 
 func (q *Queue[K, V]) admit(now time.Duration, item *Item[K, V]) Admission {
-	l := &q.lanes[item.Class]
-	if !l.inForce {
-		q.push(l, item)
+	c := &q.classes[item.Class]
+	if !c.inForce {
+		q.push(c, item)
 		return Queued
 	}
-	if l.policy.TTL > 0 && l.unswept == none {
-		q.expire(now, l)
+	if c.policy.TTL > 0 && c.unswept == none {
+		q.expire(now, c)
 	}
-	if l.rule != nil {
-		if verdict := l.rule(now, item, l.waiting); verdict == Discard && l.kind == Hint {
+	if c.rule != nil {
+		if verdict := c.rule(now, item, c.waiting); verdict == Discard && c.kind == Hint {
 			return q.turnAway(item, Sampled)
 		} else if verdict != Keep {
 			return q.turnAway(item, RefusedByPolicy)
 		}
 	}
-	if l.policy.Use == Reject && l.full() {
+	if c.policy.Use == Reject && c.full() {
 		return q.turnAway(item, RefusedByPolicy)
 	}
-	if l.unswept != none {
+	if c.unswept != none {
 		// It must not overtake the backlog, so it joins it. The sweep will get there.
-		q.push(l, item)
+		q.push(c, item)
 		return Queued
 	}
-	if l.lossy() && q.absorb(now, l, item, 1) {
+	if c.lossy() && q.absorb(now, c, item, 1) {
 		return Absorbed
 	}
-	if l.full() {
+	if c.full() {
 		return q.turnAway(item, RefusedByPolicy)
 	}
-	if j := &q.journal; l.policy.Use == Durable && j.maxCommitting > 0 && j.committing >= j.maxCommitting {
+	if j := &q.journal; c.policy.Use == Durable && j.maxCommitting > 0 && j.committing >= j.maxCommitting {
 		return q.turnAway(item, StoreRefused)
 	}
-	r, n := q.push(l, item)
+	r, n := q.push(c, item)
 	n.vetted = true
-	switch l.policy.Use {
+	switch c.policy.Use {
 	case Coalesce:
-		q.enter(l, r, n)
+		q.enter(c, r, n)
 	case Durable:
 		n.storage = committing
 		q.journal.committing++
-		if l.unwritten == none {
-			l.unwritten = r
+		if c.unwritten == none {
+			c.unwritten = r
 		}
 		return Committing
 	}
 	return Queued
 }
 
-func (l *lane[K, V]) lossy() bool { return l.kind == Hint || l.policy.Use == Coalesce }
+func (c *classQueue[K, V]) lossy() bool { return c.kind == Hint || c.policy.Use == Coalesce }
 
-func (l *lane[K, V]) full() bool {
-	return (l.policy.Limit > 0 || l.policy.Use == Reject) && l.waiting >= l.policy.Limit
+func (c *classQueue[K, V]) full() bool {
+	return (c.policy.Limit > 0 || c.policy.Use == Reject) && c.waiting >= c.policy.Limit
 }
 
 func (q *Queue[K, V]) turnAway(item *Item[K, V], why Reason) Admission {
@@ -86,43 +86,43 @@ func (q *Queue[K, V]) turnAway(item *Item[K, V], why Reason) Admission {
 	return Absorbed
 }
 
-// expire sheds the stale hints at the front of a lane. Doing so on every offer
-// bounds the lane even when nothing is being taken.
-func (q *Queue[K, V]) expire(now time.Duration, l *lane[K, V]) {
-	for l.head != none {
-		if n := q.at(l.head); n.storage == committing || !l.expired(now, n.item.Due) {
+// expire sheds the stale hints at the front of a class. Doing so on every offer
+// bounds the class even when nothing is being taken.
+func (q *Queue[K, V]) expire(now time.Duration, c *classQueue[K, V]) {
+	for c.head != none {
+		if n := q.at(c.head); n.storage == committing || !c.expired(now, n.item.Due) {
 			return
 		}
-		q.shed(l, l.head, Stale)
+		q.shed(c, c.head, Stale)
 	}
 }
 
 // absorb applies the lossy policies to an item, new or from the backlog, that
 // stands for some number of updates. It reports whether the item now needs no
 // node of its own, in which case one loss has been declared.
-func (q *Queue[K, V]) absorb(now time.Duration, l *lane[K, V], item *Item[K, V], updates uint32) bool {
+func (q *Queue[K, V]) absorb(now time.Duration, c *classQueue[K, V], item *Item[K, V], updates uint32) bool {
 	switch {
-	case l.expired(now, item.Due):
+	case c.expired(now, item.Due):
 		q.declare(item, Stale)
 		return true
-	case l.policy.Use == Sample && l.policy.KeepOneIn > 1:
-		keep := l.sampled == 0
-		l.sampled = (l.sampled + 1) % l.policy.KeepOneIn
+	case c.policy.Use == Sample && c.policy.KeepOneIn > 1:
+		keep := c.sampled == 0
+		c.sampled = (c.sampled + 1) % c.policy.KeepOneIn
 		if !keep {
 			q.declare(item, Sampled)
 		}
 		return !keep
-	case l.policy.Use == Coalesce:
-		return q.coalesce(l, item, updates)
+	case c.policy.Use == Coalesce:
+		return q.coalesce(c, item, updates)
 	}
 	return false
 }
 
-func (q *Queue[K, V]) coalesce(l *lane[K, V], item *Item[K, V], updates uint32) bool {
-	r := q.find(&l.latest, item.Key)
+func (q *Queue[K, V]) coalesce(c *classQueue[K, V], item *Item[K, V], updates uint32) bool {
+	r := q.find(&c.latest, item.Key)
 	if r == none {
-		h, _ := l.hands.get(item.Key)
-		late := h.held && item.Seq < h.seq
+		k, _ := c.inFlight.get(item.Key)
+		late := k.held && item.Seq < k.seq
 		if late {
 			q.declare(item, Stale)
 		}
@@ -137,8 +137,8 @@ func (q *Queue[K, V]) coalesce(l *lane[K, V], item *Item[K, V], updates uint32) 
 	q.sizes += int64(item.Size) - int64(n.item.Size)
 	n.item = *item
 	n.updates = max(n.updates, n.updates+updates) // saturates
-	if l.ranked() {
-		q.rank(l, r)
+	if c.ranked() {
+		q.rank(c, r)
 	}
 	return true
 }

@@ -2,7 +2,7 @@ package queue
 
 import "hash/maphash"
 
-// index finds the one node of each key in a lane that is coalescing. It chains
+// index finds the one node of each key in a class that is coalescing. It chains
 // the nodes themselves. Keys come and go with every item served, and a Go map
 // would hash each again to delete it and leave a tombstone behind.
 type index struct {
@@ -38,16 +38,16 @@ func (q *Queue[K, V]) find(x *index, key K) ref {
 }
 
 // enter makes a node the one that later updates of its key replace.
-func (q *Queue[K, V]) enter(l *lane[K, V], r ref, n *node[K, V]) {
-	x := &l.latest
+func (q *Queue[K, V]) enter(c *classQueue[K, V], r ref, n *node[K, V]) {
+	x := &c.latest
 	if x.keys++; 2*x.keys > len(x.buckets) {
 		q.rehash(x)
 	}
 	n.hash = q.hash(n.item.Key)
 	first := x.bucket(n.hash)
 	n.chain, *first = *first, r
-	if l.ranked() {
-		q.rank(l, r)
+	if c.ranked() {
+		q.rank(c, r)
 	}
 }
 

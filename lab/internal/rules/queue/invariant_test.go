@@ -19,7 +19,7 @@ type audit struct {
 	now      time.Duration
 	ids      int
 	inside   map[int]bool // waiting or committing; true once accepted
-	hands    []ticket
+	tickets  []ticket
 	lastOut  map[[2]int]int // by class and key
 	store    map[int]bool
 	inFlight *Write[int, int]
@@ -83,7 +83,7 @@ func (a *audit) offer(t *rapid.T) {
 }
 
 func (a *audit) take(t *rapid.T) {
-	if len(a.hands) > 0 && !a.config.Concurrent {
+	if len(a.tickets) > 0 && !a.config.Concurrent {
 		return
 	}
 	got, ok := a.Queue.take(a.now)
@@ -98,20 +98,20 @@ func (a *audit) take(t *rapid.T) {
 	case Command:
 		line[1] = 0
 	case State:
-		for _, held := range a.hands {
-			require.False(t, held.item.Class == it.Class && held.item.Key == it.Key, "a key is in two hands")
+		for _, held := range a.tickets {
+			require.False(t, held.item.Class == it.Class && held.item.Key == it.Key, "a key is in two tickets")
 		}
 	}
 	require.Greater(t, it.Value, a.lastOut[line], "out of order")
 	a.lastOut[line] = it.Value
-	a.hands = append(a.hands, got)
+	a.tickets = append(a.tickets, got)
 }
 
 func (a *audit) done(t *rapid.T) {
-	if len(a.hands) > 0 {
-		i := rapid.IntRange(0, len(a.hands)-1).Draw(t, "hand")
-		a.Queue.done(a.hands[i])
-		a.hands = slices.Delete(a.hands, i, i+1)
+	if len(a.tickets) > 0 {
+		i := rapid.IntRange(0, len(a.tickets)-1).Draw(t, "ticket")
+		a.Queue.done(a.tickets[i])
+		a.tickets = slices.Delete(a.tickets, i, i+1)
 	}
 }
 
@@ -179,10 +179,10 @@ func (a *audit) checkBooks(t *rapid.T) {
 func (a *audit) checkItDrains(t *rapid.T) {
 	a.Sweep(a.now, math.MaxInt)
 	for range a.Len() + 3 {
-		for _, held := range a.hands {
+		for _, held := range a.tickets {
 			a.Queue.done(held)
 		}
-		a.hands = nil
+		a.tickets = nil
 		if a.RetryRemovals(); a.inFlight == nil {
 			a.beginWrite()
 		}
@@ -193,9 +193,9 @@ func (a *audit) checkItDrains(t *rapid.T) {
 	}
 	require.Empty(t, a.inside, "left waiting")
 	require.Empty(t, a.store, "left in the store")
-	for i := range a.lanes {
-		l := &a.lanes[i]
-		require.Empty(t, l.hands.keys)
-		require.Zero(t, len(l.hands.others)+l.latest.keys+len(l.ranking)+len(l.freed), "keys were not forgotten")
+	for i := range a.classes {
+		c := &a.classes[i]
+		require.Empty(t, c.inFlight.keys)
+		require.Zero(t, len(c.inFlight.others)+c.latest.keys+len(c.ranking)+len(c.freed), "keys were not forgotten")
 	}
 }

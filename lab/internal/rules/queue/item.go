@@ -13,11 +13,11 @@ type Item[K comparable, V any] struct {
 	Tenant uint16 // an index into Config.Budgets
 }
 
-// Ticket is an item in a worker's hand. It goes back to Done exactly once.
+// Ticket is an item in flight. It goes back to Done exactly once.
 type Ticket[K comparable, V any] struct {
 	item    Item[K, V]
 	storage storage
-	holds   bool // its key is recorded as in hand
+	holds   bool // its key is recorded as in flight
 }
 
 // Item returns the ticket's own copy of the item.

@@ -44,8 +44,8 @@ func (j *journal[K, V]) retained() int { return len(j.write.Put) + len(j.removal
 // Restore queues an item replayed from the store. It is never refused. Its
 // class must not be one that coalesces.
 func (q *Queue[K, V]) Restore(_ time.Duration, item Item[K, V]) {
-	l := &q.lanes[item.Class]
-	_, n := q.push(l, &item)
+	c := &q.classes[item.Class]
+	_, n := q.push(c, &item)
 	n.storage, n.vetted = stored, true
 }
 
@@ -57,14 +57,14 @@ func (q *Queue[K, V]) NextWrite() (Write[K, V], bool) {
 		return Write[K, V]{}, false
 	}
 	for len(j.nodes) < maxWrite {
-		l := q.earliest(func(l *lane[K, V]) ref { return l.unwritten })
-		if l == nil {
+		c := q.earliest(func(c *classQueue[K, V]) ref { return c.unwritten })
+		if c == nil {
 			break
 		}
-		r, n := l.unwritten, q.at(l.unwritten)
-		l.unwritten = n.next
+		r, n := c.unwritten, q.at(c.unwritten)
+		c.unwritten = n.next
 		// A backlog item gets one try: a later one would store it out of order.
-		if !n.vetted && n.arrival <= l.backlogEnd {
+		if !n.vetted && n.arrival <= c.backlogEnd {
 			n.storage, n.vetted = doubtful, true
 		} else if n.storage != committing {
 			continue
@@ -115,7 +115,7 @@ func (q *Queue[K, V]) WrotePuts(now time.Duration, synced int, uncertain bool) {
 		case i < synced:
 			n.storage = stored
 		case n.storage == committing:
-			q.shed(&q.lanes[n.item.Class], r, StoreRefused)
+			q.shed(&q.classes[n.item.Class], r, StoreRefused)
 		case !uncertain:
 			n.storage = inMemory
 		}

@@ -12,24 +12,24 @@ func (q *Queue[K, V]) Switch(controlled bool) {
 		return
 	}
 	q.controlled = controlled
-	for i := range q.lanes {
-		l := &q.lanes[i]
-		if l.policy.Always || !q.switched {
+	for i := range q.classes {
+		c := &q.classes[i]
+		if c.policy.Always || !q.switched {
 			continue
 		}
-		l.inForce = controlled
+		c.inForce = controlled
 		switch {
 		case !controlled:
-			for _, r := range l.ranking {
+			for _, r := range c.ranking {
 				q.at(r).slot = 0
 			}
-			l.dropIndexes()
-			l.unswept = none
-		case l.policy.Use == Durable:
-			l.unwritten, l.backlogEnd = l.head, q.arrivals
-		case l.lossy():
-			q.recallAside(l)
-			l.unswept, l.backlogEnd = l.head, q.arrivals
+			c.dropIndexes()
+			c.unswept = none
+		case c.policy.Use == Durable:
+			c.unwritten, c.backlogEnd = c.head, q.arrivals
+		case c.lossy():
+			q.recallAside(c)
+			c.unswept, c.backlogEnd = c.head, q.arrivals
 		}
 	}
 }
@@ -37,34 +37,34 @@ func (q *Queue[K, V]) Switch(controlled bool) {
 // Sweep applies the policies to at most limit items of the backlog, and reports
 // whether it has finished.
 func (q *Queue[K, V]) Sweep(now time.Duration, limit int) bool {
-	for i := range q.lanes {
-		for l := &q.lanes[i]; l.unswept != none; limit-- {
+	for i := range q.classes {
+		for c := &q.classes[i]; c.unswept != none; limit-- {
 			if limit <= 0 {
 				return false
 			}
-			q.vet(now, l, l.unswept)
+			q.vet(now, c, c.unswept)
 		}
 	}
 	q.tidy(now)
 	return true
 }
 
-// vet applies a lane's policy to one node of its backlog. The node was
+// vet applies a class's policy to one node of its backlog. The node was
 // accepted, so it may be absorbed but never refused.
-func (q *Queue[K, V]) vet(now time.Duration, l *lane[K, V], r ref) {
+func (q *Queue[K, V]) vet(now time.Duration, c *classQueue[K, V], r ref) {
 	n := q.at(r)
 	// Sampling a survivor of an earlier spell again would keep one in n².
-	spared := n.vetted && l.policy.Use != Coalesce && !l.expired(now, n.item.Due)
-	unjudged := l.rule != nil && l.kind == Hint && !n.vetted && n.arrival <= l.backlogEnd
+	spared := n.vetted && c.policy.Use != Coalesce && !c.expired(now, n.item.Due)
+	unjudged := c.rule != nil && c.kind == Hint && !n.vetted && n.arrival <= c.backlogEnd
 	switch {
-	case unjudged && l.rule(now, &n.item, l.waiting) == Discard:
-		q.shed(l, r, Sampled)
-	case n.storage == inMemory && !spared && q.absorb(now, l, &n.item, n.updates):
-		q.remove(l, r, n)
+	case unjudged && c.rule(now, &n.item, c.waiting) == Discard:
+		q.shed(c, r, Sampled)
+	case n.storage == inMemory && !spared && q.absorb(now, c, &n.item, n.updates):
+		q.remove(c, r, n)
 	default:
-		n.vetted, l.unswept = true, n.next
-		if l.policy.Use == Coalesce {
-			q.enter(l, r, n)
+		n.vetted, c.unswept = true, n.next
+		if c.policy.Use == Coalesce {
+			q.enter(c, r, n)
 		}
 	}
 }

@@ -1,9 +1,9 @@
 // Package queue is the core of the mailbox: every rule about what may wait, what
 // is shed and what is served next. It has no clock, lock or goroutine. Callers
-// hand it the time, and the same calls always give the same results.
+// pass it the time, and the same calls always give the same results.
 //
-// Each class waits in its own lane, in order of arrival. In normal mode Take
-// serves the earliest arrival of any lane, which makes the lanes one line. In
+// Each class has its own list, in order of arrival. In normal mode Take
+// serves the earliest arrival of any class, which makes the lists one line. In
 // controlled mode it serves commands, then hints, then state.
 //
 // An offered item leaves exactly once: through Take, DropOldest or Config.Shed.
@@ -25,7 +25,7 @@ type Config[K comparable, V any] struct {
 	Classes    []Class
 	Rules      []Rule[K, V] // by class; it may be short, or have gaps
 	Switched   bool         // there is a controller; otherwise policies always apply
-	Concurrent bool         // several tickets may be out: keep a state key out of two hands
+	Concurrent bool         // several tickets may be out: keep a state key out of two of them
 	Budgets    []float64    // events a second, by tenant; a tenant without one can only borrow
 
 	// Hash spreads keys over its low bits. The default suits any type, and is slower.
@@ -47,7 +47,7 @@ type Config[K comparable, V any] struct {
 // Queue holds the items that wait for one subscriber.
 type Queue[K comparable, V any] struct {
 	slab[K, V]
-	lanes      []lane[K, V]
+	classes    []classQueue[K, V]
 	waiting    int
 	sizes      int64
 	arrivals   uint64
@@ -74,7 +74,7 @@ func New[K comparable, V any](config Config[K, V]) (*Queue[K, V], error) {
 		return nil, err
 	}
 	q := &Queue[K, V]{
-		lanes:    make([]lane[K, V], len(config.Classes)),
+		classes:  make([]classQueue[K, V], len(config.Classes)),
 		switched: config.Switched,
 		budgets:  budgets,
 		journal:  journal[K, V]{maxCommitting: config.MaxCommitting},
@@ -88,46 +88,46 @@ func New[K comparable, V any](config Config[K, V]) (*Queue[K, V], error) {
 		if err := class.validate(); err != nil {
 			return nil, fmt.Errorf("class %q: %w", class.Name, err)
 		}
-		l := &q.lanes[i]
-		l.kind, l.policy = class.Kind, class.Policy
-		l.inForce = class.Policy.Always || !config.Switched
-		l.exclusive = config.Concurrent && class.Kind == State
+		c := &q.classes[i]
+		c.kind, c.policy = class.Kind, class.Policy
+		c.inForce = class.Policy.Always || !config.Switched
+		c.exclusive = config.Concurrent && class.Kind == State
 		if i < len(config.Rules) {
-			l.rule = config.Rules[i]
+			c.rule = config.Rules[i]
 		}
 	}
 	return q, nil
 }
 
-// Take hands over the item to be served next. It can fail while Len is not
-// zero: what waits may be committing, or its key may be in another hand.
+// Take gives out the item to be served next. It can fail while Len is not
+// zero: what waits may be committing, or its key may be in flight.
 func (q *Queue[K, V]) Take(now time.Duration, ticket *Ticket[K, V]) bool {
 	if q.waiting == 0 {
 		return false
 	}
 	var (
-		best  *lane[K, V]
+		best  *classQueue[K, V]
 		first *node[K, V]
 		chose ref
 	)
-	for i := range q.lanes {
-		l := &q.lanes[i]
-		if l.waiting == 0 {
+	for i := range q.classes {
+		c := &q.classes[i]
+		if c.waiting == 0 {
 			continue
 		}
-		r := q.candidate(now, l)
+		r := q.candidate(now, c)
 		if r == none {
 			continue
 		}
-		if n := q.at(r); best == nil || q.precedes(l, n, best, first) {
-			best, first, chose = l, n, r
+		if n := q.at(r); best == nil || q.precedes(c, n, best, first) {
+			best, first, chose = c, n, r
 		}
 	}
 	if best != nil {
 		ticket.item, ticket.storage = first.item, first.storage
 		ticket.holds = best.exclusive || best.policy.Use == Coalesce && best.kind == State
 		if ticket.holds {
-			best.hands.hold(first.item.Key, first.item.Seq)
+			best.inFlight.hold(first.item.Key, first.item.Seq)
 		}
 		q.remove(best, chose, first)
 	}
@@ -135,10 +135,10 @@ func (q *Queue[K, V]) Take(now time.Duration, ticket *Ticket[K, V]) bool {
 	return best != nil
 }
 
-// precedes reports whether node a of lane la is served before node b of lb.
-func (q *Queue[K, V]) precedes(la *lane[K, V], a *node[K, V], lb *lane[K, V], b *node[K, V]) bool {
-	if q.controlled && la.kind != lb.kind {
-		return la.kind > lb.kind
+// precedes reports whether node a of class ca is served before node b of cb.
+func (q *Queue[K, V]) precedes(ca *classQueue[K, V], a *node[K, V], cb *classQueue[K, V], b *node[K, V]) bool {
+	if q.controlled && ca.kind != cb.kind {
+		return ca.kind > cb.kind
 	}
 	return a.arrival < b.arrival
 }
@@ -146,7 +146,7 @@ func (q *Queue[K, V]) precedes(la *lane[K, V], a *node[K, V], lb *lane[K, V], b 
 // Done frees a ticket's key and, if the store may hold its item, queues the removal.
 func (q *Queue[K, V]) Done(ticket *Ticket[K, V]) {
 	if ticket.holds {
-		q.free(&q.lanes[ticket.item.Class], ticket.item.Key)
+		q.free(&q.classes[ticket.item.Class], ticket.item.Key)
 	}
 	if ticket.storage != inMemory {
 		q.journal.forget(&ticket.item)
@@ -156,31 +156,31 @@ func (q *Queue[K, V]) Done(ticket *Ticket[K, V]) {
 // DropOldest removes the earliest accepted arrival whatever its class, as a
 // full transport buffer would. A stored item is removed from the store too.
 func (q *Queue[K, V]) DropOldest() (Item[K, V], bool) {
-	l := q.earliest(func(l *lane[K, V]) ref {
-		if l.head == none || q.at(l.head).storage == committing {
+	c := q.earliest(func(c *classQueue[K, V]) ref {
+		if c.head == none || q.at(c.head).storage == committing {
 			return none
 		}
-		return l.head
+		return c.head
 	})
-	if l == nil {
+	if c == nil {
 		return Item[K, V]{}, false
 	}
-	n := q.at(l.head)
+	n := q.at(c.head)
 	item := n.item
 	if n.storage != inMemory {
 		q.journal.forget(&n.item)
 	}
-	q.remove(l, l.head, n)
+	q.remove(c, c.head, n)
 	return item, true
 }
 
-// earliest returns the lane whose pick arrived first, or nil if none has a pick.
-func (q *Queue[K, V]) earliest(pick func(*lane[K, V]) ref) (found *lane[K, V]) {
+// earliest returns the class whose pick arrived first, or nil if none has a pick.
+func (q *Queue[K, V]) earliest(pick func(*classQueue[K, V]) ref) (found *classQueue[K, V]) {
 	arrival := uint64(math.MaxUint64)
-	for i := range q.lanes {
-		l := &q.lanes[i]
-		if r := pick(l); r != none && q.at(r).arrival < arrival {
-			found, arrival = l, q.at(r).arrival
+	for i := range q.classes {
+		c := &q.classes[i]
+		if r := pick(c); r != none && q.at(r).arrival < arrival {
+			found, arrival = c, q.at(r).arrival
 		}
 	}
 	return found
@@ -189,25 +189,25 @@ func (q *Queue[K, V]) earliest(pick func(*lane[K, V]) ref) (found *lane[K, V]) {
 // tidy gives memory back if the queue is empty.
 func (q *Queue[K, V]) tidy(now time.Duration) {
 	if q.waiting == 0 && len(q.pages) > 1 && q.shrink(now) {
-		for i := range q.lanes {
-			q.lanes[i].dropIndexes()
+		for i := range q.classes {
+			q.classes[i].dropIndexes()
 		}
 	}
 }
 
-// Len counts the items that wait or are committing, and not those in hand.
+// Len counts the items that wait or are committing, and not those in flight.
 func (q *Queue[K, V]) Len() int { return q.waiting }
 
 // ClassLen is Len for one class.
-func (q *Queue[K, V]) ClassLen(class int) int { return q.lanes[class].waiting }
+func (q *Queue[K, V]) ClassLen(class int) int { return q.classes[class].waiting }
 
 // Bytes is the sizes of the waiting items plus the memory that the queue
 // retains, reckoned in the same way on every platform.
 func (q *Queue[K, V]) Bytes() int64 {
 	const refBytes, itemBytes = 4, 32
 	total := q.sizes + int64(q.capacity())*nodeBytes + int64(q.journal.retained())*itemBytes
-	for i := range q.lanes {
-		total += int64(len(q.lanes[i].latest.buckets)+len(q.lanes[i].ranking)) * refBytes
+	for i := range q.classes {
+		total += int64(len(q.classes[i].latest.buckets)+len(q.classes[i].ranking)) * refBytes
 	}
 	return total
 }
@@ -216,8 +216,8 @@ func (q *Queue[K, V]) Bytes() int64 {
 // due. An update counts until its key is served, even if it has been replaced,
 // so coalescing cannot hide a stalled handler.
 func (q *Queue[K, V]) OldestDue() (due time.Duration, ok bool) {
-	for i := range q.lanes {
-		if head := q.lanes[i].head; head != none && (!ok || q.at(head).since < due) {
+	for i := range q.classes {
+		if head := q.classes[i].head; head != none && (!ok || q.at(head).since < due) {
 			due, ok = q.at(head).since, true
 		}
 	}
@@ -227,8 +227,8 @@ func (q *Queue[K, V]) OldestDue() (due time.Duration, ok bool) {
 // Each visits everything that waits or is committing, class by class, in order
 // of arrival. visit must not change the queue.
 func (q *Queue[K, V]) Each(visit func(item *Item[K, V], stored bool)) {
-	for i := range q.lanes {
-		for r := q.lanes[i].head; r != none; r = q.at(r).next {
+	for i := range q.classes {
+		for r := q.classes[i].head; r != none; r = q.at(r).next {
 			n := q.at(r)
 			visit(&n.item, n.storage == stored)
 		}

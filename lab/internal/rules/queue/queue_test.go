@@ -170,7 +170,7 @@ func TestARuleCanDiscardOnlyHints(t *testing.T) {
 	assert.Equal(t, map[Reason][]int{Sampled: {1, 3}, RefusedByPolicy: {4}}, r.lost)
 }
 
-func TestOtherKeysPassOneThatIsInHand(t *testing.T) {
+func TestOtherKeysPassOneThatIsInFlight(t *testing.T) {
 	r := newRig(t, Config[int, int]{Concurrent: true}, Class{Kind: State})
 	r.offerKeys(1, 1, 1, 2, 1, 3)
 	held, _ := r.take(0)
@@ -280,13 +280,13 @@ func TestATenantWithinItsBudgetIsUntouchedByAFlood(t *testing.T) {
 	assert.InEpsilon(t, 900-180-180-20, float64(admitted[0])/length.Seconds(), 0.08, "the flood is lent what the others leave")
 }
 
-func TestHandsRememberAnyNumberOfKeys(t *testing.T) {
+func TestAnyNumberOfKeysCanBeInFlight(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		h, model := hands[int]{}, map[int]hand{}
+		h, model := inFlightKeys[int]{}, map[int]keyState{}
 		for seq := range uint64(200) {
-			key := rapid.IntRange(0, 3*fewHands).Draw(t, "key")
-			if model[key] = (hand{}); rapid.IntRange(0, 2).Draw(t, "hold") > 0 {
-				model[key] = hand{held: true, seq: seq}
+			key := rapid.IntRange(0, 3*fewKeys).Draw(t, "key")
+			if model[key] = (keyState{}); rapid.IntRange(0, 2).Draw(t, "hold") > 0 {
+				model[key] = keyState{held: true, seq: seq}
 			}
 			h.set(key, model[key])
 			for key, want := range model {

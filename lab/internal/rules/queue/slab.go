@@ -13,14 +13,14 @@ type node[K comparable, V any] struct {
 	item       Item[K, V]
 	arrival    uint64        // its place in the one line that all classes share
 	since      time.Duration // when the oldest update that it stands for was due
-	prev, next ref           // its neighbours in its lane
+	prev, next ref           // its neighbours in its class
 	follower   ref           // the next node set aside for the same key
 	chain      ref           // the next node in its bucket of the index
 	hash       uint32        // of its key, while it is in the index
 	updates    uint32        // how many updates it stands for
 	slot       int32         // 1 + its index in the ranking or in the write in flight, or 0
 	storage    storage
-	aside      bool // passed over because its key was in hand
+	aside      bool // passed over because its key was in flight
 	vetted     bool // its policy has been applied, and must not be again
 }
 
@@ -39,7 +39,7 @@ const (
 type slab[K comparable, V any] struct {
 	pages []*[pageNodes]node[K, V]
 	free  ref // a list through node.next
-	used  ref // the highest ref handed out since the slab was last empty
+	used  ref // the highest ref given out since the slab was last empty
 
 	grew   bool
 	needed time.Duration // when it last emptied after being well used, if it ever grew

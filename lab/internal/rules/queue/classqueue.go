@@ -1,0 +1,139 @@
+package queue
+
+import "time"
+
+// classQueue is the waiting items of one class, linked in order of arrival.
+type classQueue[K comparable, V any] struct {
+	kind      Kind
+	inForce   bool // the policy applies now
+	exclusive bool // a key in flight holds back that key's next item
+	policy    Policy
+	rule      Rule[K, V]
+
+	waiting    int
+	head, tail ref
+
+	// Cursors. Each moves on when its node leaves.
+	front     ref // the first node that has not been set aside
+	unswept   ref // the first node of a backlog that the policy has yet to see
+	unwritten ref // the first node that NextWrite has yet to see
+
+	backlogEnd uint64 // the last arrival before the policy came into force
+	sampled    int    // hints seen since the last one that was kept
+
+	inFlight inFlightKeys[K]
+	freed    []ref // nodes set aside whose turn has come, in order of arrival
+
+	latest  index // while coalescing
+	ranking []ref // while coalescing by Busiest: a heap
+}
+
+func (c *classQueue[K, V]) coalescing() bool { return c.inForce && c.policy.Use == Coalesce }
+func (c *classQueue[K, V]) ranked() bool     { return c.coalescing() && c.policy.Order == Busiest }
+
+func (c *classQueue[K, V]) expired(now, due time.Duration) bool {
+	return c.inForce && c.policy.TTL > 0 && now-due > c.policy.TTL
+}
+
+func (c *classQueue[K, V]) dropIndexes() { c.latest, c.ranking = index{}, nil }
+
+// push adds an item at the back of its class.
+func (q *Queue[K, V]) push(c *classQueue[K, V], item *Item[K, V]) (ref, *node[K, V]) {
+	r, n := q.alloc()
+	q.arrivals++
+	n.item = *item
+	n.arrival, n.since, n.updates = q.arrivals, item.Due, 1
+	n.prev, n.next = c.tail, none
+	if c.tail == none {
+		c.head = r
+	} else {
+		q.at(c.tail).next = r
+	}
+	c.tail = r
+	if c.front == none {
+		c.front = r
+	}
+	c.waiting++
+	q.waiting++
+	q.sizes += int64(item.Size)
+	return r, n
+}
+
+// remove takes a node out of its class and of everything that refers to it.
+func (q *Queue[K, V]) remove(c *classQueue[K, V], r ref, n *node[K, V]) {
+	if n.aside {
+		q.leaveAside(c, r, n)
+	}
+	if c.latest.keys > 0 {
+		q.withdraw(&c.latest, r, n)
+	}
+	if n.slot != 0 {
+		if c.policy.Use == Durable {
+			q.journal.nodes[n.slot-1] = none
+		} else {
+			q.unrank(c, n)
+		}
+	}
+	if c.front == r {
+		c.front = n.next
+	}
+	if c.unswept == r {
+		c.unswept = n.next
+	}
+	if c.unwritten == r {
+		c.unwritten = n.next
+	}
+	if n.prev == none {
+		c.head = n.next
+	} else {
+		q.at(n.prev).next = n.next
+	}
+	if n.next == none {
+		c.tail = n.prev
+	} else {
+		q.at(n.next).prev = n.prev
+	}
+	c.waiting--
+	q.waiting--
+	q.sizes -= int64(n.item.Size)
+	q.release(r, n)
+}
+
+// shed removes a waiting node and declares its loss.
+func (q *Queue[K, V]) shed(c *classQueue[K, V], r ref, why Reason) {
+	n := q.at(r)
+	q.declare(&n.item, why)
+	if n.storage != inMemory && n.storage != committing {
+		q.journal.forget(&n.item)
+	}
+	q.remove(c, r, n)
+}
+
+func (q *Queue[K, V]) declare(item *Item[K, V], why Reason) {
+	if q.onShed != nil {
+		q.onShed(item, why)
+	}
+}
+
+// candidate returns the node that a class would serve now, or none.
+func (q *Queue[K, V]) candidate(now time.Duration, c *classQueue[K, V]) ref {
+	if c.unswept != none {
+		return none
+	}
+	for {
+		r := c.front
+		if c.exclusive {
+			r = q.firstFree(c)
+		}
+		if r == none || q.at(r).storage == committing {
+			return none
+		}
+		if c.ranked() && (c.policy.MaxWait == 0 || now-q.at(r).since <= c.policy.MaxWait) {
+			r = q.busiest(c)
+		}
+		if !c.expired(now, q.at(r).item.Due) {
+			return r
+		}
+		q.shed(c, r, Stale)
+	}
+}
