@@ -67,7 +67,7 @@ func TestEnteringControlledModeStoresTheBacklog(t *testing.T) {
 		put(t, box, 1, 2, 3, 4)
 		assert.Empty(t, s.held())
 		left, _ := box.Shutdown(within(t, 2*time.Second))
-		assert.Equal(t, []int{1}, valuesOf(left.Abandoned), "it was in hand before the switch")
+		assert.Equal(t, []int{1}, valuesOf(left.Abandoned), "it was in flight before the switch")
 		assert.Equal(t, 3, left.Kept)
 	})
 }

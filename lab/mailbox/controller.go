@@ -48,7 +48,7 @@ type meter struct {
 	length     time.Duration
 	ages       *hdrhistogram.Histogram // in microseconds
 	busy       time.Duration
-	fullness   int // full batches, less the others
+	tally      control.Tally
 	began      time.Duration
 	offered    int64 // before this window
 }
@@ -87,13 +87,9 @@ func (t *meter) clock(epoch time.Time) time.Duration {
 	return time.Since(epoch)
 }
 
-func (t *meter) worked(busy time.Duration, full bool) {
+func (t *meter) worked(busy time.Duration, messages, room int) {
 	t.busy += busy
-	if full {
-		t.fullness++
-	} else {
-		t.fullness--
-	}
+	t.tally.Handled(messages, room)
 }
 
 func (t *meter) handled(age time.Duration) {
@@ -133,20 +129,15 @@ func (m *Mailbox[T]) closeWindow() control.Window {
 	for i := range m.counts {
 		offered += m.counts[i].Offered
 	}
-	window := control.Window{
-		Length:      now - t.began,
-		AgeP99:      time.Duration(t.ages.ValueAtQuantile(99)) * time.Microsecond,
-		Queue:       m.queue.Len(),
-		Offered:     offered - t.offered,
-		Handled:     t.ages.TotalCount(),
-		Busy:        t.busy,
-		Workers:     m.config.Workers,
-		Underfilled: t.fullness < 0,
-	}
-	if window.Handled == 0 {
-		window.AgeP99 = m.oldest(now) // or a stalled handler would look healthy
-	}
+	window := t.tally.Close(control.Window{
+		Length:  now - t.began,
+		AgeP99:  time.Duration(t.ages.ValueAtQuantile(99)) * time.Microsecond,
+		Queue:   m.queue.Len(),
+		Offered: offered - t.offered,
+		Busy:    t.busy,
+		Workers: m.config.Workers,
+	}, t.ages.TotalCount(), func() time.Duration { return m.oldest(now) })
 	t.ages.Reset()
-	t.began, t.offered, t.busy, t.fullness = now, offered, 0, 0
+	t.began, t.offered, t.busy = now, offered, 0
 	return window
 }

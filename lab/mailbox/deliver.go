@@ -17,7 +17,6 @@ const (
 
 // deliver calls the handler until it succeeds, has no attempts left or is stopped.
 func (m *Mailbox[T]) deliver(batch []Message[T]) outcome {
-	backoff := m.config.Backoff
 	for attempt := 1; !m.stopped.Load(); attempt++ {
 		err := m.handle(batch)
 		switch {
@@ -25,15 +24,14 @@ func (m *Mailbox[T]) deliver(batch []Message[T]) outcome {
 			return completed
 		case m.stopped.Load():
 			return interrupted
-		case attempt == m.config.Attempts:
+		case !m.retry.Allows(attempt):
 			for _, message := range batch {
 				m.config.OnFail(message, err)
 			}
 			return failed
 		}
 		select {
-		case <-time.After(backoff):
-			backoff = max(backoff, 2*backoff) // saturates
+		case <-time.After(m.retry.Wait(attempt)):
 		case <-m.handling.Done():
 		}
 	}

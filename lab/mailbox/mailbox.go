@@ -9,7 +9,9 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/pressurelab/pressurelab/lab/internal/rules/batch"
 	"github.com/pressurelab/pressurelab/lab/internal/rules/queue"
+	"github.com/pressurelab/pressurelab/lab/internal/rules/retry"
 )
 
 var (
@@ -52,6 +54,7 @@ type Mailbox[T any] struct {
 	tenants map[string]uint16
 	epoch   time.Time // the queue's times count from here
 	timed   bool
+	retry   retry.Policy
 	meter   *meter // only with a controller; its contents are guarded by the lock
 
 	handling, storing         context.Context
@@ -66,6 +69,7 @@ type Mailbox[T any] struct {
 	mu         sync.Mutex
 	queue      *queue.Queue[string, parcel[T]]
 	express    express[T]
+	gate       batch.Gate
 	counts     []Counts      // by class; Waiting counts only the express
 	latest     time.Duration // stands in for the clock if no rule needs one
 	refusal    Reason        // of the last message shed
@@ -143,6 +147,8 @@ func (m *Mailbox[T]) build(ctx context.Context) (err error) {
 		return err
 	}
 	m.express.init(c)
+	m.retry = retry.Policy{Attempts: c.Attempts, Backoff: c.Backoff, Doubling: true}
+	m.gate = batch.Gate{Size: c.BatchSize, Wait: c.BatchWait}
 	m.timed, m.counts = c.needsClock(), make([]Counts, len(c.Classes))
 	if c.Store == nil {
 		return nil

@@ -84,7 +84,7 @@ func (m *Mailbox[T]) leftover() (left Leftover[T]) {
 			left.Abandoned = append(left.Abandoned, m.message(item))
 		}
 	}
-	m.inHand(note)
+	m.inFlight(note)
 	left.Abandoned = append(left.Abandoned, m.unfinished()...)
 	for r := m.express.first; r != nil; r = r.next {
 		left.Abandoned = append(left.Abandoned, r.messages...)

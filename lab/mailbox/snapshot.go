@@ -14,7 +14,7 @@ type Snapshot struct {
 	Classes    map[string]Counts
 	Controlled bool          // the mode
 	Switches   int           // changes of mode so far
-	Oldest     time.Duration // the age of the longest unserved update, waiting or in hand
+	Oldest     time.Duration // the age of the longest unserved update, waiting or in flight
 	Bytes      int64         // the waiting messages' sizes, and an estimate of the queue's own
 	StoreErr   error         // why the store's last Put, or else its last Remove, failed
 }
@@ -72,7 +72,7 @@ func (m *Mailbox[T]) Snapshot() Snapshot {
 		StoreErr:   cmp.Or(m.storeErr, m.removeErr),
 	}
 	byClass := slices.Clone(m.counts)
-	m.inHand(func(item *queue.Item[string, parcel[T]]) { byClass[item.Class].Handling++ })
+	m.inFlight(func(item *queue.Item[string, parcel[T]]) { byClass[item.Class].Handling++ })
 	for _, message := range unfinished[:min(len(unfinished), m.config.BatchSize)] {
 		counts := &byClass[m.classNamed(message.Class)]
 		counts.Waiting--
@@ -90,7 +90,7 @@ func (m *Mailbox[T]) oldest(now time.Duration) (age time.Duration) {
 	if due, ok := m.queue.OldestDue(); ok {
 		age = max(age, now-due)
 	}
-	m.inHand(func(item *queue.Item[string, parcel[T]]) { age = max(age, now-item.Due) })
+	m.inFlight(func(item *queue.Item[string, parcel[T]]) { age = max(age, now-item.Due) })
 	if rest := m.unfinished(); len(rest) > 0 {
 		age = max(age, now-m.sinceEpoch(rest[0].At))
 	} else if r := m.express.first; r != nil {

@@ -9,7 +9,7 @@ import (
 
 // worker is the state of one goroutine that calls the handler.
 type worker[T any] struct {
-	tickets []queue.Ticket[string, parcel[T]] // in hand; changed only under the lock
+	tickets []queue.Ticket[string, parcel[T]] // in flight; changed only under the lock
 	batch   []Message[T]
 }
 
@@ -35,9 +35,9 @@ func (m *Mailbox[T]) work(w *worker[T]) {
 }
 
 // serve handles what a worker has taken. If it is interrupted, that stays in
-// hand for Shutdown to find. The lock is held on entry and on return.
+// flight for Shutdown to find. The lock is held on entry and on return.
 func (m *Mailbox[T]) serve(w *worker[T]) {
-	if m.config.BatchWait > 0 && len(w.tickets) < m.config.BatchSize {
+	if m.config.BatchWait > 0 {
 		m.topUp(w)
 	}
 	if m.config.Workers > 1 && m.queue.Len() > 0 {
@@ -58,7 +58,7 @@ func (m *Mailbox[T]) serve(w *worker[T]) {
 	}
 }
 
-// take adds to a worker's hand what it can, and reports whether it holds anything.
+// take adds to a worker's batch what it can, and reports whether it holds anything.
 func (m *Mailbox[T]) take(w *worker[T]) bool {
 	if m.queue.Len() > 0 {
 		now := m.now()
@@ -78,18 +78,20 @@ func (m *Mailbox[T]) take(w *worker[T]) bool {
 // topUp waits for a batch to fill. The other workers stand back meanwhile, or
 // each would end up with a fraction of a batch.
 func (m *Mailbox[T]) topUp(w *worker[T]) {
-	expired := false
-	timer := time.AfterFunc(m.config.BatchWait, func() {
+	defer m.gate.Taken()
+	ready := func() bool { return m.gate.Open(time.Since(m.epoch), len(w.tickets)) || m.closed }
+	if ready() {
+		return
+	}
+	due, _ := m.gate.Due()
+	timer := time.AfterFunc(due-time.Since(m.epoch), func() {
 		m.mu.Lock()
 		defer m.mu.Unlock()
-		expired = true
 		m.gatherer.Signal()
 	})
 	defer timer.Stop()
-	m.gathering = true
-	for len(w.tickets) < m.config.BatchSize && !expired && !m.closed {
+	for m.gathering = true; !ready(); m.take(w) {
 		m.await(&m.gatherer)
-		m.take(w)
 	}
 	m.gathering = false
 }
@@ -108,10 +110,10 @@ func (m *Mailbox[T]) wakeAll() {
 	m.writer.Signal()
 }
 
-// finish empties a worker's hand. The lock is held.
+// finish ends a worker's batch. The lock is held.
 func (m *Mailbox[T]) finish(w *worker[T], outcome outcome, began, ended time.Duration) {
 	if m.meter != nil {
-		m.meter.worked(ended-began, len(w.tickets) == m.config.BatchSize)
+		m.meter.worked(ended-began, len(w.tickets), m.config.BatchSize)
 	}
 	for i := range w.tickets {
 		item := w.tickets[i].Item()
@@ -128,8 +130,8 @@ func (m *Mailbox[T]) finish(w *worker[T], outcome outcome, began, ended time.Dur
 	w.tickets = w.tickets[:0]
 }
 
-// inHand visits what the workers hold. The lock is held.
-func (m *Mailbox[T]) inHand(visit func(*queue.Item[string, parcel[T]])) {
+// inFlight visits what the workers hold. The lock is held.
+func (m *Mailbox[T]) inFlight(visit func(*queue.Item[string, parcel[T]])) {
 	for w := range m.workers {
 		for i := range m.workers[w].tickets {
 			visit(m.workers[w].tickets[i].Item())
