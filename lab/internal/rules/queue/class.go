@@ -64,6 +64,10 @@ type Class struct {
 	Name   string
 	Kind   Kind
 	Policy Policy
+
+	// Keyed commands are ordered by key, as state always is: a key is never in two
+	// tickets at once, and other keys pass one that is in flight.
+	Keyed bool
 }
 
 // Allowed reports whether a policy keeps the promise of a kind.

@@ -36,6 +36,7 @@ func anyClass(t *rapid.T) Class {
 		MaxWait:   time.Duration(rapid.IntRange(0, 20).Draw(t, "max wait")),
 		KeepOneIn: 2,
 	}
+	c.Keyed = c.Kind == Command && rapid.Bool().Draw(t, "keyed")
 	if c.Kind == Hint {
 		c.Policy.TTL = time.Duration(rapid.IntRange(0, 30).Draw(t, "ttl"))
 	}
@@ -94,10 +95,10 @@ func (a *audit) take(t *rapid.T) {
 	require.True(t, a.inside[it.Value], "only what is accepted and waiting is taken")
 	delete(a.inside, it.Value)
 	line := [2]int{int(it.Class), it.Key}
-	switch a.config.Classes[it.Class].Kind {
-	case Command:
+	switch class := a.config.Classes[it.Class]; {
+	case class.Kind == Command && !class.Keyed:
 		line[1] = 0
-	case State:
+	case class.Kind != Hint:
 		for _, held := range a.tickets {
 			require.False(t, held.item.Class == it.Class && held.item.Key == it.Key, "a key is in two tickets")
 		}

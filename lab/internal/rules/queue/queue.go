@@ -25,7 +25,7 @@ type Config[K comparable, V any] struct {
 	Classes    []Class
 	Rules      []Rule[K, V] // by class; it may be short, or have gaps
 	Switched   bool         // there is a controller; otherwise policies always apply
-	Concurrent bool         // several tickets may be out: keep a state key out of two of them
+	Concurrent bool         // several tickets may be out: keep a key of state, or of Keyed commands, out of two
 	Budgets    []float64    // events a second, by tenant; a tenant without one can only borrow
 
 	// Hash spreads keys over its low bits. The default suits any type, and is slower.
@@ -91,7 +91,7 @@ func New[K comparable, V any](config Config[K, V]) (*Queue[K, V], error) {
 		c := &q.classes[i]
 		c.kind, c.policy = class.Kind, class.Policy
 		c.inForce = class.Policy.Always || !config.Switched
-		c.exclusive = config.Concurrent && class.Kind == State
+		c.exclusive = config.Concurrent && (class.Kind == State || class.Kind == Command && class.Keyed)
 		if i < len(config.Rules) {
 			c.rule = config.Rules[i]
 		}
