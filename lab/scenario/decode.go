@@ -12,6 +12,8 @@ func (c *checker) decode(v reflect.Value, as form, at place, n *node) {
 	t := pointee(v.Type())
 	want, example := scalar, "put it in quotes if it is text"
 	switch {
+	case t.Kind() == reflect.Slice && isScalar(t.Elem()):
+		want, example = list, "put it in square brackets"
 	case t.Kind() == reflect.Slice:
 		want, example = list, `start each item with "- "`
 	case t.Kind() == reflect.Map:
@@ -143,18 +145,27 @@ func (c *checker) omissions(s Scenario) {
 			c.addf(at.at("rate"), "is missing; give a rate, a burst or a trace, or rate: 0 for a pause")
 		}
 	}
+	for i, sub := range s.Subscribers {
+		at := item("subscribers", i).at("topics")
+		c.refuse(c.written(at) && len(sub.Topics) == 0, at, "is empty; name a topic, or leave it out for the scenario's")
+	}
 	c.shares("classes", reflect.ValueOf(s.Classes))
 	c.shares("tenants", reflect.ValueOf(s.Tenants))
 }
 
 func (c *checker) shares(name string, list reflect.Value) {
 	var without []place
+	with := 0
 	for i := range list.Len() {
-		if at := item(name, i).at("share"); !c.written(at) {
+		switch at := item(name, i).at("share"); {
+		case isStage(list.Index(i)):
+		case c.written(at):
+			with++
+		default:
 			without = append(without, at)
 		}
 	}
-	if len(without) == list.Len() {
+	if with == 0 {
 		return
 	}
 	c.refuse(len(without) == 0 && unweighted(list) && c.trusts("share"), place{name}, "every share is zero; raise one, or leave them all out for equal shares")

@@ -19,7 +19,7 @@ func (s Scenario) During(phase int) Scenario {
 
 // changeable holds the fields that a phase may set, by their list.
 var changeable = map[string][]string{
-	"subscribers": {"service", "workers", "fail"},
+	"subscribers": {"service", "workers", "members", "fail"},
 	"classes":     {"share"},
 }
 
@@ -31,11 +31,17 @@ func (s Scenario) during(f finder, settings map[string]string, refuse func(path 
 			return err
 		}
 		if len(to.at) != 3 || !slices.Contains(changeable[to.at[0]], to.at[2]) {
-			return errors.New("cannot change for one phase; only a subscriber's service, workers or fail can, and a class's share")
+			return errors.New("cannot change for one phase; only a subscriber's service, workers, members or fail can, and a class's share")
 		}
 		n, _ := strconv.Atoi(to.at[1])
 		if n > s.list(to.at[0]).Len() {
 			return errors.New("is past the end of the list; use a name")
+		}
+		if to.at[2] == "members" && s.Subscribers[n-1].Consume == nil {
+			return errors.New("needs a subscriber whose events are shared from the start; give it members: 1")
+		}
+		if to.at[2] == "share" && s.Classes[n-1].From != "" {
+			return errors.New(sharelessStage)
 		}
 		return edit(s.list(to.at[0]).Index(n-1), to.at[2:], func(v reflect.Value) error {
 			return parseScalar(v, to.form, settings[path])
@@ -49,9 +55,13 @@ func (s Scenario) during(f finder, settings map[string]string, refuse func(path 
 	return s
 }
 
-// phaseSettings checks each phase's set, and the scenario that results.
-func (c *checker) phaseSettings(s Scenario) {
+// phaseSettings checks each phase's set, and the scenario that results. It
+// returns the most members that each subscriber has at any time.
+func (c *checker) phaseSettings(s Scenario) (most []int) {
 	f := s.finder()
+	for _, sub := range s.Subscribers {
+		most = append(most, sub.Members)
+	}
 	for i, p := range s.Phases {
 		if len(p.Set) == 0 || c.count > maxShown {
 			continue
@@ -61,5 +71,10 @@ func (c *checker) phaseSettings(s Scenario) {
 		c.refuse(!slices.ContainsFunc(changed.Classes, func(class Class) bool { return class.Share > 0 }), at,
 			"leaves no class with a share; keep one above zero, or use rate: 0 for a pause")
 		c.workersFit(at, changed)
+		c.membersFit(at, changed)
+		for i, sub := range changed.Subscribers {
+			most[i] = max(most[i], sub.Members)
+		}
 	}
+	return most
 }

@@ -25,13 +25,13 @@ func (s Scenario) YAML() ([]byte, error) {
 	return yaml.Dump(&doc, yaml.WithIndent(2), yaml.WithCompactSeqIndent(false), yaml.WithLineWidth(-1))
 }
 
-// restyle drops the look of JSON, but leaves the innermost sections on one line.
+// restyle drops the look of JSON, but leaves the innermost sections and lists on one line.
 func restyle(n *yaml.Node) {
 	if n.Value == "<<" || strings.ContainsAny(n.Value, "\n\t") {
 		return // safest in quotes
 	}
 	n.Style = 0
-	if n.Kind == yaml.MappingNode && !slices.ContainsFunc(n.Content, func(c *yaml.Node) bool { return c.Kind != yaml.ScalarNode }) {
+	if n.Kind != yaml.DocumentNode && len(n.Content) > 0 && !slices.ContainsFunc(n.Content, func(c *yaml.Node) bool { return c.Kind != yaml.ScalarNode }) {
 		n.Style = yaml.FlowStyle
 	}
 	for _, child := range n.Content {
@@ -47,7 +47,8 @@ func (s Scenario) MarshalJSON() ([]byte, error) {
 
 // UnmarshalJSON undoes [Scenario.MarshalJSON]. It checks each value in itself
 // and the lengths of the lists, but not the rules between values. It opens no
-// trace, so a phase that names one comes back with nothing in Recorded.
+// file, so a phase that names a trace comes back with nothing in Recorded, and
+// a class that names a body with no Messages.
 func (s *Scenario) UnmarshalJSON(data []byte) error {
 	var value any
 	numbersAsText := json.NewDecoder(bytes.NewReader(data))
@@ -99,6 +100,13 @@ func plain(v reflect.Value) any {
 		return formatDuration(x)
 	case Size:
 		return x.String()
+	case Bandwidth:
+		return x.String()
+	case Class:
+		if x.Body != "" {
+			x.Messages = nil
+			v = reflect.ValueOf(x)
+		}
 	case Amount:
 		if x.Share == 0 {
 			return x.Count
@@ -117,8 +125,9 @@ func plain(v reflect.Value) any {
 		for i := range items {
 			items[i] = plain(v.Index(i))
 		}
-		if unweighted(v) { // a file says so by leaving every share out
-			for i, item := range items {
+		equal := unweighted(v) // a file says so by leaving every share out
+		for i, item := range items {
+			if equal || isStage(v.Index(i)) && v.Index(i).FieldByName("Share").IsZero() {
 				items[i] = slices.DeleteFunc(item.(object), func(m member) bool { return m.name == "share" })
 			}
 		}
@@ -129,7 +138,7 @@ func plain(v reflect.Value) any {
 		}
 	case reflect.Struct:
 		for _, f := range fieldsOf(v.Type()) {
-			if value := v.Field(f.index); !value.IsZero() || !f.optional && f.form != positive && value.Kind() != reflect.String {
+			if value := v.Field(f.index); !value.IsZero() || !f.optional && !f.form.omitsZero() && value.Kind() != reflect.String {
 				members = append(members, member{f.name, plain(value)})
 			}
 		}

@@ -36,15 +36,15 @@ func (l Limits) over(base Limits) Limits {
 
 // expectations checks every expect of the scenario.
 func (c *checker) expectations(s Scenario) {
-	known := map[string]bool{}
+	known := map[string]*Subscriber{}
 	for _, m := range s.Members() {
-		known[m.Name], known[m.Group] = true, true
+		known[m.Name], known[m.Group] = &s.Subscribers[m.Index], &s.Subscribers[m.Index]
 	}
 	declared := s.names("subscribers")
 	check := func(at place, e Expect) {
 		for _, who := range sorted(e) {
-			if part, ok := c.subject(s, at.at(who), who, known, declared); ok {
-				c.limits(s, at.at(who), part, e[who])
+			if sub, part := c.subject(s, at.at(who), who, known, declared); sub != nil {
+				c.limits(s, at.at(who), *sub, part, e[who])
 			}
 		}
 	}
@@ -54,46 +54,53 @@ func (c *checker) expectations(s Scenario) {
 	}
 }
 
-// subject checks whom an expectation binds, and returns its class or tenant.
-func (c *checker) subject(s Scenario, at place, who string, known map[string]bool, declared []string) (part string, ok bool) {
+// subject checks whom an expectation binds, and returns that subscriber, if all
+// is well, with its class or tenant.
+func (c *checker) subject(s Scenario, at place, who string, known map[string]*Subscriber, declared []string) (sub *Subscriber, part string) {
 	var owners []string
 	for end := range min(len(who), 4*maxName+len("-10000")) + 1 {
-		if (end == len(who) || who[end] == '/') && known[who[:end]] {
+		if (end == len(who) || who[end] == '/') && known[who[:end]] != nil {
 			owners = append(owners, who[:end])
 		}
 	}
 	switch {
 	case len(owners) == 0:
 		name, _, _ := strings.Cut(who, "/")
+		if group := known[strings.TrimSuffix(strings.TrimRight(name, "0123456789"), "-")]; group != nil && group.Consume != nil {
+			c.addf(at, "members share their events, so a limit binds them together; write %s", quote(group.Name))
+		}
 		c.addf(at, "there is no subscriber %s; %s", quote(name), c.suggest(name, declared))
-		return "", false
+		return nil, ""
 	case len(owners) > 1:
 		c.addf(at, "could bind subscriber %s or %s; rename one of them", quote(owners[0]), quote(owners[1]))
-		return "", false
+		return nil, ""
 	case who == owners[0]:
-		return "", true
+		return known[who], ""
 	}
 	part = who[len(owners[0])+1:]
 	parts := slices.Concat(s.names("classes"), s.names("tenants"))
 	if !slices.Contains(parts, part) {
 		c.addf(at, "there is no class or tenant %s; %s", quote(part), c.suggest(part, parts))
-		return "", false
+		return nil, ""
 	}
-	return part, true
+	return known[owners[0]], part
 }
 
 // limits refuses those that could not fail, or that would excuse lost commands.
-func (c *checker) limits(s Scenario, at place, part string, l Limits) {
+func (c *checker) limits(s Scenario, at place, sub Subscriber, part string, l Limits) {
 	if class, ok := s.class(part); ok {
+		if _, ok := c.received(s, at, sub, part); !ok {
+			return
+		}
 		s.Classes = []Class{class}
 	}
-	if !c.trusts("kind") {
+	if !c.trusts("kind", "topic", "topics") {
 		return
 	}
-	if l.Staleness != nil && !s.hasKind(State) {
+	if l.Staleness != nil && !s.receivesKind(sub, State) {
 		c.addf(at.at("staleness"), "has nothing to judge, since only a state class has staleness; use age_max")
 	}
-	if l.Unaccounted != nil && *l.Unaccounted != (Amount{}) && !s.hasKind(State) && !s.hasKind(Hint) {
+	if l.Unaccounted != nil && *l.Unaccounted != (Amount{}) && !s.receivesKind(sub, State) && !s.receivesKind(sub, Hint) {
 		c.addf(at.at("unaccounted"), "a command may never be lost in silence; remove the limit, or give the class kind: hint")
 	}
 }

@@ -13,8 +13,8 @@ import (
 const replayOnly = "{subscribers: [{name: a}], phases: [{name: p, trace: t.csv}]}"
 
 // traceOf serves the same bytes under every name, so that fuzzing opens no file.
-func traceOf(data []byte) traceOpener {
-	return func(string) (string, []byte, error) { return "t.csv", data, nil }
+func traceOf(data []byte) opener {
+	return func(string, fileKind) (string, []byte, error) { return "t.csv", data, nil }
 }
 
 func addFiles(f *testing.F, patterns ...string) {
@@ -38,7 +38,7 @@ func requireLocated(t *testing.T, err error) {
 }
 
 // requireStable checks what is promised of a scenario that has been accepted.
-func requireStable(t *testing.T, s Scenario, trace traceOpener) {
+func requireStable(t *testing.T, s Scenario, trace opener) {
 	resolved, err := s.Resolve()
 	require.NoError(t, err)
 	again, err := resolved.Resolve()

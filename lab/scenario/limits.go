@@ -31,10 +31,25 @@ const (
 	maxRate        = 100_000_000
 	maxWeight      = 1e12
 
+	maxMembers       = 1_000  // of one subscriber
+	maxAllMembers    = 10_000 // of all together
+	maxPartitions    = 10_000 // of one subscriber
+	maxAllPartitions = 100_000
+	maxTopics        = maxClasses // that one subscriber names
+	maxPublishers    = 1_000
+	maxResources     = 256
+	maxResends       = 100 // attempts, the first included
+	maxGrowth        = 100
+	maxStages        = 16        // one after another
+	maxPoison        = 1_000_000 // of one subscriber
+
+	maxBodySize  Size = 16 << 20  // of all classes together
+	maxBodyLines      = 1_000_000 // likewise
+
 	maxPayload  Size = 64 << 20
 	maxSize     Size = 1 << 40
 	maxDuration      = 30 * 24 * time.Hour // any one, and the whole run
-	minPeriod        = time.Millisecond    // of a window or an oscillation
+	minPeriod        = time.Millisecond    // of a window, an oscillation or anything else that repeats
 
 	// Event IDs are 32 bits wide in the ledger. The gap below 2^31 is far more
 	// than Poisson arrivals can add to the planned number.
@@ -59,6 +74,10 @@ func (c *checker) listsFit(s Scenario) bool {
 	c.atMost(place{"phases"}, "phases", float64(len(s.Phases)), maxPhases, "use a ramp, an oscillation or a trace for a load that keeps changing")
 	c.atMost(place{"classes"}, "classes", float64(len(s.Classes)), maxClasses, "merge those that are treated alike")
 	c.atMost(place{"tenants"}, "tenants", float64(len(s.Tenants)), maxTenants, "merge the small ones")
+	c.atMost(place{"resources"}, "resources", float64(len(s.Resources)), maxResources, "leave out those that are never short")
+	for i, sub := range s.Subscribers {
+		c.atMost(item("subscribers", i).at("topics"), "topics", float64(len(sub.Topics)), maxTopics, "merge those that are treated alike")
+	}
 	subscribers, largest := s.headcount()
 	c.atMost(largest, "subscribers", subscribers, maxSubscribers, "use fewer")
 	if c.count == before {
@@ -101,6 +120,11 @@ func (c *checker) totals(s Scenario) {
 		c.addf(place{"phases"}, "no event would be published; give a phase a higher rate, a burst or a trace")
 	}
 	c.atMost(item("phases", busiest), "events in the run", events, maxEvents, "lower a rate or shorten a phase")
+	flow := s.flow()
+	if events <= maxEvents && flow.sends > events {
+		events = flow.sends
+		c.atMost(flow.amplifier, "events in the run, with every resend and stage,", events, maxEvents, "lower a rate, shorten a phase, or use fewer attempts or stages")
+	}
 	if events <= maxEvents {
 		c.atMost(item("phases", busiest), "deliveries (events × subscribers)", events*subscribers, maxDeliveries, "lower a rate, shorten a phase or use fewer subscribers")
 	}
@@ -111,14 +135,12 @@ func (c *checker) totals(s Scenario) {
 	c.atMost(place{"window"}, "points of time series (windows × subscribers, the drain included)", windows*subscribers, maxWindows, "set a longer window")
 
 	var keys, stateKeys float64
-	recorded := s.recordedKeys()
 	most := 0
 	for i, class := range s.Classes {
-		if class.Kind == Command {
+		if class.Kind == Command && class.Keys == 0 {
 			continue
 		}
-		// Any class may draw the key of a row that names no class.
-		n := (float64(class.Keys) + recorded[class.Name] + recorded[""]) * float64(max(1, len(s.Tenants)))
+		n := flow.keys[i]
 		keys += n
 		if class.Kind == State {
 			stateKeys += n
@@ -138,9 +160,33 @@ func (c *checker) totals(s Scenario) {
 func (c *checker) workersFit(at place, s Scenario) {
 	var workers float64
 	for _, sub := range s.Subscribers {
-		workers += float64(max(1, sub.Count)) * float64(sub.Workers)
+		workers += float64(max(1, sub.Count, sub.Members)) * float64(sub.Workers)
 	}
 	c.atMost(at, "workers in all", workers, maxWorkers, "use fewer workers with a shorter service")
+}
+
+// membersFit checks the members and partitions of the whole run, or of one phase.
+func (c *checker) membersFit(at place, s Scenario) {
+	var members, partitions float64
+	if !c.trusts("members") {
+		return
+	}
+	for i, sub := range s.Subscribers {
+		if sub.Consume == nil {
+			continue
+		}
+		members += float64(sub.Members)
+		partitions += float64(min(sub.Consume.Partitions, maxPartitions)) // more is a fault of its own
+		own := item("subscribers", i).at("members")
+		if at[0] == "phases" {
+			own = at
+		}
+		c.atMost(own, "members", float64(sub.Members), maxMembers, "use fewer, with more workers each")
+	}
+	if c.trusts("members") {
+		c.atMost(at, "members in all", members, maxAllMembers, "use fewer, with more workers each")
+		c.atMost(place{"subscribers"}, "partitions in all", partitions, maxAllPartitions, "use fewer")
+	}
 }
 
 // planned is the number of events that the phase expects to publish.

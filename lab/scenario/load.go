@@ -25,13 +25,13 @@ func Load(path string) (Scenario, error) {
 }
 
 // Parse reads and validates the text of the scenario file called name. It reads
-// the traces too, which are found relative to that file, but it fills in no
+// the files that it names too, which are found relative to it, but it fills in no
 // defaults. The error lists every fault, each on a line that starts name:line.
 func Parse(name string, data []byte) (Scenario, error) {
-	return parse(name, data, traceFilesIn(filepath.Dir(name)))
+	return parse(name, data, filesIn(filepath.Dir(name)))
 }
 
-func parse(name string, data []byte, open traceOpener) (Scenario, error) {
+func parse(name string, data []byte, open opener) (Scenario, error) {
 	root, err := parseFile(data)
 	if err != nil {
 		return Scenario{}, inFile(name, err)
@@ -51,6 +51,9 @@ func parse(name string, data []byte, open traceOpener) (Scenario, error) {
 	}
 	for i, p := range resolved.Phases {
 		s.Phases[i].Recorded = p.Recorded
+	}
+	for i := range s.Classes {
+		s.Classes[i].Messages = resolved.Classes[i].Messages
 	}
 	return s, nil
 }
@@ -82,6 +85,40 @@ func (c *checker) decodeScenario(root *node) (Scenario, error) {
 
 func newerFormat(format int) string {
 	return fmt.Sprintf("format %d is newer than format %d, the last that this version reads; upgrade pressurelab", format, Format)
+}
+
+// An opener returns the bytes of a file that a scenario names, and the name by
+// which to report its faults.
+type opener func(file string, kind fileKind) (name string, data []byte, err error)
+
+type fileKind struct {
+	name  string
+	limit Size
+}
+
+var (
+	traceFile = fileKind{"trace", maxTraceSize}
+	bodyFile  = fileKind{"body", maxBodySize}
+)
+
+func filesIn(dir string) opener {
+	return func(file string, kind fileKind) (string, []byte, error) {
+		// A scenario written on Windows names its files with backslashes.
+		path := filepath.FromSlash(strings.ReplaceAll(file, `\`, "/"))
+		if !filepath.IsAbs(path) {
+			path = filepath.Join(dir, path)
+		}
+		switch info, err := os.Stat(path); {
+		case err != nil:
+			return path, nil, fmt.Errorf("cannot open %s (%w); a %s is found relative to the scenario's file", quote(path), errors.Unwrap(err), kind.name)
+		case !info.Mode().IsRegular():
+			return path, nil, fmt.Errorf("%s is not a plain file; name one", quote(path))
+		case Size(info.Size()) > kind.limit:
+			return path, nil, fmt.Errorf("%s is past the limit of %v; cut it down to the rows and columns that you need", quote(path), kind.limit)
+		}
+		data, err := os.ReadFile(path)
+		return path, data, err
+	}
 }
 
 // readUpTo stops one byte past the limit, which is enough to see that a file is too big.

@@ -48,6 +48,8 @@ func (n Number) Format(x float64) string {
 		return formatDuration(time.Duration(math.Round(x * float64(time.Second))))
 	case n.to.typ == reflect.TypeFor[Size]():
 		return Size(math.Round(x)).String()
+	case n.to.typ == reflect.TypeFor[Bandwidth]():
+		return Bandwidth(math.Round(x)).String()
 	case n.Whole():
 		return formatNumber(math.Round(x))
 	}

@@ -8,22 +8,25 @@ import (
 )
 
 // Resolve returns the scenario as it is run: a deep copy that is valid, has its
-// traces read, and has a default in every field that takes one. Resolving the
+// files read, and has a default in every field that takes one. Resolving the
 // result again changes nothing.
 //
-// Afterwards Seed, Payload, Drain and each phase's Control are not nil; every
-// choice but a phase's Role is made; a Policy map that is not empty has every
-// class; and a limit in SLO is zero exactly when it has nothing to judge.
+// Afterwards Seed, Payload, Drain and each phase's Control are not nil; a Policy
+// map that is not empty has every class that its subscriber receives; a
+// subscriber has both Members and Consume, or neither; and a limit in SLO is zero
+// exactly when it has nothing to judge. Publishers, a phase's Role and a retry's
+// Mode stay as written, and so does what [Scenario.GuaranteeOf],
+// [Scenario.TopicOf], [Scenario.TopicsOf] and [Scenario.PayloadOf] work out.
 func (s Scenario) Resolve() (Scenario, error) {
 	c := newChecker("")
-	resolved := c.resolve(s, traceFilesIn("."))
+	resolved := c.resolve(s, filesIn("."))
 	if err := c.err(resolved); err != nil {
 		return Scenario{}, err
 	}
 	return resolved, nil
 }
 
-func (c *checker) resolve(s Scenario, open traceOpener) Scenario {
+func (c *checker) resolve(s Scenario, open opener) Scenario {
 	s.Classes = s.classes()
 	if !c.listsFit(s) {
 		return s
@@ -31,6 +34,7 @@ func (c *checker) resolve(s Scenario, open traceOpener) Scenario {
 	s = s.Clone()
 	c.values(reflect.ValueOf(s), "", nil)
 	c.readTraces(s, open)
+	c.readBodies(s, open)
 	s.fill()
 	c.rules(s)
 	return s
@@ -48,6 +52,11 @@ func (s Scenario) classes() []Class {
 	}
 }
 
+const (
+	defaultTopic        = "events"
+	defaultPayload Size = 100
+)
+
 var defaultKeys = map[Kind]int{State: 2000, Hint: 500}
 
 // orDefault gives a field a value if it has none.
@@ -58,8 +67,8 @@ func (s *Scenario) fill() {
 	orDefault(&s.Name, "unnamed")
 	orDefault(&s.Seed, new(uint64(7007)))
 	orDefault(&s.Window, time.Second)
-	orDefault(&s.Payload, new(Size(100)))
-	orDefault(&s.Topic, "events")
+	orDefault(&s.Payload, new(defaultPayload))
+	orDefault(&s.Topic, defaultTopic)
 	orDefault(&s.Report, Full)
 	orDefault(&s.Drain, new(30*time.Second))
 
@@ -68,7 +77,7 @@ func (s *Scenario) fill() {
 		s.Classes[i].fill()
 	}
 	for i := range s.Subscribers {
-		s.Subscribers[i].fill(s.Classes)
+		s.Subscribers[i].fill(*s)
 	}
 	for i := range s.Phases {
 		s.Phases[i].fill()
@@ -83,17 +92,24 @@ func (s *Scenario) fillShares() {
 	for _, list := range []reflect.Value{reflect.ValueOf(s.Classes), reflect.ValueOf(s.Tenants)} {
 		if unweighted(list) {
 			for _, item := range list.Seq2() {
-				item.FieldByName("Share").SetFloat(1)
+				if !isStage(item) {
+					item.FieldByName("Share").SetFloat(1)
+				}
 			}
 		}
 	}
+}
+
+// isStage reports whether an item of a list is a class that a subscriber publishes.
+func isStage(item reflect.Value) bool {
+	return item.Type() == reflect.TypeFor[Class]() && item.Interface().(Class).From != ""
 }
 
 // unweighted reports whether a list is of classes or tenants with no shares.
 func unweighted(list reflect.Value) bool {
 	switch list := list.Interface().(type) {
 	case []Class:
-		return !slices.ContainsFunc(list, func(c Class) bool { return c.Share != 0 })
+		return !slices.ContainsFunc(list, func(c Class) bool { return c.Share != 0 && c.From == "" })
 	case []Tenant:
 		return !slices.ContainsFunc(list, func(t Tenant) bool { return t.Share != 0 })
 	}
@@ -102,17 +118,24 @@ func unweighted(list reflect.Value) bool {
 
 func (c *Class) fill() {
 	orDefault(&c.Kind, choice[Kind](c.Name))
+	if c.From != "" {
+		return // its keys are those of the events that it follows
+	}
 	orDefault(&c.KeyOrder, Cycle)
-	if keys, ok := defaultKeys[c.Kind]; ok {
-		orDefault(&c.Keys, keys)
+	if orDefault(&c.Keys, defaultKeys[c.Kind]); c.Keys != 0 {
 		orDefault(&c.KeyName, "key")
+	}
+	if c.Resend != nil {
+		orDefault(&c.Resend.Attempts, 3)
+		orDefault(&c.Resend.Backoff, 1)
 	}
 }
 
-func (s *Subscriber) fill(classes []Class) {
+func (s *Subscriber) fill(in Scenario) {
 	orDefault(&s.Role, Healthy)
 	orDefault(&s.ServiceDist, Fixed)
 	orDefault(&s.Workers, 1)
+	s.fillConsume()
 	if s.Buffer != nil {
 		orDefault(&s.Buffer.OnFull, DropNewest)
 	}
@@ -128,7 +151,10 @@ func (s *Subscriber) fill(classes []Class) {
 	if len(s.Policy) == 0 {
 		return
 	}
-	for _, class := range classes {
+	for _, class := range in.Classes {
+		if !in.Receives(*s, class) {
+			continue
+		}
 		p := s.Policy[class.Name]
 		orDefault(&p.Use, Pass)
 		orDefault(&p.Admit, BySubscriber)
@@ -137,6 +163,32 @@ func (s *Subscriber) fill(classes []Class) {
 			orDefault(&p.KeepOneIn, 5)
 		}
 		s.Policy[class.Name] = p
+	}
+}
+
+func (s *Subscriber) fillConsume() {
+	if s.Members == 0 && s.Consume == nil {
+		return
+	}
+	orDefault(&s.Members, 1)
+	orDefault(&s.Consume, &Consume{})
+	c := s.Consume
+	orDefault(&c.Kind, Queue)
+	orDefault(&c.Ack, AckAfter)
+	if c.Kind != Log {
+		atOnce := int64(s.Workers)
+		if s.Batch != nil {
+			atOnce *= int64(max(1, s.Batch.Size))
+		}
+		orDefault(&c.Prefetch, int(min(atOnce, maxCount)))
+		return
+	}
+	orDefault(&c.Prefetch, 500)
+	orDefault(&c.Partitions, s.Members)
+	orDefault(&c.PollLimit, 5*time.Minute)
+	orDefault(&c.Session, 45*time.Second)
+	if s.Buffer != nil {
+		orDefault(&s.Buffer.OnFull, DropOldest)
 	}
 }
 

@@ -3,6 +3,7 @@ package scenario
 import (
 	"reflect"
 	"slices"
+	"strconv"
 	"strings"
 	"unicode/utf8"
 )
@@ -11,7 +12,7 @@ import (
 func (c *checker) values(v reflect.Value, as form, at place) {
 	switch v = reflect.Indirect(v); {
 	case !v.IsValid():
-	case v.Type() == reflect.TypeFor[[]Arrival](): // long, so checked without reflection
+	case v.Type() == reflect.TypeFor[[]Arrival](), v.Type() == reflect.TypeFor[Messages](): // long, so checked without reflection
 	case isSection(v.Type()):
 		for _, f := range fieldsOf(v.Type()) {
 			if value := v.Field(f.index); !value.IsZero() {
@@ -36,7 +37,7 @@ func (c *checker) values(v reflect.Value, as form, at place) {
 // rules checks how the values of a filled-in scenario go together.
 func (c *checker) rules(s Scenario) {
 	c.top(s)
-	c.naming(s)
+	c.membersFit(place{"subscribers"}, s)
 	for i, class := range s.Classes {
 		c.class(item("classes", i), class)
 	}
@@ -46,12 +47,22 @@ func (c *checker) rules(s Scenario) {
 	for i, p := range s.Phases {
 		c.phase(s, item("phases", i), p)
 	}
-	c.phaseSettings(s)
+	for i, r := range s.Resources {
+		at := item("resources", i).at("slots")
+		c.refuse(r.Slots == 0, at, "is missing; say how many handlings may use it at once")
+		c.atMost(at, "slots", float64(r.Slots), maxWorkers, "use fewer")
+	}
+	most := c.phaseSettings(s)
+	c.naming(s, most)
+	for i, sub := range s.Subscribers {
+		c.subscriberFaults(s, item("subscribers", i).at("faults"), sub, most[i])
+	}
+	routed := c.routes(s)
 	c.expectations(s)
 	if c.trusts("role", "report", "kind", "name", "phases", "subscribers") {
 		c.slo(s)
 	}
-	if c.trusts("phases", "duration", "rate", "burst", "ramp_to", "oscillate", "low", "trace", "recorded", "window", "drain", "keys") {
+	if routed && c.trusts("attempts", "phases", "duration", "rate", "burst", "ramp_to", "oscillate", "low", "trace", "recorded", "window", "drain", "keys") {
 		c.totals(s)
 	}
 	if c.trusts("workers") {
@@ -72,10 +83,15 @@ func (c *checker) top(s Scenario) {
 	c.refuse(len(s.Phases) == 0, place{"phases"}, "there are none; add at least one, as in phases: [{name: baseline, duration: 10s, rate: 100}]")
 	c.refuse(s.Window < minPeriod, place{"window"}, "is too short to measure; use "+formatDuration(minPeriod)+" or more")
 	c.refuse(!printable(strings.NewReplacer("\n", "", "\t", "").Replace(s.Description)), place{"description"}, "has a character that cannot be printed; remove it")
-	if err := inRange(*s.Payload, maxPayload, Size.String); err != nil {
-		c.addf(place{"payload"}, "%v", err)
-	}
+	c.payload(place{"payload"}, *s.Payload)
+	c.atMost(place{"publishers"}, "publishers", float64(s.Publishers), maxPublishers, "use fewer")
 	c.busOptions(place{"bus_options"}, s.BusOptions)
+}
+
+func (c *checker) payload(at place, size Size) {
+	if err := inRange(size, maxPayload, Size.String); err != nil {
+		c.addf(at, "%v", err)
+	}
 }
 
 func (c *checker) busOptions(at place, o BusOptions) {
@@ -91,6 +107,8 @@ func (s Scenario) list(name string) reflect.Value {
 		return reflect.ValueOf(s.Phases)
 	case "classes":
 		return reflect.ValueOf(s.classes())
+	case "resources":
+		return reflect.ValueOf(s.Resources)
 	}
 	return reflect.ValueOf(s.Tenants)
 }
@@ -106,7 +124,7 @@ func (s Scenario) names(list string) []string {
 }
 
 // namedLists hold the items that a path may start from. Name is the first field of each.
-var namedLists = []string{"subscribers", "phases", "classes", "tenants"}
+var namedLists = []string{"subscribers", "phases", "classes", "tenants", "resources"}
 
 func (s Scenario) class(name string) (Class, bool) {
 	if i := slices.IndexFunc(s.Classes, func(c Class) bool { return c.Name == name }); i >= 0 {
@@ -115,7 +133,7 @@ func (s Scenario) class(name string) (Class, bool) {
 	return Class{}, false
 }
 
-func (c *checker) naming(s Scenario) {
+func (c *checker) naming(s Scenario, members []int) {
 	c.name(place{"name"}, s.Name)
 	c.name(place{"topic"}, s.Topic)
 
@@ -144,6 +162,13 @@ func (c *checker) naming(s Scenario) {
 			c.addf(item("subscribers", m.Index).at("count"), "makes a copy called %s, the name of another subscriber; rename one", quote(m.Name))
 		}
 	}
+	for i, sub := range s.Subscribers {
+		for n := range min(members[i], maxMembers) {
+			if name := sub.Name + "-" + strconv.Itoa(n+1); declared[name] {
+				c.addf(item("subscribers", i).at("members"), "makes a member called %s, the name of another subscriber; rename one", quote(name))
+			}
+		}
+	}
 }
 
 func (c *checker) name(at place, name string) {
@@ -157,21 +182,6 @@ func (c *checker) name(at place, name string) {
 	default:
 		c.atMost(at, "characters", float64(utf8.RuneCountInString(name)), maxName, "shorten it")
 	}
-}
-
-func (c *checker) class(at place, class Class) {
-	c.refuse(class.Kind == "", at.at("kind"), "is missing; use state, hint or command")
-	if class.KeyName != "" {
-		c.name(at.at("key_name"), class.KeyName)
-	}
-	if class.Kind == Command {
-		const keyless = "means nothing for commands, each of which has a key of its own; remove it"
-		c.refuse(class.Keys != 0, at.at("keys"), keyless)
-		c.refuse(class.KeyName != "", at.at("key_name"), keyless)
-		c.refuse(class.KeyOrder != Cycle, at.at("key_order"), keyless)
-	}
-	c.refuse(class.Deletes != 0 && (class.Kind == Hint || class.Kind == Command), at.at("deletes"),
-		"only a state class deletes keys; remove it, or use kind: state")
 }
 
 func (c *checker) phase(s Scenario, at place, p Phase) {
@@ -201,7 +211,7 @@ func (c *checker) arrivals(s Scenario, at place, p Phase) {
 		c.addf(at.at("duration"), "%s does not reach past the last recorded arrival, at %s; lengthen it, or leave it out to fit the trace",
 			formatDuration(p.Duration), formatDuration(last))
 	}
-	classes := s.names("classes")
+	classes := s.loadClasses()
 	for _, a := range p.Recorded {
 		if err := checkArrival(a, classes); err != nil {
 			c.addf(at.at("recorded"), "at %s: %v", formatDuration(a.At), err)

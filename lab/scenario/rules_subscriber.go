@@ -28,6 +28,8 @@ func (c *checker) subscriber(s Scenario, at place, sub Subscriber) {
 	}
 	if r := sub.Retry; r != nil {
 		c.atMost(at.at("retry", "attempts"), "attempts at one event", float64(r.Attempts), maxAttempts, "use fewer")
+		c.refuse(r.Mode == InPlace && r.AckDeadline != 0, at.at("retry", "ack_deadline"),
+			"cannot go with mode: in_place, where an event stays with its worker; remove it, or use mode: requeue")
 	}
 	if sub.Buffer != nil {
 		c.buffer(at.at("buffer"), *sub.Buffer)
@@ -38,15 +40,39 @@ func (c *checker) subscriber(s Scenario, at place, sub Subscriber) {
 		c.refuse(ctl.Leave.Queue > ctl.Enter.Queue, at.at("controller", "leave", "queue"), inverted)
 	}
 	for _, name := range sorted(sub.Policy) {
-		if class, ok := s.class(name); ok {
+		if class, ok := c.received(s, at.at("policy", name), sub, name); ok {
 			c.policy(at.at("policy", name), class.Kind, sub.Policy[name])
-		} else {
-			c.addf(at.at("policy", name), "there is no class %s; %s", quote(name), c.suggest(name, s.names("classes")))
 		}
 	}
+	for _, name := range sorted(sub.ServiceOf) {
+		c.received(s, at.at("service_of", name), sub, name)
+	}
 	c.budgets(s, at.at("budgets"), sub.Budgets)
-	for i, f := range sub.Faults {
-		c.fault(s, at.at("faults").index(i), f)
+	c.uses(s, at.at("uses"), sub.Uses)
+	if sub.Consume != nil {
+		c.consume(at, sub)
+	}
+}
+
+// received finds the class that a subscriber's setting names, which must reach it.
+func (c *checker) received(s Scenario, at place, sub Subscriber, name string) (Class, bool) {
+	class, ok := s.class(name)
+	if !ok {
+		c.addf(at, "there is no class %s; %s", quote(name), c.suggest(name, s.names("classes")))
+	} else if !s.Receives(sub, class) && c.trusts("topic", "topics") {
+		c.addf(at, "%s does not receive %s; remove this, or add %s to its topics", quote(sub.Name), quote(name), quote(s.TopicOf(class)))
+		return class, false
+	}
+	return class, ok
+}
+
+func (c *checker) uses(s Scenario, at place, resource string) {
+	switch {
+	case resource == "" || slices.ContainsFunc(s.Resources, func(r Resource) bool { return r.Name == resource }):
+	case len(s.Resources) == 0:
+		c.refuse(c.trusts("resources"), at, "the scenario has no resources; add resources: [{name: "+bare(resource)+", slots: 8}] at the top")
+	default:
+		c.addf(at, "there is no resource %s; %s", quote(resource), c.suggest(resource, s.names("resources")))
 	}
 }
 
@@ -109,12 +135,59 @@ func (c *checker) budgets(s Scenario, at place, budgets map[string]float64) {
 	}
 }
 
-func (c *checker) fault(s Scenario, at place, f Fault) {
-	if c.trusts("stall", "crash") {
-		c.refuse(f.Stall == 0 && f.Crash == 0, at, "does nothing; give it a stall or a crash, as in {at: 10s, stall: 2s}")
+// subscriberFaults is given the most members that the subscriber ever has.
+func (c *checker) subscriberFaults(s Scenario, at place, sub Subscriber, members int) {
+	var poison float64
+	for i, f := range sub.Faults {
+		c.fault(s, at.index(i), f)
+		poison += float64(f.Poison)
+		if f.Members == nil || !c.trusts("count") {
+			continue
+		}
+		if at := at.index(i).at("members"); sub.Consume != nil {
+			c.ordinals(at, *f.Members, members, "members")
+		} else {
+			c.ordinals(at, *f.Members, max(1, sub.Count), "count")
+		}
 	}
-	c.refuse(f.Stall != 0 && f.Crash != 0, at, "is both a stall and a crash; make it two faults")
-	c.refuse(f.Layer == Connection && f.Crash != 0, at.at("layer"), "only a stall has a layer; remove it")
+	c.atMost(at, "poison events", poison, maxPoison, "use fewer, or fail for a share of all handlings")
+}
+
+// ordinals checks a choice among the members or copies that a field has made.
+func (c *checker) ordinals(at place, picked Ordinals, most int, field string) {
+	c.refuse(len(picked) == 0, at, "is empty; list some, as in [1, 3], or leave it out for all")
+	seen := map[int]bool{}
+	for i, n := range picked {
+		switch {
+		case n < 1:
+			c.addf(at.index(i), "there is no number %d; count from 1", n)
+		case n > most:
+			c.addf(at.index(i), "there is no number %d, since the last is %d; use a lower one, or raise the subscriber's %s", n, most, field)
+		case seen[n]:
+			c.addf(at.index(i), "%d is listed twice; keep one", n)
+		}
+		seen[n] = true
+	}
+}
+
+var faultKinds = []string{"a stall", "a crash", "an absence", "poison"}
+
+func (c *checker) fault(s Scenario, at place, f Fault) {
+	var kinds []string
+	for i, is := range []bool{f.Stall != 0, f.Crash != 0, f.Away != 0, f.Poison != 0} {
+		if is {
+			kinds = append(kinds, faultKinds[i])
+		}
+	}
+	if len(kinds) > 1 {
+		c.addf(at, "is both %s and %s; make it two faults", kinds[0], kinds[1])
+	} else if c.trusts("stall", "crash", "away", "poison") {
+		c.refuse(len(kinds) == 0, at, "does nothing; give it a stall, a crash, away or poison, as in {at: 10s, stall: 2s}")
+	}
+	c.refuse(f.Layer == Connection && len(kinds) > 0 && f.Stall == 0, at.at("layer"), "only a stall has a layer; remove it")
+	if end := s.Length(); f.Poison != 0 && f.At >= end && c.trusts("phases", "duration", "trace") {
+		c.addf(at.at("at"), "no event is due from %s, since the phases end at %s; move it earlier", formatDuration(f.At), formatDuration(end))
+	}
 	if end := s.Length() + *s.Drain; f.At >= end && c.trusts("phases", "duration", "trace", "drain") {
 		c.addf(at.at("at"), "%s would never come, since the run and its drain end at %s; move it earlier", formatDuration(f.At), formatDuration(end))
 	}

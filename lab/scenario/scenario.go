@@ -16,11 +16,14 @@ type Scenario struct {
 	Window      time.Duration  `yaml:"window,omitempty" as:"positive"`
 	Payload     *Size          `yaml:"payload,omitempty"`
 	Topic       string         `yaml:"topic,omitempty"`
+	Publishers  int            `yaml:"publishers,omitempty" as:"positive"` // at once, each key having one; zero is one
+	Guarantee   Guarantee      `yaml:"guarantee,omitempty"`
 	Report      Detail         `yaml:"report,omitempty"`
 	Drain       *time.Duration `yaml:"drain,omitempty"`
 	BusOptions  BusOptions     `yaml:"bus_options,omitempty"`
 	Classes     []Class        `yaml:"classes,omitempty"`
 	Tenants     []Tenant       `yaml:"tenants,omitempty"`
+	Resources   []Resource     `yaml:"resources,omitempty"`
 	Subscribers []Subscriber   `yaml:"subscribers"`
 	Phases      []Phase        `yaml:"phases"`
 	SLO         SLO            `yaml:"slo,omitempty"`
@@ -65,6 +68,31 @@ type Class struct {
 	KeyName  string   `yaml:"key_name,omitempty"`
 	KeyOrder KeyOrder `yaml:"key_order,omitempty"`
 	Deletes  float64  `yaml:"deletes,omitempty" as:"fraction"` // from 0 to 1
+
+	Topic   string  `yaml:"topic,omitempty"`   // in place of the scenario's
+	Payload *Size   `yaml:"payload,omitempty"` // likewise
+	Body    string  `yaml:"body,omitempty"`    // a file with one payload to a line
+	From    string  `yaml:"from,omitempty"`    // the subscriber that publishes one for each event it completes
+	Resend  *Resend `yaml:"resend,omitempty"`
+
+	// Messages holds the lines of Body. Resolve reads them when there are none.
+	// They are written to YAML and JSON only when there is no Body to stand for them.
+	Messages *Messages `yaml:"messages,omitempty"`
+}
+
+// Resend is what a sender does about an event that is not completed in time.
+type Resend struct {
+	Timeout  time.Duration `yaml:"timeout" as:"positive"`
+	Attempts int           `yaml:"attempts,omitempty" as:"positive"` // the first included
+	Backoff  float64       `yaml:"backoff,omitempty" as:"growth"`    // multiplies the timeout after each attempt
+	Jitter   float64       `yaml:"jitter,omitempty" as:"fraction"`
+	Budget   float64       `yaml:"budget,omitempty" as:"allowance"` // a share of the first sends of the last 10 s; zero is no limit
+}
+
+// Resource is a pool that handlers share, first come, first served.
+type Resource struct {
+	Name  string `yaml:"name"`
+	Slots int    `yaml:"slots" as:"positive"`
 }
 
 // Tenant is one sender of the load. Each has its own keys in every class.

@@ -25,7 +25,13 @@ const (
 	rate     form = "rate"
 	weight   form = "weight"
 	fraction form = "fraction"
+
+	allowance form = "allowance" // a fraction, where zero means "left out"
+	growth    form = "growth"    // a factor of 1 or more
 )
+
+// omitsZero reports whether a field's zero stands for "left out".
+func (f form) omitsZero() bool { return f == positive || f == allowance || f == growth }
 
 type field struct {
 	name     string
@@ -106,6 +112,11 @@ var choices = map[reflect.Type][]string{
 	reflect.TypeFor[Layer]():          words(Handler, Connection),
 	reflect.TypeFor[Role]():           words(Warmup, Baseline, Overload, Controlled, Recovery),
 	reflect.TypeFor[Arrivals]():       words(Even, Poisson),
+	reflect.TypeFor[Delivery]():       words(ExactlyOnce, AtLeastOnce, AtMostOnce),
+	reflect.TypeFor[Ordering]():       words(ByClass, ByKey, Unordered),
+	reflect.TypeFor[ConsumeKind]():    words(Queue, Log),
+	reflect.TypeFor[AckTime]():        words(AckAfter, AckBefore),
+	reflect.TypeFor[RetryMode]():      words(Requeue, InPlace),
 }
 
 func words[T ~string](values ...T) []string {
@@ -132,6 +143,8 @@ func parseScalar(v reflect.Value, as form, text string) (err error) {
 		*to, err = parseDuration(text)
 	case *Size:
 		*to, err = ParseSize(text)
+	case *Bandwidth:
+		*to, err = parseBandwidth(text)
 	case *Amount:
 		*to, err = parseAmount(text)
 	case *bool:
@@ -152,7 +165,7 @@ func parseScalar(v reflect.Value, as form, text string) (err error) {
 	if err == nil {
 		err = checkScalar(parsed.Elem(), as)
 	}
-	if err == nil && as == positive && parsed.Elem().IsZero() {
+	if err == nil && as.omitsZero() && parsed.Elem().IsZero() {
 		err = errors.New("cannot be zero; give a value above zero, or leave it out")
 	}
 	if err == nil {
@@ -161,7 +174,9 @@ func parseScalar(v reflect.Value, as form, text string) (err error) {
 	return err
 }
 
-var floatParsers = map[form]func(string) (float64, error){rate: parseRate, weight: parseWeight, fraction: parseFraction}
+var floatParsers = map[form]func(string) (float64, error){
+	rate: parseRate, weight: parseWeight, fraction: parseFraction, allowance: parseFraction, growth: parseFactor,
+}
 
 // checkScalar says what is wrong with a value in itself.
 func checkScalar(v reflect.Value, as form) error {
@@ -170,6 +185,8 @@ func checkScalar(v reflect.Value, as form) error {
 		return inRange(x, maxDuration, formatDuration)
 	case Size:
 		return inRange(x, maxSize, Size.String)
+	case Bandwidth:
+		return inRange(x, Bandwidth(maxSize), Bandwidth.String)
 	case int:
 		return inRange(int64(x), maxCount, humanize.Comma)
 	case Amount:
@@ -183,6 +200,11 @@ func checkScalar(v reflect.Value, as form) error {
 			return inRange(x, maxRate, shortNumber)
 		case weight:
 			return inRange(x, maxWeight, shortNumber)
+		case growth:
+			if x < 1 {
+				return fmt.Errorf("%s would shrink what it multiplies; use 1 for no change, or 2 to double it", shortNumber(x))
+			}
+			return inRange(x, maxGrowth, shortNumber)
 		}
 		if x > 1 {
 			return fmt.Errorf("%s is more than the whole; write a share such as 0.05 or 5%%", shortNumber(x))

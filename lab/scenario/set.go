@@ -9,8 +9,8 @@ import (
 )
 
 // Set changes one setting, as the flag --set PATH=VALUE does. A path is a
-// top-level field, or the name of a phase, subscriber, class or tenant and its
-// field: payload, overload.rate, slow_c.buffer.limit. The value is written as
+// top-level field, or the name of a phase, subscriber, class, tenant or resource
+// and its field: payload, overload.rate, slow_c.buffer.limit. The value is written as
 // in a file; it may be a whole section in braces, or null to remove one. A
 // policy's new use drops the options that only the old one had.
 //
@@ -79,6 +79,8 @@ func (s *Scenario) dropLeftovers(at place) {
 	switch last := at[len(at)-1]; {
 	case at[0] == "phases" && len(at) == 3 && last == "trace":
 		s.Phases[n-1].Recorded = nil
+	case at[0] == "classes" && len(at) == 3 && last == "body":
+		s.Classes[n-1].Messages = nil
 	case at[0] == "subscribers" && len(at) == 5 && at[2] == "policy" && (last == "use" || last == "order"):
 		policies := s.Subscribers[n-1].Policy
 		if p := policies[at[3]]; last == "use" || p.Use == Coalesce {

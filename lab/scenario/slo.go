@@ -27,12 +27,14 @@ func (s Scenario) unjudged() unjudged {
 	brief := unless(s.Report != Brief, "a brief report has the safety checks alone")
 	warm := unless(slices.ContainsFunc(s.Phases, func(p Phase) bool { return p.Role != Warmup }), "every phase is a warm-up")
 	state := unless(s.hasKind(State), "no class has kind: state")
+	slowState := unless(slices.ContainsFunc(s.Subscribers, func(sub Subscriber) bool { return sub.Role == Slow && s.receivesKind(sub, State) }),
+		"no slow subscriber receives a state class")
 
 	controlled := cmp.Or(brief, subscriber(Slow), phase(Controlled))
 	return unjudged{
 		healthy:    cmp.Or(brief, subscriber(Healthy), warm),
 		controlled: controlled,
-		staleness:  cmp.Or(controlled, state),
+		staleness:  cmp.Or(controlled, state, slowState),
 		recovery:   cmp.Or(brief, subscriber(Slow), phase(Recovery)),
 	}
 }
@@ -43,7 +45,7 @@ func (s Scenario) hasKind(kind Kind) bool {
 
 func (s *Scenario) fillSLO() {
 	why, slo := s.unjudged(), &s.SLO
-	orDefault(&slo.Progress, 10*time.Second)
+	orDefault(&slo.Progress, min(10*time.Second+s.longestWait(), maxDuration))
 	if why.healthy == "" {
 		orDefault(&slo.HealthyAgeP99, 100*time.Millisecond)
 	}
@@ -63,6 +65,39 @@ func (s *Scenario) fillSLO() {
 		orDefault(&slo.Recovery.Queue, 100)
 		orDefault(&slo.Recovery.AgeP99, 100*time.Millisecond)
 	}
+}
+
+// longestWait is how long a bus that does as the scenario says may deliver
+// nothing to a subscriber that has work to do.
+func (s Scenario) longestWait() (longest time.Duration) {
+	for _, sub := range s.Subscribers {
+		var wait time.Duration
+		if c := sub.Consume; c != nil {
+			wait = c.NackDelay + c.Rebalance
+			if slices.ContainsFunc(sub.Faults, func(f Fault) bool { return f.Crash != 0 }) {
+				wait += c.AckWait + c.Session
+			}
+		}
+		if sub.Link != nil {
+			wait += sub.Link.Delay + s.longestCrossing(sub)
+		}
+		longest = max(longest, wait)
+	}
+	return longest
+}
+
+// longestCrossing is the time that a subscriber's largest event takes to enter its link.
+func (s Scenario) longestCrossing(sub Subscriber) time.Duration {
+	var largest Size
+	for _, class := range s.Classes {
+		if s.Receives(sub, class) {
+			largest = max(largest, s.PayloadOf(class))
+		}
+	}
+	if sub.Link.Bandwidth <= 0 {
+		return 0
+	}
+	return time.Duration(min(largest, maxPayload)) * time.Second / time.Duration(sub.Link.Bandwidth)
 }
 
 // shortestControlled needs a scenario that has a controlled phase.

@@ -1,8 +1,11 @@
 package scenario
 
-import "time"
+import (
+	"slices"
+	"time"
+)
 
-// Subscriber is one consumer of the topic.
+// Subscriber is one consumer of events.
 type Subscriber struct {
 	Name        string             `yaml:"name"`
 	Role        Health             `yaml:"role,omitempty"`
@@ -19,6 +22,14 @@ type Subscriber struct {
 	Fail        float64            `yaml:"fail,omitempty" as:"fraction"` // the share of handlings that return an error
 	Retry       *Retry             `yaml:"retry,omitempty"`
 	BusOptions  BusOptions         `yaml:"bus_options,omitempty"`
+
+	Topics    []string                 `yaml:"topics,omitempty"`                // none is the scenario's topic
+	Members   int                      `yaml:"members,omitempty" as:"positive"` // that share its events, each with its own workers
+	Consume   *Consume                 `yaml:"consume,omitempty"`
+	Guarantee Guarantee                `yaml:"guarantee,omitempty"`  // in place of the scenario's, field by field
+	ServiceOf map[string]time.Duration `yaml:"service_of,omitempty"` // by class, in place of Service
+	Uses      string                   `yaml:"uses,omitempty"`       // a resource, of which each handling holds a slot
+	Link      *Link                    `yaml:"link,omitempty"`
 }
 
 // Health is what a subscriber is expected to do under the load.
@@ -124,13 +135,24 @@ type Thresholds struct {
 	Queue   int           `yaml:"queue,omitempty" as:"positive"`
 }
 
-// Fault is a stall or a crash that begins At a time since the run's start.
+// Fault is a stall, a crash, an absence or some poison events. It begins At a
+// time since the run's start.
 type Fault struct {
 	At    time.Duration `yaml:"at"`
 	Stall time.Duration `yaml:"stall,omitempty"`
 	Crash time.Duration `yaml:"crash,omitempty"`
 	Layer Layer         `yaml:"layer,omitempty"`
+
+	Away    time.Duration `yaml:"away,omitempty"`    // it unsubscribes cleanly for this long
+	Poison  int           `yaml:"poison,omitempty"`  // this many events, the first due from At, fail at every attempt
+	Members *Ordinals     `yaml:"members,omitempty"` // or copies; nil is all
 }
+
+// Ordinals pick members or copies of a subscriber, counting from 1.
+type Ordinals []int
+
+// Befalls reports whether the fault is one of member or copy n, counting from 1.
+func (f Fault) Befalls(n int) bool { return f.Members == nil || slices.Contains(*f.Members, n) }
 
 // Layer is what a stall pauses.
 type Layer string
@@ -145,4 +167,15 @@ type Retry struct {
 	Attempts    int           `yaml:"attempts,omitempty" as:"positive"` // the first included
 	Backoff     time.Duration `yaml:"backoff,omitempty"`
 	AckDeadline time.Duration `yaml:"ack_deadline,omitempty"`
+	Mode        RetryMode     `yaml:"mode,omitempty"`                      // zero is Requeue
+	MaxBackoff  time.Duration `yaml:"max_backoff,omitempty" as:"positive"` // zero is no cap
+	Jitter      float64       `yaml:"jitter,omitempty" as:"fraction"`
 }
+
+// RetryMode is where an event waits for its next attempt.
+type RetryMode string
+
+const (
+	Requeue RetryMode = "requeue"  // apart from the worker, which goes on to other events
+	InPlace RetryMode = "in_place" // with the worker, and the backoff doubles each time
+)

@@ -6,8 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -16,42 +14,18 @@ import (
 	"github.com/dustin/go-humanize"
 )
 
-// A traceOpener returns the bytes of the trace that a phase names, and the
-// name by which to report its faults.
-type traceOpener func(trace string) (name string, data []byte, err error)
-
-func traceFilesIn(dir string) traceOpener {
-	return func(trace string) (string, []byte, error) {
-		// A scenario written on Windows names its trace with backslashes.
-		path := filepath.FromSlash(strings.ReplaceAll(trace, `\`, "/"))
-		if !filepath.IsAbs(path) {
-			path = filepath.Join(dir, path)
-		}
-		switch info, err := os.Stat(path); {
-		case err != nil:
-			return path, nil, fmt.Errorf("cannot open %s (%w); a trace is found relative to the scenario's file", quote(path), errors.Unwrap(err))
-		case !info.Mode().IsRegular():
-			return path, nil, fmt.Errorf("%s is not a plain file; name a CSV file", quote(path))
-		case Size(info.Size()) > maxTraceSize:
-			return path, nil, fmt.Errorf("%s is past the limit of %v; cut it down, or remove the columns that are not read", quote(path), maxTraceSize)
-		}
-		data, err := os.ReadFile(path)
-		return path, data, err
-	}
-}
-
 // readTraces fills in the arrivals of each phase that names a trace and has none.
-func (c *checker) readTraces(s Scenario, open traceOpener) {
+func (c *checker) readTraces(s Scenario, open opener) {
 	room := maxTraceRows
 	for i, p := range s.Phases {
 		at := item("phases", i)
 		if p.Trace != "" && len(p.Recorded) == 0 {
-			name, data, err := open(p.Trace)
+			name, data, err := open(p.Trace, traceFile)
 			if err != nil {
 				c.addf(at.at("trace"), "%v", err)
 				continue
 			}
-			t := traceReader{classes: s.names("classes"), room: room}
+			t := traceReader{classes: s.loadClasses(), room: room}
 			p.Recorded = t.read(data)
 			for _, err := range t.faults {
 				c.add(at.at("trace"), c.line(at.at("trace")), inFile(name, err).Error())

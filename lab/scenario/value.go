@@ -122,6 +122,14 @@ func parseFraction(text string) (float64, error) {
 	return x, nil
 }
 
+func parseFactor(text string) (float64, error) {
+	x, ok := number(strings.TrimRight(text, "x×"))
+	if !ok {
+		return 0, malformed(text, "a factor", "2 or 1.5")
+	}
+	return x, nil
+}
+
 // formatPercent moves the decimal point exactly, so that parseFraction undoes it.
 func formatPercent(x float64) string {
 	r, ok := new(big.Rat).SetString(formatNumber(x))
@@ -201,6 +209,33 @@ func (s Size) String() string {
 	}
 	return fmt.Sprint(int64(s), "B")
 }
+
+var (
+	perSecond = regexp.MustCompile(`(?i)(/s|/sec|/second|ps)$`)
+	inBits    = regexp.MustCompile(`(?i)bits?$`)
+)
+
+// parseBandwidth reads 125kB/s, 1Mbit/s or 1Mbps. Only here does letter case
+// matter in a unit, since a small b is a bit to those who run networks.
+func parseBandwidth(text string) (Bandwidth, error) {
+	plain := squeeze(text)
+	amount := perSecond.ReplaceAllString(plain, "")
+	bits := inBits.MatchString(amount) || strings.HasSuffix(plain, "bps")
+	if !bits && strings.HasSuffix(amount, "b") {
+		return 0, fmt.Errorf("the b in %s could mean bits or bytes; write a bandwidth such as 1Mbit/s or 125kB/s", quote(text))
+	}
+	size, err := ParseSize(inBits.ReplaceAllString(amount, "B"))
+	if err != nil {
+		return 0, malformed(text, "a bandwidth", "125kB/s or 1Mbit/s")
+	}
+	if bits {
+		size /= 8
+	}
+	return Bandwidth(size), nil
+}
+
+// String writes the bandwidth as a scenario does: 125kB/s.
+func (b Bandwidth) String() string { return Size(b).String() + "/s" }
 
 func parseAmount(text string) (Amount, error) {
 	if count, err := parseCount(text); !strings.ContainsAny(text, ".%") && err == nil {

@@ -1,6 +1,6 @@
 bus_options: {qos: 3} # fault: use 0, 1 or 2
 classes:
-  - {name: command, keys: 10} # fault: means nothing for commands
+  - {name: command, key_order: zipf} # fault: means nothing for commands
   - {name: hint, deletes: 5%} # fault: only a state class deletes keys
 subscribers:
   - {name: a, buffer: {limit: 1, on_full: reject, reconnect: 1s}} # fault: needs on_full: disconnect

@@ -1,0 +1,87 @@
+package scenario
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/dustin/go-humanize"
+)
+
+// Messages are real payloads, which the events of a class carry in turn.
+type Messages []string
+
+// Lines returns the messages of a class, or nil if its payloads are made up.
+func (c Class) Lines() []string {
+	if c.Messages == nil {
+		return nil
+	}
+	return *c.Messages
+}
+
+// PayloadOf returns the size of a class's payloads: their mean, if it has a body.
+func (s Scenario) PayloadOf(c Class) Size {
+	switch lines := c.Lines(); {
+	case len(lines) > 0:
+		return (bytesIn(lines) + Size(len(lines))/2) / Size(len(lines))
+	case c.Payload != nil:
+		return *c.Payload
+	case s.Payload != nil:
+		return *s.Payload
+	}
+	return defaultPayload
+}
+
+func bytesIn(lines []string) (size Size) {
+	for _, line := range lines {
+		size += Size(len(line))
+	}
+	return size
+}
+
+var errBodiesTooLarge = fmt.Errorf("the bodies are past the limit of %v or %s lines in all; keep a sample, since the lines are used in turn",
+	maxBodySize, humanize.Comma(maxBodyLines))
+
+// readBodies fills in the messages of each class that names a body and has none.
+func (c *checker) readBodies(s Scenario, open opener) {
+	size, lines := Size(0), 0
+	for i := range s.Classes {
+		class, at := &s.Classes[i], item("classes", i).at("messages")
+		if class.Body != "" {
+			at = item("classes", i).at("body")
+		}
+		if class.Body != "" && class.Messages == nil {
+			name, data, err := open(class.Body, bodyFile)
+			if err != nil {
+				c.addf(at, "%v", err)
+				continue
+			}
+			if class.Messages, err = parseBody(data); err != nil {
+				c.addf(at, "%v", inFile(name, err))
+				return // or one large, faulty file could be read once for every class
+			}
+		}
+		c.refuse(class.Messages != nil && len(class.Lines()) == 0, at, "has no message; add one, or leave it out")
+		size, lines = size+bytesIn(class.Lines()), lines+len(class.Lines())
+		if size > maxBodySize || lines > maxBodyLines {
+			c.addf(at, "%v", errBodiesTooLarge)
+			return
+		}
+	}
+}
+
+func parseBody(data []byte) (*Messages, error) {
+	text, err := decodeText(data)
+	if err != nil {
+		return nil, err
+	}
+	var messages Messages
+	for line := range strings.SplitSeq(text, "\n") {
+		if strings.TrimSpace(line) == "" {
+			continue
+		}
+		if messages = append(messages, line); len(messages) > maxBodyLines {
+			return nil, errBodiesTooLarge
+		}
+	}
+	return &messages, nil
+}

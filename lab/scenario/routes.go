@@ -1,0 +1,234 @@
+package scenario
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+)
+
+// TopicOf returns the topic that a class is published to.
+func (s Scenario) TopicOf(c Class) string { return cmp.Or(c.Topic, s.Topic, defaultTopic) }
+
+// TopicsOf returns the topics that a subscriber subscribes to. The result may
+// share memory with it.
+func (s Scenario) TopicsOf(sub Subscriber) []string {
+	if len(sub.Topics) > 0 {
+		return sub.Topics
+	}
+	return []string{s.TopicOf(Class{})}
+}
+
+// Receives reports whether a subscriber subscribes to the topic of a class.
+func (s Scenario) Receives(sub Subscriber, c Class) bool {
+	return slices.Contains(s.TopicsOf(sub), s.TopicOf(c))
+}
+
+func (s Scenario) receivesKind(sub Subscriber, kind Kind) bool {
+	return slices.ContainsFunc(s.Classes, func(c Class) bool { return c.Kind == kind && s.Receives(sub, c) })
+}
+
+// subscriberNamed returns an index in Subscribers, or -1.
+func (s Scenario) subscriberNamed(name string) int {
+	return slices.IndexFunc(s.Subscribers, func(sub Subscriber) bool { return sub.Name == name })
+}
+
+// loadClasses names the classes that the phases publish, and not a stage.
+func (s Scenario) loadClasses() (names []string) {
+	for _, c := range s.classes() {
+		if c.From == "" {
+			names = append(names, c.Name)
+		}
+	}
+	return names
+}
+
+// parents lists, for each class, those whose events it follows. Both are indexes
+// in Classes.
+func (s Scenario) parents() [][]int {
+	parents := make([][]int, len(s.Classes))
+	for i, c := range s.Classes {
+		if c.From == "" {
+			continue
+		}
+		producer := s.subscriberNamed(c.From)
+		for j, parent := range s.Classes {
+			if producer >= 0 && s.Receives(s.Subscribers[producer], parent) {
+				parents[i] = append(parents[i], j)
+			}
+		}
+	}
+	return parents
+}
+
+// upstreamFirst orders the classes so that each comes after its parents. If there
+// is no such order, it returns a cycle in its place, each class before its child.
+func upstreamFirst(parents [][]int) (order, cycle []int) {
+	var visit func(class int, children []int)
+	visit = func(class int, children []int) {
+		if cycle != nil || slices.Contains(order, class) {
+			return
+		}
+		if i := slices.Index(children, class); i >= 0 {
+			cycle = slices.Clone(children[i:])
+			slices.Reverse(cycle[1:])
+			return
+		}
+		for _, parent := range parents[class] {
+			visit(parent, append(children, class))
+		}
+		order = append(order, class)
+	}
+	for class := range parents {
+		visit(class, nil)
+	}
+	if cycle != nil {
+		return nil, cycle
+	}
+	return order, nil
+}
+
+// routes checks that every event has somewhere to go, and comes to an end. It
+// reports whether the stages can be followed.
+func (c *checker) routes(s Scenario) bool {
+	if c.trusts("topic", "topics", "classes", "subscribers") && len(s.Subscribers) > 0 {
+		c.topics(s)
+	}
+	for i, class := range s.Classes {
+		at := item("classes", i).at("from")
+		if class.From == "" {
+			continue
+		} else if producer := s.subscriberNamed(class.From); producer < 0 {
+			c.addf(at, "there is no subscriber %s; %s", quote(class.From), c.suggest(class.From, s.names("subscribers")))
+		} else if s.Subscribers[producer].Count != 0 {
+			c.addf(at, "%s has a count, so each copy would publish the same events; give it members in place of that", quote(class.From))
+		}
+	}
+	parents := s.parents()
+	order, cycle := upstreamFirst(parents)
+	if cycle != nil {
+		c.cycle(s, cycle)
+		return false
+	}
+	depth := make([]int, len(s.Classes))
+	for _, class := range order {
+		for _, parent := range parents[class] {
+			depth[class] = max(depth[class], depth[parent]+1)
+		}
+		if depth[class] > maxStages {
+			c.atMost(item("classes", class).at("from"), "stages in a row", float64(depth[class]), maxStages, "merge those that are never slow")
+			return false
+		}
+	}
+	return true
+}
+
+func (c *checker) topics(s Scenario) {
+	var published []string
+	for _, class := range s.Classes {
+		if topic := s.TopicOf(class); !slices.Contains(published, topic) {
+			published = append(published, topic)
+		}
+	}
+	before, heard := c.count, map[string]bool{}
+	for i, sub := range s.Subscribers {
+		at := item("subscribers", i).at("topics")
+		for n, topic := range s.TopicsOf(sub) {
+			heard[topic] = true
+			switch {
+			case slices.Index(sub.Topics, topic) >= 0 && slices.Index(sub.Topics, topic) < n:
+				c.addf(at.index(n), "%s is listed twice; keep one", quote(topic))
+			case slices.Contains(published, topic):
+			case len(sub.Topics) == 0:
+				c.addf(at, "is missing, and no class is published to the scenario's topic, %s; add one, as in topics: [%s]", quote(topic), bare(published[0]))
+			default:
+				c.addf(at.index(n), "no class is published to %s; %s", quote(topic), c.suggest(topic, published))
+			}
+		}
+	}
+	if c.count > before {
+		return // a slip in a subscriber's topic also leaves a class unheard
+	}
+	for i, class := range s.Classes {
+		if topic := s.TopicOf(class); !heard[topic] {
+			c.addf(item("classes", i).at("topic"), "nobody subscribes to %s; add it to a subscriber's topics, or remove the class", quote(topic))
+		}
+	}
+}
+
+func (c *checker) cycle(s Scenario, cycle []int) {
+	var steps []string
+	for _, i := range cycle {
+		steps = append(steps, bare(s.Classes[i].From), bare(s.Classes[i].Name))
+	}
+	c.addf(item("classes", cycle[0]).at("from"), "events would go round for ever (%s); give the class a topic that does not lead back to %s",
+		strings.Join(append(steps, steps[0]), " > "), quote(s.Classes[cycle[0]].From))
+}
+
+// A flow is how large a run can grow through its resends and stages.
+type flow struct {
+	sends     float64   // at most, if every attempt is made
+	amplifier place     // what adds most to them
+	keys      []float64 // by class, of all tenants
+}
+
+// flow needs a scenario with no cycle.
+func (s Scenario) flow() flow {
+	events, recorded := s.plannedByClass(), s.recordedKeys()
+	sends := make([]float64, len(s.Classes))
+	f := flow{keys: make([]float64, len(s.Classes))}
+	parents := s.parents()
+	order, _ := upstreamFirst(parents)
+	var most float64
+	for _, i := range order {
+		class, at := s.Classes[i], item("classes", i).at("from")
+		sends[i], f.keys[i] = events[i], events[i] // a command without keys has one of its own
+		if class.Keys != 0 {
+			// Any class may draw the key of a row that names no class.
+			f.keys[i] = (float64(class.Keys) + recorded[class.Name] + recorded[""]) * float64(max(1, len(s.Tenants)))
+		}
+		if class.Resend != nil {
+			sends[i] *= float64(class.Resend.Attempts)
+			at = item("classes", i).at("resend", "attempts")
+		}
+		for _, parent := range parents[i] {
+			sends[i] += sends[parent]
+			f.keys[i] += f.keys[parent]
+		}
+		f.sends += sends[i]
+		if added := sends[i] - events[i]; added > most {
+			most, f.amplifier = added, at
+		}
+	}
+	return f
+}
+
+// plannedByClass is how many events of each class the phases expect to publish.
+func (s Scenario) plannedByClass() []float64 {
+	events, f := make([]float64, len(s.Classes)), s.finder()
+	index := map[string]int{}
+	for i, class := range s.Classes {
+		index[class.Name] = i
+	}
+	for _, p := range s.Phases {
+		drawn, classes := p.planned(), s.Classes
+		for _, a := range p.Recorded {
+			if i, named := index[a.Class]; named {
+				events[i]++
+				drawn--
+			}
+		}
+		if len(p.Set) > 0 {
+			classes = s.during(f, p.Set, func(string, error) {}).Classes
+		}
+		var shares float64
+		for _, class := range classes {
+			shares += class.Share
+		}
+		for i, class := range classes {
+			if class.Share > 0 {
+				events[i] += drawn * class.Share / shares
+			}
+		}
+	}
+	return events
+}
