@@ -18,23 +18,30 @@ var (
 // ErrClosed is returned for a call made after [DB.Close].
 var ErrClosed = errors.New("the store is closed")
 
-// An Option changes a limit of [Open].
+// An Option changes what [Open] does.
 type Option func(*limits)
 
 type limits struct {
 	bytes   int64
 	waiting int
+	salvage bool
 }
 
 // MaxBytes bounds the size of the commands in all queues together: past it,
-// Put returns [mailbox.ErrStoreFull] until some are removed. The file is
-// larger than its commands, and reuses freed room but never shrinks. Without
-// this option the disk is the bound.
+// Put returns [mailbox.ErrStoreFull] until some are removed, and
+// [mailbox.ErrTooLarge] as well for a command that is over the bound by itself.
+// The file is larger than its commands, and reuses freed room but never shrinks.
+// Without this option the disk is the bound.
 func MaxBytes(n int64) Option { return func(l *limits) { l.bytes = n } }
 
 // MaxWaiting bounds the calls that may wait for the next commit. One more is
 // refused at once with [mailbox.ErrStoreFull]. The default is 4,096.
 func MaxWaiting(n int) Option { return func(l *limits) { l.waiting = n } }
+
+// Salvage lets [Open] accept a file in which commands have been altered or have
+// vanished. Those that fail their checksum are set aside, and the rest run.
+// Damage to the file's structure, or to what [DB.Once] keeps, is still refused.
+func Salvage() Option { return func(l *limits) { l.salvage = true } }
 
 // DB is an open store file. It is safe for concurrent use.
 type DB struct {
@@ -67,7 +74,7 @@ func Open(path string, options ...Option) (*DB, error) {
 		return nil, db.named(errors.New("MaxBytes and MaxWaiting must be above zero"))
 	}
 	var err error
-	if db.file, err = openFile(path); err != nil {
+	if db.file, err = openFile(path, db.limits.salvage); err != nil {
 		return nil, db.named(err)
 	}
 	go db.commitUntilClosed()

@@ -20,7 +20,8 @@ import (
 	"github.com/pressurelab/pressurelab/lab/mailbox"
 )
 
-// Format 1 is a bbolt file with four buckets. All but the first are tables.
+// Format 1 is a bbolt file with these buckets. All but the first are tables.
+// The last is made when it is needed.
 const (
 	format = 1
 
@@ -28,6 +29,7 @@ const (
 	commandsBucket = "commands"    // queue and position: a command
 	appliedBucket  = "applied"     // the ID given to Once: nothing
 	valuesBucket   = "values"      // what effects have set
+	asideBucket    = "unreadable"  // queue and position: a command and why it was set aside
 
 	formatKey = "format"
 )
@@ -35,15 +37,23 @@ const (
 // lockWait is long enough for a process that was just killed to let go.
 const lockWait = 500 * time.Millisecond
 
+// longFreelist is the number of free pages past which commits stop writing their
+// list, which after a drained backlog would be most of every commit. bbolt then
+// walks the file for them at Open and after each failed commit, so a short list,
+// as on a full disk, is better kept.
+const longFreelist = 1000
+
 // A file is the open bbolt file and its index, for use by one goroutine.
 type file struct {
 	bolt   *bbolt.DB
 	index  index
 	broken error // why nothing more may be done with the file
 	wedged bool  // bbolt panicked, and may hold its own locks for ever
+
+	unlisted bool // the last commit may have left out the free list
 }
 
-func openFile(path string) (*file, error) {
+func openFile(path string, salvage bool) (*file, error) {
 	info, err := os.Stat(path)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
@@ -65,14 +75,19 @@ func openFile(path string) (*file, error) {
 	if f.bolt, err = openBolt(path, false); err != nil {
 		return nil, err
 	}
-	if err := f.transact((*transaction).verify); err != nil {
+	if err := f.transact(func(t *transaction) error { return t.verify(salvage) }); err != nil {
 		return nil, errors.Join(err, f.close())
 	}
+	f.unlisted = f.bolt.Stats().FreePageN > longFreelist
 	return f, nil
 }
 
 func openBolt(path string, readOnly bool) (*bbolt.DB, error) {
-	bolt, err := bbolt.Open(path, 0o600, &bbolt.Options{ReadOnly: readOnly, Timeout: lockWait, NoStatistics: true})
+	bolt, err := bbolt.Open(path, 0o600, &bbolt.Options{
+		ReadOnly: readOnly, Timeout: lockWait,
+		FreelistType:   bbolt.FreelistMapType, // the default is copied whole at each commit
+		NoFreelistSync: true,                  // or opening could write; each commit decides anew
+	})
 	var errno syscall.Errno
 	switch {
 	case err == nil, errors.As(err, &errno):
@@ -183,13 +198,19 @@ func (f *file) transact(do func(*transaction) error) (err error) {
 	t, id := &transaction{tx: tx, index: &f.index}, tx.ID()
 	if err = do(t); err != nil || !t.changed {
 		err = errors.Join(err, tx.Rollback())
-	} else if err = tx.Commit(); err != nil {
+	} else if err = f.commit(tx); err != nil {
 		err = f.failedCommit(id, err)
 	}
 	if err != nil {
 		t.undoIndex()
 	}
 	return err
+}
+
+func (f *file) commit(tx *bbolt.Tx) error {
+	f.unlisted = f.bolt.Stats().FreePageN > longFreelist
+	f.bolt.NoFreelistSync = f.unlisted
+	return tx.Commit()
 }
 
 // failedCommit works out what became of transaction id. bbolt publishes a
@@ -218,6 +239,12 @@ func outOfRoom(err error) bool {
 func (f *file) close() error {
 	if f.wedged {
 		return f.broken
+	}
+	if f.broken == nil && f.unlisted {
+		// The first release reads only a file with a free list. Failing to write
+		// one, as on a full disk, loses nothing.
+		f.bolt.NoFreelistSync = false
+		_ = f.bolt.Update(func(*bbolt.Tx) error { return nil })
 	}
 	return f.bolt.Close()
 }

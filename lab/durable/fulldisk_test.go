@@ -4,6 +4,7 @@ package durable_test
 
 import (
 	"os"
+	"slices"
 	"syscall"
 	"testing"
 	"testing/synctest"
@@ -42,10 +43,13 @@ func TestAFullDiskRejectsWhatDoesNotFitAndNothingElse(t *testing.T) {
 		putHuge()
 		assertUntouched(t, path, before)
 		behindAStall(t, db, func() { assert.NoError(t, queue.Remove(t.Context(), []string{"a"})) }, putHuge)()
+		n, err := queue.Put(t.Context(), slices.Concat(commands("c", "d"), huge, commands("e")))
+		assert.Equal(t, 2, n, "those before the one that does not fit")
+		assert.ErrorIs(t, err, mailbox.ErrStoreFull)
 		resume()
 
 		must(queue.Put(t.Context(), huge))
 		require.NoError(t, db.Close())
-		assert.Equal(t, []string{"b", "huge"}, held(t, open(t, path).Queue("q")))
+		assert.Equal(t, []string{"b", "c", "d", "huge"}, held(t, open(t, path).Queue("q")))
 	})
 }

@@ -66,15 +66,12 @@ func checkPages(path string, pageSize int) error {
 	if have := uint64(info.Size()) / c.pageSize; have < m.Pages || m.Pages < 2 {
 		return damaged("it is cut short: %d of its %d pages are there", have, m.Pages)
 	}
-	if m.Freelist == noFreelist {
-		return damaged("it is a bbolt file without a free list, probably another program's")
-	}
 	c.claimed = make([]bool, m.Pages)
 	c.claimed[0], c.claimed[1] = true, true
-	if err := c.freelist(m.Freelist); err != nil {
-		return err
+	if _, _, err := c.tree(m.Root, 0); err != nil || m.Freelist == noFreelist {
+		return err // without a list, whatever is not in use is free
 	}
-	if _, _, err := c.tree(m.Root, 0); err != nil {
+	if err := c.freelist(m.Freelist); err != nil {
 		return err
 	}
 	if lost := slices.Index(c.claimed, false); lost >= 0 {

@@ -1,10 +1,13 @@
 package durable
 
 import (
-	"bytes"
 	"context"
+	"errors"
 	"fmt"
+	"hash/crc32"
 	"slices"
+
+	"go.etcd.io/bbolt"
 
 	"github.com/pressurelab/pressurelab/lab/internal/store/storecodec"
 	"github.com/pressurelab/pressurelab/lab/mailbox"
@@ -12,6 +15,8 @@ import (
 
 // maxName is the longest queue name, effect ID or key, in bytes.
 const maxName = 16 << 10
+
+const maxCommand = bbolt.MaxValueSize - crc32.Size
 
 func checkName(what, name string) error {
 	if len(name) > maxName {
@@ -22,6 +27,7 @@ func checkName(what, name string) error {
 
 // Queue returns the queue of that name, for one mailbox. The name is any text
 // of up to 16 KiB. A queue takes room in the file only while it holds commands.
+// It is a [mailbox.Quarantine].
 func (db *DB) Queue(name string) mailbox.Store { return queue{db, name} }
 
 type queue struct {
@@ -42,13 +48,30 @@ func (q queue) Put(ctx context.Context, records []mailbox.Record) (int, error) {
 	}
 	commands := make([]encoded, len(records))
 	for i, r := range records {
-		commands[i] = encoded{r.ID, storecodec.Append(nil, r)}
+		commands[i] = encoded{r.ID, storecodec.Append(make([]byte, 0, storecodec.MaxSize(r)+crc32.Size), r)}
 	}
+	return q.put(ctx, commands)
+}
+
+func (q queue) put(ctx context.Context, commands []encoded) (int, error) {
 	n, err := write(ctx, q.db, func(t *transaction) (int, error) { return q.add(t, commands) })
-	if err == nil && n < len(commands) {
-		err = q.db.named(fmt.Errorf("%w: its commands may take up %d bytes", mailbox.ErrStoreFull, q.db.limits.bytes))
+	switch {
+	case errors.Is(err, mailbox.ErrStoreFull) && len(commands) > 1:
+		// A full disk fails a whole commit, so halving finds the command that does not fit.
+		half := len(commands) / 2
+		if n, err = q.put(ctx, commands[:half]); err != nil {
+			return n, err
+		}
+		n, err = q.put(ctx, commands[half:])
+		return half + n, err
+	case err != nil || n == len(commands):
+		return n, err
 	}
-	return n, err
+	err = fmt.Errorf("%w: its commands may take up %d bytes", mailbox.ErrStoreFull, q.db.limits.bytes)
+	if size, limit := int64(len(commands[n].value)), min(q.db.limits.bytes, maxCommand); size > limit {
+		err = fmt.Errorf("%w: it has %d bytes and the limit is %d, so for it the %w", mailbox.ErrTooLarge, size, limit, mailbox.ErrStoreFull)
+	}
+	return n, q.db.named(err)
 }
 
 // add stores commands up to the first that does not fit.
@@ -59,7 +82,7 @@ func (q queue) add(t *transaction, commands []encoded) (int, error) {
 		if _, held := t.index.queues[q.name][c.id]; held {
 			continue
 		}
-		if int64(len(c.value)) > q.db.limits.bytes-t.index.bytes {
+		if int64(len(c.value)) > min(q.db.limits.bytes-t.index.bytes, maxCommand) {
 			return i, nil
 		}
 		position := t.index.last + 1
@@ -74,43 +97,35 @@ func (q queue) add(t *transaction, commands []encoded) (int, error) {
 
 func (q queue) Remove(ctx context.Context, ids []string) error {
 	ids = slices.Clone(ids) // the commit may outlast the call
-	_, err := write(ctx, q.db, func(t *transaction) (none struct{}, _ error) {
-		stored := t.table(commandsBucket)
-		for _, id := range ids {
-			position, held := t.index.queues[q.name][id]
-			if !held {
-				continue
-			}
-			size, err := stored.remove(commandKey(q.name, position))
-			if err != nil {
-				return none, err
-			}
-			t.index.remove(q.name, id, size)
-			t.undo = append(t.undo, func() { t.index.add(q.name, id, position, size) })
-		}
-		return none, nil
-	})
+	_, err := write(ctx, q.db, func(t *transaction) (none struct{}, _ error) { return none, q.remove(t, ids...) })
 	return err
 }
 
+func (q queue) remove(t *transaction, ids ...string) error {
+	stored := t.table(commandsBucket)
+	for _, id := range ids {
+		position, held := t.index.queues[q.name][id]
+		if !held {
+			continue
+		}
+		size, err := stored.remove(commandKey(q.name, position))
+		if err != nil {
+			return err
+		}
+		t.index.remove(q.name, id, size)
+		t.undo = append(t.undo, func() { t.index.add(q.name, id, position, size) })
+	}
+	return nil
+}
+
 func (q queue) Load(ctx context.Context) ([]mailbox.Record, error) {
-	first := commandKey(q.name, 0)
-	prefix := first[:len(first)-positionSize]
 	return read(ctx, q.db, func(t *transaction) ([]mailbox.Record, error) {
 		records := make([]mailbox.Record, 0, len(t.index.queues[q.name]))
-		stored := t.table(commandsBucket)
-		cursor := stored.bucket.Cursor()
-		for key, sealed := cursor.Seek(first); bytes.HasPrefix(key, prefix); key, sealed = cursor.Next() {
-			value, _, err := stored.unseal(key, sealed)
-			if err != nil {
-				return nil, err
-			}
+		err := t.table(commandsBucket).scan(queuePrefix(q.name), func(_, value []byte) error {
 			record, err := storecodec.Decode(value)
-			if err != nil {
-				return nil, err
-			}
 			records = append(records, record)
-		}
-		return records, nil
+			return err
+		})
+		return records, err
 	})
 }

@@ -1,6 +1,7 @@
 package durable
 
 import (
+	"bytes"
 	"encoding/binary"
 	"hash/crc32"
 	"slices"
@@ -23,13 +24,17 @@ func (t *transaction) undoIndex() {
 }
 
 // verify reads every entry of the file, and builds the index on the way.
-func (t *transaction) verify() error {
-	for _, name := range []string{commandsBucket, appliedBucket, valuesBucket} {
+func (t *transaction) verify(salvage bool) error {
+	names := []string{appliedBucket, valuesBucket}
+	if t.table(asideBucket).bucket != nil {
+		names = append(names, asideBucket)
+	}
+	for _, name := range names {
 		if err := t.table(name).verify(); err != nil {
 			return err
 		}
 	}
-	return t.buildIndex()
+	return t.buildIndex(salvage)
 }
 
 // A table is a bucket that notices damage, which bbolt does not. Each value
@@ -71,10 +76,29 @@ func (t table) get(key []byte) ([]byte, error) {
 	return value, err
 }
 
-// add stores a value under a key that is not in use.
+// scan visits in order the entries whose keys start with prefix.
+func (t table) scan(prefix []byte, visit func(key, value []byte) error) error {
+	if t.bucket == nil {
+		return nil
+	}
+	cursor := t.bucket.Cursor()
+	for key, sealed := cursor.Seek(prefix); key != nil && bytes.HasPrefix(key, prefix); key, sealed = cursor.Next() {
+		value, _, err := t.unseal(key, sealed)
+		if err == nil {
+			err = visit(key, value)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// add stores a value under a key that is not in use. The checksum goes into
+// the value's spare capacity, if it has any.
 func (t table) add(key, value []byte) error {
 	sum := checksum(key, value)
-	if err := t.bucket.Put(key, binary.BigEndian.AppendUint32(slices.Clip(value), sum)); err != nil {
+	if err := t.bucket.Put(key, binary.BigEndian.AppendUint32(value, sum)); err != nil {
 		return err
 	}
 	t.owner.changed = true

@@ -20,7 +20,8 @@ import (
 //
 // If the store can be bounded, run the suite once more with a bound under 1,000
 // commands or 1 MB, so that it sees the store fill up. What survives a crash is
-// beyond it: that takes a process to kill.
+// beyond it: that takes a process to kill. A store that is a
+// [mailbox.Quarantine] is held to those promises too.
 func TestStore(t *testing.T, open func(t *testing.T) mailbox.Store) {
 	t.Helper()
 	for _, promise := range storePromises {
@@ -92,6 +93,8 @@ var storePromises = []struct {
 	{"Put keeps no reference to its records", storeKeepsNoReference},
 	{"a large batch is stored whole or up to where the store is full", storeCountsHonestly},
 	{"a cancelled Put says truly what it stored", storeCancelsHonestly},
+	{"a record that is too large costs no other its place", storeRefusesOneRecord},
+	{"a Quarantine keeps what is set aside until it is discarded", storeSetsAside},
 }
 
 // A storeModel makes each call on a store and on a plain list, compares the
@@ -151,17 +154,21 @@ func storeHolds(ctx context.Context, store mailbox.Store, want []mailbox.Record)
 	if err != nil {
 		return fmt.Errorf("then Load failed: %w", err)
 	}
+	return sameRecords("Load", got, want)
+}
+
+func sameRecords(method string, got, want []mailbox.Record) error {
 	show := func(r mailbox.Record) string {
 		return fmt.Sprintf("{ID %q, Class %q, Tenant %q, Key %q, Seq %d, At %v, %d bytes of Data %.20q}",
 			r.ID, r.Class, r.Tenant, r.Key, r.Seq, r.At.UTC(), len(r.Data), r.Data)
 	}
 	for i := range min(len(got), len(want)) {
 		if show(got[i]) != show(want[i]) || !bytes.Equal(got[i].Data, want[i].Data) {
-			return fmt.Errorf("then Load gave as record %d\n\t%s, want\n\t%s", i, show(got[i]), show(want[i]))
+			return fmt.Errorf("then %s gave as record %d\n\t%s, want\n\t%s", method, i, show(got[i]), show(want[i]))
 		}
 	}
 	if len(got) != len(want) {
-		return fmt.Errorf("then Load gave %d records, want %d", len(got), len(want))
+		return fmt.Errorf("then %s gave %d records, want %d", method, len(got), len(want))
 	}
 	return nil
 }

@@ -19,6 +19,7 @@ type listStore struct {
 	lie     string
 	records []mailbox.Record
 	removed []string
+	aside   []mailbox.Unreadable
 }
 
 func (s *listStore) Put(ctx context.Context, records []mailbox.Record) (n int, err error) {
@@ -37,6 +38,9 @@ func (s *listStore) Put(ctx context.Context, records []mailbox.Record) (n int, e
 			return len(records), nil
 		case s.lie == "stores on past a refusal":
 			err = refusal
+		case s.lie == "blames the first record for one that is too large" && errors.Is(refusal, mailbox.ErrTooLarge):
+			s.records = s.records[:len(s.records)-n]
+			return 0, refusal
 		default:
 			return n, refusal
 		}
@@ -53,6 +57,8 @@ func (s *listStore) add(r mailbox.Record) error {
 		room -= len(held.Data)
 	}
 	switch {
+	case len(r.Data) > 200_000 && s.lie != "knows only that it is full":
+		return mailbox.ErrTooLarge
 	case room < 0 && s.lie == "makes room by dropping the oldest":
 		s.records = s.records[2:]
 	case room < 0:
@@ -92,13 +98,50 @@ func (s *listStore) Load(context.Context) ([]mailbox.Record, error) {
 	return records, nil
 }
 
+func (s *listStore) SetAside(ctx context.Context, id string, cause error) error {
+	for _, r := range s.records {
+		if r.ID == id && s.lie != "deletes what it should set aside" {
+			s.aside = append(s.aside, mailbox.Unreadable{Record: r, Cause: cause.Error()})
+		}
+	}
+	if s.lie == "still loads what it set aside" {
+		return nil
+	}
+	return s.Remove(ctx, []string{id})
+}
+
+func (s *listStore) ListAside(context.Context) ([]mailbox.Unreadable, error) {
+	return slices.Clone(s.aside), nil
+}
+
+func (s *listStore) Discard(ctx context.Context, ids []string) error {
+	s.aside = slices.DeleteFunc(s.aside, func(u mailbox.Unreadable) bool { return slices.Contains(ids, u.ID) })
+	if s.lie == "discards a record that was put again" {
+		return s.Remove(ctx, ids)
+	}
+	return nil
+}
+
+func TestAStoreWithOnlyTheThreeMethodsAndNoErrTooLargePassesTheStoreSuite(t *testing.T) {
+	TestStore(t, func(*testing.T) mailbox.Store {
+		return struct{ mailbox.Store }{&listStore{lie: "knows only that it is full"}}
+	})
+}
+
 func TestAnHonestStorePassesTheStoreSuite(t *testing.T) {
 	TestStore(t, func(*testing.T) mailbox.Store { return new(listStore) })
 }
 
 func TestTheStoreSuiteCatchesAStoreThat(t *testing.T) {
 	const filling = "a large batch is stored whole or up to where the store is full"
+	const aside = "a Quarantine keeps what is set aside until it is discarded"
 	for lie, promise := range map[string]string{
+		"blames the first record for one that is too large": "a record that is too large costs no other its place",
+
+		"deletes what it should set aside":     aside,
+		"still loads what it set aside":        aside,
+		"discards a record that was put again": aside,
+
 		"has no list when empty":              "an empty store and empty batches are no error",
 		"rounds the time":                     "every field comes back as it was put",
 		"loads in order of ID":                "records load in the order in which they were put",

@@ -1,0 +1,99 @@
+package durable
+
+import (
+	"bytes"
+	"context"
+	"crypto/sha256"
+	"fmt"
+	"slices"
+
+	"github.com/pressurelab/pressurelab/lab/internal/store/storecodec"
+	"github.com/pressurelab/pressurelab/lab/mailbox"
+)
+
+var _ mailbox.Quarantine = queue{}
+
+func (q queue) SetAside(ctx context.Context, id string, cause error) error {
+	_, err := write(ctx, q.db, func(t *transaction) (none struct{}, _ error) {
+		position, held := t.index.queues[q.name][id]
+		if !held {
+			return none, nil
+		}
+		value, err := t.table(commandsBucket).get(commandKey(q.name, position))
+		if err != nil {
+			return none, err
+		}
+		record, err := storecodec.Decode(value)
+		if err != nil {
+			return none, err
+		}
+		if err := t.addAside(q.name, mailbox.Unreadable{Record: record, Cause: fmt.Sprint(cause)}); err != nil {
+			return none, err
+		}
+		return none, q.remove(t, id)
+	})
+	return err
+}
+
+func (q queue) ListAside(ctx context.Context) ([]mailbox.Unreadable, error) {
+	return read(ctx, q.db, func(t *transaction) (list []mailbox.Unreadable, err error) {
+		err = t.table(asideBucket).scan(queuePrefix(q.name), func(_, value []byte) error {
+			u, err := storecodec.DecodeAside(value)
+			list = append(list, u)
+			return err
+		})
+		return list, err
+	})
+}
+
+func (q queue) Discard(ctx context.Context, ids []string) error {
+	unwanted := make(map[string]bool, len(ids))
+	for _, id := range ids {
+		unwanted[id] = true
+	}
+	_, err := write(ctx, q.db, func(t *transaction) (none struct{}, _ error) {
+		aside := t.table(asideBucket)
+		var keys [][]byte // a cursor loses its place when a key is deleted under it
+		err := aside.scan(queuePrefix(q.name), func(key, value []byte) error {
+			u, err := storecodec.DecodeAside(value)
+			if unwanted[u.ID] {
+				keys = append(keys, bytes.Clone(key))
+			}
+			return err
+		})
+		for i := 0; i < len(keys) && err == nil; i++ {
+			_, err = aside.remove(keys[i])
+		}
+		return none, err
+	})
+	return err
+}
+
+// addAside puts u after all that the queue has set aside.
+func (t *transaction) addAside(queue string, u mailbox.Unreadable) error {
+	if _, err := t.tx.CreateBucketIfNotExists([]byte(asideBucket)); err != nil {
+		return err
+	}
+	t.index.last++
+	return t.table(asideBucket).add(commandKey(queue, t.index.last), storecodec.AppendAside(nil, u))
+}
+
+// A stray is an entry among the commands that cannot be read as one.
+type stray struct {
+	key, value []byte
+	cause      string
+}
+
+func (t *transaction) setStraysAside(strays []stray) error {
+	for _, s := range strays {
+		queue, _, _ := splitKey(s.key)
+		id := fmt.Sprintf("unreadable-%.8x", sha256.Sum256(slices.Concat(s.key, s.value)))
+		if err := t.addAside(queue, mailbox.Unreadable{Record: mailbox.Record{ID: id, Data: s.value}, Cause: s.cause}); err != nil {
+			return err
+		}
+		if err := t.table(commandsBucket).bucket.Delete(s.key); err != nil {
+			return err
+		}
+	}
+	return nil
+}
