@@ -154,8 +154,8 @@ func TestThePageInABrowser(t *testing.T) {
 		b.point(25.1 / 50) // nearer to the end of the window before
 		assert.Equal(t, []string{"25 s to 26 s · phase x · controlled mode · fault x"}, b.texts("#moment"))
 		assert.Equal(t, []string{
-			"arrivals5,000", "completions920", "observed122,400", "predicted122,400",
-			"p500.25 ms", "max25 s", "p9924.1 s", "p99 SLO500 ms", "oldest unserved update4 s", "SLO6 s", "mailbox1.5 KiB", "process heap3 MiB",
+			"arrivals5,000", "completions920", "at end122,400", "predicted122,400",
+			"p500.25 ms", "p9924.1 s", "max25 s", "p99 limit500 ms", "oldest unserved update4 s", "limit6 s", "mailbox1.5 KiB", "process heap3 MiB",
 		}, b.texts("figcaption li"))
 
 		b.point(-0.02)

@@ -1,7 +1,10 @@
 package html
 
 import (
+	"cmp"
+	"regexp"
 	"slices"
+	"strings"
 
 	"github.com/pressurelab/pressurelab/lab/report"
 	"github.com/pressurelab/pressurelab/lab/report/internal/layout"
@@ -20,16 +23,54 @@ type group struct {
 
 func (g group) worst() scenario.Member { return g.members[0] }
 
-// groupsOf gives each subscriber a group, the most troubled first. If that makes
-// too many, copies share one, and then so do the least troubled.
-func groupsOf(r *report.Report) (groups []group) {
-	members := r.Scenario.Members()
-	slices.SortStableFunc(members, func(a, b scenario.Member) int { return rank.Compare(standing(r, b), standing(r, a)) })
+// groupsOf gives each subscriber a group, the most troubled first.
+func groupsOf(r *report.Report, first ...string) []group {
+	singled := append(singledOut(r), first...)
+	return fold(ranked(r, singled), singled)
+}
 
+// singledOut lists the subscribers that the unmet checks name, in the checks' order.
+func singledOut(r *report.Report) (names []string) {
+	members := r.Scenario.Members()
+	for _, c := range r.Unmet() {
+		for _, m := range members {
+			if mentions(c.Detail, m.Name) && !slices.Contains(names, m.Name) {
+				names = append(names, m.Name)
+			}
+		}
+	}
+	return names
+}
+
+// mentions reports whether a check's words hold a name, alone or before a class,
+// and not as a part of a longer one.
+func mentions(words, name string) bool {
+	spelt := strings.TrimSuffix(strings.TrimPrefix(layout.Name(name), `"`), `"`)
+	return strings.Contains(words, spelt) && regexp.MustCompile(`(^|[ "])`+regexp.QuoteMeta(spelt)+`($|[ "/:;,])`).MatchString(words)
+}
+
+// ranked returns the subscribers: those singled out, and then the rest from the worst down.
+func ranked(r *report.Report, singled []string) []scenario.Member {
+	place := func(m scenario.Member) int {
+		if i := slices.Index(singled, m.Name); i >= 0 {
+			return i
+		}
+		return len(singled)
+	}
+	members := r.Scenario.Members()
+	slices.SortStableFunc(members, func(a, b scenario.Member) int {
+		return cmp.Or(place(a)-place(b), rank.Compare(standing(r, b), standing(r, a)))
+	})
+	return members
+}
+
+// fold makes groups of ranked subscribers. If there would be too many, the copies
+// that are not singled out share one, and then so do the least troubled.
+func fold(members []scenario.Member, singled []string) (groups []group) {
 	places := map[string]int{}
 	for _, m := range members {
 		name := m.Name
-		if len(members) > maxGroups {
+		if len(members) > maxGroups && !slices.Contains(singled, name) {
 			name = m.Group
 		}
 		if _, known := places[name]; !known {
@@ -53,6 +94,24 @@ func groupsOf(r *report.Report) (groups []group) {
 	}
 	rest.label = layout.Count(int64(len(rest.members))) + " others"
 	return append(groups[:maxGroups-1], rest)
+}
+
+// some names the first few groups, and counts the subscribers in the rest.
+func some(groups []group) string {
+	const few = 5
+	var labels []string
+	var more int
+	for i, g := range groups {
+		if i < few {
+			labels = append(labels, g.label)
+		} else {
+			more += len(g.members)
+		}
+	}
+	if more > 0 {
+		labels = append(labels, "and "+counted(more, "more subscribers"))
+	}
+	return strings.Join(labels, ", ")
 }
 
 func standing(r *report.Report, m scenario.Member) rank.Standing {

@@ -1,4 +1,4 @@
-// Package html draws a report as one page that opens offline.
+// Package html draws a report, or two side by side, as one page that opens offline.
 //
 // The verdict, the checks and the tables are written here, and need no script. The
 // time series travel in the page as JSON, and the embedded uPlot library draws them.
@@ -17,21 +17,30 @@ import (
 	"strings"
 
 	"github.com/pressurelab/pressurelab/lab/report"
+	"github.com/pressurelab/pressurelab/lab/report/compare"
 	"github.com/pressurelab/pressurelab/lab/report/internal/layout"
 )
 
 // Write writes a judged report as a self-contained page. If the page cannot be
 // made, it writes nothing.
-func Write(w io.Writer, r *report.Report) error {
+func Write(w io.Writer, r *report.Report) error { return render(w, "report.html", newPage(r)) }
+
+// WriteComparison writes a page that draws two judged reports on the same charts,
+// under what [compare.Reports] makes of them. Nil tolerances are the defaults.
+func WriteComparison(w io.Writer, before, after *report.Report, tolerances compare.Tolerances) error {
+	return render(w, "comparison.html", newComparisonPage(before, after, tolerances))
+}
+
+func render[P page | comparisonPage](w io.Writer, name string, p P) error {
 	var b bytes.Buffer
-	if err := pageTemplate.Execute(&b, newPage(r)); err != nil {
+	if err := templates.ExecuteTemplate(&b, name, p); err != nil {
 		return fmt.Errorf("draw the report: %w", err)
 	}
 	_, err := b.WriteTo(w)
 	return err
 }
 
-//go:embed page.html page.css timeline.js uplot
+//go:embed template page.css script uplot
 var assets embed.FS
 
 func asset[T ~string](name string) (T, error) {
@@ -39,7 +48,7 @@ func asset[T ~string](name string) (T, error) {
 	return T(content), err
 }
 
-var pageTemplate = template.Must(template.New("page.html").Funcs(template.FuncMap{
+var templates = template.Must(template.New("").Funcs(template.FuncMap{
 	"style":    asset[template.CSS],
 	"script":   asset[template.JS],
 	"file":     asset[string],
@@ -48,4 +57,4 @@ var pageTemplate = template.Must(template.New("page.html").Funcs(template.FuncMa
 	"quantity": layout.Quantity,
 	"ms":       func(m report.Millis) string { return layout.Quantity(float64(m), "ms") },
 	"upper":    func(v report.Verdict) string { return strings.ToUpper(string(v)) },
-}).ParseFS(assets, "page.html"))
+}).ParseFS(assets, "template/*.html"))

@@ -29,14 +29,20 @@ type mark struct {
 	Label       string
 }
 
+type lane struct {
+	Kind  string
+	Old   bool
+	Marks []mark
+}
+
 type timeline struct {
-	Ends   []float64
-	Phases []mark
-	Views  []struct {
-		Label              string
-		Notes              []string
-		Lines              map[string][]float64 // a gap reads as zero
-		Controlled, Faults []mark
+	Ends  []float64
+	Lanes []lane
+	Views []struct {
+		Label string
+		Notes []string
+		Lines map[string][]float64 // a gap reads as zero
+		Lanes []lane
 	}
 }
 
@@ -115,8 +121,10 @@ func TestCopiesShareAViewThatKeepsTheWorstOfThem(t *testing.T) {
 	require.Len(t, views, 1)
 	assert.Equal(t, []float64{1, 70, 1, 1}, views[0].Lines["queue"])
 	assert.Equal(t, []float64{100, 30, 100, 100}, views[0].Lines["completions"])
-	assert.Equal(t, []mark{{0.5, 2, "controlled mode"}, {3, 4, "controlled mode"}}, views[0].Controlled)
-	assert.Equal(t, []mark{{1, 2, "stall"}}, views[0].Faults)
+	assert.Equal(t, []lane{
+		{Kind: "mode", Marks: []mark{{0.5, 2, "controlled mode"}, {3, 4, "controlled mode"}}},
+		{Kind: "fault", Marks: []mark{{1, 2, "stall"}}},
+	}, views[0].Lanes)
 	assert.Contains(t, prose(page), "w × 1,000 dashboard 1,000,000 999,999 1 ")
 	assert.Contains(t, prose(page), "completed >99.9% unaccounted <0.1%")
 	assert.Contains(t, prose(page), "w-777/dashboard: 1 unaccounted")
@@ -170,7 +178,7 @@ func TestLongListsAreCutAndSaySo(t *testing.T) {
 func TestTheFinalDrainIsShownAsAPhase(t *testing.T) {
 	r := crowd(t, 1, "2s")
 	r.Windows = append(r.Windows, report.Window{Start: 2000, End: 2500})
-	assert.Equal(t, []mark{{0, 2, "steady"}, {2, 2.5, "(final drain)"}}, timelineOf(t, write(t, r)).Phases)
+	assert.Equal(t, []mark{{0, 2, "steady"}, {2, 2.5, "(final drain)"}}, timelineOf(t, write(t, r)).Lanes[0].Marks)
 }
 
 func TestARunThatEndedBeforeItsFirstWindowStillHasAPage(t *testing.T) {

@@ -88,15 +88,15 @@ func newLedger(r *report.Report, groups []group) (l ledger) {
 		cameAbout := slices.ContainsFunc(r.Conservation, func(a report.Account) bool { return a.Of(o) != 0 })
 		return !cameAbout && o != report.Completed && o != report.Unaccounted
 	})
-	var spared []string
+	var spared []group
 	for _, g := range groups {
 		b := newBook(r, g)
 		l.Books = append(l.Books, b)
 		if !b.Eventful {
-			spared = append(spared, b.Label)
+			spared = append(spared, g)
 		}
 	}
-	l.Spared = layout.Some(spared, 5, ", ")
+	l.Spared = some(spared)
 	return l
 }
 
@@ -117,38 +117,4 @@ func newBook(r *report.Report, g group) book {
 		b.Eventful = b.Eventful || a.Completed != a.Published
 	}
 	return b
-}
-
-// tenancy is how one subscriber served its tenants.
-type tenancy struct {
-	Subscriber string
-	Among      string // the group whose worst member it is, if it has others
-	Fairness   *report.Fairness
-	Rows       []row
-}
-
-// tenancies shows each group's worst member, since percentiles cannot be added up.
-func tenancies(r *report.Report, groups []group) (all []tenancy) {
-	for _, g := range groups {
-		name := g.worst().Name
-		t := tenancy{Subscriber: layout.Text(name)}
-		if len(g.members) > 1 {
-			t.Among = g.label
-		}
-		if i := slices.IndexFunc(r.Fairness, func(f report.Fairness) bool { return f.Subscriber == name }); i >= 0 {
-			t.Fairness = &r.Fairness[i]
-		}
-		for _, tenant := range r.Scenario.Tenants {
-			if part, ok := r.Total.Subscribers[name].Tenants[tenant.Name]; ok {
-				served := newRow(tenant.Name)
-				served.add(part.Published, part.Outcomes)
-				served.Age = part.AgeEnd
-				t.Rows = append(t.Rows, served)
-			}
-		}
-		if len(t.Rows) > 0 {
-			all = append(all, t)
-		}
-	}
-	return all
 }

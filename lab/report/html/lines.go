@@ -2,13 +2,13 @@ package html
 
 import (
 	"math"
-	"time"
+	"slices"
 
 	"github.com/pressurelab/pressurelab/lab/report"
 	"github.com/pressurelab/pressurelab/lab/scenario"
 )
 
-// figure is one line of the timeline. Its key is its name in timeline.js.
+// figure is one line of the timeline.
 type figure struct {
 	key      string
 	of       func(*report.Sample) float64
@@ -43,9 +43,8 @@ func age(s *report.Sample, percentile report.Millis) float64 {
 	return float64(percentile)
 }
 
-// measured returns a group's worst figures, step by step.
-func measured(g group, steps []step) map[string]series {
-	lines := map[string]series{}
+// addFigures adds a group's worst figures, step by step.
+func (l lines) addFigures(r *report.Report, g group, steps []step) {
 	var sample report.Sample // one for all, since it escapes
 	for _, s := range steps {
 		values := make([][]float64, len(figures)) // by figure, then by window
@@ -63,10 +62,23 @@ func measured(g group, steps []step) map[string]series {
 			}
 		}
 		for f, fig := range figures {
-			lines[fig.key] = append(lines[fig.key], fig.overStep(s, values[f]))
+			l.add(fig.key, fig.overStep(s, values[f]))
 		}
 	}
-	return lines
+	if !getsState(r, g) {
+		delete(l, "staleness")
+	}
+}
+
+// getsState reports whether the group was sent anything that can go stale.
+func getsState(r *report.Report, g group) bool {
+	members, state := g.names(), map[string]bool{}
+	for _, class := range r.Scenario.Classes {
+		state[class.Name] = class.Kind == scenario.State
+	}
+	return slices.ContainsFunc(r.Conservation, func(a report.Account) bool {
+		return members[a.Subscriber] && state[a.Class] && a.Published > 0
+	})
 }
 
 // higher is max, except that any value beats an absent one.
@@ -106,64 +118,4 @@ func peakHeap(s step) float64 {
 		}
 	}
 	return highest
-}
-
-// limits are the tightest bounds on a subscriber at some time. Each may be absent.
-type limits struct{ age, staleness, queue float64 }
-
-// addLimits adds a line for each limit, over the steps in which it binds the member.
-func addLimits(lines map[string]series, r *report.Report, m scenario.Member, steps []step) {
-	plans := map[string]scenario.Phase{}
-	for _, plan := range r.Scenario.Phases {
-		plans[plan.Name] = plan
-	}
-	var phaseStart report.Millis
-	for i, s := range steps {
-		if i > 0 && s[0].Phase != steps[i-1][0].Phase {
-			phaseStart = s.start()
-		}
-		l := limits{absent, absent, absent}
-		if plan, ok := plans[s[0].Phase]; ok {
-			l.promise(r.Scenario.SLO, m.Role, plan.Role, (s.start() - phaseStart).Duration())
-			l.expect(plan.Expect.For(m)[""])
-		}
-		l.expect(r.Scenario.Expect.For(m)[""])
-		lines["ageLimit"] = append(lines["ageLimit"], l.age)
-		lines["stalenessLimit"] = append(lines["stalenessLimit"], l.staleness)
-		lines["queueLimit"] = append(lines["queueLimit"], l.queue)
-	}
-}
-
-// promise applies the SLOs that hold at a time since the start of a phase.
-func (l *limits) promise(slo scenario.SLO, health scenario.Health, phase scenario.Role, since time.Duration) {
-	switch {
-	case health != scenario.Slow:
-		if phase != scenario.Warmup {
-			l.age = objective(slo.HealthyAgeP99)
-		}
-	case phase == scenario.Controlled && (slo.Settle == nil || since >= *slo.Settle):
-		l.age, l.staleness = objective(slo.ControlledAgeP99), objective(slo.ControlledStaleness)
-	case phase == scenario.Recovery && slo.Recovery.Within > 0 && since >= slo.Recovery.Within:
-		l.age, l.queue = objective(slo.Recovery.AgeP99), float64(slo.Recovery.Queue)
-	}
-}
-
-// objective is absent for an SLO of zero, which has nothing to judge.
-func objective(d time.Duration) float64 {
-	if d == 0 {
-		return absent
-	}
-	return float64(report.ToMillis(d))
-}
-
-func (l *limits) expect(e scenario.Limits) {
-	if e.AgeP99 != nil {
-		l.age = lower(l.age, float64(report.ToMillis(*e.AgeP99)))
-	}
-	if e.Staleness != nil {
-		l.staleness = lower(l.staleness, float64(report.ToMillis(*e.Staleness)))
-	}
-	if e.QueueMax != nil {
-		l.queue = lower(l.queue, float64(*e.QueueMax))
-	}
 }

@@ -10,7 +10,7 @@ import (
 	"github.com/pressurelab/pressurelab/lab/report/internal/layout"
 )
 
-// page is what page.html is given.
+// page is what report.html is given.
 type page struct {
 	*report.Report
 	Title    string
@@ -28,7 +28,7 @@ func newPage(r *report.Report) page {
 	groups := groupsOf(r)
 	return page{
 		Report:   r,
-		Title:    layout.Text(cmp.Or(r.Scenario.Name, "unnamed scenario")),
+		Title:    title(r),
 		Summary:  summary(r),
 		Timeline: newTimeline(r, groups),
 		Ledger:   newLedger(r, groups),
@@ -37,6 +37,8 @@ func newPage(r *report.Report) page {
 		Setting:  setting(r),
 	}
 }
+
+func title(r *report.Report) string { return layout.Text(cmp.Or(r.Scenario.Name, "unnamed scenario")) }
 
 // Passed returns the checks that Unmet leaves out.
 func (p page) Passed() []report.Check {

@@ -34,7 +34,7 @@ func TestAThousandSubscribersForAnHourMakeASmallPageThatFitsAPhone(t *testing.T)
 	assert.True(t, b.fitsItsWidth())
 	b.do(chromedp.EmulateViewport(desk, tall))
 	b.point(1805.0 / 3600) // a pixel is nearly four seconds wide
-	assert.Contains(t, b.texts("figcaption li"), "observed999,999")
+	assert.Contains(t, b.texts("figcaption li"), "at end999,999")
 }
 
 func TestTheReferenceProfileShowsItsBacklogAtTheEndOfOverload(t *testing.T) {
@@ -45,7 +45,7 @@ func TestTheReferenceProfileShowsItsBacklogAtTheEndOfOverload(t *testing.T) {
 	b.point(float64((overload.End - 500) / r.Windows[len(r.Windows)-1].End))
 
 	assert.Equal(t, []string{"84 s to 85 s · overload"}, b.texts("#moment"))
-	assert.Contains(t, b.texts("figcaption li"), "observed"+layout.Count(overload.Subscribers["slow_c"].QueueEnd))
+	assert.Contains(t, b.texts("figcaption li"), "at end"+layout.Count(overload.Subscribers["slow_c"].QueueEnd))
 
 	if *screenshot != "" {
 		b.do(chromedp.EmulateViewport(desk, ask[int64](b, "Math.ceil(document.querySelector('#conservation').offsetTop) - 20")))
@@ -80,7 +80,7 @@ func TestChoosingASubscriberShowsItsLines(t *testing.T) {
 	b.open(r, desk)
 	b.do(chromedp.SendKeys(chromedp.CSS("select"), "s2"))
 	b.point(0.5)
-	assert.Contains(t, b.texts("figcaption li"), "observed70")
+	assert.Contains(t, b.texts("figcaption li"), "at end70")
 }
 
 func TestNoTwoLinesOrOutcomesDifferByColourAlone(t *testing.T) {

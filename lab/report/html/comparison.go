@@ -1,0 +1,159 @@
+package html
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/pressurelab/pressurelab/lab/report"
+	"github.com/pressurelab/pressurelab/lab/report/compare"
+	"github.com/pressurelab/pressurelab/lab/report/internal/layout"
+	"github.com/pressurelab/pressurelab/lab/scenario"
+)
+
+// comparisonPage is what comparison.html is given.
+type comparisonPage struct {
+	*compare.Comparison
+	Title    string
+	Runs     []side
+	Timeline timeline
+}
+
+// side is one of the two runs.
+type side struct {
+	Name    string
+	Verdict report.Verdict
+	Summary []string
+}
+
+func newComparisonPage(before, after *report.Report, tolerances compare.Tolerances) comparisonPage {
+	c := compare.Reports(before, after, tolerances)
+	old, now := pairedGroups(before, after, regressed(c))
+	return comparisonPage{
+		Comparison: c,
+		Title:      strings.Join(slices.Compact([]string{title(before), title(after)}), " → "),
+		Runs:       []side{{"old", before.Verdict, summary(before)}, {"new", after.Verdict, summary(after)}},
+		Timeline:   overlay(newTimeline(before, old), newTimeline(after, now)),
+	}
+}
+
+// Headline is the comparison's verdict, in the words of its text.
+func (p comparisonPage) Headline() string {
+	return map[report.Verdict]string{report.Pass: "NO REGRESSION", report.Fail: "REGRESSED", report.Inconclusive: "INCONCLUSIVE"}[p.Verdict()]
+}
+
+// Text is the comparison as the command prints it.
+func (p comparisonPage) Text() (string, error) {
+	var text strings.Builder
+	err := p.WriteText(&text)
+	return text.String(), err
+}
+
+// Changes lists the settings that differ.
+func (p comparisonPage) Changes() list {
+	return listOf("What was changed", slices.Concat(p.Scenario, p.Machine), func(d compare.Difference) string {
+		return layout.Text(d.Path + ": " + cmp.Or(d.Old, "not set") + " → " + cmp.Or(d.New, "not set"))
+	})
+}
+
+// regressed names the first subscriber that got worse past a tolerance, if any. It
+// needs a view of its own, though it may have failed no check.
+func regressed(c *compare.Comparison) []string {
+	for _, m := range c.Moves {
+		if m.Regressed && m.Subscriber != "" {
+			return []string{m.Subscriber}
+		}
+	}
+	return nil
+}
+
+// pairedGroups returns the groups of two runs, each opposite its counterpart.
+// Where a run has no such subscribers, its group is empty.
+func pairedGroups(before, after *report.Report, first []string) (old, now []group) {
+	candidates, paired := ranked(before, nil), map[string]bool{}
+	for _, g := range groupsOf(after, first...) {
+		counterpart := g.among(candidates)
+		maps.Copy(paired, counterpart.names())
+		if len(counterpart.members) == 0 {
+			g.label += " (new only)"
+		}
+		old, now = append(old, counterpart), append(now, g)
+	}
+	gone := slices.DeleteFunc(candidates, func(m scenario.Member) bool { return paired[m.Name] })
+	for _, g := range fold(gone, nil) {
+		old, now = append(old, g), append(now, group{label: g.label + " (old only)"})
+	}
+	return old, now
+}
+
+// among finds the group's subscribers in another run: by name or, if their
+// copies are numbered otherwise there, by declaration.
+func (g group) among(members []scenario.Member) group {
+	names, declared := g.names(), map[string]bool{}
+	for _, m := range g.members {
+		declared[m.Group] = true
+	}
+	same := slices.DeleteFunc(slices.Clone(members), func(m scenario.Member) bool { return !names[m.Name] })
+	if len(same) == 0 {
+		same = slices.DeleteFunc(slices.Clone(members), func(m scenario.Member) bool { return !declared[m.Group] })
+	}
+	return group{label: g.label, members: same}
+}
+
+// overlay puts two timelines with the same number of views on one time axis. A
+// step ends wherever one of either run does, so neither's figures are blended.
+func overlay(old, now timeline) timeline {
+	edges := slices.Compact(slices.Sorted(slices.Values(slices.Concat(old.Starts, old.Ends, now.Starts, now.Ends))))
+	if len(edges) < 2 {
+		return timeline{}
+	}
+	t := timeline{Compared: true, Starts: edges[:len(edges)-1], Ends: edges[1:], Lanes: now.Lanes}
+	both := func(oldLines, newLines lines) lines {
+		all := lines{}
+		for key, values := range oldLines {
+			all["old "+key] = old.sample(values, t.Starts)
+		}
+		for key, values := range newLines {
+			all[key] = now.sample(values, t.Starts)
+		}
+		return all
+	}
+	t.Lines = both(old.Lines, now.Lines)
+	if !slices.Equal(old.Lanes[0].Marks, now.Lanes[0].Marks) {
+		t.Lanes = append(t.Lanes, aged(old.Lanes)...)
+	}
+	for i, v := range now.Views {
+		was := old.Views[i]
+		v.Lines, v.Lanes = both(was.Lines, v.Lines), append(v.Lanes, aged(was.Lanes)...)
+		for _, note := range was.Notes {
+			if !slices.Contains(v.Notes, note) {
+				v.Notes = append(v.Notes, "Old run: "+note)
+			}
+		}
+		t.Views = append(t.Views, v)
+	}
+	return t
+}
+
+// sample reads one of the timeline's lines at each of the instants.
+func (t timeline) sample(values series, instants []float64) series {
+	sampled := make(series, len(instants))
+	for i, at := range instants {
+		step, atItsEnd := slices.BinarySearch(t.Ends, at)
+		if atItsEnd {
+			step++
+		}
+		if sampled[i] = absent; step < len(values) {
+			sampled[i] = values[step]
+		}
+	}
+	return sampled
+}
+
+func aged(lanes []lane) []lane {
+	for i := range lanes {
+		lanes[i].Old = true
+	}
+	return lanes
+}

@@ -1,0 +1,68 @@
+package html
+
+import (
+	"time"
+
+	"github.com/pressurelab/pressurelab/lab/report"
+	"github.com/pressurelab/pressurelab/lab/scenario"
+)
+
+// limits are the tightest bounds on a subscriber at some time. Each may be absent.
+type limits struct{ age, staleness, queue float64 }
+
+// addLimits adds a line for each limit, over the steps in which it binds the member.
+func (l lines) addLimits(r *report.Report, m scenario.Member, steps []step) {
+	plans := map[string]scenario.Phase{}
+	for _, plan := range r.Scenario.Phases {
+		plans[plan.Name] = plan
+	}
+	var phaseStart report.Millis
+	for i, s := range steps {
+		if i > 0 && s[0].Phase != steps[i-1][0].Phase {
+			phaseStart = s.start()
+		}
+		bounds := limits{absent, absent, absent}
+		if plan, ok := plans[s[0].Phase]; ok {
+			bounds.promise(r.Scenario.SLO, m.Role, plan.Role, (s.start() - phaseStart).Duration())
+			bounds.expect(plan.Expect.For(m)[""])
+		}
+		bounds.expect(r.Scenario.Expect.For(m)[""])
+		l.add("ageLimit", bounds.age)
+		l.add("stalenessLimit", bounds.staleness)
+		l.add("queueLimit", bounds.queue)
+	}
+}
+
+// promise applies the SLOs that hold at a time since the start of a phase.
+func (l *limits) promise(slo scenario.SLO, health scenario.Health, phase scenario.Role, since time.Duration) {
+	switch {
+	case health != scenario.Slow:
+		if phase != scenario.Warmup {
+			l.age = objective(slo.HealthyAgeP99)
+		}
+	case phase == scenario.Controlled && (slo.Settle == nil || since >= *slo.Settle):
+		l.age, l.staleness = objective(slo.ControlledAgeP99), objective(slo.ControlledStaleness)
+	case phase == scenario.Recovery && slo.Recovery.Within > 0 && since >= slo.Recovery.Within:
+		l.age, l.queue = objective(slo.Recovery.AgeP99), float64(slo.Recovery.Queue)
+	}
+}
+
+// objective is absent for an SLO of zero, which has nothing to judge.
+func objective(d time.Duration) float64 {
+	if d == 0 {
+		return absent
+	}
+	return float64(report.ToMillis(d))
+}
+
+func (l *limits) expect(e scenario.Limits) {
+	if e.AgeP99 != nil {
+		l.age = lower(l.age, float64(report.ToMillis(*e.AgeP99)))
+	}
+	if e.Staleness != nil {
+		l.staleness = lower(l.staleness, float64(report.ToMillis(*e.Staleness)))
+	}
+	if e.QueueMax != nil {
+		l.queue = lower(l.queue, float64(*e.QueueMax))
+	}
+}

@@ -1,0 +1,56 @@
+package html
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/pressurelab/pressurelab/lab/report"
+	"github.com/pressurelab/pressurelab/lab/report/internal/layout"
+)
+
+// tenancy is how one subscriber served its tenants.
+type tenancy struct {
+	Subscriber string
+	Among      string // the group whose worst member it is, if it has others
+	Fairness   *report.Fairness
+	Rows       []row
+}
+
+// tenancies shows each group's worst member, since percentiles cannot be added up.
+func tenancies(r *report.Report, groups []group) (all []tenancy) {
+	for _, g := range groups {
+		name := g.worst().Name
+		t := tenancy{Subscriber: layout.Text(name)}
+		if len(g.members) > 1 {
+			t.Among = g.label
+		}
+		if i := slices.IndexFunc(r.Fairness, func(f report.Fairness) bool { return f.Subscriber == name }); i >= 0 {
+			t.Fairness = &r.Fairness[i]
+		}
+		for _, tenant := range r.Scenario.Tenants {
+			if part, ok := r.Total.Subscribers[name].Tenants[tenant.Name]; ok {
+				served := newRow(tenant.Name)
+				served.add(part.Published, part.Outcomes)
+				served.Age = part.AgeEnd
+				t.Rows = append(t.Rows, served)
+			}
+		}
+		if len(t.Rows) > 0 {
+			all = append(all, t)
+		}
+	}
+	return all
+}
+
+// Refusals says which tenants had events rejected or dropped, and how many.
+func (t tenancy) Refusals() (sentences []string) {
+	for _, tenant := range t.Rows {
+		for _, outcome := range []report.Outcome{report.Rejected, report.Dropped} {
+			if c := tenant.Cell(outcome); c.Count > 0 {
+				sentences = append(sentences, fmt.Sprintf("%s had %s of its %s %s (%s).",
+					tenant.Name, layout.Count(c.Count), counted(tenant.Published, "events"), outcome, c.Share))
+			}
+		}
+	}
+	return sentences
+}
