@@ -37,6 +37,10 @@ type Setup struct {
 	// into every topic, so that runs on one server do not meet.
 	Run     string
 	Options scenario.BusOptions
+
+	// Payload is the size of the largest. A bus that cannot carry it says so now, with
+	// an error that wraps errors.ErrUnsupported.
+	Payload scenario.Size
 }
 
 // Event is the envelope of one publication.
@@ -73,6 +77,10 @@ type Subscriber struct {
 
 	// Note puts an incident, such as a disconnect, into the report.
 	Note func(what string)
+
+	// Disconnected reports that the subscriber was cut off, and why. The report
+	// dates the outage, which lasts until the result is called.
+	Disconnected func(why string) (reconnected func())
 
 	// Stalled says how much longer a fault keeps the connection from being
 	// read, or zero. An adapter with a socket asks before each read.

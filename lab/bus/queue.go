@@ -48,6 +48,9 @@ type Group struct {
 	Foreign func()
 	Note    func(what string)
 
+	// Disconnected is as a Subscriber's. A crash that the lab asked for is no disconnect.
+	Disconnected func(why string) (reconnected func())
+
 	// Setting records in the report what one of the broker's own settings was.
 	Setting func(name, value string)
 }

@@ -19,6 +19,11 @@ type Check struct {
 	AtLeast  bool    `json:"at_least,omitempty"` // Limit is a lower bound
 	Doubt    Doubt   `json:"doubt,omitempty"`    // why it is inconclusive
 	Detail   string  `json:"detail,omitempty"`
+
+	// Cause says who or what made it fail, if the measurements single one out, and
+	// Culprit is the bare name of the subscriber at fault, if it was one.
+	Cause   string `json:"cause,omitempty"`
+	Culprit string `json:"culprit,omitempty"`
 }
 
 // Doubt is why a check is inconclusive.

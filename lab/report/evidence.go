@@ -34,8 +34,9 @@ type Account struct {
 	Class      string `json:"class"`
 	Published  int64  `json:"published"`
 	Outcomes
-	Duplicates      int64 `json:"duplicates"`   // repeat deliveries, Redeliveries included
-	Redeliveries    int64 `json:"redeliveries"` // after an ack deadline, or from the store after a crash
+	Deliveries      int64 `json:"deliveries,omitempty"` // handlings begun, repeats included
+	Duplicates      int64 `json:"duplicates"`           // repeat deliveries, Redeliveries included
+	Redeliveries    int64 `json:"redeliveries"`         // after an ack deadline, or from the store after a crash
 	DurableAdmitted int64 `json:"durable_admitted"`
 	MemoryOnly      int64 `json:"memory_only"`    // accepted commands that no store ever held
 	PendingStored   int64 `json:"pending_stored"` // of Pending, those read back from the store
@@ -134,4 +135,17 @@ type Incident struct {
 	At         Millis `json:"at_ms"`
 	Until      Millis `json:"until_ms,omitempty"`
 	What       string `json:"what"`
+
+	Kind IncidentKind `json:"kind,omitempty"` // absent for a note
 }
+
+// IncidentKind tells apart the incidents that are judged or drawn.
+type IncidentKind string
+
+const (
+	Scripted  IncidentKind = "fault"     // a fault that the scenario asked for
+	Rebalance IncidentKind = "rebalance" // a log's partitions changed hands
+	Outage    IncidentKind = "outage"    // the subscriber was cut off from its bus
+
+	StoreOutage IncidentKind = "store_outage"
+)

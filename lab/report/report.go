@@ -35,6 +35,7 @@ type Report struct {
 	Incidents    []Incident        `json:"incidents,omitempty"`
 	Recoveries   []Recovery        `json:"recoveries,omitempty"`
 	Fairness     []Fairness        `json:"fairness,omitempty"`
+	Stages       []Stage           `json:"stages,omitempty"`
 	Telemetry    *TelemetryDrops   `json:"telemetry,omitempty"`
 	Wire         *Wire             `json:"wire,omitempty"`
 	Workers      []Worker          `json:"workers,omitempty"`
@@ -125,6 +126,15 @@ type Fairness struct {
 	Subscriber string  `json:"subscriber"`
 	Phase      string  `json:"phase"`
 	Jain       float64 `json:"jain"`
+}
+
+// Stage is one subscriber's part in a pipeline, over the whole run. Ages count from
+// when the first event of the chain was due, so each stage adds to those before it.
+type Stage struct {
+	Subscriber string  `json:"subscriber"`
+	QueueMax   int64   `json:"queue_max"`
+	Adds       Millis  `json:"adds_ms"` // to the mean age
+	Share      float64 `json:"share"`   // of the mean age at the slowest end of the pipeline that it feeds
 }
 
 // TelemetryDrops counts the lab's own events that reached no handler.

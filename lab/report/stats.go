@@ -28,6 +28,7 @@ type Stats struct {
 	Arrived int64 `json:"arrived"`
 	Started int64 `json:"started"`
 	Outcomes
+	Deliveries      int64 `json:"deliveries,omitempty"` // handlings begun, repeats included
 	Duplicates      int64 `json:"duplicates"`
 	DurableAdmitted int64 `json:"durable_admitted"`
 	Foreign         int64 `json:"foreign,omitempty"` // messages that were not events of this run
@@ -49,8 +50,29 @@ type Stats struct {
 	Handler      Dist     `json:"handler_ms"`
 	Settled      *Settled `json:"settled,omitempty"`
 
-	Classes map[string]Part `json:"classes"`
-	Tenants map[string]Part `json:"tenants,omitempty"`
+	HeldSenders Millis `json:"held_senders_ms,omitempty"` // for how long it had no room for a sender that waited
+	Blocked     Millis `json:"blocked_ms,omitempty"`      // for how long it waited to publish a stage's events
+	SlotsHeld   Millis `json:"slots_held_ms,omitempty"`   // of the resource that it uses, summed over workers
+	SlotsWaited Millis `json:"slots_waited_ms,omitempty"` // likewise
+
+	Classes    map[string]Part   `json:"classes"`
+	Tenants    map[string]Part   `json:"tenants,omitempty"`
+	Members    map[string]Member `json:"members,omitempty"`
+	Partitions []Partition       `json:"partitions,omitempty"`
+}
+
+// Member is the work of one of those that share a subscriber's events.
+type Member struct {
+	Completed int64  `json:"completed"`
+	Busy      Millis `json:"busy"` // summed over its workers
+	Idle      Millis `json:"idle"` // present and with nothing to do, while events waited elsewhere
+}
+
+// Partition is one partition of a log. Its lag is the events that were published to
+// it and have not ended.
+type Partition struct {
+	LagEnd int64 `json:"lag_end"`
+	LagMax int64 `json:"lag_max"`
 }
 
 // Settled covers a controlled phase from the end of its settling time.
@@ -102,10 +124,13 @@ type Window struct {
 type Sample struct {
 	Arrived        int64    `json:"arrived"`
 	Completed      int64    `json:"completed"`
+	Deliveries     int64    `json:"deliveries,omitempty"` // handlings begun, repeats included
 	ArrivalRate    float64  `json:"arrival_rate"`
 	CompletionRate float64  `json:"completion_rate"`
 	Queue          int64    `json:"queue"` // at the end
+	QueueMax       int64    `json:"queue_max,omitempty"`
 	QueuePredicted *float64 `json:"queue_predicted,omitempty"`
+	Lag            int64    `json:"lag,omitempty"` // of a log's worst partition, at the end
 	MailboxBytes   int64    `json:"mailbox_bytes"`
 	Busy           Millis   `json:"busy_ms"`
 	AgeP50         Millis   `json:"age_p50_ms"`

@@ -143,7 +143,7 @@ func (s Settings) drive(ctx context.Context, a Assignment) (r *report.Report, er
 
 	cfg := live.Config{CloseBus: func() error { return nil }, MaxMemory: s.MaxMemory, Virtual: s.Virtual}
 	if s.Bus != nil {
-		setup := bus.Setup{Run: a.Run, Options: a.Plan.Scenario.BusOptions}
+		setup := a.Plan.Setup(a.Run)
 		if a.Bus, err = live.Guard(live.OpenLimit, func() (bus.Bus, error) { return s.Bus(ctx, setup) }); err != nil {
 			return nil, fmt.Errorf("opening the bus: %w", err)
 		}

@@ -138,6 +138,10 @@ func (h *host) subscriber() bus.Subscriber {
 		Declare: func(loss bus.Loss) { h.do(func(now time.Duration) { h.station.Declare(now, loss) }) },
 		Foreign: func() { h.do(func(time.Duration) { h.station.Foreign() }) },
 		Note:    func(what string) { h.do(func(now time.Duration) { h.station.Note(now, what) }) },
+		Disconnected: func(why string) func() {
+			h.do(func(now time.Duration) { h.station.Note(now, why) })
+			return func() {}
+		},
 		Stalled: func() time.Duration {
 			if !h.clock.running() {
 				return 0

@@ -7,6 +7,7 @@ import (
 	"sort"
 	"time"
 
+	"github.com/pressurelab/pressurelab/lab/bus"
 	"github.com/pressurelab/pressurelab/lab/scenario"
 )
 
@@ -64,6 +65,18 @@ func NewPlan(s scenario.Scenario) *Plan {
 	p.Deadline = p.Length + *s.Drain
 	p.layOutLanes()
 	return p
+}
+
+// Setup is what a bus is told about a run of this plan.
+func (p *Plan) Setup(run string) bus.Setup {
+	setup := bus.Setup{Run: run, Options: p.Scenario.BusOptions}
+	for _, class := range p.Scenario.Classes {
+		setup.Payload = max(setup.Payload, p.Scenario.PayloadOf(class))
+		for _, line := range class.Lines() {
+			setup.Payload = max(setup.Payload, scenario.Size(len(line)))
+		}
+	}
+	return setup
 }
 
 // PhaseOf returns the index of the phase that publishes an ID.
