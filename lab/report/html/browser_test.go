@@ -12,15 +12,15 @@ import (
 	"testing"
 	"time"
 
+	"github.com/chromedp/cdproto/emulation"
 	"github.com/chromedp/cdproto/input"
 	"github.com/chromedp/cdproto/log"
 	"github.com/chromedp/cdproto/network"
 	"github.com/chromedp/cdproto/runtime"
 	"github.com/chromedp/chromedp"
+	"github.com/chromedp/chromedp/kb"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-
-	"github.com/pressurelab/pressurelab/lab/report"
 )
 
 func chromium(t *testing.T) string {
@@ -47,6 +47,7 @@ type browser struct {
 func newBrowser(t *testing.T) browser {
 	options := append(chromedp.DefaultExecAllocatorOptions[:],
 		chromedp.ExecPath(chromium(t)),
+		chromedp.WSURLReadTimeout(2*time.Minute), // a busy machine is slow to start it
 		chromedp.DisableGPU,
 		chromedp.Flag("no-sandbox", os.Geteuid() == 0), // as root it does not start otherwise
 		chromedp.Flag("disable-component-update", true),
@@ -54,7 +55,7 @@ func newBrowser(t *testing.T) browser {
 		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND"),
 		chromedp.Flag("hide-scrollbars", true),
 	)
-	ctx, cancel := context.WithTimeout(context.Background(), 3*time.Minute)
+	ctx, cancel := context.WithTimeout(context.Background(), 5*time.Minute)
 	t.Cleanup(cancel)
 	ctx, cancel = chromedp.NewExecAllocator(ctx, options...)
 	t.Cleanup(cancel)
@@ -87,18 +88,41 @@ func newBrowser(t *testing.T) browser {
 	return browser{t, ctx}
 }
 
+// run is a subtest in the same tab, since starting a browser costs more than most do.
+func (b browser) run(name string, test func(*testing.T, browser)) {
+	b.t.Run(name, func(t *testing.T) { test(t, browser{t, b.ctx}) })
+}
+
 func (b browser) do(steps ...chromedp.Action[chromedp.Void]) {
 	b.t.Helper()
 	require.NoError(b.t, chromedp.Do(b.ctx, steps...))
 }
 
-const desk, phone, tall = 1100, 360, 600 // in pixels
+const desk, phone, paper, tall = 1100, 360, 717, 600 // in pixels; paper is A4 inside its margins
 
-func (b browser) open(r *report.Report, width int64) {
+// open shows a page on a screen, which takes touches if it is a phone's.
+func (b browser) open(page string, width int64) {
 	b.t.Helper()
 	path := filepath.Join(b.t.TempDir(), "report.html")
-	require.NoError(b.t, os.WriteFile(path, []byte(write(b.t, r)), 0o600))
-	b.do(chromedp.EmulateViewport(width, tall), chromedp.Navigate((&url.URL{Scheme: "file", Path: filepath.ToSlash(path)}).String()))
+	require.NoError(b.t, os.WriteFile(path, []byte(page), 0o600))
+	b.medium("screen")
+	b.resize(width)
+	b.do(chromedp.Navigate((&url.URL{Scheme: "file", Path: filepath.ToSlash(path)}).String()))
+}
+
+func (b browser) resize(width int64) {
+	b.t.Helper()
+	if width == phone {
+		b.do(chromedp.EmulateViewport(width, tall, chromedp.EmulateTouch))
+	} else {
+		b.do(chromedp.EmulateViewport(width, tall))
+	}
+}
+
+func (b browser) medium(name string) {
+	b.t.Helper()
+	_, err := chromedp.Call(b.ctx, emulation.SetEmulatedMedia, emulation.SetEmulatedMediaParams{Media: name})
+	require.NoError(b.t, err)
 }
 
 // ask evaluates an expression once the page has drawn what it had pending.
@@ -115,72 +139,86 @@ func (b browser) texts(selector string) []string {
 	return ask[[]string](b, "[...document.querySelectorAll(%q)].map(e => e.textContent)", selector)
 }
 
-// spot brings the first chart into view, and returns the place at a share of its width.
-func (b browser) spot(share float64) (x, y float64) {
+// readouts are the legends' entries, each with its value if a window is being read.
+func (b browser) readouts() []string { return b.texts("#charts figcaption li") }
+
+func (b browser) moment() string { return b.texts("#moment")[0] }
+
+// spot is a place on one of the charts, as shares of its width and of its height from the top.
+type spot struct {
+	chart        int
+	across, down float64
+}
+
+// locate brings a spot into view, and returns its pixel.
+func (b browser) locate(s spot) (x, y float64) {
 	b.t.Helper()
-	box := ask[struct{ X, Y, Width float64 }](b, `(chart => {
-		chart.scrollIntoView({ block: 'nearest' });
+	box := ask[struct{ X, Y, Width, Height float64 }](b, `(chart => {
+		chart.scrollIntoView({ block: 'end' });
 		return chart.getBoundingClientRect().toJSON();
-	})(document.querySelector('.u-over'))`)
-	return box.X + share*box.Width, box.Y + 60
+	})(document.querySelectorAll('.u-over')[%d])`, s.chart)
+	return box.X + s.across*box.Width, box.Y + s.down*box.Height
 }
 
 func (b browser) mouse(action input.DispatchMouseEventType, share float64, options ...chromedp.MouseOption) {
 	b.t.Helper()
-	x, y := b.spot(share)
+	x, y := b.locate(spot{across: share, down: 0.6})
 	b.do(chromedp.MouseEvent(action, x, y, options...))
 }
 
 func (b browser) point(share float64) { b.mouse("mouseMoved", share) }
 
-func (b browser) fitsItsWidth() bool {
-	return ask[bool](b, "document.documentElement.scrollWidth <= innerWidth")
+// touch puts fingers on the first places, moves them to each of the next, and lifts them.
+func (b browser) touch(places ...[]spot) {
+	b.t.Helper()
+	action := input.DispatchTouchEventTypeTouchStart
+	for _, spots := range append(places, nil) {
+		fingers := []*input.TouchPoint{}
+		for i, s := range spots {
+			x, y := b.locate(s)
+			fingers = append(fingers, &input.TouchPoint{X: x, Y: y, ID: new(float64(i))})
+		}
+		if spots == nil {
+			action = input.DispatchTouchEventTypeTouchEnd
+		}
+		_, err := chromedp.Call(b.ctx, input.DispatchTouchEvent, input.DispatchTouchEventParams{Type: action, TouchPoints: fingers})
+		require.NoError(b.t, err)
+		action = input.DispatchTouchEventTypeTouchMove
+	}
 }
 
-// One test, since starting a browser costs more than all that follows.
-func TestThePageInABrowser(t *testing.T) {
-	tab := newBrowser(t)
-	run := func(name string, test func(*testing.T, browser)) {
-		t.Run(name, func(t *testing.T) { test(t, browser{t, tab.ctx}) })
-	}
+func (b browser) press(keys ...string) {
+	b.t.Helper()
+	b.do(chromedp.KeyEvent(strings.Join(keys, "")))
+}
 
-	run("pointing at one chart gives that window's values in all five", func(t *testing.T, b browser) {
-		r := eventful(t, "x")
-		spike(r, 25, "subscriber x", func(s *report.Sample) {
-			*s = report.Sample{ArrivalRate: 5000, CompletionRate: 920, Queue: 122_400, QueuePredicted: new(122_399.6),
-				Completed: 920, AgeP50: 0.25, AgeP99: 24_100, AgeMax: 25_000, Staleness: 4000, MailboxBytes: 1536}
-		})
-		b.open(r, desk)
-		b.point(25.1 / 50) // nearer to the end of the window before
-		assert.Equal(t, []string{"25 s to 26 s · phase x · controlled mode · fault x"}, b.texts("#moment"))
-		assert.Equal(t, []string{
-			"arrivals5,000", "completions920", "at end122,400", "predicted122,400",
-			"p500.25 ms", "p9924.1 s", "max25 s", "p99 limit500 ms", "oldest unserved update4 s", "limit6 s", "mailbox1.5 KiB", "process heap3 MiB",
-		}, b.texts("figcaption li"))
-
-		b.point(-0.02)
-		assert.Equal(t, []string{""}, b.texts("#moment"))
-	})
-
-	run("names stay text", func(t *testing.T, b browser) {
-		b.open(eventful(t, hostile), desk)
-		b.point(0.5)
-		for selector, name := range map[string]string{
-			"title": "scenario", "h1": "scenario", "option": "subscriber", "#moment": "fault", ".lane.phase": "phase",
-			".unmet": "detail", "#fates": "class", "#tenants": "tenant", "#environment": "description",
-		} {
-			assert.Contains(t, b.texts(selector)[0], name+" "+hostile, selector)
+// tabTo presses Tab until an element has the focus.
+func (b browser) tabTo(selector string) {
+	b.t.Helper()
+	for range 30 {
+		if b.press(kb.Tab); ask[bool](b, "document.activeElement.matches(%q)", selector) {
+			return
 		}
-		assert.Contains(t, ask[string](b, "document.querySelector('.lane.fault > *').title"), hostile)
-		assert.False(t, ask[bool](b, "'pwned' in window || document.images.length > 0"))
-	})
+	}
+	b.t.Fatalf("Tab never reaches %s", selector)
+}
 
-	run("a phone's width holds the longest names", func(t *testing.T, b browser) {
-		b.open(eventful(t, strings.Repeat("W", 200)), desk)
-		b.do(chromedp.EmulateViewport(phone, tall))
-		b.point(0.5)
-		assert.True(t, b.fitsItsWidth())
-		assert.Greater(t, ask[float64](b, "document.querySelector('.u-over').clientWidth"), 0.7*phone)
-	})
+// shown returns the seconds between which each chart is drawn, and requires that they agree.
+func (b browser) shown() []float64 {
+	b.t.Helper()
+	all := ask[[][]float64](b, "charts.map(({ plot }) => [plot.scales.x.min, plot.scales.x.max])")
+	for _, stretch := range all {
+		require.Equal(b.t, all[0], stretch)
+	}
+	return all[0]
+}
 
+// cutOff describes whatever reaches past the page's edge, or does not fit the box that clips it.
+func (b browser) cutOff() []string {
+	b.t.Helper()
+	return ask[[]string](b, `[...document.querySelectorAll('html, main *')].filter(e => {
+		const { left, right } = e.getBoundingClientRect();
+		const clips = e === document.documentElement || getComputedStyle(e).overflowX !== 'visible' && !e.matches('select, svg');
+		return e.checkVisibility() && (left < -1 || right > innerWidth + 1 || clips && e.scrollWidth > e.clientWidth + 1);
+	}).map(e => e.outerHTML.slice(0, 100))`)
 }

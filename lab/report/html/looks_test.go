@@ -1,0 +1,91 @@
+package html_test
+
+import (
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/chromedp/chromedp"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+func TestHowThePageLooksInABrowser(t *testing.T) {
+	tab := newBrowser(t)
+	long := strings.Repeat("W", 200)
+	pages := map[string]string{
+		"short names": write(t, eventful(t, "x")),
+		"long names":  write(t, eventful(t, long)),
+	}
+	for name, page := range pages {
+		tab.run("nothing is cut off on a phone or on paper: "+name, func(t *testing.T, b browser) {
+			b.open(page, desk)
+			ask[any](b, "document.querySelectorAll('details').forEach(d => d.open = true) ?? 0")
+			b.resize(phone)
+			b.point(0.5)
+			assert.Empty(t, b.cutOff())
+			assert.Greater(t, ask[float64](b, "document.querySelector('.u-over').clientWidth"), 0.7*phone)
+
+			// A browser announces printing while the page still has the screen's width.
+			b.resize(desk)
+			ask[bool](b, "dispatchEvent(new Event('beforeprint'))")
+			b.medium("print")
+			b.resize(paper)
+			assert.Empty(t, b.cutOff())
+		})
+	}
+
+	tab.run("a name that does not fit its place is spelt out in another", func(t *testing.T, b browser) {
+		b.open(pages["long names"], phone)
+		assert.Contains(t, b.texts("#key li"), "1 phase "+long)
+		assert.Equal(t, []string{"baseline", "1"}, b.texts(".lane.phase > *"))
+		assert.Equal(t, []string{"subscriber " + long}, b.texts("#whose"))
+	})
+
+	tab.run("printing leaves the screen as it was", func(t *testing.T, b browser) {
+		b.open(pages["short names"], desk)
+		const width = "document.querySelector('.u-over').clientWidth"
+		before := ask[int](b, width)
+		_, err := chromedp.Run(b.ctx, chromedp.PrintToPDF())
+		require.NoError(t, err)
+		assert.Equal(t, before, ask[int](b, width))
+	})
+
+	tab.run("a chart with nothing to show is left out", func(t *testing.T, b browser) {
+		b.open(write(t, made(t, "{classes: [{name: c, kind: command}], subscribers: [{name: s}], phases: [{name: p, duration: 2s, rate: 100}]}")), desk)
+		assert.Equal(t, []string{"Events a second", "Queue", "Age, log scale", "Memory"}, b.texts("#charts h3"))
+	})
+
+	tab.run("names stay text", func(t *testing.T, b browser) {
+		b.open(write(t, eventful(t, hostile)), desk)
+		b.point(0.5)
+		for selector, name := range map[string]string{
+			"title": "scenario", "h1": "scenario", "option": "subscriber", "#moment": "fault", ".lane.phase": "phase",
+			".unmet": "detail", "#fates": "class", "#tenants": "tenant", "#environment": "description",
+		} {
+			assert.Contains(t, b.texts(selector)[0], name+" "+hostile, selector)
+		}
+		assert.Contains(t, ask[string](b, "document.querySelector('.lane.fault > *').title"), hostile)
+		assert.False(t, ask[bool](b, "'pwned' in window || document.images.length > 0"))
+	})
+
+	tab.run("no two lines or outcomes differ by colour alone", func(t *testing.T, b browser) {
+		b.open(pages["short names"], desk)
+		shapes := ask[[][]string](b, `[...document.querySelectorAll('#charts figure')].map(f =>
+			[...f.querySelectorAll('path')].map(p => p.style.strokeWidth + '/' + p.style.strokeDasharray))`)
+		// A pattern counts by its geometry, and a plain fill by how dark it is.
+		shapes = append(shapes, ask[[]string](b, `[...document.querySelectorAll('#fates .bar i')].map(e => {
+			const { backgroundImage, backgroundColor } = getComputedStyle(e);
+			const pen = document.createElement('canvas').getContext('2d');
+			pen.fillStyle = backgroundColor;
+			pen.fillRect(0, 0, 1, 1);
+			const [, green, , alpha] = pen.getImageData(0, 0, 1, 1).data;
+			return backgroundImage.replace(/rgba?\(.*?\)/g, '') + (alpha ? green >> 6 : '');
+		})`))
+		require.Len(t, shapes, 6)
+		require.Len(t, shapes[5], 9)
+		for _, set := range shapes {
+			assert.Len(t, slices.Compact(slices.Sorted(slices.Values(set))), len(set), "%q", set)
+		}
+	})
+}
