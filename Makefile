@@ -1,8 +1,8 @@
-STATICCHECK := honnef.co/go/tools/cmd/staticcheck@v0.8.2
+STATICCHECK := tool -modfile="$(CURDIR)/.ci/go.mod" staticcheck
 
-.PHONY: test race sustained brokers pressure bench bench-once lint portable
+.PHONY: test race sustained safety brokers pressure peers bench bench-once lint api portable
 
-test: ## The findings, in under a minute.
+test: ## The findings, in about a minute.
 	go test ./...
 
 race:
@@ -11,27 +11,38 @@ race:
 sustained: ## The reference profile on the real clock, with its report.
 	go test -tags pressure -run Sustained
 
-brokers: ## The slow tests of brokers, stores and workers.
-	go test -tags pressure -timeout 40m -p 1 ./lab/broker/... ./lab/internal/store/crashtest/...
+safety: ## The same, judging safety alone, which a busy machine can do.
+	go test -tags pressure -run Sustained -safety
+
+brokers: ## The slow tests of brokers, stores and workers. They mostly wait, so they wait together.
+	go test -tags pressure -timeout 20m -p 4 -parallel 4 ./lab/broker/... ./lab/internal/store/...
 
 pressure: ## Every slow test. The timing ones want a quiet machine.
 	go test -tags pressure -timeout 60m -p 1 ./...
+
+peers: ## The comparisons with other libraries, which are a module of their own.
+	go -C lab/peers test ./...
 
 bench: ## What the lab's instruments cost: control against instrumented.
 	go test -run '^$$' -bench Overhead -count 10 | go tool benchstat -col /mode -
 
 bench-once: ## Every benchmark still works. This measures nothing.
-	set -e; for module in . lab/peers; do go -C $$module test -p 1 -run '^$$' -bench . -benchtime 1x ./...; done
+	set -e; for module in . lab/peers; do go -C $$module test -run '^$$' -bench . -benchtime 1x ./...; done
 
+# The tag only adds files, so one pass sees them all. The last line is answered from
+# staticcheck's cache but for the packages that have such files, where it finds what
+# only they use.
 lint:
-	test -z "$$(gofmt -l . | tee /dev/stderr)"
-	set -e; for module in . lab/peers; do \
+	test -z "$$(gofmt -l . .ci | tee /dev/stderr)"
+	set -e; for module in . lab/peers .ci; do \
 		go -C $$module mod tidy -diff; \
-		for tags in "" pressure; do \
-			go -C $$module vet -tags "$$tags" ./...; \
-			go -C $$module run $(STATICCHECK) -tags "$$tags" ./...; \
-		done; \
+		go -C $$module vet -tags pressure ./...; \
+		go -C $$module $(STATICCHECK) -tags pressure ./...; \
 	done
+	go $(STATICCHECK) ./...
 
-portable: ## It builds without cgo for each system.
-	set -e; for os in linux darwin windows; do CGO_ENABLED=0 GOOS=$$os go build ./...; done
+api: ## Programs written for a release still compile.
+	.ci/api/check
+
+portable: ## It compiles without cgo for Linux, macOS and Windows.
+	go -C .ci run ./portable ..

@@ -4,6 +4,7 @@ package pressurelab_test
 
 import (
 	"context"
+	"flag"
 	"fmt"
 	"runtime"
 	"runtime/debug"
@@ -24,11 +25,22 @@ import (
 	"github.com/pressurelab/pressurelab/lab/watch"
 )
 
+var safety = flag.Bool("safety", false, "judge the sustained profile's safety alone, as a busy machine can")
+
 // This is the only test that "-run Sustained" matches. It takes two and a half minutes.
 func TestSustainedOverloadIsSurvivedOnTheRealClock(t *testing.T) {
-	r := labtest.Run(t, labtest.Profile(t, "sustained-60s"))
+	s := labtest.Profile(t, "sustained-60s")
+	if *safety {
+		s.Report, s.SLO = scenario.Brief, scenario.SLO{}
+	}
+	r := labtest.Run(t, s)
 	fmt.Print(text(t, r))
 
+	assert.EqualValues(t, 345_000, r.Total.Published)
+	assert.Positive(t, r.Total.Subscribers["slow_c"].DurableAdmitted, "the policies came into force")
+	if *safety {
+		return
+	}
 	overload := stats(t, r, "overload", "slow_c")
 	assert.InEpsilon(t, 920, float64(overload.Completed)/30, 0.02, "completions a second")
 	assert.InEpsilon(t, 122_400, overload.QueueEnd, 0.02, "backlog")
