@@ -6,8 +6,8 @@ import (
 	"github.com/pressurelab/pressurelab/lab/broker/internal/adapter"
 )
 
-func (d driver) Publisher(line *adapter.Line, note func(string)) (adapter.Publisher, error) {
-	return adapter.Pipeline(line, note, windows[d.qos], func() (adapter.Sender, error) {
+func (d driver) Publisher(line *adapter.Line, to adapter.Audience) (adapter.Publisher, error) {
+	return adapter.Pipeline(line, to, windows[d.qos], func() (adapter.Sender, error) {
 		s, err := d.connect(line)
 		return sender{s, d.qos}, err
 	})
@@ -19,7 +19,7 @@ type sender struct {
 }
 
 // Send takes an event of QoS 0 as acknowledged once it has been written.
-func (s sender) Send(batch []adapter.Message) (unacknowledged []uint64, err error) {
+func (s sender) Send(batch []adapter.Message, answers []error) {
 	requests := make([]mqtt.Token, 0, len(batch))
 	for _, m := range batch {
 		request := s.client.Publish(m.Topic, s.qos, false, m.Data)
@@ -29,13 +29,11 @@ func (s sender) Send(batch []adapter.Message) (unacknowledged []uint64, err erro
 		}
 	}
 	// Answers come in order, so none follows the first that is missing.
-	for i, m := range batch {
+	var err error
+	for i := range batch {
 		if err == nil {
 			err = s.await(requests[i])
 		}
-		if err != nil {
-			unacknowledged = append(unacknowledged, m.ID)
-		}
+		answers[i] = err
 	}
-	return unacknowledged, err
 }

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	mqtt "github.com/eclipse/paho.mqtt.golang"
@@ -22,10 +21,9 @@ type subscription struct {
 	in     *adapter.Inbox
 	qos    byte
 
-	received atomic.Uint64
-
 	// The client may be in its handler after Disconnect has returned.
 	delivering sync.Mutex
+	received   uint64
 	stopped    bool
 }
 
@@ -55,7 +53,9 @@ func (s *subscription) subscribe() (session, error) {
 	if err != nil {
 		return conn, err
 	}
-	request := conn.client.Subscribe(s.in.Topic, s.qos, s.receive)
+	// Unsubscribing removes the topic's own handler, with events still on their way.
+	conn.client.AddRoute("#", s.receive)
+	request := conn.client.Subscribe(s.in.Topic, s.qos, nil)
 	if err := conn.await(request); err != nil {
 		conn.Close()
 		return conn, err
@@ -75,7 +75,7 @@ func (s *subscription) receive(_ mqtt.Client, m mqtt.Message) {
 	defer s.delivering.Unlock()
 	if !s.stopped {
 		s.in.Receive(m.Payload())
-		s.received.Add(1)
+		s.received++
 	}
 }
 
@@ -90,7 +90,7 @@ func (s *subscription) keep(closing context.Context, conn session) {
 		case <-conn.over.Done():
 		}
 		err := context.Cause(conn.over)
-		s.in.Disconnected(err)
+		s.in.Lost(err)
 		for err != nil {
 			if !adapter.Pause(closing, adapter.RetryPause) {
 				return
@@ -101,17 +101,26 @@ func (s *subscription) keep(closing context.Context, conn session) {
 	}
 }
 
-// drain takes what the broker still has. MQTT cannot say that nothing is left,
-// and the broker answers requests ahead of its queue, so this asks until an
-// answer comes with no event around it.
+// drain unsubscribes, and takes what the broker still has. MQTT cannot say that
+// nothing is left, and the broker answers requests ahead of its queue, so this asks
+// until an answer comes with no event around it. Behind a slow handler or link an
+// answer may take any time.
 func (s *subscription) drain(conn session) {
 	for {
-		before := s.received.Load()
-		if conn.await(conn.client.Unsubscribe(s.in.Topic+"/nothing")) != nil {
-			return
+		before := s.count()
+		select {
+		case <-conn.client.Unsubscribe(s.in.Topic).Done():
+		case <-conn.over.Done():
 		}
-		if !adapter.Pause(conn.over, quiet) || s.received.Load() == before {
+		if !adapter.Pause(conn.over, quiet) || s.count() == before {
 			return
 		}
 	}
+}
+
+// count waits for a delivery that is in progress.
+func (s *subscription) count() uint64 {
+	s.delivering.Lock()
+	defer s.delivering.Unlock()
+	return s.received
 }

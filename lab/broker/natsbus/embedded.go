@@ -21,7 +21,8 @@ func Embedded() bus.Opener {
 		if err != nil {
 			return nil, err
 		}
-		b, err := adapter.Open(ctx, embeddedDriver{driver{url: server.URL(), servers: 1}, setup.Options}, setup.Run)
+		d, _ := newDriver(server.URL(), setup.Run) // the server's own URL is sound
+		b, err := d.open(ctx, embeddedDriver{d, setup.Options}, setup)
 		if err != nil {
 			server.Close()
 			return nil, err
@@ -43,7 +44,7 @@ func (b embeddedBus) Close() error {
 }
 
 type embeddedDriver struct {
-	driver
+	*driver
 	server scenario.BusOptions
 }
 

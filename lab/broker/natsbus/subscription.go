@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"errors"
 	"sync"
+	"sync/atomic"
+	"time"
 
 	"github.com/nats-io/nats.go"
 
@@ -17,28 +19,34 @@ type subscription struct {
 	sub  *nats.Subscription
 	done chan struct{} // closed when the client has made its last delivery
 
+	emptied atomic.Bool // all that it was owed has been delivered
+
 	mu       sync.Mutex
 	declared int
+	left     bool // what is dropped from now on was not owed
 }
 
-func (d driver) Subscribe(line *adapter.Line, in *adapter.Inbox) (stop func(), err error) {
+func (d *driver) Subscribe(line *adapter.Line, in *adapter.Inbox) (stop func(), err error) {
 	s := &subscription{in: in, done: make(chan struct{})}
-	s.conn, err = d.connect(line, in.Note,
+	s.conn, err = d.connect(line, d.url, in.Lost,
 		nats.ReconnectHandler(func(*nats.Conn) { in.Resumed() }),
 		nats.ErrorHandler(s.onError),
 	)
 	if err != nil {
 		return nil, err
 	}
-	if err := s.subscribe(); err != nil {
+	if err := s.subscribe(d.nodes); err != nil {
 		s.conn.close()
 		return nil, err
 	}
 	return s.stop, nil
 }
 
-func (s *subscription) subscribe() (err error) {
+func (s *subscription) subscribe(nodes *cluster) (err error) {
 	s.sub, err = s.conn.Subscribe(s.in.Topic, func(m *nats.Msg) {
+		if s.emptied.Load() {
+			return
+		}
 		s.in.Receive(m.Data)
 		// The client announces only the first of a run of drops.
 		s.declareDrops(m.Sub)
@@ -55,7 +63,13 @@ func (s *subscription) subscribe() (err error) {
 		return err
 	}
 	// A refusal by the server's permissions comes before the round trip ends.
-	return cmp.Or(s.conn.roundTrip(), s.conn.LastError())
+	if err := s.conn.roundTrip(adapter.ConnectLimit); err != nil {
+		return err
+	}
+	if err := s.conn.LastError(); err != nil && !errors.Is(err, nats.ErrSlowConsumer) {
+		return err
+	}
+	return nodes.awaitInterest(s.conn)
 }
 
 func (s *subscription) onError(_ *nats.Conn, sub *nats.Subscription, err error) {
@@ -70,7 +84,7 @@ func (s *subscription) declareDrops(sub *nats.Subscription) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	dropped, err := sub.Dropped()
-	if err != nil || dropped == s.declared {
+	if err != nil || s.left || dropped == s.declared {
 		return
 	}
 	if s.declared == 0 {
@@ -80,14 +94,21 @@ func (s *subscription) declareDrops(sub *nats.Subscription) {
 	s.declared = dropped
 }
 
+// stop takes the answer to a ping for the end of what the subscriber is owed. The
+// client's own Unsubscribe would discard all that it holds.
 func (s *subscription) stop() {
-	// Without a connection, what the client holds is still worth handing over.
-	_ = s.conn.roundTrip()
-	delivered := make(chan struct{})
-	if s.conn.Barrier(func() { close(delivered) }) == nil {
-		<-delivered
+	// A slow link may take long, and a line that is cut ends the wait. Without a
+	// connection, what the client holds is still worth handing over.
+	_ = s.conn.roundTrip(24 * time.Hour)
+	s.declareDrops(s.sub)
+	s.mu.Lock()
+	s.left = true
+	s.mu.Unlock()
+
+	emptied := make(chan struct{})
+	if s.conn.Barrier(func() { s.emptied.Store(true); close(emptied) }) == nil {
+		<-emptied
 	}
-	s.declareDrops(s.sub) // the count is gone once the connection is closed
 	s.conn.close()
 	<-s.done
 }

@@ -7,10 +7,11 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"github.com/pressurelab/pressurelab/lab/broker/internal/adapter"
+	"github.com/pressurelab/pressurelab/lab/broker/internal/redisurl"
 )
 
 func (d driver) Subscribe(line *adapter.Line, in *adapter.Inbox) (stop func(), err error) {
-	ctx, client := line.Context(), d.client(line)
+	ctx, client := line.Context(), redisurl.Client(d.options, line)
 	pubsub := client.Subscribe(ctx, in.Topic)
 	disconnect := func() {
 		pubsub.Close()
@@ -21,32 +22,30 @@ func (d driver) Subscribe(line *adapter.Line, in *adapter.Inbox) (stop func(), e
 		return nil, err
 	}
 
-	closing, beginClosing := context.WithCancel(ctx)
+	leaving, leave := context.WithCancel(ctx)
 	var reading sync.WaitGroup
-	reading.Go(func() { read(closing, pubsub, in) })
+	reading.Go(func() { read(leaving, pubsub, in) })
 	return func() {
-		beginClosing()
+		leave()
 		// The answer comes after all that the server still has for us. Should
-		// the ping fail, the reader fails too, at the latest when the line is cut.
-		_ = pubsub.Ping(ctx)
+		// the request fail, the reader fails too, at the latest when the line is cut.
+		_ = pubsub.Unsubscribe(ctx, in.Topic)
 		reading.Wait()
 		disconnect()
 	}, nil
 }
 
-// read delivers until a pong, or until the connection fails while closing. It
-// does not use PubSub.Channel, which hides disconnects and drops in silence.
-func read(closing context.Context, pubsub *redis.PubSub, in *adapter.Inbox) {
+// read delivers until the subscriber has left, or the connection fails while it is
+// leaving. It does not use PubSub.Channel, which hides disconnects and drops in silence.
+func read(leaving context.Context, pubsub *redis.PubSub, in *adapter.Inbox) {
 	var message []byte
-	connected := true
 	for {
-		reply, err := pubsub.Receive(context.WithoutCancel(closing)) // reconnects if need be
+		reply, err := pubsub.Receive(context.WithoutCancel(leaving)) // reconnects if need be
 		if err != nil {
-			if connected {
-				in.Disconnected(err)
+			if !redisurl.IsReply(err) {
+				in.Lost(err)
 			}
-			connected = false
-			if !adapter.Pause(closing, adapter.RetryPause) {
+			if !adapter.Pause(leaving, adapter.RetryPause) {
 				return
 			}
 		}
@@ -55,10 +54,10 @@ func read(closing context.Context, pubsub *redis.PubSub, in *adapter.Inbox) {
 			message = append(message[:0], reply.Payload...)
 			in.Receive(message)
 		case *redis.Subscription:
-			connected = true
+			if reply.Count == 0 {
+				return
+			}
 			in.Resumed()
-		case *redis.Pong:
-			return
 		}
 	}
 }

@@ -4,16 +4,20 @@ import (
 	"errors"
 	"io"
 	"net"
+	"slices"
+	"sync"
 
 	"github.com/pressurelab/pressurelab/lab/broker/wire"
 	"github.com/pressurelab/pressurelab/lab/bus"
 )
 
-// Inbox is where a client puts all that it has for one subscriber.
+// Inbox is where a client puts all that it has for one subscription.
 type Inbox struct {
 	bus.Subscriber
 	Topic   string // as the broker knows it
 	decoder *wire.Decoder
+	outage  *outage
+	after   <-chan struct{} // closed once what it was owed before an absence is delivered
 }
 
 // Receive delivers a message, or counts it as foreign. It takes one at a time.
@@ -23,23 +27,68 @@ func (in *Inbox) Receive(message []byte) {
 		in.Foreign()
 		return
 	}
+	in.awaitTurn()
 	in.Deliver(e)
 }
 
-// Disconnected notes a lost connection.
-func (in *Inbox) Disconnected(cause error) { in.Note(Disconnect(cause)) }
+func (in *Inbox) awaitTurn() {
+	if in.after != nil {
+		<-in.after
+	}
+}
 
-// Resumed notes that the subscription stands again.
-func (in *Inbox) Resumed() { in.Note("reconnected: delivery resumed") }
+// outage lasts from the loss of any of a subscriber's connections until all are back.
+type outage struct {
+	mu     sync.Mutex
+	topics []string // whose connections are lost
+	end    func()
+}
 
-// Disconnect words a lost connection, leaving out the port numbers that would
-// make each such note differ from the last.
-func Disconnect(cause error) string {
+// Lost reports a lost connection, unless that is known already.
+func (in *Inbox) Lost(cause error) {
+	o := in.outage
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if len(o.topics) == 0 {
+		o.end = in.beginOutage(cause)
+	}
+	o.topics = append(o.without(in.Topic), in.Topic)
+}
+
+func (in *Inbox) beginOutage(cause error) (end func()) {
+	if in.Disconnected != nil {
+		return in.Disconnected(Why(cause))
+	}
+	in.Note(Disconnect(cause))
+	return func() { in.Note("reconnected: delivery resumed") }
+}
+
+// Resumed reports that the subscription stands.
+func (in *Inbox) Resumed() {
+	o := in.outage
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if o.topics = o.without(in.Topic); len(o.topics) == 0 && o.end != nil {
+		o.end()
+		o.end = nil
+	}
+}
+
+func (o *outage) without(topic string) []string {
+	return slices.DeleteFunc(o.topics, func(lost string) bool { return lost == topic })
+}
+
+// Disconnect is the note of a lost connection.
+func Disconnect(cause error) string { return "disconnected: " + Why(cause) }
+
+// Why words the cause of a lost connection, leaving out the port numbers that would
+// make each differ from the last.
+func Why(cause error) string {
 	if errors.Is(cause, io.EOF) || errors.Is(cause, io.ErrUnexpectedEOF) {
-		return "disconnected: the broker closed the connection"
+		return "the broker closed the connection"
 	}
 	if op, ok := errors.AsType[*net.OpError](cause); ok {
 		cause = op.Err
 	}
-	return "disconnected: " + cause.Error()
+	return cause.Error()
 }

@@ -7,23 +7,38 @@ import (
 	"net"
 	"sync/atomic"
 	"time"
+
+	"github.com/pressurelab/pressurelab/lab/scenario"
 )
 
 // stallCheck is how soon a stalled read notices that its line is closing.
 const stallCheck = 20 * time.Millisecond
 
-// Line makes the sockets of one client, and can stall or cut them from below.
+// Line makes the sockets of one client, and can slow, stall or cut them from below.
 type Line struct {
 	ctx          context.Context
 	cut          context.CancelFunc
 	socketBuffer int
-	stalled      atomic.Pointer[func() time.Duration]
+	link         scenario.Link
+	pacer        *pacer // shared by its sockets, and by the lines of one subscriber
+
+	stalled   atomic.Pointer[func() time.Duration] // nil before Impose
+	finishing context.Context                      // once it ends, nothing is imposed
+	finish    context.CancelFunc
 }
 
-func newLine(socketBuffer int) *Line {
-	ctx, cut := context.WithCancel(context.Background())
-	return &Line{ctx: ctx, cut: cut, socketBuffer: socketBuffer}
+// NewLine returns a line whose sockets have a receive buffer of that size, or the
+// system's if it is zero. The link has no effect before [Line.Impose].
+func NewLine(socketBuffer scenario.Size, link scenario.Link) *Line {
+	l := &Line{socketBuffer: int(socketBuffer), link: link, pacer: &pacer{bandwidth: link.Bandwidth}}
+	l.ctx, l.cut = context.WithCancel(context.Background())
+	l.finishing, l.finish = context.WithCancel(l.ctx)
+	return l
 }
+
+// Impose slows reading to the line's link, and stops it for as long as stalled says.
+// Call it after the handshake, which a fault at the run's first instant would hold up.
+func (l *Line) Impose(stalled func() time.Duration) { l.stalled.Store(&stalled) }
 
 // Context ends when the line is cut.
 func (l *Line) Context() context.Context { return l.ctx }
@@ -33,17 +48,45 @@ func (l *Line) Cut() { l.cut() }
 
 // Dial opens a TCP connection.
 func (l *Line) Dial(network, address string) (net.Conn, error) {
-	conn, err := (&net.Dialer{Timeout: ConnectLimit}).DialContext(l.ctx, network, address)
+	return l.DialContext(l.ctx, network, address)
+}
+
+// DialContext is Dial that gives up when ctx ends.
+func (l *Line) DialContext(ctx context.Context, network, address string) (net.Conn, error) {
+	if l.ctx.Err() != nil {
+		return nil, net.ErrClosed
+	}
+	ctx, cancel := context.WithTimeout(ctx, ConnectLimit)
+	defer cancel()
+	defer context.AfterFunc(l.ctx, cancel)()
+	conn, err := new(net.Dialer).DialContext(ctx, network, address)
 	if err != nil {
 		return nil, err
 	}
-	if l.socketBuffer > 0 {
-		if err := conn.(*net.TCPConn).SetReadBuffer(l.socketBuffer); err != nil {
+	tcp, ok := conn.(*net.TCPConn)
+	if !ok {
+		conn.Close()
+		return nil, net.UnknownNetworkError(network)
+	}
+	if size := l.receiveBuffer(); size > 0 {
+		if err := tcp.SetReadBuffer(size); err != nil {
 			conn.Close()
 			return nil, err
 		}
 	}
-	return &socket{Conn: conn, line: l, release: context.AfterFunc(l.ctx, func() { conn.Close() })}, nil
+	if l.link != (scenario.Link{}) {
+		return l.socket(overLink(conn, l)), nil
+	}
+	return directSocket{l.socket(conn), tcp}, nil
+}
+
+// receiveBuffer is small behind a narrow link. The kernel would otherwise take
+// megabytes that, on a real one, could not have left the broker yet.
+func (l *Line) receiveBuffer() int {
+	if l.socketBuffer == 0 && l.link.Bandwidth > 0 {
+		return narrowBuffer
+	}
+	return l.socketBuffer
 }
 
 // DialTLS is Dial and a handshake, or Dial alone if config is nil.
@@ -62,9 +105,9 @@ func (l *Line) DialTLS(address string, config *tls.Config) (net.Conn, error) {
 	return secure, nil
 }
 
-// connect runs handshake, and cuts the line if it fails or is still waiting
+// Connect runs handshake, and cuts the line if it fails or is still waiting
 // when ctx or ConnectLimit ends.
-func (l *Line) connect(ctx context.Context, handshake func() error) error {
+func (l *Line) Connect(ctx context.Context, handshake func() error) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
@@ -82,24 +125,24 @@ func (l *Line) connect(ctx context.Context, handshake func() error) error {
 	return err
 }
 
-// finish ends any stall and runs stop, cutting the line under it at CloseLimit.
-func (l *Line) finish(stop func()) {
-	l.stalled.Store(nil)
+// Finish lifts the link and any stall, and runs stop, cutting the line under it
+// at CloseLimit.
+func (l *Line) Finish(stop func()) {
+	l.finish()
 	defer l.cut()
 	defer time.AfterFunc(CloseLimit, l.cut).Stop()
 	stop()
 }
 
+func (l *Line) imposing() bool { return l.stalled.Load() != nil && l.finishing.Err() == nil }
+
 func (l *Line) awaitStall() {
-	for {
-		stalled := l.stalled.Load()
-		if stalled == nil {
+	for l.imposing() {
+		left := (*l.stalled.Load())()
+		if left <= 0 {
 			return
 		}
-		left := (*stalled)()
-		if left <= 0 || !Pause(l.ctx, min(left, stallCheck)) {
-			return
-		}
+		Pause(l.finishing, min(left, stallCheck))
 	}
 }
 
@@ -111,23 +154,4 @@ func Pause(ctx context.Context, d time.Duration) bool {
 	case <-ctx.Done():
 		return false
 	}
-}
-
-type socket struct {
-	net.Conn
-	line    *Line
-	release func() bool
-}
-
-func (s *socket) Read(p []byte) (int, error) {
-	s.line.awaitStall()
-	n, err := s.Conn.Read(p)
-	// A read that was already waiting when the stall began must not slip through.
-	s.line.awaitStall()
-	return n, err
-}
-
-func (s *socket) Close() error {
-	s.release()
-	return s.Conn.Close()
 }

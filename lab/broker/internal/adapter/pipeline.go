@@ -2,30 +2,47 @@ package adapter
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"sync"
 	"sync/atomic"
+	"time"
 )
+
+// RefusalWait is how long Publish waits to hear whether the broker refuses an event.
+const RefusalWait = time.Second
 
 var errDisconnected = errors.New("not connected")
 
+// Refusal is a broker's error reply to a publish: it does not have the event, and
+// the connection is sound. Its text is the same for every refusal of its sort.
+type Refusal struct{ error }
+
+// Refused marks a broker's reply as a [Refusal].
+func Refused(reply error) error { return Refusal{reply} }
+
 // Sender is one connection to a broker that answers each publish.
 type Sender interface {
-	// Send writes the whole batch before it waits for the answers. With an
-	// error it returns the IDs that the broker did not acknowledge.
-	Send(batch []Message) (unacknowledged []uint64, err error)
+	// Send writes the whole batch before it waits for the answers, and sets one for
+	// each message: nil, a Refusal, or the error that cost the connection.
+	Send(batch []Message, answers []error)
+
+	// Over ends when the connection is known to be lost, and says why.
+	Over() context.Context
+
 	Close()
 }
 
 // pipeline publishes in batches, so that a round trip is paid once for all the
 // events that came due during the last one.
 type pipeline struct {
-	line    *Line
-	note    func(string)
+	to      Audience
 	connect func() (Sender, error)
 
-	queue   chan Message
+	queue   chan request
+	trusted sync.Map                      // the topics whose last event the broker took
 	lost    atomic.Pointer[chan struct{}] // closed while there is no connection
 	closing context.Context
 	stop    context.CancelFunc
@@ -36,15 +53,25 @@ type pipeline struct {
 	first, last uint64
 }
 
+// request is a message to send. One without data only marks a place in the queue.
+type request struct {
+	Message
+	answer chan error      // nil unless the caller waits
+	gone   <-chan struct{} // closed when it no longer does
+}
+
 // Pipeline is a Publisher with up to window events waiting for their answers
 // and as many again waiting to be sent. After a failure it refuses events until
 // connect has succeeded again. It repeats none: that could deliver one twice.
-func Pipeline(line *Line, note func(string), window int, connect func() (Sender, error)) (Publisher, error) {
+//
+// For a topic's first event, and for as long as the broker refuses them, Publish waits
+// for the answer so that it can return the refusal. Any other goes to the audience.
+func Pipeline(line *Line, to Audience, window int, connect func() (Sender, error)) (Publisher, error) {
 	sender, err := connect()
 	if err != nil {
 		return nil, err
 	}
-	p := &pipeline{line: line, note: note, connect: connect, queue: make(chan Message, window), done: make(chan struct{})}
+	p := &pipeline{to: to, connect: connect, queue: make(chan request, window), done: make(chan struct{})}
 	p.closing, p.stop = context.WithCancel(line.ctx)
 	p.lost.Store(new(make(chan struct{})))
 	go p.run(sender)
@@ -52,15 +79,57 @@ func Pipeline(line *Line, note func(string), window int, connect func() (Sender,
 }
 
 func (p *pipeline) Publish(ctx context.Context, m Message) error {
+	m.Data = bytes.Clone(m.Data)
+	if p.trusts(m.Topic) {
+		return p.enqueue(ctx, request{Message: m})
+	}
+	err := p.ask(ctx, m, RefusalWait)
+	if errors.Is(err, errUnanswered) {
+		p.trusted.Store(m.Topic, true) // a silent broker must not hold up every event
+		return nil
+	}
+	return err
+}
+
+func (p *pipeline) trusts(topic string) bool {
+	_, trusted := p.trusted.Load(topic)
+	return trusted
+}
+
+func (p *pipeline) Flush() {
+	ctx, cancel := context.WithTimeout(context.Background(), CloseLimit)
+	defer cancel()
+	_ = p.ask(ctx, Message{}, CloseLimit) // Close names what was never acknowledged
+}
+
+var errUnanswered = errors.New("no answer yet")
+
+func (p *pipeline) ask(ctx context.Context, m Message, patience time.Duration) error {
+	gone := make(chan struct{})
+	defer close(gone)
+	r := request{m, make(chan error), gone}
+	if err := p.enqueue(ctx, r); err != nil {
+		return err
+	}
+	select {
+	case err := <-r.answer:
+		return err
+	case <-time.After(patience):
+	case <-ctx.Done():
+	case <-p.done:
+	}
+	return errUnanswered
+}
+
+func (p *pipeline) enqueue(ctx context.Context, r request) error {
 	lost := *p.lost.Load()
 	select {
 	case <-lost:
 		return errDisconnected
 	default:
 	}
-	m.Data = bytes.Clone(m.Data)
 	select {
-	case p.queue <- m:
+	case p.queue <- r:
 		return nil
 	case <-lost:
 		return errDisconnected
@@ -75,10 +144,12 @@ func (p *pipeline) Close() {
 	p.stop()
 	<-p.done
 	for len(p.queue) > 0 {
-		p.giveUp((<-p.queue).ID)
+		if r := <-p.queue; r.Data != nil {
+			p.giveUp(r.ID)
+		}
 	}
 	if p.unknown > 0 {
-		p.note(fmt.Sprintf("the broker never acknowledged %d of the events, from ID %d to ID %d", p.unknown, p.first, p.last))
+		p.to.Note(fmt.Sprintf("the broker never acknowledged %d of the events, from ID %d to ID %d", p.unknown, p.first, p.last))
 	}
 }
 
@@ -93,7 +164,7 @@ func (p *pipeline) run(sender Sender) {
 		if err == nil {
 			return
 		}
-		p.note(Disconnect(err))
+		p.to.Note(Disconnect(err))
 		for err != nil {
 			if !Pause(p.closing, RetryPause) {
 				return
@@ -101,41 +172,88 @@ func (p *pipeline) run(sender Sender) {
 			sender, err = p.connect()
 		}
 		p.lost.Store(new(make(chan struct{})))
-		p.note("reconnected")
+		p.to.Note("reconnected")
 	}
 }
 
 // sendAll returns at the first failure, or once the queue is empty at Close.
-func (p *pipeline) sendAll(sender Sender) error {
-	batch := make([]Message, 0, cap(p.queue))
-	for {
+func (p *pipeline) sendAll(sender Sender) (err error) {
+	window := cap(p.queue)
+	requests, batch, answers := make([]request, 0, window), make([]Message, 0, window), make([]error, window)
+	for err == nil {
 		select {
-		case m := <-p.queue:
-			batch = append(batch, m)
+		case r := <-p.queue:
+			requests = append(requests, r)
 		case <-p.closing.Done():
+		case <-sender.Over().Done():
+			if p.closing.Err() == nil {
+				return context.Cause(sender.Over())
+			}
 		}
-		for len(batch) < cap(batch) && len(p.queue) > 0 {
-			batch = append(batch, <-p.queue)
+		for len(requests) < window && len(p.queue) > 0 {
+			requests = append(requests, <-p.queue)
 		}
-		if len(batch) == 0 {
+		if len(requests) == 0 {
 			return nil
 		}
-		unacknowledged, err := sender.Send(batch)
-		if err != nil {
-			p.giveUp(unacknowledged...)
-			return err
+		for _, r := range requests {
+			if r.Data != nil {
+				batch = append(batch, r.Message)
+			}
 		}
+		if len(batch) > 0 {
+			sender.Send(batch, answers[:len(batch)])
+		}
+		err = p.settle(requests, answers)
+		clear(requests)
 		clear(batch)
-		batch = batch[:0]
+		requests, batch = requests[:0], batch[:0]
+	}
+	return err
+}
+
+// settle passes on the answers to a batch, and returns the connection's failure.
+func (p *pipeline) settle(requests []request, answers []error) (failure error) {
+	for _, r := range requests {
+		if r.Data == nil {
+			r.tell(nil)
+			continue
+		}
+		answer := answers[0]
+		answers = answers[1:]
+		switch _, refused := answer.(Refusal); {
+		case refused:
+			p.trusted.Delete(r.Topic)
+		case answer != nil:
+			p.giveUp(r.ID)
+			failure, answer = cmp.Or(failure, answer), nil
+		case !p.trusts(r.Topic):
+			p.trusted.Store(r.Topic, true)
+		}
+		if !r.tell(answer) && answer != nil {
+			p.to.Rejected(r.Topic, answer, r.ID)
+		}
+	}
+	return failure
+}
+
+// tell reports whether the caller was still there to hear the answer.
+func (r request) tell(answer error) bool {
+	if r.answer == nil {
+		return false
+	}
+	select {
+	case r.answer <- answer:
+		return true
+	case <-r.gone:
+		return false
 	}
 }
 
-func (p *pipeline) giveUp(ids ...uint64) {
-	for _, id := range ids {
-		if p.unknown == 0 {
-			p.first = id
-		}
-		p.unknown++
-		p.last = id
+func (p *pipeline) giveUp(id uint64) {
+	if p.unknown == 0 {
+		p.first = id
 	}
+	p.unknown++
+	p.last = id
 }

@@ -9,30 +9,35 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/pressurelab/pressurelab/lab/scenario"
 )
 
-// dyingSender answers nothing for a second, and then loses its connection.
+// dyingSender answers nothing for a minute, and then loses its connection.
 type dyingSender struct{}
 
-func (dyingSender) Send([]Message) ([]uint64, error) {
-	time.Sleep(time.Second)
-	return nil, io.EOF
+func (dyingSender) Send(_ []Message, answers []error) {
+	time.Sleep(time.Minute)
+	for i := range answers {
+		answers[i] = io.EOF
+	}
 }
 
-func (dyingSender) Close() {}
+func (dyingSender) Over() context.Context { return context.Background() }
+func (dyingSender) Close()                {}
 
 func TestAPublishThatWaitsForRoomIsRefusedWhenTheBrokerGoes(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var gone error
-		p, err := Pipeline(newLine(0), func(string) {}, 1, func() (Sender, error) { return dyingSender{}, gone })
+		p, err := Pipeline(NewLine(0, scenario.Link{}), new(audience), 1, func() (Sender, error) { return dyingSender{}, gone })
 		require.NoError(t, err)
 		defer p.Close()
 		gone = io.EOF
 
-		ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+		ctx, cancel := context.WithTimeout(t.Context(), time.Hour)
 		defer cancel()
-		require.NoError(t, p.Publish(ctx, Message{ID: 1}), "it is sent")
-		require.NoError(t, p.Publish(ctx, Message{ID: 2}), "it fills the queue")
-		assert.ErrorIs(t, p.Publish(ctx, Message{ID: 3}), errDisconnected)
+		require.NoError(t, p.Publish(ctx, Message{ID: 1, Data: []byte{0}}), "it is sent")
+		require.NoError(t, p.Publish(ctx, Message{ID: 2, Data: []byte{0}}), "it fills the queue")
+		assert.ErrorIs(t, p.Publish(ctx, Message{ID: 3, Data: []byte{0}}), errDisconnected)
 	})
 }

@@ -1,0 +1,73 @@
+// Package adapter is what the broker adapters have in common.
+//
+// A Driver knows how to publish and subscribe with one client library. Bus
+// does the rest: it encodes events, names topics, gives the publisher and each
+// subscriber a Line of its own, and bounds connecting and closing by cutting
+// that line, which works whatever timeouts the client has.
+package adapter
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/pressurelab/pressurelab/lab/scenario"
+)
+
+const (
+	// ConnectLimit is how long a broker may take to accept a connection.
+	ConnectLimit = 4 * time.Second
+
+	// CloseLimit is how long a connection may take to finish its work.
+	CloseLimit = 3 * time.Second
+
+	// RetryPause lies between a lost connection and each attempt at a new one.
+	RetryPause = 100 * time.Millisecond
+)
+
+// Driver is one broker's client, for one bus.
+type Driver interface {
+	// String names the broker and its address, without credentials.
+	fmt.Stringer
+
+	// Separator stands between the levels of a topic.
+	Separator() string
+
+	// Unapplied returns those of a subscriber's options that have no effect.
+	Unapplied(scenario.BusOptions) scenario.BusOptions
+
+	// Publisher connects over line. It is called once, before any Subscribe.
+	Publisher(line *Line, to Audience) (Publisher, error)
+
+	// Subscribe connects over line and returns once the broker has confirmed.
+	// stop unsubscribes, hands the inbox all that is on its way, and disconnects.
+	// It may take as long as that does, but must return once the line is cut.
+	Subscribe(line *Line, in *Inbox) (stop func(), err error)
+}
+
+// Publisher is a connection that sends. Its methods may be called at the same time.
+type Publisher interface {
+	// Publish keeps nothing of m.Data once it has returned.
+	Publish(ctx context.Context, m Message) error
+
+	// Flush waits, for CloseLimit at most, until the broker has all that was published.
+	Flush()
+
+	// Close waits until the broker has all that was published, and disconnects.
+	Close()
+}
+
+// Audience hears of a publisher's trouble once Publish can no longer return it.
+type Audience interface {
+	Note(what string)
+
+	// Rejected owns up to an event that the broker refused. An unknown ID is zero.
+	Rejected(topic string, reply error, id uint64)
+}
+
+// Message is an encoded event.
+type Message struct {
+	ID    uint64
+	Topic string // as the broker knows it
+	Data  []byte
+}

@@ -1,0 +1,105 @@
+package adapter
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"reflect"
+	"strings"
+	"time"
+
+	"github.com/pressurelab/pressurelab/lab/bus"
+	"github.com/pressurelab/pressurelab/lab/scenario"
+)
+
+// farPublisherWait is how long a subscriber that leaves waits for the last events
+// of a publisher in another process, which it cannot flush.
+const farPublisherWait = 500 * time.Millisecond
+
+// subscription is one call of Subscribe.
+type subscription struct {
+	in    *Inbox
+	line  *Line
+	ctx   context.Context
+	left  chan struct{} // closed when it is about to unsubscribe
+	ended chan struct{} // closed after its last delivery
+}
+
+// Subscribe gives s a connection for its topic, until ctx ends or the bus closes.
+func (b *driven) Subscribe(ctx context.Context, s bus.Subscriber) error {
+	sub := &subscription{
+		in:   &Inbox{Topic: b.topic(s.Topic), Subscriber: s, decoder: b.Decoder(), outage: new(outage)},
+		line: NewLine(s.Options.SocketBuffer, s.Link), ctx: ctx, left: make(chan struct{}), ended: make(chan struct{}),
+	}
+	predecessor, sibling := b.audience.relatives(s)
+	relative := cmp.Or(predecessor, sibling)
+	if relative != nil {
+		sub.line.pacer, sub.in.outage = relative.line.pacer, relative.in.outage
+	}
+	if predecessor != nil {
+		sub.in.after = predecessor.ended
+		select {
+		case <-predecessor.left: // or both would get the same events
+		case <-ctx.Done():
+		}
+	}
+
+	var stop func()
+	err := sub.line.Connect(ctx, func() (err error) {
+		stop, err = b.driver.Subscribe(sub.line, sub.in)
+		return err
+	})
+	if err != nil {
+		return fmt.Errorf("cannot subscribe %q to %v: %w", s.Name, b.driver, err)
+	}
+	sub.line.Impose(s.Stalled)
+	if predecessor != nil {
+		sub.in.Resumed() // it may have left during an outage
+	}
+	if names := optionNames(b.driver.Unapplied(s.Options)); len(names) > 0 && relative == nil {
+		s.Note(fmt.Sprintf("bus_options not applied on %v: %s", b.driver, strings.Join(names, ", ")))
+	}
+
+	if !b.audience.admit(sub, predecessor) {
+		sub.line.Finish(stop)
+		return errClosed
+	}
+	go func() {
+		defer close(sub.ended)
+		defer sub.line.Cut()
+		b.awaitLeaving(ctx)
+		close(sub.left)
+		stop()
+		sub.in.awaitTurn()
+	}()
+	return nil
+}
+
+// awaitLeaving returns when a subscriber is to go, and the broker has all that was
+// published while it was there. It may get a few later events, but misses none.
+func (b *driven) awaitLeaving(ctx context.Context) {
+	select {
+	case <-b.closing.Done():
+		return
+	case <-ctx.Done():
+	}
+	b.publishing.Lock()
+	published := b.published.Load()
+	b.publishing.Unlock()
+	if published {
+		b.publisher.Flush()
+	} else {
+		Pause(b.closing, farPublisherWait)
+	}
+}
+
+// optionNames lists the options that are set, as a scenario file spells them.
+func optionNames(o scenario.BusOptions) (names []string) {
+	for field, value := range reflect.ValueOf(o).Fields() {
+		if !value.IsZero() {
+			name, _, _ := strings.Cut(field.Tag.Get("yaml"), ",")
+			names = append(names, name)
+		}
+	}
+	return names
+}

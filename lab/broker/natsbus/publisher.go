@@ -1,0 +1,133 @@
+package natsbus
+
+import (
+	"context"
+	"errors"
+	"regexp"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/nats-io/nats.go"
+
+	"github.com/pressurelab/pressurelab/lab/broker/internal/adapter"
+)
+
+// blockedWait is how long a write may go on after its context has ended.
+const blockedWait = 500 * time.Millisecond
+
+var (
+	errForbidden  = errors.New("permissions violation for publish")
+	forbiddenText = regexp.MustCompile(`Permissions Violation for Publish to "([^"]+)"`)
+)
+
+// publisher waits for the server after the first event of each topic, and after each
+// while the server refuses them. A refusal names no event, so only then can Publish
+// return it.
+type publisher struct {
+	conn  conn
+	line  *adapter.Line
+	to    adapter.Audience
+	nodes *cluster
+
+	trusted   sync.Map // of topics
+	published atomic.Bool
+
+	trying   sync.Mutex
+	returned map[error]bool // refusals that Publish has returned, until onError sees them too
+}
+
+func (d *driver) Publisher(line *adapter.Line, to adapter.Audience) (_ adapter.Publisher, err error) {
+	p := &publisher{line: line, to: to, returned: map[error]bool{}}
+	p.conn, err = d.connect(line, d.url, func(cause error) { to.Note(adapter.Disconnect(cause)) },
+		nats.ReconnectHandler(func(*nats.Conn) { to.Note("reconnected") }),
+		nats.ErrorHandler(p.onError),
+	)
+	if err != nil {
+		return nil, err
+	}
+	d.maxPayload = p.conn.MaxPayload()
+	d.nodes = d.findNodes(line, p.conn)
+	p.nodes = d.nodes
+	return p, nil
+}
+
+func (p *publisher) Publish(ctx context.Context, m adapter.Message) (err error) {
+	// With its buffer full the client writes to the socket, and takes no context.
+	keep := context.AfterFunc(ctx, p.cutIfBlocked)
+	if _, trusted := p.trusted.Load(m.Topic); trusted {
+		err = p.conn.Publish(m.Topic, m.Data)
+	} else {
+		err = p.try(m)
+	}
+	if !keep() && err != nil {
+		return ctx.Err()
+	}
+	return err
+}
+
+// cutIfBlocked spares a sound connection, whose buffer holds accepted events.
+func (p *publisher) cutIfBlocked() {
+	defer time.AfterFunc(blockedWait, p.line.Cut).Stop()
+	p.conn.Status() // waits for the lock that a blocked write holds
+}
+
+func (p *publisher) try(m adapter.Message) error {
+	p.trying.Lock()
+	defer p.trying.Unlock()
+	before := p.conn.LastError()
+	if err := p.conn.Publish(m.Topic, m.Data); err != nil {
+		return err
+	}
+	_ = p.conn.roundTrip(adapter.RefusalWait) // a refusal that comes later goes to onError
+	if after := p.conn.LastError(); after != before && forbiddenTopic(after) == m.Topic {
+		p.returned[after] = true
+		return errForbidden
+	}
+	p.trusted.Store(m.Topic, true)
+	p.published.Store(true)
+	return nil
+}
+
+func (p *publisher) onError(_ *nats.Conn, _ *nats.Subscription, err error) {
+	topic := forbiddenTopic(err)
+	if topic == "" {
+		p.to.Note(err.Error())
+		return
+	}
+	p.trying.Lock()
+	returned := p.returned[err]
+	delete(p.returned, err)
+	p.trusted.Delete(topic)
+	p.trying.Unlock()
+	if !returned {
+		p.to.Rejected(topic, errForbidden, 0)
+	}
+}
+
+func forbiddenTopic(err error) string {
+	if errors.Is(err, nats.ErrPermissionViolation) {
+		if match := forbiddenText.FindStringSubmatch(err.Error()); match != nil {
+			return match[1]
+		}
+	}
+	return ""
+}
+
+func (p *publisher) Flush() { _ = p.flush() } // Close tells of events that never got through
+
+func (p *publisher) flush() error {
+	if err := p.conn.roundTrip(adapter.CloseLimit); err != nil {
+		return err
+	}
+	p.nodes.awaitEvents()
+	return nil
+}
+
+func (p *publisher) Close() {
+	if p.flush() != nil && p.published.Load() {
+		p.to.Note("the broker never acknowledged the last events")
+	}
+	p.nodes.close()
+	p.conn.close()
+}
