@@ -126,6 +126,11 @@ func (db *DB) commit(group []*call) {
 		}
 		return
 	}
+	if db.file.broken != nil {
+		db.mu.Lock()
+		db.broken = db.file.broken
+		db.mu.Unlock()
+	}
 	for _, c := range group {
 		c.done <- err
 	}

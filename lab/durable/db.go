@@ -4,7 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"math"
+	"os"
+	"path/filepath"
 	"sync"
 )
 
@@ -49,10 +52,14 @@ type DB struct {
 	limits limits
 	file   *file // only the committer touches it
 
+	absolute string // path, whatever becomes of the working directory
+	identity fs.FileInfo
+
 	mu      sync.Mutex
 	arrived sync.Cond // signalled when waiting or closed changes
 	waiting []*call
 	closed  bool
+	broken  error // a copy of the file's
 
 	stopped  chan struct{} // closed by the committer, once it has set closeErr
 	closeErr error
@@ -74,8 +81,14 @@ func Open(path string, options ...Option) (*DB, error) {
 		return nil, db.named(errors.New("MaxBytes and MaxWaiting must be above zero"))
 	}
 	var err error
+	if db.absolute, err = filepath.Abs(path); err != nil {
+		return nil, db.named(err)
+	}
 	if db.file, err = openFile(path, db.limits.salvage); err != nil {
 		return nil, db.named(err)
+	}
+	if db.identity, err = os.Stat(db.absolute); err != nil {
+		return nil, db.named(errors.Join(err, db.file.close()))
 	}
 	go db.commitUntilClosed()
 	return db, nil

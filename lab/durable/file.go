@@ -8,15 +8,14 @@ import (
 	"path/filepath"
 	"runtime"
 	"runtime/debug"
-	"slices"
 	"strconv"
-	"strings"
 	"syscall"
 	"time"
 
 	"go.etcd.io/bbolt"
 	bolterrors "go.etcd.io/bbolt/errors"
 
+	"github.com/pressurelab/pressurelab/lab/internal/store/disk"
 	"github.com/pressurelab/pressurelab/lab/mailbox"
 )
 
@@ -223,17 +222,10 @@ func (f *file) failedCommit(id int, cause error) error {
 	case visible >= id:
 		f.broken = fmt.Errorf("a sync failed, so the store must be opened again: %w", cause)
 		return fmt.Errorf("%w: %w", mailbox.ErrUncertain, f.broken)
-	case outOfRoom(cause):
+	case disk.Full(cause):
 		return fmt.Errorf("%w: %w", mailbox.ErrStoreFull, cause)
 	}
 	return cause
-}
-
-// outOfRoom compares text, because bbolt does not wrap the error from growing its file.
-func outOfRoom(err error) bool {
-	return slices.ContainsFunc([]syscall.Errno{syscall.ENOSPC, syscall.EDQUOT, syscall.EFBIG}, func(errno syscall.Errno) bool {
-		return strings.HasSuffix(err.Error(), errno.Error())
-	})
 }
 
 func (f *file) close() error {

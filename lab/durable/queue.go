@@ -27,7 +27,7 @@ func checkName(what, name string) error {
 
 // Queue returns the queue of that name, for one mailbox. The name is any text
 // of up to 16 KiB. A queue takes room in the file only while it holds commands.
-// It is a [mailbox.Quarantine].
+// It is a [mailbox.Quarantine] and a [mailbox.Pinger].
 func (db *DB) Queue(name string) mailbox.Store { return queue{db, name} }
 
 type queue struct {

@@ -171,6 +171,7 @@ func TestAFileCutShortWhileOpenIsAnErrorAndNotACrash(t *testing.T) {
 		_, err = db.Queue("billing").Put(t.Context(), commands("a"))
 		assert.ErrorIs(t, err, durable.ErrDamaged)
 		assert.NotErrorIs(t, err, mailbox.ErrUncertain)
+		assert.ErrorIs(t, ping(t, db), durable.ErrDamaged)
 		assert.ErrorIs(t, db.Close(), durable.ErrDamaged)
 	}
 }

@@ -21,7 +21,7 @@ import (
 // If the store can be bounded, run the suite once more with a bound under 1,000
 // commands or 1 MB, so that it sees the store fill up. What survives a crash is
 // beyond it: that takes a process to kill. A store that is a
-// [mailbox.Quarantine] is held to those promises too.
+// [mailbox.Quarantine] or a [mailbox.Pinger] is held to those promises too.
 func TestStore(t *testing.T, open func(t *testing.T) mailbox.Store) {
 	t.Helper()
 	for _, promise := range storePromises {
@@ -95,6 +95,7 @@ var storePromises = []struct {
 	{"a cancelled Put says truly what it stored", storeCancelsHonestly},
 	{"a record that is too large costs no other its place", storeRefusesOneRecord},
 	{"a Quarantine keeps what is set aside until it is discarded", storeSetsAside},
+	{"a Pinger finds nothing wrong with a store at work", storePings},
 }
 
 // A storeModel makes each call on a store and on a plain list, compares the

@@ -51,6 +51,19 @@ func storeSetsAside(ctx context.Context, store mailbox.Store) error {
 	return s.err
 }
 
+func storePings(ctx context.Context, store mailbox.Store) error {
+	pinger, ok := store.(mailbox.Pinger)
+	if !ok {
+		return nil
+	}
+	pinged := make(chan error, 1)
+	go func() { pinged <- pinger.Ping(ctx) }()
+	s := &storeModel{ctx: ctx, store: store}
+	s.put(storeRecords("a")...)
+	s.compare("Ping during Put", <-pinged)
+	return s.err
+}
+
 // asideHolds takes want in order of ID.
 func asideHolds(ctx context.Context, store mailbox.Quarantine, cause error, want ...mailbox.Record) error {
 	list, err := store.ListAside(ctx)

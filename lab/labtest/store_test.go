@@ -122,6 +122,13 @@ func (s *listStore) Discard(ctx context.Context, ids []string) error {
 	return nil
 }
 
+func (s *listStore) Ping(context.Context) error {
+	if s.lie == "says that it is gone" {
+		return errors.New("gone")
+	}
+	return nil
+}
+
 func TestAStoreWithOnlyTheThreeMethodsAndNoErrTooLargePassesTheStoreSuite(t *testing.T) {
 	TestStore(t, func(*testing.T) mailbox.Store {
 		return struct{ mailbox.Store }{&listStore{lie: "knows only that it is full"}}
@@ -142,6 +149,7 @@ func TestTheStoreSuiteCatchesAStoreThat(t *testing.T) {
 		"still loads what it set aside":        aside,
 		"discards a record that was put again": aside,
 
+		"says that it is gone":                "a Pinger finds nothing wrong with a store at work",
 		"has no list when empty":              "an empty store and empty batches are no error",
 		"rounds the time":                     "every field comes back as it was put",
 		"loads in order of ID":                "records load in the order in which they were put",

@@ -54,8 +54,8 @@ type Unreadable struct {
 	Cause string
 }
 
-// A Pinger is a [Store] that relies on a server, which can die while nobody is
-// calling the store.
+// A Pinger is a [Store] that can tell whether its server or file has gone while
+// nobody was calling it. The built-in stores are.
 type Pinger interface {
 	// Ping returns the reason why the store cannot be reached, if there is one,
 	// within a few seconds. It may be called during any other call.

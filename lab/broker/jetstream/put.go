@@ -103,7 +103,7 @@ func (s *Store) publish(ctx context.Context, records []mailbox.Record) error {
 	case full(err):
 		return final{fmt.Errorf("%w: %w", mailbox.ErrStoreFull, err)}
 	case errors.Is(err, nats.ErrMaxPayload), hasCode(err, natsjs.JSErrCodeStreamMessageExceedsMaximum):
-		return final{fmt.Errorf("a command is larger than the server allows: %w", err)}
+		return final{fmt.Errorf("%w: it is larger than the server allows: %w", mailbox.ErrTooLarge, err)}
 	default:
 		return err
 	}

@@ -66,7 +66,10 @@ type Store struct {
 	stale bool // the stream may differ from the index
 }
 
-var _ mailbox.Store = (*Store)(nil)
+var (
+	_ mailbox.Store  = (*Store)(nil)
+	_ mailbox.Pinger = (*Store)(nil)
+)
 
 // Open connects, and creates the stream if it is not there. It gives up within
 // five seconds. A stream that exists with other limits is refused and left as it
@@ -137,7 +140,13 @@ func (s *Store) named(err error) error {
 	return fmt.Errorf("JetStream at %s: %w", address.Redact(s.config.URL), err)
 }
 
-var errDisconnected = errors.New("not connected")
+// plainly rewords the error in which the client blames the buffer that it was told not to have.
+func plainly(err error) error {
+	if errors.Is(err, nats.ErrReconnectBufExceeded) {
+		return errors.New("not connected")
+	}
+	return err
+}
 
 // final marks an error that another attempt would not cure.
 type final struct{ error }
@@ -168,9 +177,7 @@ func (s *Store) retry(ctx context.Context, attempt func() error) error {
 			return err
 		}
 		s.stale = true
-		if errors.Is(err, nats.ErrReconnectBufExceeded) {
-			err = errDisconnected // the client blames the buffer that it was told not to have
-		}
+		err = plainly(err)
 		if s.conn.IsClosed() {
 			return err
 		}

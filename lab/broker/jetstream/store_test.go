@@ -109,6 +109,7 @@ func TestACommandLargerThanTheServerAllowsIsRejected(t *testing.T) {
 	store := open(t, jetstream.Config{URL: serveJetStream(t)})
 	n, err := store.Put(t.Context(), []mailbox.Record{{ID: "small"}, {ID: "huge", Data: make([]byte, 2<<20)}, {ID: "next"}})
 	assert.Equal(t, 1, n)
+	assert.ErrorIs(t, err, mailbox.ErrTooLarge)
 	assert.ErrorContains(t, err, "larger than the server allows")
 	assert.NotErrorIs(t, err, mailbox.ErrUncertain)
 	assert.Equal(t, []string{"small"}, held(t, store))
@@ -282,5 +283,6 @@ func TestAServerThatIsGoneIsNotCalledAFullBuffer(t *testing.T) {
 		defer cancel()
 		_, err := store.Put(ctx, commands("a"))
 		assert.ErrorContains(c, err, "not connected")
+		assert.ErrorContains(c, store.Ping(t.Context()), server.URL()+": not connected")
 	}, 30*time.Second, time.Millisecond)
 }

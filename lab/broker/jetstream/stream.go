@@ -80,6 +80,13 @@ func (s *Store) state(ctx context.Context) (natsjs.StreamState, error) {
 	return info.State, nil
 }
 
+// Ping returns the reason why the stream cannot be reached, if there is one, within 3 s.
+func (s *Store) Ping(ctx context.Context) error {
+	// A handle of its own, since s.stream belongs to the call whose turn it is.
+	_, err := ask(ctx, func(ctx context.Context) (natsjs.Stream, error) { return s.js.Stream(ctx, s.name) })
+	return s.named(plainly(err))
+}
+
 // DeleteIfEmpty deletes the store's stream from the server unless it holds a
 // command, and reports whether it is gone. Call it when the mailbox has shut
 // down, before [Store.Close].

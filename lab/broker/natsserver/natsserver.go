@@ -27,7 +27,8 @@ type Options struct {
 	// not read before it cuts it off.
 	WriteDeadline time.Duration
 
-	// StoreDir turns JetStream on, and is where it keeps its files.
+	// StoreDir turns JetStream on, and is where it keeps its files. One server
+	// at a time can use it. If its disk fills up, writes fail until room returns.
 	StoreDir string
 
 	// SyncAlways makes JetStream sync each message before acknowledging it.
@@ -36,7 +37,9 @@ type Options struct {
 
 // Server is a running NATS server.
 type Server struct {
-	nats *server.Server
+	nats     *server.Server
+	log      log
+	storeDir *storeDir // nil without JetStream
 }
 
 // Start returns once the server accepts connections.
@@ -56,25 +59,32 @@ func Start(o Options) (*Server, error) {
 	if err != nil {
 		return nil, fmt.Errorf("embedded NATS server: %w", err)
 	}
-	s := &Server{nats}
-	if err := s.start(); err != nil {
+	s := &Server{nats: nats, log: newLog()}
+	if err := s.start(o.StoreDir); err != nil {
 		s.Close()
 		return nil, fmt.Errorf("embedded NATS server: %w", err)
 	}
 	return s, nil
 }
 
-func (s *Server) start() error {
-	fatal := make(fatalLog, 1)
-	s.nats.SetLogger(fatal, false, false)
+func (s *Server) start(storeDir string) (err error) {
+	if storeDir != "" {
+		if s.storeDir, err = claim(storeDir); err != nil {
+			return fmt.Errorf("JetStream: %w", err)
+		}
+	}
+	s.nats.SetLogger(s.log, false, false)
 	s.nats.Start()
 	select {
-	case err := <-fatal:
+	case err := <-s.log.fatal:
 		return err
 	default:
 	}
 	if !s.nats.ReadyForConnections(startLimit) {
 		return errors.New("not ready after " + startLimit.String())
+	}
+	if s.storeDir != nil {
+		s.storeDir.watch(s.nats, s.log.full)
 	}
 	return nil
 }
@@ -84,23 +94,10 @@ func (s *Server) URL() string { return s.nats.ClientURL() }
 
 // Close disconnects every client and waits for the server to stop.
 func (s *Server) Close() {
+	if s.storeDir != nil {
+		s.storeDir.stopWatching()
+		defer s.storeDir.lock.Close()
+	}
 	s.nats.Shutdown()
 	s.nats.WaitForShutdown()
 }
-
-// fatalLog keeps the first fatal message: the server has no other way to say
-// why it did not start.
-type fatalLog chan error
-
-func (l fatalLog) Fatalf(format string, v ...any) {
-	select {
-	case l <- fmt.Errorf(format, v...):
-	default:
-	}
-}
-
-func (fatalLog) Errorf(string, ...any)  {}
-func (fatalLog) Warnf(string, ...any)   {}
-func (fatalLog) Noticef(string, ...any) {}
-func (fatalLog) Debugf(string, ...any)  {}
-func (fatalLog) Tracef(string, ...any)  {}

@@ -51,3 +51,19 @@ func TestAStoreThatCannotBeMadeIsAnErrorWithItsCause(t *testing.T) {
 	_, err := natsserver.Start(natsserver.Options{StoreDir: file})
 	assert.ErrorContains(t, err, "JetStream")
 }
+
+// The lock is the system's and belongs to an open file, so a second server in
+// this process meets it as another process would.
+func TestASecondServerOnOneStoreDirectoryIsRefusedUntilTheFirstHasClosed(t *testing.T) {
+	options := natsserver.Options{StoreDir: filepath.Join(t.TempDir(), "new")}
+	first, err := natsserver.Start(options)
+	require.NoError(t, err)
+	defer first.Close()
+
+	_, err = natsserver.Start(options)
+	assert.ErrorIs(t, err, natsserver.ErrLocked)
+	assert.ErrorContains(t, err, options.StoreDir)
+
+	first.Close()
+	join(t, options)
+}
