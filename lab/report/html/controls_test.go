@@ -110,6 +110,22 @@ func TestReadingTheChartsInABrowser(t *testing.T) {
 		assert.InDeltaSlice(t, []float64{17.5, 22.5}, b.shown(), 0.5)
 	})
 
+	tab.run("a name in the diagram leads to that subscriber's charts", func(t *testing.T, b browser) {
+		b.open(write(t, shop(t, "")), desk)
+		b.tabTo(".box button")
+		b.press(kb.Enter)
+		assert.Equal(t, []string{"billing"}, b.texts("select:focus option:checked"))
+		b.point(13.5 / 30)
+		assert.Equal(t, "13 s to 14 s · sale · rebalance", b.moment())
+		assert.Subset(t, b.readouts(), []string{"deliveries190", "completions100", "at end780", "peak810", "worst partition650"})
+	})
+
+	tab.run("a comparison reads both runs at once", func(t *testing.T, b browser) {
+		b.open(compared(t, r, eventful(t, "x")), desk)
+		b.point(25.5 / 50)
+		assert.Subset(t, b.readouts(), []string{"old at end122,400", "at end1", "old p9924.1 s", "p992 ms"})
+	})
+
 	tab.run("after Back and a reload the charts are those of the subscriber in the list", func(t *testing.T, b browser) {
 		r := crowd(t, 2, "1s")
 		spike(r, 0, "s2", func(s *report.Sample) { s.Queue = 70 })

@@ -23,13 +23,19 @@ type group struct {
 
 func (g group) worst() scenario.Member { return g.members[0] }
 
+func (g group) longestQueued(r *report.Report) scenario.Member {
+	return slices.MaxFunc(g.members, func(a, b scenario.Member) int {
+		return cmp.Compare(r.Total.Subscribers[a.Name].QueueMax, r.Total.Subscribers[b.Name].QueueMax)
+	})
+}
+
 // groupsOf gives each subscriber a group, the most troubled first.
 func groupsOf(r *report.Report, first ...string) []group {
 	singled := append(singledOut(r), first...)
 	return fold(ranked(r, singled), singled)
 }
 
-// singledOut lists the subscribers that the unmet checks name, in the checks' order.
+// singledOut lists the subscribers that the unmet checks name or blame, in the checks' order.
 func singledOut(r *report.Report) (names []string) {
 	members := r.Scenario.Members()
 	for _, c := range r.Unmet() {
@@ -37,6 +43,9 @@ func singledOut(r *report.Report) (names []string) {
 			if mentions(c.Detail, m.Name) && !slices.Contains(names, m.Name) {
 				names = append(names, m.Name)
 			}
+		}
+		if c.Culprit != "" && !slices.Contains(names, c.Culprit) {
+			names = append(names, c.Culprit)
 		}
 	}
 	return names
@@ -96,8 +105,8 @@ func fold(members []scenario.Member, singled []string) (groups []group) {
 	return append(groups[:maxGroups-1], rest)
 }
 
-// some names the first few groups, and counts the subscribers in the rest.
-func some(groups []group) string {
+// roll names the first few groups, and counts the subscribers in the rest.
+func roll(groups []group) string {
 	const few = 5
 	var labels []string
 	var more int
@@ -120,6 +129,12 @@ func standing(r *report.Report, m scenario.Member) rank.Standing {
 		Unaccounted: stats.Unaccounted, Slow: m.Role == scenario.Slow,
 		Owed: stats.Sum(), Completed: stats.Completed, AgeP99: float64(stats.AgeEnd.P99),
 	}
+}
+
+// accounts returns the group's rows of the conservation table.
+func (g group) accounts(r *report.Report) []report.Account {
+	members := g.names()
+	return slices.DeleteFunc(slices.Clone(r.Conservation), func(a report.Account) bool { return !members[a.Subscriber] })
 }
 
 // names is the set of the members' names.

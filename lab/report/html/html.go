@@ -40,7 +40,7 @@ func render[P page | comparisonPage](w io.Writer, name string, p P) error {
 	return err
 }
 
-//go:embed template page.css script uplot
+//go:embed template *.css script uplot
 var assets embed.FS
 
 func asset[T ~string](name string) (T, error) {
@@ -55,6 +55,8 @@ var templates = template.Must(template.New("").Funcs(template.FuncMap{
 	"text":     layout.Text,
 	"count":    layout.Count,
 	"quantity": layout.Quantity,
+	"some":     func(names []string) string { return layout.Some(names, 2, ", ") },
+	"duration": duration,
 	"ms":       func(m report.Millis) string { return layout.Quantity(float64(m), "ms") },
 	"upper":    func(v report.Verdict) string { return strings.ToUpper(string(v)) },
 }).ParseFS(assets, "template/*.html"))

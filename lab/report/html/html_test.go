@@ -15,6 +15,7 @@ import (
 
 	"github.com/pressurelab/pressurelab/lab/report"
 	"github.com/pressurelab/pressurelab/lab/report/html"
+	"github.com/pressurelab/pressurelab/lab/report/internal/fake"
 )
 
 var markup = regexp.MustCompile(`(?s)<script.*?</script>|<style.*?</style>|<[^>]*>`)
@@ -123,7 +124,7 @@ func TestCopiesShareAViewThatKeepsTheWorstOfThem(t *testing.T) {
 	assert.Equal(t, []float64{100, 30, 100, 100}, views[0].Lines["completions"])
 	assert.Equal(t, []lane{
 		{Kind: "mode", Marks: []mark{{0.5, 2, "controlled mode"}, {3, 4, "controlled mode"}}},
-		{Kind: "fault", Marks: []mark{{1, 2, "stall"}}},
+		{Kind: "incident", Marks: []mark{{1, 2, "stall"}}},
 	}, views[0].Lanes)
 	assert.Contains(t, prose(page), "w × 1,000 dashboard 1,000,000 999,999 1 ")
 	assert.Contains(t, prose(page), "completed >99.9% unaccounted <0.1%")
@@ -172,7 +173,7 @@ func TestLongListsAreCutAndSaySo(t *testing.T) {
 	}
 	page := write(t, r)
 	assert.Contains(t, prose(page), "again and 70 more")
-	assert.Equal(t, []string{"The first 200 of 400 faults are marked."}, timelineOf(t, page).Views[0].Notes)
+	assert.Equal(t, []string{"The first 200 of 400 incidents are marked."}, timelineOf(t, page).Views[0].Notes)
 }
 
 func TestTheFinalDrainIsShownAsAPhase(t *testing.T) {
@@ -228,5 +229,73 @@ func TestARunAcrossProcessesShowsItsWorkersItsWireAndItsIncidents(t *testing.T) 
 		"at 99 s, slow: the broker never acknowledged",
 	} {
 		assert.Contains(t, text, want)
+	}
+}
+
+func TestTheQueueChartHasThePeakInsideEachWindow(t *testing.T) {
+	r := crowd(t, 1, "2s")
+	r.Total.Subscribers["s1"] = report.Stats{QueueMax: 4999}
+	old := timelineOf(t, write(t, r)).Views[0]
+	assert.NotContains(t, old.Lines, "queuePeak")
+	assert.Equal(t, []string{"This report has the queue only at the end of each window. In between it reached 4,999."}, old.Notes)
+
+	spike(r, 1, "s1", func(s *report.Sample) { s.QueueMax = 4999 })
+	now := timelineOf(t, write(t, r)).Views[0]
+	assert.Equal(t, []float64{0, 4999}, now.Lines["queuePeak"])
+	assert.Empty(t, now.Notes)
+}
+
+func TestAWindowTooShortToHaveARateJoinsTheOneBefore(t *testing.T) {
+	r := crowd(t, 1, "2s")
+	r.Windows = append(r.Windows, report.Window{Start: 2000, End: 2000.118, Subscribers: map[string]report.Sample{
+		"s1": {Completed: 1, CompletionRate: 8475, AgeP99: 40},
+	}})
+	lines := timelineOf(t, write(t, r)).Views[0].Lines
+	assert.InDeltaSlice(t, []float64{100, 101}, lines["completions"], 0.1)
+	assert.Equal(t, []float64{2, 40}, lines["p99"])
+}
+
+func TestTheTenantsProfileEndsInNoSpikeAndNamesWhoWasRefused(t *testing.T) {
+	r := simulate(t, "tenants")
+	page := write(t, r)
+	for _, v := range timelineOf(t, page).Views {
+		assert.LessOrEqual(t, slices.Max(v.Lines["completions"]), 1.1*slices.Max(v.Lines["arrivals"]), v.Label)
+	}
+	assert.Regexp(t, `noisy had [\d,]+ of its [\d,]+ events rejected`, section(t, page, "tenants"))
+	assert.Contains(t, section(t, page, "tenants"), "It is 1 when each got its share")
+}
+
+func TestTheCopyThatBrokeALimitHasItsOwnChartsWithThatLimit(t *testing.T) {
+	r := fake.Flawless(`
+subscribers: [{name: w, count: 50}]
+phases: [{name: steady, duration: 2s, rate: 100}]
+expect: {w-37: {age_p99: 1ms, age_max: 5ms}}`).Judged()
+	views := timelineOf(t, write(t, r)).Views
+	require.Len(t, views, 2)
+	assert.Equal(t, "w-37", views[0].Label)
+	assert.Equal(t, []float64{1, 1}, views[0].Lines["ageLimit"])
+	assert.Equal(t, []float64{5, 5}, views[0].Lines["maxLimit"])
+	assert.Equal(t, "w × 49", views[1].Label)
+	assert.Equal(t, []float64{100, 100}, views[1].Lines["ageLimit"])
+}
+
+func TestASubscriberThatACheckNamesIsNeverAmongTheOthers(t *testing.T) {
+	r := crowd(t, 100, "1s")
+	r.Checks = []report.Check{{Name: "order", Verdict: report.Fail, Detail: "s95/dashboard: 1 out of order", Culprit: "s70"}}
+	page := write(t, r)
+	views := timelineOf(t, page).Views
+	assert.Equal(t, []string{"s95", "s70", "s1"}, []string{views[0].Label, views[1].Label, views[2].Label}, "and s9 is not s95")
+	assert.Contains(t, prose(page), "completed at s95, s70, s1, s2, s3, and 95 more subscribers.")
+}
+
+func TestAReportOfTheFirstReleaseStillDraws(t *testing.T) {
+	r, err := report.Load("../../../testdata/format1/report.json")
+	require.NoError(t, err)
+	page := write(t, r)
+	assert.Contains(t, section(t, page, "system"), r.Scenario.Subscribers[0].Name)
+	for _, v := range timelineOf(t, page).Views {
+		assert.NotEmpty(t, v.Lines["queue"])
+		assert.NotContains(t, v.Lines, "queuePeak")
+		assert.NotContains(t, v.Lines, "deliveries")
 	}
 }

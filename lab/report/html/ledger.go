@@ -17,6 +17,7 @@ var outcomes = []report.Outcome{
 // ledger is the conservation table, by group and class.
 type ledger struct {
 	Columns []report.Outcome // those that came about, and always the first and the last
+	Repeats bool             // some event was handled more than once, so deliveries have a column
 	Books   []book
 	Spared  string // the groups that completed every event, and so get no bars
 }
@@ -29,11 +30,11 @@ type book struct {
 
 // row is the fate of one class's or one tenant's events.
 type row struct {
-	Name               string
-	Published          int64
-	Ended              map[report.Outcome]int64
-	Duplicates, Stored int64
-	Age                *report.Dist
+	Name                           string
+	Published                      int64
+	Ended                          map[report.Outcome]int64
+	Deliveries, Duplicates, Stored int64
+	Age                            *report.Dist
 }
 
 func newRow(name string) row {
@@ -88,6 +89,7 @@ func newLedger(r *report.Report, groups []group) (l ledger) {
 		cameAbout := slices.ContainsFunc(r.Conservation, func(a report.Account) bool { return a.Of(o) != 0 })
 		return !cameAbout && o != report.Completed && o != report.Unaccounted
 	})
+	l.Repeats = slices.ContainsFunc(r.Conservation, repeated)
 	var spared []group
 	for _, g := range groups {
 		b := newBook(r, g)
@@ -96,22 +98,26 @@ func newLedger(r *report.Report, groups []group) (l ledger) {
 			spared = append(spared, g)
 		}
 	}
-	l.Spared = some(spared)
+	l.Spared = roll(spared)
 	return l
 }
 
+// repeated reports whether an account's deliveries say more than its outcomes do.
+// An old report did not count them.
+func repeated(a report.Account) bool {
+	return a.Deliveries > 0 && (a.Duplicates > 0 || a.Deliveries > a.Completed+a.Failed+a.Pending)
+}
+
 func newBook(r *report.Report, g group) book {
-	b, members, places := book{Label: g.label}, g.names(), map[string]int{}
-	for _, a := range r.Conservation {
-		if !members[a.Subscriber] {
-			continue
-		}
+	b, places := book{Label: g.label}, map[string]int{}
+	for _, a := range g.accounts(r) {
 		if _, known := places[a.Class]; !known {
 			places[a.Class] = len(b.Rows)
 			b.Rows = append(b.Rows, newRow(a.Class))
 		}
 		sum := &b.Rows[places[a.Class]]
 		sum.add(a.Published, a.Outcomes)
+		sum.Deliveries += a.Deliveries
 		sum.Duplicates += a.Duplicates
 		sum.Stored += a.DurableAdmitted
 		b.Eventful = b.Eventful || a.Completed != a.Published

@@ -8,7 +8,7 @@ import (
 )
 
 // limits are the tightest bounds on a subscriber at some time. Each may be absent.
-type limits struct{ age, staleness, queue float64 }
+type limits struct{ age, ageMax, staleness, queue float64 }
 
 // addLimits adds a line for each limit, over the steps in which it binds the member.
 func (l lines) addLimits(r *report.Report, m scenario.Member, steps []step) {
@@ -21,13 +21,14 @@ func (l lines) addLimits(r *report.Report, m scenario.Member, steps []step) {
 		if i > 0 && s[0].Phase != steps[i-1][0].Phase {
 			phaseStart = s.start()
 		}
-		bounds := limits{absent, absent, absent}
+		bounds := limits{absent, absent, absent, absent}
 		if plan, ok := plans[s[0].Phase]; ok {
 			bounds.promise(r.Scenario.SLO, m.Role, plan.Role, (s.start() - phaseStart).Duration())
 			bounds.expect(plan.Expect.For(m)[""])
 		}
 		bounds.expect(r.Scenario.Expect.For(m)[""])
 		l.add("ageLimit", bounds.age)
+		l.add("maxLimit", bounds.ageMax)
 		l.add("stalenessLimit", bounds.staleness)
 		l.add("queueLimit", bounds.queue)
 	}
@@ -58,6 +59,9 @@ func objective(d time.Duration) float64 {
 func (l *limits) expect(e scenario.Limits) {
 	if e.AgeP99 != nil {
 		l.age = lower(l.age, float64(report.ToMillis(*e.AgeP99)))
+	}
+	if e.AgeMax != nil {
+		l.ageMax = lower(l.ageMax, float64(report.ToMillis(*e.AgeMax)))
 	}
 	if e.Staleness != nil {
 		l.staleness = lower(l.staleness, float64(report.ToMillis(*e.Staleness)))

@@ -18,8 +18,11 @@ type figure struct {
 
 var figures = []figure{
 	{"arrivals", func(s *report.Sample) float64 { return s.ArrivalRate }, higher, mean},
+	{"deliveries", func(s *report.Sample) float64 { return float64(s.Deliveries) }, higher, perSecond},
 	{"completions", func(s *report.Sample) float64 { return s.CompletionRate }, lower, mean},
 	{"queue", func(s *report.Sample) float64 { return float64(s.Queue) }, higher, peak},
+	{"queuePeak", func(s *report.Sample) float64 { return float64(s.QueueMax) }, higher, peak},
+	{"lag", func(s *report.Sample) float64 { return float64(s.Lag) }, higher, peak},
 	{"predicted", predicted, higher, peak},
 	{"p50", func(s *report.Sample) float64 { return age(s, s.AgeP50) }, higher, peak},
 	{"p99", func(s *report.Sample) float64 { return age(s, s.AgeP99) }, higher, peak},
@@ -65,20 +68,25 @@ func (l lines) addFigures(r *report.Report, g group, steps []step) {
 			l.add(fig.key, fig.overStep(s, values[f]))
 		}
 	}
-	if !getsState(r, g) {
-		delete(l, "staleness")
-	}
+	l.dropIdle(r, g)
 }
 
-// getsState reports whether the group was sent anything that can go stale.
-func getsState(r *report.Report, g group) bool {
-	members, state := g.names(), map[string]bool{}
+// dropIdle removes the lines of what the group does not have, or the report did not measure.
+func (l lines) dropIdle(r *report.Report, g group) {
+	accounts, state := g.accounts(r), map[string]bool{}
 	for _, class := range r.Scenario.Classes {
 		state[class.Name] = class.Kind == scenario.State
 	}
-	return slices.ContainsFunc(r.Conservation, func(a report.Account) bool {
-		return members[a.Subscriber] && state[a.Class] && a.Published > 0
-	})
+	for key, wanted := range map[string]bool{
+		"deliveries": slices.ContainsFunc(accounts, repeated),
+		"staleness":  slices.ContainsFunc(accounts, func(a report.Account) bool { return state[a.Class] && a.Published > 0 }),
+		"lag":        slices.ContainsFunc(g.members, func(m scenario.Member) bool { return len(r.Total.Subscribers[m.Name].Partitions) > 1 }),
+		"queuePeak":  peak(nil, l["queuePeak"]) > 0,
+	} {
+		if !wanted {
+			delete(l, key)
+		}
+	}
 }
 
 // higher is max, except that any value beats an absent one.
@@ -103,11 +111,19 @@ func peak(_ step, values []float64) float64 {
 func mean(s step, rates []float64) float64 {
 	var events, span float64
 	for i, window := range s {
-		if length := float64(window.End - window.Start); !math.IsNaN(rates[i]) {
+		if length := float64(window.End - window.Start); length > 0 && !math.IsNaN(rates[i]) {
 			events, span = events+rates[i]*length, span+length
 		}
 	}
 	return events / span // absent if both are zero
+}
+
+func perSecond(s step, counts []float64) float64 {
+	rates := make([]float64, len(counts))
+	for i, window := range s {
+		rates[i] = counts[i] / seconds(window.End-window.Start)
+	}
+	return mean(s, rates)
 }
 
 func peakHeap(s step) float64 {

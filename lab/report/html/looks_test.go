@@ -14,13 +14,19 @@ func TestHowThePageLooksInABrowser(t *testing.T) {
 	tab := newBrowser(t)
 	long := strings.Repeat("W", 200)
 	pages := map[string]string{
-		"short names": write(t, eventful(t, "x")),
-		"long names":  write(t, eventful(t, long)),
+		"short names":              write(t, eventful(t, "x")),
+		"long names":               write(t, eventful(t, long)),
+		"a pipeline":               write(t, shop(t, "")),
+		"a pipeline of long names": write(t, shop(t, long)),
+		"three stages":             write(t, chain(t, 3)),
+		"sixteen stages":           write(t, chain(t, 16)),
+		"two runs":                 compared(t, eventful(t, "x"), eventful(t, long)),
 	}
 	for name, page := range pages {
 		tab.run("nothing is cut off on a phone or on paper: "+name, func(t *testing.T, b browser) {
 			b.open(page, desk)
 			ask[any](b, "document.querySelectorAll('details').forEach(d => d.open = true) ?? 0")
+			assert.True(t, ask[bool](b, "document.documentElement.scrollWidth <= innerWidth"))
 			b.resize(phone)
 			b.point(0.5)
 			assert.Empty(t, b.cutOff())
@@ -66,7 +72,18 @@ func TestHowThePageLooksInABrowser(t *testing.T) {
 			assert.Contains(t, b.texts(selector)[0], name+" "+hostile, selector)
 		}
 		assert.Contains(t, ask[string](b, "document.querySelector('.lane.fault > *').title"), hostile)
-		assert.False(t, ask[bool](b, "'pwned' in window || document.images.length > 0"))
+		const harmed = "'pwned' in window || document.images.length > 0"
+		assert.False(t, ask[bool](b, harmed))
+
+		b.open(write(t, shop(t, hostile)), desk)
+		for selector, name := range map[string]string{".box.topic": "orders", ".box.subscriber": "db", ".box.cause": "archive", ".unmet b": "archive", ".members": "billing", ".partitions": "sale"} {
+			assert.Contains(t, b.texts(selector)[0], name+hostile, selector)
+		}
+		assert.False(t, ask[bool](b, harmed))
+
+		b.open(compared(t, eventful(t, "x"), eventful(t, hostile)), desk)
+		assert.Contains(t, b.texts("h1")[0], hostile)
+		assert.False(t, ask[bool](b, harmed))
 	})
 
 	tab.run("no two lines or outcomes differ by colour alone", func(t *testing.T, b browser) {

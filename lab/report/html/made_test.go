@@ -12,6 +12,7 @@ import (
 	"github.com/pressurelab/pressurelab/lab"
 	"github.com/pressurelab/pressurelab/lab/report"
 	"github.com/pressurelab/pressurelab/lab/report/html"
+	"github.com/pressurelab/pressurelab/lab/report/internal/layout"
 	"github.com/pressurelab/pressurelab/lab/scenario"
 )
 
@@ -110,12 +111,91 @@ phases:
 	r.Warnings, r.Notes = []string{"warning " + text}, []string{"note " + text}
 	r.Losses = []report.Loss{{Subscriber: sub, Class: class, Outcome: report.Dropped, Cause: "cause " + text, Count: 50}}
 	r.Transitions = []report.Transition{{Subscriber: sub, At: 12_000, Mode: report.Controlled}, {Subscriber: sub, At: 40_000, Mode: report.Normal}}
-	r.Incidents = []report.Incident{{Subscriber: sub, At: 20_000, Until: 30_000, What: "fault " + text}}
+	r.Incidents = []report.Incident{{Subscriber: sub, At: 20_000, Until: 30_000, What: "fault " + text, Kind: report.Scripted}}
 	r.Alerts = []report.Alert{{Subscriber: sub, At: 11_000, Name: report.FallingBehind}}
 	r.Fairness = []report.Fairness{{Subscriber: sub, Phase: phase, Jain: 0.875}}
 	r.Environment = &report.Environment{GoVersion: "go1.26", OS: "linux", Arch: "arm64", CPUModel: "cpu " + text, Cores: 2, GOMAXPROCS: 2, MemoryBytes: 1 << 32, Bus: "bus " + text, Store: "bbolt"}
 	r.Telemetry = &report.TelemetryDrops{Rejected: 9}
 	return r
+}
+
+// shop is a failed run of a pipeline, with the given text after every name. Billing
+// reads a log and feeds the archive, which stalls and so holds up the mailer.
+func shop(t *testing.T, text string) *report.Report {
+	r := made(t, `
+resources: [{name: db, slots: 8}]
+classes:
+  - {name: order, kind: command, keys: 50, topic: orders}
+  - {name: refund, kind: command, keys: 50, topic: refunds}
+  - {name: invoice, kind: command, from: billing, topic: invoices}
+subscribers:
+  - {name: billing, topics: [orders], members: 3, uses: db, consume: {kind: log, partitions: 4}}
+  - {name: mailer, topics: [invoices]}
+  - {name: archive, topics: [invoices, refunds], role: slow}
+phases: [{name: baseline, duration: 10s, rate: 100}, {name: sale, duration: 20s, rate: 260}]`)
+	s := &r.Scenario
+	billing, mailer, archive := "billing"+text, "mailer"+text, "archive"+text
+	s.Resources[0].Name, s.Subscribers[0].Uses, s.Classes[2].From = "db"+text, "db"+text, billing
+	for i := range s.Classes {
+		s.Classes[i].Topic += text
+	}
+	for i := range s.Subscribers {
+		s.Subscribers[i].Name += text
+		for j := range s.Subscribers[i].Topics {
+			s.Subscribers[i].Topics[j] += text
+		}
+	}
+	for i := range r.Conservation {
+		r.Conservation[i].Subscriber += text
+		r.Conservation[i].Deliveries = 1000
+	}
+	r.Conservation[0].Deliveries, r.Conservation[0].Duplicates = 1900, 900
+	for i := range r.Windows {
+		behind := calm
+		behind.Queue, behind.QueueMax, behind.Lag, behind.Deliveries = int64(60*i), int64(60*i+30), int64(50*i), 190
+		r.Windows[i].Subscribers = map[string]report.Sample{billing: behind, mailer: calm, archive: calm}
+	}
+
+	partitions := []report.Partition{{LagMax: 12}, {LagMax: 1700, LagEnd: 400}, {LagMax: 90}, {}}
+	invoices := report.Part{Published: 3000}
+	sale := &r.Phases[1]
+	sale.Name, sale.Published, sale.PublisherBlocked = "sale"+text, 5200, 100
+	sale.Subscribers = map[string]report.Stats{
+		billing: {Arrived: 5000, Outcomes: report.Outcomes{Completed: 3000}, Deliveries: 3800, QueueMax: 1800, Blocked: 8000, SlotsHeld: 50_000, SlotsWaited: 10_000,
+			Classes: map[string]report.Part{"order": {Published: 5000}}, Partitions: partitions},
+		mailer:  {Arrived: 3000, Outcomes: report.Outcomes{Completed: 3000}, Classes: map[string]report.Part{"invoice": invoices}},
+		archive: {Arrived: 3200, Outcomes: report.Outcomes{Completed: 2700}, HeldSenders: 8000, Classes: map[string]report.Part{"invoice": invoices, "refund": {Published: 200}}},
+	}
+	r.Total.Subscribers = map[string]report.Stats{
+		billing: {QueueMax: 1800, QueueEnd: 400, Partitions: partitions, Members: map[string]report.Member{
+			billing + "-1": {Completed: 3000, Busy: 29_000}, billing + "-2": {Completed: 900, Busy: 9000, Idle: 12_500}, billing + "-3": {Idle: 20_000},
+		}},
+		mailer: {QueueMax: 3}, archive: {QueueMax: 500},
+	}
+	r.Stages = []report.Stage{{Subscriber: billing, Adds: 4200, Share: 0.7}, {Subscriber: archive, Adds: 1800, Share: 0.3}}
+	r.Incidents = []report.Incident{
+		{Subscriber: billing, At: 12_000, Until: 15_000, What: "rebalance" + text, Kind: report.Rebalance},
+		{At: 20_000, Until: 24_000, What: "bus down" + text, Kind: report.Outage},
+		{Subscriber: archive, At: 14_000, Until: 22_000, What: "stall", Kind: report.Scripted},
+	}
+	r.Verdict, r.Checks = report.Fail, []report.Check{{
+		Name: "healthy_isolation", Verdict: report.Fail, Observed: 8000, Limit: 100, Unit: "ms",
+		Detail: layout.Name(mailer) + " in sale", Cause: archive + " held billing for 8 s", Culprit: archive,
+	}}
+	return r
+}
+
+// chain is a report of that many subscribers in a row, each with an onlooker at its topic.
+func chain(t *testing.T, length int) *report.Report {
+	var classes, subscribers strings.Builder
+	classes.WriteString("{name: c0, kind: hint, topic: t0}")
+	for n := range length {
+		fmt.Fprintf(&subscribers, "{name: stage%d, topics: [t%[1]d]}, {name: onlooker%[1]d, topics: [t%[1]d]}, ", n)
+		if n > 0 {
+			fmt.Fprintf(&classes, ", {name: c%d, kind: hint, topic: t%[1]d, from: stage%d}", n, n-1)
+		}
+	}
+	return made(t, "{classes: [%s], subscribers: [%s], phases: [{name: p, duration: 2s, rate: 100}]}", &classes, &subscribers)
 }
 
 func simulate(t *testing.T, profile string) *report.Report {
@@ -131,5 +211,12 @@ func write(t *testing.T, r *report.Report) string {
 	t.Helper()
 	var page strings.Builder
 	require.NoError(t, html.Write(&page, r))
+	return page.String()
+}
+
+func compared(t *testing.T, before, after *report.Report) string {
+	t.Helper()
+	var page strings.Builder
+	require.NoError(t, html.WriteComparison(&page, before, after, nil))
 	return page.String()
 }

@@ -12,6 +12,8 @@ import (
 // maxMarks is how many incidents or alerts one lane holds.
 const maxMarks = 200
 
+const finalDrain = "(final drain)"
+
 // lane is a row of marks above the charts. Each kind has a style in page.css.
 type lane struct {
 	Kind  string `json:"kind"`
@@ -36,9 +38,14 @@ func phases(r *report.Report, end report.Millis) lane {
 		l.Marks, drain = append(l.Marks, newMark(p.Start, p.End, p.Name)), p.End
 	}
 	if drain < end {
-		l.Marks = append(l.Marks, newMark(drain, end, "(final drain)"))
+		l.Marks = append(l.Marks, newMark(drain, end, finalDrain))
 	}
 	return l
+}
+
+// laneOf leaves out notes, and the incidents of an old report, which have no kind.
+var laneOf = map[report.IncidentKind]string{
+	report.Scripted: "fault", report.Outage: "outage", report.StoreOutage: "outage", report.Rebalance: "rebalance",
 }
 
 // addLanes marks what befell the members, or the whole bus.
@@ -49,7 +56,8 @@ func (v *view) addLanes(r *report.Report, members map[string]bool, end report.Mi
 	marks := map[string][]mark{}
 	for _, i := range r.Incidents {
 		if i.Subscriber == "" || members[i.Subscriber] {
-			marks["fault"] = append(marks["fault"], newMark(i.At, i.Until, i.What))
+			kind := cmp.Or(laneOf[i.Kind], "incident")
+			marks[kind] = append(marks[kind], newMark(i.At, i.Until, i.What))
 		}
 	}
 	for _, a := range r.Alerts {
@@ -57,7 +65,7 @@ func (v *view) addLanes(r *report.Report, members map[string]bool, end report.Mi
 			marks["alert"] = append(marks["alert"], newMark(a.At, a.At, a.Name))
 		}
 	}
-	for _, kind := range []string{"fault", "outage", "rebalance", "alert"} {
+	for _, kind := range []string{"fault", "outage", "rebalance", "incident", "alert"} {
 		v.addEarliest(kind, marks[kind])
 	}
 }

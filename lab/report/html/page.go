@@ -15,7 +15,9 @@ type page struct {
 	*report.Report
 	Title    string
 	Summary  []string
+	System   *system
 	Timeline timeline
+	Sharing  []sharing
 	Ledger   ledger
 	Tenancy  []tenancy
 	Evidence []list
@@ -30,7 +32,9 @@ func newPage(r *report.Report) page {
 		Report:   r,
 		Title:    title(r),
 		Summary:  summary(r),
+		System:   newSystem(r, groups),
 		Timeline: newTimeline(r, groups),
+		Sharing:  sharings(r, groups),
 		Ledger:   newLedger(r, groups),
 		Tenancy:  tenancies(r, groups),
 		Evidence: evidence(r),
@@ -142,6 +146,14 @@ func setting(r *report.Report) (facts []fact) {
 
 func counted[N int | int64 | uint64 | report.Millis](n N, unit string) string {
 	return layout.Quantity(float64(n), unit)
+}
+
+// duration writes a length of time in the unit that suits it.
+func duration(m report.Millis) string {
+	if m < 1000 {
+		return counted(m, "ms")
+	}
+	return layout.Number(seconds(m)) + " s"
 }
 
 func seconds(m report.Millis) float64 { return float64(m) / 1000 }

@@ -54,4 +54,3 @@ func TestTheReferenceProfileShowsItsBacklogAtTheEndOfOverload(t *testing.T) {
 		require.NoError(t, os.WriteFile(*screenshot, picture, 0o644))
 	}
 }
-

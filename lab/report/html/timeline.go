@@ -110,8 +110,16 @@ func newTimeline(r *report.Report, groups []group) timeline {
 			v.Lines.addFigures(r, g, steps)
 			v.Lines.addLimits(r, g.worst(), steps)
 			v.addLanes(r, g.names(), end)
+			v.noteHiddenPeak(r.Total.Subscribers[g.longestQueued(r).Name].QueueMax)
 		}
 		t.Views = append(t.Views, v)
 	}
 	return t
+}
+
+// noteHiddenPeak speaks for the line that an old report cannot have.
+func (v *view) noteHiddenPeak(longest int64) {
+	if v.Lines["queuePeak"] == nil && float64(longest) > 1+1.1*peak(nil, v.Lines["queue"]) {
+		v.Notes = append(v.Notes, fmt.Sprintf("This report has the queue only at the end of each window. In between it reached %s.", layout.Count(longest)))
+	}
 }

@@ -1,6 +1,6 @@
 // Which lines make which chart. A key is a line's name in lines.go.
 
-const limit = (key, label) => ({ key, label, colour: "red", flat: true, dash: [9, 3, 2, 3] });
+const limit = { colour: "red", flat: true, dash: [9, 3, 2, 3] };
 
 // A line that is a detail is left out when two runs share the chart.
 const chartKinds = [
@@ -10,20 +10,22 @@ const chartKinds = [
     { key: "completions", label: "completions", colour: "blue" },
   ] },
   { title: "Queue", tick: short, value: number, floor: 4, lines: [
-    { key: "queuePeak", label: "peak", colour: "blue" },
-    { key: "queue", label: "at end", colour: "sky", width: 1.25 },
+    { key: "queue", label: "at end", colour: "blue" },
+    { key: "queuePeak", label: "peak", colour: "sky", width: 3 },
+    { key: "lag", label: "worst partition", colour: "violet", dash: [5, 3] },
     { key: "predicted", label: "predicted", colour: "amber", width: 3, dash: [2, 5], detail: true },
-    limit("queueLimit", "limit"),
+    { ...limit, key: "queueLimit", label: "limit" },
   ] },
   { title: "Age, log scale", tick: duration, value: duration, floor: 10, log: true, lines: [
     { key: "p50", label: "p50", colour: "faint", width: 1.25, dash: [2, 2], detail: true },
     { key: "p99", label: "p99", colour: "blue" },
     { key: "max", label: "max", colour: "sky", width: 1, detail: true },
-    limit("ageLimit", "p99 limit"),
+    { ...limit, key: "ageLimit", label: "p99 limit" },
+    { ...limit, key: "maxLimit", label: "max limit", width: 1, detail: true },
   ] },
   { title: "Staleness", tick: duration, value: duration, floor: 4, lines: [
     { key: "staleness", label: "oldest unserved update", colour: "blue" },
-    limit("stalenessLimit", "limit"),
+    { ...limit, key: "stalenessLimit", label: "limit" },
   ] },
   { title: "Memory", tick: bytes, value: bytes, floor: 1024, binary: true, lines: [
     { key: "mailbox", label: "mailbox", colour: "blue" },

@@ -46,6 +46,13 @@ function choose(step) {
   charts.forEach(chart => chart.read(step, moment));
 }
 
+// pick turns to a subscriber, and keeps the choice for Back and a reload.
+function pick(view) {
+  picker.selectedIndex = view;
+  history.replaceState({ subscriber: run.views[view].label }, "");
+  draw();
+}
+
 // A canvas does not follow the style sheet, so it is drawn again for paper.
 function drawFor(printing) {
   document.documentElement.classList.toggle("printing", printing);
@@ -54,10 +61,14 @@ function drawFor(printing) {
 
 // The browser would restore the list on Back, but only after the charts were drawn.
 picker.selectedIndex = Math.max(0, run.views.findIndex(view => view.label === history.state?.subscriber));
-picker.addEventListener("change", () => {
-  history.replaceState({ subscriber: run.views[picker.selectedIndex].label }, "");
-  draw();
-});
+picker.addEventListener("change", () => pick(picker.selectedIndex));
+for (const name of document.querySelectorAll("[data-view]")) {
+  name.addEventListener("click", () => {
+    pick(name.dataset.view);
+    picker.focus({ preventScroll: true });
+    byId("timeline").scrollIntoView();
+  });
+}
 byId("zoom-in").addEventListener("click", () => zoomBy(2));
 byId("zoom-out").addEventListener("click", () => zoomBy(1 / 2));
 byId("zoom-reset").addEventListener("click", () => show(whole));

@@ -143,7 +143,7 @@ function backdrop({ ctx, bbox: { left, top, width, height } }, lanes) {
   ctx.fillStyle = theme("shade");
   marksOf("phase").filter((_, i) => i % 2).forEach(band);
   ctx.fillStyle = hatching(ctx);
-  marksOf("fault", "outage").forEach(band);
+  marksOf("fault", "outage", "incident").forEach(band);
 
   // Past a few dozen the rules would hide the lines. The lanes still have them all.
   const edges = marksOf("mode", "rebalance").flatMap(mark => [mark.from, mark.until]).filter(t => t >= shown.from && t < shown.until);

@@ -1,0 +1,52 @@
+package html_test
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/pressurelab/pressurelab/lab/report"
+)
+
+func TestAComparisonLeadsWithWhatGotWorseAndWhatWasChanged(t *testing.T) {
+	before, after := shop(t, ""), shop(t, "")
+	before.Verdict, before.Checks = report.Pass, []report.Check{{Name: "healthy_isolation", Verdict: report.Pass, Observed: 2, Limit: 100, Unit: "ms"}}
+	after.Scenario.Subscribers[2].Workers = 5
+	text := prose(compared(t, before, after))
+	for _, want := range []string{
+		"REGRESSED", "old: PASS", "new: FAIL", "Cause archive held billing for 8 s",
+		"Old run: healthy_isolation pass: observed 2 ms", "subscribers.archive.workers: 1 → 5",
+	} {
+		assert.Contains(t, text, want)
+	}
+}
+
+func TestTwoRunsWithOtherWindowsShareAnAxisAndKeepTheirOwnFigures(t *testing.T) {
+	before, after := crowd(t, 1, "3s"), crowd(t, 1, "2s")
+	after.Windows[0].End, after.Windows[1].Start = 1500, 1500
+	spike(before, 1, "s1", func(s *report.Sample) { s.Queue = 70 })
+	spike(after, 1, "s1", func(s *report.Sample) { s.Queue = 9 })
+	page := compared(t, before, after)
+
+	data := timelineOf(t, page)
+	assert.Equal(t, []float64{1, 1.5, 2, 3}, data.Ends)
+	assert.Equal(t, []float64{1, 70, 70, 1}, data.Views[0].Lines["old queue"])
+	assert.Contains(t, page, `"queue":[1,1,9,null]`)
+	assert.Equal(t, []lane{{"phase", false, []mark{{0, 2, "steady"}}}, {"phase", true, []mark{{0, 3, "steady"}}}}, data.Lanes)
+}
+
+func TestASubscriberThatOnlyOneRunHasIsStillDrawn(t *testing.T) {
+	const source = "{subscribers: [{name: both}, {name: %s}], phases: [{name: p, duration: 1s, rate: 100}]}"
+	views := timelineOf(t, compared(t, made(t, source, "gone"), made(t, source, "added"))).Views
+	require.Len(t, views, 3)
+	assert.Equal(t, []string{"both", "added (new only)", "gone (old only)"}, []string{views[0].Label, views[1].Label, views[2].Label})
+	assert.NotContains(t, views[1].Lines, "old queue")
+	assert.NotContains(t, views[2].Lines, "queue")
+}
+
+func TestARunWithNoWindowCanBeCompared(t *testing.T) {
+	empty := &report.Report{Verdict: report.Inconclusive, Ending: report.Ending{Reason: report.Interrupted}}
+	assert.Contains(t, timelineOf(t, compared(t, crowd(t, 1, "1s"), empty)).Views[0].Lines, "old queue")
+	assert.Contains(t, prose(compared(t, empty, empty)), "before its first window")
+}
