@@ -84,6 +84,12 @@ func (d diagram) subscriber(g group) *node {
 func (d diagram) addFlow(n *node, m scenario.Member) {
 	stats := d.phase.Subscribers[m.Name]
 	n.Flow = d.rate(stats.Arrived) + " in, " + d.rate(stats.Completed) + " completed"
+	for outcome, events := range stats.All() {
+		if outcome != report.Completed && outcome != report.Pending && events > 0 {
+			n.Flow += ", " + d.rate(events) + " " + string(outcome)
+		}
+	}
+	// Those in hand at the phase's end are begun and not ended, with no repeat among them.
 	if float64(stats.Deliveries) > 1.05*float64(stats.Completed+stats.Failed)+float64(m.Workers*max(1, m.Members)) {
 		n.Facts = append(n.Facts, d.rate(stats.Deliveries)+" deliveries")
 	}

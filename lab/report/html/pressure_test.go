@@ -40,6 +40,10 @@ func TestTheReferenceProfileShowsItsBacklogAtTheEndOfOverload(t *testing.T) {
 	r := simulate(t, "sustained-60s")
 	overload, _ := r.Phase("overload")
 	b := newBrowser(t)
+	b.open(write(t, r), phone)
+	b.touch([]spot{{1, 87.0 / 145, 0.08}}) // a little past the peak, where the line has fallen
+	assert.Regexp(t, `(at end|peak)122,40\d`, b.readouts())
+
 	b.open(write(t, r), desk)
 	b.point(float64((overload.End - 500) / r.Windows[len(r.Windows)-1].End))
 

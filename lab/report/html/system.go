@@ -72,19 +72,19 @@ func newSystem(r *report.Report, groups []group) *system {
 	return &system{Phase: layout.Text(d.phase.Name), Publisher: publisher}
 }
 
-// mostStrained is the phase in which backlogs grew most or, among equals, the
-// busiest. Rates over the whole run would hide an overload, since the drain evens them out.
+// mostStrained is the phase in which most events were added to backlogs or lost or, among
+// equals, the busiest. Rates over the whole run would hide an overload, since the drain evens them out.
 func mostStrained(r *report.Report) report.Phase {
-	growth := map[string]int64{}
+	strain := map[string]int64{}
 	var previous report.Phase
 	for _, p := range r.Phases {
 		for name, stats := range p.Subscribers {
-			growth[p.Name] += max(0, stats.QueueMax-previous.Subscribers[name].QueueEnd)
+			strain[p.Name] += max(0, stats.QueueMax-previous.Subscribers[name].QueueEnd) + stats.Rejected + stats.Dropped + stats.Failed + stats.Unaccounted
 		}
 		previous = p
 	}
 	return slices.MaxFunc(r.Phases, func(a, b report.Phase) int {
-		return cmp.Or(cmp.Compare(growth[a.Name], growth[b.Name]), cmp.Compare(a.Rate(a.Published), b.Rate(b.Published)))
+		return cmp.Or(cmp.Compare(strain[a.Name], strain[b.Name]), cmp.Compare(a.Rate(a.Published), b.Rate(b.Published)))
 	})
 }
 

@@ -37,7 +37,7 @@ func TestTheDiagramFollowsEventsThroughTopicsAndStagesAndMarksTheCause(t *testin
 	}, " "))
 }
 
-func TestTheDiagramGivesTheRatesOfThePhaseThatBuiltTheBacklog(t *testing.T) {
+func TestTheDiagramGivesTheRatesOfThePhaseUnderMostStrain(t *testing.T) {
 	r := made(t, `
 subscribers: [{name: s}]
 phases: [{name: busy, duration: 1s, rate: 900}, {name: stalled, duration: 1s, rate: 100}, {name: after, duration: 1s, rate: 100}]`)
@@ -47,6 +47,9 @@ phases: [{name: busy, duration: 1s, rate: 900}, {name: stalled, duration: 1s, ra
 	r.Phases[1].Subscribers = map[string]report.Stats{"s": {QueueMax: 100, QueueEnd: 100}}
 	r.Phases[2].Subscribers = map[string]report.Stats{"s": {QueueMax: 120}}
 	assert.Contains(t, section(t, write(t, r), "system"), "those of stalled")
+
+	r.Phases[2].Subscribers = map[string]report.Stats{"s": {Arrived: 300, Outcomes: report.Outcomes{Completed: 50, Dropped: 250}}}
+	assert.Contains(t, section(t, write(t, r), "system"), "300/s in, 50/s completed, 250/s dropped")
 }
 
 func TestTheDiagramOfACrowdKeepsTheCulpritAndCountsTheRest(t *testing.T) {
