@@ -69,13 +69,14 @@ func (d diagram) subscriber(g group) *node {
 	} else {
 		n.Flow = "no figures"
 	}
-	for _, c := range d.Unmet() {
+	members := g.names()
+	for _, f := range d.findings {
 		switch {
-		case c.Verdict != report.Fail:
-		case slices.ContainsFunc(g.members, func(m scenario.Member) bool { return m.Name == c.Culprit }):
-			n.Causes = append(n.Causes, layout.Text(c.Name))
-		case slices.ContainsFunc(g.members, func(m scenario.Member) bool { return mentions(c.Detail, m.Name) }):
-			n.Fails = append(n.Fails, layout.Text(c.Name))
+		case f.Verdict != report.Fail:
+		case members[f.Culprit]:
+			n.Causes = append(n.Causes, layout.Text(f.Name))
+		case slices.ContainsFunc(f.named, func(name string) bool { return members[name] }):
+			n.Fails = append(n.Fails, layout.Text(f.Name))
 		}
 	}
 	return n

@@ -2,7 +2,6 @@ package html
 
 import (
 	"cmp"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -31,31 +30,8 @@ func (g group) longestQueued(r *report.Report) scenario.Member {
 
 // groupsOf gives each subscriber a group, the most troubled first.
 func groupsOf(r *report.Report, first ...string) []group {
-	singled := append(singledOut(r), first...)
+	singled := append(singledOut(findingsOf(r)), first...)
 	return fold(ranked(r, singled), singled)
-}
-
-// singledOut lists the subscribers that the unmet checks name or blame, in the checks' order.
-func singledOut(r *report.Report) (names []string) {
-	members := r.Scenario.Members()
-	for _, c := range r.Unmet() {
-		for _, m := range members {
-			if mentions(c.Detail, m.Name) && !slices.Contains(names, m.Name) {
-				names = append(names, m.Name)
-			}
-		}
-		if c.Culprit != "" && !slices.Contains(names, c.Culprit) {
-			names = append(names, c.Culprit)
-		}
-	}
-	return names
-}
-
-// mentions reports whether a check's words hold a name, alone or before a class,
-// and not as a part of a longer one.
-func mentions(words, name string) bool {
-	spelt := strings.TrimSuffix(strings.TrimPrefix(layout.Name(name), `"`), `"`)
-	return strings.Contains(words, spelt) && regexp.MustCompile(`(^|[ "])`+regexp.QuoteMeta(spelt)+`($|[ "/:;,])`).MatchString(words)
 }
 
 // ranked returns the subscribers: those singled out, and then the rest from the worst down.

@@ -54,7 +54,7 @@ func newSystem(r *report.Report, groups []group) *system {
 	if len(r.Phases) == 0 {
 		return nil
 	}
-	d := diagram{Report: r, phase: mostStrained(r), groups: groups, drawn: map[int]bool{}}
+	d := diagram{Report: r, phase: mostStrained(r), findings: findingsOf(r), groups: groups, drawn: map[int]bool{}}
 	for _, stats := range r.Total.Subscribers {
 		d.longestQueue = max(d.longestQueue, stats.QueueMax)
 	}
@@ -92,6 +92,7 @@ func mostStrained(r *report.Report) report.Phase {
 type diagram struct {
 	*report.Report
 	phase        report.Phase
+	findings     []finding
 	groups       []group
 	hears        []map[string]bool // each group's topics
 	drawn        map[int]bool      // by group
