@@ -139,6 +139,9 @@ func (s *Subscriber) fill(in Scenario) {
 	if s.Buffer != nil {
 		orDefault(&s.Buffer.OnFull, DropNewest)
 	}
+	if s.Bound != nil {
+		orDefault(&s.Bound.WhenFull, RefuseNew)
+	}
 	if s.Retry != nil {
 		orDefault(&s.Retry.Attempts, 3)
 	}

@@ -5,6 +5,7 @@ import "time"
 // consume checks a subscriber whose members share its events.
 func (c *checker) consume(at place, sub Subscriber) {
 	c.refuse(sub.Count != 0, at.at("count"), "cannot go with members or consume: copies each get every event, and members share them; keep one")
+	c.refuse(sub.Bound != nil, at.at("bound"), "cannot go with members or consume, where prefetch bounds what a member holds; remove it")
 	for _, class := range sorted(sub.Policy) {
 		c.refuse(sub.Policy[class].Admit == ByPublisher, at.at("policy", class, "admit"),
 			"cannot be publisher with members or consume, since the bus keeps their events; remove it")

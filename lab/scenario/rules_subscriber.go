@@ -34,6 +34,9 @@ func (c *checker) subscriber(s Scenario, at place, sub Subscriber) {
 	if sub.Buffer != nil {
 		c.buffer(at.at("buffer"), *sub.Buffer)
 	}
+	if b := sub.Bound; b != nil && c.trusts("bytes", "events") {
+		c.refuse(b.Bytes == 0 && b.Events == 0, at.at("bound"), "limits nothing; give it bytes or events, as in {bytes: 10MB}")
+	}
 	if ctl := sub.Controller; ctl != nil && c.trusts("age_p99", "queue") {
 		const inverted = "is above the threshold for entering, so the controller would flap; lower it, or raise that one"
 		c.refuse(ctl.Leave.AgeP99 > ctl.Enter.AgeP99, at.at("controller", "leave", "age_p99"), inverted)

@@ -105,6 +105,7 @@ var choices = map[reflect.Type][]string{
 	reflect.TypeFor[Health]():         words(Healthy, Slow),
 	reflect.TypeFor[Distribution]():   words(Fixed, Exponential, Lognormal),
 	reflect.TypeFor[Overflow]():       words(DropNewest, DropOldest, RejectNewest, Block, Disconnect),
+	reflect.TypeFor[WhenFull]():       words(RefuseNew, Wait, ShedOldest),
 	reflect.TypeFor[Use]():            words(Pass, Sample, Coalesce, Reject, Durable),
 	reflect.TypeFor[Admit]():          words(BySubscriber, ByPublisher),
 	reflect.TypeFor[Order]():          words(Oldest, Busiest),

@@ -30,6 +30,9 @@ type Subscriber struct {
 	ServiceOf map[string]time.Duration `yaml:"service_of,omitempty"` // by class, in place of Service
 	Uses      string                   `yaml:"uses,omitempty"`       // a resource, of which each handling holds a slot
 	Link      *Link                    `yaml:"link,omitempty"`
+
+	Bound         *Bound `yaml:"bound,omitempty"`
+	CommandsFirst bool   `yaml:"commands_first,omitempty"` // in normal mode too
 }
 
 // Health is what a subscriber is expected to do under the load.
@@ -72,6 +75,23 @@ const (
 	RejectNewest Overflow = "reject"
 	Block        Overflow = "block"
 	Disconnect   Overflow = "disconnect"
+)
+
+// Bound limits all that a mailbox holds, in any mode, what is being handled or
+// retried included. Unlike a Buffer, it keeps the promise of each kind.
+type Bound struct {
+	Bytes    Size     `yaml:"bytes,omitempty" as:"positive"` // of payloads
+	Events   int      `yaml:"events,omitempty" as:"positive"`
+	WhenFull WhenFull `yaml:"when_full,omitempty"`
+}
+
+// WhenFull is what becomes of an event that a Bound has no room for.
+type WhenFull string
+
+const (
+	RefuseNew  WhenFull = "refuse"
+	Wait       WhenFull = "wait"        // its publisher does
+	ShedOldest WhenFull = "shed_oldest" // hints make way; if they cannot, it is refused
 )
 
 // Policy is what a mailbox does with one class under pressure.
@@ -168,7 +188,7 @@ type Retry struct {
 	Backoff     time.Duration `yaml:"backoff,omitempty"`
 	AckDeadline time.Duration `yaml:"ack_deadline,omitempty"`
 	Mode        RetryMode     `yaml:"mode,omitempty"`                      // zero is Requeue
-	MaxBackoff  time.Duration `yaml:"max_backoff,omitempty" as:"positive"` // zero is no cap
+	MaxBackoff  time.Duration `yaml:"max_backoff,omitempty" as:"positive"` // the backoff doubles up to this, in either mode
 	Jitter      float64       `yaml:"jitter,omitempty" as:"fraction"`
 }
 
