@@ -104,7 +104,15 @@ func (m *Mailbox[T]) put(items []queue.Item[string, parcel[T]]) {
 		return err
 	})
 	m.storeErr = err
-	m.queue.WrotePuts(m.now(), synced, errors.Is(err, ErrUncertain))
+	m.queue.WrotePuts(m.now(), func(i int) queue.Fate {
+		switch {
+		case i < synced:
+			return queue.Synced
+		case errors.Is(err, ErrUncertain):
+			return queue.Uncertain
+		}
+		return queue.NotStored
+	})
 	m.wake()
 }
 

@@ -25,35 +25,27 @@ func (q *Queue[K, V]) Offer(now time.Duration) Admission {
 
 func (q *Queue[K, V]) admit(now time.Duration, item *Item[K, V]) Admission {
 	c := &q.classes[item.Class]
-	if !c.inForce {
-		q.push(c, item)
-		return Queued
-	}
-	if c.policy.TTL > 0 && c.unswept == none {
-		q.expire(now, c)
-	}
-	if c.rule != nil {
+	q.expire(now, c)
+	if c.inForce && c.rule != nil {
 		if verdict := c.rule(now, item, c.waiting); verdict == Discard && c.kind == Hint {
 			return q.turnAway(item, Sampled)
 		} else if verdict != Keep {
 			return q.turnAway(item, RefusedByPolicy)
 		}
 	}
-	if c.policy.Use == Reject && c.full() {
+	switch {
+	case c.inForce && c.policy.Use == Reject && c.full():
 		return q.turnAway(item, RefusedByPolicy)
-	}
-	if c.unswept != none {
-		// It must not overtake the backlog, so it joins it. The sweep will get there.
+	case q.bound != Bound{} && !q.fits(now, item):
+		return q.turnAway(item, Full)
+	case !c.inForce, c.unswept != none: // it must not overtake a backlog, and the sweep will get to it
 		q.push(c, item)
 		return Queued
-	}
-	if c.lossy() && q.absorb(now, c, item, 1) {
+	case c.lossy() && q.absorb(now, c, item, 1):
 		return Absorbed
-	}
-	if c.full() {
+	case c.full():
 		return q.turnAway(item, RefusedByPolicy)
-	}
-	if j := &q.journal; c.policy.Use == Durable && j.maxCommitting > 0 && j.committing >= j.maxCommitting {
+	case q.storeBehind(c):
 		return q.turnAway(item, StoreRefused)
 	}
 	r, n := q.push(c, item)
@@ -78,9 +70,14 @@ func (c *classQueue[K, V]) full() bool {
 	return (c.policy.Limit > 0 || c.policy.Use == Reject) && c.waiting >= c.policy.Limit
 }
 
+func (q *Queue[K, V]) storeBehind(c *classQueue[K, V]) bool {
+	j := &q.journal
+	return c.policy.Use == Durable && j.maxCommitting > 0 && j.committing >= j.maxCommitting
+}
+
 func (q *Queue[K, V]) turnAway(item *Item[K, V], why Reason) Admission {
 	q.declare(item, why)
-	if why >= RefusedByPolicy {
+	if why.Rejects() {
 		return Refused
 	}
 	return Absorbed
@@ -89,7 +86,7 @@ func (q *Queue[K, V]) turnAway(item *Item[K, V], why Reason) Admission {
 // expire sheds the stale hints at the front of a class. Doing so on every offer
 // bounds the class even when nothing is being taken.
 func (q *Queue[K, V]) expire(now time.Duration, c *classQueue[K, V]) {
-	for c.head != none {
+	for c.policy.TTL > 0 && c.unswept == none && c.head != none {
 		if n := q.at(c.head); n.storage == committing || !c.expired(now, n.item.Due) {
 			return
 		}
@@ -118,21 +115,26 @@ func (q *Queue[K, V]) absorb(now time.Duration, c *classQueue[K, V], item *Item[
 	return false
 }
 
+// late reports whether an item comes after a newer value of its key, which waits
+// in node r or, if there is none, is in flight.
+func (q *Queue[K, V]) late(c *classQueue[K, V], r ref, item *Item[K, V]) bool {
+	if r != none {
+		return item.Seq < q.at(r).item.Seq
+	}
+	k, _ := c.inFlight.get(item.Key)
+	return k.held && item.Seq < k.seq
+}
+
 func (q *Queue[K, V]) coalesce(c *classQueue[K, V], item *Item[K, V], updates uint32) bool {
 	r := q.find(&c.latest, item.Key)
-	if r == none {
-		k, _ := c.inFlight.get(item.Key)
-		late := k.held && item.Seq < k.seq
-		if late {
-			q.declare(item, Stale)
-		}
-		return late
-	}
-	n := q.at(r)
-	if item.Seq < n.item.Seq {
+	if q.late(c, r, item) {
 		q.declare(item, Stale)
 		return true
 	}
+	if r == none {
+		return false
+	}
+	n := q.at(r)
 	q.declare(&n.item, Replaced)
 	q.sizes += int64(item.Size) - int64(n.item.Size)
 	n.item = *item

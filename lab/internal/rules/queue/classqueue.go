@@ -1,6 +1,10 @@
 package queue
 
-import "time"
+import (
+	"iter"
+	"slices"
+	"time"
+)
 
 // classQueue is the waiting items of one class, linked in order of arrival.
 type classQueue[K comparable, V any] struct {
@@ -40,10 +44,19 @@ func (c *classQueue[K, V]) dropIndexes() { c.latest, c.ranking = index{}, nil }
 // push adds an item at the back of its class.
 func (q *Queue[K, V]) push(c *classQueue[K, V], item *Item[K, V]) (ref, *node[K, V]) {
 	r, n := q.alloc()
-	q.arrivals++
 	n.item = *item
-	n.arrival, n.since, n.updates = q.arrivals, item.Due, 1
-	n.prev, n.next = c.tail, none
+	n.since, n.updates = item.Due, 1
+	q.link(c, r, n)
+	c.waiting++
+	q.waiting++
+	q.sizes += int64(item.Size)
+	return r, n
+}
+
+// link makes a node the latest arrival.
+func (q *Queue[K, V]) link(c *classQueue[K, V], r ref, n *node[K, V]) {
+	q.arrivals++
+	n.arrival, n.prev, n.next = q.arrivals, c.tail, none
 	if c.tail == none {
 		c.head = r
 	} else {
@@ -53,10 +66,28 @@ func (q *Queue[K, V]) push(c *classQueue[K, V], item *Item[K, V]) (ref, *node[K,
 	if c.front == none {
 		c.front = r
 	}
-	c.waiting++
-	q.waiting++
-	q.sizes += int64(item.Size)
-	return r, n
+}
+
+// Prepend puts items that were accepted elsewhere before all that waits, and
+// after all that is in flight. No policy judges them. Nothing may have been taken
+// since the queue was last empty.
+func (q *Queue[K, V]) Prepend(items iter.Seq[*Item[K, V]]) {
+	var later []ref
+	for i := range q.classes {
+		c := &q.classes[i]
+		for r := c.head; r != none; r = q.at(r).next {
+			later = append(later, r)
+		}
+		c.head, c.tail, c.front = none, none, none
+	}
+	slices.SortFunc(later, q.byArrival)
+	for item := range items {
+		q.push(&q.classes[item.Class], item)
+	}
+	for _, r := range later {
+		n := q.at(r)
+		q.link(&q.classes[n.item.Class], r, n)
+	}
 }
 
 // remove takes a node out of its class and of everything that refers to it.

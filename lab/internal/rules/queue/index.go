@@ -10,6 +10,8 @@ type index struct {
 	keys    int
 }
 
+const fewBuckets = 16
+
 // seed differs from run to run, which changes no result: nothing depends on the order of buckets.
 var seed = maphash.MakeSeed()
 
@@ -53,7 +55,7 @@ func (q *Queue[K, V]) enter(c *classQueue[K, V], r ref, n *node[K, V]) {
 
 func (q *Queue[K, V]) rehash(x *index) {
 	old := x.buckets
-	x.buckets = make([]ref, max(16, 2*len(old)))
+	x.buckets = make([]ref, max(fewBuckets, 2*len(old)))
 	for _, r := range old {
 		for r != none {
 			n := q.at(r)

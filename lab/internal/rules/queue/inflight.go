@@ -17,14 +17,27 @@ const fewKeys = 8
 // inFlightKeys holds the state of each such key. The first few live outside the
 // map, so a small pool of workers never pays for hashing.
 type inFlightKeys[K comparable] struct {
-	keys   []K
-	few    [fewKeys]keyState // as keys
+	few    []inFlightKey[K]
 	others map[K]keyState
 }
 
+type inFlightKey[K comparable] struct {
+	key   K
+	state keyState
+}
+
+func (f *inFlightKeys[K]) index(key K) int {
+	for i := range f.few {
+		if f.few[i].key == key {
+			return i
+		}
+	}
+	return -1
+}
+
 func (f *inFlightKeys[K]) get(key K) (keyState, bool) {
-	if i := slices.Index(f.keys, key); i >= 0 {
-		return f.few[i], true
+	if i := f.index(key); i >= 0 {
+		return f.few[i].state, true
 	}
 	if len(f.others) == 0 {
 		return keyState{}, false
@@ -36,15 +49,15 @@ func (f *inFlightKeys[K]) get(key K) (keyState, bool) {
 // set records a state, or forgets its key if there is nothing to remember.
 func (f *inFlightKeys[K]) set(key K, to keyState) {
 	keep := to.held || to.first != none
-	switch i, last := slices.Index(f.keys, key), len(f.keys)-1; {
+	switch i, last := f.index(key), len(f.few)-1; {
 	case i >= 0 && keep:
-		f.few[i] = to
+		f.few[i].state = to
 	case i >= 0:
-		f.keys[i], f.few[i], f.keys = f.keys[last], f.few[last], f.keys[:last]
+		f.few[i], f.few = f.few[last], f.few[:last]
 	case !keep:
 		delete(f.others, key)
-	case len(f.keys) < fewKeys && len(f.others) == 0:
-		f.few[last+1], f.keys = to, append(f.keys, key)
+	case len(f.few) < fewKeys && len(f.others) == 0:
+		f.few = append(f.few, inFlightKey[K]{key, to})
 	default:
 		if f.others == nil {
 			f.others = map[K]keyState{}

@@ -1,9 +1,11 @@
 package queue
 
 import (
+	"cmp"
 	"maps"
 	"math"
 	"slices"
+	"sync"
 	"testing"
 	"time"
 
@@ -47,10 +49,15 @@ func TestTheRulesHoldWhateverIsDoneInWhateverOrder(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		a := &audit{inside: map[int]bool{}, lastOut: map[[2]int]int{}, store: map[int]bool{}}
 		a.config = Config[int, int]{
-			Classes:    rapid.SliceOfN(rapid.Custom(anyClass), 1, 3).Draw(t, "classes"),
-			Switched:   true,
-			Concurrent: rapid.Bool().Draw(t, "concurrent"),
-			Shed:       func(it *item, why Reason) { a.checkShed(t, it, why) },
+			Classes:       rapid.SliceOfN(rapid.Custom(anyClass), 1, 3).Draw(t, "classes"),
+			Switched:      true,
+			Concurrent:    rapid.Bool().Draw(t, "concurrent"),
+			CommandsFirst: rapid.Bool().Draw(t, "commands first"),
+			Bound: rapid.SampledFrom([]Bound{
+				{}, {}, {Bytes: 40}, {Items: 8, WhenFull: Wait}, {Bytes: 40, WhenFull: Wait}, {Bytes: 40, Items: 8, WhenFull: ShedOldest},
+			}).Draw(t, "bound"),
+			Pages: new(sync.Pool),
+			Shed:  func(it *item, why Reason) { a.checkShed(t, it, why) },
 			Stored: func(it *item) {
 				if _, ok := a.inside[it.Value]; ok {
 					a.inside[it.Value] = true
@@ -75,7 +82,15 @@ func (a *audit) offer(t *rapid.T) {
 	a.ids++
 	a.inside[a.ids] = false
 	class := rapid.IntRange(0, len(a.config.Classes)-1).Draw(t, "class")
-	admission := a.Queue.offer(a.now, item{Value: a.ids, Key: rapid.IntRange(0, 4).Draw(t, "key"), Class: uint16(class), Due: a.now})
+	*a.Draft() = item{
+		Value: a.ids, Key: rapid.IntRange(0, 4).Draw(t, "key"), Class: uint16(class), Due: a.now,
+		Size: rapid.Int32Range(0, 12).Draw(t, "size"),
+	}
+	if a.MustWait(a.now) {
+		delete(a.inside, a.ids)
+		return
+	}
+	admission := a.Offer(a.now)
 	_, inside := a.inside[a.ids]
 	require.False(t, inside && admission == Refused)
 	if inside {
@@ -152,6 +167,7 @@ func (a *audit) sweep(t *rapid.T) {
 func (a *audit) drop(t *rapid.T) {
 	if it, ok := a.DropOldest(); ok {
 		require.True(t, a.inside[it.Value])
+		require.False(t, a.store[it.Value], "a stored item was dropped")
 		delete(a.inside, it.Value)
 	}
 }
@@ -159,7 +175,9 @@ func (a *audit) drop(t *rapid.T) {
 func (a *audit) checkShed(t *rapid.T, it *item, why Reason) {
 	accepted, inside := a.inside[it.Value]
 	require.True(t, inside, "item %d left twice", it.Value)
-	if why >= RefusedByPolicy {
+	require.False(t, why == Full && a.config.Bound.WhenFull == Wait, "item %d was told not to wait, and then refused", it.Value)
+	require.False(t, why == Evicted && a.config.Classes[it.Class].Kind != Hint, "only hints are evicted")
+	if why.Rejects() {
 		require.False(t, accepted, "item %d was accepted, and then %s", it.Value, why)
 	} else {
 		require.NotEqual(t, Command, a.config.Classes[it.Class].Kind, "a command was %s", why)
@@ -168,13 +186,21 @@ func (a *audit) checkShed(t *rapid.T, it *item, why Reason) {
 }
 
 func (a *audit) checkBooks(t *rapid.T) {
+	a.Rest()
 	found := map[int]bool{}
+	var held room
+	for _, ticket := range a.tickets {
+		held.add(ticket.item.Size)
+	}
 	a.Each(func(it *item, stored bool) {
+		held.add(it.Size)
 		found[it.Value] = a.inside[it.Value]
 		require.Equal(t, a.store[it.Value], stored)
 	})
 	require.True(t, maps.Equal(a.inside, found), "waiting: want %v, got %v", a.inside, found)
 	require.Equal(t, len(found), a.Len())
+	require.LessOrEqual(t, held.bytes, cmp.Or(a.config.Bound.Bytes, math.MaxInt64))
+	require.LessOrEqual(t, held.items, cmp.Or(a.config.Bound.Items, math.MaxInt))
 }
 
 func (a *audit) checkItDrains(t *rapid.T) {
@@ -196,7 +222,7 @@ func (a *audit) checkItDrains(t *rapid.T) {
 	require.Empty(t, a.store, "left in the store")
 	for i := range a.classes {
 		c := &a.classes[i]
-		require.Empty(t, c.inFlight.keys)
+		require.Empty(t, c.inFlight.few)
 		require.Zero(t, len(c.inFlight.others)+c.latest.keys+len(c.ranking)+len(c.freed), "keys were not forgotten")
 	}
 }

@@ -16,6 +16,7 @@ type Item[K comparable, V any] struct {
 // Ticket is an item in flight. It goes back to Done exactly once.
 type Ticket[K comparable, V any] struct {
 	item    Item[K, V]
+	arrival uint64
 	storage storage
 	holds   bool // its key is recorded as in flight
 }
@@ -37,7 +38,7 @@ const (
 // Reason is why an item was shed.
 type Reason uint8
 
-// The first three reasons follow acceptance; the others take its place.
+// The reasons.
 const (
 	Replaced Reason = iota
 	Sampled
@@ -45,8 +46,13 @@ const (
 	RefusedByPolicy
 	OverBudget
 	StoreRefused
+	Full    // the bound had no room for it
+	Evicted // a hint gave up its room to a newer item
 )
 
+// Rejects reports whether the reason takes the place of acceptance. The others follow it.
+func (r Reason) Rejects() bool { return r >= RefusedByPolicy && r != Evicted }
+
 func (r Reason) String() string {
-	return name(r, "replaced", "sampled", "stale", "refused by policy", "over budget", "refused by the store")
+	return name(r, "replaced", "sampled", "stale", "refused by policy", "over budget", "refused by the store", "mailbox full", "evicted")
 }

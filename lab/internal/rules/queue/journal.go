@@ -80,6 +80,12 @@ func (q *Queue[K, V]) NextWrite() (Write[K, V], bool) {
 	return j.write, true
 }
 
+// HasWrite reports whether NextWrite may have something, once the last is answered.
+func (q *Queue[K, V]) HasWrite() bool {
+	return len(q.journal.removals) > 0 && !q.journal.stalled ||
+		q.earliest(func(c *classQueue[K, V]) ref { return c.unwritten }) != nil
+}
+
 // Unremoved counts the items that are done and may still be in the store.
 func (q *Queue[K, V]) Unremoved() int { return len(q.journal.removals) }
 
@@ -90,17 +96,33 @@ func (q *Queue[K, V]) RetryRemovals() { q.journal.stalled = false }
 // says whether all of Remove is gone. Of the other items, new ones are refused
 // and those of the backlog stay queued in memory.
 func (q *Queue[K, V]) Wrote(now time.Duration, synced int, removed bool) {
-	q.WrotePuts(now, synced, false)
+	q.WrotePuts(now, func(i int) Fate {
+		if i < synced {
+			return Synced
+		}
+		return NotStored
+	})
 	q.WroteRemovals(removed)
 }
 
+// Fate is what the store made of one item.
+type Fate uint8
+
+// The fates.
+const (
+	Synced Fate = iota
+	NotStored
+	Uncertain // one of the backlog will be removed from the store when it is done
+)
+
 // WrotePuts is the first half of Wrote, for a caller who would not have writers
-// wait for the removals. If the store is uncertain of the items that it did not
-// sync, those of the backlog will be removed from it when they are done.
-func (q *Queue[K, V]) WrotePuts(now time.Duration, synced int, uncertain bool) {
+// wait for the removals. It asks for the fate of each item of Put, in order, just
+// before it acts on that fate.
+func (q *Queue[K, V]) WrotePuts(now time.Duration, fateOf func(i int) Fate) {
 	j := &q.journal
 	for i, r := range j.nodes {
-		if i < synced && q.onStored != nil {
+		fate := fateOf(i)
+		if fate == Synced && q.onStored != nil {
 			q.onStored(&j.write.Put[i])
 		}
 		if r == none {
@@ -112,11 +134,11 @@ func (q *Queue[K, V]) WrotePuts(now time.Duration, synced int, uncertain bool) {
 			j.committing--
 		}
 		switch {
-		case i < synced:
+		case fate == Synced:
 			n.storage = stored
 		case n.storage == committing:
 			q.shed(&q.classes[n.item.Class], r, StoreRefused)
-		case !uncertain:
+		case fate == NotStored:
 			n.storage = inMemory
 		}
 	}

@@ -13,9 +13,12 @@
 package queue
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"math"
+	"slices"
+	"sync"
 	"time"
 )
 
@@ -27,6 +30,14 @@ type Config[K comparable, V any] struct {
 	Switched   bool         // there is a controller; otherwise policies always apply
 	Concurrent bool         // several tickets may be out: keep a key of state, or of Keyed commands, out of two
 	Budgets    []float64    // events a second, by tenant; a tenant without one can only borrow
+	Bound      Bound
+
+	// CommandsFirst serves commands before the other kinds in normal mode too.
+	CommandsFirst bool
+
+	// Pages is where Rest leaves memory, and where the queue looks for it first.
+	// Queues of one type may share it. It may be nil.
+	Pages *sync.Pool
 
 	// Hash spreads keys over its low bits. The default suits any type, and is slower.
 	Hash func(K) uint32
@@ -47,17 +58,20 @@ type Config[K comparable, V any] struct {
 // Queue holds the items that wait for one subscriber.
 type Queue[K comparable, V any] struct {
 	slab[K, V]
-	classes    []classQueue[K, V]
-	waiting    int
-	sizes      int64
-	arrivals   uint64
-	switched   bool
-	controlled bool
-	budgets    *budgets
-	journal    journal[K, V]
-	hash       func(K) uint32
-	onShed     func(*Item[K, V], Reason)
-	onStored   func(*Item[K, V])
+	classes  []classQueue[K, V]
+	waiting  int
+	sizes    int64
+	inFlight room
+	bound    Bound
+	arrivals uint64
+
+	switched, controlled, commandsFirst bool
+
+	budgets  *budgets
+	journal  journal[K, V]
+	hash     func(K) uint32
+	onShed   func(*Item[K, V], Reason)
+	onStored func(*Item[K, V])
 
 	// offered is the draft. A pointer to the caller's own item, which callbacks
 	// look at, would move every item to the heap.
@@ -69,17 +83,17 @@ func New[K comparable, V any](config Config[K, V]) (*Queue[K, V], error) {
 	if n := len(config.Classes); n == 0 || n > math.MaxUint16+1 {
 		return nil, errors.New("there must be between 1 and 65,536 classes")
 	}
-	budgets, err := newBudgets(config.Budgets)
-	if err != nil {
-		return nil, err
-	}
 	q := &Queue[K, V]{
-		classes:  make([]classQueue[K, V], len(config.Classes)),
-		switched: config.Switched,
-		budgets:  budgets,
-		journal:  journal[K, V]{maxCommitting: config.MaxCommitting},
-		onShed:   config.Shed,
-		onStored: config.Stored,
+		slab:          slab[K, V]{spare: config.Pages},
+		classes:       make([]classQueue[K, V], len(config.Classes)),
+		switched:      config.Switched,
+		commandsFirst: config.CommandsFirst,
+		journal:       journal[K, V]{maxCommitting: config.MaxCommitting},
+		onShed:        config.Shed,
+		onStored:      config.Stored,
+	}
+	if err := cmp.Or(q.SetBudgets(config.Budgets), q.SetBound(config.Bound)); err != nil {
+		return nil, err
 	}
 	if q.hash = config.Hash; q.hash == nil {
 		q.hash = hashOf[K]
@@ -97,6 +111,18 @@ func New[K comparable, V any](config Config[K, V]) (*Queue[K, V], error) {
 		}
 	}
 	return q, nil
+}
+
+// SetLimit replaces a class's limit. What already waits stays.
+func (q *Queue[K, V]) SetLimit(class, limit int) { q.classes[class].policy.Limit = limit }
+
+// SetBudgets replaces the budgets. Every tenant starts with a full bucket.
+func (q *Queue[K, V]) SetBudgets(rates []float64) error {
+	budgets, err := newBudgets(rates)
+	if err == nil {
+		q.budgets = budgets
+	}
+	return err
 }
 
 // Take gives out the item to be served next. It can fail while Len is not
@@ -124,7 +150,8 @@ func (q *Queue[K, V]) Take(now time.Duration, ticket *Ticket[K, V]) bool {
 		}
 	}
 	if best != nil {
-		ticket.item, ticket.storage = first.item, first.storage
+		ticket.item, ticket.arrival, ticket.storage = first.item, first.arrival, first.storage
+		q.inFlight.add(first.item.Size)
 		ticket.holds = best.exclusive || best.policy.Use == Coalesce && best.kind == State
 		if ticket.holds {
 			best.inFlight.hold(first.item.Key, first.item.Seq)
@@ -137,14 +164,17 @@ func (q *Queue[K, V]) Take(now time.Duration, ticket *Ticket[K, V]) bool {
 
 // precedes reports whether node a of class ca is served before node b of cb.
 func (q *Queue[K, V]) precedes(ca *classQueue[K, V], a *node[K, V], cb *classQueue[K, V], b *node[K, V]) bool {
-	if q.controlled && ca.kind != cb.kind {
+	if ca.kind != cb.kind && (q.controlled || q.commandsFirst && max(ca.kind, cb.kind) == Command) {
 		return ca.kind > cb.kind
 	}
 	return a.arrival < b.arrival
 }
 
-// Done frees a ticket's key and, if the store may hold its item, queues the removal.
+func (q *Queue[K, V]) byArrival(a, b ref) int { return cmp.Compare(q.at(a).arrival, q.at(b).arrival) }
+
+// Done frees a ticket's key and room and, if the store may hold its item, queues the removal.
 func (q *Queue[K, V]) Done(ticket *Ticket[K, V]) {
+	q.inFlight.deduct(ticket.item.Size)
 	if ticket.holds {
 		q.free(&q.classes[ticket.item.Class], ticket.item.Key)
 	}
@@ -153,11 +183,12 @@ func (q *Queue[K, V]) Done(ticket *Ticket[K, V]) {
 	}
 }
 
-// DropOldest removes the earliest accepted arrival whatever its class, as a
-// full transport buffer would. A stored item is removed from the store too.
+// DropOldest removes the earliest arrival whatever its class, as a full transport
+// buffer would. What the store has, or is being given, is out of a transport's
+// reach, so a class with such an item at its front is passed over.
 func (q *Queue[K, V]) DropOldest() (Item[K, V], bool) {
 	c := q.earliest(func(c *classQueue[K, V]) ref {
-		if c.head == none || q.at(c.head).storage == committing {
+		if c.head == none || q.at(c.head).storage != inMemory {
 			return none
 		}
 		return c.head
@@ -167,9 +198,6 @@ func (q *Queue[K, V]) DropOldest() (Item[K, V], bool) {
 	}
 	n := q.at(c.head)
 	item := n.item
-	if n.storage != inMemory {
-		q.journal.forget(&n.item)
-	}
 	q.remove(c, c.head, n)
 	return item, true
 }
@@ -193,6 +221,32 @@ func (q *Queue[K, V]) tidy(now time.Duration) {
 			q.classes[i].dropIndexes()
 		}
 	}
+}
+
+// Rest gives up the memory of a queue that holds nothing.
+func (q *Queue[K, V]) Rest() {
+	if q.waiting > 0 || q.inFlight.items > 0 {
+		return
+	}
+	q.giveUp(0)
+	for i := range q.classes {
+		c := &q.classes[i]
+		if len(c.latest.buckets) > fewBuckets {
+			c.dropIndexes()
+		}
+		c.inFlight.others, c.freed = nil, nil
+	}
+}
+
+// AtLimit reports whether some class has filled its limit, so that waiting for
+// more of it is no use.
+func (q *Queue[K, V]) AtLimit() bool {
+	for i := range q.classes {
+		if c := &q.classes[i]; c.inForce && c.waiting > 0 && c.full() {
+			return true
+		}
+	}
+	return false
 }
 
 // Len counts the items that wait or are committing, and not those in flight.
@@ -233,4 +287,28 @@ func (q *Queue[K, V]) Each(visit func(item *Item[K, V], stored bool)) {
 			visit(&n.item, n.storage == stored)
 		}
 	}
+}
+
+// InOrder returns the items of these tickets and all that waits or is committing,
+// in order of arrival. They are valid until the queue or a ticket changes.
+func (q *Queue[K, V]) InOrder(tickets []*Ticket[K, V]) []*Item[K, V] {
+	type placed struct {
+		item    *Item[K, V]
+		arrival uint64
+	}
+	all := make([]placed, 0, len(tickets)+q.waiting)
+	for _, t := range tickets {
+		all = append(all, placed{&t.item, t.arrival})
+	}
+	for i := range q.classes {
+		for r := q.classes[i].head; r != none; r = q.at(r).next {
+			all = append(all, placed{&q.at(r).item, q.at(r).arrival})
+		}
+	}
+	slices.SortFunc(all, func(a, b placed) int { return cmp.Compare(a.arrival, b.arrival) })
+	items := make([]*Item[K, V], len(all))
+	for i := range all {
+		items[i] = all[i].item
+	}
+	return items
 }

@@ -1,6 +1,10 @@
 package queue
 
-import "time"
+import (
+	"slices"
+	"sync"
+	"time"
+)
 
 // ref names a node. Links are numbers so that a backlog of pointer-free items
 // costs the garbage collector nothing to scan.
@@ -26,6 +30,7 @@ type node[K comparable, V any] struct {
 
 const (
 	pageNodes = 32
+	fewPages  = 8
 	nodeBytes = 80 // about one node of small items; fixed, so that every platform reports alike
 
 	// An emptied slab is released, unless it is within hoardNodes and was needed
@@ -38,8 +43,9 @@ const (
 // slab owns the nodes. It grows by the page, so growth never copies a backlog.
 type slab[K comparable, V any] struct {
 	pages []*[pageNodes]node[K, V]
-	free  ref // a list through node.next
-	used  ref // the highest ref given out since the slab was last empty
+	spare *sync.Pool // of pages; may be nil
+	free  ref        // a list through node.next
+	used  ref        // the highest ref given out since the slab was last empty
 
 	grew   bool
 	needed time.Duration // when it last emptied after being well used, if it ever grew
@@ -59,10 +65,19 @@ func (s *slab[K, V]) alloc() (ref, *node[K, V]) {
 		return r, n
 	}
 	if int(s.used) == s.capacity() {
-		s.pages = append(s.pages, new([pageNodes]node[K, V]))
+		s.pages = append(s.pages, s.newPage())
 	}
 	s.used++
 	return s.used, s.at(s.used)
+}
+
+func (s *slab[K, V]) newPage() *[pageNodes]node[K, V] {
+	if s.spare != nil {
+		if page, ok := s.spare.Get().(*[pageNodes]node[K, V]); ok {
+			return page
+		}
+	}
+	return new([pageNodes]node[K, V])
 }
 
 func (s *slab[K, V]) release(r ref, n *node[K, V]) {
@@ -83,6 +98,17 @@ func (s *slab[K, V]) shrink(now time.Duration) bool {
 	if recurs && s.capacity() <= hoardNodes {
 		return false
 	}
-	s.pages = []*[pageNodes]node[K, V]{s.pages[0]}
+	s.giveUp(1)
 	return true
+}
+
+// giveUp keeps only so many pages. No node is in use.
+func (s *slab[K, V]) giveUp(keep int) {
+	for i := keep; s.spare != nil && i < min(len(s.pages), hoardNodes/pageNodes); i++ {
+		s.spare.Put(s.pages[i])
+	}
+	s.pages, s.free, s.used = slices.Delete(s.pages, keep, len(s.pages)), none, 0
+	if cap(s.pages) > fewPages {
+		s.pages = append([]*[pageNodes]node[K, V](nil), s.pages...)
+	}
 }

@@ -12,7 +12,7 @@ type Policy struct {
 	Attempts int // the first included
 	Backoff  time.Duration
 	Doubling bool          // each wait is twice the last
-	Max      time.Duration // caps a wait; 0 is no cap
+	Max      time.Duration // each wait is twice the last up to this, with or without Doubling; 0 is no cap
 	Jitter   float64       // the most of a wait that chance may take off, from 0 to 1
 }
 
@@ -23,7 +23,7 @@ func (p Policy) Allows(attempts int) bool { return attempts < p.Attempts }
 func (p Policy) Wait(attempt int) time.Duration {
 	longest := cmp.Or(p.Max, math.MaxInt64/2) // leaves room to add the present time
 	doublings := 0
-	if p.Doubling {
+	if p.Doubling || p.Max > 0 {
 		doublings = attempt - 1
 	}
 	if p.Backoff > longest>>doublings {

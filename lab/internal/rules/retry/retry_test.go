@@ -12,6 +12,7 @@ func TestAWaitDoublesUpToItsCapAndNeverOverflows(t *testing.T) {
 	for policy, want := range map[Policy][]time.Duration{
 		{Backoff: 3}:                         {3, 3, 3, 3},
 		{Backoff: 3, Max: 2}:                 {2, 2, 2, 2},
+		{Backoff: 3, Max: 7}:                 {3, 6, 7, 7},
 		{Doubling: true}:                     {0, 0, 0, 0},
 		{Backoff: 3, Doubling: true}:         {3, 6, 12, math.MaxInt64 / 2},
 		{Backoff: 3, Doubling: true, Max: 7}: {3, 6, 7, 7},
