@@ -81,6 +81,10 @@ type Delivery struct {
 	// Settle is called at most once, and never if the member leaves or crashes first.
 	// One member's calls do not overlap. An error is noted in the report.
 	Settle func(Settlement) error
+
+	// Release may be nil. It is called after Settle, once the member has finished
+	// with the event. With ack: before, only this tells that the member has room.
+	Release func()
 }
 
 // Settlement is a member's answer to a delivery.

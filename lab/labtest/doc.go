@@ -12,5 +12,5 @@
 //
 // To assert that a run fails, call package lab or [TryVirtual], and look at the report.
 //
-// [TestBus] and [TestStore] check an adapter against its contract.
+// [TestBus], [TestQueue] and [TestStore] check an adapter against its contract.
 package labtest

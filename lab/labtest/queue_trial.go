@@ -1,0 +1,384 @@
+package labtest
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/pressurelab/pressurelab/lab/bus"
+	"github.com/pressurelab/pressurelab/lab/scenario"
+)
+
+// queueTrial is one queue and what was asked of it. Its steps do nothing after the
+// first that fails, so that a check reads as a script. The busTrial's mutex guards
+// all that the queue's callbacks touch.
+type queueTrial struct {
+	*busTrial
+	queue bus.Queue
+	kind  scenario.ConsumeKind
+	err   error
+
+	groups    []*queueGroup
+	published map[uint64]bus.Event
+}
+
+type queueGroup struct {
+	bus.Group
+	trial   *queueTrial
+	members []*queueMember
+	mayLose []bus.Outcome
+
+	offers  []*queueOffer // that no step has taken yet
+	lost    []uint64
+	unnamed int // losses that were declared by count
+}
+
+type queueMember struct {
+	name  string
+	group *queueGroup
+	ctx   context.Context
+	stop  context.CancelCauseFunc
+
+	held       int
+	partitions []int
+	latest     map[string]uint64 // the last ID of each key since its partitions changed
+}
+
+type queueOffer struct {
+	bus.Delivery
+	member *queueMember
+	at     time.Time
+}
+
+func tryQueue(under bus.Queue, kind scenario.ConsumeKind, patience time.Duration, check func(*queueTrial) error) error {
+	return tryBus(under, patience, func(b *busTrial) error {
+		return check(&queueTrial{busTrial: b, queue: under, kind: kind, published: map[uint64]bus.Event{}})
+	})
+}
+
+func (q *queueTrial) step(do func() error) {
+	if q.err == nil {
+		q.err = do()
+	}
+}
+
+// await polls a condition, with the mutex held.
+func (q *queueTrial) await(what string, met func() bool) {
+	q.step(func() error {
+		for deadline := time.Now().Add(q.patience); time.Now().Before(deadline); time.Sleep(time.Millisecond) {
+			q.mu.Lock()
+			done, fault := met(), q.fault
+			q.mu.Unlock()
+			if done || fault != nil {
+				return fault
+			}
+		}
+		return fmt.Errorf("waited %v for %s", q.patience, what)
+	})
+}
+
+func (q *queueTrial) group(c scenario.Consume, topics ...string) *queueGroup {
+	if len(topics) == 0 {
+		topics = []string{busTopic}
+	}
+	return q.create(c, nil, topics...)
+}
+
+// optionalGroup is nil on a queue that has room for only one.
+func (q *queueTrial) optionalGroup() *queueGroup {
+	before := q.err
+	g := q.group(scenario.Consume{})
+	if before == nil && errors.Is(q.err, errors.ErrUnsupported) {
+		q.err = nil
+		return nil
+	}
+	return g
+}
+
+// groupThatNoticesCrashes has the shortest timeout that the queue takes. Kafka's
+// least session is 6 s, and a queue without ack_wait needs none.
+func (q *queueTrial) groupThatNoticesCrashes(c scenario.Consume) *queueGroup {
+	quick, slow := c, c
+	if q.kind == scenario.Log {
+		quick.Session, slow.Session = time.Second, 6*time.Second
+	} else {
+		quick.AckWait = 2 * time.Second
+	}
+	if g := q.group(quick); !errors.Is(q.err, errors.ErrUnsupported) {
+		return g
+	}
+	q.err = nil
+	return q.group(slow)
+}
+
+func (q *queueTrial) create(c scenario.Consume, buffer *scenario.Buffer, topics ...string) *queueGroup {
+	c.Kind, c.Ack, c.Prefetch = q.kind, cmp.Or(c.Ack, scenario.AckAfter), cmp.Or(c.Prefetch, 1)
+	if q.kind == scenario.Log {
+		c.Partitions, c.PollLimit, c.Session = cmp.Or(c.Partitions, 1), cmp.Or(c.PollLimit, 5*time.Minute), cmp.Or(c.Session, 45*time.Second)
+	} else {
+		c.Partitions = 0
+	}
+	g := &queueGroup{trial: q}
+	q.groups = append(q.groups, g)
+	g.Group = bus.Group{
+		Name: fmt.Sprintf("group %d", len(q.groups)), Topics: topics, Consume: c, Buffer: buffer,
+		Declare:      g.declare,
+		Foreign:      func() { q.object("%s was told of a foreign message, but only events were published", g.Name) },
+		Note:         func(string) {},
+		Setting:      func(_, _ string) {},
+		Disconnected: func(why string) func() { q.object("%s was told of a disconnect: %s", g.Name, why); return func() {} },
+	}
+	q.step(func() error {
+		return q.call("CreateGroup", func(ctx context.Context) error { return q.queue.CreateGroup(ctx, g.Group) })
+	})
+	return g
+}
+
+// publish sends n events, over many keys.
+func (q *queueTrial) publish(n int) (ids []uint64) {
+	for range n {
+		e := q.next(busTopic)
+		e.Key = fmt.Sprint("key-", e.ID%40)
+		q.send(e)
+		ids = append(ids, e.ID)
+	}
+	return ids
+}
+
+func (q *queueTrial) send(e bus.Event) {
+	q.mu.Lock()
+	q.published[e.ID] = e
+	q.mu.Unlock()
+	q.step(func() error {
+		err := q.busTrial.publish(e)
+		if g := q.groups[0]; err != nil && slices.Contains(g.mayLose, bus.Rejected) {
+			g.declare(bus.Loss{Outcome: bus.Rejected, IDs: []uint64{e.ID}})
+			return nil
+		}
+		return err
+	})
+}
+
+func (g *queueGroup) declare(l bus.Loss) {
+	q := g.trial
+	q.mu.Lock()
+	g.lost, g.unnamed = append(g.lost, l.IDs...), g.unnamed+l.Count
+	expected := slices.Contains(g.mayLose, l.Outcome)
+	q.mu.Unlock()
+	if !expected && len(l.IDs)+l.Count > 0 {
+		q.object("%s was declared a loss that it had no reason for: %+v", g.Name, l)
+	}
+}
+
+func (g *queueGroup) join() *queueMember {
+	return g.joinAs(fmt.Sprintf("member-%d", len(g.members)+1))
+}
+
+func (m *queueMember) rejoin() { m.group.joinAs(m.name) }
+
+func (g *queueGroup) joinAs(name string) *queueMember {
+	q := g.trial
+	m := &queueMember{name: name, group: g, latest: map[string]uint64{}}
+	m.ctx, m.stop = context.WithCancelCause(q.running)
+	g.members = append(g.members, m)
+	q.step(func() error {
+		return q.call("Join", func(context.Context) error {
+			return q.queue.Join(m.ctx, bus.Member{
+				Name: name, Group: g.Name,
+				Offer: func(d bus.Delivery) {
+					if err := m.receive(d); err != nil {
+						q.object("%s of %s %w", name, g.Name, err)
+					}
+				},
+				Assigned: m.assign,
+				Stalled:  func() time.Duration { return 0 },
+			})
+		})
+	})
+	return m
+}
+
+func (m *queueMember) assign(partitions []int) {
+	m.group.trial.mu.Lock()
+	defer m.group.trial.mu.Unlock()
+	m.partitions = slices.Clone(partitions)
+	clear(m.latest)
+}
+
+// receive keeps an offer for the steps to take, and checks what holds for every one.
+func (m *queueMember) receive(d bus.Delivery) error {
+	g, q := m.group, m.group.trial
+	d.Payload = bytes.Clone(d.Payload)
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	want, known := q.published[d.ID]
+	switch {
+	case q.closed:
+		return fmt.Errorf("got event %d after Close had returned", d.ID)
+	case m.ctx.Err() != nil:
+		return nil // the bus may not have noticed yet
+	case !known || !slices.Contains(g.Topics, want.Topic):
+		return fmt.Errorf("got event %d of topic %q, which was not published to it", d.ID, d.Topic)
+	case m.held >= g.Consume.Prefetch && g.Consume.Ack == scenario.AckAfter:
+		return fmt.Errorf("got event %d while it held its prefetch of %d", d.ID, m.held)
+	}
+	m.held++
+	g.offers = append(g.offers, &queueOffer{d, m, time.Now()})
+	if q.kind == scenario.Log {
+		if !slices.Contains(m.partitions, d.Partition) {
+			return fmt.Errorf("got event %d of partition %d, but was assigned %v", d.ID, d.Partition, m.partitions)
+		}
+		if last := m.latest[d.Key]; d.Key != "" && d.ID < last {
+			return fmt.Errorf("got event %d after event %d of the same key", d.ID, last)
+		}
+		m.latest[d.Key] = d.ID
+	}
+	return compareEvents(d.Event, want)
+}
+
+// end makes the member leave or crash, with all that it was offered.
+func (m *queueMember) end(cause error) {
+	g := m.group
+	g.trial.mu.Lock()
+	defer g.trial.mu.Unlock()
+	m.stop(cause)
+	g.offers = slices.DeleteFunc(g.offers, func(o *queueOffer) bool { return o.member == m })
+}
+
+func (g *queueGroup) awaitAssignment() {
+	g.trial.await("each partition to have one member, and each member a partition", func() bool {
+		var all []int
+		for _, m := range g.members {
+			if all = append(all, m.partitions...); len(m.partitions) == 0 {
+				return g.Consume.Kind != scenario.Log
+			}
+		}
+		slices.Sort(all)
+		return len(all) == g.Consume.Partitions && len(slices.Compact(all)) == len(all)
+	})
+}
+
+// next takes the oldest offer. After a failure it is one that nothing can be done to.
+func (g *queueGroup) next() *queueOffer { return g.nextOf("an event") }
+
+func (g *queueGroup) nextOf(what string) *queueOffer {
+	offer := &queueOffer{member: &queueMember{group: g}}
+	g.trial.await(g.Name+" to be offered "+what, func() bool {
+		if len(g.offers) == 0 {
+			return false
+		}
+		offer, g.offers = g.offers[0], g.offers[1:]
+		return true
+	})
+	return offer
+}
+
+// awaitAgain waits for an offer, which must not come sooner than a setting allows.
+func (g *queueGroup) awaitAgain(since time.Time, wait time.Duration, setting string) {
+	var took time.Duration
+	g.trial.await("the event to come again", func() bool {
+		if len(g.offers) > 0 {
+			took = g.offers[0].at.Sub(since)
+		}
+		return len(g.offers) > 0
+	})
+	g.trial.step(func() error {
+		if took < wait*9/10 { // a broker's clock is coarser than ours
+			return fmt.Errorf("the event came again after %v, and %s is %v", took, setting, wait)
+		}
+		return nil
+	})
+}
+
+// ack acknowledges these events as they come, each once, and no other.
+func (g *queueGroup) ack(ids ...uint64) {
+	for len(ids) > 0 && g.trial.err == nil {
+		offer := g.nextOf("events " + brief(ids))
+		g.trial.step(func() error {
+			if !slices.Contains(ids, offer.ID) {
+				return fmt.Errorf("%s got event %d again, when it was owed only %s", g.Name, offer.ID, brief(ids))
+			}
+			return nil
+		})
+		offer.settle(bus.Ack)
+		ids = without(ids, offer.ID)
+	}
+}
+
+func (o *queueOffer) settle(s bus.Settlement) {
+	q := o.member.group.trial
+	q.mu.Lock()
+	o.member.held--
+	q.mu.Unlock()
+	q.step(func() error {
+		return q.call("Settle", func(context.Context) error {
+			if o.Release != nil {
+				defer o.Release()
+			}
+			return o.Settle(s)
+		})
+	})
+}
+
+// acknowledgeOnReceipt settles an event that the member goes on holding.
+func (o *queueOffer) acknowledgeOnReceipt() {
+	o.Release = nil
+	o.settle(bus.Ack)
+}
+
+func (g *queueGroup) expectNothing(because string) {
+	g.trial.step(func() error {
+		time.Sleep(queueLinger)
+		g.trial.mu.Lock()
+		defer g.trial.mu.Unlock()
+		if len(g.offers) > 0 {
+			return fmt.Errorf("%s got event %d, though %s", g.Name, g.offers[0].ID, because)
+		}
+		return nil
+	})
+}
+
+// awaitLosses waits until as many events were declared lost, and no others.
+func (g *queueGroup) awaitLosses(ids ...uint64) {
+	var named []uint64
+	var count int
+	g.trial.await("events "+brief(ids)+" to be declared lost", func() bool {
+		named, count = slices.Sorted(slices.Values(g.lost)), len(g.lost)+g.unnamed
+		return count >= len(ids)
+	})
+	g.trial.step(func() error {
+		if count > len(ids) || len(absent(named, ids)) > 0 || len(slices.Compact(slices.Clone(named))) < len(named) {
+			return fmt.Errorf("%d events were declared lost, with IDs %s: want %s", count, brief(named), brief(ids))
+		}
+		return nil
+	})
+}
+
+// expectRemaining ends the members, as a run does, and asks what is left.
+func (g *queueGroup) expectRemaining(want ...uint64) {
+	q := g.trial
+	for _, m := range g.members {
+		m.end(context.Canceled)
+	}
+	q.step(func() error {
+		return q.call("Remaining", func(ctx context.Context) error {
+			got, err := q.queue.Remaining(ctx, g.Name)
+			if missing := absent(want, got); err == nil && len(missing) > 0 {
+				err = fmt.Errorf("left out %s, which no member of %s had acknowledged", brief(missing), g.Name)
+			}
+			if extra := absent(got, want); err == nil && len(extra) > 0 {
+				err = fmt.Errorf("named %s, which %s was no longer owed", brief(extra), g.Name)
+			}
+			return err
+		})
+	})
+}
+
+// absent returns those of ids that are not in from.
+func absent(ids, from []uint64) []uint64 {
+	return slices.DeleteFunc(slices.Clone(ids), func(id uint64) bool { return slices.Contains(from, id) })
+}
