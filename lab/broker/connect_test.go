@@ -3,6 +3,7 @@ package broker_test
 import (
 	"context"
 	"fmt"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -37,6 +38,13 @@ func TestABadAddressIsExplainedWithoutItsPassword(t *testing.T) {
 		"redis://127.0.0.1?password=hunter2":     "unexpected option: password",
 		"mqtt://ann:hunter2@127.0.0.1?qos=2":     "bus_options: {qos: 2}",
 		"mqtt://ann:hunter2@127.0.0.1,mqtt://b/": "give one URL",
+		"mqtt://ann:hunter2@127.0.0.1?tls_ca=ca": "need an address for TLS",
+		"mqtts://:hunter2@127.0.0.1?tls_key=key": "tls_key needs tls_cert",
+		"rediss://:hunter2@127.0.0.1?tls_crt=me": `no option "tls_crt"`,
+		"rediss://127.0.0.1?tls_ca=broker.go":    "broker.go holds no certificate",
+		"tls://hunter2@127.0.0.1?tls_cert=gone":  "open gone",
+		"nats://hunter2@127.0.0.1?creds=gone":    "creds: ",
+		"nats://hunter2@127.0.0.1?nkey=gone":     "nkey: ",
 	} {
 		_, err := tryOpen(t, spec, bus.Setup{})
 		require.ErrorContains(t, err, want)
@@ -67,6 +75,38 @@ func TestTLSAndCredentialsComeFromTheURLAndAreNeverShown(t *testing.T) {
 		_, err = tryOpen(t, strings.Replace(url, "127.0.0.1", "localhost", 1), bus.Setup{})
 		assert.ErrorContains(t, err, "certificate", "it is for another name")
 	})
+}
+
+func TestAClientCertificateComesFromTheFilesThatTheURLNames(t *testing.T) {
+	onEachBroker(t, func(t *testing.T, start start) {
+		url := start(t, brokertest.Config{ClientCert: true})
+		b := open(t, url, defaults)
+		subscribe(t, b, defaults).awaitDelivery(t, b, 1)
+		assert.NotContains(t, fmt.Sprint(b), "tls_")
+
+		withoutCertificate, _, _ := strings.Cut(url, "&tls_cert")
+		_, err := tryOpen(t, withoutCertificate, bus.Setup{})
+		assert.ErrorContains(t, err, host(t, url))
+
+		_, err = tryOpen(t, regexp.MustCompile(`tls_ca=[^&]*&`).ReplaceAllString(url, ""), bus.Setup{})
+		assert.ErrorContains(t, err, "unknown authority")
+	})
+}
+
+func TestNATSLogsInWithAFile(t *testing.T) {
+	t.Parallel()
+	for name, start := range map[string]func(*testing.T) string{"creds": brokertest.NATSWithCreds, "nkey": brokertest.NATSWithNKey} {
+		t.Run(name, func(t *testing.T) {
+			url := start(t)
+			b := open(t, url, defaults)
+			subscribe(t, b, defaults).awaitDelivery(t, b, 1)
+
+			server, _, _ := strings.Cut(url, "?")
+			assert.Equal(t, "NATS at "+server, fmt.Sprint(b))
+			_, err := tryOpen(t, server, bus.Setup{})
+			assert.ErrorContains(t, err, "Authorization Violation")
+		})
+	}
 }
 
 func TestTheShorterFormsOfCredentialsWork(t *testing.T) {

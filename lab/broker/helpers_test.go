@@ -103,11 +103,7 @@ func (w *witness) subscriber(o scenario.BusOptions) bus.Subscriber {
 		},
 		Declare: func(l bus.Loss) { w.declared.Add(int64(l.Count + len(l.IDs))) },
 		Foreign: func() { w.foreign.Add(1) },
-		Note: func(what string) {
-			w.mu.Lock()
-			defer w.mu.Unlock()
-			w.notes = append(w.notes, what)
-		},
+		Note:    w.note,
 		Stalled: func() time.Duration {
 			if w.stalled.Load() {
 				return time.Hour
@@ -115,6 +111,12 @@ func (w *witness) subscriber(o scenario.BusOptions) bus.Subscriber {
 			return 0
 		},
 	}
+}
+
+func (w *witness) note(what string) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.notes = append(w.notes, what)
 }
 
 // block holds up the handler until release is called or the test ends.

@@ -12,6 +12,7 @@ import (
 
 	"github.com/pressurelab/pressurelab/lab/broker/internal/adapter"
 	"github.com/pressurelab/pressurelab/lab/broker/internal/address"
+	"github.com/pressurelab/pressurelab/lab/broker/internal/natsurl"
 )
 
 // A question or an answer is JSON of any size. It crosses in pieces, each asked for
@@ -59,6 +60,7 @@ func dial(url string) (link, error) {
 	}
 	l := link{closed: make(chan struct{})}
 	l.Conn, err = nats.Connect(url,
+		natsurl.Options(url),
 		nats.Name("pressurelab coordination"),
 		nats.CustomInboxPrefix(root+".inbox"),
 		nats.Timeout(adapter.ConnectLimit/time.Duration(2*len(servers))), // once to dial each, and once to greet it

@@ -6,6 +6,7 @@ import (
 	"net"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/pressurelab/pressurelab/lab/broker/wire"
 	"github.com/pressurelab/pressurelab/lab/bus"
@@ -17,7 +18,16 @@ type Inbox struct {
 	Topic   string // as the broker knows it
 	decoder *wire.Decoder
 	outage  *outage
-	after   <-chan struct{} // closed once what it was owed before an absence is delivered
+
+	before *handover // from the subscription that it had before an absence
+	after  atomic.Pointer[handover]
+}
+
+// handover joins two subscriptions of a subscriber that came back while the first
+// still had events for it. Those go first, and what both receive goes once.
+type handover struct {
+	done      <-chan struct{} // closed after the first one's last delivery
+	delivered map[uint64]bool // by the first, since the second began
 }
 
 // Receive delivers a message, or counts it as foreign. It takes one at a time.
@@ -27,13 +37,19 @@ func (in *Inbox) Receive(message []byte) {
 		in.Foreign()
 		return
 	}
-	in.awaitTurn()
+	if in.awaitTurn(); in.before != nil && in.before.delivered[e.ID] {
+		delete(in.before.delivered, e.ID)
+		return
+	}
+	if next := in.after.Load(); next != nil {
+		next.delivered[e.ID] = true
+	}
 	in.Deliver(e)
 }
 
 func (in *Inbox) awaitTurn() {
-	if in.after != nil {
-		<-in.after
+	if in.before != nil {
+		<-in.before.done
 	}
 }
 

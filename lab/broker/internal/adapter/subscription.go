@@ -21,7 +21,6 @@ type subscription struct {
 	in    *Inbox
 	line  *Line
 	ctx   context.Context
-	left  chan struct{} // closed when it is about to unsubscribe
 	ended chan struct{} // closed after its last delivery
 }
 
@@ -29,7 +28,7 @@ type subscription struct {
 func (b *driven) Subscribe(ctx context.Context, s bus.Subscriber) error {
 	sub := &subscription{
 		in:   &Inbox{Topic: b.topic(s.Topic), Subscriber: s, decoder: b.Decoder(), outage: new(outage)},
-		line: NewLine(s.Options.SocketBuffer, s.Link), ctx: ctx, left: make(chan struct{}), ended: make(chan struct{}),
+		line: NewLine(s.Options.SocketBuffer, s.Link), ctx: ctx, ended: make(chan struct{}),
 	}
 	predecessor, sibling := b.audience.relatives(s)
 	relative := cmp.Or(predecessor, sibling)
@@ -37,11 +36,8 @@ func (b *driven) Subscribe(ctx context.Context, s bus.Subscriber) error {
 		sub.line.pacer, sub.in.outage = relative.line.pacer, relative.in.outage
 	}
 	if predecessor != nil {
-		sub.in.after = predecessor.ended
-		select {
-		case <-predecessor.left: // or both would get the same events
-		case <-ctx.Done():
-		}
+		sub.in.before = &handover{done: predecessor.ended, delivered: map[uint64]bool{}}
+		predecessor.in.after.Store(sub.in.before)
 	}
 
 	var stop func()
@@ -68,7 +64,6 @@ func (b *driven) Subscribe(ctx context.Context, s bus.Subscriber) error {
 		defer close(sub.ended)
 		defer sub.line.Cut()
 		b.awaitLeaving(ctx)
-		close(sub.left)
 		stop()
 		sub.in.awaitTurn()
 	}()

@@ -8,6 +8,7 @@ import (
 	"crypto/x509/pkix"
 	"encoding/pem"
 	"net"
+	"net/url"
 	"os"
 	"runtime"
 	"sync"
@@ -23,6 +24,25 @@ var trusted struct {
 	cert, key []byte
 }
 
+// tlsFiles are what a server needs for TLS, and the query that its clients need.
+type tlsFiles struct{ cert, key, clientCA, query string }
+
+// certificates gives a server that asks for a client's certificate one of its own
+// that the process does not trust, so that tls_ca is needed too.
+func (c Config) certificates(t *testing.T) (files tlsFiles) {
+	switch {
+	case c.ClientCert:
+		trust(t) // before a client reads the roots
+		cert, key := selfSigned(t)
+		clientCert, clientKey := selfSigned(t)
+		files = tlsFiles{cert: writeFile(t, cert), key: writeFile(t, key), clientCA: writeFile(t, clientCert)}
+		files.query = "?" + url.Values{"tls_ca": {files.cert}, "tls_cert": {files.clientCA}, "tls_key": {writeFile(t, clientKey)}}.Encode()
+	case c.TLS:
+		files.cert, files.key = certificate(t)
+	}
+	return files
+}
+
 // certificate returns the files of a certificate for 127.0.0.1. The process
 // trusts it through SSL_CERT_FILE, as a user's would.
 func certificate(t *testing.T) (certFile, keyFile string) {
@@ -30,13 +50,17 @@ func certificate(t *testing.T) (certFile, keyFile string) {
 	if runtime.GOOS != "linux" {
 		t.Skip("this test needs Linux, where SSL_CERT_FILE chooses the trusted roots")
 	}
+	trust(t)
+	return writeFile(t, trusted.cert), writeFile(t, trusted.key)
+}
+
+func trust(t *testing.T) {
 	trusted.once.Do(func() {
 		trusted.cert, trusted.key = selfSigned(t)
 		require.NoError(t, os.Setenv("SSL_CERT_FILE", writeFile(t, trusted.cert)))
 		_, err := x509.SystemCertPool()
 		require.NoError(t, err)
 	})
-	return writeFile(t, trusted.cert), writeFile(t, trusted.key)
 }
 
 func selfSigned(t *testing.T) (certPEM, keyPEM []byte) {

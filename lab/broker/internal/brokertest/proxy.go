@@ -7,6 +7,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 )
@@ -18,6 +19,7 @@ type Proxy struct {
 	listener  net.Listener
 	accepting sync.WaitGroup
 	frozen    atomic.Bool
+	delay     atomic.Int64
 	copying   sync.WaitGroup
 
 	mu    sync.Mutex
@@ -55,6 +57,9 @@ func (p *Proxy) Sever() {
 // Freeze leaves every connection open, and from now on passes nothing along.
 func (p *Proxy) Freeze() { p.frozen.Store(true) }
 
+// Delay holds up each read of either side for so long.
+func (p *Proxy) Delay(d time.Duration) { p.delay.Store(int64(d)) }
+
 // Disconnect closes the connections that there are. Clients may come back.
 func (p *Proxy) Disconnect() {
 	p.mu.Lock()
@@ -86,6 +91,7 @@ func (p *Proxy) copy(to io.WriteCloser, from io.Reader) {
 			return
 		}
 		if err == nil {
+			time.Sleep(time.Duration(p.delay.Load()))
 			_, err = to.Write(buf[:n])
 		}
 		if err != nil {

@@ -15,7 +15,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/nats-io/nats-server/v2/server"
 	"github.com/stretchr/testify/require"
 )
 
@@ -25,30 +24,8 @@ const startLimit = 20 * time.Second
 type Config struct {
 	User, Password string   // required of every client, if set
 	TLS            bool     // with a certificate for 127.0.0.1 that this process trusts
+	ClientCert     bool     // with TLS, and required of every client: the URL names its files
 	Lines          []string // more of the server's own configuration
-}
-
-// NATS starts a server in this process and returns its URL.
-func NATS(t *testing.T, c Config) string {
-	t.Helper()
-	lines := []string{"listen: 127.0.0.1:-1"}
-	scheme := "nats"
-	if c.TLS {
-		cert, key := certificate(t)
-		scheme, lines = "tls", append(lines, fmt.Sprintf("tls {cert_file: %q, key_file: %q}", cert, key))
-	}
-	if c.User != "" {
-		lines = append(lines, fmt.Sprintf("authorization {user: %q, password: %q}", c.User, c.Password))
-	}
-	options, err := server.ProcessConfigFile(writeLines(t, append(lines, c.Lines...)))
-	require.NoError(t, err)
-	options.NoSigs = true
-	s, err := server.NewServer(options)
-	require.NoError(t, err)
-	s.Start()
-	t.Cleanup(s.Shutdown)
-	require.True(t, s.ReadyForConnections(startLimit), "the NATS server did not start")
-	return c.url(scheme, s.Addr().String())
 }
 
 // Redis starts redis-server and returns its URL.
@@ -56,10 +33,13 @@ func Redis(t *testing.T, c Config) string {
 	t.Helper()
 	lines := []string{"bind 127.0.0.1", `save ""`, fmt.Sprintf("dir %q", t.TempDir())}
 	scheme, listen := "redis", "port %d"
-	if c.TLS {
-		cert, key := certificate(t)
+	files := c.certificates(t)
+	if files.cert != "" {
 		scheme, listen = "rediss", "tls-port %d"
-		lines = append(lines, "port 0", "tls-auth-clients no", fmt.Sprintf("tls-cert-file %q", cert), fmt.Sprintf("tls-key-file %q", key))
+		lines = append(lines, "port 0", "tls-auth-clients no", fmt.Sprintf("tls-cert-file %q", files.cert), fmt.Sprintf("tls-key-file %q", files.key))
+	}
+	if c.ClientCert {
+		lines = append(lines, "tls-auth-clients yes", fmt.Sprintf("tls-ca-cert-file %q", files.clientCA))
 	}
 	if c.User != "" {
 		lines = append(lines, "user default off", fmt.Sprintf("user %s on >%s &* +@all", c.User, c.Password))
@@ -67,7 +47,7 @@ func Redis(t *testing.T, c Config) string {
 	return c.url(scheme, serve(t, "Ready to accept connections", func(port int) *exec.Cmd {
 		config := writeLines(t, append([]string{fmt.Sprintf(listen, port)}, append(lines, c.Lines...)...))
 		return exec.Command(program(t, "redis-server", "redis-server"), config)
-	}))
+	})) + files.query
 }
 
 // Mosquitto starts mosquitto and returns its URL.
@@ -78,9 +58,12 @@ func Mosquitto(t *testing.T, c Config) string {
 	// Started by root, it would become a user who cannot read the test's files.
 	lines := []string{"user " + me.Username, "set_tcp_nodelay true", fmt.Sprint("allow_anonymous ", c.User == "")}
 	scheme := "mqtt"
-	if c.TLS {
-		cert, key := certificate(t)
-		scheme, lines = "mqtts", append(lines, "certfile "+cert, "keyfile "+key)
+	files := c.certificates(t)
+	if files.cert != "" {
+		scheme, lines = "mqtts", append(lines, "certfile "+files.cert, "keyfile "+files.key)
+	}
+	if c.ClientCert {
+		lines = append(lines, "require_certificate true", "cafile "+files.clientCA)
 	}
 	if c.User != "" {
 		passwords := filepath.Join(t.TempDir(), "passwords")
@@ -91,7 +74,7 @@ func Mosquitto(t *testing.T, c Config) string {
 	return c.url(scheme, serve(t, " running", func(port int) *exec.Cmd {
 		config := writeLines(t, append([]string{fmt.Sprintf("listener %d 127.0.0.1", port)}, append(lines, c.Lines...)...))
 		return exec.Command(program(t, "mosquitto", "mosquitto"), "-c", config)
-	}))
+	})) + files.query
 }
 
 func (c Config) url(scheme, host string) string {
@@ -118,38 +101,36 @@ func program(t *testing.T, name, debianPackage string) string {
 	return ""
 }
 
-// serve runs a server until the test ends, and returns its address once it has
-// printed ready. It tries again if another process took the port first.
+// serve runs a program until the test ends, and returns its address once it has
+// printed ready.
 func serve(t *testing.T, ready string, command func(port int) *exec.Cmd) string {
 	t.Helper()
-	var log *serverLog
-	for range 3 {
-		listener := listen(t)
-		address := listener.Addr().(*net.TCPAddr)
-		listener.Close()
+	return supervise(t, func(port int) (kill func(), err error) { return launch(command(port), ready) })
+}
 
-		log = &serverLog{awaited: ready, seen: make(chan struct{})}
-		cmd := command(address.Port)
-		cmd.Stdout, cmd.Stderr = log, log
-		require.NoError(t, cmd.Start())
-		exited := make(chan struct{})
-		go func() {
-			defer close(exited)
-			_ = cmd.Wait() // it ends by being killed, or its log says why
-		}()
-		t.Cleanup(func() {
-			_ = cmd.Process.Kill()
-			<-exited
-		})
-		select {
-		case <-log.seen:
-			return address.String()
-		case <-exited:
-		case <-time.After(startLimit):
-		}
+func launch(cmd *exec.Cmd, ready string) (kill func(), err error) {
+	log := &serverLog{awaited: ready, seen: make(chan struct{})}
+	cmd.Stdout, cmd.Stderr = log, log
+	if err := cmd.Start(); err != nil {
+		return nil, err
 	}
-	t.Fatalf("the server did not start:\n%s", log)
-	return ""
+	exited := make(chan struct{})
+	go func() {
+		defer close(exited)
+		_ = cmd.Wait() // it ends by being killed, or its log says why
+	}()
+	kill = func() {
+		_ = cmd.Process.Kill()
+		<-exited
+	}
+	select {
+	case <-log.seen:
+		return kill, nil
+	case <-exited:
+	case <-time.After(startLimit):
+	}
+	kill()
+	return nil, fmt.Errorf("the server did not start:\n%s", log)
 }
 
 // serverLog keeps a server's output until the awaited words have come.
