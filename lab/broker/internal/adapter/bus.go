@@ -68,7 +68,7 @@ func (b *driven) Publish(ctx context.Context, e bus.Event) error {
 	b.published.Store(true)
 	encoder := b.encoders.Get().(*wire.Encoder)
 	defer b.encoders.Put(encoder)
-	if err := b.publisher.Publish(ctx, Message{e.ID, b.topic(e.Topic), encoder.Encode(e)}); err != nil {
+	if err := b.publisher.Publish(ctx, Message{e.ID, b.topic(e.Topic), e.Key, encoder.Encode(e)}); err != nil {
 		return fmt.Errorf("publishing to %v: %w", b.driver, err)
 	}
 	return nil

@@ -69,5 +69,6 @@ type Audience interface {
 type Message struct {
 	ID    uint64
 	Topic string // as the broker knows it
+	Key   string
 	Data  []byte
 }
