@@ -5,6 +5,7 @@ import (
 	"context"
 	"io"
 	"net"
+	"regexp"
 	"strings"
 	"sync"
 	"testing"
@@ -25,6 +26,8 @@ type publish struct {
 func (p publish) deliver()          { p.server.Write(p.bytes) }
 func (p publish) disconnectClient() { p.client.Close() }
 
+var isCommand = regexp.MustCompile(`HPUB pressurelab_\w+ `).Match
+
 // openThroughRelay opens a store whose traffic passes through the test. Each
 // function sent to traps decides the fate of one publish.
 func openThroughRelay(t *testing.T, config jetstream.Config) (store *jetstream.Store, traps chan<- func(publish)) {
@@ -38,7 +41,7 @@ func openThroughRelay(t *testing.T, config jetstream.Config) (store *jetstream.S
 	forward := func(client, server net.Conn) {
 		buffer := make([]byte, 64<<10)
 		for n, err := client.Read(buffer); err == nil; n, err = client.Read(buffer) {
-			if len(set) > 0 && bytes.Contains(buffer[:n], []byte("HPUB pressurelab_")) {
+			if len(set) > 0 && isCommand(buffer[:n]) {
 				(<-set)(publish{bytes.Clone(buffer[:n]), client, server})
 			} else {
 				server.Write(buffer[:n])

@@ -6,28 +6,33 @@ import "maps"
 // last, because no publish of ours can land after a message that we have not seen.
 type index struct {
 	positions map[string][]uint64 // by ID; more than one only if a publish landed long after we gave up
-	occupied  map[uint64]bool
-	first     uint64 // nothing is stored below it
+	occupied  spans
 	last      uint64 // the position that the stream gave out last
+	corrupt   uint64 // messages that the server counts and cannot read
 
 	// doubts holds the position asked for by each publish that went unanswered.
 	// Until the stream is past it, that publish may yet land.
 	doubts map[string]uint64
 }
 
-// reset forgets the messages, and keeps the doubts.
-func (x *index) reset(first, last uint64) {
-	x.positions, x.occupied = make(map[string][]uint64), make(map[uint64]bool)
-	x.first, x.last = max(first, 1), last
-}
-
 func (x *index) add(id string, position uint64) {
+	if x.positions == nil {
+		x.positions = make(map[string][]uint64)
+	}
 	x.positions[id] = append(x.positions[id], position)
-	x.occupied[position] = true
+	x.occupied.add(position)
 	x.last = max(x.last, position)
 }
 
 func (x *index) holds(id string) bool { return len(x.positions[id]) > 0 }
+
+// first is the position below which no command is stored.
+func (x *index) first() uint64 {
+	if len(x.occupied) == 0 {
+		return x.last + 1
+	}
+	return x.occupied[0][0]
+}
 
 func (x *index) doubt(id string, position uint64) { x.doubts[id] = max(x.doubts[id], position) }
 
@@ -41,16 +46,13 @@ func (x *index) settleDoubts() {
 func (x *index) remove(ids []string) (freed []uint64) {
 	for _, id := range ids {
 		for _, position := range x.positions[id] {
-			delete(x.occupied, position)
+			x.occupied.remove(position)
 			freed = append(freed, position)
 		}
 		delete(x.positions, id)
 	}
-	if len(x.occupied) == 0 {
-		x.reset(x.last+1, x.last) // an emptied map would keep its memory
-	}
-	for x.first <= x.last && !x.occupied[x.first] {
-		x.first++
+	if len(x.positions) == 0 {
+		x.positions = nil // an emptied map would keep its memory
 	}
 	return freed
 }

@@ -11,16 +11,12 @@ import (
 	"github.com/pressurelab/pressurelab/lab/mailbox"
 )
 
-// readAhead is how many bytes a read asks for at a time, besides room for the largest message.
-const readAhead = 1 << 20
-
-// Load reads every command from the server, in order.
+// Load reads every command from the server, in order. A message that is not a
+// command is set aside. If the server has lost commands, the error wraps [ErrDamaged].
 func (s *Store) Load(ctx context.Context) (records []mailbox.Record, err error) {
-	err = s.inTurn(ctx, func() error {
-		return s.retry(ctx, func() (err error) {
-			records, err = s.read(ctx)
-			return err
-		})
+	err = s.retryInTurn(ctx, func() (err error) {
+		records, err = s.read(ctx)
+		return err
 	})
 	return records, err
 }
@@ -32,78 +28,118 @@ func (s *Store) refresh(ctx context.Context) (err error) {
 	return err
 }
 
+// A survey is what one pass over the stream found.
+type survey struct {
+	index   index
+	records []mailbox.Record
+	strays  []natsjs.RawStreamMsg // messages that are not commands
+	missing spans                 // of those that the manifest lists
+}
+
 // read returns the stream's commands, and makes the index agree with them.
 func (s *Store) read(ctx context.Context) ([]mailbox.Record, error) {
+	s.stale = true
+	found, err := s.survey(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if loss := found.loss(); loss != "" && !s.config.Salvage {
+		return nil, final{fmt.Errorf("%w: %s has %s; restore the server's files, or set jetstream.Config.Salvage to run the %d that are whole",
+			ErrDamaged, s.name, loss, len(found.records))}
+	}
+	s.index = found.index
+	s.index.settleDoubts()
+	if err := s.mend(ctx, found); err != nil {
+		return nil, err
+	}
+	s.stale = false
+	return found.records, nil
+}
+
+func (s *Store) survey(ctx context.Context) (*survey, error) {
 	state, err := s.state(ctx)
 	if err != nil {
 		return nil, err
 	}
-	fresh := index{doubts: s.index.doubts}
-	fresh.reset(state.FirstSeq, state.LastSeq)
-	var records []mailbox.Record
-	if state.Msgs > 0 {
-		err = s.scan(ctx, func(position uint64, data []byte) error {
-			record, err := storecodec.Decode(data)
-			if err != nil {
-				return final{fmt.Errorf("message %d of stream %s is %w", position, s.name, err)}
-			}
-			if !fresh.holds(record.ID) {
-				records = append(records, record)
-			}
-			fresh.add(record.ID, position)
-			return nil
-		})
+	found := &survey{index: index{last: state.LastSeq, doubts: s.index.doubts}}
+	var seen spans
+	err = s.scan(ctx, state, func(position uint64, data []byte) {
+		seen.add(position)
+		record, err := storecodec.Decode(data)
 		if err != nil {
-			return nil, err
+			found.strays = append(found.strays, natsjs.RawStreamMsg{Sequence: position, Data: data})
+			return
 		}
+		if !found.index.holds(record.ID) {
+			found.records = append(found.records, record)
+		}
+		found.index.add(record.ID, position)
+	})
+	if err != nil {
+		return nil, err
 	}
-	if uint64(len(fresh.occupied)) != state.Msgs || fresh.last != state.LastSeq {
+	listed, err := s.notes.readManifest(ctx)
+	if err != nil {
+		return nil, err
+	}
+	// A gap is damage only if the stream stood still.
+	after, err := s.state(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if after.Msgs != state.Msgs || after.LastSeq != state.LastSeq || seen.count() > state.Msgs {
 		return nil, errors.New("the stream changed while it was being read")
 	}
-	s.index, s.stale = fresh, false
-	s.index.settleDoubts()
-	return records, nil
+	found.missing, found.index.corrupt = listed.without(seen), state.Msgs-seen.count()
+	return found, nil
 }
 
-// scan visits each message. In a cluster a follower that is behind may serve
-// them, so where they end is the leader's to say.
-func (s *Store) scan(ctx context.Context, visit func(position uint64, data []byte) error) error {
-	end, err := ask(ctx, func(ctx context.Context) (*natsjs.RawStreamMsg, error) {
-		return s.stream.GetLastMsgForSubject(ctx, s.name)
-	})
-	if err != nil {
-		return err
+// loss is empty for a stream that is whole.
+func (f *survey) loss() string {
+	switch {
+	case len(f.missing) > 0:
+		return fmt.Sprintf("lost %d of its commands (position %v) to a damaged file or to another program", f.missing.count(), f.missing)
+	case f.index.corrupt > 0:
+		return fmt.Sprintf("lost %d of its commands to a damaged file", f.index.corrupt)
 	}
-	reader, err := ask(ctx, func(ctx context.Context) (natsjs.Consumer, error) {
-		return s.stream.CreateConsumer(ctx, natsjs.ConsumerConfig{
-			AckPolicy: natsjs.AckNonePolicy, MemoryStorage: true, InactiveThreshold: patience,
-		})
-	})
-	if err != nil {
-		return err
-	}
-	// Should this fail, the server drops the idle consumer by itself.
-	defer tell(ctx, func(ctx context.Context) error { return s.stream.DeleteConsumer(ctx, reader.CachedInfo().Name) })
+	return ""
+}
 
-	messages, err := reader.Messages(natsjs.PullMaxBytes(readAhead + int(s.conn.MaxPayload())))
-	if err != nil {
-		return err
-	}
-	defer messages.Stop()
-	defer context.AfterFunc(ctx, messages.Stop)()
-	for position := uint64(0); position < end.Sequence; {
-		message, err := messages.Next(natsjs.NextMaxWait(answerWait))
-		if err != nil {
+// mend sets aside what a survey could not use, and keeps a note of a loss.
+func (s *Store) mend(ctx context.Context, found *survey) error {
+	for _, stray := range found.strays {
+		if err := s.notes.addAside(ctx, stray.Sequence, stray.Data, storecodec.ErrMalformed.Error()); err != nil {
 			return err
 		}
-		about, err := message.Metadata()
-		if err != nil {
-			return err
-		}
-		position = about.Sequence.Stream
-		if err := visit(position, message.Data()); err != nil {
+		if err := tell(ctx, func(ctx context.Context) error { return s.stream.DeleteMsg(ctx, stray.Sequence) }); err != nil {
 			return err
 		}
 	}
-	return nil
+	if len(found.missing) > 0 {
+		if err := s.notes.addAside(ctx, found.missing[0][0], nil, "the stream "+found.loss()); err != nil {
+			return err
+		}
+		if found.missing[len(found.missing)-1][1] > s.index.last {
+			if err := s.rewind(ctx); err != nil {
+				return err
+			}
+		}
+		if err := s.notes.writeManifest(ctx, s.index.occupied); err != nil {
+			return err
+		}
+	}
+	return s.dropCorrupt(ctx)
+}
+
+// rewind is for a server that cut its file while it ran. It goes on comparing
+// each publish with the old last position until it has stored one that names none.
+func (s *Store) rewind(ctx context.Context) error {
+	return tell(ctx, func(ctx context.Context) error {
+		answer, err := s.js.Publish(ctx, s.name, nil)
+		if err != nil {
+			return err
+		}
+		s.index.last = answer.Sequence
+		return s.stream.DeleteMsg(ctx, answer.Sequence)
+	})
 }

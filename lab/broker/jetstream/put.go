@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/nats-io/nats.go"
 	natsjs "github.com/nats-io/nats.go/jetstream"
@@ -23,12 +22,13 @@ const (
 )
 
 // Put stores records in order, and returns how many the server acknowledged.
-// A full stream gives [mailbox.ErrStoreFull].
+// A full stream or disk gives [mailbox.ErrStoreFull], and a command that could
+// never fit [mailbox.ErrTooLarge].
 func (s *Store) Put(ctx context.Context, records []mailbox.Record) (n int, err error) {
 	err = s.inTurn(ctx, func() error {
-		err := s.retry(ctx, func() error {
-			for err := s.refresh(ctx); ; err = s.publish(ctx, records[n:]) {
-				for n < len(records) && s.index.holds(records[n].ID) && !s.stale {
+		err := s.change(ctx, func() error {
+			for err := error(nil); ; err = s.publish(ctx, records[n:]) {
+				for n < len(records) && s.index.holds(records[n].ID) {
 					n++
 				}
 				if err != nil || n == len(records) {
@@ -36,6 +36,9 @@ func (s *Store) Put(ctx context.Context, records []mailbox.Record) (n int, err e
 				}
 			}
 		})
+		if n > 0 && !s.stale && s.notes.writeManifest(ctx, s.index.occupied) != nil {
+			s.suspectDisk = true // the commands are stored all the same, and the next manifest lists them
+		}
 		if err != nil && slices.ContainsFunc(records[n:], func(r mailbox.Record) bool { return s.index.inDoubt(r.ID) }) {
 			s.stale = true
 			// The cause is not wrapped, lest a caller see ErrStoreFull and reject.
@@ -60,6 +63,10 @@ type flight struct {
 // Nats-Msg-Id header would do less, and harm: for two minutes after a command
 // was removed, it would have the server acknowledge that ID and store nothing.
 func (s *Store) publish(ctx context.Context, records []mailbox.Record) error {
+	if s.index.corrupt > 0 {
+		// After a crash the server would cut its file at the corrupt message, and this command with it.
+		return final{fmt.Errorf("%w: %s takes no new command until those that it holds are done", ErrDamaged, s.name)}
+	}
 	var (
 		flights       []flight
 		bytes         int
@@ -78,6 +85,10 @@ func (s *Store) publish(ctx context.Context, records []mailbox.Record) error {
 			continue
 		}
 		data, after := storecodec.Append(nil, r), s.index.last+uint64(len(flights))
+		if limit := s.config.MaxBytes; limit > 0 && int64(len(data)) > limit {
+			unsent = final{fmt.Errorf("%w: it has %d bytes and the limit is %d, so for it the %w", mailbox.ErrTooLarge, len(data), limit, mailbox.ErrStoreFull)}
+			break
+		}
 		answer, err := s.js.PublishAsync(s.name, data, natsjs.WithExpectLastSequence(after), natsjs.WithRetryAttempts(0))
 		if err != nil {
 			if unsent = err; !neverSent(err) {
@@ -118,34 +129,4 @@ func (f flight) await(ctx context.Context) error {
 	case <-ctx.Done():
 		return ctx.Err()
 	}
-}
-
-// The server's error codes for which the client has no names.
-const (
-	accountResourcesExceeded natsjs.ErrorCode = 10002
-	insufficientResources    natsjs.ErrorCode = 10023
-	storageResourcesExceeded natsjs.ErrorCode = 10047
-	storeFailed              natsjs.ErrorCode = 10077 // a full stream, but a failing disk too
-)
-
-func hasCode(err error, codes ...natsjs.ErrorCode) bool {
-	answer, ok := errors.AsType[*natsjs.APIError](err)
-	return ok && slices.Contains(codes, answer.ErrorCode)
-}
-
-func full(err error) bool {
-	return hasCode(err, accountResourcesExceeded, insufficientResources, storageResourcesExceeded) ||
-		hasCode(err, storeFailed) && strings.Contains(err.Error(), "maximum")
-}
-
-func neverSent(err error) bool {
-	return errors.Is(err, nats.ErrMaxPayload) || errors.Is(err, nats.ErrReconnectBufExceeded) || errors.Is(err, nats.ErrConnectionClosed)
-}
-
-// refused tells whether an answer proves that the message was not stored.
-func refused(err error) bool {
-	return full(err) || errors.Is(err, natsjs.ErrNoStreamResponse) || hasCode(err,
-		natsjs.JSErrCodeStreamMessageExceedsMaximum,
-		natsjs.JSErrCodeStreamWrongLastSequence,
-		natsjs.JSErrCodeStreamWrongLastSequenceConstant)
 }

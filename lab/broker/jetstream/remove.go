@@ -14,14 +14,43 @@ const concurrentDeletes = 16
 func (s *Store) Remove(ctx context.Context, ids []string) error {
 	return s.inTurn(ctx, func() error {
 		s.stale = s.stale || slices.ContainsFunc(ids, s.index.inDoubt)
-		return s.retry(ctx, func() error {
-			if err := s.refresh(ctx); err != nil {
-				return err
-			}
-			freed := s.index.remove(ids)
-			return s.free(ctx, freed, s.index.first)
-		})
+		return s.change(ctx, func() error { return s.remove(ctx, ids) })
 	})
+}
+
+func (s *Store) remove(ctx context.Context, ids []string) error {
+	freed := s.index.remove(ids)
+	if len(freed) == 0 {
+		return nil
+	}
+	if err := s.notes.writeManifest(ctx, s.index.occupied); err != nil {
+		return err
+	}
+	if s.index.corrupt > 0 && len(s.index.occupied) == 0 {
+		return s.dropCorrupt(ctx)
+	}
+	keepFrom := s.index.first()
+	if s.index.corrupt > 0 {
+		keepFrom = 0 // a purge would stumble over it
+	}
+	return s.free(ctx, freed, keepFrom)
+}
+
+// dropCorrupt empties a stream that holds nothing else, which is the one way to
+// be rid of a message that the server cannot read.
+func (s *Store) dropCorrupt(ctx context.Context) error {
+	if s.index.corrupt == 0 || len(s.index.occupied) > 0 {
+		return nil
+	}
+	if err := s.purgeBelow(ctx, s.index.last+1); err != nil {
+		return err
+	}
+	s.index.corrupt = 0
+	return nil
+}
+
+func (s *Store) purgeBelow(ctx context.Context, position uint64) error {
+	return tell(ctx, func(ctx context.Context) error { return s.stream.Purge(ctx, natsjs.WithPurgeSequence(position)) })
 }
 
 // free deletes the messages at positions. A server that syncs always does so for
@@ -30,15 +59,14 @@ func (s *Store) Remove(ctx context.Context, ids []string) error {
 func (s *Store) free(ctx context.Context, positions []uint64, keepFrom uint64) error {
 	requests, ctx := errgroup.WithContext(ctx)
 	requests.SetLimit(concurrentDeletes)
-	send := func(request func(context.Context) error) {
-		requests.Go(func() error { return tell(ctx, request) })
-	}
-	if len(positions) > 0 && slices.Min(positions) < keepFrom {
-		send(func(ctx context.Context) error { return s.stream.Purge(ctx, natsjs.WithPurgeSequence(keepFrom)) })
+	if slices.Min(positions) < keepFrom {
+		requests.Go(func() error { return s.purgeBelow(ctx, keepFrom) })
 	}
 	for _, position := range positions {
 		if position >= keepFrom {
-			send(func(ctx context.Context) error { return s.stream.DeleteMsg(ctx, position) })
+			requests.Go(func() error {
+				return tell(ctx, func(ctx context.Context) error { return s.stream.DeleteMsg(ctx, position) })
+			})
 		}
 	}
 	return requests.Wait()

@@ -1,7 +1,9 @@
 // Package jetstream keeps accepted commands in a NATS JetStream stream.
 //
-// A [Store] is one stream, for one mailbox, with one message for each command.
-// The stream never discards a message by itself: when full, it refuses.
+// A [Store] is a stream, for one mailbox, with one message for each command.
+// The stream never discards a message by itself: when full, it refuses. A second
+// stream keeps what has been set aside, and a list of what the first should
+// hold, by which the store notices that the server has lost something.
 //
 // A publish that goes unanswered may or may not be stored. The store then reads
 // the stream to find out, and sends what is missing again under the same ID.
@@ -44,7 +46,14 @@ type Config struct {
 	// Synced declares that the server syncs each write before it acknowledges it
 	// (sync_interval: always). It changes only what [Store.String] says.
 	Synced bool
+
+	// Salvage accepts a stream that has lost commands, and runs the rest. If it
+	// still holds a corrupt message, Put is refused until the rest are removed.
+	Salvage bool
 }
+
+// ErrDamaged is wrapped by the calls of a store whose stream has lost commands.
+var ErrDamaged = errors.New("the stream is damaged")
 
 const (
 	openLimit  = 4 * time.Second
@@ -61,14 +70,16 @@ type Store struct {
 	stream natsjs.Stream
 	name   string // of the stream, and of its one subject
 
-	turn  chan struct{} // held by the call that may use what follows
-	index index
-	stale bool // the stream may differ from the index
+	turn        chan struct{} // held by the call that may use what follows
+	index       index
+	notes       notes
+	stale       bool // the stream may differ from the index
+	suspectDisk bool // a write failed, and the server has not said since that its disk works
 }
 
 var (
-	_ mailbox.Store  = (*Store)(nil)
-	_ mailbox.Pinger = (*Store)(nil)
+	_ mailbox.Quarantine = (*Store)(nil)
+	_ mailbox.Pinger     = (*Store)(nil)
 )
 
 // Open connects, and creates the stream if it is not there. It gives up within
@@ -104,7 +115,7 @@ func Open(ctx context.Context, config Config) (*Store, error) {
 	}
 	s.js, err = natsjs.New(s.conn, natsjs.WithPublishAsyncTimeout(answerWait))
 	if err == nil {
-		err = s.openStream(ctx)
+		err = s.openStreams(ctx)
 	}
 	if err != nil {
 		s.conn.Close()
@@ -130,6 +141,9 @@ func (s *Store) String() string {
 	if s.config.Synced {
 		promise = "synced the command to disk"
 	}
+	if s.notes.refusal != nil {
+		promise += fmt.Sprintf("; without a second stream (%s), a loss can go unnoticed", words(s.notes.refusal))
+	}
 	return fmt.Sprintf("JetStream at %s: an acknowledgement means that %s %s", address.Redact(s.config.URL), holder, promise)
 }
 
@@ -138,74 +152,4 @@ func (s *Store) named(err error) error {
 		return nil
 	}
 	return fmt.Errorf("JetStream at %s: %w", address.Redact(s.config.URL), err)
-}
-
-// plainly rewords the error in which the client blames the buffer that it was told not to have.
-func plainly(err error) error {
-	if errors.Is(err, nats.ErrReconnectBufExceeded) {
-		return errors.New("not connected")
-	}
-	return err
-}
-
-// final marks an error that another attempt would not cure.
-type final struct{ error }
-
-func (f final) Unwrap() error { return f.error }
-
-// inTurn runs call with the index to itself.
-func (s *Store) inTurn(ctx context.Context, call func() error) error {
-	if err := ctx.Err(); err != nil {
-		return s.named(err)
-	}
-	select {
-	case s.turn <- struct{}{}:
-		defer func() { <-s.turn }()
-		return s.named(call())
-	case <-ctx.Done():
-		return s.named(ctx.Err())
-	}
-}
-
-// retry repeats attempt until it succeeds or fails for good. After any other
-// failure, nothing is assumed about the stream.
-func (s *Store) retry(ctx context.Context, attempt func() error) error {
-	var giveUp <-chan time.Time
-	for {
-		err := attempt()
-		if err == nil || errors.As(err, new(final)) {
-			return err
-		}
-		s.stale = true
-		err = plainly(err)
-		if s.conn.IsClosed() {
-			return err
-		}
-		if giveUp == nil {
-			giveUp = time.After(patience)
-		}
-		select {
-		case <-time.After(retryPause):
-		case <-giveUp:
-			return fmt.Errorf("still failing after %v: %w", patience, err)
-		case <-ctx.Done():
-			if errors.Is(err, ctx.Err()) {
-				return err
-			}
-			return fmt.Errorf("%w, after: %w", ctx.Err(), err)
-		}
-	}
-}
-
-// ask bounds one request. A cluster that has just lost a node does not say so: it is silent.
-func ask[T any](ctx context.Context, request func(context.Context) (T, error)) (T, error) {
-	ctx, cancel := context.WithTimeout(ctx, answerWait)
-	defer cancel()
-	return request(ctx)
-}
-
-// tell is ask for a request that returns nothing.
-func tell(ctx context.Context, request func(context.Context) error) error {
-	_, err := ask(ctx, func(ctx context.Context) (struct{}, error) { return struct{}{}, request(ctx) })
-	return err
 }

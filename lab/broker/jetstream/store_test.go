@@ -153,8 +153,10 @@ func TestOnlyAnEmptyStreamIsDeletedAndOnlyTheStoresOwn(t *testing.T) {
 	require.NoError(t, err)
 	assert.True(t, deleted)
 	_, streams := operator(t, url)
-	require.Len(t, streams, 1)
-	assert.Contains(t, streams[0].Config.Name, "theirs")
+	require.Len(t, streams, 2)
+	for _, stream := range streams {
+		assert.Contains(t, stream.Config.Name, "theirs")
+	}
 
 	_, err = ours.Put(t.Context(), commands("late"))
 	assert.ErrorIs(t, err, natsjs.ErrStreamNotFound)
@@ -190,20 +192,6 @@ func TestAStreamWithOtherSettingsIsRefusedAndKept(t *testing.T) {
 		assert.Equal(t, edited[0].Config, streams[0].Config)
 		assert.EqualValues(t, 2, streams[0].State.Msgs)
 	}
-}
-
-func TestAForeignMessageInTheStreamIsNamedAndKept(t *testing.T) {
-	url := serveJetStream(t)
-	store := open(t, jetstream.Config{URL: url})
-	put(t, store, "a")
-	js, streams := operator(t, url)
-	_, err := js.Publish(t.Context(), streams[0].Config.Subjects[0], []byte("hello"))
-	require.NoError(t, err)
-
-	_, err = store.Load(t.Context())
-	assert.ErrorContains(t, err, "message 2 of stream "+streams[0].Config.Name+" is not a stored command")
-	_, streams = operator(t, url)
-	assert.EqualValues(t, 2, streams[0].State.Msgs)
 }
 
 func TestOpenNamesTheAddressAndTheCauseButNoPassword(t *testing.T) {

@@ -10,6 +10,8 @@ import (
 
 	"github.com/nats-io/nats.go"
 	natsjs "github.com/nats-io/nats.go/jetstream"
+
+	"github.com/pressurelab/pressurelab/lab/mailbox"
 )
 
 const (
@@ -26,38 +28,51 @@ func streamName(name string) string {
 	return fmt.Sprintf("pressurelab_%.40s_%x", unsafeInName.ReplaceAllString(name, "-"), hash[:12])
 }
 
-func (s *Store) openStream(ctx context.Context) error {
-	const unlimited = -1
-	want := natsjs.StreamConfig{
-		Name:              s.name,
-		Subjects:          []string{s.name},
+const unlimited = -1
+
+func (s *Store) streamConfig(name, subject string) natsjs.StreamConfig {
+	return natsjs.StreamConfig{
+		Name:              name,
+		Subjects:          []string{subject},
 		Metadata:          map[string]string{formatKey: format},
 		Storage:           natsjs.FileStorage,
 		Retention:         natsjs.LimitsPolicy,
 		Discard:           natsjs.DiscardNew, // the default evicts accepted commands, and acknowledges
 		Replicas:          cmp.Or(s.config.Replicas, 1),
-		MaxMsgs:           cmp.Or(s.config.MaxMessages, unlimited),
-		MaxBytes:          cmp.Or(s.config.MaxBytes, unlimited),
+		MaxMsgs:           unlimited,
+		MaxBytes:          unlimited,
 		MaxMsgsPerSubject: unlimited,
 	}
-	var err error
-	if s.stream, err = s.js.Stream(ctx, s.name); errors.Is(err, natsjs.ErrStreamNotFound) {
-		s.stream, err = s.js.CreateStream(ctx, want)
+}
+
+func (s *Store) openStreams(ctx context.Context) (err error) {
+	want := s.streamConfig(s.name, s.name)
+	want.MaxMsgs, want.MaxBytes = cmp.Or(s.config.MaxMessages, unlimited), cmp.Or(s.config.MaxBytes, unlimited)
+	if s.stream, err = s.openStream(ctx, want); err != nil {
+		return err
+	}
+	return s.openNotes(ctx)
+}
+
+func (s *Store) openStream(ctx context.Context, want natsjs.StreamConfig) (natsjs.Stream, error) {
+	stream, err := s.js.Stream(ctx, want.Name)
+	if errors.Is(err, natsjs.ErrStreamNotFound) {
+		stream, err = s.js.CreateStream(ctx, want)
 	}
 	if errors.Is(err, nats.ErrNoResponders) {
-		return errors.New("the server does not run JetStream; start it with --jetstream")
+		return nil, errors.New("the server does not run JetStream; start it with --jetstream")
 	} else if err != nil {
-		return fmt.Errorf("stream %s: %w", s.name, err)
+		return nil, fmt.Errorf("stream %s: %w", want.Name, err)
 	}
 
-	have := s.stream.CachedInfo().Config
+	have := stream.CachedInfo().Config
 	if found := have.Metadata[formatKey]; found != format {
-		return fmt.Errorf("stream %s is of format %q and this version reads format %q: a newer version or another program made it", s.name, found, format)
+		return nil, fmt.Errorf("stream %s is of format %q and this version reads format %q: a newer version or another program made it", want.Name, found, format)
 	}
 	if promises(have) != promises(want) {
-		return fmt.Errorf("stream %s exists with %s, not %s", s.name, promises(have), promises(want))
+		return nil, fmt.Errorf("stream %s exists with %s, not %s", want.Name, promises(have), promises(want))
 	}
-	return nil
+	return stream, nil
 }
 
 // promises lists the settings that decide whether a message is kept.
@@ -87,23 +102,36 @@ func (s *Store) Ping(ctx context.Context) error {
 	return s.named(plainly(err))
 }
 
-// DeleteIfEmpty deletes the store's stream from the server unless it holds a
-// command, and reports whether it is gone. Call it when the mailbox has shut
-// down, before [Store.Close].
+// DeleteIfEmpty deletes the store's streams from the server unless they hold a
+// command, even one that is set aside, and reports whether they are gone. Call it
+// when the mailbox has shut down, before [Store.Close].
 func (s *Store) DeleteIfEmpty(ctx context.Context) (deleted bool, err error) {
-	err = s.inTurn(ctx, func() error {
-		return s.retry(ctx, func() error {
-			state, err := s.state(ctx)
-			if err == nil && state.Msgs == 0 {
-				s.stale = true
-				err = tell(ctx, func(ctx context.Context) error { return s.js.DeleteStream(ctx, s.name) })
-				deleted = err == nil
-			}
-			if errors.Is(err, natsjs.ErrStreamNotFound) {
-				deleted, err = true, nil
-			}
+	kept := final{errors.New("not empty")}
+	gone := func(err error) error {
+		if errors.Is(err, natsjs.ErrStreamNotFound) {
+			return nil
+		}
+		return err
+	}
+	err = s.retryInTurn(ctx, func() error {
+		if state, err := s.state(ctx); gone(err) != nil {
 			return err
-		})
+		} else if state.Msgs > 0 {
+			return kept
+		}
+		if err := s.notes.eachAside(ctx, func(string, mailbox.Unreadable) error { return kept }); gone(err) != nil {
+			return err
+		}
+		s.stale = true
+		for _, name := range []string{s.notes.name, s.name} {
+			if err := tell(ctx, func(ctx context.Context) error { return s.js.DeleteStream(ctx, name) }); gone(err) != nil {
+				return err
+			}
+		}
+		return nil
 	})
-	return deleted, err
+	if errors.Is(err, kept) {
+		return false, nil
+	}
+	return err == nil, err
 }

@@ -1,0 +1,51 @@
+package jetstream
+
+import (
+	"errors"
+	"slices"
+	"strings"
+
+	"github.com/nats-io/nats.go"
+	natsjs "github.com/nats-io/nats.go/jetstream"
+)
+
+// The server's error codes for which the client has no names.
+const (
+	accountResourcesExceeded natsjs.ErrorCode = 10002
+	insufficientResources    natsjs.ErrorCode = 10023
+	tooManyStreams           natsjs.ErrorCode = 10027
+	storageResourcesExceeded natsjs.ErrorCode = 10047
+	deleteFailed             natsjs.ErrorCode = 10057
+	storeFailed              natsjs.ErrorCode = 10077 // a full stream, but a failing disk too
+	maxBytesRequired         natsjs.ErrorCode = 10113
+)
+
+func hasCode(err error, codes ...natsjs.ErrorCode) bool {
+	answer, ok := errors.AsType[*natsjs.APIError](err)
+	return ok && slices.Contains(codes, answer.ErrorCode)
+}
+
+func full(err error) bool {
+	return hasCode(err, accountResourcesExceeded, insufficientResources, storageResourcesExceeded) ||
+		hasCode(err, storeFailed) && strings.Contains(err.Error(), "maximum")
+}
+
+func neverSent(err error) bool {
+	return errors.Is(err, nats.ErrMaxPayload) || errors.Is(err, nats.ErrReconnectBufExceeded) || errors.Is(err, nats.ErrConnectionClosed)
+}
+
+// refused tells whether an answer proves that the message was not stored.
+func refused(err error) bool {
+	return full(err) || errors.Is(err, natsjs.ErrNoStreamResponse) || hasCode(err,
+		natsjs.JSErrCodeStreamMessageExceedsMaximum,
+		natsjs.JSErrCodeStreamWrongLastSequence,
+		natsjs.JSErrCodeStreamWrongLastSequenceConstant)
+}
+
+// words is what the server said, without the client's account of the request.
+func words(err error) string {
+	if answer, ok := errors.AsType[*natsjs.APIError](err); ok {
+		return answer.Description
+	}
+	return err.Error()
+}
