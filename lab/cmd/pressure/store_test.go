@@ -68,7 +68,7 @@ func TestARunRemovesOnlyItsOwnStreamAndOnlyWhenEmpty(t *testing.T) {
 
 	said := pressure(t, unfinished+" --store", url).stderr
 	kept := streams()
-	require.Len(t, kept, 1)
+	require.Len(t, kept, 2, "the commands and their notes")
 	assert.Contains(t, said, kept[0]+" still holds commands")
 
 	finished := pressure(t, durable+" --json - --store", url, "--bus", url).requireStatus(t, passed)
