@@ -4,5 +4,6 @@
 //
 // A killed process loses its memory, but the system keeps what it had written.
 // So these tests judge the order of writes and answers, not what a disk keeps
-// when the power goes.
+// when the power goes. Under the pressure tag, some lives also meet writes and
+// syncs that fail, and writes that are cut short.
 package crashtest

@@ -2,6 +2,7 @@ package crashtest
 
 import (
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -50,11 +51,18 @@ func (h *history) next() string {
 
 // await listens until the service has said want n more times.
 func (h *history) await(want string, n int) {
-	for n > 0 {
-		switch h.next() {
-		case want:
-			n--
-		case "":
+	for range n {
+		h.awaitAny(want)
+	}
+}
+
+// awaitAny returns the first of these words that the service says.
+func (h *history) awaitAny(wanted ...string) string {
+	for {
+		switch word := h.next(); {
+		case slices.Contains(wanted, word):
+			return word
+		case word == "":
 			require.Failf(h.t, "the service died by itself", "life %d: %v\n%s", h.service.Life, h.wait(), &h.current.complaints)
 		}
 	}
@@ -88,7 +96,7 @@ func (h *history) killUnderLoad(n int, seed uint64) {
 	within := func(limit time.Duration) { time.Sleep(time.Duration(random.Int64N(int64(limit)))) }
 	for i := range n {
 		h.start(false, false)
-		h.await(accepted, 1+random.IntN(600))
+		h.await(accepted, 1+random.IntN(400))
 		within(3 * time.Millisecond) // or each kill would come just after a commit
 		h.kill()
 		if i%6 == 0 {

@@ -64,7 +64,11 @@ func spawn(t *testing.T, r role) *process {
 	encoded, err := json.Marshal(r)
 	require.NoError(t, err)
 	ctx, cancel := context.WithTimeout(t.Context(), lifeLimit+time.Second)
-	p := &process{Cmd: exec.CommandContext(ctx, self)}
+	command := []string{self}
+	if r.Service != nil && r.Service.Fault.Inject != "" {
+		command = append(underStrace(r.Service.Fault.Inject), self)
+	}
+	p := &process{Cmd: exec.CommandContext(ctx, command[0], command[1:]...)}
 	t.Cleanup(func() { cancel(); p.Wait() })
 
 	p.Env, p.Stderr = append(os.Environ(), fmt.Sprintf("%s=%s", roleVariable, encoded)), &p.complaints

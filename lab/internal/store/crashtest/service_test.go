@@ -19,6 +19,7 @@ type service struct {
 	Dir   string
 	Store string // onBolt, onJetStream, or the URLs of a cluster
 	Flaw  string
+	Fault fault
 	Life  int
 
 	// Hang stops the only worker between its first effect and its return, which
@@ -44,6 +45,9 @@ const (
 	rejected    = "rejected"
 	redelivered = "redelivered" // after its effect was committed
 	starting    = "starting"
+	failed      = "failed" // a write to the store
+	torn        = "torn"
+	spared      = "spared" // no write met the limit that would have torn it
 )
 
 // say is one unbuffered write, so a line that was said survives the kill.
@@ -65,16 +69,26 @@ func (s service) run(ctx context.Context) error {
 		store = hollowStore{store}
 	}
 
-	workers, hanging := 8, make(chan struct{})
+	workers, limit, hanging := 8, 300, make(chan struct{})
 	if s.Hang {
 		workers = 1
 	}
+	tearing := make(chan struct{}) // effects wait, so that the write that is torn is the store's
+	if s.Fault.Tear > 0 {
+		limit = 100_000
+	} else {
+		close(tearing)
+	}
 	box, err := mailbox.Open(ctx, mailbox.Config[string]{
-		Classes: []mailbox.Class{{Kind: mailbox.Command, Use: mailbox.Durable, Always: true, Limit: 300}},
-		Store:   store,
+		Classes: []mailbox.Class{{Kind: mailbox.Command, Use: mailbox.Durable, Always: true, Limit: limit}},
+		Store:   watchedStore{store},
 		Workers: workers,
 		Handle: func(ctx context.Context, command mailbox.Message[string]) error {
+			<-tearing
 			err := s.apply(ctx, db, command)
+			for ; err != nil && ctx.Err() == nil; err = s.apply(ctx, db, command) {
+				time.Sleep(10 * time.Millisecond) // a command that failed would be removed, and look lost
+			}
 			if s.Hang {
 				close(hanging)
 				<-ctx.Done()
@@ -93,12 +107,21 @@ func (s service) run(ctx context.Context) error {
 		<-hanging
 	}
 	var callers sync.WaitGroup
-	for caller := range 16 {
-		callers.Go(func() {
-			for n := 0; ctx.Err() == nil; n++ {
-				offer(ctx, box, fmt.Sprintf("%d-%d-%d", s.Life, caller, n))
-			}
-		})
+	call := func() {
+		for caller := range 16 {
+			callers.Go(func() {
+				for n := 0; ctx.Err() == nil; n++ {
+					offer(ctx, box, fmt.Sprintf("%d-%d-%d", s.Life, caller, n))
+				}
+			})
+		}
+	}
+	if s.Fault.Tear == 0 {
+		call()
+	} else if err := s.tearAWrite(call); err != nil {
+		return err
+	} else {
+		close(tearing)
 	}
 	callers.Wait()
 	return errors.New("nobody killed the service")

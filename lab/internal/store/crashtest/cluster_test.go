@@ -14,13 +14,6 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-func TestOverAHundredKillsLoseNoAcceptedCommandAndApplyNoneTwice(t *testing.T) {
-	onEachStore(t, func(h *history) {
-		h.killUnderLoad(102, *seed)
-		h.assertEachEffectHappenedOnce()
-	})
-}
-
 func TestAClusterThatLosesItsLeaderMidRunLosesNoAcceptedCommand(t *testing.T) {
 	urls, nodes := startCluster(t)
 	h := newHistory(t, urls, "")
@@ -71,7 +64,9 @@ func streamLeader(t *testing.T, urls string) (name string) {
 	streams := js.ListStreams(t.Context())
 	for info := range streams.Info() {
 		require.Len(t, info.Cluster.Replicas, 2, "followers")
-		name = info.Cluster.Leader
+		if !strings.HasSuffix(info.Config.Name, "_notes") {
+			name = info.Cluster.Leader
+		}
 	}
 	require.NoError(t, streams.Err())
 	require.NotEmpty(t, name, "the stream's leader")

@@ -1,0 +1,7 @@
+//go:build !linux
+
+package crashtest
+
+import "errors"
+
+func (service) tearAWrite(func()) error { return errors.ErrUnsupported }
