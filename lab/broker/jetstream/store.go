@@ -26,12 +26,14 @@ import (
 	natsjs "github.com/nats-io/nats.go/jetstream"
 
 	"github.com/pressurelab/pressurelab/lab/broker/internal/address"
+	"github.com/pressurelab/pressurelab/lab/broker/internal/natsurl"
 	"github.com/pressurelab/pressurelab/lab/mailbox"
 )
 
 // Config says where a store is and how much it may hold.
 type Config struct {
-	// URL is a server's address, or several with commas between.
+	// URL is a server's address, or several with commas between. Its query may
+	// name files to connect with: creds, nkey, tls_ca, tls_cert and tls_key.
 	URL string
 
 	// Name is any text. Opening the same name again finds the same commands.
@@ -101,6 +103,7 @@ func Open(ctx context.Context, config Config) (*Store, error) {
 	ctx, cancel := context.WithTimeout(ctx, openLimit)
 	defer cancel()
 	s.conn, err = nats.Connect(config.URL,
+		natsurl.Options(config.URL),
 		nats.Name("pressurelab store"),
 		nats.Timeout(openLimit/time.Duration(2*len(urls))), // once to dial each, and once to greet it
 		nats.SkipHostLookup(),                              // leaves it to the dial, which has a time limit

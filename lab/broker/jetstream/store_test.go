@@ -202,11 +202,12 @@ func TestOpenNamesTheAddressAndTheCauseButNoPassword(t *testing.T) {
 	plain := strings.TrimPrefix(serve(t, natsserver.Options{}).URL(), "nats://")
 
 	for url, want := range map[string]string{
-		"nats://ann:s3cret@" + gone:   gone + ": cannot connect",
-		"nats://s3cret@" + gone:       gone + ": cannot connect",
-		"nats://ann:s3cret@" + plain:  plain + ": the server does not run JetStream",
-		"nats://ann:s3cret%@" + plain: "percent-encoded",
-		"":                            "write the address as",
+		"nats://ann:s3cret@" + gone:              gone + ": cannot connect",
+		"nats://s3cret@" + gone:                  gone + ": cannot connect",
+		"nats://ann:s3cret@" + plain:             plain + ": the server does not run JetStream",
+		"nats://ann:s3cret%@" + plain:            "percent-encoded",
+		"nats://" + plain + "?nkey=no-such-file": "nkey: ",
+		"":                                       "write the address as",
 	} {
 		_, err := jetstream.Open(t.Context(), jetstream.Config{URL: url})
 		require.ErrorContains(t, err, want)
