@@ -13,7 +13,9 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/pressurelab/pressurelab/lab"
 	"github.com/pressurelab/pressurelab/lab/broker/internal/brokertest"
+	"github.com/pressurelab/pressurelab/lab/broker/natsbus"
 	"github.com/pressurelab/pressurelab/lab/bus"
 	"github.com/pressurelab/pressurelab/lab/scenario"
 )
@@ -201,4 +203,25 @@ func TestALinkSlowsOneSubscriberAndItsTopicsShareIt(t *testing.T) {
 		assert.GreaterOrEqual(t, time.Since(began), 690*time.Millisecond, "100 kB at 200 kB/s, and the delay")
 		assert.Empty(t, far.noted())
 	})
+}
+
+func TestThePayloadThatARefusalAdvisesFits(t *testing.T) {
+	t.Parallel()
+	s, err := scenario.Parse("sizes.yaml", []byte(`
+name: a scenario with a long name, which every event carries
+tenants: [{name: `+strings.Repeat("tenant", 10)+`}]
+payload: 2000
+subscribers: [{name: reader}]
+phases: [{name: load, duration: 50ms, rate: 1000}]`))
+	require.NoError(t, err)
+	on := lab.WithBusOpener(natsbus.Opener(brokertest.NATS(t, brokertest.Config{Lines: []string{"max_payload 2000"}})))
+	_, err = lab.Run(t.Context(), s, on)
+	require.ErrorIs(t, err, errors.ErrUnsupported)
+
+	_, advice, _ := strings.Cut(err.Error(), "at most ")
+	*s.Payload, err = scenario.ParseSize(strings.Fields(advice)[0])
+	require.NoError(t, err)
+	r, err := lab.Run(t.Context(), s, on)
+	require.NoError(t, err)
+	assert.EqualValues(t, 50, r.Total.Subscribers["reader"].Completed)
 }

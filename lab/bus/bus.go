@@ -41,6 +41,9 @@ type Setup struct {
 	// Payload is the size of the largest. A bus that cannot carry it says so now, with
 	// an error that wraps errors.ErrUnsupported.
 	Payload scenario.Size
+
+	// Names is the most that one event's scenario, topic, class, tenant and key take.
+	Names scenario.Size
 }
 
 // Event is the envelope of one publication.

@@ -10,6 +10,7 @@ import (
 	"os/signal"
 	"path/filepath"
 	"sync"
+	"syscall"
 
 	"github.com/pressurelab/pressurelab/lab/broker/natsserver"
 )
@@ -27,10 +28,10 @@ type briefing struct {
 // started it, and returns when that run is over or its process is gone. The process
 // should then exit.
 //
-// It makes the process ignore interrupts. Ctrl-C reaches a parent and its children
-// alike, and the parent needs their books for its partial report.
+// It makes the process ignore SIGINT and SIGTERM. Ctrl-C, timeout and CI runners signal
+// a parent and its children alike, and the parent needs their books for its partial report.
 func ServeParent(ctx context.Context) error {
-	signal.Ignore(os.Interrupt)
+	signal.Ignore(os.Interrupt, syscall.SIGTERM)
 	var b briefing
 	if json.NewDecoder(os.Stdin).Decode(&b) != nil || !isID(b.Pool) {
 		return fmt.Errorf("%s was to be started by a run, which briefs it on standard input", filepath.Base(os.Args[0]))

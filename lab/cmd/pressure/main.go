@@ -14,6 +14,7 @@ import (
 	"os"
 	"os/signal"
 	"syscall"
+	"time"
 
 	"github.com/pressurelab/pressurelab/lab/report"
 )
@@ -31,6 +32,10 @@ const (
 
 var statusOf = map[report.Verdict]status{report.Pass: passed, report.Fail: failed, report.Inconclusive: inconclusive}
 
+// sameSignal is how long a second signal counts as the first. The timeout command
+// sends one to the process and another to its group.
+const sameSignal = 300 * time.Millisecond
+
 func main() {
 	signals := make(chan os.Signal, 2)
 	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
@@ -38,6 +43,10 @@ func main() {
 	go func() {
 		<-signals
 		interrupt()
+		time.Sleep(sameSignal)
+		for len(signals) > 0 {
+			<-signals
+		}
 		<-signals
 		os.Exit(int(interrupted))
 	}()

@@ -25,7 +25,7 @@ func (unsupported) Is(target error) bool { return target == errors.ErrUnsupporte
 func Unsupported(format string, args ...any) error { return unsupported{fmt.Errorf(format, args...)} }
 
 // MessageSize is the most that one of the run's events takes when it is encoded.
-func MessageSize(setup bus.Setup) int64 { return int64(setup.Payload) + framing }
+func MessageSize(setup bus.Setup) int64 { return int64(setup.Payload+setup.Names) + framing }
 
 // Fits is an error unless a broker that takes messages of up to limit bytes can
 // carry the run's largest event. setting is the broker's name for that limit.

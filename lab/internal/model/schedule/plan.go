@@ -69,7 +69,7 @@ func NewPlan(s scenario.Scenario) *Plan {
 
 // Setup is what a bus is told about a run of this plan.
 func (p *Plan) Setup(run string) bus.Setup {
-	setup := bus.Setup{Run: run, Options: p.Scenario.BusOptions}
+	setup := bus.Setup{Run: run, Options: p.Scenario.BusOptions, Names: p.longestNames()}
 	for _, class := range p.Scenario.Classes {
 		setup.Payload = max(setup.Payload, p.Scenario.PayloadOf(class))
 		for _, line := range class.Lines() {
