@@ -15,7 +15,6 @@ const (
 	insufficientResources    natsjs.ErrorCode = 10023
 	tooManyStreams           natsjs.ErrorCode = 10027
 	storageResourcesExceeded natsjs.ErrorCode = 10047
-	deleteFailed             natsjs.ErrorCode = 10057
 	storeFailed              natsjs.ErrorCode = 10077 // a full stream, but a failing disk too
 	maxBytesRequired         natsjs.ErrorCode = 10113
 )
@@ -43,9 +42,10 @@ func refused(err error) bool {
 }
 
 // words is what the server said, without the client's account of the request.
+// It reads text, because the client does not wrap every answer.
 func words(err error) string {
-	if answer, ok := errors.AsType[*natsjs.APIError](err); ok {
-		return answer.Description
+	if _, said, ok := strings.Cut(err.Error(), "description="); ok {
+		return said
 	}
 	return err.Error()
 }

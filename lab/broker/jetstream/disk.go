@@ -2,6 +2,7 @@ package jetstream
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"math"
 
@@ -27,7 +28,7 @@ func (s *Store) checkDisk(ctx context.Context) error {
 			return final{fmt.Errorf("%w: the server's disk has no room: make some, then restart the server unless it is embedded: %s", mailbox.ErrStoreFull, words(err))}
 		case disk.Failed(err):
 			return final{fmt.Errorf("the server's disk has failed, so the server must be restarted: %s", words(err))}
-		case !hasCode(err, deleteFailed):
+		case !errors.Is(err, natsjs.ErrMsgDeleteUnsuccessful):
 			return nil // no answer, so no verdict
 		}
 	}

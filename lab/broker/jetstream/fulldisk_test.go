@@ -45,3 +45,18 @@ func TestAFullDiskIsNamedAndTheEmbeddedServerCarriesOnWhenRoomReturns(t *testing
 		assert.Equal(t, ids[:n+1], held(t, store))
 	}
 }
+
+func TestARemovalThatMeetsAFullDiskSaysSoAndLosesNothing(t *testing.T) {
+	store := open(t, jetstream.Config{URL: serve(t, natsserver.Options{StoreDir: t.TempDir(), SyncAlways: true}).URL()})
+	put(t, store, "a", "b")
+	lift := limitFiles(t, 1)
+	err := store.Remove(t.Context(), []string{"a"})
+	lift()
+	assert.ErrorIs(t, err, mailbox.ErrStoreFull)
+	assert.NotContains(t, err.Error(), "deletion")
+
+	require.EventuallyWithT(t, func(c *assert.CollectT) {
+		assert.NoError(c, store.Remove(t.Context(), []string{"a"}))
+	}, time.Minute, 50*time.Millisecond)
+	assert.Equal(t, []string{"b"}, held(t, store))
+}

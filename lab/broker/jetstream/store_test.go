@@ -275,3 +275,26 @@ func TestAServerThatIsGoneIsNotCalledAFullBuffer(t *testing.T) {
 		assert.ErrorContains(c, store.Ping(t.Context()), server.URL()+": not connected")
 	}, 30*time.Second, time.Millisecond)
 }
+
+// The stream and its message are as the first release wrote them. Never write them anew.
+func TestAStreamOfFormat1OpensWhole(t *testing.T) {
+	const name = "pressurelab_billing_0c95c7ece1ce1a9750275ef1"
+	url := serveJetStream(t)
+	js, _ := operator(t, url)
+	stream, err := js.CreateStream(t.Context(), natsjs.StreamConfig{
+		Name: name, Subjects: []string{name}, Discard: natsjs.DiscardNew, Metadata: map[string]string{"pressurelab.format": "1"},
+	})
+	require.NoError(t, err)
+	for _, id := range []string{"a", "b", "c"} {
+		_, err = js.Publish(t.Context(), name, []byte("\x01"+id+"\x06refund\x01t\x01k\x07\x08\x09data"))
+		require.NoError(t, err)
+	}
+	require.NoError(t, stream.DeleteMsg(t.Context(), 2))
+
+	store := open(t, jetstream.Config{URL: url, Name: "billing"})
+	put(t, store, "d")
+	records, err := store.Load(t.Context())
+	require.NoError(t, err)
+	assert.Equal(t, mailbox.Record{ID: "a", Class: "refund", Tenant: "t", Key: "k", Seq: 7, At: time.Unix(8, 9).UTC(), Data: []byte("data")}, records[0])
+	assert.Equal(t, []string{"a", "c", "d"}, held(t, store))
+}
