@@ -8,7 +8,7 @@ import (
 )
 
 // addressFlags take a URL, and hand it to packages that never show its password.
-var addressFlags = []string{"--bus", "--store", "--join"}
+var addressFlags = []string{"--bus", "--store", "--join", "--handler", "--handler-header"}
 
 // credentials matches an address up to its last @: one whose password may hold
 // anything, one with a token, and one without its scheme.

@@ -22,6 +22,8 @@ type rigFlags struct {
 	Workers      *int   `xor:"workers" placeholder:"N" help:"Place the subscribers on N workers that have joined the bus, a NATS server."`
 	LocalWorkers *int   `xor:"workers" placeholder:"N" help:"Start N worker processes here and place the subscribers on them; implies --bus nats."`
 	MaxMemory    string `placeholder:"SIZE" help:"Stop with a partial report when the live heap passes this, such as 2GiB; 0 is no limit (default: a third of the machine's memory)."`
+
+	Handlers handlerFlags `embed:""`
 }
 
 // A rig runs scenarios as the flags ask, and shows their progress.
@@ -32,6 +34,8 @@ type rig struct {
 	store   store // that of this process, so none with workers
 	awaited int   // workers that must join
 	options []lab.Option
+
+	handlers handlers
 }
 
 // rig checks the flags. It opens nothing: each run has a bus and a store of its own.
@@ -55,6 +59,9 @@ func (f rigFlags) rig(c *console) (*rig, error) {
 		return nil, fmt.Errorf("--max-memory: %w", err)
 	}
 	r.options = append(r.options, lab.WithMaxMemory(int64(limit)))
+	if r.handlers, err = f.Handlers.parse(!r.sim && !onWorkers); err != nil {
+		return nil, err
+	}
 	store, err := parseStore(f.Store)
 	if err != nil {
 		return nil, err
@@ -136,7 +143,7 @@ func (r *rig) run(ctx context.Context, s lab.Scenario, options ...lab.Option) (*
 		r.announce(fmt.Sprintf("waiting for workers: %d", r.awaited))
 	}
 	progress := showProgress(r.console.stderr, columns(r.console.stderr), resolved)
-	result, err := lab.Run(ctx, resolved, append(options, stores, lab.WithTelemetry(progress.hub, 0))...)
+	result, err := r.handlers.run(ctx, resolved, append(options, stores, lab.WithTelemetry(progress.hub, 0))...)
 	progress.stop()
 	if err == nil {
 		r.remark(result)
