@@ -50,14 +50,12 @@ func (c *checker) readBodies(s Scenario, open opener) {
 			at = item("classes", i).at("body")
 		}
 		if class.Body != "" && class.Messages == nil {
-			name, data, err := open(class.Body, bodyFile)
-			if err != nil {
-				c.addf(at, "%v", err)
-				continue
-			}
-			if class.Messages, err = parseBody(data); err != nil {
-				c.addf(at, "%v", inFile(name, err))
-				return // or one large, faulty file could be read once for every class
+			ok := c.readFile(at, open, class.Body, bodyFile, func(data []byte) (faults []error) {
+				class.Messages, faults = parseBody(data)
+				return faults
+			})
+			if !ok {
+				return
 			}
 		}
 		c.refuse(class.Messages != nil && len(class.Lines()) == 0, at, "has no message; add one, or leave it out")
@@ -69,10 +67,10 @@ func (c *checker) readBodies(s Scenario, open opener) {
 	}
 }
 
-func parseBody(data []byte) (*Messages, error) {
+func parseBody(data []byte) (*Messages, []error) {
 	text, err := decodeText(data)
 	if err != nil {
-		return nil, err
+		return nil, []error{err}
 	}
 	var messages Messages
 	for line := range strings.SplitSeq(text, "\n") {
@@ -80,7 +78,7 @@ func parseBody(data []byte) (*Messages, error) {
 			continue
 		}
 		if messages = append(messages, line); len(messages) > maxBodyLines {
-			return nil, errBodiesTooLarge
+			return nil, []error{errBodiesTooLarge}
 		}
 	}
 	return &messages, nil

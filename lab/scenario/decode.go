@@ -141,8 +141,8 @@ func (c *checker) omissions(s Scenario) {
 	for i := range s.Phases {
 		at := item("phases", i)
 		mentioned := func(field string) bool { return c.written(at.at(field)) || c.faulty[at.at(field).key()] }
-		if !slices.ContainsFunc([]string{"rate", "burst", "trace", "recorded"}, mentioned) {
-			c.addf(at.at("rate"), "is missing; give a rate, a burst or a trace, or rate: 0 for a pause")
+		if !slices.ContainsFunc([]string{"rate", "burst", "trace", "recorded", "rates", "series"}, mentioned) {
+			c.addf(at.at("rate"), "is missing; give a rate, a burst, rates or a trace, or rate: 0 for a pause")
 		}
 	}
 	for i, sub := range s.Subscribers {

@@ -47,8 +47,8 @@ func (s Scenario) MarshalJSON() ([]byte, error) {
 
 // UnmarshalJSON undoes [Scenario.MarshalJSON]. It checks each value in itself
 // and the lengths of the lists, but not the rules between values. It opens no
-// file, so a phase that names a trace comes back with nothing in Recorded, and
-// a class that names a body with no Messages.
+// file, so a phase that names a trace comes back with nothing in Recorded, one that
+// names rates with no Series, and a class that names a body with no Messages.
 func (s *Scenario) UnmarshalJSON(data []byte) error {
 	var value any
 	numbersAsText := json.NewDecoder(bytes.NewReader(data))
@@ -115,8 +115,11 @@ func plain(v reflect.Value) any {
 	case Phase:
 		if x.Trace != "" {
 			x.Recorded = nil
-			v = reflect.ValueOf(x)
 		}
+		if x.Rates != "" {
+			x.Series = nil
+		}
+		v = reflect.ValueOf(x)
 	}
 	var members object
 	switch v.Kind() {

@@ -18,6 +18,8 @@ const (
 	maxTraceSize  Size = 64 << 20
 	maxTraceLine  Size = 64 << 10
 	maxTraceRows       = 1_000_000 // in all phases together
+	maxSteps           = 100_000   // of the series of all phases together
+	maxSeries          = 10_000    // in one file
 
 	maxPhases      = 1_000
 	maxClasses     = 256
@@ -71,7 +73,7 @@ func (c *checker) atMost(at place, what string, got, limit float64, remedy strin
 // listsFit checks the limits that bound the cost of every other check.
 func (c *checker) listsFit(s Scenario) bool {
 	before := c.count
-	c.atMost(place{"phases"}, "phases", float64(len(s.Phases)), maxPhases, "use a ramp, an oscillation or a trace for a load that keeps changing")
+	c.atMost(place{"phases"}, "phases", float64(len(s.Phases)), maxPhases, "use a ramp, an oscillation, rates or a trace for a load that keeps changing")
 	c.atMost(place{"classes"}, "classes", float64(len(s.Classes)), maxClasses, "merge those that are treated alike")
 	c.atMost(place{"tenants"}, "tenants", float64(len(s.Tenants)), maxTenants, "merge the small ones")
 	c.atMost(place{"resources"}, "resources", float64(len(s.Resources)), maxResources, "leave out those that are never short")
@@ -193,6 +195,14 @@ func (c *checker) membersFit(at place, s Scenario) {
 func (p Phase) planned() float64 {
 	events := p.Rate * p.Duration.Seconds()
 	switch {
+	case len(p.Series) > 0:
+		for i, step := range p.Series {
+			end := p.Duration
+			if i+1 < len(p.Series) {
+				end = min(end, p.Series[i+1].At)
+			}
+			events += step.Rate * p.Scale * max(0, end-step.At).Seconds()
+		}
 	case p.RampTo != nil:
 		events = (p.Rate + *p.RampTo) / 2 * p.Duration.Seconds()
 	case p.Oscillate != nil && p.Oscillate.Period > 0:

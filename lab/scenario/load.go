@@ -50,7 +50,10 @@ func parse(name string, data []byte, open opener) (Scenario, error) {
 		return Scenario{}, err
 	}
 	for i, p := range resolved.Phases {
-		s.Phases[i].Recorded = p.Recorded
+		s.Phases[i].Recorded, s.Phases[i].Series = p.Recorded, p.Series
+		if dir := filepath.Dir(name); p.Rates != "" && dir != "." {
+			s.Phases[i].RatesDir = dir
+		}
 	}
 	for i := range s.Classes {
 		s.Classes[i].Messages = resolved.Classes[i].Messages
@@ -59,6 +62,9 @@ func parse(name string, data []byte, open opener) (Scenario, error) {
 }
 
 func parseFile(data []byte) (*node, error) {
+	if err := foreign(data); err != nil {
+		return nil, err
+	}
 	if Size(len(data)) > maxFileSize {
 		return nil, fmt.Errorf("the file is past the limit of %v; %s", maxFileSize, useCount)
 	}
@@ -98,16 +104,39 @@ type fileKind struct {
 
 var (
 	traceFile = fileKind{"trace", maxTraceSize}
+	ratesFile = fileKind{"file of rates", maxTraceSize}
 	bodyFile  = fileKind{"body", maxBodySize}
 )
 
+// readFile hands the file that a place names to parse, and records its faults. It
+// reports whether to go on to other files: one that is large and faulty must not
+// be read once for every phase or class that names it.
+func (c *checker) readFile(at place, open opener, file string, kind fileKind, parse func([]byte) []error) bool {
+	name, data, err := open(file, kind)
+	if err != nil {
+		c.addf(at, "%v", err)
+		return true
+	}
+	faults := parse(data)
+	for _, err := range faults {
+		c.add(at, c.line(at), inFile(name, err).Error())
+		c.distrust(at)
+	}
+	return len(faults) == 0
+}
+
+func pathIn(dir, file string) string {
+	// A scenario written on Windows names its files with backslashes.
+	path := filepath.FromSlash(strings.ReplaceAll(file, `\`, "/"))
+	if filepath.IsAbs(path) {
+		return path
+	}
+	return filepath.Join(dir, path)
+}
+
 func filesIn(dir string) opener {
 	return func(file string, kind fileKind) (string, []byte, error) {
-		// A scenario written on Windows names its files with backslashes.
-		path := filepath.FromSlash(strings.ReplaceAll(file, `\`, "/"))
-		if !filepath.IsAbs(path) {
-			path = filepath.Join(dir, path)
-		}
+		path := pathIn(dir, file)
 		switch info, err := os.Stat(path); {
 		case err != nil:
 			return path, nil, fmt.Errorf("cannot open %s (%w); a %s is found relative to the scenario's file", quote(path), errors.Unwrap(err), kind.name)

@@ -97,6 +97,7 @@ func TestAFileReadsTheSameHoweverItWasSavedOrTyped(t *testing.T) {
 		"UTF-16":                utf16(t, with("\n", "\r\n")),
 		"blank lines":           with("\n", "  \n\n"),
 		"document marks":        "%YAML 1.1\n---\n" + clean + "...\n---\n",
+		"a YAML 1.2 header":     "# mine\n%YAML 1.2\n---\n" + clean,
 		"JSON indented by tabs": string(asJSON),
 		"letter case":           with("kind: state", "Kind: STATE", "role: slow", "ROLE: Slow", "false", "No"),
 		"rates":                 with("rate: 5000, ", "rate: 5_000/s, ", "rate: 5000}", "rate: 5 000 / sec}", "rate: 400", "rate: 24000/min", "rate: 800", "rate: 8e2"),

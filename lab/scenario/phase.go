@@ -13,14 +13,24 @@ type Phase struct {
 	Burst     int               `yaml:"burst,omitempty"` // more events at the first instant
 	RampTo    *float64          `yaml:"ramp_to,omitempty" as:"rate"`
 	Oscillate *Oscillation      `yaml:"oscillate,omitempty"`
-	Trace     string            `yaml:"trace,omitempty"` // a CSV file
-	Set       map[string]string `yaml:"set,omitempty"`   // PATH: VALUE, for this phase
+	Trace     string            `yaml:"trace,omitempty"`             // a CSV file
+	Rates     string            `yaml:"rates,omitempty"`             // a file of rates over time
+	Column    string            `yaml:"column,omitempty"`            // which of its series
+	Scale     float64           `yaml:"scale,omitempty" as:"factor"` // multiplies every rate of Series
+	Set       map[string]string `yaml:"set,omitempty"`               // PATH: VALUE, for this phase
 	Expect    Expect            `yaml:"expect,omitempty"`
 
 	// Recorded holds the arrivals of a trace, in order of time. Resolve reads
 	// them from Trace when there are none. They are written to YAML and JSON
 	// only when there is no Trace to stand for them.
 	Recorded []Arrival `yaml:"recorded,omitempty"`
+
+	// Series is to Rates what Recorded is to Trace. Its rates are not scaled.
+	Series []Step `yaml:"series,omitempty"`
+
+	// RatesDir is the folder that Rates is found in. Parse sets it to that of the
+	// scenario's file, so that another Column can be read later.
+	RatesDir string `yaml:"-"`
 }
 
 // Role is the part that a phase plays in the checks and the report.
@@ -47,6 +57,13 @@ const (
 type Oscillation struct {
 	Low    float64       `yaml:"low" as:"rate"`
 	Period time.Duration `yaml:"period" as:"positive"`
+}
+
+// Step is a rate that holds from a time until the next step, or the phase's end.
+// A last step with a rate of zero is where a phase without a duration ends.
+type Step struct {
+	At   time.Duration `yaml:"at"` // since the phase's start
+	Rate float64       `yaml:"rate" as:"rate"`
 }
 
 // Arrival is one row of a trace. An empty class or key is drawn as usual.

@@ -34,6 +34,7 @@ func (c *checker) resolve(s Scenario, open opener) Scenario {
 	s = s.Clone()
 	c.values(reflect.ValueOf(s), "", nil)
 	c.readTraces(s, open)
+	c.readRates(s, open)
 	c.readBodies(s, open)
 	s.fill()
 	c.rules(s)
@@ -221,6 +222,12 @@ func (p *Phase) fill() {
 	slices.SortStableFunc(p.Recorded, byTime)
 	if n := len(p.Recorded); n > 0 {
 		orDefault(&p.Duration, p.Recorded[n-1].At.Truncate(time.Second)+time.Second)
+	}
+	if n := len(p.Series); n > 0 {
+		orDefault(&p.Scale, 1)
+		if last := p.Series[n-1]; last.Rate == 0 {
+			orDefault(&p.Duration, last.At)
+		}
 	}
 }
 

@@ -12,7 +12,7 @@ import (
 func (c *checker) values(v reflect.Value, as form, at place) {
 	switch v = reflect.Indirect(v); {
 	case !v.IsValid():
-	case v.Type() == reflect.TypeFor[[]Arrival](), v.Type() == reflect.TypeFor[Messages](): // long, so checked without reflection
+	case v.Type() == reflect.TypeFor[[]Arrival](), v.Type() == reflect.TypeFor[[]Step](), v.Type() == reflect.TypeFor[Messages](): // long, so checked without reflection
 	case isSection(v.Type()):
 		for _, f := range fieldsOf(v.Type()) {
 			if value := v.Field(f.index); !value.IsZero() {
@@ -62,7 +62,7 @@ func (c *checker) rules(s Scenario) {
 	if c.trusts("role", "report", "kind", "name", "phases", "subscribers") {
 		c.slo(s)
 	}
-	if routed && c.trusts("attempts", "phases", "duration", "rate", "burst", "ramp_to", "oscillate", "low", "trace", "recorded", "window", "drain", "keys") {
+	if routed && c.trusts("attempts", "phases", "duration", "rate", "burst", "ramp_to", "oscillate", "low", "trace", "recorded", "rates", "series", "scale", "window", "drain", "keys") {
 		c.totals(s)
 	}
 	if c.trusts("workers") {
@@ -186,7 +186,8 @@ func (c *checker) name(at place, name string) {
 
 func (c *checker) phase(s Scenario, at place, p Phase) {
 	recorded := p.Trace != "" || len(p.Recorded) > 0
-	c.refuse(p.Duration == 0 && !recorded, at.at("duration"), "is missing; give one such as 10s")
+	unread := p.Rates != "" && len(p.Series) == 0
+	c.refuse(p.Duration == 0 && !recorded && !unread, at.at("duration"), "is missing; give one such as 10s")
 	c.refuse(p.RampTo != nil && p.Oscillate != nil, at.at("oscillate"), "cannot go with ramp_to; keep one, or use two phases")
 	if p.Oscillate != nil {
 		c.refuse(p.Oscillate.Period < minPeriod, at.at("oscillate", "period"), "is missing or too short; use "+formatDuration(minPeriod)+" or more")
@@ -197,8 +198,11 @@ func (c *checker) phase(s Scenario, at place, p Phase) {
 		c.refuse(p.RampTo != nil, at.at("ramp_to"), traced)
 		c.refuse(p.Oscillate != nil, at.at("oscillate"), traced)
 		c.refuse(p.Arrivals == Poisson, at.at("arrivals"), traced)
+		c.refuse(p.Rates != "", at.at("rates"), traced)
+		c.refuse(p.Rates == "" && len(p.Series) > 0, at.at("series"), traced)
 		c.arrivals(s, at, p)
 	}
+	c.series(at, p)
 }
 
 // arrivals checks a phase's recorded arrivals, which are in order of time.

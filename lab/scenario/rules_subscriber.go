@@ -188,10 +188,10 @@ func (c *checker) fault(s Scenario, at place, f Fault) {
 		c.refuse(len(kinds) == 0, at, "does nothing; give it a stall, a crash, away or poison, as in {at: 10s, stall: 2s}")
 	}
 	c.refuse(f.Layer == Connection && len(kinds) > 0 && f.Stall == 0, at.at("layer"), "only a stall has a layer; remove it")
-	if end := s.Length(); f.Poison != 0 && f.At >= end && c.trusts("phases", "duration", "trace") {
+	if end := s.Length(); f.Poison != 0 && f.At >= end && c.trusts("phases", "duration", "trace", "rates") {
 		c.addf(at.at("at"), "no event is due from %s, since the phases end at %s; move it earlier", formatDuration(f.At), formatDuration(end))
 	}
-	if end := s.Length() + *s.Drain; f.At >= end && c.trusts("phases", "duration", "trace", "drain") {
+	if end := s.Length() + *s.Drain; f.At >= end && c.trusts("phases", "duration", "trace", "rates", "drain") {
 		c.addf(at.at("at"), "%s would never come, since the run and its drain end at %s; move it earlier", formatDuration(f.At), formatDuration(end))
 	}
 }

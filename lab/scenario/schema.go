@@ -28,10 +28,11 @@ const (
 
 	allowance form = "allowance" // a fraction, where zero means "left out"
 	growth    form = "growth"    // a factor of 1 or more
+	factor    form = "factor"    // any above zero
 )
 
 // omitsZero reports whether a field's zero stands for "left out".
-func (f form) omitsZero() bool { return f == positive || f == allowance || f == growth }
+func (f form) omitsZero() bool { return f == positive || f == allowance || f == growth || f == factor }
 
 type field struct {
 	name     string
@@ -49,7 +50,9 @@ func fieldsOf(t reflect.Type) []field {
 	var fields []field
 	for f := range t.Fields() {
 		name, _, optional := strings.Cut(f.Tag.Get("yaml"), ",")
-		fields = append(fields, field{name, f.Index[0], optional, form(f.Tag.Get("as"))})
+		if name != "-" {
+			fields = append(fields, field{name, f.Index[0], optional, form(f.Tag.Get("as"))})
+		}
 	}
 	fieldCache.Store(t, fields)
 	return fields
@@ -176,7 +179,7 @@ func parseScalar(v reflect.Value, as form, text string) (err error) {
 }
 
 var floatParsers = map[form]func(string) (float64, error){
-	rate: parseRate, weight: parseWeight, fraction: parseFraction, allowance: parseFraction, growth: parseFactor,
+	rate: parseRate, weight: parseWeight, fraction: parseFraction, allowance: parseFraction, growth: parseFactor, factor: parseFactor,
 }
 
 // checkScalar says what is wrong with a value in itself.
@@ -199,7 +202,7 @@ func checkScalar(v reflect.Value, as form) error {
 		switch as {
 		case rate:
 			return inRange(x, maxRate, shortNumber)
-		case weight:
+		case weight, factor:
 			return inRange(x, maxWeight, shortNumber)
 		case growth:
 			if x < 1 {

@@ -53,7 +53,7 @@ func errorAt(line int, format string, args ...any) error {
 
 // inFile puts a file's name, and the line if it is known, before an error.
 func inFile(name string, err error) error {
-	if at, ok := errors.AsType[*lineError](err); ok {
+	if at, ok := errors.AsType[*lineError](err); ok && at.line > 0 {
 		return fmt.Errorf("%s:%d: %w", name, at.line, err)
 	}
 	return fmt.Errorf("%s: %w", name, err)
@@ -68,6 +68,7 @@ func parseYAML(text string) (*node, error) {
 	if json.Valid([]byte(text)) {
 		text = joinSurrogates(text)
 	}
+	text = versionDirective.ReplaceAllString(text, "${1}1")
 	root := &node{shape: blank, line: 1}
 	for docs := yaml.NewDecoder(strings.NewReader(text)); ; {
 		var doc yaml.Node
@@ -87,6 +88,10 @@ func parseYAML(text string) (*node, error) {
 		}
 	}
 }
+
+// versionDirective finds %YAML 1.2, which the parser refuses. The versions differ
+// in what a scalar means, and here the field decides that.
+var versionDirective = regexp.MustCompile(`\A((?:[ \t]*(?:#.*|%TAG.*)?\n)*%YAML[ \t]+1\.)2\b`)
 
 // jsonEscape matches a surrogate pair, or else the start of any other escape.
 var jsonEscape = regexp.MustCompile(`(?i)\\ud[89ab]..\\ud[c-f]..|\\.`)

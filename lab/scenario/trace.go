@@ -1,14 +1,10 @@
 package scenario
 
 import (
-	"bytes"
-	"encoding/csv"
-	"errors"
 	"fmt"
-	"io"
-	"regexp"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/agnivade/levenshtein"
 	"github.com/dustin/go-humanize"
@@ -17,178 +13,105 @@ import (
 // readTraces fills in the arrivals of each phase that names a trace and has none.
 func (c *checker) readTraces(s Scenario, open opener) {
 	room := maxTraceRows
-	for i, p := range s.Phases {
-		at := item("phases", i)
+	for i := range s.Phases {
+		p, at := &s.Phases[i], item("phases", i)
 		if p.Trace != "" && len(p.Recorded) == 0 {
-			name, data, err := open(p.Trace, traceFile)
-			if err != nil {
-				c.addf(at.at("trace"), "%v", err)
-				continue
-			}
-			t := traceReader{classes: s.loadClasses(), room: room}
-			p.Recorded = t.read(data)
-			for _, err := range t.faults {
-				c.add(at.at("trace"), c.line(at.at("trace")), inFile(name, err).Error())
-			}
-			if len(t.faults) > 0 {
-				// Reading on would let one large, faulty file be read once for every phase.
-				c.distrust(at.at("trace"))
+			ok := c.readFile(at.at("trace"), open, p.Trace, traceFile, func(data []byte) (faults []error) {
+				p.Recorded, faults = parseTrace(data, s.loadClasses(), room, p.Duration)
+				return faults
+			})
+			if !ok {
 				return
 			}
-			s.Phases[i] = p
 		}
 		if room -= len(p.Recorded); room < 0 {
-			c.addf(at.at("recorded"), "%v", errTooManyRows)
+			c.addf(at.at("recorded"), "%v", traceTable.tooLong)
 			return
 		}
 	}
 }
 
-var errTooManyRows = fmt.Errorf("the traces have more than %s rows in all; cut them down, or describe the load with a rate", humanize.Comma(maxTraceRows))
+var traceTable = tableKind{
+	isTime:  isTimeColumn,
+	example: "time_ms,class,key",
+	tooLong: fmt.Errorf("the traces have more than %s rows in all; cut them down, or describe the load with a rate", humanize.Comma(maxTraceRows)),
+}
 
-const (
-	maxTitleLines  = 20 // above the header
-	maxTraceFaults = 10 // a fault in a column tends to repeat on every row
-)
+// parseTrace is given the duration that its phase was written with, if any.
+func parseTrace(data []byte, classes []string, room int, duration time.Duration) ([]Arrival, []error) {
+	if err := foreign(data); err != nil {
+		return nil, []error{err}
+	}
+	t, err := traceTable.open(data, room)
+	if err != nil {
+		return nil, []error{err}
+	}
+	l, err := layoutOf(t.header)
+	if err != nil {
+		return nil, []error{errorAt(t.above, "%v", err)}
+	}
 
-type traceReader struct {
-	classes []string
-	room    int // for rows
-	faults  []error
+	var arrivals []Arrival
+	times := clock{unit: l.unit, decimalComma: t.separator == ';'}
+	faults := t.each(func(r row) error {
+		at, err := times.read(r.cell(l.time), r.line)
+		if err != nil {
+			return err
+		}
+		a := Arrival{At: at, Class: classNamed(r.cell(l.class), classes), Key: strings.Clone(r.cell(l.key))}
+		arrivals = append(arrivals, a)
+		return checkArrival(a, classes)
+	})
+	if err := times.doubt(duration); err != nil {
+		faults = append(faults, err)
+	}
+	if len(faults) > 0 {
+		return nil, faults
+	}
+	if l.class < 0 && l.key < 0 {
+		if err := mayBeRates(t, l.time, arrivals); err != nil {
+			return nil, []error{err}
+		}
+	}
+	if times.dated {
+		for i := range arrivals {
+			arrivals[i].At -= times.first
+		}
+	}
+	return arrivals, nil
+}
 
-	layout
-	clock clock
+// mayBeRates refuses what looks like a graph's points: read as arrivals, an hour
+// of overload would be a few hundred events, and pass.
+func mayBeRates(t table, timeColumn int, arrivals []Arrival) error {
+	times := make([]time.Duration, len(arrivals))
+	for i, a := range arrivals {
+		times[i] = a.At
+	}
+	slices.Sort(times)
+	step, even := usualStep(times)
+	if !even || step < time.Second {
+		return nil
+	}
+	columns := t.numericColumns(timeColumn)
+	if len(columns) == 0 {
+		return nil
+	}
+	return errorAt(t.above, "the rows are evenly %s apart and %s holds numbers, so they could be rates or single events; for rates, write rates: in place of trace:, and for one event to a row, add an empty key column",
+		formatDuration(step), quote(t.header[columns[0]]))
 }
 
 // A layout is what the header of a trace says about its rows.
 type layout struct {
-	separator        rune
-	width            int
 	time, class, key int    // columns; class and key are -1 when absent
 	unit             string // of times written as bare numbers
 }
 
-func (t *traceReader) read(data []byte) []Arrival {
-	body, above, err := t.open(data)
-	if err != nil {
-		t.faults = []error{err}
-		return nil
-	}
-
-	t.clock = clock{unit: t.unit, decimalComma: t.separator == ';'}
-	var arrivals []Arrival
-	for rows := newCSV(body, t.separator); len(t.faults) < maxTraceFaults; {
-		row, err := rows.Read()
-		if bad, ok := errors.AsType[*csv.ParseError](err); ok {
-			t.faults = append(t.faults, errorAt(above+bad.StartLine, "%v; put the cell in quotes, and double the quotes inside it", bad.Err))
-			continue
-		} else if err == io.EOF {
-			break
-		}
-		if isBlank(row) {
-			continue
-		}
-		line, _ := rows.FieldPos(0)
-		if a, err := t.arrival(row, above+line); err == nil {
-			arrivals = append(arrivals, a)
-		} else {
-			t.faults = append(t.faults, errorAt(above+line, "%v", err))
-		}
-	}
-	if len(t.faults) == 0 && len(arrivals) == 0 {
-		t.faults = []error{errorAt(above, "there are no rows below this header; add one for each arrival")}
-	}
-	if err := t.clock.doubt(); err != nil {
-		t.faults = append(t.faults, err)
-	}
-	if len(t.faults) > 0 {
-		return nil
-	}
-	if t.clock.dated {
-		start := slices.MinFunc(arrivals, byTime).At
-		for i := range arrivals {
-			arrivals[i].At -= start
-		}
-	}
-	return arrivals
-}
-
-// open checks the size of a trace and reads its header. It returns the text
-// below the header, and the number of lines above that text.
-func (t *traceReader) open(data []byte) (body string, above int, err error) {
-	if max(bytes.Count(data, []byte("\n")), bytes.Count(data, []byte("\r"))) > t.room+maxTitleLines {
-		return "", 0, errTooManyRows
-	}
-	text, err := decodeText(data)
-	if err != nil {
-		return "", 0, err
-	}
-	number := 0
-	for line := range strings.Lines(text) {
-		if number++; Size(len(line)) > maxTraceLine {
-			return "", 0, errorAt(number, "the line is past the limit of %v; give each arrival a line of its own", maxTraceLine)
-		}
-	}
-	body, above, err = t.findHeader(text)
-	if err == nil && number-above > t.room {
-		err = errTooManyRows
-	}
-	return body, above, err
-}
-
-func newCSV(text string, separator rune) *csv.Reader {
-	r := csv.NewReader(strings.NewReader(text))
-	r.Comma, r.FieldsPerRecord, r.ReuseRecord = separator, -1, true
-	r.TrimLeadingSpace = separator != '\t' // or it would swallow empty cells
-	return r
-}
-
-func isBlank(cells []string) bool {
-	return !slices.ContainsFunc(cells, func(cell string) bool { return strings.TrimSpace(cell) != "" })
-}
-
-// findHeader takes the first line that names a time column for the header.
-func (t *traceReader) findHeader(text string) (body string, above int, err error) {
-	for body = text; body != "" && above < maxTitleLines; {
-		var line string
-		line, body, _ = strings.Cut(body, "\n")
-		above++
-		for _, separator := range ",;\t|" {
-			cells, _ := newCSV(line, separator).Read()
-			if !slices.ContainsFunc(cells, isTimeColumn) {
-				continue
-			}
-			if t.layout, err = layoutOf(cells, separator); err != nil {
-				err = errorAt(above, "%v", err)
-			}
-			return body, above, err
-		}
-	}
-	return "", 0, errorAt(1, "no header names a time column; start with a line such as time_ms,class,key")
-}
-
-var timeHeader = regexp.MustCompile(`^(?:time|timestamp|t|at|offset)(?:[ _(\[-]+(\pL+)[)\]]?)?$`)
-
-// timeColumn reads a heading such as time, time_ms or Time (s).
-func timeColumn(heading string) (unit string, ok bool) {
-	match := timeHeader.FindStringSubmatch(strings.ToLower(strings.TrimSpace(heading)))
-	if match == nil {
-		return "", false
-	}
-	unit, ok = timeUnits[match[1]]
-	return unit, ok || match[1] == ""
-}
-
-func isTimeColumn(heading string) bool {
-	_, ok := timeColumn(heading)
-	return ok
-}
-
-func layoutOf(header []string, separator rune) (layout, error) {
-	l := layout{separator: separator, width: len(header), time: -1, class: -1, key: -1}
+func layoutOf(header []string) (layout, error) {
+	l := layout{time: -1, class: -1, key: -1}
 	columns := map[string]*int{"time": &l.time, "class": &l.class, "key": &l.key}
 	for i, heading := range header {
-		name := strings.ToLower(strings.TrimSpace(heading))
+		name := folded(heading)
 		if unit, ok := timeColumn(name); ok {
 			name, l.unit = "time", unit
 		}
@@ -201,7 +124,7 @@ func layoutOf(header []string, separator rune) (layout, error) {
 	// Other columns are ignored, so a slip in one of these would go unseen.
 	for _, heading := range header {
 		for _, name := range []string{"class", "key"} {
-			got := strings.ToLower(strings.TrimSpace(heading))
+			got := folded(heading)
 			if *columns[name] < 0 && (got == name+"es" || levenshtein.ComputeDistance(got, name) == 1) {
 				return l, fmt.Errorf("the column %s would be ignored; did you mean %q?", quote(heading), name)
 			}
@@ -210,27 +133,14 @@ func layoutOf(header []string, separator rune) (layout, error) {
 	return l, nil
 }
 
-func (t *traceReader) arrival(row []string, line int) (Arrival, error) {
-	if len(row) > t.width && !isBlank(row[t.width:]) {
-		return Arrival{}, fmt.Errorf("the row has %d cells and the header %d; write decimals with a point, and quote a cell that holds %q", len(row), t.width, t.separator)
+// classNamed returns the scenario's own spelling of a class, if it has one.
+func classNamed(cell string, classes []string) string {
+	if i := slices.Index(classes, cell); i >= 0 {
+		return classes[i]
+	} else if i := slices.IndexFunc(classes, func(name string) bool { return strings.EqualFold(name, cell) }); i >= 0 {
+		return classes[i]
 	}
-	cell := func(column int) string {
-		if column < 0 || column >= len(row) {
-			return ""
-		}
-		return strings.TrimSpace(row[column])
-	}
-	at, err := t.clock.read(cell(t.time), line)
-	if err != nil {
-		return Arrival{}, err
-	}
-	a := Arrival{At: at, Class: cell(t.class), Key: strings.Clone(cell(t.key))}
-	if i := slices.Index(t.classes, a.Class); i >= 0 {
-		a.Class = t.classes[i]
-	} else if i := slices.IndexFunc(t.classes, func(name string) bool { return strings.EqualFold(name, a.Class) }); i >= 0 {
-		a.Class = t.classes[i]
-	}
-	return a, checkArrival(a, t.classes)
+	return cell
 }
 
 func checkArrival(a Arrival, classes []string) error {

@@ -3,17 +3,21 @@ package scenario
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 )
 
-// A clock reads the time column of a trace, whose rows must all keep to one form.
+// A clock reads the time column of a table, whose rows must all keep to one form.
 type clock struct {
 	unit         string // of bare numbers
 	decimalComma bool   // as in the spreadsheets that save with semicolons
 
-	started bool
-	dated   bool // the times count from 1970, not from the phase's start
+	started     bool
+	dated       bool // the times count from 1970, not from the phase's start
+	first, last time.Duration
+	earliest    string // as it was written
+	line        int    // of that
 
 	// Where commas may mark decimals, 1.500 may be fifteen hundred, unless some
 	// other row has a point that can only be a decimal one.
@@ -37,16 +41,68 @@ func (c *clock) read(text string, line int) (time.Duration, error) {
 	case c.started && dated != c.dated:
 		return 0, fmt.Errorf("%s mixes dates with times since the start; use one form in every row", quote(text))
 	}
-	c.started, c.dated = true, dated
+	if !c.started || at < c.first {
+		c.first, c.earliest, c.line = at, text, line
+	}
+	c.started, c.dated, c.last = true, dated, max(c.last, at)
 	return at, nil
 }
 
-// doubt is the fault, if any, that shows only once every row has been read.
-func (c *clock) doubt() error {
-	if c.decimalPoint {
+// longestUnasked is the longest that bare numbers may make a phase without a duration.
+const longestUnasked = 7 * 24 * time.Hour
+
+// doubt is the fault, if any, that shows only once every row has been read. A
+// phase whose written duration reaches its last time has answered for their unit.
+func (c *clock) doubt(duration time.Duration) error {
+	if c.unclear != nil && !c.decimalPoint {
+		return c.unclear
+	}
+	x, bare := number(c.earliest)
+	if !bare || c.unit == "" || c.dated || duration > c.last {
 		return nil
 	}
-	return c.unclear
+	if unit := unixUnit(x); unit != "" && c.first > time.Minute && c.first/100 > c.last-c.first {
+		return errorAt(c.line, "read in %s, %s is %s after the start, and nothing comes before it; if it is a Unix time in %s, name the column time_%[4]s, and if not, give the phase a duration",
+			c.unit, c.earliest, roughly(c.first), unit)
+	}
+	if duration == 0 && c.last > longestUnasked {
+		return errorAt(c.line, "read in %s, the times run for %s; if that is the wrong unit, rename the column, as in time_ms, and if not, give the phase a duration", c.unit, roughly(c.last))
+	}
+	return nil
+}
+
+func roughly(d time.Duration) string {
+	if days := d / (24 * time.Hour); days > 1 {
+		return fmt.Sprint(int64(days), " days")
+	}
+	return formatDuration(d.Round(time.Second))
+}
+
+// unixUnit is the unit in which a number is a date from 2001 to 2096, if any is.
+func unixUnit(x float64) string {
+	for _, unit := range []string{"s", "ms", "us", "ns"} {
+		if x >= 1e9 && x < 4e9 {
+			return unit
+		}
+		x /= 1000
+	}
+	return ""
+}
+
+// usualStep is the median distance between sorted times. They are even if at least
+// three keep to it, apart from a few gaps.
+func usualStep(times []time.Duration) (step time.Duration, even bool) {
+	var steps []time.Duration
+	for i := 1; i < len(times); i++ {
+		steps = append(steps, times[i]-times[i-1])
+	}
+	if len(steps) == 0 {
+		return 0, false
+	}
+	slices.Sort(steps)
+	step = steps[(len(steps)-1)/2]
+	jitter := step / 100
+	return step, len(steps) > 1 && steps[0] >= step-jitter && steps[len(steps)-1-len(steps)/10] <= step+jitter
 }
 
 // Only dates that start with the year are read: 01/02/2026 is two different days.
@@ -56,7 +112,7 @@ var dateLayouts = func() (layouts []string) {
 			layouts = append(layouts, date+time.TimeOnly+zone)
 		}
 	}
-	return layouts
+	return append(layouts, "2006-01-02 15:04", "2006-01-02T15:04", "2006-01-02T15:04Z07:00", "2006/01/02 15:04")
 }()
 
 // unixTimes start in 2001: an offset this long can only be a date.
@@ -74,15 +130,24 @@ func parseTime(text, unit string) (at time.Duration, dated bool, err error) {
 		}
 		return 0, false, fmt.Errorf("%s is not a time; write one such as 1.5s or 2026-03-01T12:00:01.5Z", quote(text))
 	}
-	if x, bare := number(text); bare && unit != "" {
+	x, bare := number(text)
+	if unit == "" {
+		unit = unixUnit(x)
+	}
+	duration := text
+	if bare && unit != "" {
 		if strings.ContainsAny(text, "eE") {
-			text = formatNumber(x)
+			duration = formatNumber(x)
 		}
-		text += unit
+		duration += unit
 	} else if bare && x != 0 {
 		return 0, false, fmt.Errorf("%s has no unit; name the column time_s or time_ms, or write times such as 1.5s", quote(text))
 	}
-	if at, err = parseDuration(text); err != nil || at >= unixTimes {
+	at, err = parseDuration(duration)
+	if meant := unixUnit(x); bare && meant != "" && meant != unit && (err != nil || at > maxDuration) {
+		return 0, false, fmt.Errorf("%s is too far off; if it is a Unix time in %s, name the column time_%[2]s", quote(text), meant)
+	}
+	if err != nil || at >= unixTimes {
 		return at, true, err
 	}
 	return at, false, inRange(at, maxDuration, formatDuration)

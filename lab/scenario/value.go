@@ -122,10 +122,16 @@ func parseFraction(text string) (float64, error) {
 	return x, nil
 }
 
+// parseFactor reads 2, 2x, 50% or 1/60.
 func parseFactor(text string) (float64, error) {
-	x, ok := number(strings.TrimRight(text, "x×"))
-	if !ok {
+	above, below, divided := strings.Cut(strings.TrimRight(text, "x×"), "/")
+	x, err := parseFraction(above)
+	by, ok := number(below)
+	if err != nil || divided && (!ok || by <= 0) {
 		return 0, malformed(text, "a factor", "2 or 1.5")
+	}
+	if divided {
+		x /= by
 	}
 	return x, nil
 }

@@ -2,6 +2,7 @@ package worker
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -157,6 +158,30 @@ phases: [{name: replay, duration: 200ms, trace: arrivals.csv}]`))
 	r := pass(t, s, Place(Placement{Workers: 1, Bus: url}))
 	assert.EqualValues(t, 300, r.Total.Subscribers["a"].Completed)
 	assert.Equal(t, "arrivals.csv", r.Scenario.Phases[0].Trace)
+}
+
+func TestRatesAndBodiesTravelWithoutTheirFiles(t *testing.T) {
+	dir := t.TempDir()
+	require.NoError(t, os.WriteFile(filepath.Join(dir, "rates.csv"), []byte("time_s,east,west\n0,1,10\n1,2,20\n"), 0o600))
+	require.NoError(t, os.WriteFile(filepath.Join(dir, "bodies.txt"), []byte("one\ntwo\n"), 0o600))
+	s, err := scenario.Parse(filepath.Join(dir, "s.yaml"), []byte(`
+classes: [{name: hint, body: bodies.txt}]
+subscribers: [{name: a}]
+phases: [{name: replay, rates: rates.csv, column: west, scale: 3}]`))
+	require.NoError(t, err)
+	require.NoError(t, os.RemoveAll(dir))
+	s, err = s.Resolve()
+	require.NoError(t, err)
+
+	sent, err := json.Marshal(pack(s))
+	require.NoError(t, err)
+	var received order
+	require.NoError(t, json.Unmarshal(sent, &received))
+	got, err := received.unpack()
+	require.NoError(t, err)
+	assert.Equal(t, []string{"one", "two"}, got.Classes[0].Lines())
+	assert.Equal(t, []scenario.Step{{Rate: 10}, {At: time.Second, Rate: 20}, {At: 2 * time.Second}}, got.Phases[0].Series)
+	assert.Equal(t, 3.0, got.Phases[0].Scale)
 }
 
 func TestAWorkerKeepsCommandsInTheFolderThatItWasGiven(t *testing.T) {

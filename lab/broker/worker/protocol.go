@@ -90,14 +90,19 @@ type order struct {
 	Storage  storage
 }
 
-// pack takes the traces out of a resolved scenario, with the names of their files.
+// pack takes the traces out of a resolved scenario, and the name of every file.
+// Rates and bodies are then written in place.
 func pack(s scenario.Scenario) order {
-	s.Phases = slices.Clone(s.Phases)
+	s.Phases, s.Classes = slices.Clone(s.Phases), slices.Clone(s.Classes)
+	for i := range s.Classes {
+		s.Classes[i].Body = ""
+	}
 	o := order{Scenario: s}
 	for i := range s.Phases {
 		phase := &s.Phases[i]
 		o.Traces = append(o.Traces, phase.Recorded)
 		phase.Trace, phase.Recorded = "", nil
+		phase.Rates, phase.Column = "", ""
 	}
 	return o
 }
@@ -108,8 +113,11 @@ func (o order) unpack() (scenario.Scenario, error) {
 	if len(o.Traces) != len(s.Phases) {
 		return s, errors.New("the traces do not match the phases")
 	}
+	if slices.ContainsFunc(s.Classes, func(c scenario.Class) bool { return c.Body != "" }) {
+		return s, errors.New("a class names a file, and a worker opens none for a run")
+	}
 	for i := range s.Phases {
-		if s.Phases[i].Trace != "" {
+		if s.Phases[i].Trace != "" || s.Phases[i].Rates != "" {
 			return s, errors.New("a phase names a file, and a worker opens none for a run")
 		}
 		s.Phases[i].Recorded = o.Traces[i]

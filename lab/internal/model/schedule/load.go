@@ -24,6 +24,8 @@ func loadOf(phase scenario.Phase) load {
 	switch {
 	case len(phase.Recorded) > 0:
 		return recorded(phase.Recorded)
+	case len(phase.Series) > 0:
+		return staircaseOf(phase)
 	case phase.RampTo != nil:
 		return ramp{from: phase.Rate, slope: (*phase.RampTo - phase.Rate) / phase.Duration.Seconds()}
 	case phase.Oscillate != nil:
@@ -69,6 +71,41 @@ func (s square) secondsTo(events float64) float64 {
 	return start + s.half + (rest-inHigh)/s.low
 }
 
+// A staircase is a series of steady rates.
+type staircase []stair
+
+type stair struct {
+	start, before float64 // in seconds, and the events until then
+	rate          steady
+}
+
+func staircaseOf(phase scenario.Phase) staircase {
+	stairs := staircase{{}} // nothing arrives before the first step
+	for _, step := range phase.Series {
+		start := step.At.Seconds()
+		stairs = append(stairs, stair{start, stairs[len(stairs)-1].eventsBy(start), steady(step.Rate * phase.Scale)})
+	}
+	return stairs
+}
+
+func (s stair) eventsBy(seconds float64) float64 {
+	return s.before + float64(s.rate.eventsBy(seconds-s.start))
+}
+
+func (s staircase) eventsBy(seconds float64) float64 {
+	return s[sort.Search(len(s), func(i int) bool { return s[i].start > seconds })-1].eventsBy(seconds)
+}
+
+func (s staircase) secondsTo(events float64) float64 {
+	// With the margin, an event that a rounding error leaves at the end of one stair
+	// starts the next that has a rate, even if a long pause lies between.
+	on := s[sort.Search(len(s), func(i int) bool { return s[i].before > events+margin })-1]
+	if on.rate == 0 {
+		return on.start
+	}
+	return on.start + on.rate.secondsTo(max(0, events-on.before))
+}
+
 type recorded []scenario.Arrival
 
 func (r recorded) eventsBy(seconds float64) float64 {
@@ -86,9 +123,10 @@ type arrivals struct {
 	poisson  *rand.Rand // nil for even spacing
 }
 
+// margin keeps 0.1 s at 30/s from rounding up to four events.
+const margin = 1e-6
+
 func (p *Plan) arrivals(index int, phase *Phase) *arrivals {
-	// The margin keeps 0.1 s at 30/s from rounding up to four events.
-	const margin = 1e-6
 	a := &arrivals{phase: phase, burst: phase.Burst, limit: phase.load.eventsBy(phase.Duration.Seconds()) - margin}
 	if len(phase.Recorded) > 0 {
 		a.limit = float64(len(phase.Recorded))

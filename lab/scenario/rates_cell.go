@@ -1,0 +1,133 @@
+package scenario
+
+import (
+	"cmp"
+	"fmt"
+	"regexp"
+	"strings"
+	"time"
+	"unicode"
+)
+
+// A notation is how the cells of one column write their rates.
+type notation struct {
+	decimal string        // the mark; empty if no cell shows which it is
+	per     time.Duration // of a cell that does not say
+}
+
+var (
+	// These have one mark that could be either: 1,500 and 1.500.
+	eitherMark = regexp.MustCompile(`^[1-9]\d{0,2}[.,]\d{3}$`)
+	grouped    = regexp.MustCompile(`^[1-9]\d{0,2}(,\d{2,3})*,\d{3}(\.\d*)?$`)
+	swapMarks  = strings.NewReplacer(",", ".", ".", ",")
+
+	headingUnit = regexp.MustCompile(`(?:[\pL ]/ ?|[ _]per[ _])(min|minute|hr|hour|h)[)\]]?$|(?:^|[ _(\[])rp(m)[)\]]?$`)
+)
+
+func notationOf(t table, heading string, cells []string) notation {
+	n := notation{per: time.Second}
+	if match := headingUnit.FindStringSubmatch(folded(heading)); match != nil {
+		n.per, _ = parseDuration("1" + match[1] + match[2]) // each of those is a unit
+	}
+	commas := false
+	for _, cell := range cells {
+		digits, _ := splitQuantity(cell)
+		last := strings.LastIndexAny(digits, ".,")
+		commas = commas || strings.Contains(digits, ",")
+		if last < 0 || eitherMark.MatchString(digits) {
+			continue
+		}
+		if n.decimal = digits[last : last+1]; strings.Count(digits, n.decimal) > 1 {
+			n.decimal = swapMarks.Replace(n.decimal)
+		}
+		return n
+	}
+	if !commas && t.separator != ';' {
+		n.decimal = "."
+	}
+	return n
+}
+
+// splitQuantity cuts a cell where its unit starts.
+func splitQuantity(cell string) (digits, unit string) {
+	end := len(cell)
+	for i, r := range cell {
+		exponent := (r == 'e' || r == 'E') && i+1 < len(cell) && strings.Contains("+-0123456789", cell[i+1:i+2])
+		if !exponent && !unicode.IsSpace(r) && !strings.ContainsRune("0123456789.,_'’+-", r) {
+			end = i
+			break
+		}
+	}
+	return strings.TrimSpace(cell[:end]), cell[end:]
+}
+
+// isQuantity reports whether a cell is a number with some unit or none, and not a date or an ID.
+func isQuantity(cell string) bool {
+	digits, unit := splitQuantity(cell)
+	return strings.ContainsAny(digits, "0123456789") && strings.Count(digits, "-") < 2 && !strings.ContainsAny(unit, "0123456789")
+}
+
+var apostrophes = strings.NewReplacer("'", "", "’", "")
+
+// read returns events a second.
+func (n notation) read(cell string) (float64, error) {
+	if isGap(cell) {
+		return gap, nil
+	}
+	digits, unit := splitQuantity(cell)
+	if n.decimal == "" && eitherMark.MatchString(digits) {
+		return 0, fmt.Errorf("the mark in %s could set thousands or decimals apart; export plain numbers, such as 1500 or 1.5", quote(cell))
+	}
+	if digits = apostrophes.Replace(digits); n.decimal == "," {
+		digits = swapMarks.Replace(digits)
+	}
+	if grouped.MatchString(digits) {
+		digits = strings.ReplaceAll(digits, ",", "")
+	}
+	power, per, known := rateUnit(unit)
+	x, ok := number(digits)
+	switch {
+	case !ok && strings.ContainsAny(digits, ".,"):
+		return 0, fmt.Errorf("%s does not mark decimals as the rows above it do; use one mark in every row", quote(cell))
+	case !ok:
+		return 0, fmt.Errorf("%s is not a rate; write one such as 5000 or 1.2K req/s, or nothing for a gap", quote(cell))
+	case !known:
+		return 0, fmt.Errorf("%s is not in events a second, minute or hour; export a rate of events, or bare numbers with a scale that makes them one", quote(cell))
+	case x < 0:
+		return 0, fmt.Errorf("%s is negative; correct it, or leave the cell empty for a gap", quote(cell))
+	}
+	if power != "" {
+		x, _ = number(formatNumber(x) + power) // multiplying would round a second time
+	}
+	return x / cmp.Or(per, n.per).Seconds(), nil
+}
+
+// counted matches the nouns of a rate. They are listed because most other units, such
+// as kB/s and ms, are no count of events. One that is not must be a plural: orders.
+const counted = `(?i:(?:c|count|op|req|request|r|rd|wr|io|e|ev|evt|event|msg|message|rec|record|row|job|hit|tx|txn|t|q)s?)`
+
+var (
+	countUnit  = regexp.MustCompile(`^(?:(k|K|Mil|M)?? ?` + counted + `?|(?:(k|K|Mil|M) )?([a-z]{4,}s)) ?(?:(?:/|\b(?i:per) ) ?(\pL+))?$`)
+	shortRate  = regexp.MustCompile(`(?i)(?:r|e|t|q|m|c|w|io)p([sm])$`) // rps, rpm
+	notCounted = regexp.MustCompile(`bytes|bits|bps|secs|seconds|millis|mins|minutes|hours|^k`)
+	powers     = map[string]string{"k": "e3", "K": "e3", "M": "e6", "Mil": "e6"}
+)
+
+// rateUnit reads what follows the number in 1.2K req/s. Per is zero if it does not say.
+func rateUnit(unit string) (power string, per time.Duration, ok bool) {
+	if unit == "" {
+		return "", 0, true
+	}
+	unit = strings.Join(strings.Fields(unit), " ")
+	match := countUnit.FindStringSubmatch(shortRate.ReplaceAllString(unit, "/$1"))
+	if match == nil || notCounted.MatchString(match[3]) {
+		return "", 0, false
+	}
+	if match[4] != "" {
+		var err error
+		if per, err = parseDuration("1" + match[4]); err != nil {
+			return "", 0, false
+		}
+	}
+	return powers[match[1]+match[2]], per, true
+}
