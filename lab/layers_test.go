@@ -73,7 +73,7 @@ func TestImportingLabOrMailboxCompilesNoBrokerPlotMetricsOrTesting(t *testing.T)
 	for pkg, allowed := range map[string][]string{
 		"mailbox": {histogram},
 		".": {
-			histogram, "github.com/agnivade/levenshtein", "github.com/dustin/go-humanize", "github.com/google/uuid",
+			histogram, "github.com/agnivade/levenshtein", "github.com/dustin/go-humanize", "github.com/gammazero/deque", "github.com/google/uuid",
 			"github.com/rivo/uniseg", "github.com/thejerf/suture", "go.etcd.io/bbolt", "go.yaml.in/yaml", "golang.org/x",
 			// gopsutil, and what it needs on each system
 			"github.com/shirou/gopsutil", "github.com/tklauser", "github.com/ebitengine/purego", "github.com/go-ole", "github.com/yusufpapurcu/wmi",

@@ -25,7 +25,7 @@ type fleet struct {
 
 // deploy deals out the subscribers, and returns once all are subscribed.
 func (f *fleet) deploy(ctx context.Context, o order) error {
-	for member := range f.Plan.Members {
+	for member := range f.Plan.Subscribers {
 		r := f.remotes[member%len(f.remotes)]
 		r.members = append(r.members, member)
 	}

@@ -15,7 +15,7 @@ import (
 	"github.com/pressurelab/pressurelab/lab/internal/driver/launch"
 	"github.com/pressurelab/pressurelab/lab/internal/driver/live"
 	"github.com/pressurelab/pressurelab/lab/internal/model/schedule"
-	"github.com/pressurelab/pressurelab/lab/internal/model/station"
+	"github.com/pressurelab/pressurelab/lab/internal/model/subscription"
 	"github.com/pressurelab/pressurelab/lab/report"
 )
 
@@ -111,7 +111,7 @@ func (j *job) serve() error {
 		j.site.Stop(0)
 	}
 	if j.stage != hired && j.stage != over {
-		j.close(station.Closing{At: min(time.Since(j.epoch).Abs(), j.site.Log.Plan.Deadline)})
+		j.close(subscription.Closing{At: min(time.Since(j.epoch).Abs(), j.site.Log.Plan.Deadline)})
 	}
 	j.stage = over
 	return context.Cause(j.ctx)
@@ -136,12 +136,12 @@ func (j *job) host(o order) (_ nothing, err error) {
 	if j.stores, err = j.openStores(plan, o); err != nil {
 		return nothing{}, err
 	}
-	if j.bus, err = natsbus.Opener(j.URL)(j.ctx, bus.Setup{Run: j.run, Options: s.BusOptions}); err != nil {
+	if j.bus, err = natsbus.Opener(j.URL)(j.ctx, plan.Setup(j.run)); err != nil {
 		return nothing{}, errors.Join(err, j.stores.Close())
 	}
 	j.site, err = live.NewLocal(j.ctx, live.Hosting{
-		Log: schedule.NewLog(plan, len(o.Members)), Members: o.Members, Run: j.run,
-		Observer: &j.outbox, Bus: j.bus, Stores: j.stores.ByMember,
+		Log: schedule.NewLog(plan, len(o.Members)), Subscribers: o.Members, Run: j.run,
+		Observer: &j.outbox, Bus: j.bus, Stores: j.stores.BySubscriber,
 	})
 	if err != nil {
 		return nothing{}, errors.Join(err, j.bus.Close(), j.stores.Close())
@@ -149,7 +149,7 @@ func (j *job) host(o order) (_ nothing, err error) {
 	return nothing{}, nil
 }
 
-// start, stop and settle check their numbers, since a station works through all
+// start, stop and settle check their numbers, since a subscription works through all
 // the time and all the IDs that it is told of.
 func (j *job) start(epoch reading) (nothing, error) {
 	if time.Since(j.clock.when(epoch)).Abs() > workLimit {
@@ -171,7 +171,7 @@ func (j *job) stop(published uint32) ([]report.Stuck, error) {
 	return j.site.Stop(published), nil
 }
 
-func (j *job) settle(closing station.Closing) (*settlement, error) {
+func (j *job) settle(closing subscription.Closing) (*settlement, error) {
 	if closing.Published > j.site.Log.Plan.Events || closing.At < 0 || closing.At > time.Since(j.epoch)+workLimit {
 		return nil, errNotPlanned
 	}
@@ -182,7 +182,7 @@ func (j *job) settle(closing station.Closing) (*settlement, error) {
 }
 
 // close closes the bus first, so that what its client still holds counts as pending.
-func (j *job) close(closing station.Closing) *settlement {
+func (j *job) close(closing subscription.Closing) *settlement {
 	s := &settlement{Notes: j.stores.Notes}
 	if err := j.bus.Close(); err != nil {
 		s.Notes = append(s.Notes, "closing the bus: "+err.Error())
@@ -191,7 +191,7 @@ func (j *job) close(closing station.Closing) *settlement {
 	if err := j.stores.Close(); err != nil {
 		s.Notes = append(s.Notes, "closing the store: "+err.Error())
 	}
-	if len(j.stores.ByMember) > 0 {
+	if len(j.stores.BySubscriber) > 0 {
 		s.Store = j.stores.Description
 	}
 	return s

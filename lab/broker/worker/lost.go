@@ -6,22 +6,22 @@ import (
 
 	"github.com/pressurelab/pressurelab/lab/internal/model/ledger"
 	"github.com/pressurelab/pressurelab/lab/internal/model/schedule"
-	"github.com/pressurelab/pressurelab/lab/internal/model/station"
+	"github.com/pressurelab/pressurelab/lab/internal/model/subscription"
 	"github.com/pressurelab/pressurelab/lab/report"
 )
 
 // lostResults stands in for the books that died with a worker. It closes a ledger
 // that saw nothing, since nothing can now be shown to have been handled.
-func lostResults(plan *schedule.Plan, members []int, closing station.Closing) map[int]station.Result {
+func lostResults(plan *schedule.Plan, members []int, closing subscription.Closing) map[int]subscription.Result {
 	empty := ledger.New(schedule.NewLog(plan, 1), "")
 	empty.Close(closing.Published, nil)
 	losses, violations := empty.Evidence()
 	blank := report.Stats{Classes: map[string]report.Part{}, Tenants: map[string]report.Part{}} // mourn removes it
 
-	results := map[int]station.Result{}
+	results := map[int]subscription.Result{}
 	for _, member := range members {
-		name := plan.Members[member].Name
-		result := station.Result{Phases: slices.Repeat([]report.Stats{blank}, len(plan.Phases)), Total: blank}
+		name := plan.Subscribers[member].Name
+		result := subscription.Result{Phases: slices.Repeat([]report.Stats{blank}, len(plan.Phases)), Total: blank}
 		for class, tally := range empty.Total().Classes {
 			result.Accounts = append(result.Accounts, report.Account{Subscriber: name, Class: plan.Classes[class].Name, Outcomes: tally.Outcomes()})
 		}

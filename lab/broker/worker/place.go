@@ -126,7 +126,7 @@ func (p Placement) recruit(ctx context.Context, a launch.Assignment) (launch.Fle
 }
 
 func (p Placement) muster(ctx context.Context, f *fleet, url string) (err error) {
-	wanted, pool := min(p.Workers, len(f.Plan.Members)), anyone
+	wanted, pool := min(p.Workers, len(f.Plan.Subscribers)), anyone
 	if wanted < p.Workers {
 		f.notes = append(f.notes, fmt.Sprintf("there are subscribers for only %d of the %d workers", wanted, p.Workers))
 	}

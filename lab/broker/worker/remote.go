@@ -11,7 +11,7 @@ import (
 
 	"github.com/pressurelab/pressurelab/lab/internal/driver/live"
 	"github.com/pressurelab/pressurelab/lab/internal/model/schedule"
-	"github.com/pressurelab/pressurelab/lab/internal/model/station"
+	"github.com/pressurelab/pressurelab/lab/internal/model/subscription"
 	"github.com/pressurelab/pressurelab/lab/report"
 )
 
@@ -150,7 +150,7 @@ func (r *remote) Stop(published uint32) []report.Stuck {
 	return parties
 }
 
-func (r *remote) Close(closing station.Closing) map[int]station.Result {
+func (r *remote) Close(closing subscription.Closing) map[int]subscription.Result {
 	if later, err := r.compareClocks(); err == nil {
 		r.offset = r.offset.covering(later)
 	}
@@ -203,7 +203,7 @@ func (r *remote) release() {
 
 func (r *remote) subscribers() (names []string) {
 	for _, member := range r.members {
-		names = append(names, r.fleet.Plan.Members[member].Name)
+		names = append(names, r.fleet.Plan.Subscribers[member].Name)
 	}
 	return names
 }

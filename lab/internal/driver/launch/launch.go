@@ -17,7 +17,7 @@ import (
 	"github.com/pressurelab/pressurelab/lab/internal/driver/sim"
 	"github.com/pressurelab/pressurelab/lab/internal/driver/usage"
 	"github.com/pressurelab/pressurelab/lab/internal/model/schedule"
-	"github.com/pressurelab/pressurelab/lab/internal/model/station"
+	"github.com/pressurelab/pressurelab/lab/internal/model/subscription"
 	"github.com/pressurelab/pressurelab/lab/report"
 	"github.com/pressurelab/pressurelab/lab/scenario"
 	"github.com/pressurelab/pressurelab/lab/telemetry"
@@ -41,7 +41,7 @@ type Assignment struct {
 	Plan     *schedule.Plan
 	Run      string
 	Bus      bus.Bus // open, and nil for the built-in one
-	Observer station.Observer
+	Observer subscription.Observer
 }
 
 // Fleet is the other processes of a run. They host all of its subscribers.
@@ -110,7 +110,7 @@ func footprint(plan *schedule.Plan) int64 {
 	const histograms, perPart, perKey, perSample, perWindow = 100 << 10, 20 << 10, 24, 300, 1000
 	windows := int64(plan.Length / plan.Scenario.Window)
 	each := histograms + perPart*int64(len(plan.Scenario.Tenants)) + perKey*int64(plan.Lanes) + perSample*windows
-	return each*int64(len(plan.Members)) + perWindow*windows
+	return each*int64(len(plan.Subscribers)) + perWindow*windows
 }
 
 func (s Settings) judge(r *report.Report) {
@@ -125,13 +125,13 @@ func (s Settings) drive(ctx context.Context, a Assignment) (r *report.Report, er
 		return nil, errors.New("workers cannot use a store of the run's process: give each worker its own folder, or use JetStream")
 	}
 	hosting := live.Hosting{Run: a.Run, Observer: a.Observer}
-	if hosting.Handlers, err = s.handlersByMember(a.Plan); err != nil {
+	if hosting.Handlers, err = s.handlersBySubscriber(a.Plan); err != nil {
 		return nil, err
 	}
-	for member := 0; s.Recruit == nil && member < len(a.Plan.Members); member++ {
-		hosting.Members = append(hosting.Members, member)
+	for subscriber := 0; s.Recruit == nil && subscriber < len(a.Plan.Subscribers); subscriber++ {
+		hosting.Subscribers = append(hosting.Subscribers, subscriber)
 	}
-	stores, err := s.OpenStores(ctx, a.Plan, a.Run, hosting.Members)
+	stores, err := s.OpenStores(ctx, a.Plan, a.Run, hosting.Subscribers)
 	if err != nil {
 		return nil, err
 	}
@@ -164,7 +164,7 @@ func (s Settings) drive(ctx context.Context, a Assignment) (r *report.Report, er
 		}()
 		cfg.Remote, cfg.CloseBus = fleet.Sites(), func() error { return nil }
 	}
-	hosting.Log, hosting.Bus, hosting.Stores = schedule.NewLog(a.Plan, len(hosting.Members)+1), a.Bus, stores.ByMember
+	hosting.Log, hosting.Bus, hosting.Stores = schedule.NewLog(a.Plan, len(hosting.Subscribers)+1), a.Bus, stores.BySubscriber
 	if cfg.Local, err = live.NewLocal(ctx, hosting); err != nil {
 		return nil, errors.Join(err, live.GuardCall(live.CloseLimit, cfg.CloseBus))
 	}
@@ -193,15 +193,15 @@ func AddTraffic(wire *report.Wire, traffic bus.Traffic) {
 	wire.Decoding += report.ToMillis(traffic.Decoding)
 }
 
-func (s Settings) handlersByMember(plan *schedule.Plan) (map[int]live.Handler, error) {
+func (s Settings) handlersBySubscriber(plan *schedule.Plan) (map[int]live.Handler, error) {
 	if len(s.Handlers) > 0 && s.Recruit != nil {
 		return nil, errors.New("a handler runs in this process, so it cannot be used with workers")
 	}
-	byMember, unused := map[int]live.Handler{}, maps.Clone(s.Handlers)
-	for i, member := range plan.Members {
-		for _, name := range []string{member.Group, member.Name} {
+	bySubscriber, unused := map[int]live.Handler{}, maps.Clone(s.Handlers)
+	for i, subscriber := range plan.Subscribers {
+		for _, name := range []string{subscriber.Group, subscriber.Name} {
 			if handler, ok := s.Handlers[name]; ok {
-				byMember[i] = handler
+				bySubscriber[i] = handler
 				delete(unused, name)
 			}
 		}
@@ -213,5 +213,5 @@ func (s Settings) handlersByMember(plan *schedule.Plan) (map[int]live.Handler, e
 		}
 		return nil, fmt.Errorf("there is a handler for %q, but the subscribers are %q", slices.Sorted(maps.Keys(unused))[0], names)
 	}
-	return byMember, nil
+	return bySubscriber, nil
 }

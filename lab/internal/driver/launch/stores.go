@@ -26,35 +26,35 @@ type StoreOpener func(ctx context.Context, name string) (mailbox.Store, error)
 
 // Stores are the stores of the subscribers that one process hosts.
 type Stores struct {
-	ByMember    map[int]mailbox.Store
-	Description string
-	Notes       []string
-	closers     []func() error
+	BySubscriber map[int]mailbox.Store
+	Description  string
+	Notes        []string
+	closers      []func() error
 }
 
-// OpenStores opens a store for each of the members that has a durable class.
-func (s Settings) OpenStores(ctx context.Context, plan *schedule.Plan, run string, members []int) (*Stores, error) {
-	stores := &Stores{ByMember: map[int]mailbox.Store{}, Description: "none"}
-	members = slices.DeleteFunc(slices.Clone(members), func(m int) bool { return !needsStore(plan.Members[m]) })
+// OpenStores opens a store for each of the subscribers that has a durable class.
+func (s Settings) OpenStores(ctx context.Context, plan *schedule.Plan, run string, subscribers []int) (*Stores, error) {
+	stores := &Stores{BySubscriber: map[int]mailbox.Store{}, Description: "none"}
+	subscribers = slices.DeleteFunc(slices.Clone(subscribers), func(m int) bool { return !needsStore(plan.Subscribers[m]) })
 	open := s.Store
 	switch {
 	case open != nil:
-	case s.StoreDir != "" || len(members) > 0 && !s.Virtual:
+	case s.StoreDir != "" || len(subscribers) > 0 && !s.Virtual:
 		var err error
 		if open, err = stores.openFile(s.StoreDir); err != nil {
 			return nil, errors.Join(err, stores.Close())
 		}
-	case len(members) > 0:
+	case len(subscribers) > 0:
 		stores.Description = "in memory"
 		return stores, nil
 	}
-	for _, member := range members {
-		name := run + "/" + plan.Members[member].Name
+	for _, subscriber := range subscribers {
+		name := run + "/" + plan.Subscribers[subscriber].Name
 		store, err := live.Guard(live.OpenLimit, func() (mailbox.Store, error) { return open(ctx, name) })
 		if err != nil {
-			return nil, errors.Join(fmt.Errorf("opening the store of %q: %w", plan.Members[member].Name, err), stores.Close())
+			return nil, errors.Join(fmt.Errorf("opening the store of %q: %w", plan.Subscribers[subscriber].Name, err), stores.Close())
 		}
-		stores.ByMember[member] = store
+		stores.BySubscriber[subscriber] = store
 		if s.Store != nil {
 			stores.Description = describe(store)
 		}
@@ -65,8 +65,8 @@ func (s Settings) OpenStores(ctx context.Context, plan *schedule.Plan, run strin
 	return stores, nil
 }
 
-func needsStore(member scenario.Member) bool {
-	return slices.ContainsFunc(slices.Collect(maps.Values(member.Policy)), func(p scenario.Policy) bool { return p.Use == scenario.Durable })
+func needsStore(subscriber scenario.Member) bool {
+	return slices.ContainsFunc(slices.Collect(maps.Values(subscriber.Policy)), func(p scenario.Policy) bool { return p.Use == scenario.Durable })
 }
 
 // openFile opens the embedded store in a folder, or in a temporary one.

@@ -65,7 +65,7 @@ func (a announcer) phaseAt(at report.Millis) int {
 // and returns its drops if it had any.
 func (a *announcer) forward(run string, capacity int) (stop func() *report.TelemetryDrops, err error) {
 	if capacity == 0 {
-		capacity = max(forwarder.DefaultCapacity, 4*len(a.plan.Members))
+		capacity = max(forwarder.DefaultCapacity, 4*len(a.plan.Subscribers))
 	}
 	a.forwarder = forwarder.New(a.hub, "pressurelab-"+run, forwarder.WithCapacity(capacity))
 	supervisor := suture.New("pressurelab", suture.Spec{EventHook: func(suture.Event) {}})

@@ -2,12 +2,13 @@ package live
 
 import (
 	"context"
-	"math"
 	"sync/atomic"
 	"time"
+
+	"github.com/pressurelab/pressurelab/lab/internal/model/timeline"
 )
 
-const never = time.Duration(math.MaxInt64)
+const never = timeline.Never
 
 // clock counts from the start of a run, and reads zero until then.
 type clock struct {

@@ -1,4 +1,4 @@
-// Package live drives stations with goroutines and the time package: on the real
+// Package live drives subscriptions with goroutines and the time package: on the real
 // clock, or in virtual time inside a testing/synctest bubble.
 //
 // One goroutine publishes, each subscriber has a host, and the caller's goroutine
@@ -19,7 +19,7 @@ import (
 	"github.com/pressurelab/pressurelab/lab/internal/driver/record"
 	"github.com/pressurelab/pressurelab/lab/internal/driver/usage"
 	"github.com/pressurelab/pressurelab/lab/internal/model/schedule"
-	"github.com/pressurelab/pressurelab/lab/internal/model/station"
+	"github.com/pressurelab/pressurelab/lab/internal/model/subscription"
 	"github.com/pressurelab/pressurelab/lab/report"
 	"github.com/pressurelab/pressurelab/lab/scenario"
 )
@@ -27,7 +27,7 @@ import (
 // Config is a run that is ready to start.
 type Config struct {
 	Local     *Local // its log has one more reader, for the publisher
-	Remote    []Site // they host the other members
+	Remote    []Site // they host the other subscribers
 	CloseBus  func() error
 	MaxMemory int64
 	Virtual   bool // what the process uses says nothing about the run
@@ -118,13 +118,13 @@ func (r *run) stop() (parties []report.Stuck) {
 }
 
 func (r *run) collect(end ending) *report.Report {
-	closing, results := r.publisher.close(end.at), map[int]station.Result{}
+	closing, results := r.publisher.close(end.at), map[int]subscription.Result{}
 	for _, site := range r.sites {
 		maps.Copy(results, site.Close(closing))
 	}
 	recorded := record.Run{Clock: report.Real, Reason: end.reason, Detail: end.detail, End: end.at, Publisher: r.publisher.meters}
-	for member := range r.plan.Members {
-		recorded.Results = append(recorded.Results, results[member])
+	for subscriber := range r.plan.Subscribers {
+		recorded.Results = append(recorded.Results, results[subscriber])
 	}
 	out := recorded.Report()
 	for i := range min(len(out.Windows), len(r.runtimes)) {
@@ -140,7 +140,7 @@ func (r *run) collect(end ending) *report.Report {
 func (r *run) passWindows(now time.Duration) {
 	for r.window.End <= now {
 		closed := r.window
-		r.window = station.PassWindow(r.plan, closed, r.Local.Observer)
+		r.window = subscription.PassWindow(r.plan, closed, r.Local.Observer)
 		if r.sampler != nil {
 			r.runtimes = append(r.runtimes, r.sampler.Sample())
 		}

@@ -10,7 +10,7 @@ import (
 	"github.com/pressurelab/pressurelab/lab/internal/driver/fanout"
 	"github.com/pressurelab/pressurelab/lab/internal/driver/record"
 	"github.com/pressurelab/pressurelab/lab/internal/model/schedule"
-	"github.com/pressurelab/pressurelab/lab/internal/model/station"
+	"github.com/pressurelab/pressurelab/lab/internal/model/subscription"
 )
 
 // publisher offers the load. It sleeps until each event is due, and after a delay
@@ -20,12 +20,12 @@ type publisher struct {
 	reader    *schedule.Reader
 	envelopes *schedule.Envelopes
 
-	hosts    []*host
-	outside  bus.Bus
-	direct   []fanout.Bus[schedule.Message] // by class: who admits it from the publisher
-	everyone int
-	builtIn  fanout.Bus[schedule.Message]
-	blocking []*host
+	subscribers []*subscriber
+	outside     bus.Bus
+	direct      []fanout.Bus[schedule.Message] // by class: who admits it from the publisher
+	everyone    int
+	builtIn     fanout.Bus[schedule.Message]
+	blocking    []*subscriber
 
 	mu        sync.Mutex
 	meters    *record.Publisher
@@ -42,22 +42,22 @@ func newPublisher(l *Local, clock *clock) *publisher {
 	plan := l.Log.Plan
 	p := &publisher{
 		clock: clock, reader: l.Log.NewReader(), envelopes: l.envelopes, meters: record.NewPublisher(plan),
-		hosts: l.hosts, outside: l.Bus, direct: make([]fanout.Bus[schedule.Message], len(plan.Classes)), everyone: len(plan.Members),
+		subscribers: l.subscribers, outside: l.Bus, direct: make([]fanout.Bus[schedule.Message], len(plan.Classes)), everyone: len(plan.Subscribers),
 	}
-	for _, h := range l.hosts {
+	for _, s := range l.subscribers {
 		for class := range p.direct {
-			if h.station.AdmitsFromPublisher(uint8(class)) {
-				p.direct[class] = append(p.direct[class], h.inbox)
+			if s.AdmitsFromPublisher(uint8(class)) {
+				p.direct[class] = append(p.direct[class], s.host.inbox)
 			}
 		}
-		if h.station.CanBlock() {
-			p.blocking = append(p.blocking, h)
+		if s.CanBlock() {
+			p.blocking = append(p.blocking, s)
 		} else {
-			p.builtIn = append(p.builtIn, h.inbox)
+			p.builtIn = append(p.builtIn, s.host.inbox)
 		}
 	}
-	for _, h := range l.hosts {
-		h.prompt = l.Bus == nil && len(p.blocking) == 0 && !l.Bare
+	for _, s := range l.subscribers {
+		s.prompt = l.Bus == nil && len(p.blocking) == 0
 	}
 	return p
 }
@@ -114,8 +114,8 @@ func (p *publisher) publishOne(ctx context.Context, now time.Duration, m schedul
 
 	err := p.send(ctx, m)
 	if err != nil {
-		for _, h := range p.hosts {
-			h.do(func(now time.Duration) { h.station.Refuse(now, m) })
+		for _, s := range p.subscribers {
+			s.host.do(func() { s.Refuse(m) })
 		}
 	}
 
@@ -134,8 +134,8 @@ func (p *publisher) publishOne(ctx context.Context, now time.Duration, m schedul
 func (p *publisher) send(ctx context.Context, m schedule.Message) error {
 	if p.outside == nil {
 		p.builtIn.Publish(m)
-		for _, h := range p.blocking {
-			h.send(m)
+		for _, s := range p.blocking {
+			s.send(func(sender subscription.Sender) bool { return s.Arrive(m, sender) })
 		}
 		return nil
 	}
@@ -167,7 +167,7 @@ func (p *publisher) progress() progress {
 
 // close takes the meters away from the publisher. An event whose Publish has not
 // returned counts as published, since some subscribers may have it.
-func (p *publisher) close(end time.Duration) station.Closing {
+func (p *publisher) close(end time.Duration) subscription.Closing {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.abandoned = true; p.calling {

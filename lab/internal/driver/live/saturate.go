@@ -1,6 +1,7 @@
 package live
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"runtime"
@@ -36,29 +37,31 @@ func Saturate(ctx context.Context, events int, work func(), bare bool) (Usage, e
 	if err != nil {
 		return Usage{}, err
 	}
-	s := &saturation{work: work, timed: events, total: int(plan.Events), bare: bare, room: make(chan struct{}, pagesAhead)}
-	readers := 2
+	s := &saturation{work: work, timed: events, total: int(plan.Events), room: make(chan struct{}, pagesAhead)}
+	run := s.runWhole
 	if bare {
-		readers = 1 // there is no ledger
+		run = s.runBare
 	}
-	local, err := NewLocal(ctx, Hosting{
-		Log: schedule.NewLog(plan, readers), Members: []int{0}, Observer: deaf{},
-		Handlers: map[int]Handler{0: s.handle}, Bare: bare,
-	})
-	if err != nil {
+	if err := cmp.Or(run(ctx, plan), ctx.Err()); err != nil {
 		return Usage{}, err
 	}
-	if bare {
-		s.runBare(ctx, local)
-	} else if r := Run(ctx, Config{Local: local, CloseBus: func() error { return nil }, feed: s.feed}); ctx.Err() == nil {
-		if booked := r.Total.Subscribers[plan.Members[0].Name].Completed; booked != int64(s.total) {
-			return Usage{}, fmt.Errorf("the ledger has %d of %d events as completed (ending: %s)", booked, s.total, r.Ending.Reason)
-		}
-	}
-	if ctx.Err() != nil {
-		return Usage{}, ctx.Err()
-	}
 	return s.used, nil
+}
+
+func (s *saturation) runWhole(ctx context.Context, plan *schedule.Plan) error {
+	local, err := NewLocal(ctx, Hosting{
+		Log: schedule.NewLog(plan, 2), Subscribers: []int{0}, Observer: deaf{}, Handlers: map[int]Handler{0: s.handle},
+	})
+	if err != nil {
+		return err
+	}
+	r := Run(ctx, Config{Local: local, CloseBus: func() error { return nil }, feed: func(ctx context.Context, p *publisher) {
+		s.feed(ctx, p.reader, func(page []schedule.Message) { p.publishMany(p.clock.now(), page) })
+	}})
+	if booked := r.Total.Subscribers[plan.Subscribers[0].Name].Completed; booked != int64(s.total) && ctx.Err() == nil {
+		return fmt.Errorf("the ledger has %d of %d events as completed (ending: %s)", booked, s.total, r.Ending.Reason)
+	}
+	return nil
 }
 
 // saturationPlan has the reference profile's mix of classes, all due at once. Its
@@ -84,7 +87,6 @@ func saturationPlan(events int) (*schedule.Plan, error) {
 type saturation struct {
 	work         func()
 	timed, total int
-	bare         bool
 	room         chan struct{}
 
 	handled int
@@ -92,16 +94,12 @@ type saturation struct {
 	used    Usage
 }
 
-func (s *saturation) feed(ctx context.Context, p *publisher) {
+func (s *saturation) feed(ctx context.Context, reader *schedule.Reader, publish func([]schedule.Message)) {
 	// The end of the one phase is bookkeeping that a run does once, not per delivery.
 	sleep(ctx, time.NewTimer(never), 2*phaseLength)
-	for page := p.reader.Peek(); len(page) > 0 && s.claim(ctx); page = p.reader.Peek() {
-		if s.bare {
-			p.builtIn.Publish(page...)
-		} else {
-			p.publishMany(p.clock.now(), page)
-		}
-		p.reader.Skip(len(page))
+	for page := reader.Peek(); len(page) > 0 && s.claim(ctx); page = reader.Peek() {
+		publish(page)
+		reader.Skip(len(page))
 	}
 }
 
@@ -126,21 +124,6 @@ func (s *saturation) handle(context.Context, []bus.Event) error {
 		<-s.room
 	}
 	return nil
-}
-
-// runBare is Run without what needs a ledger: the watchdog and the report.
-func (s *saturation) runBare(ctx context.Context, l *Local) {
-	s.feed(ctx, newPublisher(l, &l.clock))
-	for range pagesAhead {
-		s.claim(ctx)
-	}
-	h := l.hosts[0]
-	l.stopRunning()
-	l.stopStore()
-	l.running.Wait()
-	h.do(func(time.Duration) { h.stop() })
-	h.workers.group.Wait()
-	h.timer.Stop()
 }
 
 func allocations() uint64 {

@@ -4,7 +4,7 @@ import (
 	"math"
 	"time"
 
-	"github.com/pressurelab/pressurelab/lab/internal/model/station"
+	"github.com/pressurelab/pressurelab/lab/internal/model/subscription"
 	"github.com/pressurelab/pressurelab/lab/report"
 )
 
@@ -22,8 +22,8 @@ type Site interface {
 	// that have published events outstanding.
 	Stop(published uint32) []report.Stuck
 
-	// Close closes the books, and returns them by index in Plan.Members.
-	Close(station.Closing) map[int]station.Result
+	// Close closes the books, and returns them by index in Plan.Subscribers.
+	Close(subscription.Closing) map[int]subscription.Result
 }
 
 // Status is how a site's subscribers are getting on.

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/pressurelab/pressurelab/lab/internal/driver/usage"
-	"github.com/pressurelab/pressurelab/lab/internal/model/station"
+	"github.com/pressurelab/pressurelab/lab/internal/model/ledger"
 	"github.com/pressurelab/pressurelab/lab/report"
 )
 
@@ -110,7 +110,7 @@ func (r *run) examine(ctx context.Context, quiet *lull) (end ending, over bool) 
 func (p progress) stuck(onSomeoneElse bool) report.Stuck {
 	doing, id := "in Publish", uint64(p.published)
 	if p.failure != nil {
-		doing, onSomeoneElse = station.Cause("in Publish ("+p.failure.Error()+")"), false
+		doing, onSomeoneElse = ledger.Cause("in Publish ("+p.failure.Error()+")"), false
 	}
 	return report.Stuck{
 		Who: "publisher", Doing: doing, Since: report.ToMillis(p.calledAt),

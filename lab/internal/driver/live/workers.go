@@ -2,27 +2,47 @@ package live
 
 import (
 	"context"
+	"slices"
 	"sync"
 	"time"
 
 	"github.com/pressurelab/pressurelab/lab/bus"
-	"github.com/pressurelab/pressurelab/lab/internal/model/station"
+	"github.com/pressurelab/pressurelab/lab/internal/model/member"
+	"github.com/pressurelab/pressurelab/lab/internal/model/schedule"
 )
 
 // Handler is a user's code. It must not keep the slice.
 type Handler func(ctx context.Context, batch []bus.Event) error
 
-// workers are the goroutines that call a user's handler. A service time needs none.
+// workers are the goroutines that call one subscriber's handler. A service time needs none.
 type workers struct {
-	handler        Handler
-	group          sync.WaitGroup
+	host      *host
+	handler   Handler
+	envelopes *schedule.Envelopes
+	group     sync.WaitGroup
+
+	calls          member.Calls
 	idle           sync.Cond
 	asleep, waking int
 	calledAt       []time.Duration // by worker; never while it is not in the handler
 }
 
-func (w *workers) wake(ready int) {
-	for w.waking < ready && w.asleep > 0 {
+func newWorkers(h *host, handler Handler, envelopes *schedule.Envelopes) *workers {
+	w := &workers{host: h, handler: handler, envelopes: envelopes}
+	w.idle.L, h.workers = &h.mu, append(h.workers, w)
+	return w
+}
+
+// start is given each worker's life, and must run it until it returns.
+func (w *workers) start(count int, run func(life func(context.Context)) func()) {
+	w.calledAt = slices.Repeat([]time.Duration{never}, count)
+	for worker := range count {
+		w.group.Go(run(func(ctx context.Context) { w.work(ctx, worker) }))
+	}
+}
+
+func (w *workers) wake() {
+	for w.waking < w.calls.Len() && w.asleep > 0 {
 		w.asleep--
 		w.waking++
 		w.idle.Signal()
@@ -31,54 +51,58 @@ func (w *workers) wake(ready int) {
 
 // work is the life of one worker. It reads the clock once for each handling, since
 // the end of one is the start of the next.
-func (h *host) work(ctx context.Context, worker int) {
+func (w *workers) work(ctx context.Context, worker int) {
 	var (
-		hand   *station.Hand
+		batch  *member.Batch
 		events []bus.Event
 		err    error
 	)
 	defer func() {
-		if hand != nil {
-			h.do(func(now time.Duration) { h.finish(now, worker, hand, errExited) })
-			h.workers.group.Go(func() { h.work(ctx, worker) })
+		if batch != nil {
+			w.host.do(func() { w.finish(worker, batch, errExited) })
+			w.group.Go(func() { w.work(ctx, worker) })
 		}
 	}()
-	for hand = h.exchange(worker, nil, nil); hand != nil; hand = h.exchange(worker, hand, err) {
+	for batch = w.exchange(worker, nil, nil); batch != nil; batch = w.exchange(worker, batch, err) {
 		events = events[:0]
-		for _, m := range hand.Messages {
-			events = append(events, h.envelopes.Event(m))
+		for _, m := range batch.Messages {
+			events = append(events, w.envelopes.Event(m))
 		}
-		err = h.workers.call(ctx, events)
+		err = w.call(ctx, events)
 	}
 }
 
-// exchange gives back a hand and waits for the next. It returns nil at the run's end.
-func (h *host) exchange(worker int, done *station.Hand, err error) *station.Hand {
+// exchange gives back a batch and waits for the next. It returns nil at the run's end.
+func (w *workers) exchange(worker int, done *member.Batch, err error) *member.Batch {
+	h := w.host
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	now, w := h.clock.now(), &h.workers
-	if done != nil && !h.stopping {
-		h.finish(now, worker, done, err)
+	if h.line.Stopped() {
+		return nil
 	}
-	for h.station.Ready() == 0 {
-		if h.stopping {
-			return nil
+	if h.line.Advance(h.clock.now()); done != nil {
+		w.finish(worker, done, err)
+	}
+	for w.calls.Len() == 0 {
+		if h.react(); w.calls.Len() > 0 {
+			break
 		}
-		h.react(now)
 		w.asleep++
 		w.idle.Wait()
-		w.waking--
-		now = h.clock.now()
+		if w.waking--; h.line.Stopped() {
+			return nil
+		}
+		h.line.Advance(h.clock.now())
 	}
-	hand := h.station.Begin(now)
-	w.calledAt[worker] = now
-	h.react(now)
-	return hand
+	batch := w.calls.Begin()
+	w.calledAt[worker] = h.line.Now
+	h.react()
+	return batch
 }
 
-func (h *host) finish(now time.Duration, worker int, hand *station.Hand, err error) {
-	h.workers.calledAt[worker] = never
-	h.station.Finish(now, hand, err)
+func (w *workers) finish(worker int, batch *member.Batch, err error) {
+	w.calledAt[worker] = never
+	batch.Finish(err)
 }
 
 func (w *workers) call(ctx context.Context, events []bus.Event) (err error) {

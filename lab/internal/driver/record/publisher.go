@@ -6,7 +6,7 @@ import (
 	"github.com/pressurelab/pressurelab/lab/internal/model/ledger"
 	"github.com/pressurelab/pressurelab/lab/internal/model/meter"
 	"github.com/pressurelab/pressurelab/lab/internal/model/schedule"
-	"github.com/pressurelab/pressurelab/lab/internal/model/station"
+	"github.com/pressurelab/pressurelab/lab/internal/model/subscription"
 	"github.com/pressurelab/pressurelab/lab/report"
 )
 
@@ -69,7 +69,7 @@ func (p *Publisher) Published(m schedule.Message, began, returned time.Duration)
 // Refused records that the bus returned an error for the last event.
 func (p *Publisher) Refused(err error) {
 	p.phases[p.phase].refused++
-	id, cause := uint64(p.published), station.Cause("Publish failed: "+err.Error())
+	id, cause := uint64(p.published), ledger.Cause("Publish failed: "+err.Error())
 	if last := len(p.refusals) - 1; last >= 0 && p.refusals[last].Last+1 == id && p.refusals[last].Cause == cause {
 		p.refusals[last].Last = id
 		return
@@ -80,9 +80,9 @@ func (p *Publisher) Refused(err error) {
 // Count returns how many events have been published.
 func (p *Publisher) Count() uint32 { return p.published }
 
-// Closing returns what stations need to close their books.
-func (p *Publisher) Closing(at time.Duration) station.Closing {
-	return station.Closing{At: at, Published: p.published, Refusals: p.refusals}
+// Closing returns what subscriptions need to close their books.
+func (p *Publisher) Closing(at time.Duration) subscription.Closing {
+	return subscription.Closing{At: at, Published: p.published, Refusals: p.refusals}
 }
 
 func (p *Publisher) closePhase() {

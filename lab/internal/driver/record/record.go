@@ -6,7 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/pressurelab/pressurelab/lab/internal/model/station"
+	"github.com/pressurelab/pressurelab/lab/internal/model/subscription"
 	"github.com/pressurelab/pressurelab/lab/report"
 )
 
@@ -17,7 +17,7 @@ type Run struct {
 	Detail    string
 	End       time.Duration
 	Publisher *Publisher
-	Results   []station.Result // by member
+	Results   []subscription.Result // by subscriber
 }
 
 // Report assembles the report.
@@ -29,11 +29,11 @@ func (run Run) Report() *report.Report {
 		Transitions: []report.Transition{},
 	}
 	total := run.Publisher.total()
-	r.Total = run.phase("total", 0, run.End, plan.Events, total, func(result *station.Result) report.Stats { return result.Total })
+	r.Total = run.phase("total", 0, run.End, plan.Events, total, func(result *subscription.Result) report.Stats { return result.Total })
 	run.addLateness(&r.Total, len(plan.Phases))
 	for i, phase := range plan.Phases {
 		if phase.Start <= run.End {
-			stats := func(result *station.Result) report.Stats { return result.Phases[i] }
+			stats := func(result *subscription.Result) report.Stats { return result.Phases[i] }
 			r.Phases = append(r.Phases, run.phase(phase.Name, phase.Start, min(phase.End, run.End), phase.Events, run.Publisher.phases[i], stats))
 			run.addLateness(&r.Phases[i], i)
 		}
@@ -43,12 +43,12 @@ func (run Run) Report() *report.Report {
 	return r
 }
 
-func (run Run) phase(name string, start, end time.Duration, planned uint32, out output, statsOf func(*station.Result) report.Stats) report.Phase {
+func (run Run) phase(name string, start, end time.Duration, planned uint32, out output, statsOf func(*subscription.Result) report.Stats) report.Phase {
 	plan := run.Publisher.plan
 	phase := report.Phase{
 		Name: name, Start: report.ToMillis(start), End: report.ToMillis(end), Planned: int64(planned), Refused: out.refused,
 		PublisherLag: out.lag, OwnLateness: out.own, PublisherBlocked: report.ToMillis(out.blocked),
-		Subscribers: make(map[string]report.Stats, len(plan.Members)),
+		Subscribers: make(map[string]report.Stats, len(plan.Subscribers)),
 	}
 	for _, n := range out.classes {
 		phase.Published += n
@@ -58,7 +58,7 @@ func (run Run) phase(name string, start, end time.Duration, planned uint32, out 
 		part.Published = n
 		parts[name] = part
 	}
-	for i, member := range plan.Members {
+	for i, subscriber := range plan.Subscribers {
 		stats := statsOf(&run.Results[i])
 		for c, class := range plan.Classes {
 			publish(stats.Classes, class.Name, out.classes[c])
@@ -66,7 +66,7 @@ func (run Run) phase(name string, start, end time.Duration, planned uint32, out 
 		for t, tenant := range plan.Scenario.Tenants {
 			publish(stats.Tenants, tenant.Name, out.tenants[t])
 		}
-		phase.Subscribers[member.Name] = stats
+		phase.Subscribers[subscriber.Name] = stats
 	}
 	return phase
 }
@@ -89,25 +89,25 @@ func (run Run) addWindows(r *report.Report) {
 	for i, w := range windows {
 		r.Windows[i] = report.Window{
 			Start: report.ToMillis(w.Start), End: report.ToMillis(w.End), Phase: plan.PhaseName(w.Phase),
-			Subscribers: make(map[string]report.Sample, len(plan.Members)),
+			Subscribers: make(map[string]report.Sample, len(plan.Subscribers)),
 		}
 	}
 	var predicted []float64
-	for m, member := range plan.Members {
-		if m == 0 || member.Index != plan.Members[m-1].Index {
-			predicted = plan.Predict(member.Index, windows)
+	for m, subscriber := range plan.Subscribers {
+		if m == 0 || subscriber.Index != plan.Subscribers[m-1].Index {
+			predicted = plan.Predict(subscriber.Index, windows)
 		}
 		predict := func(phase *report.Phase, queue *float64) {
-			stats := phase.Subscribers[member.Name]
+			stats := phase.Subscribers[subscriber.Name]
 			stats.QueuePredicted = queue
-			phase.Subscribers[member.Name] = stats
+			phase.Subscribers[subscriber.Name] = stats
 		}
 		samples := run.Results[m].Samples
 		for i, sample := range samples[:min(len(samples), len(windows))] {
 			if i < len(predicted) {
 				sample.QueuePredicted = &predicted[i]
 			}
-			r.Windows[i].Subscribers[member.Name] = sample
+			r.Windows[i].Subscribers[subscriber.Name] = sample
 			last := i == len(windows)-1
 			if phase := windows[i].Phase; phase < len(r.Phases) && (last || windows[i+1].Phase != phase) {
 				predict(&r.Phases[phase], sample.QueuePredicted)

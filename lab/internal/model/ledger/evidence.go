@@ -3,6 +3,7 @@ package ledger
 import (
 	"cmp"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/pressurelab/pressurelab/lab/internal/model/schedule"
@@ -108,4 +109,13 @@ func (r runs) sorted() []report.Range {
 		}
 	}
 	return merged
+}
+
+// Cause shortens an error or a bus's remark to what a report line can carry.
+func Cause(text string) string {
+	const limit = 200
+	if len(text) <= limit {
+		return text
+	}
+	return strings.ToValidUTF8(text[:limit], "") + "…"
 }

@@ -13,7 +13,7 @@ import (
 )
 
 // open returns the books of 10,000 updates of one key, a millisecond apart. The tests
-// play a faulty station, which no scenario can.
+// play a faulty member, which no scenario can.
 func open(t *testing.T) (*Ledger, func(id uint64) schedule.Message) {
 	s, err := scenario.Scenario{
 		Classes:     []scenario.Class{{Name: "state", Keys: 1}},

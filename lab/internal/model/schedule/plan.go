@@ -29,14 +29,14 @@ type Scope struct {
 
 // Plan is what can be known of a run before it starts. It never changes.
 type Plan struct {
-	Scenario scenario.Scenario // resolved
-	Members  []scenario.Member
-	Phases   []Phase
-	Classes  []Class
-	Events   uint32
-	Lanes    int
-	Length   time.Duration // of the phases
-	Deadline time.Duration // when the drain runs out
+	Scenario    scenario.Scenario // resolved
+	Subscribers []scenario.Member // with their copies
+	Phases      []Phase
+	Classes     []Class
+	Events      uint32
+	Lanes       int
+	Length      time.Duration // of the phases
+	Deadline    time.Duration // when the drain runs out
 }
 
 // Phase is a phase of the scenario, placed in time and among the IDs.
@@ -52,7 +52,7 @@ type Phase struct {
 
 // NewPlan lays out a resolved scenario.
 func NewPlan(s scenario.Scenario) *Plan {
-	p := &Plan{Scenario: s, Members: s.Members()}
+	p := &Plan{Scenario: s, Subscribers: s.Members()}
 	for i, phase := range s.Phases {
 		placed := Phase{
 			Phase: phase, Settings: s.During(i), load: loadOf(phase),

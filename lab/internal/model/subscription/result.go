@@ -1,17 +1,17 @@
-package station
+package subscription
 
 import (
-	"cmp"
 	"time"
 
 	"github.com/pressurelab/pressurelab/lab/internal/model/ledger"
+	"github.com/pressurelab/pressurelab/lab/internal/model/member"
 	"github.com/pressurelab/pressurelab/lab/internal/model/schedule"
 	"github.com/pressurelab/pressurelab/lab/report"
 )
 
 const inTheBus = "in the bus"
 
-// Closing is what a station must know of the whole run to close its books.
+// Closing is what a subscription must know of the whole run to close its books.
 type Closing struct {
 	At        time.Duration
 	Published uint32 // the IDs from 1 to this
@@ -34,8 +34,8 @@ type Result struct {
 	Incidents   []report.Incident
 }
 
-// Close gives every published event of a stopped station an outcome.
-func (s *Station) Close(closing Closing) Result {
+// Close gives every published event of a stopped subscription an outcome.
+func (s *Subscription) Close(closing Closing) Result {
 	s.closeLastWindows(closing.At)
 	total, inFlight := newSummary(s.plan), s.ledger.Held()
 	s.leaveHoldings(closing.At)
@@ -58,54 +58,56 @@ func (s *Station) Close(closing Closing) Result {
 	result.Total = s.named(total, tallies, nil)
 	for i, tally := range tallies.Classes {
 		account := &result.Accounts[i]
-		account.Subscriber, account.Class = s.member.Name, s.plan.Classes[i].Name
+		account.Subscriber, account.Class = s.declared.Name, s.plan.Classes[i].Name
 		account.Outcomes, account.Duplicates = tally.Outcomes(), tally.Duplicates()
 	}
 	return result
 }
 
-func (s *Station) closeLastWindows(end time.Duration) {
+func (s *Subscription) closeLastWindows(end time.Duration) {
 	h := &s.history
-	for s.now = end; h.window.End < end; {
-		s.at = h.window.End
+	for s.line.Now = end; h.window.End < end; {
+		s.line.At = h.window.End
 		s.crossBoundary()
 	}
-	if s.at = end; h.window.Start < end {
+	if s.line.At = end; h.window.Start < end {
 		s.closeWindow(schedule.Window{Start: h.window.Start, End: end, Phase: h.window.Phase})
 	}
 	s.closePhase(h.window.Phase, max(end, h.window.Start))
 }
 
-func (s *Station) leaveHoldings(end time.Duration) {
-	places := map[uint32]string{}
-	for _, t := range s.crew.tasks.all {
-		if t.open {
-			places[t.message.ID] = "in a handler"
+var placeNames = [...]string{member.InMailbox: "in the mailbox", member.InHandler: "in a handler", member.InStore: "in the store"}
+
+func (s *Subscription) leaveHoldings(end time.Duration) {
+	places := map[uint32]member.Place{}
+	s.member.Each(func(m schedule.Message, place member.Place) {
+		if place > places[m.ID] {
+			places[m.ID] = place
 		}
-	}
-	for _, k := range s.door.line {
-		places[k.message.ID] = inTheBus
-	}
-	for m := range s.ledger.Found(s.holdings) {
-		place := cmp.Or(places[m.ID], "in the mailbox")
-		if s.vault.entries[m.ID].readBack {
-			place = "in the store"
+	})
+	for m := range s.ledger.Found(s.heldByMember) {
+		if places[m.ID] == member.InStore {
 			s.history.accounts[m.Class].PendingStored++
 		}
-		s.noteIfMemoryOnly(m, ledger.Pending)
-		s.leave(end, m, place)
+		if s.member.InMemoryOnly(m) {
+			s.history.accounts[m.Class].MemoryOnly++
+		}
+		s.leave(end, m, placeNames[places[m.ID]])
+	}
+	for send := range s.admission.blocked.Iter() {
+		s.leave(end, send.message, inTheBus)
 	}
 }
 
 // leave ends an event as pending. The age that it has reached counts for the whole
 // run, or a class that is starved to the end would have the best figures of all.
-func (s *Station) leave(now time.Duration, m schedule.Message, place string) {
+func (s *Subscription) leave(now time.Duration, m schedule.Message, place string) {
 	s.ledger.Leave(now, m, place)
 	s.gauges.total.recordAge(m, now-m.Due)
 }
 
 // named joins a span's measurements to its outcomes.
-func (s *Station) named(measured summary, tallies ledger.Tallies, fates []ledger.Fate) report.Stats {
+func (s *Subscription) named(measured summary, tallies ledger.Tallies, fates []ledger.Fate) report.Stats {
 	// It is called for the classes and then the tenants, which is the order of the fates.
 	with := func(part report.Part, tally ledger.Tally) report.Part {
 		part.Outcomes, part.Duplicates = tally.Outcomes(), tally.Duplicates()

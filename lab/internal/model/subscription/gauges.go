@@ -1,35 +1,37 @@
-package station
+package subscription
 
 import (
+	"slices"
 	"time"
 
+	"github.com/pressurelab/pressurelab/lab/internal/model/member"
 	"github.com/pressurelab/pressurelab/lab/internal/model/meter"
 	"github.com/pressurelab/pressurelab/lab/internal/model/schedule"
+	"github.com/pressurelab/pressurelab/lab/internal/rules/control"
 	"github.com/pressurelab/pressurelab/lab/report"
 	"github.com/pressurelab/pressurelab/lab/scenario"
 )
 
-// fineMembers is the most subscribers that get three digits in their percentiles.
+// fineSubscribers is the most subscribers that get three digits in their percentiles.
 // Beyond it they get two, which takes a seventh of the memory.
-const fineMembers = 16
+const fineSubscribers = 16
 
-// gauges are a station's meters. All are made before the run starts.
+// gauges are a subscription's meters. All are made before the run starts.
 type gauges struct {
 	window       windowGauges
 	phase, total span
 	settled      settledGauges
 
-	queue, busy     meter.Level
-	waitingByTenant []int64
-	staleness       []time.Duration // scratch, by class
-	joinedParts     bool            // a part's queue may have grown
+	queue, busy meter.Level
+	census      *member.Census // nil unless a class or a tenant is measured apart
+	work        control.Tally
+	staleness   []time.Duration // scratch, by class
 }
 
 type windowGauges struct {
-	ageEnd                      meter.Times
-	arrived, completed, handled int64
-	fullness                    int // full batches, less the others
-	staleness                   time.Duration
+	ageEnd             meter.Times
+	arrived, completed int64
+	staleness          time.Duration
 }
 
 type settledGauges struct {
@@ -59,15 +61,17 @@ type part struct {
 	staleness time.Duration
 }
 
-func newGauges(plan *schedule.Plan, member scenario.Member) *gauges {
+func newGauges(plan *schedule.Plan, declared scenario.Member) *gauges {
 	digits := meter.Fine
-	if len(plan.Members) > fineMembers {
+	if len(plan.Subscribers) > fineSubscribers {
 		digits = meter.Coarse
 	}
 	g := &gauges{
-		phase: newSpan(plan, member, digits), total: newSpan(plan, member, digits),
-		waitingByTenant: make([]int64, max(1, len(plan.Scenario.Tenants))),
-		staleness:       make([]time.Duration, len(plan.Classes)),
+		phase: newSpan(plan, declared, digits), total: newSpan(plan, declared, digits),
+		staleness: make([]time.Duration, len(plan.Classes)),
+	}
+	if len(g.phase.tenants) > 0 || slices.ContainsFunc(g.phase.classes, func(p part) bool { return p.ageEnd != nil }) {
+		g.census = member.NewCensus(plan)
 	}
 	g.window.ageEnd = meter.NewTimes(plan.Deadline, meter.Coarse)
 	if plan.Scenario.SLO.Settle != nil {
@@ -76,7 +80,7 @@ func newGauges(plan *schedule.Plan, member scenario.Member) *gauges {
 	return g
 }
 
-func newSpan(plan *schedule.Plan, member scenario.Member, digits meter.Precision) span {
+func newSpan(plan *schedule.Plan, declared scenario.Member, digits meter.Precision) span {
 	times := func() meter.Times { return meter.NewTimes(plan.Deadline, digits) }
 	s := span{
 		ageStart: times(), ageEnd: times(), handler: times(), queueFound: meter.NewCounts(int64(plan.Events), digits),
@@ -91,7 +95,7 @@ func newSpan(plan *schedule.Plan, member scenario.Member, digits meter.Precision
 		expectations = append(expectations, phase.Expect)
 	}
 	for _, expect := range expectations {
-		for name := range expect.For(member) {
+		for name := range expect.For(declared) {
 			if i, ok := plan.ClassIndex(name); ok && s.classes[i].ageEnd == nil {
 				s.classes[i].ageEnd = new(times())
 			}
@@ -106,23 +110,13 @@ func (g *gauges) arrived() {
 	g.phase.queueFound.Record(g.queue.Value())
 }
 
-func (g *gauges) joined(m schedule.Message) {
-	g.waitingByTenant[m.Tenant]++
-	g.joinedParts = g.joinedParts || len(g.phase.tenants) > 0 || g.phase.classes[m.Class].ageEnd != nil
-}
-
 func (g *gauges) started(age time.Duration) {
 	g.phase.started++
 	g.phase.ageStart.Record(age)
 }
 
 func (g *gauges) handled(took time.Duration, events, room int) {
-	if events == room {
-		g.window.fullness++
-	} else {
-		g.window.fullness--
-	}
-	g.window.handled += int64(events)
+	g.work.Handled(events, room)
 	g.phase.handler.Record(took)
 }
 
@@ -156,24 +150,24 @@ func (g *gauges) stoodStill(d time.Duration) { g.phase.standstill = max(g.phase.
 
 // levels is called when an instant's moves are over, so that an event which is
 // served at once never counts as queued.
-func (g *gauges) levels(at time.Duration, queue int64, busy int, box *mailbox) {
+func (g *gauges) levels(at time.Duration, queue int64, busy int) {
 	g.queue.Set(at, queue)
 	g.busy.Set(at, int64(busy))
 	g.phase.queueMax = max(g.phase.queueMax, queue)
 	if g.settled.on {
 		g.settled.queueMax = max(g.settled.queueMax, queue)
 	}
-	if !g.joinedParts {
+	if g.census == nil || !g.census.Grew {
 		return
 	}
-	g.joinedParts = false
+	g.census.Grew = false
 	for i := range g.phase.classes {
 		if p := &g.phase.classes[i]; p.ageEnd != nil {
-			p.queueMax = max(p.queueMax, int64(box.ClassLen(i)))
+			p.queueMax = max(p.queueMax, g.census.Classes[i])
 		}
 	}
 	for i := range g.phase.tenants {
-		g.phase.tenants[i].queueMax = max(g.phase.tenants[i].queueMax, g.waitingByTenant[i])
+		g.phase.tenants[i].queueMax = max(g.phase.tenants[i].queueMax, g.census.Tenants[i])
 	}
 }
 

@@ -1,8 +1,6 @@
-package station
+package subscription
 
 import (
-	"time"
-
 	"github.com/pressurelab/pressurelab/lab/bus"
 	"github.com/pressurelab/pressurelab/lab/internal/model/ledger"
 	"github.com/pressurelab/pressurelab/lab/internal/model/schedule"
@@ -15,7 +13,8 @@ var declarable = map[bus.Outcome]ledger.Outcome{
 
 // Deliver is Arrive for an event from an outside bus, which is believed in nothing
 // but its ID: the rest is compared with what was published.
-func (s *Station) Deliver(now time.Duration, e bus.Event, envelopes *schedule.Envelopes) (blocked bool) {
+func (s *Subscription) Deliver(e bus.Event, envelopes *schedule.Envelopes, sender Sender) (blocked bool) {
+	now := s.line.Now
 	m, standing := s.ledger.Lookup(now, e.ID)
 	known := standing == ledger.Open
 	if standing == ledger.Forgotten {
@@ -30,25 +29,25 @@ func (s *Station) Deliver(now time.Duration, e bus.Event, envelopes *schedule.En
 	case standing == ledger.Open && !envelopes.Intact(e, m):
 		s.ledger.Violate(now, m, report.Corrupted)
 	}
-	return s.Arrive(now, m)
+	return s.Arrive(m, sender)
 }
 
 // Declare takes a bus's word for what it did not deliver.
-func (s *Station) Declare(now time.Duration, loss bus.Loss) {
-	s.Advance(now)
+func (s *Subscription) Declare(loss bus.Loss) {
+	now := s.line.Now
 	s.history.lastMoved = now
 	outcome, ok := declarable[loss.Outcome]
 	if !ok {
 		outcome = ledger.Dropped
 	}
-	cause := Cause(loss.Cause)
+	cause := ledger.Cause(loss.Cause)
 	if cause == "" {
 		cause = "declared by the bus"
 	}
 	for _, id := range loss.IDs {
 		switch m, standing := s.ledger.Lookup(now, id); {
 		case standing == ledger.Unknown:
-			s.Note(now, "the bus declared the loss of an ID that was never published")
+			s.Note("the bus declared the loss of an ID that was never published")
 		case standing == ledger.Forgotten || !s.classes[m.Class].byPublisher:
 			s.ledger.Declare(now, m, outcome, cause)
 		}
@@ -60,13 +59,10 @@ func (s *Station) Declare(now time.Duration, loss bus.Loss) {
 
 // Refuse notes that Publish failed for an event. It may come all the same, so it is
 // rejected only when the books close, but from now on nobody waits for it.
-func (s *Station) Refuse(now time.Duration, m schedule.Message) {
-	s.Advance(now)
-	s.ledger.Refuse(m)
-}
+func (s *Subscription) Refuse(m schedule.Message) { s.ledger.Refuse(m) }
 
 // Foreign counts a message that is no event of this run.
-func (s *Station) Foreign() { s.gauges.phase.foreign++ }
+func (s *Subscription) Foreign() { s.gauges.phase.foreign++ }
 
 // Note records a remark of the bus or the store.
-func (s *Station) Note(now time.Duration, what string) { s.incident(now, 0, Cause(what)) }
+func (s *Subscription) Note(what string) { s.incident(s.line.Now, 0, ledger.Cause(what)) }

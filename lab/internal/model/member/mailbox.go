@@ -1,0 +1,144 @@
+package member
+
+import (
+	"github.com/pressurelab/pressurelab/lab/internal/model/ledger"
+	"github.com/pressurelab/pressurelab/lab/internal/model/schedule"
+	"github.com/pressurelab/pressurelab/lab/internal/rules/queue"
+	"github.com/pressurelab/pressurelab/lab/scenario"
+)
+
+// The lab's mailbox is the core of the public one, keyed by lane.
+type (
+	mailbox = queue.Queue[uint32, label]
+	item    = queue.Item[uint32, label]
+	ticket  = queue.Ticket[uint32, label]
+)
+
+// label is the part of a lease for which an item has no field.
+type label struct {
+	id   uint32
+	kind Kind
+}
+
+// sweepStep is how much of a backlog is put under new policies at a time.
+const sweepStep = 4096
+
+// class is what a member does differently for one class.
+type class struct {
+	size        int32
+	durable     bool
+	byPublisher bool
+	exposed     bool // commands meant for the store, which normal mode keeps only in memory
+}
+
+var (
+	kinds = map[scenario.Kind]queue.Kind{
+		scenario.State: queue.State, scenario.Hint: queue.Hint, scenario.Command: queue.Command,
+	}
+	uses = map[scenario.Use]queue.Use{
+		scenario.Sample: queue.Sample, scenario.Coalesce: queue.Coalesce,
+		scenario.Reject: queue.Reject, scenario.Durable: queue.Durable,
+	}
+	orders = map[scenario.Order]queue.Order{scenario.Busiest: queue.Busiest}
+
+	sheddings = [...]Ending{
+		queue.Replaced:        {Outcome: ledger.Replaced},
+		queue.Sampled:         {Outcome: ledger.Sampled},
+		queue.Stale:           {Outcome: ledger.Stale},
+		queue.RefusedByPolicy: {Outcome: ledger.Rejected, Cause: "refused by its policy"},
+		queue.OverBudget:      {Outcome: ledger.Rejected, Cause: "over its tenant's budget"},
+		queue.StoreRefused:    {Outcome: ledger.Rejected, Cause: "refused by the store"},
+	}
+)
+
+func always(p scenario.Policy) bool { return p.Always || p.Admit == scenario.ByPublisher }
+
+func (m *Member) classify() {
+	for _, c := range m.Plan.Classes {
+		p := m.declared.Policy[c.Name]
+		m.classes = append(m.classes, class{
+			size:    int32(m.Plan.Scenario.PayloadOf(c.Class)),
+			durable: p.Use == scenario.Durable, byPublisher: p.Admit == scenario.ByPublisher,
+			exposed: c.Kind == scenario.Command && p.Use == scenario.Durable && m.declared.Controller != nil && !always(p),
+		})
+	}
+}
+
+// openMailbox gives the member an empty mailbox in normal mode.
+func (m *Member) openMailbox() (err error) {
+	cfg := queue.Config[uint32, label]{
+		Switched:   m.declared.Controller != nil,
+		Concurrent: m.MaxWorkers() > 1 || m.declared.Batch != nil || m.declared.Retry != nil,
+		Hash:       func(lane uint32) uint32 { return lane }, // lanes are consecutive
+		Shed:       func(it *item, why queue.Reason) { m.discard(it, sheddings[why]) },
+	}
+	for _, c := range m.Plan.Classes {
+		p := m.declared.Policy[c.Name]
+		cfg.Classes = append(cfg.Classes, queue.Class{Name: c.Name, Kind: kinds[c.Kind], Policy: queue.Policy{
+			Use: uses[p.Use], Always: always(p), Limit: p.Limit,
+			Order: orders[p.Order], MaxWait: p.MaxWait, KeepOneIn: p.KeepOneIn, TTL: p.TTL,
+		}})
+	}
+	if len(m.declared.Budgets) > 0 {
+		for _, tenant := range m.Plan.Scenario.Tenants {
+			cfg.Budgets = append(cfg.Budgets, m.declared.Budgets[tenant.Name])
+		}
+	}
+	m.queue, err = queue.New(cfg)
+	return err
+}
+
+// Offer gives the member a lease. It goes no further than the mailbox until Work is called.
+func (m *Member) Offer(l Lease) {
+	if m.store.reloading {
+		m.store.early = append(m.store.early, l)
+		return
+	}
+	m.Census.Join(l.Scope)
+	m.pack(m.queue.Draft(), l)
+	m.queue.Offer(m.Line.At)
+}
+
+// DropOldest loses the earliest event in the mailbox, if there is one that may be lost.
+func (m *Member) DropOldest(cause string) bool {
+	oldest, ok := m.queue.DropOldest()
+	if ok {
+		m.discard(&oldest, Ending{Outcome: ledger.Dropped, Cause: cause})
+	}
+	return ok
+}
+
+func (m *Member) discard(it *item, ending Ending) {
+	m.shed = m.leaseOf(it)
+	m.Census.Leave(m.shed.Scope)
+	m.settle(&m.shed, ending)
+}
+
+// Switch changes the mailbox's mode. Sweep must then be called until it has finished.
+func (m *Member) Switch(controlled bool) { m.queue.Switch(controlled) }
+
+// Sweep applies the policies to some of the backlog, and reports whether that was all.
+func (m *Member) Sweep() bool { return m.queue.Sweep(m.Line.At, sweepStep) }
+
+// Queued returns how many events are in the mailbox.
+func (m *Member) Queued() int { return m.queue.Len() }
+
+// Bytes returns the mailbox's memory.
+func (m *Member) Bytes() int64 { return m.queue.Bytes() }
+
+// InMemoryOnly reports whether an event was meant for the store and is not in it.
+func (m *Member) InMemoryOnly(event schedule.Message) bool {
+	return m.classes[event.Class].exposed && !m.store.has(event)
+}
+
+func (m *Member) pack(it *item, l Lease) {
+	it.Value, it.Key, it.Seq, it.Due = label{l.ID, l.Kind}, l.Lane, uint64(l.Seq), l.Due
+	it.Size, it.Class, it.Tenant = m.classes[l.Class].size, uint16(l.Class), uint16(l.Tenant)
+}
+
+func (m *Member) leaseOf(it *item) Lease {
+	return Lease{Kind: it.Value.kind, Message: schedule.Message{
+		ID: it.Value.id, Seq: uint32(it.Seq), Due: it.Due,
+		Scope: schedule.Scope{Lane: it.Key, Class: uint8(it.Class), Tenant: uint8(it.Tenant)},
+	}}
+}

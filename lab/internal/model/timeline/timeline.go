@@ -1,0 +1,151 @@
+// Package timeline orders what the model's parts will do later. It reads no clock:
+// a driver hands it the time.
+//
+// A timeline keeps two times. Work is paced by the instant for which each step was
+// scheduled, so that a late timer costs no capacity. Ages are measured at the instant
+// that the driver says it is, so that the same lateness is not hidden.
+package timeline
+
+import (
+	"math"
+	"time"
+)
+
+// Never is later than any instant of a run.
+const Never = time.Duration(math.MaxInt64)
+
+// Rank orders the timers of one instant. All of them ring before a driver brings an
+// event of that instant, and those of one rank ring in the order in which they were set.
+type Rank uint8
+
+const (
+	Boundary Rank = iota // so that what happens at a window's end belongs to the next
+	FaultEnd
+	Fault
+	Completion // before a timeout, so that finishing at the deadline is in time
+	Commit
+	Timeout
+)
+
+// Timer is something to do later. Its owner embeds it and sets it again and again,
+// so that waiting allocates nothing.
+type Timer struct {
+	Rank Rank
+	Ring func()
+
+	at       time.Duration
+	position int // in the heap, from 1; zero when it is not set
+}
+
+// Armed reports whether the timer is set.
+func (t *Timer) Armed() bool { return t.position > 0 }
+
+// At returns when an armed timer will ring.
+func (t *Timer) At() time.Duration { return t.at }
+
+// Timeline is the timers of parts that can affect one another. The zero value is at
+// the start of a run.
+type Timeline struct {
+	At  time.Duration // the instant for which the present step was scheduled
+	Now time.Duration // when the driver got round to it
+
+	heap    []entry
+	sets    uint64
+	stopped bool
+}
+
+type entry struct {
+	at    time.Duration
+	order uint64 // the rank, and then the count of sets
+	timer *Timer
+}
+
+func (a entry) before(b entry) bool { return a.at < b.at || a.at == b.at && a.order < b.order }
+
+// Set arms a timer, or moves it.
+func (l *Timeline) Set(t *Timer, at time.Duration) {
+	if !t.Armed() {
+		l.heap = append(l.heap, entry{})
+		t.position = len(l.heap)
+	}
+	l.sets++
+	t.at = at
+	l.place(t.position-1, entry{at, uint64(t.Rank)<<56 | l.sets, t})
+}
+
+// Schedule does something once.
+func (l *Timeline) Schedule(at time.Duration, rank Rank, ring func()) {
+	l.Set(&Timer{Rank: rank, Ring: ring}, at)
+}
+
+// Cancel disarms a timer, if it is set.
+func (l *Timeline) Cancel(t *Timer) {
+	if !t.Armed() {
+		return
+	}
+	hole, last := t.position-1, len(l.heap)-1
+	filler := l.heap[last]
+	if l.heap, t.position = l.heap[:last], 0; hole < last {
+		l.place(hole, filler)
+	}
+}
+
+// place puts an entry into the heap, starting from a hole.
+func (l *Timeline) place(hole int, e entry) {
+	move := func(from int) {
+		l.heap[hole] = l.heap[from]
+		l.heap[hole].timer.position, hole = hole+1, from
+	}
+	for hole > 0 && e.before(l.heap[(hole-1)/2]) {
+		move((hole - 1) / 2)
+	}
+	for child := 2*hole + 1; child < len(l.heap); child = 2*hole + 1 {
+		if child+1 < len(l.heap) && l.heap[child+1].before(l.heap[child]) {
+			child++
+		}
+		if !l.heap[child].before(e) {
+			break
+		}
+		move(child)
+	}
+	l.heap[hole], e.timer.position = e, hole+1
+}
+
+// Next returns when the first timer will ring.
+func (l *Timeline) Next() time.Duration {
+	if len(l.heap) == 0 || l.stopped {
+		return Never
+	}
+	return l.heap[0].at
+}
+
+// Advance rings every timer up to and including now, all of them as late as that.
+func (l *Timeline) Advance(now time.Duration) {
+	l.Now = now
+	for l.Next() <= now {
+		l.ringFirst()
+	}
+	l.At = now
+}
+
+// CatchUp is Advance for a simulated clock, on which nothing is late.
+func (l *Timeline) CatchUp(now time.Duration) {
+	for next := l.Next(); next <= now; next = l.Next() {
+		l.Now = next
+		l.ringFirst()
+	}
+	l.At, l.Now = now, now
+}
+
+func (l *Timeline) ringFirst() {
+	first := l.heap[0].timer
+	l.Cancel(first)
+	l.At = first.at
+	first.Ring()
+}
+
+// Stop silences the timers for good.
+func (l *Timeline) Stop() { l.stopped = true }
+
+// Stopped reports whether the run is over.
+func (l *Timeline) Stopped() bool { return l.stopped }
