@@ -4,8 +4,10 @@
 // Phases, subscribers, classes and tenants are matched by name; what only one
 // report has shows as a difference of scenario. The new report has regressed if
 // a check fails that did not before, or if a figure got worse by more than its
-// [Tolerance]. Two runs are two samples, so the default tolerances are wide; to
-// see a small change, repeat the runs and give them to benchstat.
+// [Tolerance]. Dropping a check or loosening its limit hides neither.
+//
+// Two runs are two samples, so the default tolerances are wide; to see a small
+// change, repeat the runs and give them to benchstat.
 package compare
 
 import (
@@ -24,17 +26,10 @@ type Comparison struct {
 	Machine  []Difference // the clock and the environment
 	Checks   []CheckChange
 	Moves    []Move // of the whole run, then of each phase
-}
 
-// CheckChange is a check whose verdict changed. Where a report does not have the
-// check, that side is zero.
-type CheckChange struct {
-	Name     string
-	Old, New report.Check
+	// Unmatched is set when no subscriber is in both, so that none was compared.
+	Unmatched bool
 }
-
-// NewlyFails reports whether the check fails now and did not before.
-func (c CheckChange) NewlyFails() bool { return c.New.Verdict == report.Fail }
 
 // Move is a figure that changed.
 type Move struct {
@@ -59,19 +54,28 @@ func (m Move) worse() float64 {
 
 // Reports compares two judged reports. Nil tolerances are the defaults.
 func Reports(before, after *report.Report, tolerances Tolerances) *Comparison {
-	c := &comparer{tolerances: tolerances, members: after.Scenario.Members(), Comparison: Comparison{
+	c := &comparer{tolerances: tolerances, members: after.Scenario.Members(), commands: map[string]bool{}, Comparison: Comparison{
 		OldVerdict: before.Verdict,
 		NewVerdict: after.Verdict,
 		Scenario:   differences(before.Scenario, after.Scenario),
 		Machine:    differences(machineOf(before), machineOf(after)),
-		Checks:     checkChanges(before, after),
 	}}
-	var previous pair[report.Phase]
-	c.phase("", pair[report.Phase]{before.Total, after.Total}, previous)
+	c.Checks = checkChanges(before, after, c.Scenario)
+	c.Unmatched = len(c.members) > 0 && !slices.ContainsFunc(c.members, func(m scenario.Member) bool {
+		_, both := before.Total.Subscribers[m.Name]
+		return both
+	})
+	for _, class := range after.Scenario.Classes {
+		c.commands[class.Name] = class.Kind == scenario.Command
+	}
+
+	var previous pair[span]
+	c.span("", pair[span]{span{before.Total, before.Phases}, span{after.Total, after.Phases}}, previous)
 	for _, phase := range after.Phases {
 		if old, ok := before.Phase(phase.Name); ok {
-			c.phase(phase.Name, pair[report.Phase]{old, phase}, previous)
-			previous = pair[report.Phase]{old, phase}
+			both := pair[span]{span{old, []report.Phase{old}}, span{phase, []report.Phase{phase}}}
+			c.span(phase.Name, both, previous)
+			previous = both
 		}
 	}
 	c.recoveries(before.Recoveries, after.Recoveries)
@@ -84,29 +88,16 @@ func (c *Comparison) Regressed() bool {
 }
 
 // Verdict is Fail if the new report has regressed. Otherwise it is Inconclusive if
-// a check can no longer be decided, as when the new run was cut short, and else Pass.
+// a check can no longer be decided, as when the new run was cut short or no longer
+// has it, or if there was nothing to compare. Else it is Pass.
 func (c *Comparison) Verdict() report.Verdict {
 	switch {
 	case c.Regressed():
 		return report.Fail
-	case slices.ContainsFunc(c.Checks, func(c CheckChange) bool { return c.New.Verdict == report.Inconclusive }):
+	case c.Unmatched || slices.ContainsFunc(c.Checks, func(c CheckChange) bool { return c.Verdict() == report.Inconclusive }):
 		return report.Inconclusive
 	}
 	return report.Pass
-}
-
-func checkChanges(before, after *report.Report) (changes []CheckChange) {
-	for _, check := range after.Checks {
-		if old, _ := before.Check(check.Name); old.Verdict != check.Verdict {
-			changes = append(changes, CheckChange{check.Name, old, check})
-		}
-	}
-	for _, old := range before.Checks {
-		if _, kept := after.Check(old.Name); !kept {
-			changes = append(changes, CheckChange{Name: old.Name, Old: old})
-		}
-	}
-	return changes
 }
 
 type pair[T any] struct{ old, new T }
@@ -115,18 +106,64 @@ type comparer struct {
 	Comparison
 	tolerances Tolerances
 	members    []scenario.Member
+	commands   map[string]bool // by class
+}
+
+// A span is a phase, or the whole run.
+type span struct {
+	report.Phase
+	loaded []report.Phase // its parts but for the final drain
+}
+
+// throughput leaves out the final drain, which lasts as long as the slowest
+// subscriber needs and so says nothing of the others.
+func (s span) throughput(subscriber string) float64 {
+	var completed int64
+	var length report.Millis
+	for _, p := range s.loaded {
+		completed, length = completed+p.Subscribers[subscriber].Completed, length+p.End-p.Start
+	}
+	return report.Phase{End: length}.Rate(completed)
+}
+
+// owed is how much of what was published was meant for a subscriber.
+func owed(stats report.Stats) (events int64) {
+	for _, class := range stats.Classes {
+		events += class.Published
+	}
+	return events
+}
+
+func worstLag(stats report.Stats) (lag int64) {
+	for _, partition := range stats.Partitions {
+		lag = max(lag, partition.LagMax)
+	}
+	return lag
 }
 
 // note records a figure at a place if it moved. Only a judged one can regress.
 func note[N ~int64 | ~float64](c *comparer, at Move, figure Figure, old, new N, judged bool) {
 	if old != new {
 		at.Figure, at.Old, at.New = figure, float64(old), float64(new)
-		at.Regressed = judged && !c.tolerances.of(figure).allows(at.Old, at.worse())
+		at.Regressed = judged && !c.tolerance(at).allows(at.Old, at.worse())
 		c.Moves = append(c.Moves, at)
 	}
 }
 
-func (c *comparer) phase(name string, p, previous pair[report.Phase]) {
+// tolerance makes no allowance for noise where commands were never lost before.
+func (c *comparer) tolerance(m Move) Tolerance {
+	if chosen, ok := c.tolerances[m.Figure]; ok {
+		return chosen
+	}
+	if c.commands[m.Part] && m.Old == 0 && slices.Contains(losses, report.Outcome(m.Figure)) {
+		return Tolerance{}
+	}
+	return figures[m.Figure].tolerance
+}
+
+var losses = []report.Outcome{report.Failed, report.Dropped, report.Unaccounted}
+
+func (c *comparer) span(name string, p, previous pair[span]) {
 	note(c, Move{Phase: name}, PublisherLag, p.old.PublisherLag.P99, p.new.PublisherLag.P99, true)
 	for _, m := range c.members {
 		old, inOld := p.old.Subscribers[m.Name]
@@ -136,12 +173,15 @@ func (c *comparer) phase(name string, p, previous pair[report.Phase]) {
 		}
 		at := Move{Phase: name, Subscriber: m.Name, group: m.Group}
 		// Completing less is no regression for one that had less to do and kept up.
-		lessToDo := previous.new.Subscribers[m.Name].QueueEnd+p.new.Published < previous.old.Subscribers[m.Name].QueueEnd+p.old.Published
+		lessToDo := previous.new.Subscribers[m.Name].QueueEnd+owed(now) < previous.old.Subscribers[m.Name].QueueEnd+owed(old)
 		relieved := lessToDo && now.QueueEnd <= old.QueueEnd
-		note(c, at, Throughput, p.old.Rate(old.Completed), p.new.Rate(now.Completed), !relieved)
+		note(c, at, Throughput, p.old.throughput(m.Name), p.new.throughput(m.Name), !relieved)
 		c.ages(at, &old.AgeEnd, &now.AgeEnd)
 		note(c, at, Staleness, old.StalenessMax, now.StalenessMax, true)
 		note(c, at, QueueMax, old.QueueMax, now.QueueMax, true)
+		if len(old.Partitions) > 0 && len(now.Partitions) > 0 {
+			note(c, at, PartitionLag, worstLag(old), worstLag(now), true)
+		}
 		if old.Settled != nil && now.Settled != nil {
 			at := at
 			at.Settled = true

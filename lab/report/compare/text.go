@@ -27,18 +27,37 @@ var lastLines = map[report.Verdict]string{report.Pass: "NO REGRESSION", report.F
 func (c *Comparison) WriteText(w io.Writer) error {
 	out := bufio.NewWriter(w)
 	fmt.Fprintf(out, "old=%s new=%s\n", layout.Name(string(c.OldVerdict)), layout.Name(string(c.NewVerdict)))
-	printDifferences(out, "The scenarios differ", c.Scenario)
-	printDifferences(out, "The machines differ", c.Machine)
+	for _, table := range c.tables() {
+		table.Print(out)
+	}
+	if c.Unmatched {
+		fmt.Fprintf(out, "\n%s\n", unmatched)
+	}
+	fmt.Fprintf(out, "\n%s\n", lastLines[c.Verdict()])
+	return out.Flush()
+}
 
+// WriteMarkdown writes what [Comparison.WriteText] does, with the verdict as a heading.
+func (c *Comparison) WriteMarkdown(w io.Writer) error {
+	out := bufio.NewWriter(w)
+	fmt.Fprintf(out, "## %s\n\nThe old run's verdict is %s, and the new run's is %s.\n",
+		lastLines[c.Verdict()], layout.Markdown(string(c.OldVerdict)), layout.Markdown(string(c.NewVerdict)))
+	if c.Unmatched {
+		fmt.Fprintln(out, unmatched)
+	}
+	for _, table := range c.tables() {
+		table.PrintMarkdown(out)
+	}
+	return out.Flush()
+}
+
+const unmatched = "No subscriber is in both reports, so none could be compared."
+
+func (c *Comparison) tables() []layout.Table {
 	checks := layout.Table{Title: "Checks that changed", Header: []string{"check", "old", "new", ""}}
 	for _, change := range c.Checks {
-		detail := ""
-		if change.New.Verdict != report.Pass {
-			detail = layout.Text(change.New.Detail)
-		}
-		checks.Row(layout.Name(change.Name), outcome(change.Old), outcome(change.New), detail)
+		checks.Row(layout.Name(change.Name), outcome(change.Old), outcome(change.New), change.Reason())
 	}
-	checks.Print(out)
 
 	header := []string{"phase", "who", "figure", ">old", ">new", ">change"}
 	regressions := layout.Table{Title: "Worse by more than the tolerance", Header: header, MaxRows: maxRows}
@@ -50,19 +69,15 @@ func (c *Comparison) WriteText(w io.Writer) error {
 			others.Row(m.cells()...)
 		}
 	}
-	regressions.Print(out)
-	others.Print(out)
-
-	fmt.Fprintf(out, "\n%s\n", lastLines[c.Verdict()])
-	return out.Flush()
+	return []layout.Table{tableOf("The scenarios differ", c.Scenario), tableOf("The machines differ", c.Machine), checks, regressions, others}
 }
 
-func printDifferences(w io.Writer, title string, differences []Difference) {
+func tableOf(title string, differences []Difference) layout.Table {
 	t := layout.Table{Title: title, Header: []string{"setting", "old", "new"}, MaxRows: maxRows}
 	for _, d := range differences {
 		t.Row(layout.Name(d.Path), cmp.Or(layout.Text(d.Old), "-"), cmp.Or(layout.Text(d.New), "-"))
 	}
-	t.Print(w)
+	return t
 }
 
 func outcome(c report.Check) string {
@@ -85,6 +100,12 @@ func worstOfCopies(moves []Move) (kept []Move) {
 		}
 	}
 	return kept
+}
+
+// Describe names the figure and its place, and says how it moved.
+func (m Move) Describe() (what, how string) {
+	c := m.cells()
+	return fmt.Sprintf("%s of %s in %s", c[2], c[1], c[0]), fmt.Sprintf("from %s to %s", c[3], c[4])
 }
 
 func (m Move) cells() []string {

@@ -23,6 +23,7 @@ const (
 	AgeMax       Figure = "age_max"
 	Staleness    Figure = "staleness"
 	QueueMax     Figure = "queue_max"
+	PartitionLag Figure = "partition_lag" // of the partition that lags most
 	PublisherLag Figure = "publisher_lag"
 	Recovery     Figure = "recovery"
 	Duplicates   Figure = "duplicates"
@@ -51,6 +52,7 @@ var figures = map[Figure]struct {
 	AgeMax:       {"ms", Tolerance{Off: true}},
 	Staleness:    {"ms", Tolerance{Share: 0.2, Amount: 250}},
 	QueueMax:     {"events", Tolerance{Share: 0.2, Amount: 500}},
+	PartitionLag: {"events", Tolerance{Share: 0.2, Amount: 500}},
 	PublisherLag: {"ms", Tolerance{Share: 0.2, Amount: 50}},
 	Recovery:     {"ms", Tolerance{Share: 0.2, Amount: 2000}},
 	Duplicates:   {"events", Tolerance{Share: 0.1, Amount: 10}},
@@ -67,13 +69,6 @@ var figures = map[Figure]struct {
 }
 
 func (f Figure) unit() string { return figures[f].unit }
-
-func (t Tolerances) of(f Figure) Tolerance {
-	if tolerance, ok := t[f]; ok {
-		return tolerance
-	}
-	return figures[f].tolerance
-}
 
 // allows forgives the last bits of a product, so that exactly 10% is within 10%.
 func (t Tolerance) allows(old, worse float64) bool {

@@ -1,0 +1,84 @@
+package compare_test
+
+import (
+	"encoding/json"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/pressurelab/pressurelab/lab"
+	"github.com/pressurelab/pressurelab/lab/labtest"
+	"github.com/pressurelab/pressurelab/lab/report"
+	"github.com/pressurelab/pressurelab/lab/report/compare"
+)
+
+const shop = `
+classes: [{name: order, kind: command}]
+subscribers: [{name: billing, service: 1ms}, {name: archive, role: slow, service: 1ms}]
+phases: [{name: load, duration: 10s, rate: 100}]
+expect: {billing: {failed: 0, completed: 100%, age_max: 10ms}}
+drain: 10m`
+
+func simulated(t *testing.T, yaml string, settings ...string) *report.Report {
+	t.Helper()
+	r, err := lab.Simulate(t.Context(), labtest.Parse(t, yaml, settings...))
+	require.NoError(t, err)
+	return r
+}
+
+func shopWith(t *testing.T, settings ...string) *compare.Comparison {
+	t.Helper()
+	return compare.Reports(simulated(t, shop), simulated(t, shop, settings...), nil)
+}
+
+func TestDroppingAnExpectationHidesNeitherItNorAFewFailedCommands(t *testing.T) {
+	c := shopWith(t, "expect=null", "billing.fail=0.5%")
+
+	require.Equal(t, report.Pass, c.NewVerdict)
+	assert.Equal(t, report.Fail, c.Verdict())
+	assert.Regexp(t, `expect:billing:failed +pass \(0 events\) +- +missing`, text(t, c))
+	assert.Regexp(t, `(?s)Worse by more than the tolerance.*billing/order +failed +0 +[1-9] `, text(t, c))
+}
+
+func TestACheckThatWentMissingIsNeverNoRegression(t *testing.T) {
+	for _, setting := range []string{"expect.billing.age_max=null", "report=brief", "billing.role=slow"} {
+		assert.Equal(t, report.Inconclusive, shopWith(t, setting).Verdict(), setting)
+	}
+	renamed := strings.NewReplacer("billing", "a", "archive", "b", "expect: {billing", "# ").Replace(shop)
+	c := compare.Reports(simulated(t, shop, "expect=null"), simulated(t, renamed), nil)
+	assert.Equal(t, report.Inconclusive, c.Verdict())
+	assert.Contains(t, text(t, c), "No subscriber is in both")
+}
+
+func TestALooserLimitHidesNoMissOfTheOldOne(t *testing.T) {
+	c := shopWith(t, "billing.faults=[{at: 1s, stall: 20ms}]", "expect.billing.age_max=1s")
+	assert.Equal(t, report.Fail, c.Verdict())
+	assert.Contains(t, text(t, c), "passes only because its limit went from 10 ms to 1,000 ms")
+
+	assert.Equal(t, report.Pass, shopWith(t, "expect.billing.age_max=1s").Verdict(), "the old limit is still met")
+	assert.Equal(t, report.Pass, shopWith(t, "expect.billing.age_max=1s", "load.rate=50").Verdict(), "100% of a smaller load")
+}
+
+func TestAnotherSubscribersLongerDrainChangesNothingForThisOne(t *testing.T) {
+	c := shopWith(t, "archive.service=25ms")
+
+	require.True(t, c.Regressed())
+	for _, move := range c.Moves {
+		assert.Equal(t, "archive", move.Subscriber, move)
+	}
+}
+
+func TestJSONSaysWhatTheTextDoes(t *testing.T) {
+	var b strings.Builder
+	require.NoError(t, shopWith(t, "expect.billing.age_max=null", "archive.service=2ms").WriteJSON(&b))
+	var saved map[string]json.RawMessage
+	require.NoError(t, json.Unmarshal([]byte(b.String()), &saved))
+
+	assert.JSONEq(t, `"inconclusive"`, string(saved["verdict"]))
+	assert.JSONEq(t, `[]`, string(saved["machine"]))
+	assert.JSONEq(t, `[{"path": "expect.billing.age_max", "old": "10ms", "new": ""}, {"path": "subscribers.archive.service", "old": "1ms", "new": "2ms"}]`, string(saved["scenario"]))
+	assert.Regexp(t, `"name": "expect:billing:age_max",\s+"verdict": "inconclusive",\s+"missing": true`, string(saved["checks"]))
+	assert.Regexp(t, `"subscriber": "archive",\s+"figure": "age_max",\s+"unit": "ms",\s+"old": 1,\s+"new": 2,\s+"regressed": false`, string(saved["moves"]))
+}

@@ -1,0 +1,77 @@
+package summary
+
+import (
+	"encoding/xml"
+	"fmt"
+	"io"
+
+	"github.com/pressurelab/pressurelab/lab/report"
+	"github.com/pressurelab/pressurelab/lab/report/internal/layout"
+)
+
+type (
+	testSuites struct {
+		XMLName xml.Name `xml:"testsuites"`
+		Name    string   `xml:"name,attr"`
+		counts
+		Suites []testSuite `xml:"testsuite"`
+	}
+	testSuite struct {
+		Name string `xml:"name,attr"`
+		counts
+		Time   string     `xml:"time,attr"`
+		Cases  []testCase `xml:"testcase"`
+		Output string     `xml:"system-out"`
+	}
+	counts struct {
+		Tests    int `xml:"tests,attr"`
+		Failures int `xml:"failures,attr"`
+		Errors   int `xml:"errors,attr"`
+	}
+	testCase struct {
+		Name    string   `xml:"name,attr"`
+		Class   string   `xml:"classname,attr"`
+		Failure *problem `xml:"failure"`
+		Error   *problem `xml:"error"`
+	}
+	problem struct {
+		Type    report.Verdict `xml:"type,attr"`
+		Message string         `xml:"message,attr"`
+		Detail  string         `xml:",chardata"`
+	}
+)
+
+// WriteJUnit writes a test suite for each section. What is inconclusive is an error
+// and not a skipped test, which would show as a success.
+func WriteJUnit(w io.Writer, sections ...Section) error {
+	all := testSuites{Name: "pressure"}
+	for _, s := range sections {
+		suite := s.suite()
+		all.Suites = append(all.Suites, suite)
+		all.counts = counts{all.Tests + suite.Tests, all.Failures + suite.Failures, all.Errors + suite.Errors}
+	}
+	text, err := xml.MarshalIndent(all, "", "  ")
+	if err == nil {
+		_, err = fmt.Fprintf(w, "%s%s\n", xml.Header, text)
+	}
+	return err
+}
+
+func (s Section) suite() testSuite {
+	suite := testSuite{Name: layout.Text(s.name), Time: fmt.Sprintf("%.3f", s.took.Seconds()), Output: s.text}
+	for _, t := range s.tests {
+		c, found := testCase{Name: layout.Text(t.name), Class: suite.Name}, &problem{t.verdict, t.message, t.detail}
+		switch t.verdict {
+		case report.Pass:
+		case report.Fail:
+			c.Failure = found
+			suite.Failures++
+		default:
+			c.Error = found
+			suite.Errors++
+		}
+		suite.Cases = append(suite.Cases, c)
+		suite.Tests++
+	}
+	return suite
+}

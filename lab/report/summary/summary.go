@@ -1,0 +1,99 @@
+// Package summary writes results in the forms that CI systems show: JUnit XML, and
+// Markdown for a job's summary. Each [Section] is one result, and a file holds any
+// number. Names stay text in both.
+package summary
+
+import (
+	"fmt"
+	"io"
+	"strings"
+	"time"
+
+	"github.com/pressurelab/pressurelab/lab/report"
+	"github.com/pressurelab/pressurelab/lab/report/compare"
+	"github.com/pressurelab/pressurelab/lab/report/internal/layout"
+)
+
+// A Section is a test suite in JUnit, and a heading with its tables in Markdown.
+type Section struct {
+	name     string
+	verdict  report.Verdict
+	took     time.Duration
+	tests    []test
+	text     string          // the result as a terminal shows it
+	markdown func(io.Writer) // the heading and all under it
+}
+
+type test struct {
+	name            string
+	verdict         report.Verdict
+	message, detail string
+}
+
+// notRun is the verdict of what never came to be judged.
+const notRun report.Verdict = "error"
+
+// Run summarises a run, with a test for each check.
+func Run(name string, r *report.Report) Section {
+	s := Section{name: name, verdict: r.Verdict, text: textOf(r.WriteText)}
+	if r.Clock == report.Real {
+		s.took = r.Ending.At.Duration()
+	}
+	for _, c := range r.Checks {
+		message := c.String()
+		if c.Cause != "" {
+			message += "; " + layout.Text(c.Cause)
+		}
+		s.tests = append(s.tests, test{c.Name, c.Verdict, message, c.Explain()})
+	}
+	if len(s.tests) == 0 {
+		s.tests = []test{{name: "verdict", verdict: r.Verdict, message: "no check had anything to judge"}}
+	}
+	s.markdown = func(w io.Writer) { s.printRun(w, r) }
+	return s
+}
+
+// Comparison summarises a comparison, with a test for the whole, one for each check
+// that changed, and one for each figure that regressed.
+func Comparison(name string, c *compare.Comparison) Section {
+	s := Study(name, c.Verdict(), c.WriteText)
+	for _, change := range c.Checks {
+		s.tests = append(s.tests, test{name: change.Name, verdict: change.Verdict(), message: change.Reason()})
+	}
+	for _, move := range c.Moves {
+		if move.Regressed {
+			what, how := move.Describe()
+			s.tests = append(s.tests, test{name: what, verdict: report.Fail, message: how})
+		}
+	}
+	s.markdown = func(w io.Writer) { io.WriteString(w, textOf(c.WriteMarkdown)) }
+	return s
+}
+
+// Study summarises a result that is one verdict and a text, as a search's is.
+func Study(name string, verdict report.Verdict, write func(io.Writer) error) Section {
+	s := Section{name: name, verdict: verdict, text: textOf(write)}
+	lines := strings.Split(strings.TrimSpace(s.text), "\n")
+	s.tests = []test{{"verdict", verdict, lines[len(lines)-1], s.text}}
+	s.markdown = func(w io.Writer) {
+		s.printHeading(w)
+		printVerbatim(w, s.text)
+	}
+	return s
+}
+
+// Error stands for a run that could not start.
+func Error(name string, err error) Section {
+	s := Study(name, notRun, func(w io.Writer) error {
+		_, failed := fmt.Fprintln(w, err)
+		return failed
+	})
+	s.tests[0].message, _, _ = strings.Cut(s.text, "\n")
+	return s
+}
+
+func textOf(write func(io.Writer) error) string {
+	var b strings.Builder
+	_ = write(&b) // a Builder takes anything
+	return b.String()
+}
