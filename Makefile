@@ -14,7 +14,8 @@ sustained: ## The reference profile on the real clock, with its report.
 safety: ## The same, judging safety alone, which a busy machine can do.
 	go test -tags pressure -run Sustained -safety
 
-brokers: ## The slow tests of brokers, stores and workers. They mostly wait, so they wait together.
+# They mostly wait, so they wait together. -short cuts only the number of kills in the crash test.
+brokers: ## The slow tests of brokers, stores and workers.
 	go test -tags pressure -short -timeout 20m -p 4 -parallel 4 ./lab/broker/... ./lab/internal/store/...
 
 pressure: ## Every slow test. The timing ones want a quiet machine.

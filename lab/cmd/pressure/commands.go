@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"path/filepath"
 	"regexp"
@@ -61,10 +62,39 @@ func dispatch(ctx context.Context, args []string, c *console) error {
 	case err != nil:
 		return errors.New(hideCredentials(err.Error() + "\n" + remedy(args)))
 	}
-	if err := refuseStrayCredentials(args); err != nil {
+	if err := errors.Join(refuseStrayCredentials(args), refuseRepeats(command)); err != nil {
 		return err
 	}
 	return command.Run()
+}
+
+// refuseRepeats stops a flag that takes one value from being given two, of which
+// the parser would keep the last.
+func refuseRepeats(command *kong.Context) error {
+	seen := map[*kong.Flag]bool{}
+	for _, step := range command.Path {
+		if flag := step.Flag; flag != nil && !flag.IsCumulative() && !flag.IsBool() {
+			if seen[flag] {
+				return fmt.Errorf("--%s is given twice, and takes one value: leave one out", flag.Name)
+			}
+			seen[flag] = true
+		}
+	}
+	return nil
+}
+
+// noteOverrides says which settings of the form NAME=VALUE a later one replaces.
+// That is no error, since a script may add to settings that it was given.
+func (c *console) noteOverrides(flag string, settings []string, subject func(name, value string) string) {
+	earlier := map[string]string{}
+	for _, setting := range settings {
+		name, value, _ := strings.Cut(setting, "=")
+		key := subject(strings.TrimSpace(name), strings.TrimSpace(value))
+		if replaced, ok := earlier[key]; ok && replaced != setting {
+			fmt.Fprintf(c.stderr, "note: %s %q takes the place of %q\n", flag, setting, replaced)
+		}
+		earlier[key] = setting
+	}
 }
 
 // remedy guesses what was meant by arguments that do not parse.

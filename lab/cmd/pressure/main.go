@@ -9,10 +9,12 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"os"
 	"os/signal"
+	"slices"
 	"syscall"
 	"time"
 
@@ -36,10 +38,26 @@ var statusOf = map[report.Verdict]status{report.Pass: passed, report.Fail: faile
 // sends one to the process and another to its group.
 const sameSignal = 300 * time.Millisecond
 
+// worse puts what could not be judged at all above a failure, and that above a doubt.
+func (s status) worse(other status) status {
+	order := []status{passed, inconclusive, failed, couldNotRun, interrupted}
+	return order[max(slices.Index(order, s), slices.Index(order, other))]
+}
+
 func main() {
+	// A write to a closed pipe now fails, where it would have ended the process.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+
+	ctx := context.Background()
+	if !signal.Ignored(syscall.SIGHUP) { // as under nohup
+		// A terminal that closes may send several, so none counts as a second interrupt.
+		var stop context.CancelFunc
+		ctx, stop = signal.NotifyContext(ctx, syscall.SIGHUP)
+		defer stop()
+	}
 	signals := make(chan os.Signal, 2)
 	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
-	ctx, interrupt := context.WithCancel(context.Background())
+	ctx, interrupt := context.WithCancel(ctx)
 	go func() {
 		<-signals
 		interrupt()
@@ -50,7 +68,18 @@ func main() {
 		<-signals
 		os.Exit(int(interrupted))
 	}()
-	os.Exit(run(ctx, os.Args[1:], os.Stdout, os.Stderr))
+	os.Exit(run(ctx, os.Args[1:], whileRead{os.Stdout}, os.Stderr))
+}
+
+// whileRead lets a reader such as head leave early without changing the exit status.
+type whileRead struct{ io.Writer }
+
+func (w whileRead) Write(p []byte) (int, error) {
+	n, err := w.Writer.Write(p)
+	if errors.Is(err, syscall.EPIPE) {
+		return len(p), nil
+	}
+	return n, err
 }
 
 // A console is where a command writes, and the status that it leaves behind.
@@ -59,13 +88,17 @@ type console struct {
 	status         status
 }
 
+func (c *console) complain(err error) {
+	fmt.Fprintln(c.stderr, "pressure:", err)
+	c.status = couldNotRun
+}
+
 // run is the whole program but for its signals. The end of ctx is an interrupt.
 func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	c := &console{stdout: stdout, stderr: stderr}
 	err := dispatch(ctx, args, c)
 	if err != nil {
-		fmt.Fprintln(stderr, "pressure:", err)
-		c.status = couldNotRun
+		c.complain(err)
 	}
 	if ctx.Err() != nil {
 		c.status = interrupted

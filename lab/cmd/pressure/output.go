@@ -4,95 +4,124 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
+	"path/filepath"
 	"slices"
 
-	"github.com/pressurelab/pressurelab/lab/report"
 	"github.com/pressurelab/pressurelab/lab/report/html"
+	"github.com/pressurelab/pressurelab/lab/report/summary"
 )
 
 // outputFlags say where reports go besides the text on standard output.
 type outputFlags struct {
-	JSON  string `placeholder:"FILE" help:"Save the report as JSON. \"-\" puts it on standard output, in place of the text."`
-	HTML  string `placeholder:"FILE" help:"Draw the report as one page that opens offline."`
-	Bench string `placeholder:"FILE" help:"Write each run in Go's benchmark format, for benchstat."`
+	JSON  string       `placeholder:"FILE" help:"Save the report as JSON. \"-\" puts it on standard output, in place of the text."`
+	HTML  string       `placeholder:"FILE" help:"Draw the report as one page that opens offline."`
+	Bench string       `placeholder:"FILE" help:"Write each run in Go's benchmark format, for benchstat."`
+	ForCI summaryFlags `embed:""`
+}
+
+type summaryFlags struct {
+	JUnit    string `name:"junit" placeholder:"FILE" help:"Write the checks as JUnit XML."`
+	Markdown string `placeholder:"FILE" help:"Write a summary in Markdown, such as a CI job shows."`
 }
 
 const standardOutput = "-"
 
-// findings are what a command has to show.
-type findings struct {
-	verdict report.Verdict
-	text    func(io.Writer) error
-	report  *report.Report   // the one that tells most
-	runs    []*report.Report // those that are samples of one thing
-}
-
-func findingsOf(r *report.Report) findings {
-	return findings{verdict: r.Verdict, text: r.WriteText, report: r, runs: []*report.Report{r}}
-}
-
-func (f findings) json(w io.Writer) error { return f.report.WriteJSON(w) }
-func (f findings) html(w io.Writer) error { return html.Write(w, f.report) }
-
-func (f findings) bench(w io.Writer) (err error) {
-	for _, r := range f.runs {
-		err = errors.Join(err, r.WriteBenchmark(w))
-	}
-	return err
-}
-
+// An output is a format that a flag asks for. It is checked before there is anything
+// to render, and rendered at the end.
 type output struct {
 	flag, path string
-	render     func(findings, io.Writer) error
+	render     func(io.Writer) error
 	file       destination
 }
 
-type outputs []output
+type outputs []*output
 
-// prepare finds what would keep a report from being written, before there is one
-// to lose. inputs are the files that the command reads.
-func (f outputFlags) prepare(inputs ...string) (outputs, error) {
-	var ready outputs
-	for _, o := range []output{
-		{flag: "--json", path: f.JSON, render: findings.json},
-		{flag: "--html", path: f.HTML, render: findings.html},
-		{flag: "--bench", path: f.Bench, render: findings.bench},
-	} {
+func (f summaryFlags) outputs(sections func() []summary.Section) outputs {
+	return outputs{
+		{flag: "--junit", path: f.JUnit, render: func(w io.Writer) error { return summary.WriteJUnit(w, sections()...) }},
+		{flag: "--markdown", path: f.Markdown, render: func(w io.Writer) error { return summary.WriteMarkdown(w, sections()...) }},
+	}
+}
+
+// prepare gives each job its outputs, and the suite those that cover them all.
+func (f outputFlags) prepare(s *suite) error {
+	var inputs []string
+	var all outputs
+	for _, j := range s.jobs {
+		j.outputs = outputs{
+			{flag: "--json", path: f.JSON, render: func(w io.Writer) error { return j.found.json(w) }},
+			{flag: "--html", path: f.HTML, render: func(w io.Writer) error { return html.Write(w, j.found.report) }},
+		}
+		for _, o := range j.outputs {
+			if err := s.nameFile(o, j); err != nil {
+				return err
+			}
+		}
+		inputs, all = append(inputs, j.inputs...), append(all, j.outputs...)
+	}
+	s.outputs = append(outputs{{flag: "--bench", path: f.Bench, render: s.writeBenchmarks}}, f.ForCI.outputs(s.sections)...)
+	all = append(all, s.outputs...)
+	s.quiet = all.onStandardOutput()
+	return all.check(inputs...)
+}
+
+// nameFile puts a format that holds one run into a folder, when there may be several.
+func (s *suite) nameFile(o *output, j *job) error {
+	if o.path == "" || !s.several {
+		return nil
+	}
+	if folder, err := os.Stat(o.path); err == nil && folder.IsDir() {
+		o.path = filepath.Join(o.path, j.stem+"."+o.flag[len("--"):])
+	} else if len(s.jobs) > 1 {
+		return fmt.Errorf("%s %s can hold one run, and there are %d: name a folder that exists, and each gets a file in it", o.flag, o.path, len(s.jobs))
+	}
+	return nil
+}
+
+// check finds what would keep a report from being written, before there is one to
+// lose. inputs are the files that the command reads.
+func (all outputs) check(inputs ...string) error {
+	for n, o := range all {
 		if o.path == "" {
 			continue
 		}
-		if i := slices.IndexFunc(ready, func(other output) bool { return other.path == o.path || other.file.is(o.path) }); i >= 0 {
-			return nil, fmt.Errorf("%s and %s both write to %s: give each its own file", ready[i].flag, o.flag, o.path)
+		if i := slices.IndexFunc(all[:n], func(other *output) bool { return other.path == o.path || other.file.is(o.path) }); i >= 0 {
+			return fmt.Errorf("%s and %s both write to %s: give each its own file", all[i].flag, o.flag, o.path)
 		}
-		if o.path != standardOutput {
-			var err error
-			if o.file, err = reach(o.path); err != nil {
-				return nil, fmt.Errorf("%s %s cannot be written: %w", o.flag, o.path, err)
-			}
-			if slices.ContainsFunc(inputs, o.file.is) {
-				return nil, fmt.Errorf("%s %s would replace the file that is being read: choose another name", o.flag, o.path)
-			}
+		if o.path == standardOutput {
+			continue
 		}
-		ready = append(ready, o)
+		var err error
+		if o.file, err = reach(o.path); err != nil {
+			return fmt.Errorf("%s %s cannot be written: %w", o.flag, o.path, err)
+		}
+		if slices.ContainsFunc(inputs, o.file.is) {
+			return fmt.Errorf("%s %s would replace the file that is being read: choose another name", o.flag, o.path)
+		}
 	}
-	return ready, nil
+	return nil
+}
+
+func (all outputs) onStandardOutput() bool {
+	return slices.ContainsFunc(all, func(o *output) bool { return o.path == standardOutput })
 }
 
 // write tries every output, so that one that fails does not cost the others. Files
-// come first, since a reader that closes standard output ends the process.
-func (all outputs) write(c *console, f findings) (err error) {
-	c.status = statusOf[f.verdict]
-	if f.report == nil {
-		return f.text(c.stderr) // interrupted before any run had ended
-	}
-	show := f.text
+// come first, since a reader of standard output may be slow.
+func (all outputs) write(stdout io.Writer) (err error) {
 	for _, o := range all {
-		render := func(w io.Writer) error { return o.render(f, w) }
-		if o.path == standardOutput {
-			show = render
-		} else if fault := o.file.write(render); fault != nil {
+		if o.path == "" || o.path == standardOutput {
+			continue
+		}
+		if fault := o.file.write(o.render); fault != nil {
 			err = errors.Join(err, fmt.Errorf("%s %s: %w", o.flag, o.path, fault))
 		}
 	}
-	return errors.Join(err, show(c.stdout))
+	for _, o := range all {
+		if o.path == standardOutput {
+			err = errors.Join(err, o.render(stdout))
+		}
+	}
+	return err
 }

@@ -74,6 +74,16 @@ func TestAReportNeverReplacesATrace(t *testing.T) {
 	}
 }
 
+func TestAReportNeverReplacesASeriesOrBodies(t *testing.T) {
+	inFolderWith(t, map[string]string{
+		"in/s.yaml":    "{classes: [{name: hint, body: bodies.txt}], subscribers: [{name: a}], phases: [{name: p, rates: rates.csv}]}",
+		"in/rates.csv": "time_s,rate\n0,200\n1,200\n", "in/bodies.txt": "hello\n",
+	})
+	for _, file := range []string{"in/rates.csv", "in/bodies.txt"} {
+		pressure(t, "--scenario in/s.yaml --clock sim --junit "+file).assertRefused(t, "would replace the file that is being read")
+	}
+}
+
 func TestAFileIsReplacedWholeOrNotAtAll(t *testing.T) {
 	t.Chdir(t.TempDir())
 	require.NoError(t, os.WriteFile("r.json", []byte("earlier"), 0o666))

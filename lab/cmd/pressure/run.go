@@ -22,9 +22,9 @@ type runFlags struct {
 // An inquiry runs a scenario as often as its question takes.
 type inquiry func(context.Context, *rig, lab.Scenario) (findings, error)
 
-// carryOut checks all that can be checked, and only then makes the inquiry.
+// carryOut checks all that can be checked, and only then makes the inquiry of each scenario.
 func (f runFlags) carryOut(ctx context.Context, c *console, inquire inquiry) error {
-	s, err := f.What.load()
+	suite, err := f.What.load(c)
 	if err != nil {
 		return err
 	}
@@ -32,15 +32,10 @@ func (f runFlags) carryOut(ctx context.Context, c *console, inquire inquiry) err
 	if err != nil {
 		return err
 	}
-	outputs, err := f.Where.prepare(f.What.inputs(s)...)
-	if err != nil {
+	if err := f.Where.prepare(suite); err != nil {
 		return err
 	}
-	found, err := inquire(ctx, rig, s)
-	if err != nil {
-		return err
-	}
-	return outputs.write(c, found)
+	return suite.run(ctx, c, func(j *job) (findings, error) { return inquire(ctx, rig, j.scenario) })
 }
 
 type runCommand struct {
@@ -56,6 +51,7 @@ Examples:
 
 	pressure --profile smoke
 	pressure --profile sustained-60s --clock sim --set slow_c.workers=2 --json new.json
+	pressure --scenario scenarios/ --clock sim --junit results.xml --markdown summary.md
 	pressure --profile burst --bus nats --html burst.html
 	pressure --profile smoke --repeat 10 --bench local.txt
 	pressure --profile smoke --set subscriber.count=4 --local-workers 2
@@ -94,7 +90,9 @@ func (cmd runCommand) repeatedly(ctx context.Context, rig *rig, s lab.Scenario) 
 	}
 	firstAmiss := slices.IndexFunc(spread.Runs, func(r *lab.Report) bool { return r.Verdict != report.Pass })
 	whole := slices.DeleteFunc(slices.Clone(spread.Runs), func(r *lab.Report) bool { return r.Ending.Reason == report.Interrupted })
-	return findings{verdict: spread.Verdict, text: spread.WriteText, report: spread.Runs[max(firstAmiss, 0)], runs: whole}, nil
+	found := findingsOfStudy(spread.Verdict, spread.WriteText, spread.Runs[max(firstAmiss, 0)])
+	found.runs = whole
+	return found, nil
 }
 
 func (cmd runCommand) overhead(ctx context.Context, c *console) error {

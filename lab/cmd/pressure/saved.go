@@ -1,11 +1,14 @@
 package main
 
 import (
+	"context"
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/pressurelab/pressurelab/lab/report"
 	"github.com/pressurelab/pressurelab/lab/report/compare"
+	"github.com/pressurelab/pressurelab/lab/report/summary"
 )
 
 type reportCommand struct {
@@ -22,31 +25,36 @@ Examples:
 	pressure report old.json --html old.html`
 }
 
-func (cmd reportCommand) Run(c *console) error {
-	outputs, err := cmd.Where.prepare(cmd.File)
-	if err != nil {
+func (cmd reportCommand) Run(ctx context.Context, c *console) error {
+	saved := &suite{jobs: []*job{{name: cmd.File, inputs: []string{cmd.File}}}}
+	if err := cmd.Where.prepare(saved); err != nil {
 		return err
 	}
-	r, err := loadVerified(cmd.File)
-	if err != nil {
-		return err
-	}
-	return outputs.write(c, findingsOf(r))
+	return saved.run(ctx, c, func(*job) (findings, error) {
+		r, err := loadVerified(cmd.File)
+		if err != nil {
+			return findings{}, err
+		}
+		return findingsOf(r), nil
+	})
 }
 
 type compareCommand struct {
-	Old       string   `arg:"" help:"The report from before the change."`
-	New       string   `arg:"" help:"The report from after it."`
-	Tolerance []string `sep:"none" placeholder:"FIGURE=AMOUNT" help:"How much worse a figure may get: age_p99=10%, age_p99=20ms, dropped=0 or queue_max=off. May be repeated."`
+	Old       string       `arg:"" help:"The report from before the change."`
+	New       string       `arg:"" help:"The report from after it."`
+	Tolerance []string     `sep:"none" placeholder:"FIGURE=AMOUNT" help:"How much worse a figure may get: age_p99=10%, age_p99=20ms, dropped=0 or queue_max=off. May be repeated."`
+	JSON      string       `placeholder:"FILE" help:"Save the comparison as JSON. \"-\" puts it on standard output, in place of the text."`
+	ForCI     summaryFlags `embed:""`
 }
 
 func (compareCommand) Help() string {
-	return `The exit status is 1 if a check newly fails, or a figure got worse by more than its tolerance, and 3 if a check can no longer be decided.
+	return `The exit status is 1 if a check newly fails, or a figure got worse by more than its tolerance, and 3 if a check has gone missing or can no longer be decided.
 
 Examples:
 
 	pressure compare old.json new.json
-	pressure compare old.json new.json --tolerance age_p99=5% --tolerance dropped=0`
+	pressure compare old.json new.json --tolerance age_p99=5% --tolerance dropped=0
+	pressure compare old.json new.json --markdown summary.md --json -`
 }
 
 func (cmd compareCommand) Run(c *console) error {
@@ -56,9 +64,24 @@ func (cmd compareCommand) Run(c *console) error {
 	if err := errors.Join(badTolerance, badOld, badNew); err != nil {
 		return err
 	}
+	c.noteOverrides("--tolerance", cmd.Tolerance, func(figure, value string) string {
+		return fmt.Sprint(strings.ToLower(figure), strings.HasSuffix(value, "%")) // a share and an amount go together
+	})
 	comparison := compare.Reports(before, after, tolerances)
+	formats := append(outputs{
+		{flag: "--json", path: cmd.JSON, render: comparison.WriteJSON},
+	}, cmd.ForCI.outputs(func() []summary.Section {
+		return []summary.Section{summary.Comparison(cmd.New+" against "+cmd.Old, comparison)}
+	})...)
+	if err := formats.check(cmd.Old, cmd.New); err != nil {
+		return err
+	}
 	c.status = statusOf[comparison.Verdict()]
-	return comparison.WriteText(c.stdout)
+	err := formats.write(c.stdout)
+	if !formats.onStandardOutput() {
+		err = errors.Join(err, comparison.WriteText(c.stdout))
+	}
+	return err
 }
 
 func loadVerified(path string) (*report.Report, error) {

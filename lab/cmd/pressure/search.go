@@ -48,11 +48,10 @@ func (cmd searchCommand) Run(ctx context.Context, c *console) error {
 		if err != nil {
 			return findings{}, err
 		}
-		var found findings
+		var telling *lab.Report
 		if side := cmp.Or(limit.Passing, limit.Failing); side != nil {
-			found = findingsOf(side.Report)
+			telling = side.Report
 		}
-		found.verdict, found.text = limit.Verdict(), limit.WriteText
-		return found, nil
+		return findingsOfStudy(limit.Verdict(), limit.WriteText, telling), nil
 	})
 }

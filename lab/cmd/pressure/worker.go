@@ -5,7 +5,9 @@ import (
 	"errors"
 	"log/slog"
 	"os"
+	"os/signal"
 	"strings"
+	"syscall"
 
 	"github.com/pressurelab/pressurelab/lab"
 	"github.com/pressurelab/pressurelab/lab/broker/worker"
@@ -43,7 +45,10 @@ func (cmd workerCommand) Run(ctx context.Context, c *console) error {
 // localWorkerCommand is what --local-workers starts.
 type localWorkerCommand struct{}
 
-func (localWorkerCommand) Run(ctx context.Context) error { return worker.ServeParent(ctx) }
+func (localWorkerCommand) Run(ctx context.Context) error {
+	signal.Ignore(syscall.SIGHUP) // the run gets it too, and needs this worker's figures
+	return worker.ServeParent(ctx)
+}
 
 // placement puts a run's subscribers on workers, with the bus and store that they use.
 func (f rigFlags) placement(s store) (lab.Option, error) {

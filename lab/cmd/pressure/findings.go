@@ -1,0 +1,34 @@
+package main
+
+import (
+	"io"
+
+	"github.com/pressurelab/pressurelab/lab/report"
+	"github.com/pressurelab/pressurelab/lab/report/summary"
+)
+
+// findings are what a command has to show of one scenario.
+type findings struct {
+	verdict    report.Verdict
+	text, json func(io.Writer) error
+	section    func(name string) summary.Section
+	report     *report.Report   // the one that tells most; nil if no run ended
+	runs       []*report.Report // those that are samples of one thing
+}
+
+func findingsOf(r *report.Report) findings {
+	return findings{
+		verdict: r.Verdict, text: r.WriteText, json: r.WriteJSON, report: r, runs: []*report.Report{r},
+		section: func(name string) summary.Section { return summary.Run(name, r) },
+	}
+}
+
+// findingsOfStudy saves one of a study's runs, and sums up the study itself.
+func findingsOfStudy(verdict report.Verdict, text func(io.Writer) error, telling *report.Report) (found findings) {
+	if telling != nil {
+		found = findingsOf(telling)
+	}
+	found.verdict, found.text = verdict, text
+	found.section = func(name string) summary.Section { return summary.Study(name, verdict, text) }
+	return found
+}
