@@ -38,7 +38,7 @@ func Simulate(ctx context.Context, s Scenario, options ...Option) (*Report, erro
 // Shed is the declaration of an event that a mailbox shed, for a bus that has one.
 func Shed(e Event, why mailbox.Reason) Loss {
 	outcome, accepted := map[mailbox.Reason]bus.Outcome{
-		mailbox.Replaced: bus.Replaced, mailbox.Sampled: bus.Sampled, mailbox.Stale: bus.Stale,
+		mailbox.Replaced: bus.Replaced, mailbox.Sampled: bus.Sampled, mailbox.Stale: bus.Stale, mailbox.Evicted: bus.Dropped,
 	}[why]
 	if !accepted {
 		outcome = bus.Rejected

@@ -20,6 +20,10 @@ type Class struct {
 	// wait. Zero is no limit, except that Reject then rejects everything.
 	Limit int
 
+	// Keyed keeps commands with one Message.Key in order, however many workers there
+	// are: each starts when the last has ended. State is always so.
+	Keyed bool
+
 	Order     Order         // for Coalesce
 	MaxWait   time.Duration // for Busiest: a key that has waited longer goes first
 	KeepOneIn int           // for Sample
@@ -70,7 +74,7 @@ const (
 // Reason is why a message was shed.
 type Reason uint8
 
-// The reasons. The first three befall accepted messages; the others are rejections.
+// The reasons. The first three and Evicted befall accepted messages; the others are rejections.
 const (
 	Replaced     = Reason(queue.Replaced)        // a newer value of its key took its place
 	Sampled      = Reason(queue.Sampled)         // Sample, or Config.Rule, did not keep it
@@ -78,6 +82,8 @@ const (
 	Refused      = Reason(queue.RefusedByPolicy) // by Reject, Limit or Config.Rule
 	OverBudget   = Reason(queue.OverBudget)      // its tenant had no budget left
 	StoreRefused = Reason(queue.StoreRefused)    // the store was full, failing or too far behind
+	Full         = Reason(queue.Full)            // the Bound had no room for it
+	Evicted      = Reason(queue.Evicted)         // a hint gave up its room under ShedOldest
 )
 
 func (k Kind) String() string   { return queue.Kind(k - 1).String() }
@@ -85,7 +91,7 @@ func (p Policy) String() string { return queue.Use(p).String() }
 func (r Reason) String() string { return queue.Reason(r).String() }
 
 func (c Class) core() queue.Class {
-	return queue.Class{Name: c.Name, Kind: queue.Kind(c.Kind - 1), Policy: queue.Policy{
+	return queue.Class{Name: c.Name, Kind: queue.Kind(c.Kind - 1), Keyed: c.Keyed, Policy: queue.Policy{
 		Use: queue.Use(c.Use), Always: c.Always, Limit: c.Limit,
 		Order: queue.Order(c.Order), MaxWait: c.MaxWait, KeepOneIn: c.KeepOneIn, TTL: c.TTL,
 	}}

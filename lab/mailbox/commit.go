@@ -6,19 +6,24 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 	"time"
 
 	"github.com/pressurelab/pressurelab/lab/internal/rules/queue"
 )
 
-// storeTimeout bounds one call of the store.
+// storeTimeout bounds one write to the store.
 const storeTimeout = 30 * time.Second
 
 // commit goes with a message that is, or may come to be, in the store.
 type commit struct {
-	data   []byte
-	answer chan error // while a Put waits; guarded by the lock
-	stored bool       // guarded by the lock
+	data        []byte // until it is stored
+	fingerprint fingerprint
+
+	// These are guarded by the lock.
+	recordID string
+	answer   chan error // while a Put waits
+	stored   bool
 }
 
 func (c *commit) reply(err error) {
@@ -26,171 +31,218 @@ func (c *commit) reply(err error) {
 	c.answer = nil
 }
 
-func (m *Mailbox[T]) putDurable(ctx context.Context, class int, message *Message[T]) error {
+// writer is the state of the one goroutine that calls the store. Whatever gathers
+// during one write goes into the next.
+type writer struct {
+	ctx     context.Context
+	stop    context.CancelFunc
+	running bool
+	claims  claims
+
+	refusal           error // of the record that the queue is being told about
+	putErr, removeErr error // of the last calls
+	unreadable        int   // records that the store had set aside at Open
+}
+
+func newWriter(ctx context.Context) *writer {
+	w := new(writer)
+	w.ctx, w.stop = context.WithCancel(context.WithoutCancel(ctx))
+	return w
+}
+
+// prepare encodes a message of a Durable class. It does so in normal mode too:
+// once the message is accepted, it is too late to object.
+func (m *Mailbox[T]) prepare(ctx context.Context, message *Message[T]) (*commit, error) {
 	if err := ctx.Err(); err != nil {
-		return fmt.Errorf("%w: %w", ErrRejected, err)
+		return nil, err
 	}
-	// Encode in normal mode too: once accepted, it is too late to object.
-	data, err := m.config.Encode(message.Value)
+	data, err := m.config.encode(message.Value)
 	if err != nil {
-		return fmt.Errorf("%w: encoding its value: %w", ErrRejected, err)
+		return nil, fmt.Errorf("encoding its value: %w", err)
+	}
+	if _, err := m.config.decode(data); err != nil {
+		return nil, fmt.Errorf("its value could not be read back from the store: %w", err)
 	}
 	if message.ID == "" {
 		message.ID = rand.Text()
 	}
-	if message.Size == 0 {
+	if message.Size <= 0 {
 		message.Size = sizeOf(data)
 	}
-	answer, err := m.offer(class, message, &commit{data: data})
-	if answer == nil {
-		return err
-	}
+	return &commit{data: data, fingerprint: fingerprintOf(message.Class, message.Tenant, message.Key, data)}, nil
+}
+
+func sizeOf[S string | []byte](data S) int32 { return int32(min(len(data), math.MaxInt32)) }
+
+func awaitStore(ctx context.Context, answer <-chan error) error {
 	select {
 	case err := <-answer:
 		return err
 	case <-ctx.Done():
+	}
+	select {
+	case err := <-answer:
+		return err
+	default:
 		return fmt.Errorf("%w: %w", ErrUncertain, ctx.Err())
 	}
 }
 
-func sizeOf(data []byte) int32 { return int32(min(len(data), math.MaxInt32)) }
-
 // stored is the queue's callback. The lock is held.
-func (m *Mailbox[T]) stored(item *queue.Item[string, parcel[T]]) {
-	m.counts[item.Class].Stored++
-	commit := item.Value.commit
-	m.claim(item.Value.id, commit)
+func (m *Mailbox[T]) stored(it *item[T]) {
+	m.counts[it.Class].Stored++
+	commit := it.Value.commit
+	m.writer.claims.hold(commit)
 	if commit.answer != nil {
 		commit.reply(nil)
 	}
 }
 
-// write is the one goroutine that calls the store. Whatever gathers during one
-// write goes into the next.
+// startWriter does so if there is anything to write. The lock is held.
+func (m *Mailbox[T]) startWriter() {
+	if !m.writer.running && m.queue.HasWrite() {
+		m.writer.running = true
+		m.start(m.write)
+	}
+}
+
+// write returns with the lock held.
 func (m *Mailbox[T]) write() {
 	m.mu.Lock()
-	defer m.unlock()
 	for lastTry := false; ; {
-		write, ok := m.queue.NextWrite()
-		switch {
+		switch write, ok := m.queue.NextWrite(); {
 		case ok:
 			m.put(write.Put)
 			m.remove(write.Remove)
-		case m.working > 0 && m.storing.Err() == nil:
-			m.await(&m.writer)
-		case lastTry:
-			return
-		default:
+		case m.closed && !lastTry: // no later write may come to take failed removals along
 			m.queue.RetryRemovals()
 			lastTry = true
+		default:
+			m.writer.running = false
+			return
 		}
 	}
 }
 
-func (m *Mailbox[T]) put(items []queue.Item[string, parcel[T]]) {
+func (m *Mailbox[T]) put(items []item[T]) {
 	if len(items) == 0 {
 		return
 	}
-	var synced int
-	err := m.callStore(func(ctx context.Context) (err error) {
+	w := m.writer
+	for i := range items {
+		w.claims.name(items[i].Value.id, items[i].Value.commit)
+	}
+	errs := make([]error, len(items))
+	if err := m.callStore(func(ctx context.Context) error {
 		records := make([]Record, len(items))
 		for i := range items {
-			v := m.message(&items[i])
-			records[i] = Record{ID: v.ID, Class: v.Class, Tenant: v.Tenant, Key: v.Key, Seq: v.Seq, At: v.At, Data: items[i].Value.commit.data}
+			v, commit := m.message(&items[i]), items[i].Value.commit
+			records[i] = Record{ID: commit.recordID, Class: v.Class, Tenant: v.Tenant, Key: v.Key, Seq: v.Seq, At: v.At, Data: commit.data}
 		}
-		if synced, err = m.config.Store.Put(ctx, records); synced < len(records) && err == nil {
-			return fmt.Errorf("%w: it took %d of %d records and gave no reason", ErrUncertain, synced, len(records))
-		}
-		return err
-	})
-	m.storeErr = err
+		putEach(ctx, m.config.Store, records, errs)
+		return nil
+	}); err != nil {
+		errs = slices.Repeat([]error{err}, len(items))
+	}
+
+	w.putErr = nil
 	m.queue.WrotePuts(m.now(), func(i int) queue.Fate {
-		switch {
-		case i < synced:
-			return queue.Synced
-		case errors.Is(err, ErrUncertain):
-			return queue.Uncertain
+		fate := fateOf(errs[i])
+		w.claims.answered(items[i].Value.commit, fate)
+		if w.refusal = errs[i]; w.refusal != nil && !errors.Is(w.refusal, ErrTooLarge) {
+			w.putErr = w.refusal
 		}
-		return queue.NotStored
+		return fate
 	})
-	m.wake()
+	m.dispatch()
 }
 
-func (m *Mailbox[T]) remove(items []queue.Item[string, parcel[T]]) {
-	removed := true
-	if ids := m.release(items); len(ids) > 0 {
-		m.removeErr = m.callStore(func(ctx context.Context) error {
-			return m.config.Store.Remove(ctx, ids)
-		})
-		removed = m.removeErr == nil
+func fateOf(err error) queue.Fate {
+	switch {
+	case err == nil:
+		return queue.Synced
+	case errors.Is(err, ErrUncertain):
+		return queue.Uncertain
 	}
-	m.queue.WroteRemovals(removed)
+	return queue.NotStored
 }
 
-// claim notes that a message relies on the record of its ID. A message that is
-// put again, as from OnFail, shares that record with its earlier self, whose
-// removal must then leave it alone.
-func (m *Mailbox[T]) claim(id string, commit *commit) {
-	if m.claims == nil {
-		m.claims = map[string]int{}
+// putEach stores records, and sets the error of each that was not stored. One that
+// does not fit takes with it only those that could not fit either.
+func putEach(ctx context.Context, store Store, records []Record, errs []error) {
+	places := make([]int, len(records)) // of what is left, in errs
+	for i := range places {
+		places[i] = i
 	}
-	m.claims[id]++
-	commit.stored, commit.data = true, nil
+	for len(records) > 0 {
+		n, err := store.Put(ctx, records)
+		if n = max(n, 0); n >= len(records) {
+			return
+		}
+		if err == nil {
+			err = fmt.Errorf("%w: it took %d of %d records and gave no reason", ErrUncertain, n, len(records))
+		}
+		worthTrying := func(Record) bool { return false }
+		switch refused := records[n].size(); {
+		case errors.Is(err, ErrUncertain):
+		case errors.Is(err, ErrTooLarge):
+			worthTrying = func(Record) bool { return true }
+		case errors.Is(err, ErrStoreFull):
+			worthTrying = func(r Record) bool { return r.size() < refused }
+		}
+		left := 0
+		for i := n; i < len(records); i++ {
+			if i > n && worthTrying(records[i]) {
+				records[left], places[left] = records[i], places[i]
+				left++
+			} else {
+				errs[places[i]] = err
+			}
+		}
+		records = records[:left]
+	}
 }
 
-// release gives up the claims of finished messages, and returns the IDs that nothing relies on.
-func (m *Mailbox[T]) release(items []queue.Item[string, parcel[T]]) (ids []string) {
+func (r Record) size() int {
+	return len(r.ID) + len(r.Class) + len(r.Tenant) + len(r.Key) + len(r.Data)
+}
+
+func (m *Mailbox[T]) remove(items []item[T]) {
+	w := m.writer
+	var ids []string
 	for i := range items {
-		id, commit := items[i].Value.id, items[i].Value.commit
-		if commit.stored {
-			commit.stored = false
-			m.claims[id]--
-		}
-		if m.claims[id] == 0 {
-			delete(m.claims, id)
-			ids = append(ids, id)
+		if commit := items[i].Value.commit; w.claims.release(commit) {
+			ids = append(ids, commit.recordID)
 		}
 	}
-	if len(m.claims) == 0 {
-		m.claims = nil // a map never shrinks
+	if len(ids) > 0 {
+		w.removeErr = m.callStore(func(ctx context.Context) error { return m.config.Store.Remove(ctx, ids) })
+		if w.removeErr != nil {
+			m.queue.WroteRemovals(false)
+			return
+		}
+		w.claims.forget(ids...)
 	}
-	return ids
+	m.queue.WroteRemovals(true)
 }
 
 // callStore makes a call with the lock released.
 func (m *Mailbox[T]) callStore(call func(context.Context) error) error {
-	if m.storing.Err() != nil {
+	if m.writer.ctx.Err() != nil {
 		return errors.New("the mailbox shut down before the store was reached")
 	}
 	m.unlock()
 	defer m.mu.Lock()
-	ctx, cancel := context.WithTimeout(m.storing, storeTimeout)
+	ctx, cancel := context.WithTimeout(m.writer.ctx, storeTimeout)
 	defer cancel()
 	return call(ctx)
 }
 
-// replay queues what the store holds. A record that does not fit the
-// configuration stops it, and stays in the store.
-func (m *Mailbox[T]) replay(ctx context.Context) error {
-	records, err := m.config.Store.Load(ctx)
-	if err != nil {
-		return fmt.Errorf("loading the store: %w", err)
-	}
-	for _, r := range records {
-		class := m.classNamed(r.Class)
-		if class < 0 || m.config.Classes[class].Use == Coalesce {
-			return fmt.Errorf("stored message %q needs a class %q that does not coalesce", r.ID, r.Class)
-		}
-		value, err := m.config.Decode(r.Data)
-		if err != nil {
-			return fmt.Errorf("decoding stored message %q: %w", r.ID, err)
-		}
-		var item queue.Item[string, parcel[T]]
-		message := Message[T]{Value: value, Key: r.Key, Seq: r.Seq, Tenant: r.Tenant, ID: r.ID, Size: sizeOf(r.Data)}
-		m.pack(&item, class, m.sinceEpoch(r.At), &message, new(commit))
-		m.claim(r.ID, item.Value.commit)
-		m.queue.Restore(0, item)
-		m.counts[class].Replayed++
+// Ping returns why the store cannot be reached, if it is a [Pinger]. Unlike
+// Snapshot.StoreErr, it notices a server that died while nothing was being put.
+func (m *Mailbox[T]) Ping(ctx context.Context) error {
+	if store, ok := m.config.Store.(Pinger); ok {
+		return store.Ping(ctx)
 	}
 	return nil
 }

@@ -6,8 +6,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"log/slog"
-	"math"
 	"slices"
 	"time"
 )
@@ -17,12 +15,15 @@ type Config[T any] struct {
 	// Classes defaults to one unnamed class of commands that all pass.
 	Classes []Class
 
-	// Handle is called for each message. Its context ends when Shutdown's does.
-	// A panic counts as an error. It must not call [runtime.Goexit], as t.Fatal does.
+	// Handle is called for each message. Its context has the values of the message's
+	// Put, and ends when Shutdown's does. A panic counts as an error. It must not
+	// call [runtime.Goexit], as t.Fatal does.
 	Handle func(context.Context, Message[T]) error
 
 	// HandleBatch takes the place of Handle. A batch succeeds or fails as a
-	// whole, and holds a state key at most once. It must not keep or change the slice.
+	// whole, and holds a key of state, or of Keyed commands, at most once.
+	// It must not keep or change the slice.
+	// [MessageContext] gives it the values of each Put.
 	HandleBatch func(context.Context, []Message[T]) error
 	BatchSize   int           // the most in a batch; default 100
 	BatchWait   time.Duration // how long a batch may wait to fill; default not at all
@@ -32,11 +33,25 @@ type Config[T any] struct {
 	// A handler that fails is called up to Attempts times in all (default 1).
 	// Its worker waits Backoff before the second, and twice as long each time
 	// after that, so no later message overtakes one that is being retried.
-	Attempts int
-	Backoff  time.Duration
+	// A [Permanent] error is not retried.
+	Attempts   int
+	Backoff    time.Duration
+	MaxBackoff time.Duration // the longest wait; default no limit
+	Jitter     float64       // the most of a wait that chance takes off, from 0 to 1
 
-	// OnFail is given a message that has used up its attempts, before it leaves
-	// the store. The default logs it with [log/slog].
+	// Requeue frees the worker while a message waits for its next attempt. Other
+	// messages then overtake it, except those of its key if it is state or Keyed.
+	// The wait doubles only if there is a MaxBackoff.
+	Requeue bool
+
+	// DeadLetter is given a message that has used up its attempts, with the last
+	// error. If it fails or panics, a command stays in the mailbox and in the store,
+	// holds back its key if it is Keyed, and is offered again: after a second at
+	// first, and at least once a minute. It must be safe for concurrent use.
+	DeadLetter func(ctx context.Context, message Message[T], cause error) error
+
+	// OnFail is a DeadLetter that cannot fail. With neither, the message is logged
+	// with [log/slog].
 	OnFail func(Message[T], error)
 
 	// OnShed is given each message that a policy, a budget or the store keeps
@@ -53,6 +68,16 @@ type Config[T any] struct {
 	// Controller switches the policies on and off. Without one they are always on.
 	Controller *Controller
 
+	// OnMode is told of each change of mode, in order, with no lock held. The
+	// controller waits for it.
+	OnMode func(controlled bool)
+
+	// CommandsFirst serves commands before state and hints, as controlled mode does.
+	CommandsFirst bool
+
+	// Bound limits what the mailbox holds. The default is no limit.
+	Bound Bound
+
 	// Budgets limits each tenant to a number of messages a second, in any mode.
 	// Budget that goes unused is lent to the others while little is waiting. A
 	// tenant that is not listed can only borrow.
@@ -66,7 +91,8 @@ type Config[T any] struct {
 	MaxWriters int
 
 	// Encode and Decode turn a payload into a record's data and back. The
-	// default is [encoding/json], which leaves out unexported fields.
+	// default is [encoding/json], which leaves out unexported fields. Put rejects
+	// a value that cannot be decoded again. Both must be safe for concurrent use.
 	Encode func(T) ([]byte, error)
 	Decode func([]byte) (T, error)
 }
@@ -78,12 +104,14 @@ func (c *Config[T]) complete() error {
 		return errors.New("set one of Handle and HandleBatch")
 	case c.Handle != nil && (c.BatchSize != 0 || c.BatchWait != 0):
 		return errors.New("BatchSize and BatchWait need HandleBatch, not Handle")
-	case min(c.BatchSize, c.Workers, c.Attempts, c.MaxWriters) < 0 || min(c.BatchWait, c.Backoff) < 0:
-		return errors.New("BatchSize, BatchWait, Workers, Attempts, Backoff and MaxWriters cannot be negative")
+	case min(c.BatchSize, c.Workers, c.Attempts, c.MaxWriters) < 0 || min(c.BatchWait, c.Backoff, c.MaxBackoff) < 0:
+		return errors.New("BatchSize, BatchWait, Workers, Attempts, Backoff, MaxBackoff and MaxWriters cannot be negative")
+	case !(c.Jitter >= 0 && c.Jitter <= 1):
+		return errors.New("set Jitter to a fraction from 0 to 1")
+	case c.DeadLetter != nil && c.OnFail != nil:
+		return errors.New("set only one of DeadLetter and OnFail")
 	case (c.Encode == nil) != (c.Decode == nil):
 		return errors.New("set both Encode and Decode, or neither")
-	case len(c.Budgets) > math.MaxUint16:
-		return errors.New("at most 65,535 tenants can have budgets")
 	}
 	c.Classes = slices.Clone(c.Classes)
 	if len(c.Classes) == 0 {
@@ -102,19 +130,24 @@ func (c *Config[T]) complete() error {
 		c.BatchSize = 1
 	}
 	c.Workers, c.Attempts, c.MaxWriters = cmp.Or(c.Workers, 1), cmp.Or(c.Attempts, 1), cmp.Or(c.MaxWriters, 4096)
-	if c.Encode == nil {
-		c.Encode = func(value T) ([]byte, error) { return json.Marshal(value) }
-		c.Decode = func(data []byte) (value T, err error) {
-			err = json.Unmarshal(data, &value)
-			return value, err
-		}
-	}
-	if c.OnFail == nil {
-		c.OnFail = func(m Message[T], err error) {
-			slog.Error("mailbox: message failed", "class", m.Class, "key", m.Key, "id", m.ID, "error", err)
-		}
-	}
 	return nil
+}
+
+func (c *Config[T]) encode(value T) (data []byte, err error) {
+	defer catch("the encoder", &err)
+	if c.Encode == nil {
+		return json.Marshal(value)
+	}
+	return c.Encode(value)
+}
+
+func (c *Config[T]) decode(data []byte) (value T, err error) {
+	defer catch("the decoder", &err)
+	if c.Decode == nil {
+		err = json.Unmarshal(data, &value)
+		return value, err
+	}
+	return c.Decode(data)
 }
 
 func (c Class) check(repeated bool, store Store) error {
@@ -129,6 +162,8 @@ func (c Class) check(repeated bool, store Store) error {
 		return errors.New("the Sample policy and KeepOneIn go together")
 	case c.Order != Oldest && c.Use != Coalesce:
 		return errors.New("only the Coalesce policy has an Order")
+	case c.Keyed && c.Kind == Hint:
+		return errors.New("hints cannot be Keyed")
 	case c.MaxWait != 0 && c.Order != Busiest:
 		return errors.New("only the Busiest order has a MaxWait")
 	}

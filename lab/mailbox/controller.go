@@ -6,8 +6,6 @@ import (
 	"runtime"
 	"time"
 
-	"github.com/HdrHistogram/hdrhistogram-go"
-
 	"github.com/pressurelab/pressurelab/lab/internal/rules/control"
 )
 
@@ -37,16 +35,16 @@ type Thresholds struct {
 	Queue   int
 }
 
-const (
-	oldestAge = 24 * time.Hour // older ages are recorded as this
-	sweepStep = 1024           // messages of a backlog swept for each holding of the lock
-)
+// sweepStep is how many messages of a backlog are swept for each holding of the lock.
+const sweepStep = 1024
 
 // meter measures one window at a time for the controller.
 type meter struct {
 	controller *control.Controller
 	length     time.Duration
-	ages       *hdrhistogram.Histogram // in microseconds
+	timer      *time.Timer // nil while the mailbox is idle
+	switches   int
+	ages       control.Ages
 	busy       time.Duration
 	tally      control.Tally
 	began      time.Duration
@@ -69,13 +67,10 @@ func newMeter(c Controller) (*meter, error) {
 		return nil, errors.New("a controller's window and thresholds cannot be negative")
 	case leave.AgeP99 > enter.AgeP99 || leave.Queue > enter.Queue:
 		return nil, errors.New("a controller's Leave thresholds cannot be above its Enter thresholds")
-	case enter.AgeP99 >= oldestAge:
-		return nil, errors.New("a controller's ages must be under 24 hours")
 	}
 	return &meter{
 		controller: control.New(control.Config{Adaptive: c.Adaptive, Enter: enter, Leave: leave}),
 		length:     cmp.Or(c.Window, time.Second),
-		ages:       hdrhistogram.New(1, oldestAge.Microseconds(), 2),
 	}, nil
 }
 
@@ -92,34 +87,49 @@ func (t *meter) worked(busy time.Duration, messages, room int) {
 	t.tally.Handled(messages, room)
 }
 
-func (t *meter) handled(age time.Duration) {
-	_ = t.ages.RecordValue(min(max(age, 0), oldestAge).Microseconds()) // in range, so it cannot fail
+func (t *meter) handled(age time.Duration) { t.ages.Record(t.controller, age) }
+
+// watch wakes the controller, if there is one and it sleeps. The lock is held.
+func (m *Mailbox[T]) watch(now time.Duration) {
+	if t := m.meter; t != nil && t.timer == nil {
+		t.began = now.Truncate(t.length)
+		m.awaitWindow()
+	}
 }
 
-// control is the goroutine that closes each window and switches the mode.
+func (m *Mailbox[T]) awaitWindow() {
+	t := m.meter
+	t.timer = m.after(t.began.Truncate(t.length)+t.length-time.Since(m.epoch), m.control)
+}
+
+// control closes a window, and switches the mode if that is due. The lock is held
+// on entry and on return.
 func (m *Mailbox[T]) control() {
-	ticker := time.NewTicker(m.meter.length)
-	defer ticker.Stop()
-	for {
-		select {
-		case <-ticker.C:
-		case <-m.handling.Done():
-			return
-		}
-		m.mu.Lock()
-		controller := m.meter.controller
-		if controller.Observe(m.closeWindow()); controller.Switch() {
-			m.switches++
-			m.queue.Switch(controller.Controlled())
-			// In steps, so that a huge backlog does not hold up publishers.
-			for !m.stopped.Load() && !m.queue.Sweep(m.now(), sweepStep) {
-				m.unlock()
-				runtime.Gosched()
-				m.mu.Lock()
-			}
-			m.wakeAll()
-		}
+	t, window := m.meter, m.closeWindow()
+	if t.controller.Observe(window); t.controller.Switch() {
+		m.switchMode(t.controller.Controlled())
+	} else if !t.controller.Controlled() && window.Offered == 0 && window.AgeP99 == 0 && window.Queue+len(m.workers) == 0 {
+		t.timer = nil // more such windows would change nothing
+		return
+	}
+	m.awaitWindow()
+}
+
+func (m *Mailbox[T]) switchMode(controlled bool) {
+	m.meter.switches++
+	m.queue.Switch(controlled)
+	// In steps, so that a huge backlog does not hold up publishers.
+	for !m.stopped.Load() && !m.queue.Sweep(m.now(), sweepStep) {
 		m.unlock()
+		runtime.Gosched()
+		m.mu.Lock()
+	}
+	m.dispatch()
+	m.unlock()
+	defer m.mu.Lock()
+	defer logPanic("OnMode")
+	if m.config.OnMode != nil {
+		m.config.OnMode(controlled)
 	}
 }
 
@@ -131,13 +141,12 @@ func (m *Mailbox[T]) closeWindow() control.Window {
 	}
 	window := t.tally.Close(control.Window{
 		Length:  now - t.began,
-		AgeP99:  time.Duration(t.ages.ValueAtQuantile(99)) * time.Microsecond,
-		Queue:   m.queue.Len(),
+		AgeP99:  t.ages.P99(t.controller),
+		Queue:   m.queue.Len() + m.retries.count(),
 		Offered: offered - t.offered,
 		Busy:    t.busy,
 		Workers: m.config.Workers,
-	}, t.ages.TotalCount(), func() time.Duration { return m.oldest(now) })
-	t.ages.Reset()
-	t.began, t.offered, t.busy = now, offered, 0
+	}, t.ages.Count(), func() time.Duration { return m.oldest(now) })
+	t.began, t.offered, t.busy, t.ages = now, offered, 0, control.Ages{}
 	return window
 }

@@ -1,56 +1,93 @@
 package mailbox
 
 import (
-	"fmt"
-	"runtime/debug"
+	"context"
 	"time"
 )
 
-// outcome is how the delivery of a batch ended.
+// outcome is how a worker's turn with a message ended.
 type outcome uint8
 
 const (
 	completed   outcome = iota
-	failed              // every attempt did, and OnFail has been told
-	interrupted         // by the end of Shutdown's context
+	failed              // it has no attempts left, and OnFail or DeadLetter has it
+	unclaimed           // it has none left, and DeadLetter would not take it
+	requeued            // it waits for its next attempt
+	interrupted         // by Shutdown
 )
 
-// deliver calls the handler until it succeeds, has no attempts left or is stopped.
-func (m *Mailbox[T]) deliver(batch []Message[T]) outcome {
+type failure struct {
+	outcome outcome
+	cause   error // the handler's
+	refusal error // DeadLetter's
+}
+
+// deliver calls the handler, again and again if retries are in place. Unless that
+// succeeds, it leaves what became of each message in w.failures.
+func (m *Mailbox[T]) deliver(w *worker[T], batch []Message[T], puts []context.Context) {
+	w.failures = nil
+	var err error
 	for attempt := 1; !m.stopped.Load(); attempt++ {
-		err := m.handle(batch)
-		switch {
-		case err == nil:
-			return completed
-		case m.stopped.Load():
-			return interrupted
-		case !m.retry.Allows(attempt):
-			for _, message := range batch {
-				m.config.OnFail(message, err)
-			}
-			return failed
+		if err = m.handle(w, batch, puts); err == nil {
+			m.reportAges(batch)
+			return
+		}
+		if m.config.Requeue || !m.mayRetry(attempt, err) {
+			break
 		}
 		select {
-		case <-time.After(m.retry.Wait(attempt)):
+		case <-time.After(m.backoff(attempt)):
 		case <-m.handling.Done():
 		}
 	}
-	return interrupted
+
+	stopped := m.stopped.Load()
+	w.failures = make([]failure, len(batch))
+	for i := range batch {
+		switch {
+		case stopped:
+			w.failures[i].outcome = interrupted
+		case m.config.Requeue && m.mayRetry(w.tasks[i].attempts+1, err):
+			w.failures[i].outcome = requeued
+		default:
+			m.reportAges(batch[i : i+1])
+			w.failures[i] = m.giveUp(puts[i], batch[i], err)
+		}
+	}
 }
 
-func (m *Mailbox[T]) handle(batch []Message[T]) (err error) {
-	returned := false
-	defer func() {
-		// Unrecovered, one bad stored command would crash every restart too.
-		if !returned {
-			err = fmt.Errorf("the handler panicked: %v\n%s", recover(), debug.Stack())
-		}
-	}()
+func (m *Mailbox[T]) handle(w *worker[T], batch []Message[T], puts []context.Context) (err error) {
+	defer catch("the handler", &err)
 	if m.config.Handle != nil {
-		err = m.config.Handle(m.handling, batch[0])
-	} else {
-		err = m.config.HandleBatch(m.handling, batch)
+		return m.config.Handle(w.joined.of(m.handling, puts[0]), batch[0])
 	}
-	returned = true
-	return err
+	return m.config.HandleBatch(&batchContext{m.handling, puts}, batch)
+}
+
+// WatchAges has watch told the age of each message from now on, when its handler
+// has completed it or failed for the last time. It is called by the workers, so
+// it must be quick and safe for concurrent use. Earlier watchers stay.
+func (m *Mailbox[T]) WatchAges(watch func(class string, age time.Duration)) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	all := watch
+	if earlier := m.watchAge.Load(); earlier != nil {
+		all = func(class string, age time.Duration) {
+			(*earlier)(class, age)
+			watch(class, age)
+		}
+	}
+	m.watchAge.Store(&all)
+}
+
+func (m *Mailbox[T]) reportAges(batch []Message[T]) {
+	watch := m.watchAge.Load()
+	if watch == nil {
+		return
+	}
+	defer logPanic("a watcher of ages")
+	now := time.Now()
+	for i := range batch {
+		(*watch)(batch[i].Class, max(0, now.Sub(batch[i].At)))
+	}
 }

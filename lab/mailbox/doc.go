@@ -1,5 +1,5 @@
 // Package mailbox stands between publishers and a handler that may fall behind.
-// It never makes a publisher wait for the handler. Instead it knows what each
+// It need not make a publisher wait for the handler, because it knows what each
 // message means, and so what may be compressed or refused.
 //
 // # Classes
@@ -19,17 +19,21 @@
 //
 // # Promises
 //
-// A message ends in exactly one way: it is handled, given to Config.OnFail, given
-// to Config.OnShed, or left over at [Mailbox.Shutdown]. The one exception is a
-// message that the store could not answer for; see [Mailbox.Put].
+// A message ends in exactly one way: it is handled, taken by Config.DeadLetter or
+// Config.OnFail, given to Config.OnShed, or left over at [Mailbox.Shutdown]. The one
+// exception is a message that the store could not answer for; see [Mailbox.Put].
 //
 // Each key, and each command class, leaves in the order in which it was put,
-// whatever the mode. One state key is never with two workers at once. What was
-// accepted is never rejected later.
+// whatever the mode. A key of state, or of Keyed commands, has one message under
+// way at a time, retries included. What was accepted is never rejected later.
 //
 // Under the [Durable] policy a message is accepted only when the [Store] has
 // synced it, and stays there until it has been handled or has failed. After a
 // crash it is delivered again, with the same ID.
 //
-// A mailbox works inside a [testing/synctest] bubble.
+// # Cost
+//
+// Goroutines start when there is work and end when there is none, so an idle
+// mailbox is about 2 kB of memory and nothing else. A mailbox works inside
+// a [testing/synctest] bubble.
 package mailbox

@@ -2,6 +2,7 @@ package mailbox_test
 
 import (
 	"context"
+	"log/slog"
 	"slices"
 	"sync"
 	"testing"
@@ -13,7 +14,10 @@ import (
 	"github.com/pressurelab/pressurelab/lab/mailbox"
 )
 
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+func TestMain(m *testing.M) {
+	slog.SetDefault(slog.New(slog.DiscardHandler))
+	goleak.VerifyTestMain(m)
+}
 
 type (
 	config  = mailbox.Config[int]

@@ -36,6 +36,10 @@ func TestAConfigurationThatCannotWorkSaysWhy(t *testing.T) {
 		"KeepOneIn go together":             {Classes: classes{{Kind: mailbox.Hint, Use: mailbox.Sample}}},
 		"has an Order":                      {Classes: classes{{Kind: mailbox.State, Order: mailbox.Busiest}}},
 		"has a MaxWait":                     {Classes: classes{{Kind: mailbox.State, MaxWait: 1}}},
+		"hints cannot be Keyed":             {Classes: classes{{Kind: mailbox.Hint, Keyed: true}}},
+		"from 0 to 1":                       {Jitter: 1.5},
+		"needs a bound":                     {Bound: mailbox.Bound{WhenFull: mailbox.Wait}},
+		"one of DeadLetter and OnFail":      {OnFail: func(message, error) {}, DeadLetter: func(context.Context, message, error) error { return nil }},
 		"finite rate":                       {Budgets: map[string]float64{"a": -1}},
 		"cannot be above":                   {Controller: &mailbox.Controller{Leave: mailbox.Thresholds{Queue: 20_000}}},
 	} {

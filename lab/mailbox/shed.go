@@ -3,7 +3,6 @@ package mailbox
 import (
 	"errors"
 	"fmt"
-	"sync"
 
 	"github.com/pressurelab/pressurelab/lab/internal/rules/queue"
 )
@@ -15,16 +14,16 @@ type loss[T any] struct {
 }
 
 // shed is the queue's callback. The lock is held.
-func (m *Mailbox[T]) shed(item *queue.Item[string, parcel[T]], why queue.Reason) {
-	reason, counts := Reason(why), &m.counts[item.Class]
+func (m *Mailbox[T]) shed(it *item[T], why queue.Reason) {
+	reason, counts := Reason(why), &m.counts[it.Class]
 	m.refusal = reason
-	if commit := item.Value.commit; commit != nil && commit.answer != nil {
-		if errors.Is(m.storeErr, ErrUncertain) {
+	if commit := it.Value.commit; commit != nil && commit.answer != nil {
+		if errors.Is(m.writer.refusal, ErrUncertain) {
 			counts.Uncertain++
-			commit.reply(m.storeErr)
+			commit.reply(m.writer.refusal)
 			return
 		}
-		commit.reply(fmt.Errorf("%w: %w", ErrRejected, m.storeErr))
+		commit.reply(fmt.Errorf("%w: %w", ErrRejected, m.writer.refusal))
 	}
 	switch reason {
 	case Replaced:
@@ -33,21 +32,18 @@ func (m *Mailbox[T]) shed(item *queue.Item[string, parcel[T]], why queue.Reason)
 		counts.Sampled++
 	case Stale:
 		counts.Stale++
+	case Evicted:
+		counts.Evicted++
 	default:
 		counts.Rejected++
-	}
-	if item.Value.commit != nil {
-		m.writer.Signal() // a stored hint has expired, perhaps
 	}
 	if m.config.OnShed == nil {
 		return
 	}
 	if m.losses == nil {
-		if m.losses, _ = m.spareLosses.Get().(*[]loss[T]); m.losses == nil {
-			m.losses = new([]loss[T])
-		}
+		m.losses = m.spares.losses.get()
 	}
-	*m.losses = append(*m.losses, loss[T]{m.message(item), reason})
+	*m.losses = append(*m.losses, loss[T]{m.message(it), reason})
 }
 
 // unlock releases the lock, and only then declares what was shed under it, so
@@ -60,21 +56,15 @@ func (m *Mailbox[T]) unlock() {
 	}
 	m.losses = nil
 	m.mu.Unlock()
-	for _, loss := range *losses {
-		m.config.OnShed(loss.message, loss.reason)
+	for i := range *losses {
+		m.declare(&(*losses)[i])
 	}
 	clear(*losses)
 	*losses = (*losses)[:0]
-	m.spareLosses.Put(losses)
+	m.spares.losses.put(losses)
 }
 
-// await waits on a condition, unless there are losses to declare first. Either
-// way the lock was released, so the caller must look again.
-func (m *Mailbox[T]) await(condition *sync.Cond) {
-	if m.losses == nil {
-		condition.Wait()
-		return
-	}
-	m.unlock()
-	m.mu.Lock()
+func (m *Mailbox[T]) declare(loss *loss[T]) {
+	defer logPanic("OnShed")
+	m.config.OnShed(loss.message, loss.reason)
 }

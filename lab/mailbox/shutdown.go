@@ -6,8 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"time"
-
-	"github.com/pressurelab/pressurelab/lab/internal/rules/queue"
 )
 
 // grace is how long a handler, and then the store, is given to wind up.
@@ -15,7 +13,7 @@ const grace = time.Second
 
 // Leftover is what a mailbox had not handled when it shut down.
 type Leftover[T any] struct {
-	Abandoned []Message[T] // accepted, and only in memory: lost unless the caller keeps them
+	Abandoned []Message[T] // only in memory, so lost unless the caller keeps them; in the order accepted
 	Kept      int          // in the store, to be delivered when it is next opened
 }
 
@@ -28,52 +26,117 @@ type Leftover[T any] struct {
 // Past the end of ctx, Shutdown waits at most two seconds for handlers to return
 // and for the store to hear what they finished. Only a handler or store that
 // ignores its context outlives the call. It may be called again.
+//
+// A handler or callback may call it too. It then waits only for what the other
+// workers can do, and the caller's own message is among those left over.
 func (m *Mailbox[T]) Shutdown(ctx context.Context) (Leftover[T], error) {
-	m.announce(func() { m.closed = true })
-	select {
-	case <-m.done:
-	case <-ctx.Done():
-		m.announce(func() { m.stopped.Store(true); m.stopHandling() })
-		m.windUp()
-	}
-	m.announce(m.stopStoring)
-	m.windUp()
-
+	inside := m.goroutines.includeCaller()
 	m.mu.Lock()
-	defer m.mu.Unlock()
+	defer m.unlock()
+	if inside {
+		m.goroutines.inShutdown++
+		m.goroutines.notify()
+		defer func() { m.goroutines.inShutdown-- }()
+	}
+	m.close()
+	m.settle(ctx, inside)
+	m.stop()
+	m.windUp(inside)
+	if m.writer != nil && !inside { // or it could not hear that the caller's message is done
+		m.writer.stop()
+		m.windUp(inside)
+	}
+
 	left := m.leftover()
-	if n := len(left.Abandoned); n+left.Kept > 0 {
+	switch abandoned, unremoved := len(left.Abandoned), m.queue.Unremoved(); {
+	case abandoned+left.Kept > 0:
+		cause := ctx.Err()
+		if cause == nil && m.deadLetters != nil {
+			cause = m.deadLetters.refusal
+		}
 		return left, fmt.Errorf("mailbox: shut down with %d messages abandoned and %d kept in the store: %w",
-			n, left.Kept, cmp.Or(ctx.Err(), context.Canceled))
-	}
-	if m.goroutines > 0 {
+			abandoned, left.Kept, cmp.Or(cause, context.Canceled))
+	case !m.settled(inside):
 		return left, errors.New("mailbox: shut down, but a call of the store or a callback has not returned")
-	}
-	if n := m.queue.Unremoved(); n > 0 {
+	case unremoved > 0:
 		return left, fmt.Errorf("mailbox: %d finished messages are still in the store, and will be delivered again: %w",
-			n, cmp.Or(m.removeErr, context.Canceled))
+			unremoved, cmp.Or(m.writer.removeErr, context.Canceled))
 	}
 	return left, nil
 }
 
-// announce makes a change that every goroutine must see.
-func (m *Mailbox[T]) announce(change func()) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	change()
-	m.wakeAll()
+// close turns publishers away, and gives whatever is stuck one more try.
+func (m *Mailbox[T]) close() {
+	if m.closed {
+		return
+	}
+	m.closed = true
+	for _, put := range m.blocked {
+		put.answer <- ErrClosed
+	}
+	m.blocked = nil
+	if m.deadLetters != nil {
+		m.start(func() {
+			m.mu.Lock()
+			m.offerDeadLetters()
+		})
+	}
+	m.queue.RetryRemovals()
+	m.dispatch()
 }
 
-func (m *Mailbox[T]) windUp() {
-	select {
-	case <-m.done:
-	case <-time.After(grace):
+// stop ends the handling, and the timers that would keep the mailbox in memory.
+func (m *Mailbox[T]) stop() {
+	m.stopped.Store(true)
+	m.stopHandling()
+	m.alarm.clear()
+	if m.meter != nil && m.meter.timer != nil {
+		m.meter.timer.Stop()
+	}
+	if m.deadLetters != nil {
+		m.deadLetters.timer.Stop()
+	}
+	m.goroutines.notify()
+}
+
+// settled reports whether nothing more will happen while Shutdown waits.
+func (m *Mailbox[T]) settled(inside bool) bool {
+	running := m.goroutines.running
+	if inside {
+		running -= m.goroutines.inShutdown
+	}
+	retrying := m.retries != nil && len(m.workers) < m.config.Workers && !m.stopped.Load()
+	return running == 0 && !retrying
+}
+
+// settle waits, with the lock released, until the mailbox has settled or ctx ends.
+func (m *Mailbox[T]) settle(ctx context.Context, inside bool) {
+	for !m.settled(inside) && ctx.Err() == nil {
+		if m.goroutines.changed == nil {
+			m.goroutines.changed = make(chan struct{})
+		}
+		changed := m.goroutines.changed
+		m.unlock()
+		select {
+		case <-changed:
+		case <-ctx.Done():
+		}
+		m.mu.Lock()
 	}
 }
 
+func (m *Mailbox[T]) windUp(inside bool) {
+	ctx, cancel := context.WithTimeout(context.Background(), grace)
+	defer cancel()
+	m.settle(ctx, inside)
+}
+
 func (m *Mailbox[T]) leftover() (left Leftover[T]) {
-	note := func(item *queue.Item[string, parcel[T]]) {
-		switch commit := item.Value.commit; {
+	m.recallExpress()
+	var tickets []*ticket[T]
+	m.eachTicket(func(t *ticket[T], _ bool) { tickets = append(tickets, t) })
+	for _, it := range m.queue.InOrder(tickets) {
+		switch commit := it.Value.commit; {
 		case commit != nil && commit.stored:
 			left.Kept++
 		case commit != nil && commit.answer != nil:
@@ -81,14 +144,8 @@ func (m *Mailbox[T]) leftover() (left Leftover[T]) {
 			commit.answer <- fmt.Errorf("%w: it had not answered at shutdown", ErrUncertain)
 			commit.answer = make(chan error, 1)
 		default:
-			left.Abandoned = append(left.Abandoned, m.message(item))
+			left.Abandoned = append(left.Abandoned, m.message(it))
 		}
 	}
-	m.inFlight(note)
-	left.Abandoned = append(left.Abandoned, m.unfinished()...)
-	for r := m.express.first; r != nil; r = r.next {
-		left.Abandoned = append(left.Abandoned, r.messages...)
-	}
-	m.queue.Each(func(item *queue.Item[string, parcel[T]], _ bool) { note(item) })
 	return left
 }

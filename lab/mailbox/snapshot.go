@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"slices"
 	"time"
-
-	"github.com/pressurelab/pressurelab/lab/internal/rules/queue"
 )
 
 // Snapshot is a mailbox at one instant.
@@ -17,9 +15,15 @@ type Snapshot struct {
 	Oldest     time.Duration // the age of the longest unserved update, waiting or in flight
 	Bytes      int64         // the waiting messages' sizes, and an estimate of the queue's own
 	StoreErr   error         // why the store's last Put, or else its last Remove, failed
+
+	Workers       int   // how many handlers may run at once
+	Blocked       int   // calls of Put that wait for room
+	DeadLetters   int   // commands, counted as Waiting, that DeadLetter has yet to take
+	DeadLetterErr error // why not
+	Unreadable    int   // records that the store had set aside when the mailbox opened
 }
 
-// Counts says where messages are. Offered and Replayed add up to the nine
+// Counts says where messages are. Offered and Replayed add up to the ten
 // fields that follow them.
 type Counts struct {
 	Offered  int64 // put, and seen by the policies
@@ -27,6 +31,7 @@ type Counts struct {
 
 	Completed, Failed        int64
 	Replaced, Sampled, Stale int64
+	Evicted                  int64
 	Rejected                 int64
 	Uncertain                int64 // the store could not say whether it has them
 	Waiting, Handling        int64 // after Shutdown, what was left over
@@ -50,6 +55,7 @@ func (c *Counts) add(d Counts) {
 	c.Replaced += d.Replaced
 	c.Sampled += d.Sampled
 	c.Stale += d.Stale
+	c.Evicted += d.Evicted
 	c.Rejected += d.Rejected
 	c.Uncertain += d.Uncertain
 	c.Waiting += d.Waiting
@@ -66,13 +72,29 @@ func (m *Mailbox[T]) Snapshot() Snapshot {
 	s := Snapshot{
 		Classes:    make(map[string]Counts, len(m.counts)),
 		Controlled: m.queue.Controlled(),
-		Switches:   m.switches,
 		Oldest:     oldest,
 		Bytes:      m.queue.Bytes() + m.express.bytes(),
-		StoreErr:   cmp.Or(m.storeErr, m.removeErr),
+		Workers:    m.config.Workers,
+		Blocked:    len(m.blocked),
+	}
+	if m.meter != nil {
+		s.Switches = m.meter.switches
+	}
+	if w := m.writer; w != nil {
+		s.StoreErr, s.Unreadable = cmp.Or(w.putErr, w.removeErr), w.unreadable
+	}
+	if d := m.deadLetters; d != nil {
+		s.DeadLetters, s.DeadLetterErr = len(d.line), d.refusal
 	}
 	byClass := slices.Clone(m.counts)
-	m.inFlight(func(item *queue.Item[string, parcel[T]]) { byClass[item.Class].Handling++ })
+	m.eachTicket(func(t *ticket[T], handling bool) {
+		if handling {
+			byClass[t.Item().Class].Handling++
+		} else {
+			byClass[t.Item().Class].Waiting++
+			s.Bytes += int64(t.Item().Size)
+		}
+	})
 	for _, message := range unfinished[:min(len(unfinished), m.config.BatchSize)] {
 		counts := &byClass[m.classNamed(message.Class)]
 		counts.Waiting--
@@ -90,7 +112,7 @@ func (m *Mailbox[T]) oldest(now time.Duration) (age time.Duration) {
 	if due, ok := m.queue.OldestDue(); ok {
 		age = max(age, now-due)
 	}
-	m.inFlight(func(item *queue.Item[string, parcel[T]]) { age = max(age, now-item.Due) })
+	m.eachTicket(func(t *ticket[T], _ bool) { age = max(age, now-t.Item().Due) })
 	if rest := m.unfinished(); len(rest) > 0 {
 		age = max(age, now-m.sinceEpoch(rest[0].At))
 	} else if r := m.express.first; r != nil {

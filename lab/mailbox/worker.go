@@ -1,140 +1,188 @@
 package mailbox
 
 import (
+	"context"
 	"slices"
 	"time"
-
-	"github.com/pressurelab/pressurelab/lab/internal/rules/queue"
 )
 
-// worker is the state of one goroutine that calls the handler.
+// worker is the state of one goroutine that calls the handler. The goroutine
+// starts when there is something to handle, and ends when there is not.
 type worker[T any] struct {
-	tickets []queue.Ticket[string, parcel[T]] // in flight; changed only under the lock
-	batch   []Message[T]
+	place int       // in Mailbox.workers; guarded by the lock
+	tasks []task[T] // in flight; changed only under the lock
+	run   *run[T]   // in place of tasks
+
+	batch    []Message[T]
+	contexts []context.Context
+	failures []failure // by message; empty if the last batch was completed
+	joined   joinedContext
 }
 
+// task is a message from when it leaves the queue until it ends.
+type task[T any] struct {
+	ticket   ticket[T]
+	attempts int // that have failed, if it is requeued
+}
+
+// startWorker reports whether there was both room and work for one. The lock is held.
+func (m *Mailbox[T]) startWorker() bool {
+	if len(m.workers) >= m.config.Workers || !m.workReady() {
+		return false
+	}
+	w := m.spares.workers.get()
+	if !m.take(w) {
+		m.spares.workers.put(w)
+		return false
+	}
+	w.place, m.workers = len(m.workers), append(m.workers, w)
+	m.start(func() { m.work(w) })
+	return true
+}
+
+// work returns with the lock held. A worker that is interrupted stays listed, with
+// its tasks, for Shutdown to find.
 func (m *Mailbox[T]) work(w *worker[T]) {
-	m.mu.Lock()
-	for !m.stopped.Load() {
-		if m.express.first != nil {
-			m.serveExpress()
-		} else if !m.gathering && m.take(w) {
-			m.serve(w)
-		} else if m.closed && m.queue.Len() == 0 {
-			break
+	for {
+		if w.run != nil {
+			m.serveRun(w)
 		} else {
-			m.gatherer.Signal() // it may be waiting for a key that this worker has just freed
-			m.await(&m.idle)
+			m.serve(w)
 		}
+		if len(w.tasks) > 0 {
+			return
+		}
+		if len(m.workers) > m.config.Workers || !m.workReady() || !m.take(w) {
+			m.retire(w)
+			m.dispatch()
+			return
+		}
+		m.dispatch()
+		m.unlock()
 	}
-	if m.working--; m.working == 0 {
-		m.stopHandling()
-	}
-	m.wakeAll()
-	m.unlock()
 }
 
-// serve handles what a worker has taken. If it is interrupted, that stays in
-// flight for Shutdown to find. The lock is held on entry and on return.
+func (m *Mailbox[T]) retire(w *worker[T]) {
+	last := len(m.workers) - 1
+	m.workers[w.place], m.workers[last].place = m.workers[last], w.place
+	m.workers = slices.Delete(m.workers, last, last+1)
+	w.joined = joinedContext{}
+	m.spares.workers.put(w)
+}
+
+// workReady reports whether a free worker should try to take a batch now.
+func (m *Mailbox[T]) workReady() bool {
+	available := m.queue.Len() + m.retries.readyCount()
+	switch {
+	case m.stopped.Load():
+		return false
+	case m.config.BatchWait == 0 || m.closed || m.queue.AtLimit():
+		return available > 0 || m.express.first != nil
+	case m.gate.Open(time.Since(m.epoch), available):
+		return true
+	}
+	if due, filling := m.gate.Due(); filling {
+		m.wakeAt(due)
+	}
+	return false
+}
+
+// take gives a worker a batch, retries first, and reports whether there was any.
+func (m *Mailbox[T]) take(w *worker[T]) bool {
+	if m.express.first != nil {
+		w.run = m.takeRun()
+		return true
+	}
+	for len(w.tasks) < m.config.BatchSize && m.retries.readyCount() > 0 {
+		w.tasks = append(w.tasks, m.nextRetry())
+	}
+	m.takeQueued(w, m.config.BatchSize)
+	if len(w.tasks) == 0 {
+		return false
+	}
+	m.gate.Taken()
+	return true
+}
+
+func (m *Mailbox[T]) takeQueued(w *worker[T], upTo int) {
+	now := m.now()
+	for n := len(w.tasks); n < upTo; n++ {
+		w.tasks = slices.Grow(w.tasks, 1)
+		if !m.queue.Take(now, &w.tasks[:n+1][n].ticket) {
+			return
+		}
+		w.tasks = w.tasks[:n+1]
+	}
+}
+
+// serve handles a worker's tasks, and returns with the lock held.
 func (m *Mailbox[T]) serve(w *worker[T]) {
-	if m.config.BatchWait > 0 {
-		m.topUp(w)
-	}
-	if m.config.Workers > 1 && m.queue.Len() > 0 {
-		m.wake() // a freed key or a commit may have made work for several
-	}
-	m.unlock()
-	w.batch = slices.Grow(w.batch[:0], len(w.tickets))[:len(w.tickets)]
-	for i := range w.tickets {
-		m.unpack(w.tickets[i].Item(), &w.batch[i])
+	n := len(w.tasks)
+	w.batch, w.contexts = slices.Grow(w.batch[:0], n)[:n], slices.Grow(w.contexts[:0], n)[:n]
+	for i := range w.tasks {
+		it := w.tasks[i].ticket.Item()
+		m.unpack(it, &w.batch[i])
+		w.contexts[i] = it.Value.ctx
 	}
 	began := m.meter.clock(m.epoch)
-	outcome := m.deliver(w.batch)
+	m.deliver(w, w.batch, w.contexts)
 	ended := m.meter.clock(m.epoch)
 	clear(w.batch)
+	clear(w.contexts)
 	m.mu.Lock()
-	if outcome != interrupted {
-		m.finish(w, outcome, began, ended)
-	}
-}
-
-// take adds to a worker's batch what it can, and reports whether it holds anything.
-func (m *Mailbox[T]) take(w *worker[T]) bool {
-	if m.queue.Len() > 0 {
-		now := m.now()
-		for n := len(w.tickets); n < m.config.BatchSize; n++ {
-			if n == cap(w.tickets) {
-				w.tickets = slices.Grow(w.tickets, 1)
-			}
-			if !m.queue.Take(now, &w.tickets[:n+1][n]) {
-				break
-			}
-			w.tickets = w.tickets[:n+1]
-		}
-	}
-	return len(w.tickets) > 0
-}
-
-// topUp waits for a batch to fill. The other workers stand back meanwhile, or
-// each would end up with a fraction of a batch.
-func (m *Mailbox[T]) topUp(w *worker[T]) {
-	defer m.gate.Taken()
-	ready := func() bool { return m.gate.Open(time.Since(m.epoch), len(w.tickets)) || m.closed }
-	if ready() {
-		return
-	}
-	due, _ := m.gate.Due()
-	timer := time.AfterFunc(due-time.Since(m.epoch), func() {
-		m.mu.Lock()
-		defer m.mu.Unlock()
-		m.gatherer.Signal()
-	})
-	defer timer.Stop()
-	for m.gathering = true; !ready(); m.take(w) {
-		m.await(&m.gatherer)
-	}
-	m.gathering = false
-}
-
-func (m *Mailbox[T]) wake() {
-	if m.gathering {
-		m.gatherer.Signal()
-	} else {
-		m.idle.Signal()
-	}
-}
-
-func (m *Mailbox[T]) wakeAll() {
-	m.idle.Broadcast()
-	m.gatherer.Signal()
-	m.writer.Signal()
-}
-
-// finish ends a worker's batch. The lock is held.
-func (m *Mailbox[T]) finish(w *worker[T], outcome outcome, began, ended time.Duration) {
 	if m.meter != nil {
-		m.meter.worked(ended-began, len(w.tickets), m.config.BatchSize)
+		m.meter.worked(ended-began, n, m.config.BatchSize)
 	}
-	for i := range w.tickets {
-		item := w.tickets[i].Item()
-		m.counts[item.Class].end(outcome, 1)
-		if m.meter != nil {
-			m.meter.handled(ended - item.Due)
-		}
-		m.queue.Done(&w.tickets[i])
-		if item.Value.commit != nil {
-			m.writer.Signal()
-		}
-		item.Value = parcel[T]{}
-	}
-	w.tickets = w.tickets[:0]
+	m.finish(w, ended)
 }
 
-// inFlight visits what the workers hold. The lock is held.
-func (m *Mailbox[T]) inFlight(visit func(*queue.Item[string, parcel[T]])) {
-	for w := range m.workers {
-		for i := range m.workers[w].tickets {
-			visit(m.workers[w].tickets[i].Item())
+// finish acts on how a worker's batch ended. The lock is held.
+func (m *Mailbox[T]) finish(w *worker[T], ended time.Duration) {
+	for i := range w.tasks {
+		t, f := &w.tasks[i], failure{outcome: completed}
+		if len(w.failures) > 0 {
+			f = w.failures[i]
+		}
+		switch f.outcome {
+		case interrupted: // as is the whole batch
+			return
+		case requeued:
+			m.requeue(t)
+			continue
+		case unclaimed:
+			m.keepDeadLetter(t, f)
+		default:
+			m.end(&t.ticket, f.outcome)
+		}
+		if m.meter != nil {
+			m.meter.handled(ended - t.ticket.Item().Due)
+		}
+	}
+	clear(w.tasks)
+	w.tasks = w.tasks[:0]
+}
+
+func (m *Mailbox[T]) end(t *ticket[T], outcome outcome) {
+	m.counts[t.Item().Class].end(outcome, 1)
+	m.queue.Done(t)
+}
+
+// eachTicket visits the messages that have left the queue and not ended, saying
+// of each whether a worker has it. The lock is held.
+func (m *Mailbox[T]) eachTicket(visit func(t *ticket[T], handling bool)) {
+	for _, w := range m.workers {
+		for i := range w.tasks {
+			visit(&w.tasks[i].ticket, true)
+		}
+	}
+	if r := m.retries; r != nil {
+		for _, retry := range slices.Concat(r.ready, r.backingOff) {
+			visit(&retry.ticket, false)
+		}
+	}
+	if d := m.deadLetters; d != nil {
+		for _, letter := range d.line {
+			visit(&letter.ticket, false)
 		}
 	}
 }

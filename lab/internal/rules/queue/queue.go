@@ -229,6 +229,9 @@ func (q *Queue[K, V]) Rest() {
 		return
 	}
 	q.giveUp(0)
+	if j := &q.journal; !j.inFlight && len(j.removals) == 0 {
+		j.write, j.nodes, j.removals = Write[K, V]{}, nil, nil
+	}
 	for i := range q.classes {
 		c := &q.classes[i]
 		if len(c.latest.buckets) > fewBuckets {
