@@ -42,9 +42,11 @@ func submit[T any](ctx context.Context, db *DB, do func(*transaction) (T, error)
 	if err == nil {
 		select {
 		case err = <-c.done:
+			db.taken.Done()
 		case <-ctx.Done():
 			if err = ctx.Err(); !db.withdraw(c) {
 				err = tooLate(err)
+				db.taken.Done()
 			}
 		}
 	}
@@ -88,22 +90,26 @@ func (db *DB) commitUntilClosed() {
 }
 
 // nextGroup waits for calls and takes them all. It returns none once the store is closed.
+//
+// The callers that the last commit released are about to call again. Leaving with
+// the first of them would split a crowd in two that take turns, at half the rate.
+// So it lets them all wake, and yields while calls keep coming. Unlike a timer,
+// that costs a lone caller nothing.
 func (db *DB) nextGroup() []*call {
+	db.taken.Wait()
 	db.mu.Lock()
 	defer db.mu.Unlock()
 	for {
 		for len(db.waiting) == 0 && !db.closed {
 			db.arrived.Wait()
 		}
-		// The callers that the last commit released are about to call again. Leaving
-		// with the first of them would split a crowd in two that take turns, at half
-		// the rate. So yield while calls keep coming, which costs a lone caller nothing.
 		before := len(db.waiting)
 		db.mu.Unlock()
 		runtime.Gosched()
 		db.mu.Lock()
 		if group := db.waiting; len(group) == before {
 			db.waiting = nil
+			db.taken.Add(len(group))
 			return group
 		}
 	}

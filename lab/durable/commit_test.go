@@ -2,11 +2,7 @@ package durable_test
 
 import (
 	"context"
-	"encoding/binary"
-	"fmt"
-	"strconv"
 	"sync"
-	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -121,58 +117,3 @@ func TestCloseCommitsWhatWaitsAndRefusesWhatFollows(t *testing.T) {
 	})
 }
 
-// BenchmarkAdmission has each caller store one 100 B command at a time, synced.
-// bbolt's Batch gets ascending keys and no encoding. As it comes, it waits 10 ms for
-// more callers; tuned, it knows how many there are.
-func BenchmarkAdmission(b *testing.B) {
-	data := make([]byte, 100)
-	inBatches := func(b *testing.B, bolt *bbolt.DB) func(uint64) error {
-		name := []byte("commands")
-		b.Cleanup(func() { bolt.Close() })
-		require.NoError(b, bolt.Update(func(tx *bbolt.Tx) error { _, err := tx.CreateBucket(name); return err }))
-		return func(id uint64) error {
-			return bolt.Batch(func(tx *bbolt.Tx) error { return tx.Bucket(name).Put(binary.BigEndian.AppendUint64(nil, id), data) })
-		}
-	}
-	for _, callers := range []int{1, 64} {
-		for _, store := range []struct {
-			name string
-			open func(*testing.B) (admit func(id uint64) error)
-		}{
-			{"batch", func(b *testing.B) func(uint64) error {
-				return inBatches(b, must(bbolt.Open(newPath(b), 0o600, nil)))
-			}},
-			{"tuned-batch", func(b *testing.B) func(uint64) error {
-				bolt := must(bbolt.Open(newPath(b), 0o600, nil))
-				bolt.MaxBatchSize = callers
-				return inBatches(b, bolt)
-			}},
-			{"durable", func(b *testing.B) func(uint64) error {
-				queue := open(b, newPath(b)).Queue("commands")
-				return func(id uint64) error {
-					_, err := queue.Put(b.Context(), []mailbox.Record{{ID: strconv.FormatUint(id, 10), Data: data}})
-					return err
-				}
-			}},
-		} {
-			b.Run(fmt.Sprintf("callers=%d/store=%s", callers, store.name), func(b *testing.B) {
-				admit := store.open(b)
-				var next atomic.Uint64
-				var running sync.WaitGroup
-				b.ResetTimer()
-				for range callers {
-					running.Go(func() {
-						for id := next.Add(1); id <= uint64(b.N); id = next.Add(1) {
-							if err := admit(id); err != nil {
-								b.Error(err)
-								return
-							}
-						}
-					})
-				}
-				running.Wait()
-				b.ReportMetric(float64(b.N)/b.Elapsed().Seconds(), "commands/s")
-			})
-		}
-	}
-}

@@ -61,6 +61,8 @@ type DB struct {
 	closed  bool
 	broken  error // a copy of the file's
 
+	taken sync.WaitGroup // callers whose call the committer has, until they have woken to its answer
+
 	stopped  chan struct{} // closed by the committer, once it has set closeErr
 	closeErr error
 }
