@@ -23,18 +23,23 @@ import (
 var (
 	plain    brokertest.Config
 	defaults scenario.BusOptions
+
+	claims = labtest.BusClaims{
+		Guarantee: scenario.Guarantee{Order: scenario.ByClass},
+		Topics:    true, LiteralTopics: true, Leaving: true, Publishers: true,
+	}
 )
 
 func TestEveryBrokerConforms(t *testing.T) {
 	onEachBroker(t, func(t *testing.T, start start) {
 		url := start(t, plain)
-		labtest.TestBus(t, func(t *testing.T) bus.Bus { return open(t, url, defaults) })
+		labtest.TestBusWith(t, claims, func(t *testing.T) bus.Bus { return open(t, url, defaults) })
 	})
 }
 
 func TestEmbeddedNATSConforms(t *testing.T) {
 	t.Parallel()
-	labtest.TestBus(t, func(t *testing.T) bus.Bus { return open(t, "nats", defaults) })
+	labtest.TestBusWith(t, claims, func(t *testing.T) bus.Bus { return open(t, "nats", defaults) })
 }
 
 func TestMQTTCarriesABurstAtEveryQoS(t *testing.T) {

@@ -55,7 +55,7 @@ type queueOffer struct {
 }
 
 func tryQueue(under bus.Queue, kind scenario.ConsumeKind, patience time.Duration, check func(*queueTrial) error) error {
-	return tryBus(under, patience, func(b *busTrial) error {
+	return tryBus(under, BusClaims{}, patience, func(b *busTrial) error {
 		return check(&queueTrial{busTrial: b, queue: under, kind: kind, published: map[uint64]bus.Event{}})
 	})
 }

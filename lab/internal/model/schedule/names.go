@@ -4,17 +4,18 @@ import "github.com/pressurelab/pressurelab/lab/scenario"
 
 // longestNames bounds the text in any one event.
 func (p *Plan) longestNames() scenario.Size {
-	const keyNumber = len("-4294967295")
-	var topic, class, tenant, key int
-	for _, c := range p.Classes {
-		topic, class = max(topic, len(p.Scenario.Topic), len(c.Topic)), max(class, len(c.Name))
-		key = max(key, len(c.KeyName)+keyNumber, len(c.Name)+keyNumber)
-		for _, traced := range c.traced {
-			key = max(key, len(traced))
+	const keyNumber, commandKey = len("-4294967295"), 36 // a UUID
+	s, topic, class, tenant, key := p.Scenario, len(p.Scenario.Topic), 0, 0, commandKey
+	for _, c := range s.Classes {
+		topic, class, key = max(topic, len(c.Topic)), max(class, len(c.Name)), max(key, len(c.KeyName)+keyNumber)
+	}
+	for _, phase := range s.Phases {
+		for _, row := range phase.Recorded {
+			key = max(key, len(row.Key))
 		}
 	}
-	for _, t := range p.Scenario.Tenants {
+	for _, t := range s.Tenants {
 		tenant = max(tenant, len(t.Name)+len(t.Name+"/")) // it starts the key too
 	}
-	return scenario.Size(len(p.Scenario.Name) + topic + class + tenant + key)
+	return scenario.Size(len(s.Name) + topic + class + tenant + key)
 }

@@ -1,0 +1,284 @@
+package labtest
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"reflect"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/pressurelab/pressurelab/lab/bus"
+	"github.com/pressurelab/pressurelab/lab/scenario"
+)
+
+// busTrial is one bus, what was asked of it and what it did.
+type busTrial struct {
+	running  context.Context // ends just before Close, as in a run
+	stop     context.CancelFunc
+	bus      bus.Bus
+	claims   BusClaims
+	patience time.Duration
+	handle   func() // what Deliver does besides keeping the event
+	close    func() error
+
+	mu          sync.Mutex
+	lastID      uint64
+	subscribers []*busSubscriber
+	delivering  int
+	closed      bool
+	fault       error // the first thing that a callback objected to
+}
+
+type busSubscriber struct {
+	name, topic    string
+	published, got []bus.Event
+	owed           []uint64 // what it has yet to be seen to get
+	left           bool     // it may still get events, but is owed no more
+}
+
+// tryBus runs check, closes the bus, and judges all that was delivered.
+func tryBus(under bus.Bus, claims BusClaims, patience time.Duration, check func(*busTrial) error) error {
+	b := &busTrial{bus: under, claims: claims, patience: patience, handle: func() {}}
+	b.running, b.stop = context.WithCancel(context.Background())
+	b.close = sync.OnceValue(b.closeBus)
+	err, closeErr := check(b), b.close()
+
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	for _, err := range []error{b.fault, err, closeErr} {
+		if err != nil {
+			return err
+		}
+	}
+	for _, s := range b.subscribers {
+		if err := s.judge(claims.Guarantee); err != nil {
+			return fmt.Errorf("%s of topic %q %w", s.name, s.topic, err)
+		}
+	}
+	return nil
+}
+
+// call gives up on a method that hangs. Its goroutine cannot be stopped.
+func (b *busTrial) call(method string, f func(context.Context) error) error {
+	done := make(chan error, 1)
+	go func() { done <- f(b.running) }()
+	select {
+	case err := <-done:
+		if err != nil {
+			return fmt.Errorf("%s: %w", method, err)
+		}
+		return nil
+	case <-time.After(b.patience):
+		return fmt.Errorf("%s did not return within %v", method, b.patience)
+	}
+}
+
+func (b *busTrial) lossy() bool { return b.claims.Guarantee.Delivery == scenario.AtMostOnce }
+
+// subscribe adds a subscriber for each topic.
+func (b *busTrial) subscribe(topics ...string) error {
+	for _, topic := range topics {
+		if _, err := b.subscribeAs(b.running, fmt.Sprintf("subscriber-%d", len(b.subscribers)+1), topic); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (b *busTrial) subscribeAs(ctx context.Context, name, topic string) (*busSubscriber, error) {
+	s := &busSubscriber{name: name, topic: topic}
+	b.mu.Lock()
+	b.subscribers = append(b.subscribers, s)
+	b.mu.Unlock()
+	return s, b.call("Subscribe", func(context.Context) error {
+		return b.bus.Subscribe(ctx, bus.Subscriber{
+			Name:    name,
+			Topic:   topic,
+			Deliver: func(e bus.Event) { b.deliver(s, e) },
+			Declare: func(l bus.Loss) {
+				if len(l.IDs)+l.Count > 0 && !b.lossy() {
+					b.object("%s was declared a loss under light load: %+v", name, l)
+				}
+			},
+			Foreign:      func() { b.object("%s was told of a foreign message, but only events were published", name) },
+			Note:         func(string) {},
+			Disconnected: func(string) func() { return func() {} },
+			Stalled:      func() time.Duration { return 0 },
+		})
+	})
+}
+
+func (b *busTrial) excuse(s *busSubscriber) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	s.left = true
+}
+
+func (b *busTrial) has(s *busSubscriber, id uint64) bool {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return indexOfEvent(s.got, id) >= 0
+}
+
+func (b *busTrial) deliver(s *busSubscriber, e bus.Event) {
+	e.Payload = bytes.Clone(e.Payload)
+	b.mu.Lock()
+	s.got = append(s.got, e)
+	b.delivering++
+	late := b.closed
+	b.mu.Unlock()
+	if late {
+		b.object("%s got event %d after Close had returned", s.name, e.ID)
+	}
+
+	b.handle()
+
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.delivering--
+}
+
+func (b *busTrial) object(format string, args ...any) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.fault == nil {
+		b.fault = fmt.Errorf(format, args...)
+	}
+}
+
+// next makes the next event of one key.
+func (b *busTrial) next(topic string) bus.Event {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.lastID++
+	return bus.Event{Topic: topic, ID: b.lastID, Class: "state", Key: "key", Sequence: b.lastID, Payload: fmt.Append(nil, "payload ", b.lastID)}
+}
+
+// publish keeps its context alive, as a run does until its end.
+func (b *busTrial) publish(e bus.Event) error {
+	want := e
+	want.Payload = bytes.Clone(e.Payload)
+	b.mu.Lock()
+	b.lastID = max(b.lastID, e.ID)
+	for _, s := range b.subscribers {
+		if s.topic != e.Topic {
+			continue
+		}
+		if s.published = append(s.published, want); !s.left {
+			s.owed = append(s.owed, e.ID)
+		}
+	}
+	b.mu.Unlock()
+	return b.call("Publish", func(ctx context.Context) error { return b.bus.Publish(context.WithoutCancel(ctx), e) })
+}
+
+// exchange publishes a few events at a time and waits for them to arrive.
+func (b *busTrial) exchange(events ...bus.Event) error {
+	for few := range slices.Chunk(events, busInFlight) {
+		for _, e := range few {
+			if err := b.publish(e); err != nil {
+				return err
+			}
+		}
+		if err := b.awaitDeliveries(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// awaitDeliveries waits for all that is owed. To a bus that may lose events it gives
+// new ones in their place, until one gets through.
+func (b *busTrial) awaitDeliveries() error {
+	began := time.Now()
+	for tried := began; ; time.Sleep(time.Millisecond) {
+		s, id := b.firstMissing()
+		switch {
+		case s == nil:
+			return nil
+		case time.Since(began) > b.patience:
+			return fmt.Errorf("%s of topic %q did not get event %d within %v", s.name, s.topic, id, b.patience)
+		case b.lossy() && time.Since(tried) > busLinger:
+			e := b.next(s.topic)
+			e.Key, tried = "in place of a lost event", time.Now()
+			if err := b.publish(e); err != nil {
+				return err
+			}
+		}
+	}
+}
+
+func (b *busTrial) firstMissing() (*busSubscriber, uint64) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	for _, s := range b.subscribers {
+		s.owed = slices.DeleteFunc(s.owed, func(id uint64) bool {
+			return slices.ContainsFunc(s.got, func(e bus.Event) bool { return e.ID == id || b.lossy() && e.ID > id })
+		})
+		if len(s.owed) > 0 && !(s.left && b.lossy()) {
+			return s, s.owed[0]
+		}
+	}
+	return nil, 0
+}
+
+func (b *busTrial) closeBus() error {
+	b.stop()
+	err := b.call("Close", func(context.Context) error { return b.bus.Close() })
+	b.mu.Lock()
+	b.closed = true
+	delivering := b.delivering
+	b.mu.Unlock()
+	if err == nil && delivering > 0 {
+		err = errors.New("a delivery was still running when Close returned: wait for the bus's goroutines")
+	}
+	time.Sleep(busLinger)
+	return err
+}
+
+// judge takes the order from first deliveries.
+func (s *busSubscriber) judge(g scenario.Guarantee) error {
+	type lane struct{ class, key string }
+	latest := map[lane]uint64{}
+	for i, got := range s.got {
+		at, repeat := indexOfEvent(s.published, got.ID), indexOfEvent(s.got, got.ID) < i
+		in, kin := lane{got.Class, got.Key}, "key"
+		if got.Class == busCommand {
+			in.key, kin = "", "class"
+		}
+		switch {
+		case at < 0:
+			return fmt.Errorf("got event %d of topic %q, which was not published to it", got.ID, got.Topic)
+		case repeat && g.Delivery != scenario.AtLeastOnce:
+			return fmt.Errorf("got event %d twice", got.ID)
+		case !repeat && g.Order != scenario.Unordered && got.ID < latest[in]:
+			return fmt.Errorf("got event %d after event %d of the same %s", got.ID, latest[in], kin)
+		}
+		latest[in] = max(latest[in], got.ID)
+		if err := compareEvents(got, s.published[at]); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func compareEvents(got, want bus.Event) error {
+	if !bytes.Equal(got.Payload, want.Payload) {
+		return fmt.Errorf("got event %d with another Payload: %d bytes %.24q, want %d bytes %.24q",
+			got.ID, len(got.Payload), got.Payload, len(want.Payload), want.Payload)
+	}
+	got.Payload, want.Payload = nil, nil
+	for field, value := range reflect.ValueOf(got).Fields() {
+		if wanted := reflect.ValueOf(want).FieldByIndex(field.Index); !reflect.DeepEqual(value.Interface(), wanted.Interface()) {
+			return fmt.Errorf("got event %d with %s %v, want %v", got.ID, field.Name, value, wanted)
+		}
+	}
+	return nil
+}
+
+func indexOfEvent(events []bus.Event, id uint64) int {
+	return slices.IndexFunc(events, func(e bus.Event) bool { return e.ID == id })
+}
