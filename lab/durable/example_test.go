@@ -88,3 +88,37 @@ func ExampleDB_Once() {
 	// deposit-1 applied: false
 	// balance: 10
 }
+
+func Example() {
+	dir := must(os.MkdirTemp("", "example"))
+	defer os.RemoveAll(dir)
+	ctx, path := context.Background(), filepath.Join(dir, "bank.db")
+
+	db, err := durable.Open(path)
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer db.Close()
+
+	box, err := mailbox.Open(ctx, mailbox.Config[int]{
+		Classes: []mailbox.Class{{Kind: mailbox.Command, Use: mailbox.Durable, Always: true}},
+		Store:   db.Queue("deposits"),
+		Handle: func(ctx context.Context, deposit mailbox.Message[int]) error {
+			applied, err := db.Once(ctx, deposit.ID, func(state *durable.State) error {
+				balance, _ := strconv.Atoi(string(state.Get("balance")))
+				state.Set("balance", []byte(strconv.Itoa(balance+deposit.Value)))
+				return nil
+			})
+			fmt.Println(deposit.ID, "applied:", applied)
+			return err
+		},
+	})
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer box.Shutdown(ctx)
+	if err := box.Put(ctx, mailbox.Message[int]{ID: "deposit-1", Value: 10}); err != nil {
+		log.Print(err)
+	}
+	// Output: deposit-1 applied: true
+}
