@@ -4,10 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"strings"
 
 	"github.com/pressurelab/pressurelab/lab/report"
 	"github.com/pressurelab/pressurelab/lab/report/compare"
+	"github.com/pressurelab/pressurelab/lab/report/html"
 	"github.com/pressurelab/pressurelab/lab/report/summary"
 )
 
@@ -44,6 +46,7 @@ type compareCommand struct {
 	New       string       `arg:"" help:"The report from after it."`
 	Tolerance []string     `sep:"none" placeholder:"FIGURE=AMOUNT" help:"How much worse a figure may get: age_p99=10%, age_p99=20ms, dropped=0 or queue_max=off. May be repeated."`
 	JSON      string       `placeholder:"FILE" help:"Save the comparison as JSON. \"-\" puts it on standard output, in place of the text."`
+	HTML      string       `placeholder:"FILE" help:"Draw both runs on the same charts, as one page that opens offline."`
 	ForCI     summaryFlags `embed:""`
 }
 
@@ -70,6 +73,7 @@ func (cmd compareCommand) Run(c *console) error {
 	comparison := compare.Reports(before, after, tolerances)
 	formats := append(outputs{
 		{flag: "--json", path: cmd.JSON, render: comparison.WriteJSON},
+		{flag: "--html", path: cmd.HTML, render: func(w io.Writer) error { return html.WriteComparison(w, before, after, tolerances) }},
 	}, cmd.ForCI.outputs(func() []summary.Section {
 		return []summary.Section{summary.Comparison(cmd.New+" against "+cmd.Old, comparison)}
 	})...)

@@ -120,12 +120,13 @@ func TestCompareWritesEachFormat(t *testing.T) {
 	inFolderWith(t, map[string]string{"old.yaml": keepsUp, "new.yaml": fallsBehind})
 	pressure(t, "--clock sim --scenario old.yaml --scenario new.yaml --json .").requireStatus(t, failed)
 
-	got := pressure(t, "compare old.json new.json --json - --junit c.xml --markdown c.md").requireStatus(t, failed)
+	got := pressure(t, "compare old.json new.json --json - --junit c.xml --markdown c.md --html c.html").requireStatus(t, failed)
 
 	var saved struct{ Verdict string }
 	require.NoError(t, json.Unmarshal([]byte(got.stdout), &saved))
 	assert.Equal(t, "fail", saved.Verdict)
 	assert.Positive(t, junitIn(t, contentOf(t, "c.xml")).Failures)
 	assert.Contains(t, contentOf(t, "c.md"), "## REGRESSED")
+	assert.Contains(t, contentOf(t, "c.html"), "<title>REGRESSED")
 	pressure(t, "compare old.json new.json --json old.json").assertRefused(t, "would replace")
 }

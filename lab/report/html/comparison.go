@@ -50,11 +50,19 @@ func (p comparisonPage) Text() (string, error) {
 	return text.String(), err
 }
 
-// Changes lists the settings that differ.
-func (p comparisonPage) Changes() list {
-	return listOf("What was changed", slices.Concat(p.Scenario, p.Machine), func(d compare.Difference) string {
-		return layout.Text(d.Path + ": " + cmp.Or(d.Old, "not set") + " → " + cmp.Or(d.New, "not set"))
-	})
+// Lists gives the first figures that regressed and settings that differ. Text has the rest.
+func (p comparisonPage) Lists() []list {
+	const few = 6 // so that the charts stay in sight
+	worse := slices.DeleteFunc(slices.Clone(p.Moves), func(m compare.Move) bool { return !m.Regressed })
+	return []list{
+		listOf("Worse by more than the tolerance", worse, few, func(m compare.Move) string {
+			what, how := m.Describe()
+			return what + ", " + how
+		}),
+		listOf("What was changed", slices.Concat(p.Scenario, p.Machine), few, func(d compare.Difference) string {
+			return layout.Text(d.Path + ": " + cmp.Or(d.Old, "not set") + " → " + cmp.Or(d.New, "not set"))
+		}),
+	}
 }
 
 // regressed names the first subscriber that got worse past a tolerance, if any. It

@@ -1,12 +1,15 @@
 package html_test
 
 import (
+	"fmt"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/pressurelab/pressurelab/lab/report"
+	"github.com/pressurelab/pressurelab/lab/report/internal/fake"
 )
 
 func TestAComparisonLeadsWithWhatGotWorseAndWhatWasChanged(t *testing.T) {
@@ -49,4 +52,21 @@ func TestARunWithNoWindowCanBeCompared(t *testing.T) {
 	empty := &report.Report{Verdict: report.Inconclusive, Ending: report.Ending{Reason: report.Interrupted}}
 	assert.Contains(t, timelineOf(t, compared(t, crowd(t, 1, "1s"), empty)).Views[0].Lines, "old queue")
 	assert.Contains(t, prose(compared(t, empty, empty)), "before its first window")
+}
+
+func TestAComparisonSaysWhyItIsNotAPassThoughNoCheckFails(t *testing.T) {
+	const source = "{subscribers: [{name: s}], phases: [{name: p, duration: 2s, rate: 100}], expect: {s: {%s}}}"
+	run := func(limit string, age report.Millis) *report.Report {
+		r := fake.Flawless(fmt.Sprintf(source, limit))
+		r.Age("", "s", age)
+		return r.Judged()
+	}
+	for want, after := range map[string]*report.Report{
+		"REGRESSED .* age_p99 of s in .whole run., from 2 ms to 60 ms":        run("age_p99: 70ms", 60),
+		"REGRESSED .* passes only because its limit went from 70 ms to 90 ms": run("age_p99: 90ms", 80),
+		"INCONCLUSIVE .* expect:s:age_p99 is no longer checked":               run("dropped: 0", 2),
+	} {
+		header, _, _ := strings.Cut(prose(compared(t, run("age_p99: 70ms", 2), after)), "Over time")
+		assert.Regexp(t, want, header)
+	}
 }

@@ -50,7 +50,7 @@ func (p page) Passed() []report.Check {
 }
 
 // Cautions returns the first warnings.
-func (p page) Cautions() list { return listOf("Warnings", p.Warnings, layout.Text) }
+func (p page) Cautions() list { return listOf("Warnings", p.Warnings, maxLines, layout.Text) }
 
 // Source returns the scenario as a file.
 func (p page) Source() (string, error) {
@@ -85,9 +85,9 @@ type list struct {
 	More  int64
 }
 
-func listOf[T any](title string, items []T, describe func(T) string) list {
-	l := list{Title: title, More: int64(max(0, len(items)-maxLines))}
-	for _, item := range items[:min(len(items), maxLines)] {
+func listOf[T any](title string, items []T, most int, describe func(T) string) list {
+	l := list{Title: title, More: int64(max(0, len(items)-most))}
+	for _, item := range items[:min(len(items), most)] {
 		l.Lines = append(l.Lines, describe(item))
 	}
 	return l
@@ -103,10 +103,10 @@ func evidence(r *report.Report) []list {
 		}
 	}
 	return []list{
-		listOf("Stuck", r.Stuck, report.Stuck.String),
-		listOf("Violations", r.Violations, report.Violation.String),
-		listOf("Losses", append(silent, declared...), report.Loss.String),
-		listOf("Incidents", r.Incidents, report.Incident.String),
+		listOf("Stuck", r.Stuck, maxLines, report.Stuck.String),
+		listOf("Violations", r.Violations, maxLines, report.Violation.String),
+		listOf("Losses", append(silent, declared...), maxLines, report.Loss.String),
+		listOf("Incidents", r.Incidents, maxLines, report.Incident.String),
 	}
 }
 
