@@ -23,6 +23,8 @@ type commands struct {
 	Report   reportCommand   `cmd:"" help:"Check a saved JSON report, and print it again."`
 	Compare  compareCommand  `cmd:"" help:"Set two saved reports side by side."`
 	Search   searchCommand   `cmd:"" help:"Find how far one setting can go."`
+	Import   importCommand   `cmd:"" help:"Make a scenario of a file from OpenMessaging Benchmark, k6 or vegeta."`
+	Schema   schemaCommand   `cmd:"" help:"Print the JSON Schema of scenarios, for an editor."`
 	Worker   workerCommand   `cmd:"" help:"Host subscribers for a run elsewhere."`
 
 	LocalWorker localWorkerCommand `cmd:"" hidden:""`

@@ -13,9 +13,9 @@ import (
 	"github.com/dustin/go-humanize"
 )
 
-// The struct tags are the schema. Reading, writing, Set and the range checks
-// all follow them, so a new field needs only its tag and any rule that ties it
-// to others.
+// The struct tags define the file. Reading, writing, Set, JSONSchema and the range
+// checks all follow them, so a new field needs only its tag, a line in
+// descriptions.yaml and any rule that ties it to others.
 
 // A form is a field's `as` tag: what its Go type leaves unsaid.
 type form string

@@ -1,0 +1,56 @@
+package main
+
+import (
+	"compress/gzip"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+
+	"github.com/pressurelab/pressurelab/lab/internal/importer"
+)
+
+type importCommand struct {
+	From string `required:"" enum:"omb,k6,vegeta" placeholder:"TOOL" help:"omb for an OpenMessaging Benchmark workload; k6 or vegeta for their results, in CSV or JSON."`
+	File string `arg:"" help:"The file, which is unpacked if its name ends in .gz."`
+}
+
+func (importCommand) Help() string {
+	return `Examples:
+
+	pressure import --from omb workload.yaml > mine.yaml
+	pressure import --from k6 results.csv.gz > mine.yaml
+
+What could not be carried over is said on standard error, and in comments at the top of the scenario.`
+}
+
+func (cmd importCommand) Run(c *console) error {
+	im, err := cmd.read()
+	if err != nil {
+		return fmt.Errorf("cannot import %s: %w", cmd.File, err)
+	}
+	text, err := im.YAML()
+	if err != nil {
+		return err
+	}
+	for _, note := range im.Notes {
+		fmt.Fprintln(c.stderr, "note:", note)
+	}
+	_, err = c.stdout.Write(text)
+	return err
+}
+
+func (cmd importCommand) read() (importer.Import, error) {
+	file, err := os.Open(cmd.File)
+	if err != nil {
+		return importer.Import{}, err
+	}
+	defer file.Close()
+	var r io.Reader = file
+	if strings.HasSuffix(cmd.File, ".gz") {
+		if r, err = gzip.NewReader(file); err != nil {
+			return importer.Import{}, err
+		}
+	}
+	return importer.Read(cmd.From, r)
+}
