@@ -116,4 +116,3 @@ func TestCloseCommitsWhatWaitsAndRefusesWhatFollows(t *testing.T) {
 		assert.Equal(t, []string{"a"}, held(t, open(t, path).Queue("q")))
 	})
 }
-

@@ -17,17 +17,19 @@ func Example() {
 	ctx := context.Background()
 	stuck, resume := make(chan struct{}), make(chan struct{})
 
+	show := func(_ context.Context, m mailbox.Message[int]) error {
+		if m.Value == 100 {
+			close(stuck)
+			<-resume
+		}
+		fmt.Println("handled", m.Key, m.Value)
+		return nil
+	}
+
 	box, err := mailbox.Open(ctx, mailbox.Config[int]{
 		Classes: []mailbox.Class{{Kind: mailbox.State, Use: mailbox.Coalesce}},
-		Handle: func(_ context.Context, m mailbox.Message[int]) error {
-			if m.Value == 100 {
-				close(stuck)
-				<-resume
-			}
-			fmt.Println("handled", m.Key, m.Value)
-			return nil
-		},
-		OnShed: func(m mailbox.Message[int], why mailbox.Reason) { fmt.Println(why, m.Key, m.Value) },
+		Handle:  show,
+		OnShed:  func(m mailbox.Message[int], why mailbox.Reason) { fmt.Println(why, m.Key, m.Value) },
 	})
 	if err != nil {
 		log.Fatal(err)

@@ -42,6 +42,10 @@ func (f *Forwarder) Unreported() Drops {
 // event that was executing at a stop is not among them, even if its handler returned.
 func (f *Forwarder) Handled() uint64 { return f.inbox.Handled() }
 
+// Slots returns how many events are queued or being handled, and how many may be.
+// Both are zero while no incarnation runs.
+func (f *Forwarder) Slots() (taken, capacity int) { return f.inbox.Slots() }
+
 func (f *Forwarder) report(ctx context.Context, drops core.Drops) {
 	core.Event[Drops, Source](Dropped).EmitInline(ctx, f.hub, Drops(drops), Source{Forwarder: f.String()})
 }

@@ -96,6 +96,16 @@ func (in *Inbox) Handled() uint64 {
 	return in.handled
 }
 
+// Slots returns how many the running incarnation has taken, and how many it has.
+func (in *Inbox) Slots() (taken, capacity int) {
+	q := in.queue.Load()
+	if q == nil {
+		return 0, 0
+	}
+	head := q.head.Load() // first, so that it cannot be past the tail
+	return int(min(q.tail.Load()&^sealed-head, q.capacity)), int(q.capacity)
+}
+
 // WaitServed blocks until an incarnation is running.
 func (in *Inbox) WaitServed(ctx context.Context) error {
 	stop := context.AfterFunc(ctx, func() {
