@@ -185,7 +185,7 @@ func TestAnOptionThatHasNoEffectIsNoted(t *testing.T) {
 		PendingMessages: 10, PendingBytes: 1 << 20, SocketBuffer: 1 << 20,
 		ServerPendingBytes: 1 << 20, WriteDeadline: time.Second, QoS: new(0),
 	}
-	embedded := func(*testing.T, brokertest.Config) string { return "nats" }
+	embedded := func(testing.TB, brokertest.Config) string { return "nats" }
 	for name, c := range map[string]struct {
 		start start
 		own   scenario.BusOptions

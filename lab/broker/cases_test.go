@@ -53,7 +53,7 @@ func TestTheReportShowsMosquittoSheddingInSilence(t *testing.T) {
 
 // With -v this prints the table in docs/brokers.md.
 func TestHowEachBusTreatsASlowSubscriber(t *testing.T) {
-	embedded := func(*testing.T, brokertest.Config) string { return "nats" }
+	embedded := func(testing.TB, brokertest.Config) string { return "nats" }
 	table := "| bus | what stops | delivered | declared lost | unaccounted | the subscriber is told of |\n" +
 		"| --- | --- | ---: | ---: | ---: | --- |\n"
 	for _, c := range []struct {

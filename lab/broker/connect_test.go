@@ -21,11 +21,11 @@ func ExampleOpener() {
 	_, err := broker.Opener("redis://:secret@localhost:6379")
 	fmt.Println(err)
 
-	_, err = broker.Opener("amqp://guest:secret@localhost")
-	fmt.Println(err)
+	_, err = broker.Opener("stomp://guest:secret@localhost")
+	fmt.Printf("%.60v...\n", err)
 	// Output:
 	// <nil>
-	// unknown bus "amqp://localhost": use nats for an embedded server, or a URL such as nats://localhost:4222, redis://localhost:6379 or mqtt://localhost:1883 (with TLS: tls://, rediss://, mqtts://)
+	// unknown bus "stomp://localhost": use nats or jetstream for a...
 }
 
 func TestABadAddressIsExplainedWithoutItsPassword(t *testing.T) {
@@ -95,7 +95,7 @@ func TestAClientCertificateComesFromTheFilesThatTheURLNames(t *testing.T) {
 
 func TestNATSLogsInWithAFile(t *testing.T) {
 	t.Parallel()
-	for name, start := range map[string]func(*testing.T) string{"creds": brokertest.NATSWithCreds, "nkey": brokertest.NATSWithNKey} {
+	for name, start := range map[string]func(testing.TB) string{"creds": brokertest.NATSWithCreds, "nkey": brokertest.NATSWithNKey} {
 		t.Run(name, func(t *testing.T) {
 			url := start(t)
 			b := open(t, url, defaults)

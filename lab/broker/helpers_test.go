@@ -26,7 +26,7 @@ const (
 )
 
 // start starts a server and returns its URL.
-type start func(*testing.T, brokertest.Config) string
+type start func(testing.TB, brokertest.Config) string
 
 func onEachBroker(t *testing.T, test func(t *testing.T, start start)) {
 	t.Parallel()

@@ -115,7 +115,7 @@ func TestWhenRedisBeginsToRefuseEveryEventIsStillAccountedFor(t *testing.T) {
 
 func TestAPayloadThatTheBrokerCannotCarryIsRefusedBeforeTheRun(t *testing.T) {
 	t.Parallel()
-	embedded := func(*testing.T, brokertest.Config) string { return "nats" }
+	embedded := func(testing.TB, brokertest.Config) string { return "nats" }
 	for name, c := range map[string]struct {
 		start  start
 		config string

@@ -17,7 +17,7 @@ import (
 // rigFlags say what a scenario runs on.
 type rigFlags struct {
 	Clock        string `placeholder:"real|sim" help:"sim is exact, repeatable and takes a moment (default: real)."`
-	Bus          string `placeholder:"local|nats|URL" help:"nats starts a server in this process; a URL is nats://, redis:// or mqtt:// (default: local)."`
+	Bus          string `placeholder:"local|nats|URL" help:"nats or jetstream starts a server in this process, and kafka an imitation of one; a URL is nats://, redis://, mqtt://, jetstream://, amqp://, redis+streams:// or kafka:// (default: local)."`
 	Store        string `placeholder:"DIR|nats|URL" help:"Where durable commands go; nats and nats:// are JetStream (default: a temporary folder)."`
 	Workers      *int   `xor:"workers" placeholder:"N" help:"Place the subscribers on N workers that have joined the bus, a NATS server."`
 	LocalWorkers *int   `xor:"workers" placeholder:"N" help:"Start N worker processes here and place the subscribers on them; implies --bus nats."`

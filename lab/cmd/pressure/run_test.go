@@ -116,7 +116,7 @@ func TestBadFlagsAreRefusedWithARemedy(t *testing.T) {
 		"--scenario missing.yaml":                   "missing.yaml",
 		"--profile smoke --scenario a.yaml":         "can't be used together",
 		"--profile smoke --clock fast":              "choose real or sim",
-		"--profile smoke --bus kafka":               "use nats for an embedded server",
+		"--profile smoke --bus stomp":               "for an embedded server",
 		"--profile smoke --store redis://h":         "--store takes a folder",
 		instant + " --bus nats":                     "use --clock real",
 		instant + " --store nats":                   "use --clock real",

@@ -29,7 +29,7 @@ type tlsFiles struct{ cert, key, clientCA, query string }
 
 // certificates gives a server that asks for a client's certificate one of its own
 // that the process does not trust, so that tls_ca is needed too.
-func (c Config) certificates(t *testing.T) (files tlsFiles) {
+func (c Config) certificates(t testing.TB) (files tlsFiles) {
 	switch {
 	case c.ClientCert:
 		trust(t) // before a client reads the roots
@@ -45,7 +45,7 @@ func (c Config) certificates(t *testing.T) (files tlsFiles) {
 
 // certificate returns the files of a certificate for 127.0.0.1. The process
 // trusts it through SSL_CERT_FILE, as a user's would.
-func certificate(t *testing.T) (certFile, keyFile string) {
+func certificate(t testing.TB) (certFile, keyFile string) {
 	t.Helper()
 	if runtime.GOOS != "linux" {
 		t.Skip("this test needs Linux, where SSL_CERT_FILE chooses the trusted roots")
@@ -54,7 +54,7 @@ func certificate(t *testing.T) (certFile, keyFile string) {
 	return writeFile(t, trusted.cert), writeFile(t, trusted.key)
 }
 
-func trust(t *testing.T) {
+func trust(t testing.TB) {
 	trusted.once.Do(func() {
 		trusted.cert, trusted.key = selfSigned(t)
 		require.NoError(t, os.Setenv("SSL_CERT_FILE", writeFile(t, trusted.cert)))
@@ -63,7 +63,7 @@ func trust(t *testing.T) {
 	})
 }
 
-func selfSigned(t *testing.T) (certPEM, keyPEM []byte) {
+func selfSigned(t testing.TB) (certPEM, keyPEM []byte) {
 	private, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	require.NoError(t, err)
 	template := &x509.Certificate{

@@ -15,28 +15,37 @@ import (
 )
 
 // NATS starts a server in this process and returns its URL.
-func NATS(t *testing.T, c Config) string {
+func NATS(t testing.TB, c Config) string {
 	t.Helper()
 	_, url := startNATS(t, c)
 	return url
 }
 
-func startNATS(t *testing.T, c Config) (first *server.Server, url string) {
+func startNATS(t testing.TB, c Config) (first *server.Server, url string) {
 	t.Helper()
-	scheme, lines, files := "nats", []string{"host: 127.0.0.1"}, c.certificates(t)
-	if files.cert != "" {
-		scheme, lines = "tls", append(lines, fmt.Sprintf("tls {cert_file: %q, key_file: %q, ca_file: %q, verify: %t}", files.cert, files.key, files.clientCA, c.ClientCert))
+	config, secure, query := c.forNATS(t)
+	scheme := "nats"
+	if secure {
+		scheme = "tls"
 	}
-	if c.User != "" {
-		lines = append(lines, fmt.Sprintf("authorization {user: %q, password: %q}", c.User, c.Password))
-	}
-	config := writeLines(t, append(lines, c.Lines...))
 	host := supervise(t, func(port int) (kill func(), err error) {
 		s, err := launchNATS(config, port)
 		first = cmp.Or(first, s)
 		return s.Shutdown, err
 	})
-	return first, c.url(scheme, host) + files.query
+	return first, c.url(scheme, host) + query
+}
+
+// forNATS writes a server's configuration file.
+func (c Config) forNATS(t testing.TB) (config string, secure bool, query string) {
+	lines, files := []string{"host: 127.0.0.1"}, c.certificates(t)
+	if files.cert != "" {
+		lines = append(lines, fmt.Sprintf("tls {cert_file: %q, key_file: %q, ca_file: %q, verify: %t}", files.cert, files.key, files.clientCA, c.ClientCert))
+	}
+	if c.User != "" {
+		lines = append(lines, fmt.Sprintf("authorization {user: %q, password: %q}", c.User, c.Password))
+	}
+	return writeLines(t, append(lines, c.Lines...)), files.cert != "", files.query
 }
 
 func launchNATS(config string, port int) (*server.Server, error) {
@@ -58,7 +67,7 @@ func launchNATS(config string, port int) (*server.Server, error) {
 }
 
 // NATSCluster starts two nodes with a delay between them, and returns their URLs.
-func NATSCluster(t *testing.T, delay time.Duration) (near, far string) {
+func NATSCluster(t testing.TB, delay time.Duration) (near, far string) {
 	t.Helper()
 	const cluster = `cluster {name: test, listen: "127.0.0.1:-1", pool_size: -1, routes: [%s]}`
 	a, near := startNATS(t, Config{Lines: []string{fmt.Sprintf(cluster, "")}})
@@ -70,7 +79,7 @@ func NATSCluster(t *testing.T, delay time.Duration) (near, far string) {
 }
 
 // NATSWithCreds starts a server that takes only a credentials file, which the URL names.
-func NATSWithCreds(t *testing.T) string {
+func NATSWithCreds(t testing.TB) string {
 	t.Helper()
 	operator, operatorID := keyPair(t, nkeys.PrefixByteOperator)
 	account, accountID := keyPair(t, nkeys.PrefixByteAccount)
@@ -92,7 +101,7 @@ func NATSWithCreds(t *testing.T) string {
 }
 
 // NATSWithNKey starts a server that takes only one key, whose file the URL names.
-func NATSWithNKey(t *testing.T) string {
+func NATSWithNKey(t testing.TB) string {
 	t.Helper()
 	user, id := keyPair(t, nkeys.PrefixByteUser)
 	seed, err := user.Seed()
@@ -100,7 +109,7 @@ func NATSWithNKey(t *testing.T) string {
 	return NATS(t, Config{Lines: []string{fmt.Sprintf("authorization {users: [{nkey: %s}]}", id)}}) + "?nkey=" + url.QueryEscape(writeFile(t, seed))
 }
 
-func keyPair(t *testing.T, role nkeys.PrefixByte) (pair nkeys.KeyPair, public string) {
+func keyPair(t testing.TB, role nkeys.PrefixByte) (pair nkeys.KeyPair, public string) {
 	pair, err := nkeys.CreatePair(role)
 	require.NoError(t, err)
 	public, err = pair.PublicKey()

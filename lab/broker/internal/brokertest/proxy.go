@@ -27,7 +27,7 @@ type Proxy struct {
 }
 
 // NewProxy forwards to the server at serverURL until the test ends.
-func NewProxy(t *testing.T, serverURL string) *Proxy {
+func NewProxy(t testing.TB, serverURL string) *Proxy {
 	u, err := url.Parse(serverURL)
 	require.NoError(t, err)
 	listener, server := listen(t), u.Host

@@ -1,7 +1,7 @@
 package brokertest
 
 import (
-	"net"
+	"fmt"
 	"net/url"
 	"sync"
 	"testing"
@@ -22,42 +22,40 @@ type supervised struct {
 
 // supervise runs a server on a free port until the test ends, and returns its
 // address. It tries again if another process took the port first.
-func supervise(t *testing.T, start func(port int) (kill func(), err error)) string {
+func supervise(t testing.TB, start func(port int) (kill func(), err error)) string {
 	t.Helper()
 	var err error
 	for range 3 {
-		listener := listen(t)
-		address := listener.Addr().(*net.TCPAddr)
-		listener.Close()
-		s := &supervised{port: address.Port, start: start}
+		s := &supervised{port: freePort(t), start: start}
+		address := fmt.Sprint("127.0.0.1:", s.port)
 		if s.kill, err = start(s.port); err != nil {
 			continue
 		}
-		running.Store(address.String(), s)
+		running.Store(address, s)
 		t.Cleanup(func() {
-			running.CompareAndDelete(address.String(), s)
+			running.CompareAndDelete(address, s)
 			s.kill()
 		})
-		return address.String()
+		return address
 	}
 	t.Fatal(err)
 	return ""
 }
 
-// Kill ends a server at once. NATS, which runs in this process, is shut down instead.
-func Kill(t *testing.T, serverURL string) { find(t, serverURL).kill() }
+// Kill ends a server at once. One from [NATS], which runs in this process, is shut down instead.
+func Kill(t testing.TB, serverURL string) { find(t, serverURL).kill() }
 
 // Restart starts a server again, with the port and files that it had before [Kill].
-func Restart(t *testing.T, serverURL string) {
+func Restart(t testing.TB, serverURL string) {
 	s := find(t, serverURL)
 	require.EventuallyWithT(t, func(t *assert.CollectT) { // a client may be using the port for a moment
 		kill, err := s.start(s.port)
 		require.NoError(t, err)
 		s.kill = kill
-	}, 3*startLimit, 10*time.Millisecond)
+	}, startLimit, 10*time.Millisecond)
 }
 
-func find(t *testing.T, serverURL string) *supervised {
+func find(t testing.TB, serverURL string) *supervised {
 	u, err := url.Parse(serverURL)
 	require.NoError(t, err)
 	s, found := running.Load(u.Host)

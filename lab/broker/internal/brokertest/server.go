@@ -18,7 +18,13 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-const startLimit = 20 * time.Second
+const (
+	// startLimit is long enough for RabbitMQ on a busy machine.
+	startLimit = 2 * time.Minute
+
+	// childrenLimit is how long a killed server's helpers may keep its output open.
+	childrenLimit = 2 * time.Second
+)
 
 // Config is how a server differs from its defaults.
 type Config struct {
@@ -29,7 +35,7 @@ type Config struct {
 }
 
 // Redis starts redis-server and returns its URL.
-func Redis(t *testing.T, c Config) string {
+func Redis(t testing.TB, c Config) string {
 	t.Helper()
 	lines := []string{"bind 127.0.0.1", `save ""`, fmt.Sprintf("dir %q", t.TempDir())}
 	scheme, listen := "redis", "port %d"
@@ -42,7 +48,7 @@ func Redis(t *testing.T, c Config) string {
 		lines = append(lines, "tls-auth-clients yes", fmt.Sprintf("tls-ca-cert-file %q", files.clientCA))
 	}
 	if c.User != "" {
-		lines = append(lines, "user default off", fmt.Sprintf("user %s on >%s &* +@all", c.User, c.Password))
+		lines = append(lines, "user default off", fmt.Sprintf("user %s on >%s ~* &* +@all", c.User, c.Password))
 	}
 	return c.url(scheme, serve(t, "Ready to accept connections", func(port int) *exec.Cmd {
 		config := writeLines(t, append([]string{fmt.Sprintf(listen, port)}, append(lines, c.Lines...)...))
@@ -51,7 +57,7 @@ func Redis(t *testing.T, c Config) string {
 }
 
 // Mosquitto starts mosquitto and returns its URL.
-func Mosquitto(t *testing.T, c Config) string {
+func Mosquitto(t testing.TB, c Config) string {
 	t.Helper()
 	me, err := user.Current()
 	require.NoError(t, err)
@@ -85,32 +91,37 @@ func (c Config) url(scheme, host string) string {
 	return strings.ReplaceAll(u.String(), ",", "%2C") // to NATS a comma ends a URL
 }
 
-// program finds an executable, or skips the test. In CI it fails the test.
-func program(t *testing.T, name, debianPackage string) string {
+// program finds an executable.
+func program(t testing.TB, name, debianPackage string) string {
 	t.Helper()
 	for _, candidate := range []string{name, "/usr/sbin/" + name} {
 		if path, err := exec.LookPath(candidate); err == nil {
 			return path
 		}
 	}
-	missing := t.Skipf
-	if os.Getenv("CI") == "true" {
-		missing = t.Fatalf
-	}
-	missing("this test needs %s: apt-get install %s", name, debianPackage)
+	missing(t, fmt.Sprintf("this test needs %s: apt-get install %s", name, debianPackage))
 	return ""
+}
+
+// missing skips a test. In CI it fails it.
+func missing(t testing.TB, what string) {
+	t.Helper()
+	if os.Getenv("CI") == "true" {
+		t.Fatal(what)
+	}
+	t.Skip(what)
 }
 
 // serve runs a program until the test ends, and returns its address once it has
 // printed ready.
-func serve(t *testing.T, ready string, command func(port int) *exec.Cmd) string {
+func serve(t testing.TB, ready string, command func(port int) *exec.Cmd) string {
 	t.Helper()
 	return supervise(t, func(port int) (kill func(), err error) { return launch(command(port), ready) })
 }
 
 func launch(cmd *exec.Cmd, ready string) (kill func(), err error) {
 	log := &serverLog{awaited: ready, seen: make(chan struct{})}
-	cmd.Stdout, cmd.Stderr = log, log
+	cmd.Stdout, cmd.Stderr, cmd.WaitDelay = log, log, childrenLimit
 	if err := cmd.Start(); err != nil {
 		return nil, err
 	}
@@ -159,17 +170,23 @@ func (l *serverLog) String() string {
 	return l.text
 }
 
-func listen(t *testing.T) net.Listener {
+func listen(t testing.TB) net.Listener {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	require.NoError(t, err)
 	return listener
 }
 
-func writeLines(t *testing.T, lines []string) string {
+func freePort(t testing.TB) int {
+	listener := listen(t)
+	defer listener.Close()
+	return listener.Addr().(*net.TCPAddr).Port
+}
+
+func writeLines(t testing.TB, lines []string) string {
 	return writeFile(t, []byte(strings.Join(lines, "\n")+"\n"))
 }
 
-func writeFile(t *testing.T, content []byte) string {
+func writeFile(t testing.TB, content []byte) string {
 	path := filepath.Join(t.TempDir(), "file")
 	require.NoError(t, os.WriteFile(path, content, 0o600))
 	return path

@@ -1,0 +1,71 @@
+// Package workqueue is what the adapters for queues and logs have in common.
+//
+// A Broker knows one client library. The bus over it keeps each member within its
+// prefetch, cuts a crashed member's line, reconnects, and finds which events a
+// length limit has cost. A plain subscriber is a group of one that acknowledges
+// what it has delivered. One process has all of a run's groups.
+package workqueue
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/pressurelab/pressurelab/lab/broker/internal/adapter"
+)
+
+// Broker is one broker's client, for one run.
+type Broker interface {
+	// String names the broker and its address, without credentials.
+	fmt.Stringer
+
+	// Separator stands between the levels of a name.
+	Separator() string
+
+	// Open connects over line, which it keeps for managing the run. It refuses a
+	// payload that the broker cannot carry.
+	Open(line *adapter.Line) error
+
+	// Sender connects a publisher.
+	Sender(line *adapter.Line, to *Groups) (adapter.Sender, error)
+
+	// Create makes the broker keep events for g, or refuses g's settings. others
+	// are the groups that it has already. Calls do not overlap.
+	Create(ctx context.Context, g *Group, others []*Group) (Backlog, error)
+
+	// Close removes what is left of the run from the broker, and disconnects. It is
+	// called after an Open that failed, too.
+	Close(ctx context.Context) error
+}
+
+// Backlog is what a broker keeps for one group.
+type Backlog interface {
+	// Consumer prepares a member's end, and does not connect it.
+	Consumer(m *Member) Consumer
+
+	// Remaining yields each message that is not acknowledged, oldest first. It is
+	// called once, when there are no members, and may use the messages up.
+	Remaining(ctx context.Context, yield func(message []byte)) error
+
+	// Remove takes the group off the broker.
+	Remove(ctx context.Context) error
+}
+
+// Consumer is a member's connection. Its methods return once the line is cut.
+type Consumer interface {
+	// Connect is called again after each failure. One that fails leaves nothing open.
+	Connect() error
+
+	// Receive offers messages until ctx ends or the connection is lost.
+	Receive(ctx context.Context) error
+
+	// Leave completes what was settled, and hands back the rest.
+	Leave()
+
+	// Close disconnects, after Leave or in its place.
+	Close()
+}
+
+// Sharer is a Consumer that is not ready for a run until it has its partitions.
+type Sharer interface {
+	AwaitShare(ctx context.Context) error
+}

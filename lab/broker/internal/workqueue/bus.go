@@ -1,0 +1,234 @@
+package workqueue
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/pressurelab/pressurelab/lab/broker/internal/adapter"
+	"github.com/pressurelab/pressurelab/lab/broker/wire"
+	"github.com/pressurelab/pressurelab/lab/bus"
+	"github.com/pressurelab/pressurelab/lab/scenario"
+)
+
+const (
+	// Window is how many publishes may wait for the broker's answers.
+	Window = 1024
+
+	// manageLimit bounds the making and the removing of a group.
+	manageLimit = 10 * time.Second
+
+	// remainingLimit bounds the reading of a group's whole backlog.
+	remainingLimit = time.Minute
+)
+
+// queue is the bus over a Broker.
+type queue struct {
+	adapter.Bus
+	broker    Broker
+	setup     bus.Setup
+	line      *adapter.Line // for managing the run
+	publisher adapter.Publisher
+	meter     wire.Meter // of what members receive
+
+	groups   Groups
+	creating sync.Mutex
+	created  int
+	trimming sync.Once
+	begun    atomic.Bool // something has been published
+
+	closing context.Context
+	stop    context.CancelFunc
+	running sync.WaitGroup
+	close   func() error
+}
+
+// Open connects to a broker. The bus is a bus.Queue too.
+func Open(ctx context.Context, b Broker, setup bus.Setup) (adapter.Bus, error) {
+	q := &queue{broker: b, setup: setup, line: adapter.NewLine(0, scenario.Link{})}
+	q.closing, q.stop = context.WithCancel(context.Background())
+	q.close = sync.OnceValue(q.shutDown)
+
+	var unfit error // kept from Connect, which would cut the line that must clear up
+	err := q.line.Connect(ctx, func() error {
+		err := b.Open(q.line)
+		if errors.Is(err, errors.ErrUnsupported) {
+			unfit, err = fmt.Errorf("%v: %w", b, err), nil
+		}
+		return err
+	})
+	if err != nil {
+		err = fmt.Errorf("cannot connect to %v: %w", b, err)
+	} else if err = unfit; err == nil {
+		q.Bus, err = adapter.Open(ctx, driver{q}, setup.Run)
+	}
+	if err != nil {
+		q.stop()
+		_ = q.clearUp() // err is the cause of any trouble with that
+		return nil, err
+	}
+	return q, nil
+}
+
+func (q *queue) Publish(ctx context.Context, e bus.Event) error {
+	q.begun.Store(true)
+	return q.Bus.Publish(ctx, e)
+}
+
+func (q *queue) CreateGroup(ctx context.Context, spec bus.Group) error {
+	if b := spec.Buffer; b != nil && (b.OnFull == scenario.Block || b.Wait > 0) {
+		return adapter.Unsupported("%s: %v makes no publisher wait for a full queue, so it cannot honour buffer.wait or on_full: block; "+
+			"use drop_oldest or reject, or leave out --bus for the lab's own queue", spec.Name, q.broker)
+	}
+	if _, err := q.create(ctx, spec, false); err != nil {
+		return fmt.Errorf("%s on %v: %w", spec.Name, q.broker, err)
+	}
+	if (driver{}).Unapplied(spec.Options) != (scenario.BusOptions{}) {
+		spec.Note(fmt.Sprintf("bus_options not applied on %v: all but socket_buffer", q.broker))
+	}
+	if trimmer, trims := q.broker.(Trimmer); trims && spec.Buffer != nil && spec.Buffer.OnFull == scenario.DropOldest {
+		q.trimming.Do(func() { q.running.Go(func() { q.watchRetention(trimmer) }) })
+	}
+	return nil
+}
+
+func (q *queue) create(ctx context.Context, spec bus.Group, plain bool) (_ *Group, err error) {
+	q.creating.Lock()
+	defer q.creating.Unlock()
+	if q.closing.Err() != nil {
+		return nil, errors.New("the bus is closed")
+	}
+	q.created++
+	name := func(text string) string { return wire.Topic(q.setup.Run, text, q.broker.Separator()) }
+	g := newGroup(spec, name(fmt.Sprintf("group%d-%s", q.created, spec.Name)), plain)
+	for _, topic := range spec.Topics {
+		g.Sources = append(g.Sources, name(topic))
+	}
+	slices.Sort(g.Sources)
+
+	ctx, cancel := context.WithTimeout(ctx, manageLimit)
+	defer cancel()
+	if g.backlog, err = q.broker.Create(ctx, g, q.groups.all()); err != nil {
+		return nil, err
+	}
+	q.groups.add(g)
+	return g, nil
+}
+
+// Join waits for the connection only before the run has begun. Later, a broker that
+// is down is an outage to report, and no reason to stop.
+func (q *queue) Join(ctx context.Context, spec bus.Member) error {
+	g, err := q.groups.named(spec.Group)
+	if err != nil {
+		return err
+	}
+	ctx, leave := context.WithCancel(ctx)
+	m := g.newMember(ctx, spec, adapter.NewLine(g.Options.SocketBuffer, spec.Link), q.meter.Decoder())
+	m.Begun = q.begun.Load
+	late := m.Begun()
+	m.offer = func(_ []byte, d bus.Delivery) { spec.Offer(d) }
+	m.lost, m.resumed = func(cause error) { g.lost(spec.Name, cause) }, func() { g.resumed(spec.Name) }
+	consumer := g.backlog.Consumer(m)
+	if !late {
+		if err := m.Line.Connect(ctx, consumer.Connect); err != nil {
+			leave()
+			return fmt.Errorf("%s cannot join %s on %v: %w", spec.Name, spec.Group, q.broker, err)
+		}
+	}
+	m.Line.Impose(spec.Stalled)
+
+	predecessor := g.admit(m)
+	q.running.Go(func() {
+		if predecessor != nil {
+			<-predecessor.ended
+		}
+		m.run(consumer, !late)
+	})
+	q.running.Go(func() {
+		defer leave()
+		defer context.AfterFunc(q.closing, leave)()
+		if <-ctx.Done(); m.crashed() {
+			m.Line.Cut()
+		}
+		m.Line.Finish(func() { <-m.ended })
+	})
+	if sharer, ok := consumer.(Sharer); ok && !late {
+		if err := sharer.AwaitShare(ctx); err != nil {
+			leave()
+			return fmt.Errorf("%s cannot join %s on %v: %w", spec.Name, spec.Group, q.broker, err)
+		}
+	}
+	return nil
+}
+
+func (q *queue) Remaining(ctx context.Context, group string) (ids []uint64, err error) {
+	g, err := q.groups.named(group)
+	if err != nil {
+		return nil, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, remainingLimit)
+	defer cancel()
+	q.publisher.Flush()
+	if err = g.awaitMembers(ctx); err == nil {
+		err = q.lastTrim(ctx, g)
+	}
+	if err == nil {
+		err = g.backlog.Remaining(ctx, func(message []byte) {
+			if id, ok := g.identify(message); ok {
+				ids = append(ids, id)
+			}
+		})
+	}
+	if err != nil {
+		return nil, fmt.Errorf("cannot read what %v still holds for %s: %w", q.broker, group, err)
+	}
+	return ids, nil
+}
+
+func (q *queue) Traffic() bus.Traffic {
+	sum, members := q.Bus.Traffic(), q.meter.Traffic()
+	sum.ReceivedBytes += members.ReceivedBytes
+	sum.Decoding += members.Decoding
+	return sum
+}
+
+func (q *queue) Close() error { return q.close() }
+
+func (q *queue) shutDown() error {
+	err := q.Bus.Close()
+	q.stop()
+	q.running.Wait()
+	if failure := q.clearUp(); failure != nil {
+		q.groups.Note(fmt.Sprintf("what the run left on %v could not be removed (its names hold %s): %s", q.broker, q.setup.Run, adapter.Why(failure)))
+	}
+	return err
+}
+
+func (q *queue) clearUp() (err error) {
+	ctx, cancel := context.WithTimeout(context.Background(), adapter.CloseLimit)
+	defer cancel()
+	context.AfterFunc(ctx, q.line.Cut)
+	for _, g := range q.groups.all() {
+		if failure := g.backlog.Remove(ctx); err == nil {
+			err = failure
+		}
+	}
+	if failure := q.broker.Close(ctx); err == nil {
+		err = failure
+	}
+	return err
+}
+
+// Embedded is a bus that stops its own server when it closes.
+func Embedded(b adapter.Bus, stopServer func()) adapter.Bus {
+	q := b.(*queue)
+	q.close = sync.OnceValue(func() error {
+		defer stopServer()
+		return q.shutDown()
+	})
+	return q
+}

@@ -1,0 +1,229 @@
+package workqueue
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+
+	"github.com/pressurelab/pressurelab/lab/broker/internal/adapter"
+	"github.com/pressurelab/pressurelab/lab/broker/wire"
+	"github.com/pressurelab/pressurelab/lab/bus"
+	"github.com/pressurelab/pressurelab/lab/scenario"
+)
+
+// Group is a subscription, and what its members have done.
+type Group struct {
+	bus.Group
+	ID      string   // its name on the broker
+	Sources []string // its topics' names on the broker, sorted
+	Plain   bool     // a plain subscriber's: of Consume, only Prefetch is set
+	backlog Backlog
+
+	mu       sync.Mutex
+	members  map[string]*Member // the latest of each name
+	finished map[uint64]uint64  // a bit for each event that was acknowledged or given up, 64 to a word
+	stored   map[Lane][]stored  // what a length limit may yet discard
+	decoder  *wire.Decoder      // of what is not delivered, and so is not traffic
+
+	outage    sync.Mutex
+	cutOff    map[string]bool
+	endOutage func()
+}
+
+func newGroup(spec bus.Group, id string, plain bool) *Group {
+	return &Group{
+		Group: spec, ID: id, Plain: plain, decoder: new(wire.Meter).Decoder(),
+		members: map[string]*Member{}, finished: map[uint64]uint64{}, stored: map[Lane][]stored{}, cutOff: map[string]bool{},
+	}
+}
+
+// Record puts one of the broker's settings into the report.
+func (g *Group) Record(name string, value any) { g.Setting(name, fmt.Sprint(value)) }
+
+// NeedKind refuses a group of the other kind.
+func (g *Group) NeedKind(kind scenario.ConsumeKind) error {
+	switch {
+	case g.Plain || g.Consume.Kind == kind:
+		return nil
+	case kind == scenario.Log:
+		return adapter.Unsupported("this broker is a log; write consume: {kind: log}, or use JetStream, RabbitMQ or Redis Streams for a queue")
+	}
+	return adapter.Unsupported("this broker is a queue; use Kafka for consume.kind: log")
+}
+
+// NeedSameBuffer refuses a group that would share a stream with one whose buffer
+// differs. The stream has one limit, and each must have asked for it.
+func (g *Group) NeedSameBuffer(other *Group) error {
+	if g.Plain || other.Plain || g.Buffer == nil && other.Buffer == nil {
+		return nil
+	}
+	if g.Buffer == nil || other.Buffer == nil || *g.Buffer != *other.Buffer || !slices.Equal(g.Sources, other.Sources) {
+		return adapter.Unsupported("a buffer here is the limit of a stream that %s reads too; give both the same buffer and topics, or use RabbitMQ, where each has its own queue", other.Name)
+	}
+	return nil
+}
+
+// Overlaps reports whether two groups have a topic in common.
+func (g *Group) Overlaps(other *Group) bool { return slices.ContainsFunc(g.Sources, other.reads) }
+
+func (g *Group) reads(topic string) bool { return slices.Contains(g.Sources, topic) }
+
+// Overflow is what becomes of an event that g's buffer has no room for.
+func (g *Group) Overflow() bus.Outcome {
+	if g.Buffer != nil && g.Buffer.OnFull == scenario.RejectNewest {
+		return bus.Rejected
+	}
+	return bus.Dropped
+}
+
+// The causes of the losses that every broker has.
+const (
+	Full         = "the queue was full"
+	DeadLettered = "dead-lettered"
+)
+
+// GiveUp declares the loss of a message that the broker will not deliver again.
+func (g *Group) GiveUp(message []byte, outcome bus.Outcome, cause string) {
+	if id, ok := g.identify(message); ok {
+		g.finish(id)
+		g.Declare(bus.Loss{Outcome: outcome, Cause: cause, IDs: []uint64{id}})
+	}
+}
+
+// Finished reports whether a message's event was acknowledged or given up.
+func (g *Group) Finished(message []byte) bool {
+	id, ok := g.identify(message)
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	return ok && g.isFinished(id)
+}
+
+func (g *Group) identify(message []byte) (id uint64, ok bool) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	e, err := g.decoder.Decode(message)
+	return e.ID, err == nil
+}
+
+func (g *Group) finish(id uint64) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.finished[id/64] |= 1 << (id % 64)
+}
+
+func (g *Group) isFinished(id uint64) bool { return g.finished[id/64]&(1<<(id%64)) != 0 }
+
+func (g *Group) admit(m *Member) (predecessor *Member) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	predecessor, g.members[m.Name] = g.members[m.Name], m
+	return predecessor
+}
+
+func (g *Group) allMembers() []*Member {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	return slices.Collect(maps.Values(g.members))
+}
+
+func (g *Group) awaitMembers(ctx context.Context) error {
+	for _, m := range g.allMembers() {
+		select {
+		case <-m.ended:
+		case <-ctx.Done():
+			return fmt.Errorf("%s has not left", m.Name)
+		}
+	}
+	return nil
+}
+
+// lost begins an outage, which lasts until every member that is still there is back.
+func (g *Group) lost(member string, cause error) {
+	g.outage.Lock()
+	defer g.outage.Unlock()
+	if g.cutOff[member] = true; g.endOutage == nil {
+		g.endOutage = g.Disconnected(adapter.Why(cause))
+	}
+}
+
+func (g *Group) resumed(member string) {
+	g.outage.Lock()
+	defer g.outage.Unlock()
+	if g.endOutage == nil {
+		return
+	}
+	delete(g.cutOff, member)
+	if !slices.ContainsFunc(g.allMembers(), func(m *Member) bool { return g.cutOff[m.Name] && m.ctx.Err() == nil }) {
+		g.endOutage()
+		g.endOutage = nil
+	}
+}
+
+// Groups is the groups of a run, for a publisher to tell what became of its events.
+type Groups struct {
+	mu   sync.Mutex
+	list []*Group // replaced whole, so that a reader may keep it
+}
+
+func (gs *Groups) all() []*Group {
+	gs.mu.Lock()
+	defer gs.mu.Unlock()
+	return gs.list
+}
+
+func (gs *Groups) add(g *Group) {
+	gs.mu.Lock()
+	defer gs.mu.Unlock()
+	gs.list = append(slices.Clip(gs.list), g)
+}
+
+func (gs *Groups) remove(g *Group) {
+	gs.mu.Lock()
+	defer gs.mu.Unlock()
+	gs.list = slices.DeleteFunc(slices.Clone(gs.list), func(other *Group) bool { return other == g })
+}
+
+func (gs *Groups) named(name string) (*Group, error) {
+	for _, g := range gs.all() {
+		if g.Name == name && !g.Plain {
+			return g, nil
+		}
+	}
+	return nil, fmt.Errorf("no group %q has been created", name)
+}
+
+// Bounded returns a group of that topic that has a buffer, or nil.
+func (gs *Groups) Bounded(topic string) *Group {
+	for _, g := range gs.all() {
+		if g.Buffer != nil && g.reads(topic) {
+			return g
+		}
+	}
+	return nil
+}
+
+// Lose declares an event lost to every group of its topic.
+func (gs *Groups) Lose(topic string, id uint64, outcome bus.Outcome, cause string) {
+	for _, g := range gs.all() {
+		if g.reads(topic) {
+			g.Declare(bus.Loss{Outcome: outcome, Cause: cause, IDs: []uint64{id}})
+		}
+	}
+}
+
+// Note puts an incident into the report of every group.
+func (gs *Groups) Note(what string) {
+	for _, g := range gs.all() {
+		g.Note(what)
+	}
+}
+
+type publisherAudience struct{ groups *Groups }
+
+func (a publisherAudience) Note(what string) { a.groups.Note("publisher: " + what) }
+
+func (a publisherAudience) Rejected(topic string, reply error, id uint64) {
+	a.groups.Lose(topic, id, bus.Rejected, "the broker refused it: "+reply.Error())
+}

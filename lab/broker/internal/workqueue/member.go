@@ -1,0 +1,158 @@
+package workqueue
+
+import (
+	"context"
+	"errors"
+	"sync"
+
+	"github.com/pressurelab/pressurelab/lab/broker/internal/adapter"
+	"github.com/pressurelab/pressurelab/lab/broker/wire"
+	"github.com/pressurelab/pressurelab/lab/bus"
+	"github.com/pressurelab/pressurelab/lab/scenario"
+)
+
+// Member is one stay of a consumer in its group, from Join until it leaves or crashes.
+type Member struct {
+	Name     string
+	Line     *adapter.Line
+	Begun    func() bool // whether anything has been published
+	Assigned func(partitions []int)
+
+	spec    bus.Member
+	group   *Group
+	ctx     context.Context
+	ended   chan struct{} // closed once it has disconnected
+	decoder *wire.Decoder
+	offer   func(message []byte, d bus.Delivery)
+	lost    func(cause error)
+	resumed func()
+
+	mu    sync.Mutex
+	held  int
+	ids   map[uint64]int // of what it holds, where a length limit makes that matter
+	freed chan struct{}  // holds a token after a release
+}
+
+func (g *Group) newMember(ctx context.Context, spec bus.Member, line *adapter.Line, decoder *wire.Decoder) *Member {
+	m := &Member{
+		Name: spec.Name, Line: line, Assigned: spec.Assigned,
+		spec: spec, group: g, ctx: ctx, decoder: decoder, ended: make(chan struct{}), freed: make(chan struct{}, 1),
+	}
+	if g.Buffer != nil {
+		m.ids = map[uint64]int{}
+	}
+	return m
+}
+
+func (m *Member) crashed() bool { return errors.Is(context.Cause(m.ctx), bus.ErrCrashed) }
+
+// run receives until the member's context ends, and connects whenever it must.
+func (m *Member) run(c Consumer, connected bool) {
+	defer close(m.ended)
+	for {
+		var err error
+		if !connected {
+			if m.ctx.Err() != nil {
+				return
+			}
+			err = c.Connect()
+		}
+		if err == nil {
+			m.Resumed()
+			err = c.Receive(m.ctx)
+			if m.crashed() {
+				m.Line.Cut() // before the client can say goodbye
+			} else if m.ctx.Err() != nil {
+				c.Leave()
+			}
+			c.Close()
+		}
+		connected = false
+		m.Lost(err)
+		adapter.Pause(m.ctx, adapter.RetryPause)
+	}
+}
+
+// Lost and Resumed report an outage that a client mends by itself.
+func (m *Member) Lost(cause error) {
+	if m.ctx.Err() == nil {
+		m.lost(cause)
+	}
+}
+
+func (m *Member) Resumed() { m.resumed() }
+
+// Room waits until the member can take at least n more events, and returns how many.
+// It returns zero if ctx ends first. Like Offer, it is for one goroutine.
+func (m *Member) Room(ctx context.Context, n int) int {
+	for ctx.Err() == nil {
+		m.mu.Lock()
+		room := m.group.Consume.Prefetch - m.held
+		m.mu.Unlock()
+		if room >= n {
+			return room
+		}
+		select {
+		case <-m.freed:
+		case <-ctx.Done():
+		}
+	}
+	return 0
+}
+
+// Offer hands a message to the member once it has room, and keeps the message. It
+// returns false if ctx ended first. settle passes the member's answer to the broker.
+// If the connection is lost it can only drop it, and the broker repeats the event.
+func (m *Member) Offer(ctx context.Context, message []byte, partition int, settle func(bus.Settlement)) bool {
+	if m.Room(ctx, 1) == 0 {
+		return false
+	}
+	e, err := m.decoder.Decode(message)
+	if err != nil {
+		m.group.Foreign()
+		settle(bus.Ack)
+		return true
+	}
+	id, early := e.ID, m.group.Consume.Ack == scenario.AckBefore
+	m.hold(id, +1)
+	d := bus.Delivery{Event: e, Partition: partition, Settle: func(s bus.Settlement) error {
+		if m.ctx.Err() != nil {
+			return nil
+		}
+		if s == bus.Ack {
+			m.group.finish(id)
+		}
+		if settle(s); !early {
+			m.hold(id, -1)
+		}
+		return nil
+	}}
+	if early {
+		d.Release = func() { m.hold(id, -1) }
+	}
+	m.offer(message, d)
+	return true
+}
+
+func (m *Member) hold(id uint64, change int) {
+	m.mu.Lock()
+	m.held += change
+	if m.ids != nil {
+		if m.ids[id] += change; m.ids[id] == 0 {
+			delete(m.ids, id)
+		}
+	}
+	m.mu.Unlock()
+	if change < 0 {
+		select {
+		case m.freed <- struct{}{}:
+		default:
+		}
+	}
+}
+
+func (m *Member) holds(id uint64) bool {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.ids[id] > 0 && m.ctx.Err() == nil
+}

@@ -1,0 +1,121 @@
+package workqueue
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/pressurelab/pressurelab/lab/broker/internal/adapter"
+	"github.com/pressurelab/pressurelab/lab/bus"
+)
+
+// A stream that is too long discards its oldest messages and tells nobody. So the
+// publisher notes where each event was stored, and one that the stream's start has
+// passed is dropped, unless a member has it or may be about to get it.
+
+const (
+	trimEvery = 20 * time.Millisecond
+
+	// inFlight is how long a message may take from the broker to a member that has
+	// no link and is not stalled.
+	inFlight = time.Second
+)
+
+// Lane is a sequence of messages that is trimmed from its start.
+type Lane struct {
+	Stream    string
+	Partition int
+}
+
+// Trimmer is a Broker whose drop_oldest names nothing that it drops.
+type Trimmer interface {
+	// Trim returns the position at which each bounded lane now starts.
+	Trim(ctx context.Context) (map[Lane]uint64, error)
+}
+
+type stored struct{ position, id uint64 }
+
+// Stored tells where the broker put an event of a topic that drops its oldest.
+// Positions grow within a lane.
+func (gs *Groups) Stored(m adapter.Message, lane Lane, position uint64) {
+	for _, g := range gs.all() {
+		if g.reads(m.Topic) {
+			g.mu.Lock()
+			g.stored[lane] = append(g.stored[lane], stored{position, m.ID})
+			g.mu.Unlock()
+		}
+	}
+}
+
+func (q *queue) watchRetention(t Trimmer) {
+	type sighting struct {
+		starts map[Lane]uint64
+		at     time.Time
+	}
+	ripening := map[*Group]sighting{}
+	for adapter.Pause(q.closing, trimEvery) {
+		starts, err := t.Trim(q.closing)
+		if err != nil {
+			continue // the members report an outage, and Remaining any other trouble
+		}
+		for _, g := range q.groups.all() {
+			seen, known := ripening[g]
+			wait, stalled := g.transit(adapter.MessageSize(q.setup))
+			if known && !stalled {
+				if time.Since(seen.at) < wait {
+					continue
+				}
+				g.sweep(seen.starts)
+			}
+			ripening[g] = sighting{starts, time.Now()}
+		}
+	}
+}
+
+// transit is how long a message of that size may be on its way to a member.
+func (g *Group) transit(size int64) (longest time.Duration, stalled bool) {
+	for _, m := range g.allMembers() {
+		if m.ctx.Err() != nil {
+			continue
+		}
+		took := m.spec.Link.Delay
+		if rate := m.spec.Link.Bandwidth; rate > 0 {
+			took += time.Duration(float64(g.Consume.Prefetch) * float64(size) / float64(rate) * float64(time.Second))
+		}
+		longest, stalled = max(longest, took), stalled || m.spec.Stalled() > 0
+	}
+	return inFlight + longest, stalled
+}
+
+// lastTrim is for a group that has no members left, so nothing is on its way.
+func (q *queue) lastTrim(ctx context.Context, g *Group) error {
+	t, trims := q.broker.(Trimmer)
+	if !trims || !slices.ContainsFunc(g.Sources, func(topic string) bool { return q.groups.Bounded(topic) != nil }) {
+		return nil
+	}
+	starts, err := t.Trim(ctx)
+	g.sweep(starts)
+	return err
+}
+
+func (g *Group) sweep(starts map[Lane]uint64) {
+	var dropped []uint64
+	members := g.allMembers()
+	g.mu.Lock()
+	for lane, start := range starts {
+		g.stored[lane] = slices.DeleteFunc(g.stored[lane], func(s stored) bool {
+			switch {
+			case g.isFinished(s.id):
+				return true
+			case s.position >= start || slices.ContainsFunc(members, func(m *Member) bool { return m.holds(s.id) }):
+				return false
+			}
+			dropped = append(dropped, s.id)
+			return true
+		})
+	}
+	g.mu.Unlock()
+	if len(dropped) > 0 {
+		g.Declare(bus.Loss{Outcome: bus.Dropped, Cause: Full, IDs: dropped})
+	}
+}

@@ -1,0 +1,198 @@
+package jetstreambus
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/pressurelab/pressurelab/lab/broker/internal/adapter"
+	"github.com/pressurelab/pressurelab/lab/broker/internal/workqueue"
+	"github.com/pressurelab/pressurelab/lab/bus"
+	"github.com/pressurelab/pressurelab/lab/scenario"
+)
+
+const (
+	// plainAckWait is longer than any stall, so that a plain subscriber gets no repeats.
+	plainAckWait = 24 * time.Hour
+
+	// maxPulls is how many requests may wait at once: one for each member, and those of the crashed.
+	maxPulls = 100_000
+)
+
+// backlog is a durable pull consumer.
+type backlog struct {
+	*broker
+	group    *workqueue.Group
+	name     string
+	maxBatch int    // of one pull, if the server limits it
+	before   uint64 // the last sequence that is older than the consumer
+
+	advisories *nats.Subscription // of events that have had their attempts
+}
+
+func (b *broker) Create(ctx context.Context, g *workqueue.Group, others []*workqueue.Group) (workqueue.Backlog, error) {
+	err := g.NeedKind(scenario.Queue)
+	for _, other := range others {
+		err = cmp.Or(err, g.NeedSameBuffer(other))
+		if err == nil && other.Buffer != nil && !g.Overlaps(other) {
+			err = adapter.Unsupported("the buffer of %s is the limit of the run's one stream, so it cannot go with other topics; use RabbitMQ or Redis Streams", other.Name)
+		}
+	}
+	if err == nil {
+		err = b.bound(ctx, g)
+	}
+	if err != nil {
+		return nil, err
+	}
+
+	c := g.Consume
+	config := jetstream.ConsumerConfig{
+		Durable: plainName(g.ID), FilterSubjects: g.Sources, DeliverPolicy: jetstream.DeliverNewPolicy,
+		AckPolicy: jetstream.AckExplicitPolicy, AckWait: c.AckWait, MaxWaiting: maxPulls,
+		MaxDeliver: cmp.Or(c.Attempts, -1), MaxAckPending: cmp.Or(c.MaxUnacked, -1),
+	}
+	if g.Plain {
+		config.AckWait = plainAckWait
+	}
+	made, err := b.js.CreateConsumer(ctx, b.config.Name, config)
+	if err != nil {
+		return nil, err
+	}
+	config = made.CachedInfo().Config
+	l := &backlog{broker: b, group: g, name: config.Durable, before: made.CachedInfo().Delivered.Stream, maxBatch: cmp.Or(config.MaxRequestBatch, c.Prefetch)}
+	l.record(config)
+	if c.Attempts > 0 {
+		subject := fmt.Sprintf("$JS.EVENT.ADVISORY.CONSUMER.MAX_DELIVERIES.%s.%s", b.config.Name, l.name)
+		if l.advisories, err = b.js.Conn().Subscribe(subject, l.deadLetter); err == nil {
+			err = cmp.Or(b.js.Conn().FlushWithContext(ctx), forbidden(b.js.Conn()))
+		}
+	}
+	return l, err
+}
+
+// forbidden is the server's refusal of something that was sent before the last flush.
+func forbidden(conn *nats.Conn) error {
+	if err := conn.LastError(); errors.Is(err, nats.ErrPermissionViolation) {
+		return err
+	}
+	return nil
+}
+
+func (b *broker) bound(ctx context.Context, g *workqueue.Group) error {
+	if g.Buffer == nil {
+		return nil
+	}
+	config := b.config
+	if config.MaxMsgs = int64(g.Buffer.Limit); g.Buffer.OnFull != scenario.DropOldest {
+		config.Discard = jetstream.DiscardNew
+	}
+	g.Record("max_msgs", config.MaxMsgs)
+	g.Record("discard", config.Discard)
+	_, err := b.js.UpdateStream(ctx, config)
+	return err
+}
+
+func (l *backlog) record(config jetstream.ConsumerConfig) {
+	g := l.group
+	if g.Consume.AckWait == 0 {
+		g.Record("ack_wait", fmt.Sprint(config.AckWait, ", the server's default: JetStream cannot do without"))
+	} else {
+		g.Record("ack_wait", config.AckWait)
+	}
+	g.Record("max_deliver", config.MaxDeliver)
+	g.Record("max_ack_pending", config.MaxAckPending)
+	g.Record("batch", min(l.maxBatch, g.Consume.Prefetch))
+	g.Record("num_replicas", l.replicas)
+	if g.Consume.NackDelay > 0 {
+		g.Record("nak delay", g.Consume.NackDelay)
+	}
+}
+
+// deadLetter looks up the event of an advisory. It stays in the stream.
+func (l *backlog) deadLetter(m *nats.Msg) {
+	var advisory struct {
+		Sequence uint64 `json:"stream_seq"`
+	}
+	if json.Unmarshal(m.Data, &advisory) != nil {
+		return
+	}
+	// Without the message, it is for the retention or for Remaining to account for.
+	if stored, err := l.stream.GetMsg(context.Background(), advisory.Sequence); err == nil && !l.group.Finished(stored.Data) {
+		l.group.GiveUp(stored.Data, bus.DeadLettered, workqueue.DeadLettered)
+	}
+}
+
+// Remaining reads the stream from the consumer's ack floor. That takes in what was
+// acknowledged and is kept for another consumer, which only the group can tell apart.
+func (l *backlog) Remaining(ctx context.Context, yield func([]byte)) error {
+	asking, cancel := context.WithTimeout(ctx, adapter.ConnectLimit)
+	defer cancel()
+	own, err := l.js.Consumer(asking, l.config.Name, l.name)
+	if err != nil {
+		return err
+	}
+	if err := l.awaitAdvisories(asking); err != nil {
+		return err
+	}
+	info := own.CachedInfo()
+	if info.NumPending == 0 && info.NumAckPending == 0 {
+		return nil
+	}
+	reader, err := l.js.CreateConsumer(asking, l.config.Name, jetstream.ConsumerConfig{
+		FilterSubjects: l.group.Sources, AckPolicy: jetstream.AckNonePolicy, MemoryStorage: true,
+		DeliverPolicy: jetstream.DeliverByStartSequencePolicy, OptStartSeq: max(info.AckFloor.Stream, l.before) + 1,
+	})
+	if err != nil {
+		return err
+	}
+	defer l.js.DeleteConsumer(ctx, l.config.Name, reader.CachedInfo().Name) // or else it expires
+
+	// Few enough that even the largest fit in what a server queues for one connection.
+	batchSize := min(cmp.Or(reader.CachedInfo().Config.MaxRequestBatch, 1000), int(max(1, 16<<20/adapter.MessageSize(l.setup))), 1000)
+	for left := int(reader.CachedInfo().NumPending); left > 0 && ctx.Err() == nil; {
+		batch, err := reader.FetchNoWait(min(left, batchSize))
+		if err != nil {
+			return err
+		}
+		before := left
+		for m := range batch.Messages() {
+			if left--; !l.group.Finished(m.Data()) {
+				yield(m.Data())
+			}
+		}
+		if batch.Error() != nil || left == before {
+			return batch.Error()
+		}
+	}
+	return ctx.Err()
+}
+
+// awaitAdvisories returns once those that have arrived are declared.
+func (l *backlog) awaitAdvisories(ctx context.Context) error {
+	if l.advisories == nil {
+		return nil
+	}
+	declared := make(chan struct{})
+	if err := l.js.Conn().Barrier(func() { close(declared) }); err != nil {
+		return err
+	}
+	select {
+	case <-declared:
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+func (l *backlog) Remove(ctx context.Context) error {
+	if l.advisories != nil {
+		_ = l.advisories.Unsubscribe() // it fails only if there is nothing to undo
+	}
+	return l.js.DeleteConsumer(ctx, l.config.Name, l.name)
+}

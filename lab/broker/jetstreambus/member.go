@@ -1,0 +1,147 @@
+package jetstreambus
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/nats-io/nats.go"
+
+	"github.com/pressurelab/pressurelab/lab/broker/internal/adapter"
+	"github.com/pressurelab/pressurelab/lab/broker/internal/workqueue"
+	"github.com/pressurelab/pressurelab/lab/bus"
+)
+
+// pullExpiry is how long the server keeps a request for messages.
+const pullExpiry = 5 * time.Second
+
+var ack, nak = []byte("+ACK"), []byte("-NAK")
+
+// consumer pulls as many messages as its member has room for. It speaks the pull
+// protocol itself: the client's Consume counts a message as gone once it is handed
+// over, not once it is acknowledged, and so cannot keep to a prefetch.
+type consumer struct {
+	*backlog
+	member  *workqueue.Member
+	refusal []byte
+
+	conn  atomic.Pointer[nats.Conn] // an answer goes over the latest
+	over  context.Context
+	inbox *nats.Subscription
+
+	mu        sync.Mutex
+	unsettled map[string]struct{} // their reply subjects
+}
+
+func (l *backlog) Consumer(m *workqueue.Member) workqueue.Consumer {
+	c := &consumer{backlog: l, member: m, refusal: nak, unsettled: map[string]struct{}{}}
+	if delay := l.group.Consume.NackDelay; delay > 0 {
+		c.refusal = fmt.Appendf(nil, `-NAK {"delay": %d}`, delay)
+	}
+	return c
+}
+
+func (c *consumer) Connect() error {
+	conn, over, err := c.connect(c.member.Line, nats.NoReconnect(), nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) {
+		c.group.Note(err.Error())
+	}))
+	if err != nil {
+		return err
+	}
+	c.conn.Store(conn)
+	c.over = over
+	if c.inbox, err = conn.SubscribeSync(nats.NewInbox()); err == nil {
+		err = cmp.Or(c.inbox.SetPendingLimits(-1, -1), conn.FlushTimeout(adapter.ConnectLimit), forbidden(conn))
+	}
+	if err != nil {
+		c.Close()
+	}
+	return err
+}
+
+func (c *consumer) Receive(ctx context.Context) error {
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	over := c.over
+	defer context.AfterFunc(over, func() { cancel(context.Cause(over)) })()
+	for ctx.Err() == nil {
+		if room := c.member.Room(ctx, 1); room > 0 {
+			if err := c.pull(ctx, min(room, c.maxBatch)); err != nil && !c.conn.Load().IsClosed() {
+				cancel(err)
+			} else if err != nil {
+				<-ctx.Done() // for the cause
+			}
+		}
+	}
+	return context.Cause(ctx)
+}
+
+// pull returns once its request is filled or has expired. Until then nothing waits
+// in the stream, so room that opens meanwhile needs no request of its own.
+func (c *consumer) pull(ctx context.Context, n int) error {
+	subject := "$JS.API.CONSUMER.MSG.NEXT." + c.config.Name + "." + c.name
+	if err := c.conn.Load().PublishRequest(subject, c.inbox.Subject, fmt.Appendf(nil, `{"batch":%d,"expires":%d}`, n, pullExpiry)); err != nil {
+		return err
+	}
+	// A node that dies takes its requests with it, and another node's client is not told.
+	waiting, cancel := context.WithTimeout(ctx, 2*pullExpiry)
+	defer cancel()
+	for range n {
+		m, err := c.inbox.NextMsgWithContext(waiting)
+		switch {
+		case err != nil && waiting.Err() != nil:
+			return nil
+		case err != nil:
+			return err
+		case m.Reply == "" && m.Header.Get("Status") == "408":
+			return nil
+		case m.Reply == "":
+			return fmt.Errorf("the server ended the pull: %s", m.Header.Get("Description"))
+		}
+		c.mu.Lock()
+		c.unsettled[m.Reply] = struct{}{}
+		c.mu.Unlock()
+		c.member.Offer(ctx, m.Data, 0, func(s bus.Settlement) {
+			if s == bus.Ack {
+				c.answer(m.Reply, ack)
+			} else {
+				c.answer(m.Reply, c.refusal)
+			}
+		})
+	}
+	return nil
+}
+
+func (c *consumer) answer(reply string, with []byte) {
+	c.mu.Lock()
+	delete(c.unsettled, reply)
+	c.mu.Unlock()
+	_ = c.conn.Load().Publish(reply, with) // if it fails, Receive does
+}
+
+// Leave refuses what the member holds and what is on its way, since the server
+// would otherwise wait for ack_wait.
+func (c *consumer) Leave() {
+	conn := c.conn.Load()
+	if c.inbox.Drain() == nil {
+		for m, err := c.inbox.NextMsg(adapter.CloseLimit); err == nil; m, err = c.inbox.NextMsg(adapter.CloseLimit) {
+			if m.Reply != "" {
+				c.answer(m.Reply, nak)
+			}
+		}
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for reply := range c.unsettled {
+		_ = conn.Publish(reply, nak) // after a failure, ack_wait hands it back
+	}
+	_ = conn.FlushTimeout(adapter.CloseLimit)
+}
+
+func (c *consumer) Close() {
+	c.conn.Load().Close()
+	<-c.over.Done()
+}

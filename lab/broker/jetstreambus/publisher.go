@@ -1,0 +1,111 @@
+package jetstreambus
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"sync"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/pressurelab/pressurelab/lab/broker/internal/adapter"
+	"github.com/pressurelab/pressurelab/lab/broker/internal/workqueue"
+	"github.com/pressurelab/pressurelab/lab/scenario"
+)
+
+var errForbidden = adapter.Refused(errors.New("permissions violation for publish"))
+
+type sender struct {
+	js      jetstream.JetStream
+	over    context.Context
+	groups  *workqueue.Groups
+	futures []jetstream.PubAckFuture
+
+	// The server does not answer a forbidden publish. It only complains of the subject.
+	complaints sync.Map
+	complained chan struct{}
+}
+
+func (b *broker) Sender(line *adapter.Line, to *workqueue.Groups) (adapter.Sender, error) {
+	s := &sender{groups: to, complained: make(chan struct{}, 1)}
+	conn, over, err := b.connect(line, nats.NoReconnect(), nats.ErrorHandler(s.onError))
+	if err != nil {
+		return nil, err
+	}
+	s.over = over
+	if s.js, err = jetstream.New(conn, jetstream.WithPublishAsyncTimeout(2*adapter.ConnectLimit)); err != nil {
+		conn.Close()
+		return nil, err
+	}
+	return s, nil
+}
+
+func (s *sender) onError(_ *nats.Conn, _ *nats.Subscription, err error) {
+	_, subject, forbidden := strings.Cut(err.Error(), "Violation for Publish to ")
+	if forbidden {
+		s.complaints.Store(strings.Trim(subject, `"`), true)
+		select {
+		case s.complained <- struct{}{}:
+		default:
+		}
+	}
+}
+
+func (s *sender) forbidden(subject string) bool {
+	_, is := s.complaints.Load(subject)
+	return is
+}
+
+func (s *sender) Send(batch []adapter.Message, answers []error) {
+	s.futures = append(s.futures[:0], make([]jetstream.PubAckFuture, len(batch))...)
+	for i, m := range batch {
+		if answers[i] = errForbidden; !s.forbidden(m.Topic) {
+			// A retry would let later events overtake this one.
+			s.futures[i], answers[i] = s.js.PublishAsync(m.Topic, m.Data, jetstream.WithRetryAttempts(0))
+		}
+	}
+	for i, m := range batch {
+		if answers[i] == nil {
+			answers[i] = s.await(m, s.futures[i])
+		} else if errors.Is(answers[i], nats.ErrMaxPayload) {
+			answers[i] = adapter.Refused(answers[i])
+		}
+	}
+}
+
+func (s *sender) await(m adapter.Message, future jetstream.PubAckFuture) error {
+	bounded := s.groups.Bounded(m.Topic)
+	for !s.forbidden(m.Topic) {
+		select {
+		case ack := <-future.Ok():
+			if bounded != nil && bounded.Buffer.OnFull == scenario.DropOldest {
+				s.groups.Stored(m, workqueue.Lane{}, ack.Sequence)
+			}
+			return nil
+		case err := <-future.Err():
+			reply, replied := errors.AsType[*jetstream.APIError](err)
+			switch {
+			case replied && bounded != nil && strings.Contains(reply.Description, "maximum messages"):
+				s.groups.Lose(m.Topic, m.ID, bounded.Overflow(), workqueue.Full)
+				return nil
+			case replied || errors.Is(err, jetstream.ErrNoStreamResponse):
+				return adapter.Refused(err)
+			}
+			return fmt.Errorf("no acknowledgement: %w", err)
+		case <-s.over.Done():
+			return context.Cause(s.over)
+		case <-s.complained:
+		}
+	}
+	return errForbidden
+}
+
+func (s *sender) Over() context.Context { return s.over }
+
+func (s *sender) Close() {
+	s.js.CleanupPublisher()
+	s.js.Conn().Close()
+	<-s.over.Done()
+}

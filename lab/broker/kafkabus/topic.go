@@ -1,0 +1,137 @@
+package kafkabus
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"sync"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/pressurelab/pressurelab/lab/broker/internal/adapter"
+	"github.com/pressurelab/pressurelab/lab/broker/internal/workqueue"
+	"github.com/pressurelab/pressurelab/lab/bus"
+)
+
+// topic is fixed by whoever first needs it.
+type topic struct {
+	partitions int
+	keep       int // records of each partition, or zero for all
+}
+
+// ensure returns a topic, which it creates as want if it is new.
+func (b *broker) ensure(ctx context.Context, name string, want topic) (*topic, error) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if t := b.topics[name]; t != nil {
+		return t, nil
+	}
+	const clusterDefault = -1
+	if _, err := b.admin.CreateTopic(ctx, int32(want.partitions), clusterDefault, nil, name); err != nil {
+		return nil, fmt.Errorf("cannot create a topic: %w", err)
+	}
+	b.topics[name] = &want
+	return &want, nil
+}
+
+// ends returns the offset that comes next in each partition. It waits for those of a
+// new topic to get their leaders.
+func (b *broker) ends(ctx context.Context, topics ...string) (kadm.Offsets, error) {
+	for {
+		listed, err := b.admin.ListEndOffsets(ctx, topics...)
+		if err = cmp.Or(err, listed.Error()); !kerr.IsRetriable(err) || !adapter.Pause(ctx, adapter.RetryPause) {
+			return listed.Offsets(), err
+		}
+	}
+}
+
+// Trim deletes the oldest records. Kafka's own retention goes by bytes or age, whole
+// segments at a time and minutes apart, so it cannot keep a number of events.
+func (b *broker) Trim(ctx context.Context) (map[workqueue.Lane]uint64, error) {
+	b.mu.Lock()
+	topics := maps.Clone(b.topics)
+	b.mu.Unlock()
+	starts := map[workqueue.Lane]uint64{}
+	for name, t := range topics {
+		if t.keep == 0 {
+			continue
+		}
+		ends, err := b.ends(ctx, name)
+		if err != nil {
+			return nil, err
+		}
+		var before kadm.Offsets
+		ends.Each(func(end kadm.Offset) { before.AddOffset(name, end.Partition, max(0, end.At-int64(t.keep)), -1) })
+		deleted, err := b.admin.DeleteRecords(ctx, before)
+		if err = cmp.Or(err, deleted.Error()); err != nil {
+			return nil, err
+		}
+		deleted.Each(func(d kadm.DeleteRecordsResponse) {
+			starts[workqueue.Lane{Stream: name, Partition: int(d.Partition)}] = uint64(d.LowWatermark)
+		})
+	}
+	return starts, nil
+}
+
+// sender is an idempotent producer. Through an outage it keeps its batch and tries
+// again, so the publisher waits and loses nothing.
+type sender struct {
+	*broker
+	producer *kgo.Client
+	line     *adapter.Line
+	groups   *workqueue.Groups
+	release  func() bool
+}
+
+func (b *broker) Sender(line *adapter.Line, to *workqueue.Groups) (adapter.Sender, error) {
+	options := []kgo.Opt{
+		kgo.RecordPartitioner(kgo.ManualPartitioner()),
+		kgo.ProducerLinger(0),
+		kgo.ProducerBatchCompression(kgo.NoCompression()), // the lab's payloads would shrink to nothing
+	}
+	if limit, known := b.limits[maxMessage]; known {
+		options = append(options, kgo.ProducerBatchMaxBytes(int32(min(limit, 64<<20))))
+	}
+	producer, err := b.client(line, options...)
+	if err != nil {
+		return nil, err
+	}
+	// Only closing the client fails a batch that it may have sent.
+	return &sender{b, producer, line, to, context.AfterFunc(line.Context(), producer.Close)}, nil
+}
+
+func (s *sender) Send(batch []adapter.Message, answers []error) {
+	var answered sync.WaitGroup
+	records := make([]kgo.Record, len(batch))
+	for i, m := range batch {
+		t, err := s.ensure(s.line.Context(), m.Topic, topic{partitions: 1})
+		if err != nil {
+			answers[i] = adapter.Refused(err)
+			continue
+		}
+		records[i] = kgo.Record{Topic: m.Topic, Value: m.Data, Partition: int32(bus.Partition(bus.Event{ID: m.ID, Key: m.Key}, t.partitions))}
+		answered.Add(1)
+		s.producer.Produce(context.Background(), &records[i], func(r *kgo.Record, err error) {
+			defer answered.Done()
+			if _, replied := errors.AsType[*kerr.Error](err); replied && !kerr.IsRetriable(err) {
+				err = adapter.Refused(err)
+			}
+			if answers[i] = err; err == nil && t.keep > 0 {
+				s.groups.Stored(m, workqueue.Lane{Stream: m.Topic, Partition: int(r.Partition)}, uint64(r.Offset))
+			}
+		})
+	}
+	answered.Wait()
+}
+
+func (s *sender) Over() context.Context { return s.line.Context() }
+
+func (s *sender) Close() {
+	if s.release() {
+		s.producer.Close()
+	}
+}

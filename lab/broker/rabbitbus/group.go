@@ -1,0 +1,197 @@
+package rabbitbus
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"maps"
+	"math"
+	"slices"
+	"sync"
+	"time"
+
+	amqp "github.com/rabbitmq/amqp091-go"
+
+	"github.com/pressurelab/pressurelab/lab/broker/internal/adapter"
+	"github.com/pressurelab/pressurelab/lab/broker/internal/workqueue"
+	"github.com/pressurelab/pressurelab/lab/bus"
+	"github.com/pressurelab/pressurelab/lab/scenario"
+)
+
+const pollEvery = 20 * time.Millisecond
+
+// backlog is a queue, and its dead-letter queue if it can lose events.
+type backlog struct {
+	*broker
+	group       *workqueue.Group
+	deadLetters string
+
+	stopWatching context.CancelFunc
+	watching     sync.WaitGroup
+}
+
+func (b *broker) Create(ctx context.Context, g *workqueue.Group, _ []*workqueue.Group) (workqueue.Backlog, error) {
+	if err := cmp.Or(g.NeedKind(scenario.Queue), b.refuse(g)); err != nil {
+		return nil, err
+	}
+	l, arguments := &backlog{broker: b, group: g, stopWatching: func() {}}, b.arguments(g)
+	g.Record("prefetch_count", g.Consume.Prefetch)
+	for _, name := range slices.Sorted(maps.Keys(arguments)) {
+		g.Record(name, arguments[name])
+	}
+	if g.Buffer != nil || g.Consume.Attempts > 0 {
+		l.deadLetters = g.ID + ".dead"
+		arguments["x-dead-letter-exchange"], arguments["x-dead-letter-routing-key"] = b.exchange, l.deadLetters
+	}
+	err := b.manage(ctx, func(s *session) error {
+		if l.deadLetters != "" {
+			if err := b.declare(s, l.deadLetters, amqp.Table{amqp.QueueTypeArg: amqp.QueueTypeClassic}, l.deadLetters); err != nil {
+				return err
+			}
+		}
+		return b.declare(s, g.ID, arguments, g.Sources...)
+	})
+	if err != nil {
+		_ = l.Remove(ctx) // whatever part of it was made
+		return nil, err
+	}
+	if l.deadLetters != "" {
+		ctx, l.stopWatching = context.WithCancel(context.Background())
+		l.watching.Go(func() { l.watchDeadLetters(ctx) })
+	}
+	return l, nil
+}
+
+func (b *broker) refuse(g *workqueue.Group) error {
+	switch c, quorum := g.Consume, b.queueType == amqp.QueueTypeQuorum; {
+	case c.AckWait > 0:
+		return adapter.Unsupported("RabbitMQ has no consume.ack_wait: its consumer_timeout closes the whole channel; remove it, or use JetStream or Redis Streams")
+	case c.NackDelay > 0:
+		return adapter.Unsupported("RabbitMQ requeues at once, and has no consume.nack_delay; remove it, or use JetStream or Redis Streams")
+	case c.MaxUnacked > 0:
+		return adapter.Unsupported("RabbitMQ has no limit like consume.max_unacked; remove it, or use JetStream")
+	case c.Prefetch > math.MaxUint16:
+		return adapter.Unsupported("consume.prefetch can be at most %d", math.MaxUint16)
+	case c.Attempts > 0 && !quorum:
+		return adapter.Unsupported("a classic queue does not count deliveries, so it has no consume.attempts; add ?queue_type=quorum to the address")
+	case g.Buffer != nil && g.Buffer.OnFull != scenario.DropOldest && quorum:
+		return adapter.Unsupported("a full quorum queue lets a burst past its limit, and does not name what it refuses; write on_full: drop_oldest, or use a classic queue")
+	}
+	return nil
+}
+
+func (b *broker) arguments(g *workqueue.Group) amqp.Table {
+	arguments := amqp.Table{amqp.QueueTypeArg: b.queueType}
+	if b.queueType == amqp.QueueTypeQuorum {
+		// It counts returns. Left out, it is 20 from RabbitMQ 4 on, and 3 knows no value for "none".
+		arguments["x-delivery-limit"] = int32(cmp.Or(g.Consume.Attempts, math.MaxInt32) - 1)
+	}
+	if g.Buffer != nil {
+		arguments[amqp.QueueMaxLenArg], arguments[amqp.QueueOverflowArg] = int64(g.Buffer.Limit), amqp.QueueOverflowRejectPublishDLX
+		if g.Buffer.OnFull == scenario.DropOldest {
+			arguments[amqp.QueueOverflowArg] = amqp.QueueOverflowDropHead
+		}
+	}
+	return arguments
+}
+
+func (b *broker) declare(s *session, queue string, arguments amqp.Table, keys ...string) error {
+	_, err := s.QueueDeclare(queue, true, false, false, false, arguments)
+	for _, key := range keys {
+		if err == nil {
+			err = s.QueueBind(queue, key, b.exchange, false, nil)
+		}
+	}
+	return err
+}
+
+// watchDeadLetters stops between two reads, since one that is cut short loses what it took.
+func (l *backlog) watchDeadLetters(stopping context.Context) {
+	ctx, cut := context.WithCancel(context.Background())
+	defer cut()
+	context.AfterFunc(stopping, func() {
+		adapter.Pause(ctx, adapter.CloseLimit/2)
+		cut()
+	})
+	for stopping.Err() == nil {
+		// The members report an outage, and Remaining any other trouble.
+		_ = l.manage(ctx, func(s *session) (err error) {
+			for err == nil && adapter.Pause(stopping, pollEvery) {
+				err = s.drain(l.deadLetters, l.declareLost)
+			}
+			return err
+		})
+		adapter.Pause(stopping, adapter.RetryPause)
+	}
+}
+
+func (l *backlog) declareLost(d amqp.Delivery) {
+	if d.Headers["x-first-death-reason"] == "delivery_limit" {
+		l.group.GiveUp(d.Body, bus.DeadLettered, workqueue.DeadLettered)
+	} else {
+		l.group.GiveUp(d.Body, l.group.Overflow(), workqueue.Full)
+	}
+}
+
+// drain takes at least the messages that are now ready in a queue.
+func (s *session) drain(queue string, take func(amqp.Delivery)) error {
+	state, err := s.inspect(queue)
+	if err != nil || state.Messages == 0 {
+		return err
+	}
+	const tag = "drain"
+	deliveries, err := s.Consume(queue, tag, true, false, false, false, nil)
+	if err != nil {
+		return err
+	}
+	left := state.Messages
+	for d := range deliveries {
+		take(d)
+		if left--; left == 0 {
+			err = s.Cancel(tag, false) // what was sent before it still comes
+		}
+	}
+	if left > 0 {
+		return errors.New("the broker stopped sending")
+	}
+	return err
+}
+
+func (s *session) inspect(queue string) (amqp.Queue, error) {
+	return s.QueueDeclarePassive(queue, true, false, false, false, nil)
+}
+
+func (l *backlog) Remaining(ctx context.Context, yield func([]byte)) error {
+	l.stopWatching()
+	l.watching.Wait()
+	return l.manage(ctx, func(s *session) error {
+		for _, key := range l.group.Sources {
+			if err := s.QueueUnbind(l.group.ID, key, l.exchange, nil); err != nil {
+				return err
+			}
+		}
+		// What the members held is ready again once the server has seen them go.
+		for state, err := s.inspect(l.group.ID); err != nil || state.Consumers > 0; state, err = s.inspect(l.group.ID) {
+			if err != nil {
+				return err
+			}
+			adapter.Pause(ctx, pollEvery)
+		}
+		if err := s.drain(l.group.ID, func(d amqp.Delivery) { yield(d.Body) }); err != nil || l.deadLetters == "" {
+			return err
+		}
+		return s.drain(l.deadLetters, l.declareLost)
+	})
+}
+
+func (l *backlog) Remove(ctx context.Context) error {
+	l.stopWatching()
+	l.watching.Wait()
+	return l.manage(ctx, func(s *session) error {
+		_, err := s.QueueDelete(l.group.ID, false, false, false)
+		if err == nil && l.deadLetters != "" {
+			_, err = s.QueueDelete(l.deadLetters, false, false, false)
+		}
+		return err
+	})
+}

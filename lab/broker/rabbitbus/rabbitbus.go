@@ -1,0 +1,212 @@
+// Package rabbitbus runs the lab over RabbitMQ, with a classic or a quorum queue for
+// each subscriber.
+//
+// A run has one direct exchange. Queues are durable, events are persistent, and the
+// publisher waits for confirms. What a queue drops or gives up goes to a dead-letter
+// queue, which is how the report can name it.
+package rabbitbus
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"time"
+
+	amqp "github.com/rabbitmq/amqp091-go"
+
+	"github.com/pressurelab/pressurelab/lab/broker/internal/adapter"
+	"github.com/pressurelab/pressurelab/lab/broker/internal/address"
+	"github.com/pressurelab/pressurelab/lab/broker/internal/workqueue"
+	"github.com/pressurelab/pressurelab/lab/broker/wire"
+	"github.com/pressurelab/pressurelab/lab/bus"
+	"github.com/pressurelab/pressurelab/lab/scenario"
+)
+
+// Opener joins the server at url, which is amqp:// or amqps://, and may carry
+// USER:PASSWORD@ and a virtual host. Its options are queue_type (classic, the default,
+// or quorum), tls_ca, tls_cert and tls_key, and the client's own, such as
+// auth_mechanism=external. The bus is a [bus.Queue].
+func Opener(url string) bus.Opener {
+	return func(ctx context.Context, setup bus.Setup) (bus.Bus, error) {
+		u, err := address.ParseOne(url)
+		if err != nil {
+			return nil, err
+		}
+		b := &broker{
+			name: "RabbitMQ at " + address.Redact(url), setup: setup, exchange: wire.Topic(setup.Run, "events", "."),
+			queueType: cmp.Or(address.Take(u, "queue_type"), amqp.QueueTypeClassic),
+		}
+		if b.queueType != amqp.QueueTypeClassic && b.queueType != amqp.QueueTypeQuorum {
+			return nil, fmt.Errorf("%v: queue_type must be classic or quorum", b)
+		}
+		if b.tls, err = address.TLS(u, u.Scheme == "amqps"); err != nil {
+			return nil, err
+		}
+		for name := range u.Query() {
+			if name != "auth_mechanism" && name != "heartbeat" {
+				return nil, fmt.Errorf("%v: the options are queue_type, tls_ca, tls_cert, tls_key, auth_mechanism and heartbeat", b)
+			}
+		}
+		b.url = u.String()
+		return workqueue.Open(ctx, b, setup)
+	}
+}
+
+type broker struct {
+	name, url string
+	tls       *tls.Config
+	queueType string
+	setup     bus.Setup
+	exchange  string
+	declared  bool // the exchange
+}
+
+func (b *broker) String() string  { return b.name }
+func (*broker) Separator() string { return "." }
+
+// session is a connection with one channel.
+type session struct {
+	*amqp.Channel
+	conn *amqp.Connection
+	over context.Context // ends with the channel, and says why
+}
+
+func (b *broker) dial(line *adapter.Line) (*session, error) {
+	conn, err := amqp.DialConfig(b.url, amqp.Config{
+		TLSClientConfig: b.tls,
+		Heartbeat:       time.Nanosecond, // the server's: the client's own would end a stall of 15 s
+		Properties:      amqp.Table{"connection_name": "pressurelab"},
+		Dial: func(network, address string) (net.Conn, error) {
+			conn, err := line.Dial(network, address)
+			if err != nil {
+				return nil, err
+			}
+			return conn, conn.SetDeadline(time.Now().Add(adapter.ConnectLimit)) // lifted after the handshake
+		},
+	})
+	if err != nil {
+		return nil, err
+	}
+	channel, err := conn.Channel()
+	if err != nil {
+		conn.Close()
+		return nil, err
+	}
+	over, end := context.WithCancelCause(context.Background())
+	closed := channel.NotifyClose(make(chan *amqp.Error, 1))
+	go func() {
+		if failure := <-closed; failure != nil && failure.Server {
+			end(reply{failure})
+		}
+		end(io.EOF) // the client's own words hold port numbers
+	}()
+	return &session{channel, conn, over}, nil
+}
+
+// reply is the server's reason for closing a channel.
+type reply struct{ failure *amqp.Error }
+
+func (r reply) Error() string { return r.failure.Reason }
+
+// why waits for the end of a session that has failed.
+func (s *session) why() error {
+	<-s.over.Done()
+	return context.Cause(s.over)
+}
+
+func (s *session) Close() {
+	s.conn.Close()
+	<-s.over.Done()
+}
+
+// manage has a connection of its own for each task: the client takes no context, so
+// only cutting one can bound it, and a restart of the server then needs no mending.
+func (b *broker) manage(ctx context.Context, task func(*session) error) error {
+	line := adapter.NewLine(0, scenario.Link{})
+	defer line.Cut()
+	defer context.AfterFunc(ctx, line.Cut)()
+	s, err := b.dial(line)
+	if err != nil {
+		return err
+	}
+	defer s.Close()
+	return task(s)
+}
+
+// Open sends one message that no queue takes. The server does not tell its size limit,
+// and answers a publish that is too large or forbidden by closing the channel.
+func (b *broker) Open(line *adapter.Line) error {
+	return b.manage(line.Context(), func(s *session) error {
+		if err := s.ExchangeDeclare(b.exchange, amqp.ExchangeDirect, true, false, false, false, nil); err != nil {
+			return err
+		}
+		b.declared = true
+		if err := s.Confirm(false); err != nil {
+			return err
+		}
+		trial, err := s.PublishWithDeferredConfirm(b.exchange, "trial", false, false, amqp.Publishing{Body: make([]byte, adapter.MessageSize(b.setup))})
+		if err == nil && trial.Wait() {
+			return nil
+		}
+		err = s.why()
+		if r, ok := err.(reply); ok && r.failure.Code == amqp.PreconditionFailed {
+			return adapter.Unsupported("%v: use a smaller payload, or raise max_message_size", err)
+		}
+		return err
+	})
+}
+
+func (b *broker) Close(ctx context.Context) error {
+	if !b.declared {
+		return nil
+	}
+	return b.manage(ctx, func(s *session) error { return s.ExchangeDelete(b.exchange, false, false) })
+}
+
+type sender struct {
+	*session
+	exchange string
+	groups   *workqueue.Groups
+	confirms []*amqp.DeferredConfirmation
+}
+
+func (b *broker) Sender(line *adapter.Line, to *workqueue.Groups) (adapter.Sender, error) {
+	s, err := b.dial(line)
+	if err != nil {
+		return nil, err
+	}
+	if err := s.Confirm(false); err != nil {
+		s.Close()
+		return nil, err
+	}
+	return &sender{session: s, exchange: b.exchange, groups: to}, nil
+}
+
+var errNacked = adapter.Refused(errors.New("a queue did not accept it"))
+
+func (s *sender) Send(batch []adapter.Message, answers []error) {
+	s.confirms = s.confirms[:0]
+	for _, m := range batch {
+		// It fails only with the channel, and the result is then nil.
+		confirm, _ := s.PublishWithDeferredConfirm(s.exchange, m.Topic, false, false, amqp.Publishing{DeliveryMode: amqp.Persistent, Body: m.Data})
+		s.confirms = append(s.confirms, confirm)
+	}
+	for i, confirm := range s.confirms {
+		switch {
+		case confirm != nil && confirm.Wait():
+			answers[i] = nil
+		case confirm == nil || s.IsClosed():
+			answers[i] = s.why()
+		case s.groups.Bounded(batch[i].Topic) != nil:
+			answers[i] = nil // other queues have it, and the full one's dead letters name it
+		default:
+			answers[i] = errNacked
+		}
+	}
+}
+
+func (s *sender) Over() context.Context { return s.over }
