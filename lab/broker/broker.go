@@ -14,10 +14,10 @@ import (
 	"github.com/pressurelab/pressurelab/lab/broker/jetstreambus"
 	"github.com/pressurelab/pressurelab/lab/broker/kafkabus"
 	"github.com/pressurelab/pressurelab/lab/broker/mqttbus"
-	"github.com/pressurelab/pressurelab/lab/broker/rabbitbus"
-	"github.com/pressurelab/pressurelab/lab/broker/redisstreambus"
 	"github.com/pressurelab/pressurelab/lab/broker/natsbus"
+	"github.com/pressurelab/pressurelab/lab/broker/rabbitbus"
 	"github.com/pressurelab/pressurelab/lab/broker/redisbus"
+	"github.com/pressurelab/pressurelab/lab/broker/redisstreambus"
 	"github.com/pressurelab/pressurelab/lab/bus"
 )
 

@@ -205,7 +205,7 @@ func TestAnOptionThatHasNoEffectIsNoted(t *testing.T) {
 	}
 }
 
-func host(t *testing.T, raw string) string {
+func host(t testing.TB, raw string) string {
 	u, err := url.Parse(raw)
 	require.NoError(t, err)
 	return u.Host

@@ -45,6 +45,13 @@ func TestABadAddressIsExplainedWithoutItsPassword(t *testing.T) {
 		"tls://hunter2@127.0.0.1?tls_cert=gone":  "open gone",
 		"nats://hunter2@127.0.0.1?creds=gone":    "creds: ",
 		"nats://hunter2@127.0.0.1?nkey=gone":     "nkey: ",
+
+		"jetstream://hunter2@127.0.0.1?replicas=0":        "a number from 1",
+		"amqp://ann:hunter2@127.0.0.1?queue_type=stream":  "classic or quorum",
+		"amqp://127.0.0.1?password=hunter2":               "the options are",
+		"kafka://ann:hunter2@127.0.0.1?sasl=gssapi":       "scram-sha-256",
+		"kafka://127.0.0.1?password=hunter2":              "the options are",
+		"redis+streams://:hunter2@127.0.0.1?tls_ca=a.pem": "need an address for TLS",
 	} {
 		_, err := tryOpen(t, spec, bus.Setup{})
 		require.ErrorContains(t, err, want)

@@ -38,7 +38,7 @@ func onEachBroker(t *testing.T, test func(t *testing.T, start start)) {
 	}
 }
 
-func tryOpen(t *testing.T, spec string, setup bus.Setup) (bus.Bus, error) {
+func tryOpen(t testing.TB, spec string, setup bus.Setup) (bus.Bus, error) {
 	opener, err := broker.Opener(spec)
 	if err != nil {
 		return nil, err
@@ -50,11 +50,11 @@ func tryOpen(t *testing.T, spec string, setup bus.Setup) (bus.Bus, error) {
 	return b, err
 }
 
-func open(t *testing.T, spec string, o scenario.BusOptions) bus.Bus {
+func open(t testing.TB, spec string, o scenario.BusOptions) bus.Bus {
 	return join(t, spec, bus.Setup{Run: rand.Text(), Options: o})
 }
 
-func join(t *testing.T, spec string, setup bus.Setup) bus.Bus {
+func join(t testing.TB, spec string, setup bus.Setup) bus.Bus {
 	b, err := tryOpen(t, spec, setup)
 	require.NoError(t, err)
 	return b

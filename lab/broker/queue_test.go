@@ -1,41 +1,219 @@
 package broker_test
 
 import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"regexp"
+	"strings"
 	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
 	"github.com/pressurelab/pressurelab/lab/broker/internal/brokertest"
 	"github.com/pressurelab/pressurelab/lab/bus"
 	"github.com/pressurelab/pressurelab/lab/labtest"
+	"github.com/pressurelab/pressurelab/lab/scenario"
 )
+
+// queueServer is a server that the subtests of one broker share, since RabbitMQ is slow to start.
+type queueServer struct {
+	url      string
+	prefetch string                                   // the broker's name for it
+	holds    func(t *testing.T, url, run string) bool // anything of that run
+}
 
 func TestJetStream(t *testing.T) {
 	t.Parallel()
-	testQueue(t, brokertest.JetStream(t, plain))
+	queueServer{brokertest.JetStream(t, plain), "batch", jetStreamHolds}.test(t)
 }
 
 func TestRedisStreams(t *testing.T) {
 	t.Parallel()
-	testQueue(t, brokertest.RedisStreams(t, plain))
+	queueServer{brokertest.RedisStreams(t, plain), "COUNT", redisHolds}.test(t)
 }
 
 func TestKafkaOrItsImitation(t *testing.T) {
 	t.Parallel()
-	testQueue(t, brokertest.Kafka(t, plain))
+	queueServer{brokertest.Kafka(t, plain), "max.poll.records", kafkaHolds}.test(t)
 }
 
 func TestRabbitMQ(t *testing.T) {
 	t.Parallel()
 	url := brokertest.RabbitMQ(t, plain)
 	for _, queueType := range []string{"classic", "quorum"} {
-		t.Run(queueType, func(t *testing.T) { testQueue(t, url+"?queue_type="+queueType) })
+		t.Run(queueType, queueServer{url + "?queue_type=" + queueType, "prefetch_count", rabbitHolds}.test)
 	}
 }
 
-func testQueue(t *testing.T, url string) {
+func (s queueServer) test(t *testing.T) {
 	t.Run("conforms as a bus", func(t *testing.T) {
-		labtest.TestBus(t, func(t *testing.T) bus.Bus { return open(t, url, defaults) })
+		labtest.TestBus(t, func(t *testing.T) bus.Bus { return open(t, s.url, defaults) })
 	})
 	t.Run("conforms as a queue", func(t *testing.T) {
-		labtest.TestQueue(t, func(t *testing.T) bus.Queue { return open(t, url, defaults).(bus.Queue) })
+		labtest.TestQueue(t, func(t *testing.T) bus.Queue { return open(t, s.url, defaults).(bus.Queue) })
 	})
+	t.Run("records its own settings", func(t *testing.T) {
+		g := createGroup(t, open(t, s.url, defaults))
+		assert.Contains(t, g.noted(), s.prefetch+" = 7")
+	})
+	t.Run("removes what its run created and no more", s.checkRemoval)
+	t.Run("a link slows a member", s.checkLink)
+	if !strings.HasPrefix(s.url, "kafka") { // whose client goes round a proxy, to the address that the broker advertises
+		t.Run("a crash cuts the member's connection", s.checkCrash)
+		t.Run("a lost connection is an outage that ends", s.checkOutage)
+	}
+}
+
+func (s queueServer) checkRemoval(t *testing.T) {
+	first, second := bus.Setup{Run: rand.Text()}, bus.Setup{Run: rand.Text()}
+	closing, staying := join(t, s.url, first), join(t, s.url, second)
+	createGroup(t, closing).join(t.Context(), t, scenario.Link{})
+	g := createGroup(t, staying)
+	publish(t, closing, 1, 3, 10)
+	publish(t, staying, 4, 6, 10)
+	require.True(t, s.holds(t, s.url, first.Run))
+
+	require.NoError(t, closing.Close())
+	assert.False(t, s.holds(t, s.url, first.Run))
+	g.join(t.Context(), t, scenario.Link{})
+	g.awaitEvent(t, 6)
+	assert.Equal(t, ids(4, 6), g.got())
+}
+
+func (s queueServer) checkLink(t *testing.T) {
+	b := open(t, s.url, defaults)
+	g := createGroup(t, b)
+	g.join(t.Context(), t, scenario.Link{Delay: 100 * time.Millisecond, Bandwidth: 200_000})
+	began := time.Now()
+	publish(t, b, 1, 2, 40_000)
+	g.awaitEvent(t, 2)
+	assert.GreaterOrEqual(t, time.Since(began), 490*time.Millisecond, "80 kB at 200 kB/s, and the delay")
+}
+
+func (s queueServer) checkCrash(t *testing.T) {
+	proxy := brokertest.NewProxy(t, s.url)
+	b := open(t, proxy.URL, defaults)
+	g := createGroup(t, b)
+	alive, crash := context.WithCancelCause(t.Context())
+	defer crash(nil)
+	g.join(alive, t, scenario.Link{})
+	publish(t, b, 1, 1, 10)
+	g.awaitEvent(t, 1)
+
+	before := proxy.Connections()
+	crash(bus.ErrCrashed)
+	require.Eventually(t, func() bool { return proxy.Connections() < before }, patience, time.Millisecond)
+	assert.NotContains(t, g.noted(), "down", "the lab asked for it")
+}
+
+func (s queueServer) checkOutage(t *testing.T) {
+	proxy := brokertest.NewProxy(t, s.url)
+	b := open(t, proxy.URL, defaults)
+	g := createGroup(t, b)
+	g.join(t.Context(), t, scenario.Link{})
+	proxy.Disconnect()
+	g.awaitNote(t, "back up")
+	g.awaitDelivery(t, b, 1)
+}
+
+func TestTheEmbeddedQueuesSayWhatTheyAre(t *testing.T) {
+	t.Parallel()
+	for spec, name := range map[string]string{"jetstream": "embedded JetStream", "kafka": "an imitation of Kafka (kfake)"} {
+		b := open(t, spec, defaults)
+		assert.Equal(t, name, fmt.Sprint(b))
+		carryOne(t, b, 10)
+	}
+	assert.Contains(t, fmt.Sprint(open(t, brokertest.Kafka(t, brokertest.Config{TLS: true}), defaults)), "imitation", "even at an address")
+}
+
+func TestAQueueTakesCertificatesAndAPasswordAndAdmitsWhatItCannotCarry(t *testing.T) {
+	t.Parallel()
+	const limit = 1 << 20
+	for name, c := range map[string]struct {
+		start   start
+		config  string
+		options []string
+	}{
+		"JetStream":     {brokertest.JetStream, "max_payload 1048576", []string{""}},
+		"Redis Streams": {brokertest.RedisStreams, "proto-max-bulk-len 1mb", []string{""}},
+		"RabbitMQ":      {brokertest.RabbitMQ, "max_message_size = 1048576", []string{""}},
+		"kfake":         {brokertest.Kafka, "message.max.bytes=1048576", []string{"", "&sasl=scram-sha-256", "&sasl=SCRAM-SHA-512"}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			url := c.start(t, brokertest.Config{ClientCert: true, User: "ann", Password: "hunter2,/@#?%", Lines: []string{c.config}})
+			for _, option := range c.options {
+				b := join(t, url+option, bus.Setup{Run: rand.Text(), Payload: limit - 1000})
+				g := carryOne(t, b, limit-1000)
+				assert.Contains(t, fmt.Sprint(b), host(t, url))
+				assert.NotRegexp(t, "hunter|tls_", fmt.Sprint(b)+g.noted())
+			}
+
+			_, err := tryOpen(t, url, bus.Setup{Run: "large", Payload: limit})
+			assert.ErrorIs(t, err, errors.ErrUnsupported)
+			assert.ErrorContains(t, err, regexp.MustCompile(`^[^ =]+`).FindString(c.config))
+
+			withoutCertificate, _, _ := strings.Cut(url, "&tls_cert")
+			for wrong, want := range map[string]string{
+				strings.Replace(url, "hunter2", "hunter3", 1):                 "(?i)authoriz|password|sasl",
+				regexp.MustCompile(`tls_ca=[^&]*&`).ReplaceAllString(url, ""): "unknown authority",
+				withoutCertificate: "",
+			} {
+				_, err := tryOpen(t, wrong, bus.Setup{Run: "wrong"})
+				require.ErrorContains(t, err, host(t, url))
+				assert.Regexp(t, want, err.Error())
+				assert.NotContains(t, err.Error(), "hunter")
+			}
+		})
+	}
+}
+
+func TestAPublishThatAQueueForbidsIsRefusedAndNobodyIsDisconnected(t *testing.T) {
+	t.Parallel()
+	for name, c := range map[string]struct {
+		start        start
+		config, want string
+	}{
+		"JetStream":     {brokertest.JetStream, `authorization {users: [{user: ann, permissions: {publish: {deny: "pressurelab.>"}}}]}, no_auth_user: ann`, "permissions violation"},
+		"Redis Streams": {brokertest.RedisStreams, "user default on nopass ~* +@all -xadd -ping", "NOPERM"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			b := open(t, c.start(t, brokertest.Config{Lines: []string{c.config}}), defaults)
+			g := createGroup(t, b)
+			g.join(t.Context(), t, scenario.Link{})
+			refused := 0
+			for _, id := range ids(1, 20) {
+				if err := b.Publish(t.Context(), bus.Event{Topic: topic, ID: id}); err != nil {
+					assert.ErrorContains(t, err, c.want)
+					refused++
+				}
+			}
+			require.NoError(t, b.Close())
+			assert.Positive(t, refused)
+			assert.EqualValues(t, 20-refused, g.declared.Load(), "a refusal that came late is declared")
+			assert.NotRegexp(t, "down|disconnected", g.noted())
+		})
+	}
+}
+
+func TestRedisStreamsLosesNothingWhenIdleConnectionsAreClosed(t *testing.T) {
+	t.Parallel()
+	b := open(t, brokertest.RedisStreams(t, brokertest.Config{ClientCert: true, Lines: []string{"timeout 1"}}), defaults)
+	g := carryOne(t, b, 10)
+	time.Sleep(2500 * time.Millisecond)
+	publish(t, b, 2, 20, 10)
+	g.awaitEvent(t, 20)
+	require.NoError(t, b.Close())
+	assert.Equal(t, ids(1, 20), g.got())
+	assert.NotRegexp(t, "down|publisher|removed", g.noted())
+}
+
+func TestANATSServerWithoutJetStreamIsExplained(t *testing.T) {
+	t.Parallel()
+	_, err := tryOpen(t, strings.Replace(brokertest.NATS(t, plain), "nats", "jetstream", 1), bus.Setup{Run: "one"})
+	assert.ErrorContains(t, err, "start it with -js")
 }

@@ -119,7 +119,7 @@ func (l *backlog) Remaining(ctx context.Context, yield func([]byte)) error {
 	}
 	line := adapter.NewLine(0, scenario.Link{})
 	defer line.Cut()
-	reader, err := l.client(line, kgo.ConsumePartitions(from.Into()))
+	reader, err := l.client(line, kgo.ConsumePartitions(from.KOffsets()))
 	if err != nil {
 		return err
 	}

@@ -11,6 +11,7 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
+	"io"
 	"maps"
 	"net"
 	"net/url"
@@ -172,7 +173,9 @@ func (b *broker) Open(line *adapter.Line) error {
 		return err
 	}
 	b.admin = kadm.NewClient(client)
-	if err := client.Ping(line.Context()); err != nil {
+	if err := client.Ping(line.Context()); errors.Is(err, io.EOF) {
+		return errors.New("the broker closed the connection: check the password and sasl, and whether it expects TLS")
+	} else if err != nil {
 		return err
 	}
 	cluster, err := b.admin.BrokerMetadata(line.Context())

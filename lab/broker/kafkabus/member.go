@@ -16,6 +16,7 @@ import (
 	"github.com/pressurelab/pressurelab/lab/broker/internal/adapter"
 	"github.com/pressurelab/pressurelab/lab/broker/internal/workqueue"
 	"github.com/pressurelab/pressurelab/lab/bus"
+	"github.com/pressurelab/pressurelab/lab/scenario"
 )
 
 // joinLimit leaves time for a cluster to create its offsets topic, and for the 3 s
@@ -147,10 +148,15 @@ func (c *consumer) onRevoked(_ context.Context, client *kgo.Client, revoked map[
 	if len(given) == 0 {
 		return
 	}
-	for c.anyOpen(given) && adapter.Pause(c.stay, time.Millisecond) {
+	c.commitOnceSettled(c.stay, client, given)
+	c.announce()
+}
+
+// commitOnceSettled commits what it can if waiting ends first.
+func (c *consumer) commitOnceSettled(waiting context.Context, client *kgo.Client, partitions []*partition) {
+	for c.anyOpen(partitions) && adapter.Pause(waiting, time.Millisecond) {
 	}
 	c.commit(c.member.Line.Context(), client)
-	c.announce()
 }
 
 func (c *consumer) onLost(_ context.Context, _ *kgo.Client, lost map[string][]int32) {
@@ -198,6 +204,12 @@ func (c *consumer) Receive(ctx context.Context) error {
 	for ctx.Err() == nil {
 		if c.offerAll(ctx, c.poll(ctx)) == 0 {
 			continue
+		}
+		if settings.Ack == scenario.AckBefore && settings.CommitEvery == 0 {
+			c.state.Lock()
+			owned := slices.Collect(maps.Values(c.owned))
+			c.state.Unlock()
+			c.commitOnceSettled(ctx, c.client, owned)
 		}
 		handling, cancel := context.WithTimeout(ctx, settings.PollLimit)
 		inTime := c.member.Room(handling, settings.Prefetch) > 0

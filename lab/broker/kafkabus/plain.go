@@ -71,7 +71,7 @@ type reader struct{ connection }
 func (r *reader) Connect() error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return r.open(kgo.ConsumePartitions(r.next.Into()))
+	return r.open(kgo.ConsumePartitions(r.next.KOffsets()))
 }
 
 func (r *reader) Receive(ctx context.Context) error {

@@ -34,9 +34,9 @@ func (c Config) certificates(t testing.TB) (files tlsFiles) {
 	case c.ClientCert:
 		trust(t) // before a client reads the roots
 		cert, key := selfSigned(t)
-		clientCert, clientKey := selfSigned(t)
-		files = tlsFiles{cert: writeFile(t, cert), key: writeFile(t, key), clientCA: writeFile(t, clientCert)}
-		files.query = "?" + url.Values{"tls_ca": {files.cert}, "tls_cert": {files.clientCA}, "tls_key": {writeFile(t, clientKey)}}.Encode()
+		authority, clientCert, clientKey := issued(t)
+		files = tlsFiles{cert: writeFile(t, cert), key: writeFile(t, key), clientCA: writeFile(t, authority)}
+		files.query = "?" + url.Values{"tls_ca": {files.cert}, "tls_cert": {writeFile(t, clientCert)}, "tls_key": {writeFile(t, clientKey)}}.Encode()
 	case c.TLS:
 		files.cert, files.key = certificate(t)
 	}
@@ -64,17 +64,39 @@ func trust(t testing.TB) {
 }
 
 func selfSigned(t testing.TB) (certPEM, keyPEM []byte) {
+	own := newHolder(t, "brokertest")
+	return own.signedBy(t, own)
+}
+
+// issued is a certificate with an authority behind it, as RabbitMQ asks of a client's.
+func issued(t testing.TB) (authorityPEM, certPEM, keyPEM []byte) {
+	authority := newHolder(t, "brokertest authority")
+	authority.template.IsCA, authority.template.BasicConstraintsValid, authority.template.KeyUsage = true, true, x509.KeyUsageCertSign
+	authorityPEM, _ = authority.signedBy(t, authority)
+	certPEM, keyPEM = newHolder(t, "brokertest").signedBy(t, authority)
+	return authorityPEM, certPEM, keyPEM
+}
+
+type holder struct {
+	private  *ecdsa.PrivateKey
+	template *x509.Certificate
+}
+
+func newHolder(t testing.TB, name string) holder {
 	private, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	require.NoError(t, err)
-	template := &x509.Certificate{
-		Subject:     pkix.Name{CommonName: "brokertest"},
+	return holder{private, &x509.Certificate{
+		Subject:     pkix.Name{CommonName: name},
 		NotBefore:   time.Now().Add(-time.Hour),
 		NotAfter:    time.Now().Add(24 * time.Hour),
 		IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)},
-	}
-	cert, err := x509.CreateCertificate(rand.Reader, template, template, private.Public(), private)
+	}}
+}
+
+func (h holder) signedBy(t testing.TB, issuer holder) (certPEM, keyPEM []byte) {
+	cert, err := x509.CreateCertificate(rand.Reader, h.template, issuer.template, h.private.Public(), issuer.private)
 	require.NoError(t, err)
-	key, err := x509.MarshalPKCS8PrivateKey(private)
+	key, err := x509.MarshalPKCS8PrivateKey(h.private)
 	require.NoError(t, err)
 	return pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: cert}),
 		pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key})

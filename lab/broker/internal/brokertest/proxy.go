@@ -20,6 +20,7 @@ type Proxy struct {
 	accepting sync.WaitGroup
 	frozen    atomic.Bool
 	delay     atomic.Int64
+	open      atomic.Int64
 	copying   sync.WaitGroup
 
 	mu    sync.Mutex
@@ -54,6 +55,9 @@ func (p *Proxy) Sever() {
 	p.copying.Wait()
 }
 
+// Connections is how many of the clients' are open.
+func (p *Proxy) Connections() int { return int(p.open.Load()) }
+
 // Freeze leaves every connection open, and from now on passes nothing along.
 func (p *Proxy) Freeze() { p.frozen.Store(true) }
 
@@ -80,7 +84,11 @@ func (p *Proxy) forward(client net.Conn, address string) {
 	defer p.mu.Unlock()
 	p.conns = append(p.conns, client, server)
 	p.copying.Go(func() { p.copy(client, server) })
-	p.copying.Go(func() { p.copy(server, client) })
+	p.open.Add(1)
+	p.copying.Go(func() {
+		defer p.open.Add(-1)
+		p.copy(server, client)
+	})
 }
 
 func (p *Proxy) copy(to io.WriteCloser, from io.Reader) {
