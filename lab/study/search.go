@@ -36,6 +36,10 @@ type Limit struct {
 
 	Probes      []Probe // in the order tried
 	Interrupted bool    // so the sides may still be far apart
+
+	// NotMonotonic is set when Probes change between safe and failing more than once.
+	// Passing and Failing then stand at the limit nearest to a safe end of the range.
+	NotMonotonic bool
 }
 
 // Verdict is Pass if a safe value was found, and Fail if the range has none.
@@ -53,8 +57,9 @@ func (l *Limit) Verdict() report.Verdict {
 }
 
 // Search finds where in a range a scenario stops being safe, as [Probe] defines
-// that. It tries the two ends to learn which way is safe, and then halves the gap,
-// so it takes the range to hold one limit at most.
+// that. It tries the two ends to learn which way is safe, and then halves the gap.
+// On the sim clock it also tries a dozen values across the range, to see whether that
+// holds more than one limit. They count as probes only if it does.
 //
 // When ctx ends, so does the search, with what it had found.
 func Search(ctx context.Context, run Runner, s lab.Scenario, vary Range, options ...lab.Option) (*Limit, error) {
@@ -71,7 +76,9 @@ func Search(ctx context.Context, run Runner, s lab.Scenario, vary Range, options
 	if err != nil {
 		return nil, err
 	}
-	err = search.narrow(ctx, low, high)
+	if err = search.fromEnds(ctx, low, high); err == nil && search.limit.Probes[0].Report.Clock == report.Sim {
+		err = search.survey(ctx, low, high)
+	}
 	if search.limit.Interrupted = ctx.Err() != nil; err != nil && !search.limit.Interrupted {
 		return nil, err
 	}
@@ -117,7 +124,7 @@ func (s search) with(value string) (lab.Scenario, error) {
 	return varied, err
 }
 
-func (s search) narrow(ctx context.Context, low, high float64) error {
+func (s search) fromEnds(ctx context.Context, low, high float64) error {
 	good, err := s.probe(ctx, low)
 	if err != nil {
 		return err
@@ -130,9 +137,13 @@ func (s search) narrow(ctx context.Context, low, high float64) error {
 	if bad.promise() > good.promise() {
 		good, bad = bad, good
 	}
+	return s.narrow(ctx, good, bad, high-low)
+}
+
+func (s search) narrow(ctx context.Context, good, bad *Probe, width float64) error {
 	s.limit.takeSides(good, bad)
 	for good.promise() > bad.promise() {
-		value, ok := s.between(good.Number, bad.Number, high-low)
+		value, ok := s.between(good.Number, bad.Number, width)
 		if !ok {
 			break
 		}
@@ -172,17 +183,37 @@ func (s search) between(a, b, width float64) (float64, bool) {
 	if low == 0 {
 		middle = high / 2
 	}
-	perUnit := 1.0
-	for !s.number.Whole() && middle*perUnit < 100 {
-		perUnit *= 10
-	}
-	// Through text, so that the value is one which the setting can hold.
-	middle, err := s.number.Parse(s.number.Format(math.Round(middle*perUnit) / perUnit))
+	middle, err := s.round(middle)
 	closeEnough := high-low <= s.Within*low || !s.number.Whole() && low == 0 && high < finest*width
 	return middle, err == nil && !closeEnough && low < middle && middle < high
 }
 
+// round takes a value above zero to a whole number, or to three digits of a fraction.
+func (s search) round(value float64) (float64, error) {
+	perUnit := 1.0
+	for !s.number.Whole() && value*perUnit < 100 {
+		perUnit *= 10
+	}
+	// Through text, so that the value is one which the setting can hold.
+	return s.number.Parse(s.number.Format(math.Round(value*perUnit) / perUnit))
+}
+
 func (s search) probe(ctx context.Context, value float64) (*Probe, error) {
+	p, err := s.try(ctx, value)
+	if err == nil {
+		s.keep(*p)
+	}
+	return p, err
+}
+
+func (s search) keep(p Probe) {
+	s.limit.Probes = append(s.limit.Probes, p)
+	if s.OnProbe != nil {
+		s.OnProbe(p)
+	}
+}
+
+func (s search) try(ctx context.Context, value float64) (*Probe, error) {
 	p := &Probe{Value: s.number.Format(value), Number: value}
 	varied, err := s.with(p.Value)
 	if err == nil {
@@ -195,9 +226,5 @@ func (s search) probe(ctx context.Context, value float64) (*Probe, error) {
 		return nil, err // half a run says nothing about its value
 	}
 	p.Verdict, p.Reason = weigh(p.Report)
-	s.limit.Probes = append(s.limit.Probes, *p)
-	if s.OnProbe != nil {
-		s.OnProbe(*p)
-	}
 	return p, nil
 }

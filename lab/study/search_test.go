@@ -241,3 +241,17 @@ func TestAnInterruptedSearchKeepsItsWholeProbes(t *testing.T) {
 		assert.Contains(t, limitText(t, limit), "interrupted")
 	}
 }
+
+// A mild overload never builds the queue at which the controller would step in.
+func TestSearchSaysWhenASettingIsNotMonotonic(t *testing.T) {
+	s := hundredASecond(t, `[{name: controlled, duration: 20s, rate: 80}]`,
+		"slow.policy.hint={ttl: 100ms}", "slow.controller={kind: adaptive, enter: {queue: 1000, age_p99: 1h}}")
+	for _, high := range []string{"1000", "2000"} {
+		limit := simulated(t, s, span("controlled.rate", "20", high))
+
+		require.True(t, limit.NotMonotonic, limitText(t, limit))
+		assert.Equal(t, []string{"100", "101"}, []string{limit.Passing.Value, limit.Failing.Value})
+		assert.Contains(t, limitText(t, limit), "controlled.rate is not monotonic: it is safe from 20 to 100, then not safe from 101 to")
+	}
+	assert.False(t, simulated(t, s, span("controlled.rate", "20", "140")).NotMonotonic)
+}

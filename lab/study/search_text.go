@@ -2,10 +2,8 @@ package study
 
 import (
 	"bufio"
-	"cmp"
 	"fmt"
 	"io"
-	"slices"
 	"strings"
 	"text/tabwriter"
 
@@ -16,7 +14,7 @@ import (
 // line holds passes=VALUE and fails=VALUE, as far as the search found each.
 func (l *Limit) WriteText(w io.Writer) error {
 	out := bufio.NewWriter(w)
-	probes := slices.SortedFunc(slices.Values(l.Probes), func(a, b Probe) int { return cmp.Compare(a.Number, b.Number) })
+	probes := lowestFirst(l.Probes)
 	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
 	for _, p := range probes {
 		fmt.Fprintf(table, "%s=%s\t%s\n", l.Path, p.Value, p.Finding())
@@ -48,6 +46,9 @@ func (l *Limit) answer(ordered []Probe) string {
 	}
 	low, high := ordered[0].Value, ordered[len(ordered)-1].Value
 	switch {
+	case l.NotMonotonic:
+		return fmt.Sprintf("%s is not monotonic: it is %s.\nOne limit lies between %s and %s; search a narrower range for each of the others.",
+			l.Path, describe(stretches(ordered)), l.Passing.Value, l.Failing.Value)
 	case l.Failing == nil:
 		return fmt.Sprintf("The whole range passes: %s is safe at both %s and %s. Widen the range to find its limit.", l.Path, low, high)
 	case l.Verdict() == report.Inconclusive:
@@ -64,4 +65,20 @@ func (l *Limit) answer(ordered []Probe) string {
 			extreme, l.Path, l.Passing.Value, l.Failing.Value)
 	}
 	return fmt.Sprintf("The %s safe %s is %s.", extreme, l.Path, l.Passing.Value)
+}
+
+func describe(stretches [][]Probe) string {
+	var words []string
+	for _, probes := range stretches {
+		first, last := probes[0], probes[len(probes)-1]
+		where := "safe at " + first.Value
+		if len(probes) > 1 {
+			where = "safe from " + first.Value + " to " + last.Value
+		}
+		if first.Verdict == report.Fail {
+			where = "not " + where
+		}
+		words = append(words, where)
+	}
+	return strings.Join(words, ", then ")
 }
