@@ -10,6 +10,8 @@
 //	RunVirtual  in process  an instant   logic that waits on channels and timers
 //	Run         any         real time    computation, I/O and brokers
 //
+// [Baseline] fails the test if a run is worse than one that was saved.
+//
 // To assert that a run fails, call package lab or [TryVirtual], and look at the report.
 //
 // [TestBus], [TestQueue] and [TestStore] check an adapter against its contract.
