@@ -89,6 +89,8 @@ func TestAFileReadsTheSameHoweverItWasSaved(t *testing.T) {
 		want, _ := imported(t, format, sample(t, name))
 		got, _ := imported(t, format, "\ufeff"+sample(t, name, "\n", "\r\n\r\n"))
 		assert.Equal(t, want, got, name)
+		got, _ = imported(t, format, sample(t, name, "\n", "\r"))
+		assert.Equal(t, want, got, name)
 	}
 }
 

@@ -10,6 +10,9 @@ import (
 	"io"
 	"slices"
 	"strings"
+
+	"golang.org/x/text/runes"
+	"golang.org/x/text/transform"
 )
 
 // maxRecord leaves room for the response bodies that vegeta keeps.
@@ -72,7 +75,16 @@ func eachObject[T any](r records, visit func(T) error) error {
 
 // eachRow visits the rows of CSV that are not blank.
 func eachRow(r records, visit func(cells []string) error) error {
-	rows := csv.NewReader(r)
+	var text io.Reader = r
+	if bytes.ContainsRune(r.head, '\r') && !bytes.ContainsRune(r.head, '\n') { // or the whole file would be one row
+		text = transform.NewReader(r, runes.Map(func(c rune) rune {
+			if c == '\r' {
+				return '\n'
+			}
+			return c
+		}))
+	}
+	rows := csv.NewReader(text)
 	rows.Comma = slices.MaxFunc([]rune(",;\t|"), func(a, b rune) int {
 		return bytes.Count(r.head, []byte(string(a))) - bytes.Count(r.head, []byte(string(b)))
 	})
