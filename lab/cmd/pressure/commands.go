@@ -23,6 +23,7 @@ type commands struct {
 	Report   reportCommand   `cmd:"" help:"Check a saved JSON report, and print it again."`
 	Compare  compareCommand  `cmd:"" help:"Set two saved reports side by side."`
 	Search   searchCommand   `cmd:"" help:"Find how far one setting can go."`
+	Advise   adviseCommand   `cmd:"" help:"Find the smallest changes that make a failing scenario pass."`
 	Import   importCommand   `cmd:"" help:"Make a scenario of a file from OpenMessaging Benchmark, k6 or vegeta."`
 	Schema   schemaCommand   `cmd:"" help:"Print the JSON Schema of scenarios, for an editor."`
 	Worker   workerCommand   `cmd:"" help:"Host subscribers for a run elsewhere."`
@@ -39,6 +40,7 @@ func (commands) Help() string {
 	pressure --profile sustained-60s --clock sim --html report.html
 	pressure profiles burst > mine.yaml
 	pressure --scenario mine.yaml --bus nats
+	pressure advise --scenario mine.yaml
 	pressure search --profile burst --clock sim --vary slow.buffer.limit=1..100000
 
 "pressure run --help" lists the flags of a run. The exit status is 0 for a pass, 1 for a failure, 2 for bad input or a run that could not start, 3 for an inconclusive run and 130 after an interrupt.`

@@ -106,6 +106,7 @@ func TestEveryCommandThatRunsEndsOnAnInterrupt(t *testing.T) {
 		"--profile burst",
 		"--profile burst --clock sim --repeat 3 --bench -",
 		"search --profile burst --clock sim --vary burst.rate=100..200 --json -",
+		"advise --profile burst --set burst.rate=8000",
 	} {
 		var out strings.Builder
 		assert.EqualValues(t, 130, run(ctx, strings.Fields(line), &out, &out), "%s:\n%s", line, &out)

@@ -1,0 +1,40 @@
+package main
+
+import (
+	"encoding/json"
+	"regexp"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+func TestThreeCommandsGoFromAnIncidentsGraphToAPassingRun(t *testing.T) {
+	inFolderWith(t, map[string]string{
+		"tuesday.csv":  "\"Time\",\"orders\"\n2026-03-03 09:00:00,80 req/s\n2026-03-03 09:00:10,450 req/s\n2026-03-03 09:00:20,90 req/s\n",
+		"tuesday.yaml": "classes: [{name: command}]\nsubscribers:\n  - {name: billing, service: 10ms}\nphases:\n  - {name: incident, rates: tuesday.csv}\n",
+	})
+	pressure(t, "--scenario tuesday.yaml --clock sim").requireStatus(t, failed)
+
+	advice := pressure(t, "advise --scenario tuesday.yaml --html fixed.html --markdown advice.md").requireStatus(t, passed)
+	flags := regexp.MustCompile(`--set .*`).FindString(advice.stdout)
+	assert.Equal(t, "--set billing.workers=5", flags)
+	assert.Contains(t, advice.stderr, "trying changes")
+	assert.Contains(t, contentOf(t, "fixed.html"), "<title>PASS")
+	assert.Contains(t, contentOf(t, "advice.md"), flags)
+
+	pressure(t, "--scenario tuesday.yaml --clock sim "+flags).requireStatus(t, passed)
+
+	var saved struct{ Fixes []map[string]any }
+	require.NoError(t, json.Unmarshal([]byte(pressure(t, "advise --scenario tuesday.yaml --clock sim --json -").stdout), &saved))
+	assert.Equal(t, []map[string]any{{"set": []any{"billing.workers=5"}, "cost": "5 workers for billing, up from 1"}}, saved.Fixes)
+
+	none := pressure(t, "advise --scenario tuesday.yaml --set slo.healthy_age_p99=1ms --json -").requireStatus(t, failed)
+	assert.Contains(t, none.stdout, `"fixes": []`)
+}
+
+func TestAdviseRefusesWhatItCouldNotHonour(t *testing.T) {
+	for _, flags := range []string{"--clock real", "--bus nats", "--local-workers 2", "--store nats"} {
+		pressure(t, "advise --profile burst "+flags).assertRefused(t, "on the sim clock")
+	}
+}

@@ -1,0 +1,178 @@
+package study
+
+import (
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/dustin/go-humanize"
+
+	"github.com/pressurelab/pressurelab/lab"
+	"github.com/pressurelab/pressurelab/lab/scenario"
+)
+
+// A lever is one way to change a scenario, by more or less.
+type lever struct {
+	subject string                 // a plan moves one lever of each subject
+	helps   []string               // declared subscribers
+	when    func(*lab.Report) bool // whether a run shows a use for it; nil is always
+
+	from  float64   // its value now
+	rungs []float64 // the values to try, the least change first
+	set   func(to float64) []string
+	takes func(to float64) string
+
+	count   bool // the whole numbers between rungs are worth trying too
+	steady  bool // further is never worse for those it helps
+	workers bool // it adds workers to one subscriber
+}
+
+// settings keeps the last of those that have one path.
+func (p plan) settings() (all []string) {
+	for _, m := range p {
+		for _, setting := range m.set(m.to) {
+			path, _, _ := strings.Cut(setting, "=")
+			all = append(slices.DeleteFunc(all, func(earlier string) bool { return strings.HasPrefix(earlier, path+"=") }), setting)
+		}
+	}
+	return all
+}
+
+// An owner is the subscriber, class or resource whose settings a lever moves.
+type owner struct {
+	path  string // with its dot
+	name  string
+	helps []string
+}
+
+// ownerAt goes by position where a name would not survive as the start of a flag's value.
+func ownerAt(s lab.Scenario, list string, i int, name, numeric string, helps []string) owner {
+	o := owner{path: name + ".", name: name, helps: helps}
+	if _, err := s.Number(o.path + numeric); err != nil || strings.Contains(name, "=") || strings.HasPrefix(name, "-") {
+		o.path = fmt.Sprintf("%s.%d.", list, i+1)
+	}
+	return o
+}
+
+var growth = []float64{2, 4, 16, 64, 1024}
+
+func times(x float64, factors ...float64) (products []float64) {
+	for _, f := range factors {
+		products = append(products, x*f)
+	}
+	return products
+}
+
+// roundish gives a whole number of three digits at most, and then zeros.
+func roundish(x float64) float64 {
+	unit := math.Pow10(max(0, len(strconv.Itoa(int(x)))-3))
+	return math.Ceil(x/unit) * unit
+}
+
+func (o owner) number(field string, from float64, rungs []float64, show func(float64) string, takes string) *lever {
+	return &lever{
+		subject: o.path + field, helps: o.helps, from: from, rungs: rungs,
+		set: func(to float64) []string { return []string{o.path + field + "=" + show(to)} },
+		takes: func(to float64) string {
+			return strings.NewReplacer("WHO", o.name, "OLD", show(from), "NEW", show(to)).Replace(takes)
+		},
+	}
+}
+
+func whole(x float64) string { return strconv.FormatFloat(x, 'f', 0, 64) }
+
+// more raises a count. In takes, WHO, OLD and NEW stand for the owner and the two values.
+func (o owner) more(field string, from int, takes string) *lever {
+	l := o.number(field, float64(from), times(float64(from), growth...), whole, takes)
+	l.count, l.steady = true, true
+	return l
+}
+
+// fewer lowers a count by halves, down to one. It has no rungs if the count is one.
+func (o owner) fewer(field string, from int, takes string) *lever {
+	l := o.number(field, float64(from), nil, whole, takes)
+	for n := from / 2; n >= 1; n /= 2 {
+		l.rungs = append(l.rungs, float64(n))
+	}
+	l.count = true
+	return l
+}
+
+func (o owner) duration(field string, from time.Duration, takes string, factors ...float64) *lever {
+	return o.number(field, float64(from), times(float64(from), factors...), func(x float64) string { return time.Duration(x).String() }, takes)
+}
+
+func (o owner) longer(field string, from time.Duration, takes string) *lever {
+	l := o.duration(field, from, takes, 2, 5, 10, 30, 100)
+	l.steady = true
+	return l
+}
+
+func (o owner) shorter(field string, from time.Duration, takes string) *lever {
+	l := o.duration(field, from, takes, 0.5, 0.2, 0.1, 0.02)
+	l.steady = true
+	return l
+}
+
+// choice offers alternatives, each some FIELD=VALUE.
+func (o owner) choice(subject, takes string, alternatives ...[]string) *lever {
+	l := &lever{
+		subject: o.path + subject, helps: o.helps, from: -1,
+		takes: func(float64) string { return strings.ReplaceAll(takes, "WHO", o.name) },
+		set: func(to float64) (all []string) {
+			for _, setting := range alternatives[int(to)] {
+				all = append(all, o.path+setting)
+			}
+			return all
+		},
+	}
+	for i := range alternatives {
+		l.rungs = append(l.rungs, float64(i))
+	}
+	return l
+}
+
+func (o owner) toggle(field, value, takes string) *lever {
+	return o.choice(field, takes, []string{field + "=" + value})
+}
+
+// also adds the settings that a value needs beside it.
+func (l *lever) also(more func(to float64) []string) *lever {
+	set := l.set
+	l.set = func(to float64) []string { return append(set(to), more(to)...) }
+	return l
+}
+
+func (l *lever) only(when func(*lab.Report) bool) *lever {
+	l.when = when
+	return l
+}
+
+// inPhases moves a phase's own workers or members by as many as the subscriber's, so
+// that a loss of some, or a scaling out, is still in the scenario.
+func (l *lever) inPhases(s lab.Scenario, sub scenario.Subscriber, field string) *lever {
+	return l.also(func(to float64) (all []string) {
+		for i, p := range s.Phases {
+			for _, path := range slices.Sorted(maps.Keys(p.Set)) {
+				number, err := s.Number(path)
+				if err != nil || path != sub.Name+"."+field || strings.Contains(path, "=") {
+					continue
+				}
+				was, _ := number.Parse(p.Set[path]) // Resolve has read it
+				all = append(all, ownerAt(s, "phases", i, p.Name, "rate", nil).path+"set."+path+"="+whole(max(1, was+to-l.from)))
+			}
+		}
+		return all
+	})
+}
+
+func counted(n int64, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return humanize.Comma(n) + " " + noun
+}

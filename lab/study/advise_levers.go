@@ -1,0 +1,245 @@
+package study
+
+import (
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/pressurelab/pressurelab/lab"
+	"github.com/pressurelab/pressurelab/lab/report"
+	"github.com/pressurelab/pressurelab/lab/scenario"
+)
+
+// leversOf lists all that advice may change. Load, service times, batches (which share
+// one service time), faults, links, limits and guarantees are left out on purpose.
+// Levers that answer one cause come before those that only add capacity.
+func leversOf(given, s lab.Scenario) []*lever {
+	var first, last []*lever
+	for i, class := range s.Classes {
+		if class.Resend != nil {
+			receivers := namesOf(s, func(sub scenario.Subscriber) bool { return s.Receives(sub, class) })
+			first = append(first, resendLevers(ownerAt(s, "classes", i, class.Name, "resend.attempts", receivers), *class.Resend)...)
+		}
+	}
+	for i, sub := range s.Subscribers {
+		t := tuning{ownerAt(s, "subscribers", i, sub.Name, "workers", []string{sub.Name}), s, sub, given.Subscribers[i]}
+		first = slices.Concat(first, t.consume(), t.retry(), t.capacity(), t.controller(), t.policies())
+		last = append(last, t.buffers()...)
+	}
+	for i, pool := range s.Resources {
+		users := namesOf(s, func(sub scenario.Subscriber) bool { return sub.Uses == pool.Name })
+		last = append(last, ownerAt(s, "resources", i, pool.Name, "slots", users).more("slots", pool.Slots, "NEW slots in WHO, up from OLD"))
+	}
+	return append(first, last...)
+}
+
+func namesOf(s lab.Scenario, match func(scenario.Subscriber) bool) (names []string) {
+	for _, sub := range s.Subscribers {
+		if match(sub) {
+			names = append(names, sub.Name)
+		}
+	}
+	return names
+}
+
+func resendLevers(o owner, r scenario.Resend) []*lever {
+	shares := slices.DeleteFunc([]float64{20, 10, 5, 2, 1}, func(percent float64) bool { return r.Budget > 0 && percent >= 100*r.Budget })
+	return []*lever{
+		o.number("resend.budget", 100*r.Budget, shares, func(x float64) string { return whole(x) + "%" }, "senders of WHO resend at most NEW of what they send"),
+		o.longer("resend.timeout", r.Timeout, "senders of WHO wait NEW before they resend, up from OLD"),
+	}
+}
+
+// A tuning makes the levers of one subscriber.
+type tuning struct {
+	owner
+	s            lab.Scenario
+	sub, written scenario.Subscriber // with its defaults, and without
+}
+
+// levers leaves out those that do not apply.
+type levers []*lever
+
+func (all *levers) addIf(applies bool, l *lever) {
+	if applies && len(l.rungs) > 0 {
+		*all = append(*all, l)
+	}
+}
+
+func (t tuning) crashes() bool {
+	return slices.ContainsFunc(t.sub.Faults, func(f scenario.Fault) bool { return f.Crash > 0 })
+}
+
+// saw reports whether the figures of the subscriber, or of any copy, show something.
+func (t tuning) saw(sign func(report.Stats) bool) func(*lab.Report) bool {
+	return func(r *lab.Report) bool {
+		return slices.ContainsFunc(r.Scenario.Members(), func(m scenario.Member) bool {
+			return m.Group == t.sub.Name && sign(r.Total.Subscribers[m.Name])
+		})
+	}
+}
+
+func repeats(s report.Stats) bool { return s.Duplicates > 0 }
+
+func unmet(names ...string) func(*lab.Report) bool {
+	return func(r *lab.Report) bool {
+		return slices.ContainsFunc(r.Unmet(), func(c report.Check) bool {
+			return slices.ContainsFunc(names, func(name string) bool { return strings.Contains(c.Name, name) })
+		})
+	}
+}
+
+func (t tuning) capacity() (all levers) {
+	each := ""
+	if t.sub.Members > 1 || t.sub.Count > 1 {
+		each = "each of "
+	}
+	sharers := namesOf(t.s, func(other scenario.Subscriber) bool { return other.Uses != "" && other.Uses == t.sub.Uses })
+	all.addIf(len(sharers) > 1, t.fewer("workers", t.sub.Workers, "workers for "+each+"WHO fall from OLD to NEW").inPhases(t.s, t.sub, "workers"))
+
+	workers := t.more("workers", t.sub.Workers, "NEW workers for "+each+"WHO, up from OLD").inPhases(t.s, t.sub, "workers")
+	workers.workers = true
+	all.addIf(true, workers)
+	c := t.sub.Consume
+	if c == nil {
+		return all
+	}
+	// A worker with no event to hold, or a member with no partition, would stand idle.
+	written := t.written.Consume
+	workers.also(func(to float64) []string {
+		if written != nil && written.Prefetch > 0 && float64(c.Prefetch) < to {
+			return []string{t.path + "consume.prefetch=" + whole(to)}
+		}
+		return nil
+	})
+	members := t.more("members", t.sub.Members, "NEW members of WHO, up from OLD").inPhases(t.s, t.sub, "members")
+	members.rungs = members.rungs[:len(members.rungs)-1] // the furthest is past the limit on members
+	all.addIf(true, members.also(func(to float64) []string {
+		if written != nil && written.Partitions > 0 && float64(c.Partitions) < to {
+			return []string{t.path + "consume.partitions=" + whole(to)}
+		}
+		return nil
+	}))
+	partitions := t.more("consume.partitions", c.Partitions, "NEW partitions for WHO, up from OLD, which moves keys between them")
+	partitions.rungs = partitions.rungs[:len(partitions.rungs)-1]
+	all.addIf(c.Kind == scenario.Log, partitions)
+	return all
+}
+
+func (t tuning) consume() (all levers) {
+	c := t.sub.Consume
+	if c == nil {
+		return nil
+	}
+	isLog := c.Kind == scenario.Log
+	all.addIf(c.Ack == scenario.AckBefore, t.toggle("consume.ack", "after", "WHO acknowledges after handling, so a crash repeats events"))
+	all.addIf(poison(t.sub) > 0 && (c.Attempts == 0 || c.Attempts > 5),
+		t.number("consume.attempts", 0, []float64{5, 2}, whole, "WHO needs somewhere for events that fail NEW times"))
+	all.addIf(c.Attempts > 0 && t.sub.Fail > 0, t.more("consume.attempts", c.Attempts, "up to NEW deliveries of an event to WHO, up from OLD"))
+	all.addIf(true, t.fewer("consume.prefetch", c.Prefetch, "a prefetch of NEW for WHO, down from OLD, so more trips to the broker"))
+	all.addIf(c.AckWait > 0, t.longer("consume.ack_wait", c.AckWait, "what a crashed member of WHO held waits NEW, up from OLD").only(t.saw(repeats)))
+	all.addIf(c.AckWait > 0 && t.crashes(), t.shorter("consume.ack_wait", c.AckWait, "WHO must acknowledge within NEW, down from OLD"))
+	all.addIf(isLog, t.longer("consume.poll_limit", c.PollLimit, "a hung member of WHO is noticed after NEW, up from OLD").only(t.saw(repeats)))
+	all.addIf(isLog && t.crashes(), t.shorter("consume.session", c.Session, "a member of WHO that is silent for NEW is taken for dead, down from OLD"))
+	all.addIf(c.Eager, t.toggle("consume.eager", "false", "WHO's clients must rebalance cooperatively"))
+	all.addIf(c.CommitEvery > 0, t.toggle("consume.commit_every", "null", "WHO commits after each poll").only(t.saw(repeats)))
+	all.addIf(c.MaxUnacked > 0, t.more("consume.max_unacked", c.MaxUnacked, "NEW unacknowledged events at WHO, up from OLD"))
+	all.addIf(c.NackDelay > 0, t.shorter("consume.nack_delay", c.NackDelay, "an event that WHO refuses comes back after NEW, down from OLD"))
+	all.addIf(!isLog && c.NackDelay == 0 && poison(t.sub) > 0, t.toggle("consume.nack_delay", "1s", "an event that WHO refuses waits 1s"))
+	all.addIf(c.Prefetch < t.sub.Workers || t.sub.Link != nil || t.sub.Batch != nil || len(t.sub.Policy) > 0 || isLog && t.sub.Workers > 1,
+		t.more("consume.prefetch", c.Prefetch, "each member of WHO holds NEW events, up from OLD"))
+	return all
+}
+
+func (t tuning) retry() (all levers) {
+	failures := t.saw(func(s report.Stats) bool { return s.Failed > 0 })
+	r := t.sub.Retry
+	if r == nil {
+		all.addIf(t.sub.Consume == nil, t.number("retry.attempts", 1, []float64{3, 5, 10}, whole, "WHO tries an event up to NEW times").only(failures))
+		return all
+	}
+	all.addIf(r.Mode == scenario.InPlace, t.toggle("retry.mode", "requeue", "WHO goes on to other events while one waits to be tried again"))
+	all.addIf(r.AckDeadline > 0, t.longer("retry.ack_deadline", r.AckDeadline, "a hung handling at WHO is noticed after NEW, up from OLD"))
+	all.addIf(r.Backoff > 0, t.shorter("retry.backoff", r.Backoff, "WHO tries again after NEW, down from OLD"))
+	all.addIf(true, t.more("retry.attempts", r.Attempts, "WHO tries an event up to NEW times, up from OLD").only(failures))
+	return all
+}
+
+func (t tuning) controller() (all levers) {
+	c := t.sub.Controller
+	if c == nil {
+		return nil
+	}
+	if c.Kind != scenario.Adaptive {
+		all.addIf(true, t.toggle("controller.kind", "adaptive", "WHO keeps its policies on until the load is below its capacity").only(unmet("stability", "controlled_")))
+	}
+	all.addIf(true, t.toggle("controller", "null", "WHO's policies are always on"))
+	return all
+}
+
+// policies never offers one that would lose a command, or the newest value of a key.
+func (t tuning) policies() (all levers) {
+	kinds := map[scenario.Kind]bool{}
+	var coalesce, expire, sample []string // for every class that has no policy
+	for _, class := range t.s.Classes {
+		if !t.s.Receives(t.sub, class) || strings.Contains(class.Name, "=") { // --set would cut its path there
+			continue
+		}
+		kinds[class.Kind] = true
+		p, at := t.sub.Policy[class.Name], "policy."+class.Name
+		plain := p.Use == "" || p.Use == scenario.Pass
+		switch class.Kind {
+		case scenario.State:
+			if plain {
+				coalesce = append(coalesce, at+".use=coalesce")
+			}
+			all.addIf(plain, t.choice(at, "WHO sees only the newest waiting value of each key", []string{at + ".use=coalesce"}))
+			all.addIf(p.Order == scenario.Busiest, t.toggle(at+".order", "oldest", "WHO's busiest keys wait their turn").only(unmet("staleness")))
+		case scenario.Hint:
+			if plain && p.TTL == 0 {
+				expire, sample = append(expire, at+".ttl=250ms"), append(sample, at+".use=sample")
+			}
+			ttl := t.shorter(at+".ttl", p.TTL, "hints older than NEW are not handled by WHO")
+			if p.TTL == 0 {
+				ttl.rungs = times(float64(time.Millisecond), 5000, 1000, 250, 50)
+			}
+			all.addIf(true, ttl)
+			thin := t.more(at+".keep_one_in", max(1, p.KeepOneIn), "WHO handles one hint in NEW")
+			if thin.rungs = thin.rungs[:3]; plain {
+				thin.also(func(float64) []string { return []string{t.path + at + ".use=sample"} })
+			}
+			all.addIf(plain || p.Use == scenario.Sample, thin)
+		}
+		if class.Kind != scenario.Hint && t.sub.Consume == nil && (plain || p.Use == scenario.Durable) {
+			store := []string{at + ".use=durable"}
+			if t.sub.Controller != nil {
+				store = append(store, at+".always=true")
+			}
+			safety := map[scenario.Kind]string{scenario.Command: "durable_safety", scenario.State: "final_state"}[class.Kind]
+			all.addIf(true, t.choice(at, "a synced write to a store before WHO accepts each event", store, append(slices.Clip(store), at+".admit=publisher")).only(unmet(safety)))
+		}
+	}
+	all.addIf(len(coalesce)+len(expire) > 1, t.choice("policy", "WHO sees only the newest of its state and hints", slices.Concat(coalesce, expire), slices.Concat(coalesce, expire, sample)))
+	all.addIf(kinds[scenario.Command] && len(kinds) > 1 && !t.sub.CommandsFirst,
+		t.toggle("commands_first", "true", "at WHO, other events wait behind commands").only(unmet("expect:")))
+	return all
+}
+
+func (t tuning) buffers() (all levers) {
+	if b := t.sub.Buffer; b != nil {
+		all.addIf(true, t.more("buffer.limit", b.Limit, "room for NEW events at WHO, up from OLD"))
+		limit := all[0]
+		limit.rungs = append(limit.rungs, max(1e7, 2*limit.rungs[len(limit.rungs)-1]))
+		all.addIf(b.OnFull == scenario.Block, t.toggle("buffer.on_full", "drop_oldest", "WHO's full buffer drops its oldest events"))
+		all.addIf(b.OnFull != scenario.Block && b.Wait == 0 && b.Reconnect == 0, t.toggle("buffer.on_full", "block", "senders wait while WHO's buffer is full"))
+	}
+	if b := t.sub.Bound; b != nil {
+		all.addIf(b.Events > 0, t.more("bound.events", b.Events, "room for NEW events at WHO, up from OLD"))
+		all.addIf(b.Bytes > 0, t.more("bound.bytes", int(b.Bytes), "room for NEW bytes at WHO, up from OLD"))
+		all.addIf(b.WhenFull != scenario.ShedOldest, t.toggle("bound.when_full", "shed_oldest", "hints make way in WHO's full mailbox"))
+	}
+	if b := t.sub.Batch; b != nil {
+		all.addIf(b.Wait > 0, t.shorter("batch.wait", b.Wait, "WHO waits NEW for a batch to fill, down from OLD, so its batches are smaller"))
+	}
+	return all
+}
