@@ -18,6 +18,7 @@ import (
 
 	"github.com/pressurelab/pressurelab/lab/broker/internal/brokertest"
 	"github.com/pressurelab/pressurelab/lab/broker/internal/workqueue"
+	"github.com/pressurelab/pressurelab/lab/broker/wire"
 	"github.com/pressurelab/pressurelab/lab/bus"
 )
 
@@ -26,7 +27,10 @@ const (
 	benchPrefetch = 500
 )
 
-var benchPayload = make([]byte, 256)
+var (
+	benchEvent   = bus.Event{Topic: topic, ID: benchEvents, Payload: make([]byte, 256)}
+	benchPayload = new(wire.Meter).Encoder().Encode(benchEvent) // a bare client sends as many bytes, and encodes nothing
+)
 
 // A client starts a consumer that calls handled for each event and acknowledges it.
 // send publishes a round, with as many confirmations outstanding as the adapters allow.
@@ -74,7 +78,7 @@ func adapted(b *testing.B, url string, handled func()) func() {
 			handled()
 		},
 	}))
-	e, ctx := bus.Event{Topic: topic, Payload: benchPayload}, b.Context()
+	e, ctx := benchEvent, b.Context()
 	return func() {
 		for range benchEvents {
 			e.ID++

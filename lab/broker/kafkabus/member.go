@@ -37,8 +37,9 @@ type consumer struct {
 
 // partition is one stretch of ownership.
 type partition struct {
-	open []*offered // in order, from the first that is not settled
-	next int64      // the offset after the last that was offered
+	open []*offered  // in order, from the first that is not settled
+	done *kgo.Record // the last before those, until it is marked for commit
+	next int64       // the offset after the last that was offered
 }
 
 type offered struct {
@@ -156,6 +157,11 @@ func (c *consumer) onRevoked(_ context.Context, client *kgo.Client, revoked map[
 func (c *consumer) commitOnceSettled(waiting context.Context, client *kgo.Client, partitions []*partition) {
 	for c.anyOpen(partitions) && adapter.Pause(waiting, time.Millisecond) {
 	}
+	c.state.Lock()
+	for _, p := range partitions {
+		p.mark(client)
+	}
+	c.state.Unlock()
 	c.commit(c.member.Line.Context(), client)
 }
 
@@ -245,33 +251,51 @@ func (c *consumer) sitOut(ctx context.Context) error {
 // offerAll skips records of a partition that has gone since they were fetched.
 func (c *consumer) offerAll(ctx context.Context, fetches kgo.Fetches) (count int) {
 	client := c.client
-	for r := range fetches.RecordsAll() {
-		o := &offered{record: r}
-		c.state.Lock()
-		p := c.owned[workqueue.Lane{Stream: r.Topic, Partition: int(r.Partition)}]
-		fresh := p != nil && r.Offset >= p.next
-		if fresh {
-			p.open, p.next = append(p.open, o), r.Offset+1
+	fetches.EachPartition(func(fetched kgo.FetchTopicPartition) {
+		p, fresh := c.take(fetched)
+		for i := range fresh {
+			if o := &fresh[i]; c.member.Offer(ctx, o.record.Value, int(fetched.Partition), func(bus.Settlement) { c.settle(client, p, o) }) {
+				count++
+			}
 		}
-		c.state.Unlock()
-		if fresh && c.member.Offer(ctx, r.Value, int(r.Partition), func(bus.Settlement) { c.settle(client, p, o) }) {
-			count++
-		}
-	}
+	})
 	return count
 }
 
-// settle marks for commit only up to the first record that is still in hand.
+// take opens the records that have not been offered yet.
+func (c *consumer) take(fetched kgo.FetchTopicPartition) (p *partition, fresh []offered) {
+	c.state.Lock()
+	defer c.state.Unlock()
+	if p = c.owned[workqueue.Lane{Stream: fetched.Topic, Partition: int(fetched.Partition)}]; p == nil {
+		return nil, nil
+	}
+	fresh = make([]offered, 0, len(fetched.Records))
+	for _, r := range fetched.Records {
+		if r.Offset >= p.next {
+			fresh = append(fresh, offered{record: r})
+			p.open, p.next = append(p.open, &fresh[len(fresh)-1]), r.Offset+1
+		}
+	}
+	return p, fresh
+}
+
+// settle moves a partition on only up to the first record that is still in hand.
 func (c *consumer) settle(client *kgo.Client, p *partition, o *offered) {
 	c.state.Lock()
 	defer c.state.Unlock()
 	o.settled = true
-	var last *kgo.Record
 	for len(p.open) > 0 && p.open[0].settled {
-		last, p.open = p.open[0].record, p.open[1:]
+		p.done, p.open = p.open[0].record, p.open[1:]
 	}
-	if last != nil {
-		client.MarkCommitRecords(last)
+	if len(p.open) == 0 || c.group.Consume.CommitEvery > 0 { // or else no commit comes before the poll's end
+		p.mark(client)
+	}
+}
+
+func (p *partition) mark(client *kgo.Client) {
+	if p.done != nil {
+		client.MarkCommitRecords(p.done)
+		p.done = nil
 	}
 }
 

@@ -85,6 +85,8 @@ type sender struct {
 	line     *adapter.Line
 	groups   *workqueue.Groups
 	release  func() bool
+	slots    []*slot
+	answered sync.WaitGroup
 }
 
 func (b *broker) Sender(line *adapter.Line, to *workqueue.Groups) (adapter.Sender, error) {
@@ -101,31 +103,53 @@ func (b *broker) Sender(line *adapter.Line, to *workqueue.Groups) (adapter.Sende
 		return nil, err
 	}
 	// Only closing the client fails a batch that it may have sent.
-	return &sender{b, producer, line, to, context.AfterFunc(line.Context(), producer.Close)}, nil
+	return &sender{broker: b, producer: producer, line: line, groups: to, release: context.AfterFunc(line.Context(), producer.Close)}, nil
 }
 
 func (s *sender) Send(batch []adapter.Message, answers []error) {
-	var answered sync.WaitGroup
-	records := make([]kgo.Record, len(batch))
+	var t *topic
 	for i, m := range batch {
-		t, err := s.ensure(s.line.Context(), m.Topic, topic{partitions: 1})
-		if err != nil {
-			answers[i] = adapter.Refused(err)
-			continue
+		if t == nil || m.Topic != batch[i-1].Topic {
+			var err error
+			if t, err = s.ensure(s.line.Context(), m.Topic, topic{partitions: 1}); err != nil {
+				answers[i] = adapter.Refused(err)
+				continue
+			}
 		}
-		records[i] = kgo.Record{Topic: m.Topic, Value: m.Data, Partition: int32(bus.Partition(bus.Event{ID: m.ID, Key: m.Key}, t.partitions))}
-		answered.Add(1)
-		s.producer.Produce(context.Background(), &records[i], func(r *kgo.Record, err error) {
-			defer answered.Done()
+		out := s.slot(i)
+		out.message, out.answer, out.trimmed = m, &answers[i], t.keep > 0
+		out.record = kgo.Record{Topic: m.Topic, Value: m.Data, Partition: int32(bus.Partition(bus.Event{ID: m.ID, Key: m.Key}, t.partitions))}
+		s.answered.Add(1)
+		s.producer.Produce(context.Background(), &out.record, out.promise)
+	}
+	s.answered.Wait()
+}
+
+// slot is a place in a batch. Making its record and promise anew for each event
+// would cost more than sending it.
+type slot struct {
+	record  kgo.Record
+	promise func(*kgo.Record, error)
+	message adapter.Message
+	answer  *error
+	trimmed bool // its topic drops the oldest
+}
+
+func (s *sender) slot(i int) *slot {
+	for len(s.slots) <= i {
+		out := new(slot)
+		out.promise = func(r *kgo.Record, err error) {
+			defer s.answered.Done()
 			if _, replied := errors.AsType[*kerr.Error](err); replied && !kerr.IsRetriable(err) {
 				err = adapter.Refused(err)
 			}
-			if answers[i] = err; err == nil && t.keep > 0 {
-				s.groups.Stored(m, workqueue.Lane{Stream: m.Topic, Partition: int(r.Partition)}, uint64(r.Offset))
+			if *out.answer = err; err == nil && out.trimmed {
+				s.groups.Stored(out.message, workqueue.Lane{Stream: r.Topic, Partition: int(r.Partition)}, uint64(r.Offset))
 			}
-		})
+		}
+		s.slots = append(s.slots, out)
 	}
-	answered.Wait()
+	return s.slots[i]
 }
 
 func (s *sender) Over() context.Context { return s.line.Context() }

@@ -129,6 +129,11 @@ func (p *pipeline) enqueue(ctx context.Context, r request) error {
 	default:
 	}
 	select {
+	case p.queue <- r: // alone, since a select over several channels locks them all
+		return nil
+	default:
+	}
+	select {
 	case p.queue <- r:
 		return nil
 	case <-lost:

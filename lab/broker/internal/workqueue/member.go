@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"sync"
+	"sync/atomic"
 
 	"github.com/pressurelab/pressurelab/lab/broker/internal/adapter"
 	"github.com/pressurelab/pressurelab/lab/broker/wire"
@@ -27,10 +28,11 @@ type Member struct {
 	lost    func(cause error)
 	resumed func()
 
-	mu    sync.Mutex
-	held  int
-	ids   map[uint64]int // of what it holds, where a length limit makes that matter
-	freed chan struct{}  // holds a token after a release
+	held  atomic.Int64
+	freed chan struct{} // holds a token after a release
+
+	mu  sync.Mutex
+	ids map[uint64]int // of what it holds, where a length limit makes that matter
 }
 
 func (g *Group) newMember(ctx context.Context, spec bus.Member, line *adapter.Line, decoder *wire.Decoder) *Member {
@@ -86,10 +88,7 @@ func (m *Member) Resumed() { m.resumed() }
 // It returns zero if ctx ends first. Like Offer, it is for one goroutine.
 func (m *Member) Room(ctx context.Context, n int) int {
 	for ctx.Err() == nil {
-		m.mu.Lock()
-		room := m.group.Consume.Prefetch - m.held
-		m.mu.Unlock()
-		if room >= n {
+		if room := m.group.Consume.Prefetch - int(m.held.Load()); room >= n {
 			return room
 		}
 		select {
@@ -135,14 +134,14 @@ func (m *Member) Offer(ctx context.Context, message []byte, partition int, settl
 }
 
 func (m *Member) hold(id uint64, change int) {
-	m.mu.Lock()
-	m.held += change
+	m.held.Add(int64(change))
 	if m.ids != nil {
+		m.mu.Lock()
 		if m.ids[id] += change; m.ids[id] == 0 {
 			delete(m.ids, id)
 		}
+		m.mu.Unlock()
 	}
-	m.mu.Unlock()
 	if change < 0 {
 		select {
 		case m.freed <- struct{}{}:
