@@ -1,0 +1,183 @@
+package main
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"os/exec"
+	"strconv"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/pressurelab/pressurelab/lab"
+	"github.com/pressurelab/pressurelab/lab/bus"
+)
+
+const asService = "ORDERS_TEST_AS_SERVICE"
+
+func TestMain(m *testing.M) {
+	if os.Getenv(asService) == "" {
+		os.Exit(m.Run())
+	}
+	go func() { // it must not outlive a test that dies
+		io.Copy(io.Discard, os.Stdin)
+		os.Exit(1)
+	}()
+	main()
+}
+
+// rig makes the service, in a process of its own, the lab's bus. The lab is the shop
+// that posts to it, and the warehouse behind it.
+type rig struct {
+	store  string
+	before func(*rig, lab.Event) error // is called ahead of each publication
+
+	process   *exec.Cmd
+	warehouse *httptest.Server
+	lab       lab.Subscriber
+	polling   sync.WaitGroup
+	outage    sync.RWMutex // locked while the warehouse does not answer
+	paused    bool
+
+	mu   sync.Mutex
+	url  string
+	seen map[string]bool // by the warehouse, or among the dead letters
+}
+
+func (r *rig) Subscribe(ctx context.Context, s lab.Subscriber) error {
+	r.lab, r.seen = s, map[string]bool{}
+	if err := r.start(); err != nil {
+		return err
+	}
+	r.polling.Go(func() {
+		for ; ctx.Err() == nil; time.Sleep(100 * time.Millisecond) {
+			r.declareDeadLetters(ctx)
+		}
+	})
+	return nil
+}
+
+func (r *rig) start() error {
+	r.warehouse = httptest.NewServer(http.HandlerFunc(r.receive))
+	r.process = exec.Command(os.Args[0], "-listen", "127.0.0.1:0", "-store", r.store, "-warehouse", r.warehouse.URL)
+	r.process.Env, r.process.Stderr = append(os.Environ(), asService+"=1"), os.Stderr
+	_, noStdin := r.process.StdinPipe()
+	stdout, noStdout := r.process.StdoutPipe()
+	if err := errors.Join(noStdin, noStdout, r.process.Start()); err != nil {
+		return err
+	}
+	line, err := bufio.NewReader(stdout).ReadString('\n')
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.url = strings.TrimSpace(line)
+	return err
+}
+
+// kill sends SIGKILL. The warehouse then finishes what it was asked, and nobody hears.
+func (r *rig) kill() error {
+	err := r.process.Process.Kill()
+	r.process.Wait()
+	r.resume()
+	r.warehouse.Close()
+	return err
+}
+
+func (r *rig) pause() {
+	r.outage.Lock()
+	r.paused = true
+}
+
+func (r *rig) resume() {
+	if r.paused {
+		r.paused = false
+		r.outage.Unlock()
+	}
+}
+
+func (r *rig) Close() error {
+	r.polling.Wait()
+	return r.kill()
+}
+
+func (r *rig) Publish(ctx context.Context, e lab.Event) error {
+	if err := r.before(r, e); err != nil {
+		return err
+	}
+	body, err := json.Marshal(e)
+	if err != nil {
+		return err
+	}
+	_, err = r.call(ctx, http.MethodPost, "/events", body, http.Header{
+		"Ce-Id": {strconv.FormatUint(e.ID, 10)}, "Ce-Type": {e.Class}, "Ce-Subject": {e.Key}, "Ce-Sequence": {strconv.FormatUint(e.Sequence, 10)},
+	})
+	return err
+}
+
+func (r *rig) call(ctx context.Context, method, path string, body []byte, header http.Header) ([]byte, error) {
+	r.mu.Lock()
+	request, err := http.NewRequestWithContext(ctx, method, r.url+path, bytes.NewReader(body))
+	r.mu.Unlock()
+	if err != nil {
+		return nil, err
+	}
+	request.Header = header
+	answer, err := http.DefaultClient.Do(request)
+	if err != nil {
+		return nil, err
+	}
+	defer answer.Body.Close()
+	if answer.StatusCode/100 != 2 {
+		return nil, fmt.Errorf("HTTP %d", answer.StatusCode)
+	}
+	return io.ReadAll(answer.Body)
+}
+
+func unwanted(e lab.Event) bool {
+	return e.Class == "order" && e.Sequence == 2 && strings.HasSuffix(e.Key, "7")
+}
+
+// receive is the warehouse, which ignores an ID that it has had.
+func (r *rig) receive(w http.ResponseWriter, request *http.Request) {
+	var e lab.Event
+	err := json.NewDecoder(request.Body).Decode(&e)
+	r.outage.RLock()
+	defer r.outage.RUnlock()
+	switch {
+	case err != nil:
+		w.WriteHeader(http.StatusBadRequest)
+	case unwanted(e):
+		w.WriteHeader(http.StatusUnprocessableEntity)
+	case r.isNew(request.Header.Get("Idempotency-Key")):
+		r.lab.Deliver(e)
+	}
+}
+
+func (r *rig) isNew(id string) bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	seen := r.seen[id]
+	r.seen[id] = true
+	return !seen
+}
+
+func (r *rig) declareDeadLetters(ctx context.Context) {
+	list, _ := r.call(ctx, http.MethodGet, "/dead-letters", nil, http.Header{}) // if it is down, next time
+	for line := range bytes.Lines(list) {
+		var (
+			letter deadLetter
+			e      lab.Event
+		)
+		if json.Unmarshal(line, &letter) == nil && json.Unmarshal(letter.Body, &e) == nil && r.isNew(letter.ID) {
+			r.lab.Declare(lab.Loss{Outcome: bus.DeadLettered, Cause: letter.Cause, IDs: []uint64{e.ID}})
+		}
+	}
+}
