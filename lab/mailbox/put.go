@@ -68,10 +68,28 @@ func (m *Mailbox[T]) offer(ctx context.Context, class int, message *Message[T], 
 		due = m.sinceEpoch(message.At)
 	}
 
+	var hash uint32
+	coalesces := m.config.Classes[class].Use == Coalesce
+	if coalesces {
+		hash = queue.HashString(message.Key)
+	}
+
 	m.mu.Lock()
 	if m.closed {
 		m.mu.Unlock()
 		return ErrClosed
+	}
+	if coalesces && len(m.blocked) == 0 {
+		if it, added := m.queue.Place(class, message.Key, hash, message.Seq, due, message.Size); it != nil {
+			p := &it.Value
+			p.value, p.id, p.tenant, p.ctx = message.Value, message.ID, message.Tenant, ctx
+			m.offered(class, due, now)
+			if added { // a replacement lets nothing else move
+				m.dispatch()
+			}
+			m.unlock()
+			return nil
+		}
 	}
 	if len(m.blocked) == 0 {
 		m.pack(ctx, m.queue.Draft(), class, due, message, commit)
@@ -104,15 +122,19 @@ func (m *Mailbox[T]) admit(now time.Duration) (committing bool, err error) {
 			draft.Tenant = math.MaxUint16
 		}
 	}
-	m.latest = max(m.latest, draft.Due)
-	m.counts[draft.Class].Offered++
-	m.watch(now)
+	m.offered(int(draft.Class), draft.Due, now)
 	size := draft.Size
 	admission := m.queue.Offer(now)
 	if admission == queue.Refused {
 		return false, m.rejection(size)
 	}
 	return admission == queue.Committing, nil
+}
+
+func (m *Mailbox[T]) offered(class int, due, now time.Duration) {
+	m.latest = max(m.latest, due)
+	m.counts[class].Offered++
+	m.watch(now)
 }
 
 // rejection explains the refusal that the queue has just made.

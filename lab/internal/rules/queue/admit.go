@@ -115,32 +115,36 @@ func (q *Queue[K, V]) absorb(now time.Duration, c *classQueue[K, V], item *Item[
 	return false
 }
 
-// late reports whether an item comes after a newer value of its key, which waits
-// in node r or, if there is none, is in flight.
-func (q *Queue[K, V]) late(c *classQueue[K, V], r ref, item *Item[K, V]) bool {
-	if r != none {
-		return item.Seq < q.at(r).item.Seq
+// late reports whether an update comes after a newer value of its key, which waits
+// in node n or, if there is none, is in flight.
+func (q *Queue[K, V]) late(c *classQueue[K, V], n *node[K, V], key K, seq uint64) bool {
+	if n != nil {
+		return seq < n.item.Seq
 	}
-	k, _ := c.inFlight.get(item.Key)
-	return k.held && item.Seq < k.seq
+	k, _ := c.inFlight.get(key)
+	return k.held && seq < k.seq
 }
 
 func (q *Queue[K, V]) coalesce(c *classQueue[K, V], item *Item[K, V], updates uint32) bool {
-	r := q.find(&c.latest, item.Key)
-	if q.late(c, r, item) {
+	r, n := q.find(&c.latest, item.Key)
+	if q.late(c, n, item.Key, item.Seq) {
 		q.declare(item, Stale)
 		return true
 	}
 	if r == none {
 		return false
 	}
-	n := q.at(r)
-	q.declare(&n.item, Replaced)
-	q.sizes += int64(item.Size) - int64(n.item.Size)
+	q.supersede(n, item.Size, updates)
 	n.item = *item
-	n.updates = max(n.updates, n.updates+updates) // saturates
 	if c.ranked() {
 		q.rank(c, r)
 	}
 	return true
+}
+
+// supersede sheds a node's item, for the caller to put a newer one in its place.
+func (q *Queue[K, V]) supersede(n *node[K, V], size int32, updates uint32) {
+	q.declare(&n.item, Replaced)
+	q.sizes += int64(size) - int64(n.item.Size)
+	n.updates = max(n.updates, n.updates+updates) // saturates
 }

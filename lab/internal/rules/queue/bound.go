@@ -74,14 +74,15 @@ func (q *Queue[K, V]) need(now time.Duration, item *Item[K, V]) (_ room, replace
 	if !c.inForce || c.unswept != none {
 		return whole, none
 	}
+	var n *node[K, V]
 	if c.policy.Use == Coalesce {
-		replaced = q.find(&c.latest, item.Key)
+		replaced, n = q.find(&c.latest, item.Key)
 	}
 	switch {
-	case c.expired(now, item.Due), c.sampled != 0, c.policy.Use == Coalesce && q.late(c, replaced, item):
+	case c.expired(now, item.Due), c.sampled != 0, c.policy.Use == Coalesce && q.late(c, n, item.Key, item.Seq):
 		return room{}, none
 	case replaced != none:
-		return room{bytes: int64(item.Size) - int64(q.at(replaced).item.Size)}, replaced
+		return room{bytes: int64(item.Size) - int64(n.item.Size)}, replaced
 	case c.full(), q.storeBehind(c):
 		return room{}, none
 	}

@@ -43,13 +43,19 @@ func (c *classQueue[K, V]) dropIndexes() { c.latest, c.ranking = index{}, nil }
 
 // push adds an item at the back of its class.
 func (q *Queue[K, V]) push(c *classQueue[K, V], item *Item[K, V]) (ref, *node[K, V]) {
-	r, n := q.alloc()
+	r, n := q.grow(c, item.Due, item.Size)
 	n.item = *item
-	n.since, n.updates = item.Due, 1
+	return r, n
+}
+
+// grow adds a node at the back of a class, for the caller to give it its item.
+func (q *Queue[K, V]) grow(c *classQueue[K, V], due time.Duration, size int32) (ref, *node[K, V]) {
+	r, n := q.alloc()
+	n.since, n.updates = due, 1
 	q.link(c, r, n)
 	c.waiting++
 	q.waiting++
-	q.sizes += int64(item.Size)
+	q.sizes += int64(size)
 	return r, n
 }
 

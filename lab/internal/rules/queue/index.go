@@ -18,39 +18,41 @@ var seed = maphash.MakeSeed()
 func hashOf[K comparable](key K) uint32 { return uint32(maphash.Comparable(seed, key)) }
 
 // HashString is a Config.Hash for keys that are text.
-func HashString(key string) uint32 { return uint32(maphash.String(seed, key)) }
+func HashString(key string) uint32 { return uint32(maphash.Comparable(seed, key)) }
 
 func (x *index) bucket(hash uint32) *ref { return &x.buckets[hash&uint32(len(x.buckets)-1)] }
 
 // find returns the node of a key, or none.
-func (q *Queue[K, V]) find(x *index, key K) ref {
+func (q *Queue[K, V]) find(x *index, key K) (ref, *node[K, V]) { return q.lookUp(x, key, q.hash(key)) }
+
+func (q *Queue[K, V]) lookUp(x *index, key K, hash uint32) (ref, *node[K, V]) {
 	if x.keys == 0 {
-		return none
+		return none, nil
 	}
-	hash := q.hash(key)
-	r := *x.bucket(hash)
-	for r != none {
+	for r := *x.bucket(hash); r != none; {
 		n := q.at(r)
 		if n.hash == hash && n.item.Key == key {
-			break
+			return r, n
 		}
 		r = n.chain
 	}
-	return r
+	return none, nil
 }
 
 // enter makes a node the one that later updates of its key replace.
 func (q *Queue[K, V]) enter(c *classQueue[K, V], r ref, n *node[K, V]) {
-	x := &c.latest
-	if x.keys++; 2*x.keys > len(x.buckets) {
-		q.rehash(x)
-	}
-	n.hash = q.hash(n.item.Key)
-	first := x.bucket(n.hash)
-	n.chain, *first = *first, r
+	q.index(&c.latest, r, n, q.hash(n.item.Key))
 	if c.ranked() {
 		q.rank(c, r)
 	}
+}
+
+func (q *Queue[K, V]) index(x *index, r ref, n *node[K, V], hash uint32) {
+	if x.keys++; 2*x.keys > len(x.buckets) {
+		q.rehash(x)
+	}
+	first := x.bucket(hash)
+	n.hash, n.chain, *first = hash, *first, r
 }
 
 func (q *Queue[K, V]) rehash(x *index) {

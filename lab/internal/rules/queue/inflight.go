@@ -100,7 +100,7 @@ func (q *Queue[K, V]) free(c *classQueue[K, V], key K) {
 	k.held = false
 	q.passOn(c, key, k)
 	if c.exclusive && c.ranked() {
-		if r := q.find(&c.latest, key); r != none {
+		if r, _ := q.find(&c.latest, key); r != none {
 			q.rank(c, r)
 		}
 	}
