@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/pressurelab/pressurelab/lab/bus"
+	"github.com/pressurelab/pressurelab/lab/internal/driver/live"
 	"github.com/pressurelab/pressurelab/lab/mailbox"
 	"github.com/pressurelab/pressurelab/lab/report"
 	"github.com/pressurelab/pressurelab/lab/scenario"
@@ -45,3 +46,8 @@ func Shed(e Event, why mailbox.Reason) Loss {
 	}
 	return Loss{Outcome: outcome, Cause: why.String(), IDs: []uint64{e.ID}}
 }
+
+// Effect is for a handler to call at the point where it really takes effect, such as
+// a write. The check effects_once then fails if any event does so twice. A batch
+// handler may name some of its events. Outside a run, Effect does nothing.
+func Effect(ctx context.Context, only ...Event) { live.Effect(ctx, only) }

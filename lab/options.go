@@ -40,14 +40,7 @@ type Handler func(ctx context.Context, e Event) error
 // goroutines as the subscriber has workers. The declared service time then only
 // feeds the predicted queue. The name of a subscriber with copies covers them all.
 func WithHandler(subscriber string, handle Handler) Option {
-	return WithBatchHandler(subscriber, func(ctx context.Context, batch []Event) error {
-		for _, e := range batch {
-			if err := handle(ctx, e); err != nil {
-				return err
-			}
-		}
-		return nil
-	})
+	return WithBatchHandler(subscriber, BatchHandler(live.Each(handle)))
 }
 
 // BatchHandler handles up to the subscriber's batch size at once. The events succeed

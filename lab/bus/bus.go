@@ -1,7 +1,8 @@
 // Package bus is the contract between the lab and a bus under test.
 //
-// The lab subscribes once for each subscriber, publishes from one goroutine,
-// and closes the bus when the run is over. It judges the bus from outside: an
+// The lab subscribes once for each subscriber and topic, publishes, and closes the
+// bus when the run is over. It publishes from one goroutine, unless the scenario has
+// several publishers, a stage or a resend. It judges the bus from outside: an
 // event that is neither delivered nor declared lost is unaccounted.
 // labtest.TestBus checks an adapter against this contract.
 package bus
@@ -16,7 +17,8 @@ import (
 // Bus carries each event to every subscriber of its topic.
 type Bus interface {
 	// Subscribe returns once s will get every event that is published later.
-	// ctx ends when the run does, just before Close.
+	// ctx ends when the run does, just before Close, or when s goes away. Subscribe
+	// is then called again on its return, while events are being published.
 	Subscribe(ctx context.Context, s Subscriber) error
 
 	// Publish may block, which shows as age. An error means that the event
@@ -68,8 +70,9 @@ type Subscriber struct {
 	Options scenario.BusOptions // the scenario's, overridden by the subscriber's
 	Link    scenario.Link       // for a Linked bus to impose
 
-	// Deliver hands over an event. It blocks while the subscriber has no room,
-	// and keeps nothing of the event once it has returned.
+	// Deliver hands over an event. It blocks while the subscriber has no room and,
+	// if that has one worker and no mailbox, until the handling has ended. It keeps
+	// nothing of the event once it has returned.
 	Deliver func(Event)
 
 	// Declare owns up to events that will never be delivered.
@@ -114,6 +117,13 @@ const (
 // backlog builds up in the broker. On any other, the lab holds each Deliver instead.
 type Linked interface {
 	ImposesLinks()
+}
+
+// Confirming is a Bus whose publisher hears of a refusal after Publish has returned, as
+// with a broker's confirms. On any other, a command that is declared Rejected by then
+// counts as lost, since its sender took it for accepted.
+type Confirming interface {
+	ConfirmsLater()
 }
 
 // Wired is a Bus that encodes events. The report gives its traffic.

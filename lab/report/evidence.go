@@ -32,7 +32,7 @@ type Outcomes struct {
 type Account struct {
 	Subscriber string `json:"subscriber"`
 	Class      string `json:"class"`
-	Published  int64  `json:"published"`
+	Published  int64  `json:"published"` // that the subscriber was owed
 	Outcomes
 	Deliveries      int64 `json:"deliveries,omitempty"` // handlings begun, repeats included
 	Duplicates      int64 `json:"duplicates"`           // repeat deliveries, Redeliveries included
@@ -40,10 +40,20 @@ type Account struct {
 	DurableAdmitted int64 `json:"durable_admitted"`
 	MemoryOnly      int64 `json:"memory_only"`    // accepted commands that no store ever held
 	PendingStored   int64 `json:"pending_stored"` // of Pending, those read back from the store
+
+	PendingInQueue  int64 `json:"pending_in_queue,omitempty"` // of Pending, those that a queue or a log still holds
+	PendingInferred int64 `json:"pending_inferred,omitempty"` // of Pending, those that a bus had yet to come to
+	Effects         int64 `json:"effects,omitempty"`          // that the handler reported
 }
 
-// Loss names the events of one class that failed, or were rejected, dropped,
-// pending or unaccounted, for one cause.
+// Repeated is an event that was delivered again and again before it ended.
+type Repeated struct {
+	ID         uint64 `json:"id"`
+	Deliveries int64  `json:"deliveries"`
+}
+
+// Loss names the events of one class that failed, or were sampled, stale, rejected,
+// dropped, pending or unaccounted, for one cause.
 type Loss struct {
 	Subscriber string  `json:"subscriber"`
 	Class      string  `json:"class"`
@@ -81,6 +91,10 @@ const (
 	RepeatedEffect Breach = "repeated_effect" // took effect twice
 	Contradicted   Breach = "contradicted"    // declared lost, and also delivered or declared again
 	Corrupted      Breach = "corrupted"       // delivered with another envelope or payload than was published
+
+	NotOwed         Breach = "not_owed"         // delivered to a subscriber of another topic, or one that had left
+	SharedPartition Breach = "shared_partition" // delivered while another member had its partition
+	DoubleEffect    Breach = "double_effect"    // the handler said twice that it took effect
 )
 
 // Violation is one kind of breach in one class at one subscriber.

@@ -22,7 +22,10 @@ type subject struct {
 
 func (s span) subject(subscriber, part string) (subject, bool) {
 	stats, ok := s.Subscribers[subscriber]
-	figures := Part{s.Published, stats.Outcomes, stats.Duplicates, stats.QueueMax, stats.StalenessMax, &stats.AgeEnd, stats.fate()}
+	figures := Part{
+		Published: stats.owed(s.Phase), Outcomes: stats.Outcomes, Duplicates: stats.Duplicates,
+		QueueMax: stats.QueueMax, StalenessMax: stats.StalenessMax, AgeEnd: &stats.AgeEnd, Fate: stats.fate(),
+	}
 	if part != "" {
 		var isClass bool
 		if figures, isClass = stats.Classes[part]; !isClass {

@@ -54,6 +54,9 @@ type Stats struct {
 	Blocked     Millis `json:"blocked_ms,omitempty"`      // for how long it waited to publish a stage's events
 	SlotsHeld   Millis `json:"slots_held_ms,omitempty"`   // of the resource that it uses, summed over workers
 	SlotsWaited Millis `json:"slots_waited_ms,omitempty"` // likewise
+	SendersMax  int64  `json:"senders_max,omitempty"`     // the most calls of Deliver that waited at once, if several did
+
+	MostDelivered *Repeated `json:"most_delivered,omitempty"` // in the whole run
 
 	Classes    map[string]Part   `json:"classes"`
 	Tenants    map[string]Part   `json:"tenants,omitempty"`
@@ -91,6 +94,9 @@ type Part struct {
 	StalenessMax Millis `json:"staleness_max_ms,omitempty"` // of state
 	AgeEnd       *Dist  `json:"age_end_ms,omitempty"`       // of every tenant, and of a class that an expectation names
 	Fate         *Fate  `json:"fate,omitempty"`             // in a phase that has expectations
+
+	// BufferShare is how much of a buffer it took up when the buffer was full, from 0 to 1.
+	BufferShare float64 `json:"buffer_share,omitempty"`
 }
 
 // Fate is what became of the events that a phase published, whenever they ended.

@@ -3,13 +3,16 @@ package report
 import (
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/pressurelab/pressurelab/lab/report/internal/layout"
 	"github.com/pressurelab/pressurelab/lab/scenario"
 )
 
-// maxLag is how late the publisher may be, at the 99th percentile.
-const maxLag Millis = 50
+// MaxPublisherLag is how late the publisher may be, at the 99th percentile.
+const MaxPublisherLag = 50 * time.Millisecond
+
+const maxLag = Millis(MaxPublisherLag / time.Millisecond)
 
 // refusedLoad is the one way to fail offered_load that needs no clock, so it holds
 // for a brief report too.

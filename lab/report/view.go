@@ -109,3 +109,14 @@ func grouped[K comparable, T any](items []T, key func(T) K) map[K][]T {
 	}
 	return groups
 }
+
+// owed is how many of a phase's events, and of those that follow them, a subscriber was to get.
+func (s Stats) owed(p Phase) (n int64) {
+	if len(s.Classes) == 0 {
+		return p.Published
+	}
+	for _, class := range s.Classes {
+		n += class.Published
+	}
+	return n
+}

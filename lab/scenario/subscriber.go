@@ -199,3 +199,9 @@ const (
 	Requeue RetryMode = "requeue"  // apart from the worker, which goes on to other events
 	InPlace RetryMode = "in_place" // with the worker, and the backoff doubles each time
 )
+
+// HasMailbox reports whether the lab queues events for the subscriber on any bus. On one
+// that is not the lab's own, a subscriber without a mailbox leaves its backlog there.
+func (s Subscriber) HasMailbox() bool {
+	return s.Buffer != nil || len(s.Policy) > 0 || len(s.Budgets) > 0 || s.Controller != nil || s.Bound != nil || s.CommandsFirst
+}

@@ -140,7 +140,7 @@ func (j *job) host(o order) (_ nothing, err error) {
 		return nothing{}, errors.Join(err, j.stores.Close())
 	}
 	j.site, err = live.NewLocal(j.ctx, live.Hosting{
-		Log: schedule.NewLog(plan, len(o.Members)), Subscribers: o.Members, Run: j.run,
+		Log: schedule.NewLog(plan, plan.Readers(o.Members)), Subscribers: o.Members, Run: j.run,
 		Observer: &j.outbox, Bus: j.bus, Stores: j.stores.BySubscriber,
 	})
 	if err != nil {

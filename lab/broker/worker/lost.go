@@ -13,25 +13,19 @@ import (
 // lostResults stands in for the books that died with a worker. It closes a ledger
 // that saw nothing, since nothing can now be shown to have been handled.
 func lostResults(plan *schedule.Plan, members []int, closing subscription.Closing) map[int]subscription.Result {
-	empty := ledger.New(schedule.NewLog(plan, 1), "")
-	empty.Close(closing.Published, nil)
-	losses, violations := empty.Evidence()
 	blank := report.Stats{Classes: map[string]report.Part{}, Tenants: map[string]report.Part{}} // mourn removes it
-
-	results := map[int]subscription.Result{}
+	results, log := map[int]subscription.Result{}, schedule.NewLog(plan, plan.Readers(members))
+	closing.Refusals = nil
 	for _, member := range members {
-		name := plan.Subscribers[member].Name
-		result := subscription.Result{Phases: slices.Repeat([]report.Stats{blank}, len(plan.Phases)), Total: blank}
+		empty := ledger.New(ledger.Config{Log: log, Subscriber: member})
+		empty.Close(closing.Publication, nil)
+		result := subscription.Result{Phases: slices.Repeat([]report.Stats{blank}, len(plan.Phases)), Total: blank, Owed: empty.Owed()}
 		for class, tally := range empty.Total().Classes {
-			result.Accounts = append(result.Accounts, report.Account{Subscriber: name, Class: plan.Classes[class].Name, Outcomes: tally.Outcomes()})
+			result.Accounts = append(result.Accounts, report.Account{Subscriber: plan.Subscribers[member].Name, Class: plan.Classes[class].Name, Outcomes: tally.Outcomes()})
 		}
-		for _, loss := range losses {
-			loss.Subscriber, loss.Cause = name, "its worker died"
-			result.Losses = append(result.Losses, loss)
-		}
-		for _, violation := range violations {
-			violation.Subscriber = name
-			result.Violations = append(result.Violations, violation)
+		result.Losses, result.Violations = empty.Evidence()
+		for i := range result.Losses {
+			result.Losses[i].Cause = "its worker died"
 		}
 		results[member] = result
 	}

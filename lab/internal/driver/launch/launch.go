@@ -164,13 +164,13 @@ func (s Settings) drive(ctx context.Context, a Assignment) (r *report.Report, er
 		}()
 		cfg.Remote, cfg.CloseBus = fleet.Sites(), func() error { return nil }
 	}
-	hosting.Log, hosting.Bus, hosting.Stores = schedule.NewLog(a.Plan, len(hosting.Subscribers)+1), a.Bus, stores.BySubscriber
+	hosting.Log, hosting.Bus, hosting.Stores = schedule.NewLog(a.Plan, a.Plan.Readers(hosting.Subscribers)+1), a.Bus, stores.BySubscriber
 	if cfg.Local, err = live.NewLocal(ctx, hosting); err != nil {
 		return nil, errors.Join(err, live.GuardCall(live.CloseLimit, cfg.CloseBus))
 	}
 	// A broker's client or server, or a user's store, keeps memory for its own reasons.
 	wired, isWired := a.Bus.(bus.Wired)
-	cfg.JudgeHeap = !s.Virtual && !isWired && s.Store == nil && a.Plan.Scenario.SLO.Recovery.Within > 0
+	cfg.JudgeHeap = !s.Virtual && !isWired && s.Store == nil && a.Plan.JudgesMemory()
 
 	r = live.Run(ctx, cfg)
 	r.Notes, r.Environment = append(stores.Notes, r.Notes...), new(usage.Environment())

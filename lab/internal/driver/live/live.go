@@ -1,7 +1,7 @@
 // Package live drives subscriptions with goroutines and the time package: on the real
 // clock, or in virtual time inside a testing/synctest bubble.
 //
-// One goroutine publishes, each subscriber has a host, and the caller's goroutine
+// A goroutine publishes, each set of subscribers has a host, and the caller's goroutine
 // watches them all and decides when the run is over. It never calls a user's code
 // without a time limit, so a run ends whatever that code does.
 package live
@@ -56,7 +56,7 @@ func Run(ctx context.Context, cfg Config) *report.Report {
 		Config: cfg, plan: plan, sites: append([]Site{cfg.Local}, cfg.Remote...),
 		window: plan.After(schedule.Window{}), heaps: make([]int64, len(plan.Phases)),
 	}
-	r.publisher = newPublisher(cfg.Local, &r.clock)
+	r.publisher = newPublisher(cfg.Local)
 	if !cfg.Virtual {
 		r.sampler, r.runtimes = usage.NewSampler(), make([]report.Runtime, 0, len(plan.Windows(plan.Length))+1)
 	}
@@ -73,11 +73,12 @@ func Run(ctx context.Context, cfg Config) *report.Report {
 	}
 	stopPublishing()
 	outstanding := r.stop()
-	outwait(&publisher)
+	outwait(&publisher, &r.Local.publishing)
+	notes := r.Local.takeStock()
 	closeErr := GuardCall(CloseLimit, r.CloseBus)
 
 	out := r.collect(end)
-	if closeErr != nil {
+	if out.Notes = notes; closeErr != nil {
 		out.Notes = append(out.Notes, "closing the bus: "+closeErr.Error())
 	}
 	switch {
@@ -118,7 +119,7 @@ func (r *run) stop() (parties []report.Stuck) {
 }
 
 func (r *run) collect(end ending) *report.Report {
-	closing, results := r.publisher.close(end.at), map[int]subscription.Result{}
+	closing, results := r.publisher.close(end.at, end.reason), map[int]subscription.Result{}
 	for _, site := range r.sites {
 		maps.Copy(results, site.Close(closing))
 	}

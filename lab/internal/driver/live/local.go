@@ -1,20 +1,19 @@
 package live
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/pressurelab/pressurelab/lab/bus"
-	"github.com/pressurelab/pressurelab/lab/internal/model/member"
 	"github.com/pressurelab/pressurelab/lab/internal/model/schedule"
 	"github.com/pressurelab/pressurelab/lab/internal/model/subscription"
+	"github.com/pressurelab/pressurelab/lab/internal/model/system"
 	"github.com/pressurelab/pressurelab/lab/mailbox"
 	"github.com/pressurelab/pressurelab/lab/report"
-	"github.com/pressurelab/pressurelab/lab/scenario"
 )
 
 // flushLimit is how long the stores have for their last writes and reading back.
@@ -22,8 +21,8 @@ const flushLimit = 5 * time.Second
 
 // Hosting says which subscribers run in this process, and with what.
 type Hosting struct {
-	Log         *schedule.Log // each subscriber is one of its readers
-	Subscribers []int         // in Plan.Subscribers
+	Log         *schedule.Log // with their Plan.Readers
+	Subscribers []int         // in Plan.Subscribers: whole sets, in order
 	Run         string
 	Observer    subscription.Observer
 	Bus         bus.Bus               // nil for the built-in one
@@ -36,9 +35,16 @@ type Local struct {
 	Hosting
 	clock       clock
 	envelopes   *schedule.Envelopes
+	hosts       []*hosted
 	subscribers []*subscriber
 
-	running, writing       sync.WaitGroup
+	outlets  []*outlet
+	inFlight []*atomic.Uint64     // of each publisher, and then each outlet
+	failed   atomic.Pointer[call] // of an outlet
+
+	lifetime               context.Context
+	running                sync.WaitGroup
+	calling, publishing    sync.WaitGroup // which may be in a user's code
 	stopRunning, stopStore context.CancelFunc
 }
 
@@ -49,71 +55,118 @@ func NewLocal(ctx context.Context, hosting Hosting) (*Local, error) {
 	if l.Bus != nil || len(l.Handlers) > 0 || len(l.Stores) > 0 {
 		l.envelopes = schedule.NewEnvelopes(l.Log.Plan)
 	}
-	// Once all have subscribed, only Stop ends their context: a reader may well select on it.
-	running, stopRunning := context.WithCancel(context.WithoutCancel(ctx))
-	defer context.AfterFunc(ctx, stopRunning)()
-	l.stopRunning = stopRunning
-	for _, index := range l.Subscribers {
-		s, err := l.newSubscriber(index)
-		if err == nil && l.Bus != nil {
-			err = l.subscribe(running, s, index)
-		}
-		if err != nil {
-			stopRunning()
-			return nil, fmt.Errorf("subscribing %q: %w", l.Log.Plan.Subscribers[index].Name, err)
-		}
-		l.subscribers = append(l.subscribers, s)
+	for range l.Log.Plan.Publishers() {
+		l.inFlight = append(l.inFlight, new(atomic.Uint64))
 	}
-	l.launch(running)
+	// Once all have subscribed, only Stop ends their context: a reader may well select on it.
+	l.lifetime, l.stopRunning = context.WithCancel(context.WithoutCancel(ctx))
+	defer context.AfterFunc(ctx, l.stopRunning)()
+	err := l.openHosts()
+	if err == nil && l.Bus != nil {
+		err = l.connect()
+	}
+	if err != nil {
+		l.stopRunning()
+		return nil, err
+	}
+	l.launch()
 	return l, nil
 }
 
-func (l *Local) newSubscriber(index int) (_ *subscriber, err error) {
-	s := &subscriber{host: newHost(&l.clock), envelopes: l.envelopes}
-	s.host.arrive = s.arrive
-	cfg := subscription.Config{Log: l.Log, Subscriber: index, Line: &s.host.line, Observer: l.Observer, OutsideBus: l.Bus != nil}
-	_, cfg.Socket = l.Bus.(bus.Wired)
-	if handler := l.Handlers[index]; handler != nil {
-		s.workers = newWorkers(s.host, handler, l.envelopes)
-		cfg.Calls = &s.workers.calls
+func (l *Local) openHosts() (err error) {
+	for _, set := range system.Sets(l.Log.Plan) {
+		if _, here := slices.BinarySearch(l.Subscribers, set.Subscribers[0]); !here {
+			continue
+		}
+		h := &hosted{host: newHost(&l.clock)}
+		h.arrive = h.deliver
+		for _, index := range set.Subscribers {
+			s := &subscriber{local: l, host: h.host, index: index, declared: &l.Log.Plan.Subscribers[index]}
+			if h.subscribers = append(h.subscribers, s); l.Bus != nil && s.declared.Consume != nil {
+				if s.client, err = l.newGroupClient(l.lifetime, s); err != nil {
+					return err
+				}
+			}
+		}
+		cfg := system.Config{Log: l.Log, Subscribers: set.Subscribers, Line: &h.line, Equip: func(cfg *subscription.Config) {
+			at, _ := slices.BinarySearch(set.Subscribers, cfg.Subscriber)
+			l.equip(h.subscribers[at], cfg)
+		}}
+		if l.Bus != nil {
+			cfg.NewOutlet = func() system.Outlet { return l.newOutlet(h.host) }
+		}
+		if h.System, err = system.New(cfg); err != nil {
+			return err
+		}
+		for i, s := range h.subscribers {
+			s.Subscription = h.Subscriptions[i]
+		}
+		l.hosts, l.subscribers = append(l.hosts, h), append(l.subscribers, h.subscribers...)
 	}
-	if store := l.Stores[index]; store != nil {
-		s.writer = &storeWriter{store: store, envelopes: l.envelopes, prefix: fmt.Sprintf("%s-%d-", l.Run, index), jobs: make(chan member.Job, 1)}
+	slices.SortFunc(l.subscribers, func(a, b *subscriber) int { return a.index - b.index })
+	return nil
+}
+
+func (l *Local) equip(s *subscriber, cfg *subscription.Config) {
+	cfg.Observer, cfg.OutsideBus, cfg.Envelopes = l.Observer, l.Bus != nil, l.envelopes
+	_, cfg.Socket = l.Bus.(bus.Wired)
+	_, cfg.Linked = l.Bus.(bus.Linked)
+	if s.client != nil {
+		cfg.Broker = s.client
+	}
+	if handler := l.Handlers[s.index]; handler != nil {
+		s.workers = newWorkers(s.host, handler, l.envelopes)
+		s.workers.effect, cfg.Calls = func(m schedule.Message) { s.Effect(m) }, &s.workers.calls
+	}
+	if store := l.Stores[s.index]; store != nil {
+		s.writer = newStoreWriter(store, l.envelopes, fmt.Sprintf("%s-%d-", l.Run, s.index), l.Log.Plan.Seats(s.index))
 		cfg.Store = s.writer.start
 	}
-	if s.Subscription, err = subscription.New(cfg); err == nil && s.writer != nil {
-		s.writer.member = s.Member()
-	}
-	return s, err
 }
 
-func (l *Local) subscribe(ctx context.Context, s *subscriber, index int) error {
-	plan, end := l.Log.Plan, s.forBus()
-	end.Topic, end.Options = plan.Scenario.Topic, override(plan.Scenario.BusOptions, plan.Subscribers[index].BusOptions)
-	return GuardCall(OpenLimit, func() (err error) {
-		s.labelled(ctx, func(ctx context.Context) { err = l.Bus.Subscribe(ctx, end) })()
-		return err
-	})
-}
-
-func override(all, own scenario.BusOptions) scenario.BusOptions {
-	return scenario.BusOptions{
-		PendingMessages: cmp.Or(own.PendingMessages, all.PendingMessages), PendingBytes: cmp.Or(own.PendingBytes, all.PendingBytes),
-		SocketBuffer: cmp.Or(own.SocketBuffer, all.SocketBuffer), QoS: cmp.Or(own.QoS, all.QoS),
-		ServerPendingBytes: all.ServerPendingBytes, WriteDeadline: all.WriteDeadline,
-	}
-}
-
-func (l *Local) launch(running context.Context) {
-	var writing context.Context
-	writing, l.stopStore = context.WithCancel(context.WithoutCancel(running))
+// connect makes every group before anyone subscribes or joins, so that a bus knows
+// from the start which topics it must keep.
+func (l *Local) connect() error {
 	for _, s := range l.subscribers {
-		l.running.Go(s.labelled(running, s.host.run))
+		if s.client != nil {
+			if err := s.client.create(); err != nil {
+				return fmt.Errorf("making the group %q: %w", s.Name(), err)
+			}
+		}
+	}
+	for _, s := range l.subscribers {
+		var err error
+		if s.client != nil {
+			err = s.client.joinFirst()
+		} else {
+			err = s.subscribe(l.lifetime)
+		}
+		if err != nil {
+			return fmt.Errorf("subscribing %q: %w", s.Name(), err)
+		}
+	}
+	return nil
+}
+
+func (l *Local) launch() {
+	var writing context.Context
+	writing, l.stopStore = context.WithCancel(context.WithoutCancel(l.lifetime))
+	for _, h := range l.hosts {
+		l.running.Go(h.subscribers[0].labelled(l.lifetime, h.run))
+	}
+	for _, o := range l.outlets {
+		l.publishing.Go(func() { o.run(l.lifetime) })
+	}
+	for _, s := range l.subscribers {
 		if s.workers != nil {
-			s.workers.start(s.Member().MaxWorkers(), func(life func(context.Context)) func() { return s.labelled(running, life) })
+			count := s.Member(0).MaxWorkers() * l.Log.Plan.Seats(s.index)
+			s.workers.start(count, func(life func(context.Context)) func() { return s.labelled(l.lifetime, life) })
 		}
 		if s.writer != nil {
-			l.writing.Go(s.labelled(writing, func(ctx context.Context) { s.writer.serve(ctx, s.host) }))
+			l.calling.Go(s.labelled(writing, func(ctx context.Context) { s.writer.serve(ctx, s.host) }))
+		}
+		if s.client != nil {
+			s.client.start()
 		}
 	}
 }
@@ -121,18 +174,30 @@ func (l *Local) launch(running context.Context) {
 // Start implements Site.
 func (l *Local) Start(epoch time.Time) {
 	l.clock.epoch.Store(&epoch)
+	for _, h := range l.hosts {
+		h.do(h.rearm)
+	}
 	for _, s := range l.subscribers {
-		s.host.do(s.host.rearm)
+		if s.stay != nil && len(l.Log.Plan.Receptions[s.index].Away) > 0 {
+			l.calling.Go(s.labelled(l.lifetime, s.attend))
+		}
+		if pinger, ok := l.Stores[s.index].(mailbox.Pinger); ok {
+			l.calling.Go(s.labelled(l.lifetime, func(ctx context.Context) { s.watchStore(ctx, pinger) }))
+		}
 	}
 }
 
-// Status implements Site.
+// Status implements Site. It looks at a whole system at once, or an event could slip
+// unseen from one stage to the next.
 func (l *Local) Status() Status {
 	status := Nobody
-	for _, s := range l.subscribers {
-		s.host.do(func() {
-			_, _, stuck := s.stuck(l.Log.Plan.Scenario.SLO.Progress)
-			status = status.And(Status{Idle: s.Idle(), Seen: s.Seen(), Moved: s.LastMoved(), Excused: s.Excused(), Stuck: stuck})
+	for _, h := range l.hosts {
+		h.do(func() {
+			idle, awaiting := h.Idle(), h.Awaiting()
+			for _, s := range h.subscribers {
+				_, _, stuck := s.stuck(l.Log.Plan.Scenario.SLO.Progress)
+				status = status.And(Status{Idle: idle, Seen: s.Seen(), Moved: s.LastMoved(), Excused: awaiting || s.Excused(), Stuck: stuck})
+			}
 		})
 	}
 	return status
@@ -140,16 +205,18 @@ func (l *Local) Status() Status {
 
 // Stop implements Site.
 func (l *Local) Stop(published uint32) (parties []report.Stuck) {
-	for _, s := range l.subscribers {
-		s.host.do(func() {
-			doing, since, stuck := s.stuck(l.Log.Plan.Scenario.SLO.Progress)
-			if outstanding := s.Outstanding(published); stuck || len(outstanding) > 0 {
-				parties = append(parties, report.Stuck{
-					Who: s.Name(), Doing: doing, Since: report.ToMillis(since), Waiting: !stuck, Outstanding: outstanding,
-				})
+	for _, h := range l.hosts {
+		h.do(func() {
+			for _, s := range h.subscribers {
+				doing, since, stuck := s.stuck(l.Log.Plan.Scenario.SLO.Progress)
+				if outstanding := s.Outstanding(published); stuck || len(outstanding) > 0 {
+					parties = append(parties, report.Stuck{
+						Who: s.Name(), Doing: doing, Since: report.ToMillis(since), Waiting: !stuck, Outstanding: outstanding,
+					})
+				}
 			}
-			s.host.stop()
-			s.Stop()
+			h.stop()
+			h.Stop()
 		})
 	}
 	l.clock.stopped.Store(true)
@@ -157,11 +224,21 @@ func (l *Local) Stop(published uint32) (parties []report.Stuck) {
 	return parties
 }
 
+// takeStock comes between Stop and the closing of the bus.
+func (l *Local) takeStock() (notes []string) {
+	for _, s := range l.subscribers {
+		if s.client != nil {
+			notes = append(notes, s.client.takeStock()...)
+		}
+	}
+	return notes
+}
+
 // Close implements Site. It leaves behind only goroutines that are stuck in a user's code.
 func (l *Local) Close(closing subscription.Closing) map[int]subscription.Result {
 	l.running.Wait()
 	l.flushStores()
-	goroutines := []*sync.WaitGroup{&l.writing}
+	goroutines := []*sync.WaitGroup{&l.calling}
 	for _, s := range l.subscribers {
 		if s.workers != nil {
 			goroutines = append(goroutines, &s.workers.group)
@@ -169,13 +246,14 @@ func (l *Local) Close(closing subscription.Closing) map[int]subscription.Result 
 	}
 	outwait(goroutines...)
 	results := make(map[int]subscription.Result, len(l.subscribers))
-	for i, s := range l.subscribers {
-		h := s.host
+	for _, h := range l.hosts {
 		h.inbox.Drain(h.receive)
 		h.mu.Lock()
 		h.closed = true
 		h.timer.Stop()
-		results[l.Subscribers[i]] = s.Close(closing)
+		for _, s := range h.subscribers {
+			results[s.index] = s.Close(closing)
+		}
 		h.mu.Unlock()
 	}
 	return results
@@ -183,7 +261,12 @@ func (l *Local) Close(closing subscription.Closing) map[int]subscription.Result 
 
 func (l *Local) flushStores() {
 	busy := func(s *subscriber) (busy bool) {
-		s.host.do(func() { _, busy = s.Member().StoreBusy() })
+		s.host.do(func() {
+			for m := range s.Members {
+				_, working := m.StoreBusy()
+				busy = busy || working
+			}
+		})
 		return busy
 	}
 	for limit := time.Now().Add(flushLimit); slices.ContainsFunc(l.subscribers, busy) && time.Now().Before(limit); {

@@ -3,99 +3,160 @@ package live
 import (
 	"cmp"
 	"context"
+	"slices"
+	"sort"
 	"sync"
 	"time"
 
-	"github.com/pressurelab/pressurelab/lab/bus"
 	"github.com/pressurelab/pressurelab/lab/internal/driver/fanout"
 	"github.com/pressurelab/pressurelab/lab/internal/driver/record"
 	"github.com/pressurelab/pressurelab/lab/internal/model/schedule"
 	"github.com/pressurelab/pressurelab/lab/internal/model/subscription"
+	"github.com/pressurelab/pressurelab/lab/report"
 )
 
 // publisher offers the load. It sleeps until each event is due, and after a delay
 // sends all that has fallen due, so the load does not bend to the system under test.
 type publisher struct {
-	clock     *clock
-	reader    *schedule.Reader
-	envelopes *schedule.Envelopes
+	*Local
+	reader *schedule.Reader
 
-	subscribers []*subscriber
-	outside     bus.Bus
-	direct      []fanout.Bus[schedule.Message] // by class: who admits it from the publisher
-	everyone    int
-	builtIn     fanout.Bus[schedule.Message]
-	blocking    []*subscriber
+	direct    [][]*subscriber // by class: who admits it from the publisher
+	audience  []int           // by class: how many receive it, here or elsewhere
+	builtIn   fanout.Bus[schedule.Message]
+	blocking  []*subscriber
+	resending []*hosted
 
 	mu        sync.Mutex
 	meters    *record.Publisher
-	calling   bool // in a call that may block
-	current   schedule.Message
-	calledAt  time.Duration
+	calls     []call // by publisher
 	refused   int64
 	finished  bool
-	failure   error // that ended the call
 	abandoned bool
 }
 
-func newPublisher(l *Local, clock *clock) *publisher {
+// call is a publisher's latest call of Publish.
+type call struct {
+	underWay bool
+	message  schedule.Message
+	at       time.Duration
+	failure  error // that ended it
+}
+
+func newPublisher(l *Local) *publisher {
 	plan := l.Log.Plan
 	p := &publisher{
-		clock: clock, reader: l.Log.NewReader(), envelopes: l.envelopes, meters: record.NewPublisher(plan),
-		subscribers: l.subscribers, outside: l.Bus, direct: make([]fanout.Bus[schedule.Message], len(plan.Classes)), everyone: len(plan.Subscribers),
+		Local: l, reader: l.Log.NewReader(), meters: record.NewPublisher(plan), calls: make([]call, plan.Publishers()),
+		direct: make([][]*subscriber, len(plan.Classes)), audience: make([]int, len(plan.Classes)),
 	}
-	for _, s := range l.subscribers {
-		for class := range p.direct {
-			if s.AdmitsFromPublisher(uint8(class)) {
-				p.direct[class] = append(p.direct[class], s.host.inbox)
+	for class := range plan.Classes {
+		for _, reception := range plan.Receptions {
+			if reception.Classes[class] {
+				p.audience[class]++
 			}
 		}
-		if s.CanBlock() {
-			p.blocking = append(p.blocking, s)
-		} else {
-			p.builtIn = append(p.builtIn, s.host.inbox)
+		for _, s := range l.subscribers {
+			if s.AdmitsFromPublisher(uint8(class)) {
+				p.direct[class] = append(p.direct[class], s)
+			}
 		}
 	}
-	for _, s := range l.subscribers {
-		s.prompt = l.Bus == nil && len(p.blocking) == 0
+	for _, h := range l.hosts {
+		if h.Resends() {
+			p.resending = append(p.resending, h)
+		} else if slices.ContainsFunc(h.subscribers, func(s *subscriber) bool { return !s.CanBlock() }) {
+			p.builtIn = append(p.builtIn, h.inbox)
+		}
+	}
+	p.blocking = slices.DeleteFunc(slices.Clone(l.subscribers), func(s *subscriber) bool { return !s.CanBlock() })
+	for _, h := range l.hosts {
+		h.prompt = p.neverWaits()
 	}
 	return p
 }
 
+func (p *publisher) neverWaits() bool { return p.Bus == nil && len(p.blocking)+len(p.resending) == 0 }
+
 func (p *publisher) run(ctx context.Context) {
+	switch {
+	case p.neverWaits():
+		p.pace(ctx, func(now time.Duration, due []schedule.Message) int {
+			p.publishMany(now, due)
+			return len(due)
+		})
+	case len(p.calls) == 1:
+		p.guard(0, func() {
+			p.pace(ctx, func(now time.Duration, due []schedule.Message) int {
+				p.publishOne(ctx, 0, now, due[0])
+				return 1
+			})
+		})
+	default:
+		p.runSeveral(ctx)
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.finished = p.meters.Count() == p.Log.Plan.Events
+}
+
+// pace gives publish some events that have fallen due, and is told how many it took.
+func (p *publisher) pace(ctx context.Context, publish func(now time.Duration, due []schedule.Message) int) {
+	timer := time.NewTimer(never)
+	defer timer.Stop()
+	for next := p.reader.Peek(); len(next) > 0 && ctx.Err() == nil; next = p.reader.Peek() {
+		if now := p.clock.now(); next[0].Due > now {
+			sleep(ctx, timer, next[0].Due-now)
+		} else {
+			p.reader.Skip(publish(now, next[:sort.Search(len(next), func(i int) bool { return next[i].Due > now })]))
+		}
+	}
+}
+
+// runSeveral deals the events out as they fall due, so that one blocked publisher holds up no other.
+func (p *publisher) runSeveral(ctx context.Context) {
+	var publishers sync.WaitGroup
+	inboxes, dealt := make([]*fanout.Inbox[schedule.Message], len(p.calls)), make(chan struct{})
+	for i := range inboxes {
+		inboxes[i] = fanout.NewInbox[schedule.Message]()
+		publishers.Go(func() { p.guard(i, func() { p.serve(ctx, i, inboxes[i], dealt) }) })
+	}
+	p.pace(ctx, func(_ time.Duration, due []schedule.Message) int {
+		for _, m := range due {
+			inboxes[p.Log.Plan.PublisherOf(m)].Push(m)
+		}
+		return len(due)
+	})
+	close(dealt)
+	publishers.Wait()
+}
+
+func (p *publisher) serve(ctx context.Context, index int, inbox *fanout.Inbox[schedule.Message], dealt <-chan struct{}) {
+	for more := true; more; {
+		select {
+		case <-inbox.Ready():
+		case <-dealt:
+			more = false
+		}
+		inbox.Drain(func(batch []schedule.Message) {
+			for i := 0; i < len(batch) && ctx.Err() == nil; i++ {
+				p.publishOne(ctx, index, p.clock.now(), batch[i])
+			}
+		})
+	}
+}
+
+// guard notes a Publish that panics or ends its goroutine.
+func (p *publisher) guard(index int, publish func()) {
 	var failure error
 	defer func() {
 		p.mu.Lock()
 		defer p.mu.Unlock()
-		if p.calling {
-			p.failure = cmp.Or(failure, errExited)
+		if c := &p.calls[index]; c.underWay {
+			c.failure = cmp.Or(failure, errExited)
 		}
 	}()
 	defer recoverAs(&failure)
-
-	timer := time.NewTimer(never)
-	defer timer.Stop()
-	for next := p.reader.Peek(); len(next) > 0; next = p.reader.Peek() {
-		now, due := p.clock.now(), 0
-		switch {
-		case ctx.Err() != nil:
-			return
-		case next[0].Due > now:
-			sleep(ctx, timer, next[0].Due-now)
-		case p.outside == nil && len(p.blocking) == 0:
-			for due < len(next) && next[due].Due <= now {
-				due++
-			}
-			p.publishMany(now, next[:due])
-		default:
-			due = 1
-			p.publishOne(ctx, now, next[0])
-		}
-		p.reader.Skip(due)
-	}
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.finished = true
+	publish()
 }
 
 func (p *publisher) publishMany(now time.Duration, messages []schedule.Message) {
@@ -107,71 +168,86 @@ func (p *publisher) publishMany(now time.Duration, messages []schedule.Message) 
 	}
 }
 
-func (p *publisher) publishOne(ctx context.Context, now time.Duration, m schedule.Message) {
+func (p *publisher) publishOne(ctx context.Context, index int, now time.Duration, m schedule.Message) {
 	p.mu.Lock()
-	p.calling, p.current, p.calledAt = true, m, now
+	p.calls[index] = call{underWay: true, message: m, at: now}
 	p.mu.Unlock()
 
-	err := p.send(ctx, m)
-	if err != nil {
-		for _, s := range p.subscribers {
-			s.host.do(func() { s.Refuse(m) })
-		}
+	err := p.send(ctx, index, m)
+	for _, h := range p.resending {
+		h.do(func() { h.Sent(m) })
 	}
 
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.calling = false; p.abandoned {
+	if p.calls[index].underWay = false; p.abandoned {
 		return
 	}
 	p.meters.Published(m, now, p.clock.now())
 	if err != nil {
-		p.meters.Refused(err)
+		p.meters.Refused(m, err)
 		p.refused++
 	}
 }
 
-func (p *publisher) send(ctx context.Context, m schedule.Message) error {
-	if p.outside == nil {
-		p.builtIn.Publish(m)
-		for _, s := range p.blocking {
-			s.send(func(sender subscription.Sender) bool { return s.Arrive(m, sender) })
+func (p *publisher) send(ctx context.Context, index int, m schedule.Message) error {
+	arrive := func(subscribers []*subscriber) {
+		for _, s := range subscribers {
+			if s.Takes(m) {
+				s.send(func(sender subscription.Sender) bool { return s.Arrive(m, sender) })
+			}
 		}
+	}
+	if p.Bus == nil {
+		p.builtIn.Publish(m)
+		for _, h := range p.resending { // not through the inbox, or a resend could overtake it
+			h.do(func() { h.Deliver(m) })
+		}
+		arrive(p.blocking)
 		return nil
 	}
-	if p.direct[m.Class].Publish(m); len(p.direct[m.Class]) == p.everyone {
+	if arrive(p.direct[m.Class]); len(p.direct[m.Class]) == p.audience[m.Class] {
 		return nil
 	}
-	return p.outside.Publish(ctx, p.envelopes.Event(m))
+	return p.publish(ctx, p.inFlight[index], m)
 }
 
-// progress is how far the publisher has got.
+// progress is how far the publishers have got.
 type progress struct {
-	published uint32 // a call under way included
+	published uint32 // calls under way included
 	refused   int64
-	calling   bool
-	calledAt  time.Duration
 	finished  bool
-	failure   error
+	call      // one that failed, or else the oldest under way, or else the latest
 }
 
 func (p *publisher) progress() progress {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	state := progress{p.meters.Count(), p.refused, p.calling, p.calledAt, p.finished, p.failure}
-	if p.calling {
-		state.published++
+	state := progress{published: p.meters.Count(), refused: p.refused, finished: p.finished}
+	for _, c := range p.calls {
+		if c.underWay {
+			state.published++
+		}
+		if state.failure == nil && (c.failure != nil || c.underWay && (!state.underWay || c.at < state.at) || !state.underWay && c.at > state.at) {
+			state.call = c
+		}
+	}
+	if failed := p.failed.Load(); failed != nil {
+		state.call = *failed
 	}
 	return state
 }
 
 // close takes the meters away from the publisher. An event whose Publish has not
 // returned counts as published, since some subscribers may have it.
-func (p *publisher) close(end time.Duration) subscription.Closing {
+func (p *publisher) close(end time.Duration, reason report.Reason) subscription.Closing {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.abandoned = true; p.calling {
-		p.meters.Published(p.current, p.calledAt, end)
+	p.abandoned = true
+	for _, c := range p.calls {
+		if c.underWay {
+			p.meters.Published(c.message, c.at, end)
+		}
 	}
-	return p.meters.Closing(end)
+	return p.meters.Closing(end, reason)
 }

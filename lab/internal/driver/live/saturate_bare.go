@@ -53,8 +53,8 @@ func (o *bareOwner) Wake() {
 	}
 }
 
-func (*bareOwner) Taken(l *member.Lease) time.Duration { return l.Due }
-func (*bareOwner) Began(*member.Lease, int)            {}
-func (*bareOwner) Handled(time.Duration, int, int)     {}
-func (*bareOwner) StoodStill(time.Duration)            {}
-func (*bareOwner) Settle(*member.Lease, member.Ending) {}
+func (*bareOwner) Taken(l *member.Lease) (time.Duration, bool) { return l.Due, true }
+func (*bareOwner) Began(*member.Lease, bool)                   {}
+func (*bareOwner) Handled(time.Duration, int, int)             {}
+func (*bareOwner) StoodStill(time.Duration)                    {}
+func (*bareOwner) Settle(*member.Lease, member.Ending)         {}

@@ -4,28 +4,41 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"fmt"
 	"strconv"
 	"time"
 
 	"github.com/pressurelab/pressurelab/lab/internal/model/member"
 	"github.com/pressurelab/pressurelab/lab/internal/model/schedule"
 	"github.com/pressurelab/pressurelab/lab/mailbox"
+	"github.com/pressurelab/pressurelab/lab/report"
 )
 
 // uncertainPause is the wait before a write of unknown outcome is made again.
 const uncertainPause = 100 * time.Millisecond
 
-// storeWriter does a member's store jobs on a goroutine of its own, so that neither
+const pingEvery = 250 * time.Millisecond
+
+// storeWriter does a subscriber's store jobs on a goroutine of its own, so that neither
 // the publisher nor the handler ever waits for a disk.
 type storeWriter struct {
 	store     mailbox.Store
-	member    *member.Member
 	envelopes *schedule.Envelopes
-	prefix    string          // of this run's and member's record IDs
-	jobs      chan member.Job // a member has one job out at most, so a send never blocks
+	prefix    string         // of this run's and subscriber's record IDs
+	jobs      chan storeJob  // a member has one out at most, so a send never blocks
+	member    *member.Member // whose job is under way
 }
 
-func (w *storeWriter) start(job member.Job) { w.jobs <- job }
+type storeJob struct {
+	member.Job
+	member *member.Member
+}
+
+func newStoreWriter(store mailbox.Store, envelopes *schedule.Envelopes, prefix string, members int) *storeWriter {
+	return &storeWriter{store: store, envelopes: envelopes, prefix: prefix, jobs: make(chan storeJob, members)}
+}
+
+func (w *storeWriter) start(m *member.Member, job member.Job) { w.jobs <- storeJob{job, m} }
 
 func (w *storeWriter) serve(ctx context.Context, h *host) {
 	for {
@@ -33,11 +46,12 @@ func (w *storeWriter) serve(ctx context.Context, h *host) {
 		case <-ctx.Done():
 			return
 		case job := <-w.jobs:
-			result := w.run(ctx, job)
+			w.member = job.member
+			result := w.run(ctx, job.Job)
 			if ctx.Err() != nil {
 				return // the outcome is unknown, so the commands stay pending
 			}
-			h.do(func() { w.member.JobDone(result) })
+			h.do(func() { job.member.JobDone(result) })
 		}
 	}
 }
@@ -57,7 +71,7 @@ func (w *storeWriter) run(ctx context.Context, job member.Job) (result member.Jo
 func (w *storeWriter) put(ctx context.Context, leases []member.Lease) (stored int, err error) {
 	records := make([]mailbox.Record, len(leases))
 	for i, l := range leases {
-		records[i] = w.record(l.Message)
+		records[i] = w.record(l)
 	}
 	for stored < len(records) {
 		n, err := w.store.Put(ctx, records[stored:])
@@ -75,7 +89,7 @@ func (w *storeWriter) remove(ctx context.Context, leases []member.Lease) error {
 	}
 	ids := make([]string, len(leases))
 	for i, l := range leases {
-		ids[i] = w.id(l.Message)
+		ids[i] = w.id(l)
 	}
 	return w.store.Remove(ctx, ids)
 }
@@ -88,7 +102,7 @@ func (w *storeWriter) find(ctx context.Context, leases []member.Lease) (found []
 		byID[records[i].ID] = &records[i]
 	}
 	for _, l := range leases {
-		want := w.record(l.Message)
+		want := w.record(l)
 		got := byID[want.ID]
 		found = append(found, got != nil && got.Class == want.Class && got.Tenant == want.Tenant &&
 			got.Key == want.Key && got.Seq == want.Seq && bytes.Equal(got.Data, want.Data))
@@ -96,11 +110,34 @@ func (w *storeWriter) find(ctx context.Context, leases []member.Lease) (found []
 	return found, err
 }
 
-func (w *storeWriter) record(m schedule.Message) mailbox.Record {
-	e := w.envelopes.Event(m)
-	return mailbox.Record{ID: w.id(m), Class: e.Class, Tenant: e.Tenant, Key: e.Key, Seq: e.Sequence, At: time.Now(), Data: e.Payload}
+func (w *storeWriter) record(l member.Lease) mailbox.Record {
+	e := w.envelopes.Event(l.Message)
+	return mailbox.Record{ID: w.id(l), Class: e.Class, Tenant: e.Tenant, Key: e.Key, Seq: e.Sequence, At: time.Now(), Data: e.Payload}
 }
 
-func (w *storeWriter) id(m schedule.Message) string {
-	return w.prefix + strconv.FormatUint(uint64(m.ID), 10)
+// id tells apart the copies of an event that members may store at once.
+func (w *storeWriter) id(l member.Lease) string {
+	id := w.prefix + strconv.FormatUint(uint64(l.Ref()), 10)
+	if l.Token > 0 {
+		id += fmt.Sprintf("-%d-%d", w.member.Ordinal, l.Token)
+	}
+	return id
+}
+
+// watchStore dates the times when a store could not be reached, whether or not it had work.
+func (s *subscriber) watchStore(ctx context.Context, store mailbox.Pinger) {
+	ping := func() (err error) {
+		defer recoverAs(&err)
+		return store.Ping(ctx)
+	}
+	for timer := time.NewTimer(never); sleep(ctx, timer, pingEvery); {
+		if err := ping(); err != nil && ctx.Err() == nil {
+			over := s.outage(report.StoreOutage, "the store cannot be reached: "+err.Error())
+			for sleep(ctx, timer, pingEvery) && ping() != nil {
+			}
+			if ctx.Err() == nil {
+				over()
+			}
+		}
+	}
 }

@@ -1,6 +1,7 @@
 package live
 
 import (
+	"cmp"
 	"context"
 	"runtime/pprof"
 	"slices"
@@ -9,35 +10,49 @@ import (
 	"github.com/pressurelab/pressurelab/lab/bus"
 	"github.com/pressurelab/pressurelab/lab/internal/model/schedule"
 	"github.com/pressurelab/pressurelab/lab/internal/model/subscription"
+	"github.com/pressurelab/pressurelab/lab/internal/model/system"
+	"github.com/pressurelab/pressurelab/lab/report"
+	"github.com/pressurelab/pressurelab/lab/scenario"
 )
 
-// subscriber is a subscription with what the driver runs for it. Its fields are under
+// hosted is a system on its host.
+type hosted struct {
+	*host
+	*system.System
+	subscribers []*subscriber
+	prompt      bool // nothing but the lab itself can delay an arrival
+}
+
+func (h *hosted) deliver(messages []schedule.Message) {
+	for _, m := range messages {
+		h.Deliver(m)
+		h.line.Advance(h.line.Now)
+	}
+	for i := 0; h.prompt && i < len(h.subscribers); i++ {
+		h.subscribers[i].ArrivedLate(h.line.Now - messages[0].Due)
+	}
+}
+
+// subscriber is a subscription with what the driver runs for it. What changes is under
 // the host's lock.
 type subscriber struct {
 	*subscription.Subscription
-	host      *host
-	envelopes *schedule.Envelopes
-	workers   *workers     // nil for a service time
-	writer    *storeWriter // nil for the model's store
-	prompt    bool         // nothing but the lab itself can delay an arrival
-	spare     []blockedSend
+	local    *Local
+	host     *host
+	index    int // in Plan.Subscribers
+	declared *scenario.Member
+
+	workers *workers     // nil for a service time
+	writer  *storeWriter // nil for the model's store
+	client  *groupClient // nil unless it shares an outside queue
+	stay    *stay        // nil unless it subscribes to an outside bus
+	spare   []blockedSend
 }
 
 // blockedSend is a goroutine that waits for room.
 type blockedSend chan struct{}
 
 func (b blockedSend) Release() { b <- struct{}{} }
-
-func (s *subscriber) arrive(messages []schedule.Message) {
-	line := &s.host.line
-	for _, m := range messages {
-		s.Arrive(m, nil)
-		line.Advance(line.Now)
-	}
-	if s.prompt {
-		s.ArrivedLate(line.Now - messages[0].Due)
-	}
-}
 
 // send makes one arrival, and waits for as long as there is no room. The end of the
 // run lets every sender go.
@@ -56,30 +71,48 @@ func (s *subscriber) send(arrive func(subscription.Sender) (blocked bool)) {
 		s.host.mu.Lock()
 		defer s.host.mu.Unlock()
 		s.spare = append(s.spare, waiting)
+		s.Resumed(s.host.clock.now())
 	}
 }
 
-// forBus is the subscriber as an outside bus sees it.
+func (s *subscriber) topics() []string {
+	return s.local.Log.Plan.Scenario.TopicsOf(s.declared.Subscriber)
+}
+
+// forBus is the subscriber as an outside bus sees it, but for its Topic and Deliver.
 func (s *subscriber) forBus() bus.Subscriber {
 	h := s.host
 	return bus.Subscriber{
-		Name: s.Name(),
-		Deliver: func(e bus.Event) {
-			s.send(func(sender subscription.Sender) bool { return s.Deliver(e, s.envelopes, sender) })
-		},
-		Declare: func(loss bus.Loss) { h.do(func() { s.Declare(loss) }) },
+		Name: s.Name(), Link: *cmp.Or(s.declared.Link, new(scenario.Link)), Stalled: s.stalled(0),
+		Options: override(s.local.Log.Plan.Scenario.BusOptions, s.declared.BusOptions),
+		Declare: func(loss bus.Loss) { h.do(func() { s.Declare(loss, s.local.inTime) }) },
 		Foreign: func() { h.do(s.Foreign) },
 		Note:    func(what string) { h.do(func() { s.Note(what) }) },
-		Disconnected: func(why string) func() {
-			h.do(func() { s.Note(why) })
-			return func() {}
-		},
-		Stalled: func() time.Duration {
-			if !h.clock.running() {
-				return 0
-			}
-			return s.Member().ConnectionStall(h.clock.now())
-		},
+
+		Disconnected: func(why string) func() { return s.outage(report.Outage, why) },
+	}
+}
+
+func override(all, own scenario.BusOptions) scenario.BusOptions {
+	return scenario.BusOptions{
+		PendingMessages: cmp.Or(own.PendingMessages, all.PendingMessages), PendingBytes: cmp.Or(own.PendingBytes, all.PendingBytes),
+		SocketBuffer: cmp.Or(own.SocketBuffer, all.SocketBuffer), QoS: cmp.Or(own.QoS, all.QoS),
+		ServerPendingBytes: all.ServerPendingBytes, WriteDeadline: all.WriteDeadline,
+	}
+}
+
+func (s *subscriber) outage(kind report.IncidentKind, why string) (over func()) {
+	end := func() {}
+	s.host.do(func() { end = s.Outage(kind, why) })
+	return func() { s.host.do(end) }
+}
+
+func (s *subscriber) stalled(seat int) func() time.Duration {
+	return func() time.Duration {
+		if !s.host.clock.running() {
+			return 0
+		}
+		return s.Member(seat).ConnectionStall(s.host.clock.now())
 	}
 }
 
@@ -87,12 +120,14 @@ func (s *subscriber) forBus() bus.Subscriber {
 func (s *subscriber) stuck(limit time.Duration) (doing string, since time.Duration, stuck bool) {
 	now := s.host.line.Now
 	if s.workers != nil {
-		if since = slices.Min(s.workers.calledAt); since < now-limit-s.Member().Service() {
+		if since = slices.Min(s.workers.calledAt); since < now-limit-s.Member(0).Service() {
 			return "in its handler", since, true
 		}
 	}
-	if since, busy := s.Member().StoreBusy(); busy && since < now-limit {
-		return "waiting for its store", since, true
+	for m := range s.Members {
+		if since, busy := m.StoreBusy(); busy && since < now-limit {
+			return "waiting for its store", since, true
+		}
 	}
 	return "waiting for events", s.LastMoved(), false
 }

@@ -76,7 +76,7 @@ func (r *run) examine(ctx context.Context, quiet *lull) (end ending, over bool) 
 	}
 	now, limit := r.clock.now(), r.plan.Scenario.SLO.Progress
 	quiet.follow(now, status, int64(publisher.published)-publisher.refused)
-	silence := now - max(publisher.calledAt, quiet.since)
+	silence := now - max(publisher.at, quiet.since)
 	drained := publisher.finished && status.Idle && now >= r.plan.Length
 
 	end.at = now
@@ -85,9 +85,9 @@ func (r *run) examine(ctx context.Context, quiet *lull) (end ending, over bool) 
 		end.reason, end.at = report.Finished, max(r.plan.Length, status.Moved)
 	case ctx.Err() != nil:
 		end.reason = report.Interrupted
-	case status.Stuck, publisher.failure != nil, publisher.calling && silence > limit:
+	case status.Stuck, publisher.failure != nil, publisher.underWay && silence > limit:
 		end.reason = report.NoProgress
-	case quiet.owedFrom > 0 && !publisher.finished && publisher.calledAt-quiet.owedFrom > limit:
+	case quiet.owedFrom > 0 && !publisher.finished && publisher.at-quiet.owedFrom > limit:
 		end.reason, end.stuck = report.NoProgress, stuckBus("accepting events and delivering none", quiet.owedFrom)
 	case drained && silence > limit:
 		// From outside, an event that was lost in silence looks just like a late one.
@@ -101,19 +101,19 @@ func (r *run) examine(ctx context.Context, quiet *lull) (end ending, over bool) 
 	case usage.HeapExceeds(r.MaxMemory):
 		end.reason = report.MemoryLimit
 	}
-	if end.reason == report.NoProgress && publisher.calling && (now-publisher.calledAt > watchEvery || publisher.failure != nil) {
+	if end.reason == report.NoProgress && publisher.underWay && (now-publisher.at > watchEvery || publisher.failure != nil) {
 		end.stuck = append(end.stuck, publisher.stuck(status.Stuck))
 	}
 	return end, end.reason != ""
 }
 
 func (p progress) stuck(onSomeoneElse bool) report.Stuck {
-	doing, id := "in Publish", uint64(p.published)
+	doing, id := "in Publish", uint64(p.message.Ref())
 	if p.failure != nil {
 		doing, onSomeoneElse = ledger.Cause("in Publish ("+p.failure.Error()+")"), false
 	}
 	return report.Stuck{
-		Who: "publisher", Doing: doing, Since: report.ToMillis(p.calledAt),
+		Who: "publisher", Doing: doing, Since: report.ToMillis(p.at),
 		Waiting: onSomeoneElse, Outstanding: []report.Range{{First: id, Last: id}},
 	}
 }

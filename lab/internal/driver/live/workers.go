@@ -19,6 +19,7 @@ type workers struct {
 	host      *host
 	handler   Handler
 	envelopes *schedule.Envelopes
+	effect    func(schedule.Message) // nil if nobody counts them
 	group     sync.WaitGroup
 
 	calls          member.Calls
@@ -53,9 +54,10 @@ func (w *workers) wake() {
 // the end of one is the start of the next.
 func (w *workers) work(ctx context.Context, worker int) {
 	var (
-		batch  *member.Batch
-		events []bus.Event
-		err    error
+		batch    *member.Batch
+		events   []bus.Event
+		err      error
+		contexts = &handlings{Context: ctx, workers: w}
 	)
 	defer func() {
 		if batch != nil {
@@ -68,7 +70,7 @@ func (w *workers) work(ctx context.Context, worker int) {
 		for _, m := range batch.Messages {
 			events = append(events, w.envelopes.Event(m))
 		}
-		err = w.call(ctx, events)
+		err = w.call(contexts.next(batch.Messages), events)
 	}
 }
 

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/pressurelab/pressurelab/lab/internal/model/ledger"
 	"github.com/pressurelab/pressurelab/lab/internal/model/subscription"
 	"github.com/pressurelab/pressurelab/lab/report"
 )
@@ -24,16 +25,23 @@ type Run struct {
 func (run Run) Report() *report.Report {
 	plan := run.Publisher.plan
 	r := &report.Report{
-		Format: report.Format, Clock: run.Clock, Scenario: plan.Scenario,
+		Format: report.Format, Rules: report.Rules, Clock: run.Clock, Scenario: plan.Scenario,
 		Ending:      report.Ending{Reason: run.Reason, At: report.ToMillis(run.End), Detail: run.Detail},
 		Transitions: []report.Transition{},
 	}
 	total := run.Publisher.total()
-	r.Total = run.phase("total", 0, run.End, plan.Events, total, func(result *subscription.Result) report.Stats { return result.Total })
+	r.Total = run.phase("total", 0, run.End, plan.Events, total, func(result *subscription.Result) (report.Stats, ledger.Owed) {
+		return result.Total, run.owedInAll(result, total)
+	})
 	run.addLateness(&r.Total, len(plan.Phases))
 	for i, phase := range plan.Phases {
 		if phase.Start <= run.End {
-			stats := func(result *subscription.Result) report.Stats { return result.Phases[i] }
+			stats := func(result *subscription.Result) (report.Stats, ledger.Owed) {
+				if result.Owed != nil {
+					return result.Phases[i], result.Owed[i]
+				}
+				return result.Phases[i], run.Publisher.phases[i].Owed
+			}
 			r.Phases = append(r.Phases, run.phase(phase.Name, phase.Start, min(phase.End, run.End), phase.Events, run.Publisher.phases[i], stats))
 			run.addLateness(&r.Phases[i], i)
 		}
@@ -43,15 +51,23 @@ func (run Run) Report() *report.Report {
 	return r
 }
 
-func (run Run) phase(name string, start, end time.Duration, planned uint32, out output, statsOf func(*subscription.Result) report.Stats) report.Phase {
+func (run Run) owedInAll(result *subscription.Result, total output) ledger.Owed {
+	if result.Owed == nil {
+		return total.Owed
+	}
+	all := ledger.NewOwed(run.Publisher.plan)
+	for _, phase := range result.Owed {
+		all.Add(phase)
+	}
+	return all
+}
+
+func (run Run) phase(name string, start, end time.Duration, planned uint32, out output, statsOf func(*subscription.Result) (report.Stats, ledger.Owed)) report.Phase {
 	plan := run.Publisher.plan
 	phase := report.Phase{
-		Name: name, Start: report.ToMillis(start), End: report.ToMillis(end), Planned: int64(planned), Refused: out.refused,
+		Name: name, Start: report.ToMillis(start), End: report.ToMillis(end), Planned: int64(planned), Published: int64(out.count), Refused: out.refused,
 		PublisherLag: out.lag, OwnLateness: out.own, PublisherBlocked: report.ToMillis(out.blocked),
 		Subscribers: make(map[string]report.Stats, len(plan.Subscribers)),
-	}
-	for _, n := range out.classes {
-		phase.Published += n
 	}
 	publish := func(parts map[string]report.Part, name string, n int64) {
 		part := parts[name]
@@ -59,12 +75,12 @@ func (run Run) phase(name string, start, end time.Duration, planned uint32, out 
 		parts[name] = part
 	}
 	for i, subscriber := range plan.Subscribers {
-		stats := statsOf(&run.Results[i])
+		stats, owed := statsOf(&run.Results[i])
 		for c, class := range plan.Classes {
-			publish(stats.Classes, class.Name, out.classes[c])
+			publish(stats.Classes, class.Name, owed.Classes[c])
 		}
 		for t, tenant := range plan.Scenario.Tenants {
-			publish(stats.Tenants, tenant.Name, out.tenants[t])
+			publish(stats.Tenants, tenant.Name, owed.Tenants[t])
 		}
 		phase.Subscribers[subscriber.Name] = stats
 	}
@@ -94,8 +110,8 @@ func (run Run) addWindows(r *report.Report) {
 	}
 	var predicted []float64
 	for m, subscriber := range plan.Subscribers {
-		if m == 0 || subscriber.Index != plan.Subscribers[m-1].Index {
-			predicted = plan.Predict(subscriber.Index, windows)
+		if m == 0 || subscriber.Index != plan.Subscribers[m-1].Index || len(subscriber.Faults) > 0 {
+			predicted = plan.Predict(m, windows)
 		}
 		predict := func(phase *report.Phase, queue *float64) {
 			stats := phase.Subscribers[subscriber.Name]
@@ -121,8 +137,9 @@ func (run Run) addWindows(r *report.Report) {
 
 func (run Run) addEvidence(r *report.Report, total output) {
 	for _, result := range run.Results {
+		owed := run.owedInAll(&result, total)
 		for class, account := range result.Accounts {
-			account.Published = total.classes[class]
+			account.Published = owed.Classes[class]
 			r.Conservation = append(r.Conservation, account)
 		}
 		if d := result.Declaration; d.ByID > 0 || d.ByCount > 0 || d.Observed > 0 {
@@ -130,6 +147,7 @@ func (run Run) addEvidence(r *report.Report, total output) {
 		}
 		r.Losses = append(r.Losses, result.Losses...)
 		r.Violations = append(r.Violations, result.Violations...)
+		r.Repeats = append(r.Repeats, result.Repeats...)
 		r.Transitions = append(r.Transitions, result.Transitions...)
 		r.Alerts = append(r.Alerts, result.Alerts...)
 		r.Incidents = append(r.Incidents, result.Incidents...)

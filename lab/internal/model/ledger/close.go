@@ -26,15 +26,28 @@ type claim struct {
 
 // Declare ends an event that the bus says it will not deliver.
 func (l *Ledger) Declare(now time.Duration, m schedule.Message, outcome Outcome, cause string) {
+	page, slot := l.find(m)
+	if page != nil && !page.owed.has(slot) || page == nil && l.owed != nil {
+		return // a bus need not know what its subscriber was owed
+	}
 	l.declared.byID++
-	if page, slot := l.find(m.ID); page != nil && page.arrived.has(slot) {
+	switch outcome, cause = l.believe(m, outcome, cause); {
+	case l.repeats && (page == nil || page.arrived.has(slot) || page.ended.has(slot)):
+		l.declared.byID-- // it lost a repeat
+		l.Foresee(now, m, outcome, cause)
+	case l.classes[m.Class].resent:
+		l.Foresee(now, m, outcome, cause)
+	case page != nil && page.arrived.has(slot):
 		l.Violate(now, m, report.Contradicted)
-		return
+	default:
+		l.End(now, m, outcome, cause)
 	}
-	if !l.excuses(outcome, m) {
-		outcome, cause = Dropped, cause+" (declared replaced, which a command cannot be)"
-	}
-	l.End(now, m, outcome, cause)
+}
+
+// Arrived reports whether an event without an outcome has ever been delivered.
+func (l *Ledger) Arrived(m schedule.Message) bool {
+	page, slot := l.find(m)
+	return page != nil && page.arrived.has(slot)
 }
 
 // DeclareCount notes losses whose IDs the bus does not know. Close matches them
@@ -54,12 +67,26 @@ func (l *Ledger) DeclareCount(count int64, outcome Outcome, cause string) {
 	l.declared.counted = slices.Insert(l.declared.counted, position, claim{outcome, cause, count})
 }
 
+// excuses reports whether a bus may declare such an outcome for an event.
 func (l *Ledger) excuses(outcome Outcome, m schedule.Message) bool {
-	return outcome != Replaced || l.plan.Classes[m.Class].Kind != scenario.Command
+	return outcome != Replaced && outcome != RejectedLate || l.plan.Classes[m.Class].Kind != scenario.Command
 }
 
-// Holdings calls found with the ID of every event that a subscriber can show.
-type Holdings func(found func(id uint32))
+// believe turns what a bus declared into an outcome.
+func (l *Ledger) believe(m schedule.Message, outcome Outcome, cause string) (Outcome, string) {
+	switch excused := l.excuses(outcome, m); {
+	case !excused && outcome == Replaced:
+		return Dropped, cause + " (declared replaced, which a command cannot be)"
+	case !excused:
+		return Dropped, cause + " (declared rejected, after Publish had accepted it)"
+	case outcome == RejectedLate:
+		return Rejected, cause
+	}
+	return outcome, cause
+}
+
+// Holdings calls found with every event that a subscriber can show.
+type Holdings func(found func(schedule.Message))
 
 // Audit checks that every event that has arrived and not ended is somewhere.
 func (l *Ledger) Audit(now time.Duration, holdings Holdings) {
@@ -72,17 +99,19 @@ func (l *Ledger) Audit(now time.Duration, holdings Holdings) {
 // Found yields, in order of ID, the holdings that have no outcome.
 func (l *Ledger) Found(holdings Holdings) iter.Seq[schedule.Message] {
 	l.search(holdings)
-	return l.where(func(p *page, word int) uint64 { return held(p, word) & p.found[word] })
+	return l.where(func(p *page, word int) uint64 { return unended(p, word) & p.found[word] })
 }
 
 func (l *Ledger) search(holdings Holdings) {
-	for _, p := range l.pages {
-		if p != nil {
-			p.found = bitmap{}
+	for _, b := range l.open {
+		for _, p := range b.pages {
+			if p != nil {
+				p.found = bitmap{}
+			}
 		}
 	}
-	holdings(func(id uint32) {
-		if p, slot := l.find(id); p != nil {
+	holdings(func(m schedule.Message) {
+		if p, slot := l.find(m); p != nil {
 			p.found.set(slot)
 		}
 	})
@@ -99,70 +128,104 @@ type Refusal struct {
 	Cause string
 }
 
+// Publication is how much of the load was published.
+type Publication struct {
+	Published uint32    // the highest ID
+	Last      []uint32  // by publisher, if there are several
+	Refusals  []Refusal // in order of ID
+}
+
+func (l *Ledger) published(p Publication, m schedule.Message) bool {
+	return m.Stream > 0 || m.ID <= p.Published && (len(p.Last) != l.plan.Publishers() || m.ID <= p.Last[l.plan.PublisherOf(m)])
+}
+
 // Close gives an outcome to every published ID that has none, and checks the final
-// value of every key. Refusals are in order of ID.
-func (l *Ledger) Close(published uint32, refusals []Refusal) report.Declaration {
-	if published > 0 {
-		l.find(published)
+// value of every key. If the bus was still delivering, late is given each event that
+// lies behind the last one of its topic, and must end it.
+func (l *Ledger) Close(p Publication, late func(schedule.Message)) report.Declaration {
+	l.Ended = nil
+	l.reach(p.Published)
+	for m := range l.where(unended) {
+		if page, slot := l.find(m); !l.published(p, m) && !page.arrived.has(slot) {
+			page.owed.unset(slot)
+		} else if u := l.unsettled[m.Ref()]; u.inView && (page.parked.has(slot) || !page.arrived.has(slot)) {
+			l.end(u.at, m, u.outcome, u.cause, u.phase)
+		}
 	}
-	// A failed Publish may still have reached some subscribers, so it is a
-	// rejection only for those that never saw the event.
-	l.sweep(published, func(m schedule.Message) (Outcome, string, bool) {
-		for len(refusals) > 0 && refusals[0].Last < uint64(m.ID) {
-			refusals = refusals[1:]
-		}
-		if len(refusals) == 0 || refusals[0].First > uint64(m.ID) {
-			return 0, "", false
-		}
-		l.declared.byID++
-		return Rejected, refusals[0].Cause, true
-	})
+	l.closeRefusals(p.Refusals)
+	behind := l.behind()
 	// A bare count covers commands last: it cannot show that they were among those meant.
 	for _, commands := range []bool{false, true} {
-		l.sweep(published, func(m schedule.Message) (Outcome, string, bool) {
+		for m := range l.where(unended) {
 			if isCommand := l.plan.Classes[m.Class].Kind == scenario.Command; isCommand != commands {
-				return 0, "", false
+				continue
 			}
-			outcome, cause := l.matchClaim(m)
-			return outcome, cause, true
-		})
+			if late != nil && behind(m) {
+				late(m)
+			} else {
+				outcome, cause := l.matchClaim(m)
+				l.end(m.Due, m, outcome, cause, l.plan.PhaseOf(m.ID))
+			}
+		}
 	}
-	l.checkFinalValues()
+	for _, b := range l.open {
+		b.close()
+	}
 	return report.Declaration{
 		Subscriber: l.evidence.subscriber, ByID: l.declared.byID, ByCount: l.declared.byCount, Observed: l.declared.observed,
 	}
 }
 
-func (l *Ledger) sweep(published uint32, judge func(schedule.Message) (Outcome, string, bool)) {
-	for m := range l.where(unended) {
-		if m.ID > published {
-			return
-		}
-		if outcome, cause, ok := judge(m); ok {
-			l.end(m.Due, m, outcome, cause, l.plan.PhaseOf(m.ID))
+func (b *book) close() {
+	for _, p := range b.pages {
+		if p != nil {
+			b.retire(p)
 		}
 	}
+	b.checkFinalValues()
+}
+
+// closeRefusals makes a failed Publish a rejection only for a subscriber that never
+// saw the event, since it may still have reached some.
+func (l *Ledger) closeRefusals(refusals []Refusal) {
+	for m := range l.where(unended) {
+		for len(refusals) > 0 && refusals[0].Last < uint64(m.Ref()) {
+			refusals = refusals[1:]
+		}
+		if len(refusals) == 0 {
+			return
+		}
+		if refusals[0].First <= uint64(m.Ref()) && !l.Arrived(m) {
+			l.declared.byID++
+			l.Refuse(m)
+			l.end(m.Due, m, Rejected, refusals[0].Cause, l.plan.PhaseOf(m.ID))
+		}
+	}
+}
+
+// behind says which events come after the last that the bus delivered on their topic.
+func (l *Ledger) behind() func(schedule.Message) bool {
+	type path struct {
+		stream uint8
+		topic  string
+	}
+	last := map[path]uint32{}
+	for _, b := range l.open {
+		for class, id := range b.highest {
+			p := path{b.stream, l.plan.Classes[class].Topic}
+			last[p] = max(last[p], id)
+		}
+	}
+	return func(m schedule.Message) bool { return m.ID > last[path{m.Stream, l.plan.Classes[m.Class].Topic}] }
 }
 
 func (l *Ledger) matchClaim(m schedule.Message) (Outcome, string) {
-	if page, slot := l.find(m.ID); !page.arrived.has(slot) {
-		for i := range l.declared.counted {
-			if c := &l.declared.counted[i]; c.count > 0 && l.excuses(c.outcome, m) {
-				c.count--
-				return c.outcome, c.cause
-			}
+	for i := range l.declared.counted {
+		c := &l.declared.counted[i]
+		if c.count > 0 && (c.outcome != Replaced || l.excuses(Replaced, m)) && !l.Arrived(m) {
+			c.count--
+			return l.believe(m, c.outcome, c.cause)
 		}
 	}
 	return Unaccounted, ""
-}
-
-func (l *Ledger) checkFinalValues() {
-	for i, class := range l.plan.Classes {
-		for index := class.FirstLane; l.classes[i].state && index < class.FirstLane+class.Lanes; index++ {
-			if lane := l.lanes[index]; lane.handled != lane.final {
-				final := schedule.Message{ID: lane.final, Scope: schedule.Scope{Lane: index, Class: uint8(i)}}
-				l.Violate(time.Duration(lane.finalMillis)*time.Millisecond, final, report.LostFinalValue)
-			}
-		}
-	}
 }

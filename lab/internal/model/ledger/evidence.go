@@ -23,6 +23,8 @@ type evidence struct {
 	subscriber string
 	losses     []loss
 	violations []report.Violation
+
+	mostDelivered report.Repeated
 }
 
 type loss struct {
@@ -35,7 +37,10 @@ type loss struct {
 }
 
 func (e *evidence) lose(now time.Duration, m schedule.Message, outcome Outcome, cause string) {
-	i := slices.IndexFunc(e.losses, func(l loss) bool { return l.class == m.Class && l.outcome == outcome && l.cause == cause })
+	i := len(e.losses) - 1
+	for i >= 0 && (e.losses[i].class != m.Class || e.losses[i].outcome != outcome || e.losses[i].cause != cause) {
+		i--
+	}
 	if i < 0 && len(e.losses) >= maxLosses && cause != otherCauses && cause != "" {
 		e.lose(now, m, outcome, otherCauses)
 		return
@@ -46,8 +51,8 @@ func (e *evidence) lose(now time.Duration, m schedule.Message, outcome Outcome, 
 	}
 	l := &e.losses[i]
 	l.count++
-	l.until = max(l.until, now)
-	l.ids.add(m.ID)
+	l.from, l.until = min(l.from, now), max(l.until, now)
+	l.ids.add(m.Ref())
 }
 
 func (e *evidence) violate(now time.Duration, m schedule.Message, breach report.Breach) {
@@ -65,7 +70,7 @@ func (e *evidence) violate(now time.Duration, m schedule.Message, breach report.
 	}
 	e.violations[i].From = min(e.violations[i].From, report.ToMillis(now))
 	e.violations[i].Count++
-	(*runs)(&e.violations[i].IDs).add(m.ID)
+	(*runs)(&e.violations[i].IDs).add(m.Ref())
 }
 
 func (e *evidence) list() ([]report.Loss, []report.Violation) {
@@ -86,7 +91,7 @@ func (e *evidence) list() ([]report.Loss, []report.Violation) {
 type runs []report.Range
 
 // add reports whether there was room.
-func (r *runs) add(id uint32) bool {
+func (r *runs) add(id schedule.Ref) bool {
 	switch last := len(*r) - 1; {
 	case last >= 0 && (*r)[last].Last+1 == uint64(id):
 		(*r)[last].Last++

@@ -1,14 +1,13 @@
 // Package ledger follows every event ID for one subscriber, apart from the
 // counters of the thing under test.
 //
-// An ID is unseen, then held once it has arrived, then ended with one outcome. Each
-// is two bits on a page of the schedule, and a page is given up when all its IDs
+// An ID is owed, then held once it has arrived, then ended with one outcome. Each
+// step is a bit on a page of the schedule, and a page is given up when all its IDs
 // have ended, so memory follows the unresolved events. No outcome is worked out by
 // subtraction: Close visits each ID that is left.
 package ledger
 
 import (
-	"math"
 	"time"
 
 	"github.com/pressurelab/pressurelab/lab/internal/model/schedule"
@@ -16,56 +15,77 @@ import (
 	"github.com/pressurelab/pressurelab/lab/scenario"
 )
 
-const never = time.Duration(math.MaxInt64)
+// Config says whose books to keep, and who follows them.
+type Config struct {
+	Log        *schedule.Log // each stream that the subscriber receives is one of its readers
+	Subscriber int           // in Plan.Subscribers
 
-// Ledger is one subscriber's books. It is one of its log's readers.
+	// Patient books keep a dropped event open to the end, since the bus may deliver it again.
+	Patient bool
+
+	// Either may be nil.
+	Expected func(m schedule.Message, change int64)                  // an owed event is now waited for, or no longer
+	Ended    func(m schedule.Message, outcome Outcome, arrived bool) // with Returned if it turned out not to be owed
+}
+
+// Ledger is one subscriber's books.
 type Ledger struct {
-	plan *schedule.Plan
-	book
-	lanes   []lane
-	classes []class
-	phase   int
-	tallies []Tallies // by phase, and then the drain
-	fates   [][]Fate  // by phase, if any has expectations
+	Config
+	plan      *schedule.Plan
+	guarantee scenario.Guarantee
+	repeats   bool    // the bus may have several copies of an event
+	books     []*book // by stream; nil where nothing is received
+	open      []*book // the others
+	classes   []class
+	phase     int
+	tallies   []Tallies // by phase, and then the drain
+	owed      []Owed    // by phase; nil if that is just what was published
+	fates     [][]Fate  // by phase, if any has expectations
 
-	held     int64
-	seen     uint32 // IDs that have arrived, been refused or been declared lost
-	highest  uint32 // of those
-	due      *schedule.DueCounter
-	declared declarations
-	evidence evidence
+	held      int64
+	arrivals  arrivals
+	unsettled map[schedule.Ref]unsettled
+	returned  int64 // parked with no outcome in view, so still the bus's to deliver
+	declared  declarations
+	gaps      []gap
+	evidence  evidence
 }
 
 type class struct {
-	state      bool
-	served     uint32 // the IDs up to here have no update of this class waiting
-	superseded int    // lanes that owe an update that was shed
-}
-
-// lane is what is remembered of one key or command class.
-type lane struct {
-	owedSince   time.Duration // when the oldest update that was shed and not yet made good was due
-	started     uint32
-	handled     uint32
-	final       uint32 // the highest ID that was not rejected
-	finalMillis uint32 // when that one ended
+	state, resent bool
+	superseded    superseded
 }
 
 // New opens the books of a subscriber.
-func New(log *schedule.Log, subscriber string) *Ledger {
-	plan := log.Plan
+func New(cfg Config) *Ledger {
+	plan := cfg.Log.Plan
+	declared, reception := &plan.Subscribers[cfg.Subscriber], &plan.Receptions[cfg.Subscriber]
 	l := &Ledger{
-		plan: plan, book: book{log: log}, lanes: make([]lane, plan.Lanes),
-		due: plan.NewDueCounter(), evidence: evidence{plan: plan, subscriber: subscriber},
+		Config: cfg, plan: plan, guarantee: plan.Scenario.GuaranteeOf(declared.Subscriber),
+		books: make([]*book, len(plan.Streams)), evidence: evidence{plan: plan, subscriber: declared.Name},
 	}
-	for i := range l.lanes {
-		l.lanes[i].owedSince = never
+	l.repeats = declared.Consume != nil || l.guarantee.Delivery == scenario.AtLeastOnce
+	for _, stream := range reception.Streams {
+		l.books[stream] = &book{
+			Ledger: l, stream: stream, whole: stream == 0 && reception.Whole, lanes: newLanes(plan),
+			served: make([]uint32, len(plan.Classes)), highest: make([]uint32, len(plan.Classes)),
+		}
+		l.open = append(l.open, l.books[stream])
 	}
-	for _, c := range plan.Classes {
-		l.classes = append(l.classes, class{state: c.Kind == scenario.State})
+	for i, c := range plan.Classes {
+		l.classes = append(l.classes, class{state: c.Kind == scenario.State && reception.Classes[i], resent: c.Resend != nil})
 	}
 	for range len(plan.Phases) + 1 {
 		l.tallies = append(l.tallies, newTallies(plan))
+	}
+	plain := reception.Whole && len(l.open) == 1
+	for range plan.Phases {
+		if !plain {
+			l.owed = append(l.owed, NewOwed(plan))
+		}
+	}
+	if plain && cfg.Expected == nil {
+		l.arrivals.due = plan.NewDueCounter()
 	}
 	l.openFates()
 	return l
@@ -77,64 +97,88 @@ func (l *Ledger) Enter(phase int) { l.phase = phase }
 // Tallies returns the outcomes of a phase.
 func (l *Ledger) Tallies(phase int) Tallies { return l.tallies[phase] }
 
+func (l *Ledger) find(m schedule.Message) (*page, uint32) { return l.books[m.Stream].find(m.ID) }
+
+// Owe says that a stage has completed the event before m.
+func (l *Ledger) Owe(m schedule.Message) {
+	if page, slot := l.find(m); page != nil && !page.ended.has(slot) {
+		page.owed.set(slot)
+		l.expect(m, 1)
+	}
+}
+
+// Waive says that it never will.
+func (l *Ledger) Waive(m schedule.Message) {
+	if page, slot := l.find(m); page != nil && !page.ended.has(slot) {
+		if l.books[m.Stream].settle(page, slot); l.Ended != nil {
+			l.Ended(m, Returned, false)
+		}
+	}
+}
+
 // Arrival is what the ledger makes of a delivery.
 type Arrival uint8
 
 const (
 	First    Arrival = iota
 	Repeat           // it had arrived before
-	Disowned         // the bus had declared it lost
+	Back             // likewise, and the subscriber had it no longer
+	Disowned         // the bus had declared it lost, or made it up
 )
 
-// Arrive records a delivery. Only a First one is then held.
+// Arrive records a delivery. Unless it is Disowned, that copy of the event must be resolved.
 func (l *Ledger) Arrive(now time.Duration, m schedule.Message) Arrival {
-	page, slot := l.find(m.ID)
+	page, slot := l.find(m)
 	switch {
-	case page == nil || page.arrived.has(slot):
+	case page == nil:
 		return Repeat
+	case page.parked.has(slot):
+		l.Copy(m)
+		return Back
+	case page.arrived.has(slot):
+		l.Copy(m)
+		return Repeat
+	case !page.owed.has(slot) && page.ended.has(slot): // a stage that shed an event has now handled a repeat of it
+		return Repeat
+	case !page.owed.has(slot):
+		l.Violate(now, m, report.NotOwed)
+		return Disowned
 	case page.ended.has(slot):
 		l.Violate(now, m, report.Contradicted)
 		return Disowned
 	}
+	l.see(m, page, slot)
 	page.arrived.set(slot)
+	highest := &l.books[m.Stream].highest[m.Class]
+	*highest = max(*highest, m.ID)
 	l.held++
-	l.see(m.ID, page, slot)
 	return First
 }
 
-// Refuse records that nobody need wait for an event. Close gives it its outcome.
-func (l *Ledger) Refuse(m schedule.Message) {
-	if page, slot := l.find(m.ID); page != nil && !page.arrived.has(slot) && !page.ended.has(slot) {
-		l.see(m.ID, page, slot)
-		page.refused.set(slot)
+// Start records that an event was handed over, and reports whether for the first
+// time. It returns when the oldest update that the event will make good was due.
+// Order is judged on first deliveries.
+func (l *Ledger) Start(now time.Duration, m schedule.Message, firstDelivery bool) (owedSince time.Duration, first bool) {
+	b := l.books[m.Stream]
+	page, slot := b.find(m.ID)
+	if page == nil || page.ended.has(slot) || page.started.has(slot) {
+		return m.Due, false
 	}
-}
-
-func (l *Ledger) see(id uint32, p *page, slot uint32) {
-	if !p.refused.has(slot) {
-		l.seen++
-		l.highest = max(l.highest, id)
-	}
-}
-
-// Start records that a held event was handed over for the first time. It returns
-// when the oldest update that the event will make good was due.
-func (l *Ledger) Start(now time.Duration, m schedule.Message) (owedSince time.Duration) {
-	lane := &l.lanes[m.Lane]
-	if m.ID < lane.started {
+	page.started.set(slot)
+	lane := b.lanes.at(m.Lane)
+	if m.ID < lane.started && firstDelivery && l.ordered(m) {
 		l.Violate(now, m, report.OutOfOrder)
 	}
 	lane.started = max(lane.started, m.ID)
-	if lane.owedSince > m.Due {
-		return m.Due
+	if !lane.owes() || lane.owedSince() > m.Due {
+		return m.Due, true
 	}
-	owedSince, lane.owedSince = lane.owedSince, never
-	l.classes[m.Class].superseded--
-	return owedSince
+	return l.classes[m.Class].superseded.makeGood(lane), true
 }
 
-// Started reports whether the turn of an event has already come.
-func (l *Ledger) Started(m schedule.Message) bool { return m.ID <= l.lanes[m.Lane].started }
+func (l *Ledger) ordered(m schedule.Message) bool {
+	return l.guarantee.Order == scenario.ByClass || l.guarantee.Order == scenario.ByKey && !l.plan.Keyless(m)
+}
 
 // End gives an event its outcome. A second outcome is a breach and counts for nothing.
 func (l *Ledger) End(now time.Duration, m schedule.Message, outcome Outcome, cause string) {
@@ -142,7 +186,8 @@ func (l *Ledger) End(now time.Duration, m schedule.Message, outcome Outcome, cau
 }
 
 func (l *Ledger) end(now time.Duration, m schedule.Message, outcome Outcome, cause string, phase int) {
-	page, slot := l.find(m.ID)
+	b := l.books[m.Stream]
+	page, slot := b.find(m.ID)
 	if page == nil || page.ended.has(slot) {
 		breach := report.Contradicted
 		if outcome == Completed {
@@ -151,57 +196,35 @@ func (l *Ledger) end(now time.Duration, m schedule.Message, outcome Outcome, cau
 		l.Violate(now, m, breach)
 		return
 	}
-	if page.arrived.has(slot) {
+	arrived := page.arrived.has(slot)
+	if len(l.unsettled) > 0 {
+		l.forget(m, page, slot)
+	}
+	if arrived {
 		l.held--
 	} else {
-		l.see(m.ID, page, slot)
-		l.declared.observed++
+		l.miss(m, page, slot, outcome)
 	}
 	l.tallies[phase].count(m, outcome)
 	if l.fates != nil {
 		l.recordFate(m, outcome, now-m.Due)
 	}
 	if l.classes[m.Class].state {
-		l.follow(now, m, outcome)
+		b.follow(now, m, outcome, arrived)
 	}
-	if outcome.isLoss() {
+	if outcome.isListed() {
 		l.evidence.lose(now, m, outcome, cause)
 	}
-	l.settle(page, slot)
-}
-
-// follow keeps track of which value of a key should be, and is, in force.
-func (l *Ledger) follow(now time.Duration, m schedule.Message, outcome Outcome) {
-	lane := &l.lanes[m.Lane]
-	switch outcome {
-	case Rejected:
-		return
-	case Completed, Failed:
-		lane.handled = m.ID
-	case Pending: // it would have been handled in its turn
-		lane.handled = max(lane.handled, m.ID)
-	case Replaced, Sampled, Stale, Dropped:
-		if m.ID > lane.started {
-			if lane.owedSince == never {
-				l.classes[m.Class].superseded++
-			}
-			lane.owedSince = min(lane.owedSince, m.Due)
-		}
-	}
-	if m.ID > lane.final {
-		lane.final, lane.finalMillis = m.ID, uint32(now.Milliseconds())
+	if b.settle(page, slot); l.Ended != nil {
+		l.Ended(m, outcome, arrived)
 	}
 }
 
-// Ended reports whether an ID has its outcome. For a command, this is the lab's
-// idempotency record: it is written in the same step as the effect.
-func (l *Ledger) Ended(id uint32) bool {
-	page, slot := l.find(id)
+// Over reports whether an event has its outcome, or was never owed.
+func (l *Ledger) Over(m schedule.Message) bool {
+	page, slot := l.find(m)
 	return page == nil || page.ended.has(slot)
 }
-
-// Duplicate counts a repeat delivery.
-func (l *Ledger) Duplicate(m schedule.Message) { l.tallies[l.phase].count(m, duplicate) }
 
 // Violate records a breach.
 func (l *Ledger) Violate(now time.Duration, m schedule.Message, breach report.Breach) {

@@ -21,9 +21,9 @@ func open(t *testing.T) (*Ledger, func(id uint64) schedule.Message) {
 		Phases:      []scenario.Phase{{Name: "steady", Duration: 10 * time.Second, Rate: 1000}},
 	}.Resolve()
 	require.NoError(t, err)
-	l := New(schedule.NewLog(schedule.NewPlan(s), 1), "reader")
+	l := New(Config{Log: schedule.NewLog(schedule.NewPlan(s), 1)})
 	return l, func(id uint64) schedule.Message {
-		m, standing := l.Lookup(time.Hour, id)
+		m, standing := l.Lookup(time.Hour, schedule.Ref(id))
 		require.Equal(t, Open, standing)
 		l.Arrive(m.Due, m)
 		return m
@@ -43,9 +43,9 @@ func TestAnEventThatAMailboxMislaysIsCaughtAtTheNextAuditAndEndsUnaccounted(t *t
 	arrive(1)
 	second := arrive(2)
 
-	l.Audit(time.Second, func(found func(uint32)) { found(2) })
+	l.Audit(time.Second, func(found func(schedule.Message)) { found(second) })
 	l.End(time.Second, second, Completed, "")
-	l.Close(2, nil)
+	l.Close(Publication{Published: 2}, nil)
 
 	losses, _ := l.Evidence()
 	assert.Equal(t, []report.Breach{report.Misplaced}, breaches(l))
@@ -71,7 +71,7 @@ func TestAnOlderValueThatFinishesLastLosesTheFinalState(t *testing.T) {
 
 	l.End(0, newer, Completed, "")
 	l.End(0, older, Completed, "")
-	l.Close(2, nil)
+	l.Close(Publication{Published: 2}, nil)
 
 	assert.Equal(t, []report.Breach{report.LostFinalValue}, breaches(l))
 }
@@ -87,7 +87,8 @@ func TestStalenessCountsFromTheOldestReplacedUpdate(t *testing.T) {
 
 	assert.Equal(t, time.Second, staleness[0])
 	assert.Equal(t, 101*time.Millisecond, l.OldestAge(time.Second), "which age alone would hide")
-	assert.Equal(t, first.Due, l.Start(time.Second, newest))
+	owedSince, _ := l.Start(time.Second, newest, true)
+	assert.Equal(t, first.Due, owedSince)
 }
 
 func TestMemoryFollowsTheUnresolvedEvents(t *testing.T) {
@@ -97,7 +98,7 @@ func TestMemoryFollowsTheUnresolvedEvents(t *testing.T) {
 		l.End(0, arrive(id), Completed, "")
 	}
 	kept := func() (pages int) {
-		for _, p := range l.pages {
+		for _, p := range l.books[0].pages {
 			if p != nil {
 				pages++
 			}
@@ -107,5 +108,32 @@ func TestMemoryFollowsTheUnresolvedEvents(t *testing.T) {
 
 	assert.Equal(t, 2, kept(), "the straggler's page, and the current one")
 	l.End(0, straggler, Completed, "")
-	assert.Len(t, l.pages, 1)
+	assert.Len(t, l.books[0].pages, 1)
+}
+
+func TestAnEventWithTwoCopiesIsLostOnlyIfBothAre(t *testing.T) {
+	l, arrive := open(t)
+	saved, lost := arrive(1), arrive(2)
+	for _, m := range []schedule.Message{saved, lost} {
+		require.Equal(t, Repeat, l.Arrive(0, m))
+		l.Resolve(0, m, Dropped, "full")
+	}
+	l.Resolve(0, saved, Completed, "")
+	l.Resolve(0, lost, Returned, "")
+
+	assert.Equal(t, report.Outcomes{Completed: 1, Dropped: 1}, l.Total().Classes[0].Outcomes())
+}
+
+func TestAnEventThatWentBackToTheBusIsUnaccountedUnlessItComesAgain(t *testing.T) {
+	l, arrive := open(t)
+	again, never := arrive(1), arrive(2)
+	l.Resolve(0, again, Returned, "")
+	l.Resolve(0, never, Returned, "")
+	require.EqualValues(t, 2, l.InBus())
+
+	l.Arrive(0, again)
+	l.Resolve(0, again, Completed, "")
+	l.Close(Publication{Published: 2}, nil)
+
+	assert.Equal(t, report.Outcomes{Completed: 1, Unaccounted: 1}, l.Total().Classes[0].Outcomes())
 }

@@ -19,16 +19,19 @@ const (
 	Pending
 	Unaccounted
 	duplicate // not an outcome, but tallied beside them
+
+	Returned     // of one copy: it went back to the bus, or another copy speaks for it
+	RejectedLate // as a bus declares it, when Publish has returned without an error
 )
 
 var lossNames = [...]report.Outcome{
-	Failed: report.Failed, Rejected: report.Rejected, Dropped: report.Dropped,
+	Sampled: report.Sampled, Stale: report.Stale, Failed: report.Failed, Rejected: report.Rejected, Dropped: report.Dropped,
 	Pending: report.Pending, Unaccounted: report.Unaccounted,
 }
 
-// isLoss reports whether a reader would want to know the IDs. The other outcomes
-// are what a policy is there for.
-func (o Outcome) isLoss() bool { return o >= Failed }
+// isListed reports whether a reader would want to know the IDs. A newer value stands
+// for one that was replaced.
+func (o Outcome) isListed() bool { return o > Replaced }
 
 // Tally counts events by outcome.
 type Tally [duplicate + 1]int64
@@ -71,12 +74,52 @@ func (t *Tallies) count(m schedule.Message, outcome Outcome) {
 func (l *Ledger) Total() Tallies {
 	total := newTallies(l.plan)
 	for _, phase := range l.tallies {
-		for i, tally := range phase.Classes {
-			total.Classes[i].Add(tally)
-		}
-		for i, tally := range phase.Tenants {
-			total.Tenants[i].Add(tally)
-		}
+		total.add(phase)
 	}
 	return total
+}
+
+// Owed counts the events of one phase, by class and by tenant.
+type Owed struct {
+	Classes, Tenants []int64
+}
+
+// NewOwed returns a count of nothing.
+func NewOwed(plan *schedule.Plan) Owed {
+	return Owed{make([]int64, len(plan.Classes)), make([]int64, max(1, len(plan.Scenario.Tenants)))}
+}
+
+// Count adds an event.
+func (o Owed) Count(m schedule.Message) {
+	o.Classes[m.Class]++
+	o.Tenants[m.Tenant]++
+}
+
+// Add adds another count.
+func (o Owed) Add(other Owed) {
+	for i, n := range other.Classes {
+		o.Classes[i] += n
+	}
+	for i, n := range other.Tenants {
+		o.Tenants[i] += n
+	}
+}
+
+// Owed returns, once the books are closed, what the subscriber was owed in each phase.
+// It is nil if that was all of the load and nothing else.
+func (l *Ledger) Owed() []Owed { return l.owed }
+
+// Merge moves the outcomes of the present phase, which has had no time, to the one before.
+func (l *Ledger) Merge() {
+	l.tallies[l.phase-1].add(l.tallies[l.phase])
+	l.tallies[l.phase] = newTallies(l.plan)
+}
+
+func (t Tallies) add(other Tallies) {
+	for i, tally := range other.Classes {
+		t.Classes[i].Add(tally)
+	}
+	for i, tally := range other.Tenants {
+		t.Tenants[i].Add(tally)
+	}
 }

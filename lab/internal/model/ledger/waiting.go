@@ -1,6 +1,7 @@
 package ledger
 
 import (
+	"slices"
 	"time"
 
 	"github.com/pressurelab/pressurelab/lab/internal/model/schedule"
@@ -15,104 +16,171 @@ type Standing uint8
 
 const (
 	Open      Standing = iota // its message is known
-	Forgotten                 // it ended long ago
+	Forgotten                 // it ended long ago, or is of a stream that is not received
 	Unknown                   // this run has published no such thing
 )
 
 // Lookup finds the message of an ID that came from outside. It never makes the
 // schedule run ahead of the clock, whatever the ID.
-func (l *Ledger) Lookup(now time.Duration, id uint64) (schedule.Message, Standing) {
-	if id == 0 || id > uint64(l.plan.Events) {
+func (l *Ledger) Lookup(now time.Duration, ref schedule.Ref) (schedule.Message, Standing) {
+	stream, id, ok := l.plan.Split(ref)
+	if !ok {
 		return schedule.Message{}, Unknown
 	}
-	for id > l.opened() {
-		if next, _ := l.find(uint32(l.opened()) + 1); next.Messages[0].Due > now+clockSkew {
-			return schedule.Message{}, Unknown
+	if b := l.books[stream]; b != nil {
+		for id > b.opened() {
+			if b.turnPage(); b.lastDue > now+clockSkew {
+				return schedule.Message{}, Unknown
+			}
+		}
+		if page, slot := b.find(id); page != nil {
+			return b.message(page, slot), Open
 		}
 	}
-	page, slot := l.find(uint32(id))
-	if page == nil {
-		return schedule.Message{ID: uint32(id)}, Forgotten
-	}
-	return page.Messages[slot], Open
+	return l.plan.On(stream, schedule.Message{ID: id}), Forgotten
 }
 
-// Unseen returns how many events have fallen due before now and have been neither
-// delivered nor declared lost: the queue of a bus, as it looks from outside.
-func (l *Ledger) Unseen(now time.Duration) int64 { return max(0, l.due.Before(now)-l.Seen()) }
+// arrivals follows what is due and has not come. A subscriber that is owed everything
+// need only count; any other passes each event as it falls due.
+type arrivals struct {
+	due      *schedule.DueCounter
+	seen     int64 // IDs that have arrived, been refused or been declared lost
+	expected int64 // without a counter
+}
 
-// Seen returns how many events have been delivered or declared lost.
-func (l *Ledger) Seen() int64 { return int64(l.seen) + l.declared.byCount }
+func (l *Ledger) expect(m schedule.Message, change int64) {
+	if l.arrivals.expected += change; l.Expected != nil {
+		l.Expected(m, change)
+	}
+}
+
+func (l *Ledger) see(m schedule.Message, p *page, slot uint32) {
+	if p.refused.has(slot) {
+		return
+	}
+	if l.arrivals.seen++; m.ID <= l.books[m.Stream].passed || m.Stream > 0 {
+		l.expect(m, -1)
+	}
+}
+
+// Refuse records that nobody need wait for an event. Close gives it its outcome.
+func (l *Ledger) Refuse(m schedule.Message) {
+	if page, slot := l.find(m); page != nil && !page.arrived.has(slot) && !page.ended.has(slot) {
+		l.see(m, page, slot)
+		page.refused.set(slot)
+	}
+}
+
+// Unseen returns how many owed events have fallen due before now and have been neither
+// delivered nor declared lost: the queue of a bus, as it looks from outside.
+func (l *Ledger) Unseen(now time.Duration) int64 {
+	if due := l.arrivals.due; due != nil {
+		return max(0, due.Before(now)-l.arrivals.seen-l.declared.byCount)
+	}
+	l.Pass(now)
+	return max(0, l.arrivals.expected-l.declared.byCount)
+}
+
+// Pass turns the pages of what has fallen due, so that those which hold nothing for
+// this subscriber are given up.
+func (l *Ledger) Pass(now time.Duration) {
+	for _, b := range l.open {
+		for l.arrivals.due == nil && b.passed < l.plan.Events {
+			page, slot := b.find(b.passed + 1)
+			if page == nil && (b.lastDue < now || b.opened()-b.passed > schedule.PageSize) {
+				b.passed = min((b.passed|(schedule.PageSize-1))+1, l.plan.Events)
+				continue
+			}
+			if page == nil || page.Messages[slot].Due >= now {
+				break
+			}
+			if b.passed++; b.stream == 0 && !page.ended.has(slot) && !page.arrived.has(slot) && !page.refused.has(slot) {
+				l.expect(page.Messages[slot], 1)
+			}
+		}
+	}
+}
+
+// Seen returns how many of the load's events need not be waited for. It reaches their
+// number when the bus has nothing more to deliver.
+func (l *Ledger) Seen(now time.Duration) int64 {
+	if l.arrivals.due != nil {
+		return l.arrivals.seen + l.declared.byCount - l.returned
+	}
+	unseen := l.Unseen(now)
+	return int64(l.open[0].passed) - unseen - l.returned
+}
 
 // Held returns how many events have arrived and not ended.
 func (l *Ledger) Held() int64 { return l.held }
 
 // OldestAge returns the age of the oldest event that is held or, failing that, of
 // the next one that should have come by now.
-func (l *Ledger) OldestAge(now time.Duration) time.Duration {
-	if l.Held() > 0 {
-		for m := range l.where(held) {
-			return now - m.Due
-		}
+func (l *Ledger) OldestAge(now time.Duration) (oldest time.Duration) {
+	pick := held
+	if l.held == 0 && l.Unseen(now)+l.returned == 0 {
+		return 0
 	}
-	if l.Unseen(now) > 0 {
-		if m, standing := l.Lookup(now, uint64(l.highest)+1); standing == Open {
-			return max(0, now-m.Due)
-		}
-	}
-	return 0
-}
-
-// Staleness fills in, for each class of state, how long the oldest unserved
-// update of any of its keys has waited.
-func (l *Ledger) Staleness(now time.Duration, byClass []time.Duration) {
-	for i, c := range l.plan.Classes {
-		byClass[i] = 0
-		if !l.classes[i].state {
-			continue
-		}
-		since := l.firstUnserved(uint8(i), now)
-		if l.classes[i].superseded > 0 {
-			for _, lane := range l.lanes[c.FirstLane : c.FirstLane+c.Lanes] {
-				since = min(since, lane.owedSince)
+	for _, b := range l.open {
+		if l.held == 0 {
+			highest := slices.Max(b.highest)
+			b.find(min(highest+1, l.plan.Events))
+			pick = func(p *page, word int) uint64 {
+				return unended(p, word) & (after(highest, p, word)&^p.refused[word] | l.inBus(p, word))
 			}
 		}
-		byClass[i] = now - since
+		for m := range b.where(pick) {
+			oldest = max(oldest, now-m.Due)
+			break
+		}
 	}
+	return oldest
 }
 
-// firstUnserved returns when the first update of a class that still waits was due, or
-// now. One that never arrived waits too, until a later one of its key is handed over,
-// so a bus cannot hide a starved key by keeping or losing its updates.
-func (l *Ledger) firstUnserved(class uint8, now time.Duration) time.Duration {
-	for served := &l.classes[class].served; *served < l.plan.Events; *served++ {
-		page, slot := l.find(*served + 1)
-		if page == nil {
-			*served = min(*served|(schedule.PageSize-1), l.plan.Events-1)
-			continue
-		}
-		m := &page.Messages[slot]
-		switch {
-		case m.Due >= now:
-			return now
-		case m.Class != class || page.ended.has(slot):
-		case page.arrived.has(slot), !page.refused.has(slot) && !l.Started(*m):
-			return m.Due
-		}
+// after picks the IDs above one.
+func after(id uint32, p *page, word int) uint64 {
+	return ^uint64(0) << max(0, int64(id)-int64(p.Index*schedule.PageSize+word*64))
+}
+
+func (l *Ledger) inBus(p *page, word int) uint64 {
+	if l.returned == 0 {
+		return 0
 	}
-	return now
+	return p.parked[word]
 }
 
 // Outstanding returns the first runs of published IDs that have no outcome.
 func (l *Ledger) Outstanding(published uint32) []report.Range {
-	if published > 0 {
-		l.find(published)
-	}
+	l.reach(published)
 	var ids runs
 	for m := range l.where(unended) {
-		if m.ID > published || !ids.add(m.ID) {
+		if m.ID <= published && !ids.add(m.Ref()) {
 			break
 		}
 	}
 	return ids
+}
+
+func (l *Ledger) reach(published uint32) {
+	for _, b := range l.open {
+		if published > 0 {
+			b.find(published)
+		}
+	}
+}
+
+// Awaits reports whether an event that was due before an instant may yet come.
+func (l *Ledger) Awaits(before time.Duration) bool {
+	for _, b := range l.open {
+		for b.lastDue < before && b.opened() < l.plan.Events {
+			b.turnPage()
+		}
+		for m := range b.where(func(p *page, word int) uint64 { return ^(p.ended[word] | p.arrived[word] | p.refused[word]) }) {
+			if m.Due < before {
+				return true
+			}
+			break
+		}
+	}
+	return false
 }

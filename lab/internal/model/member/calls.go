@@ -24,7 +24,7 @@ func (b *Batch) Finish(err error) {
 	if m.Line.Stopped() {
 		return
 	}
-	m.Owner.StoodStill(m.Line.Now - b.began - m.pool.service)
+	m.Owner.StoodStill(m.Line.Now - b.since - m.Service())
 	m.finish(b, err)
 	m.Owner.Wake()
 }
@@ -33,7 +33,7 @@ func (b *Batch) Finish(err error) {
 func (c *Calls) withdraw(m *Member) {
 	for range c.ready.Len() {
 		if b := c.ready.PopFront(); b.member == m {
-			m.free(b, nil)
+			m.abandon(b)
 		} else {
 			c.ready.PushBack(b)
 		}

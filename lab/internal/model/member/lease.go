@@ -5,12 +5,14 @@ import (
 
 	"github.com/pressurelab/pressurelab/lab/internal/model/ledger"
 	"github.com/pressurelab/pressurelab/lab/internal/model/schedule"
+	"github.com/pressurelab/pressurelab/lab/scenario"
 )
 
 // Lease is one delivery of one event to one member.
 type Lease struct {
 	schedule.Message
-	Kind Kind
+	Token uint32 // tells apart the leases of one event that a member may have at once
+	Kind  Kind
 }
 
 // Kind says whether a lease's event has been here before.
@@ -18,9 +20,13 @@ type Kind uint8
 
 const (
 	First  Kind = iota
+	Repeat      // the bus has delivered it before
 	Replay      // from the store after a crash, and a worker had it before
 	Spent       // likewise, and settled before: its removal had not been written
 )
+
+// DeadLettered is the cause of failure of an event that has had all its deliveries.
+const DeadLettered = "dead-lettered"
 
 // Ending is how a lease was settled.
 type Ending struct {
@@ -40,16 +46,25 @@ type Owner interface {
 // Lessor follows a member's leases.
 type Lessor interface {
 	// Taken says that a lease has left the mailbox for a worker. It returns when the
-	// oldest update that the event makes good was due.
-	Taken(*Lease) (owedSince time.Duration)
+	// oldest update that the event makes good was due, and whether no worker has had it before.
+	Taken(*Lease) (owedSince time.Duration, first bool)
 
-	// Redelivered says that the member's own ack deadline has passed.
+	// Redelivered says that the member's own ack deadline has passed, or that it
+	// starts again on an event of a log.
 	Redelivered(*Lease)
+
+	// Deliveries returns how often a lease's event has been delivered.
+	Deliveries(*Lease) int64
+
+	// Poisoned reports whether a fault makes every attempt at a lease fail.
+	Poisoned(*Lease) bool
 
 	// Settle ends a lease.
 	Settle(*Lease, Ending)
 
-	// Crashed follows the settling of all that a crash lost. The mailbox is in normal mode.
+	// Crashing and Crashed come before and after the settling of all that a crash
+	// lost. The mailbox is then in normal mode.
+	Crashing()
 	Crashed()
 
 	// Wake asks for a dispatch, since the member may now have work or room.
@@ -58,10 +73,13 @@ type Lessor interface {
 
 // Meters hear of what a member does that ends no lease.
 type Meters interface {
-	Began(l *Lease, attempt int)
+	Began(l *Lease, first bool)
+	WaitedForSlot(time.Duration)
+	HeldSlot(time.Duration)
+	Published() // follows each call of Output
 	Handled(took time.Duration, events, room int)
 	StoodStill(time.Duration)
-	Faulted(at, until time.Duration, what string)
+	Faulted(f scenario.Fault, what string)
 
 	Stored(*Lease)
 	NotStored(*Lease) // the store acknowledged it, and does not have it

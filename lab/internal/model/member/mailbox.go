@@ -16,8 +16,9 @@ type (
 
 // label is the part of a lease for which an item has no field.
 type label struct {
-	id   uint32
-	kind Kind
+	id, token uint32
+	stream    uint8
+	kind      Kind
 }
 
 // sweepStep is how much of a backlog is put under new policies at a time.
@@ -25,7 +26,6 @@ const sweepStep = 4096
 
 // class is what a member does differently for one class.
 type class struct {
-	size        int32
 	durable     bool
 	byPublisher bool
 	exposed     bool // commands meant for the store, which normal mode keeps only in memory
@@ -39,7 +39,8 @@ var (
 		scenario.Sample: queue.Sample, scenario.Coalesce: queue.Coalesce,
 		scenario.Reject: queue.Reject, scenario.Durable: queue.Durable,
 	}
-	orders = map[scenario.Order]queue.Order{scenario.Busiest: queue.Busiest}
+	whenFull = map[scenario.WhenFull]queue.WhenFull{scenario.Wait: queue.Wait, scenario.ShedOldest: queue.ShedOldest}
+	orders   = map[scenario.Order]queue.Order{scenario.Busiest: queue.Busiest}
 
 	sheddings = [...]Ending{
 		queue.Replaced:        {Outcome: ledger.Replaced},
@@ -48,6 +49,8 @@ var (
 		queue.RefusedByPolicy: {Outcome: ledger.Rejected, Cause: "refused by its policy"},
 		queue.OverBudget:      {Outcome: ledger.Rejected, Cause: "over its tenant's budget"},
 		queue.StoreRefused:    {Outcome: ledger.Rejected, Cause: "refused by the store"},
+		queue.Full:            {Outcome: ledger.Rejected, Cause: "mailbox full"},
+		queue.Evicted:         {Outcome: ledger.Dropped, Cause: "evicted from a full mailbox"},
 	}
 )
 
@@ -57,7 +60,6 @@ func (m *Member) classify() {
 	for _, c := range m.Plan.Classes {
 		p := m.declared.Policy[c.Name]
 		m.classes = append(m.classes, class{
-			size:    int32(m.Plan.Scenario.PayloadOf(c.Class)),
 			durable: p.Use == scenario.Durable, byPublisher: p.Admit == scenario.ByPublisher,
 			exposed: c.Kind == scenario.Command && p.Use == scenario.Durable && m.declared.Controller != nil && !always(p),
 		})
@@ -70,11 +72,16 @@ func (m *Member) openMailbox() (err error) {
 		Switched:   m.declared.Controller != nil,
 		Concurrent: m.MaxWorkers() > 1 || m.declared.Batch != nil || m.declared.Retry != nil,
 		Hash:       func(lane uint32) uint32 { return lane }, // lanes are consecutive
-		Shed:       func(it *item, why queue.Reason) { m.discard(it, sheddings[why]) },
+		Shed:       func(it *item, why queue.Reason) { m.shed(m.leaseOf(it), sheddings[why]) },
+
+		CommandsFirst: m.declared.CommandsFirst,
 	}
-	for _, c := range m.Plan.Classes {
+	if b := m.declared.Bound; b != nil {
+		cfg.Bound = queue.Bound{Bytes: int64(b.Bytes), Items: b.Events, WhenFull: whenFull[b.WhenFull]}
+	}
+	for i, c := range m.Plan.Classes {
 		p := m.declared.Policy[c.Name]
-		cfg.Classes = append(cfg.Classes, queue.Class{Name: c.Name, Kind: kinds[c.Kind], Policy: queue.Policy{
+		cfg.Classes = append(cfg.Classes, queue.Class{Name: c.Name, Kind: kinds[c.Kind], Keyed: m.Plan.Keyed(uint8(i)), Policy: queue.Policy{
 			Use: uses[p.Use], Always: always(p), Limit: p.Limit,
 			Order: orders[p.Order], MaxWait: p.MaxWait, KeepOneIn: p.KeepOneIn, TTL: p.TTL,
 		}})
@@ -90,6 +97,16 @@ func (m *Member) openMailbox() (err error) {
 
 // Offer gives the member a lease. It goes no further than the mailbox until Work is called.
 func (m *Member) Offer(l Lease) {
+	if m.link == nil || m.classes[l.Class].byPublisher {
+		m.receive(l)
+		return
+	}
+	m.Census.Join(l.Scope)
+	m.link.waiting.PushBack(l)
+	m.sendNext()
+}
+
+func (m *Member) receive(l Lease) {
 	if m.store.reloading {
 		m.store.early = append(m.store.early, l)
 		return
@@ -99,19 +116,33 @@ func (m *Member) Offer(l Lease) {
 	m.queue.Offer(m.Line.At)
 }
 
-// DropOldest loses the earliest event in the mailbox, if there is one that may be lost.
-func (m *Member) DropOldest(cause string) bool {
-	oldest, ok := m.queue.DropOldest()
-	if ok {
-		m.discard(&oldest, Ending{Outcome: ledger.Dropped, Cause: cause})
-	}
-	return ok
+// MustWait reports whether the mailbox's bound holds back the sender of a lease.
+func (m *Member) MustWait(l Lease) bool {
+	m.pack(m.queue.Draft(), l)
+	return m.queue.MustWait(m.Line.At) || m.link.len() > 0
 }
 
-func (m *Member) discard(it *item, ending Ending) {
-	m.shed = m.leaseOf(it)
-	m.Census.Leave(m.shed.Scope)
-	m.settle(&m.shed, ending)
+// DropOldest loses the earliest event that waits, if there is one that may be lost.
+func (m *Member) DropOldest(cause string) bool {
+	return m.dropOldest(Ending{Outcome: ledger.Dropped, Cause: cause})
+}
+
+func (m *Member) dropOldest(ending Ending) bool {
+	if oldest, ok := m.queue.DropOldest(); ok {
+		m.shed(m.leaseOf(&oldest), ending)
+		return true
+	}
+	if m.link == nil || m.link.waiting.Len() < 2 {
+		return false
+	}
+	m.shed(m.link.waiting.Remove(1), ending)
+	return true
+}
+
+func (m *Member) shed(l Lease, ending Ending) {
+	m.lent = l
+	m.Census.Leave(l.Scope)
+	m.settle(&m.lent, ending)
 }
 
 // Switch changes the mailbox's mode. Sweep must then be called until it has finished.
@@ -120,25 +151,31 @@ func (m *Member) Switch(controlled bool) { m.queue.Switch(controlled) }
 // Sweep applies the policies to some of the backlog, and reports whether that was all.
 func (m *Member) Sweep() bool { return m.queue.Sweep(m.Line.At, sweepStep) }
 
-// Queued returns how many events are in the mailbox.
-func (m *Member) Queued() int { return m.queue.Len() }
+// Queued returns how many events are in the mailbox, or wait to cross the link.
+func (m *Member) Queued() int {
+	if m.link != nil {
+		return m.queue.Len() + m.link.waiting.Len()
+	}
+	return m.queue.Len()
+}
 
 // Bytes returns the mailbox's memory.
 func (m *Member) Bytes() int64 { return m.queue.Bytes() }
 
 // InMemoryOnly reports whether an event was meant for the store and is not in it.
-func (m *Member) InMemoryOnly(event schedule.Message) bool {
-	return m.classes[event.Class].exposed && !m.store.has(event)
-}
+func (m *Member) InMemoryOnly(l *Lease) bool { return m.classes[l.Class].exposed && !m.store.has(l) }
 
 func (m *Member) pack(it *item, l Lease) {
-	it.Value, it.Key, it.Seq, it.Due = label{l.ID, l.Kind}, l.Lane, uint64(l.Seq), l.Due
-	it.Size, it.Class, it.Tenant = m.classes[l.Class].size, uint16(l.Class), uint16(l.Tenant)
+	it.Value, it.Key, it.Seq, it.Due = label{l.ID, l.Token, l.Stream, l.Kind}, l.Lane+m.firstKey(l.Stream), uint64(l.Seq), l.Due
+	it.Size, it.Class, it.Tenant = m.Plan.Size(l.Message), uint16(l.Class), uint16(l.Tenant)
 }
 
 func (m *Member) leaseOf(it *item) Lease {
-	return Lease{Kind: it.Value.kind, Message: schedule.Message{
+	return Lease{Token: it.Value.token, Kind: it.Value.kind, Message: schedule.Message{
 		ID: it.Value.id, Seq: uint32(it.Seq), Due: it.Due,
-		Scope: schedule.Scope{Lane: it.Key, Class: uint8(it.Class), Tenant: uint8(it.Tenant)},
+		Scope: schedule.Scope{Lane: it.Key - m.firstKey(it.Value.stream), Class: uint8(it.Class), Tenant: uint8(it.Tenant), Stream: it.Value.stream},
 	}}
 }
+
+// firstKey gives each stream keys of its own.
+func (m *Member) firstKey(stream uint8) uint32 { return uint32(stream) * uint32(m.Plan.Lanes) }

@@ -33,10 +33,11 @@ func (d *diary) Wake() {
 	d.member.StartJob()
 }
 
-func (*diary) Taken(l *Lease) time.Duration         { return l.Due }
-func (*diary) Began(*Lease, int)                    {}
+func (*diary) Taken(l *Lease) (time.Duration, bool) { return l.Due, true }
+func (*diary) Began(*Lease, bool)                   {}
 func (*diary) Handled(time.Duration, int, int)      {}
-func (*diary) Faulted(_, _ time.Duration, _ string) {}
+func (*diary) Faulted(scenario.Fault, string)       {}
+func (*diary) Crashing()                            {}
 func (*diary) Crashed()                             {}
 func (*diary) Stored(*Lease)                        {}
 
@@ -44,13 +45,13 @@ func (*diary) Stored(*Lease)                        {}
 func handle(t *testing.T, fields string) []string {
 	s, err := scenario.Parse("test", []byte(`
 classes: [{name: job, kind: command}]
-subscribers: [{name: s, service: 10ms, ` + fields + `}]
+subscribers: [{name: s, service: 10ms, `+fields+`}]
 phases: [{name: load, duration: 1s, burst: 3}]`))
 	require.NoError(t, err)
 	s, err = s.Resolve()
 	require.NoError(t, err)
 	plan, d := schedule.NewPlan(s), new(diary)
-	d.member, err = New(Config{Plan: plan, Line: &d.line, Owner: d})
+	d.member, err = New(Config{Plan: plan, Ordinal: 1, Line: &d.line, Owner: d})
 	require.NoError(t, err)
 	for _, m := range schedule.NewLog(plan, 1).Open(0).Messages {
 		d.member.Offer(Lease{Message: m})
@@ -69,6 +70,10 @@ func TestAMemberSettlesEachLeaseOnce(t *testing.T) {
 		"faults: [{at: 15ms, crash: 100ms}]": {"1 done at 10ms", "2 dropped at 15ms", "3 dropped at 15ms"},
 
 		"fail: 100%, retry: {attempts: 2, backoff: 100ms}": {"1 failed at 120ms", "2 failed at 130ms", "3 failed at 140ms"},
+
+		"fail: 100%, retry: {mode: in_place, attempts: 3, backoff: 50ms}": {"1 failed at 180ms", "2 failed at 360ms", "3 failed at 540ms"},
+
+		"link: {delay: 40ms, bandwidth: 5kB/s}": {"1 done at 70ms", "2 done at 90ms", "3 done at 110ms"},
 
 		// Each commit and each reading back takes 2 ms.
 		"policy: {job: {use: durable}}, faults: [{at: 15ms, crash: 100ms}]": {"1 done at 12ms", "2 done at 125ms", "3 done at 135ms"},

@@ -11,26 +11,26 @@ const CommitTime = 2 * time.Millisecond
 
 // modelStore is a store in memory that never fails.
 type modelStore struct {
-	ids    map[uint32]struct{}
+	ids    map[record]struct{}
 	commit timeline.Timer
 }
 
 func (m *Member) openModelStore() {
-	m.store.model = modelStore{ids: map[uint32]struct{}{}, commit: m.timer(timeline.Commit, m.commitModelJob)}
-	m.Store = func(Job) { m.Line.Set(&m.store.model.commit, m.Line.At+CommitTime) }
+	m.store.model = modelStore{ids: map[record]struct{}{}, commit: m.timer(timeline.Commit, m.commitModelJob)}
+	m.Store = func(*Member, Job) { m.Line.Set(&m.store.model.commit, m.Line.At+CommitTime) }
 }
 
 func (m *Member) commitModelJob() {
 	job, ids := m.store.job, m.store.model.ids
 	for _, l := range job.Put {
-		ids[l.ID] = struct{}{}
+		ids[l.record()] = struct{}{}
 	}
 	for _, l := range job.Remove {
-		delete(ids, l.ID)
+		delete(ids, l.record())
 	}
 	result := JobResult{Stored: len(job.Put), Removed: true}
 	for _, l := range job.Expected {
-		_, found := ids[l.ID]
+		_, found := ids[l.record()]
 		result.Found = append(result.Found, found)
 	}
 	m.jobDone(result)

@@ -2,7 +2,6 @@ package member
 
 import (
 	"cmp"
-	"maps"
 	"slices"
 	"time"
 
@@ -31,7 +30,7 @@ type JobResult struct {
 // phase's end, after a crash and when the run ends.
 type storeTracker struct {
 	used    bool
-	entries map[uint32]entry
+	entries map[record]entry
 	job     Job
 	working bool
 	began   time.Duration
@@ -46,6 +45,14 @@ type storeTracker struct {
 	model modelStore
 }
 
+// record is a lease's name in the store.
+type record struct {
+	ref   schedule.Ref
+	token uint32
+}
+
+func (l *Lease) record() record { return record{l.Ref(), l.Token} }
+
 type entry struct {
 	lease    Lease // as it would be replayed
 	readBack bool
@@ -58,8 +65,8 @@ func (m *Member) openStore() {
 	}
 }
 
-func (s *storeTracker) has(event schedule.Message) bool {
-	_, ok := s.entries[event.ID]
+func (s *storeTracker) has(l *Lease) bool {
+	_, ok := s.entries[l.record()]
 	return ok
 }
 
@@ -68,9 +75,9 @@ func (s *storeTracker) mark(l *Lease, kind Kind) {
 	if len(s.entries) == 0 {
 		return
 	}
-	if e, ok := s.entries[l.ID]; ok {
+	if e, ok := s.entries[l.record()]; ok {
 		e.lease.Kind = max(e.lease.Kind, kind)
-		s.entries[l.ID] = e
+		s.entries[l.record()] = e
 	}
 }
 
@@ -103,7 +110,7 @@ func (m *Member) startJob() {
 		return
 	}
 	s.working, s.began = true, m.Line.Now
-	m.Store(s.job)
+	m.Store(m, s.job)
 }
 
 func (m *Member) planWrite() bool {
@@ -113,11 +120,11 @@ func (m *Member) planWrite() bool {
 	}
 	s := &m.store
 	if s.job = (Job{Put: s.job.Put[:0], Remove: s.job.Remove[:0]}); s.entries == nil {
-		s.entries = map[uint32]entry{}
+		s.entries = map[record]entry{}
 	}
 	for i := range write.Put {
 		l := m.leaseOf(&write.Put[i])
-		s.job.Put, s.entries[l.ID], s.verified = append(s.job.Put, l), entry{lease: l}, false
+		s.job.Put, s.entries[l.record()], s.verified = append(s.job.Put, l), entry{lease: l}, false
 	}
 	for i := range write.Remove {
 		s.job.Remove = append(s.job.Remove, m.leaseOf(&write.Remove[i]))
@@ -127,9 +134,10 @@ func (m *Member) planWrite() bool {
 
 func (s *storeTracker) planLoad() {
 	s.job, s.loadWanted = Job{Load: true}, false
-	for _, id := range slices.Sorted(maps.Keys(s.entries)) {
-		s.job.Expected = append(s.job.Expected, s.entries[id].lease)
+	for _, e := range s.entries {
+		s.job.Expected = append(s.job.Expected, e.lease)
 	}
+	slices.SortFunc(s.job.Expected, byID)
 }
 
 // StoreBusy returns when the job under way began.
@@ -167,13 +175,13 @@ func (m *Member) written(result JobResult) {
 			m.Owner.Stored(l)
 			continue
 		}
-		unstored := s.entries[l.ID].lease
-		if delete(s.entries, l.ID); s.orphan && unstored.Kind != Spent {
+		unstored := s.entries[l.record()].lease
+		if delete(s.entries, l.record()); s.orphan && unstored.Kind != Spent {
 			m.wipe(l)
 		}
 	}
 	for i := 0; result.Removed && i < len(s.job.Remove); i++ {
-		delete(s.entries, s.job.Remove[i].ID)
+		delete(s.entries, s.job.Remove[i].record())
 	}
 	if !s.orphan {
 		m.queue.Wrote(m.Line.At, result.Stored, result.Removed)
@@ -189,8 +197,8 @@ func (m *Member) readBack(result JobResult) {
 	s.verified = true
 	replaying := s.reloading && !s.loadWanted
 	for i, expected := range s.job.Expected {
-		l, found := s.entries[expected.ID].lease, i < len(result.Found) && result.Found[i]
-		s.entries[l.ID] = entry{lease: l, readBack: found}
+		l, found := s.entries[expected.record()].lease, i < len(result.Found) && result.Found[i]
+		s.entries[l.record()] = entry{lease: l, readBack: found}
 		switch {
 		case found && replaying:
 			m.replay(l)
@@ -203,13 +211,13 @@ func (m *Member) readBack(result JobResult) {
 		s.early, s.reloading = nil, false
 		slices.SortFunc(early, byID)
 		for _, l := range early {
-			m.Offer(l)
+			m.receive(l)
 		}
 	}
 }
 
 func (m *Member) missing(l Lease, forCertain bool) {
-	if delete(m.store.entries, l.ID); forCertain {
+	if delete(m.store.entries, l.record()); forCertain {
 		m.Owner.NotStored(&l)
 	}
 	if m.store.reloading {
@@ -224,4 +232,6 @@ func (m *Member) replay(l Lease) {
 	m.queue.Restore(m.Line.At, restored)
 }
 
-func byID(a, b Lease) int { return cmp.Compare(a.ID, b.ID) }
+func byID(a, b Lease) int {
+	return cmp.Or(cmp.Compare(a.ID, b.ID), cmp.Compare(a.Stream, b.Stream), cmp.Compare(a.Token, b.Token))
+}

@@ -15,21 +15,43 @@ type task struct {
 	ticket    ticket
 	owedSince time.Duration
 
-	open            bool // it is not settled, and holds its ticket
-	attempts, begun int
-	workers         int  // that have it now
-	queued          bool // in workerPool.redo
-	deadline        timeline.Timer
-	backoff         timeline.Timer
+	open     bool // it is not settled, and holds its ticket
+	taken    bool // by a worker
+	first    bool // no handling of its event has begun
+	queued   bool // in workerPool.redo
+	attempts int
+	rounds   int // of all its attempts, on a log
+	workers  int // that have it now
+	crashes  int // of its member, before it was made
+	deadline timeline.Timer
+	backoff  timeline.Timer
 }
 
 // nextTask prefers what must be done again to what is new.
-func (m *Member) nextTask() *task {
-	if m.pool.redo.Len() > 0 {
-		t := m.pool.redo.PopFront()
+func (m *Member) nextTask(b *Batch) (t *task) {
+	p := &m.pool
+	if p.redo.Len() > 0 {
+		t = p.redo.PopFront()
 		t.queued = false
 		return t
 	}
+	if p.partitions.gates == nil {
+		t = m.takeFromMailbox()
+	} else if t = p.partitions.next(b); t == nil {
+		for t = m.takeFromMailbox(); t != nil && !p.partitions.admit(b, t, m.Partition(&t.lease)); {
+			t = m.takeFromMailbox()
+		}
+	}
+	if t != nil {
+		m.Census.Leave(t.lease.Scope)
+		m.store.mark(&t.lease, Replay)
+		t.owedSince, t.first = m.Owner.Taken(&t.lease)
+		t.taken = true
+	}
+	return t
+}
+
+func (m *Member) takeFromMailbox() *task {
 	t, fresh := m.pool.tasks.get()
 	if fresh {
 		m.wire(t)
@@ -38,10 +60,8 @@ func (m *Member) nextTask() *task {
 		m.pool.tasks.put(t)
 		return nil
 	}
-	t.lease, t.open, t.attempts, t.begun = m.leaseOf(t.ticket.Item()), true, 0, 0
-	m.Census.Leave(t.lease.Scope)
-	m.store.mark(&t.lease, Replay)
-	t.owedSince = m.Owner.Taken(&t.lease)
+	t.lease, t.open, t.taken = m.leaseOf(t.ticket.Item()), true, false
+	t.attempts, t.rounds, t.crashes = 0, 0, m.faults.crashed
 	return t
 }
 
@@ -69,27 +89,48 @@ func (m *Member) attempt(t *task) {
 	}
 }
 
-func (m *Member) attempted(t *task, err error) {
-	t.workers--
-	switch {
+// attempted gives a task the result of one attempt, and reports whether the worker is to
+// wait and make the next one itself.
+func (m *Member) attempted(t *task, err error) (wait time.Duration, inPlace bool) {
+	p := &m.pool
+	switch t.workers--; {
 	case !t.open:
 	case err == nil:
-		m.conclude(t, ledger.Completed, "")
+		m.close(t, Ending{Outcome: ledger.Completed, Handled: true})
 	case t.workers > 0 || t.queued: // another attempt may yet succeed
-	case m.pool.retry.Allows(t.attempts):
+	case p.retry.Allows(t.attempts):
 		m.Line.Cancel(&t.deadline)
-		m.Line.Set(&t.backoff, m.Line.At+m.pool.retry.Wait(t.attempts))
-		m.pool.backingOff++
-	default:
-		m.conclude(t, ledger.Failed, ledger.Cause(err.Error()))
+		if p.inPlace {
+			return p.retry.Wait(t.attempts), true
+		}
+		m.Line.Set(&t.backoff, m.Line.At+m.jittered(p.retry.Wait(t.attempts)))
+		p.backingOff++
+	case m.Partition == nil:
+		m.close(t, Ending{Outcome: ledger.Failed, Cause: ledger.Cause(err.Error()), Handled: true})
+	case t.rounds+1 == m.declared.Consume.Attempts:
+		m.close(t, Ending{Outcome: ledger.Failed, Cause: DeadLettered, Handled: true})
+	case m.leaving:
+		m.close(t, Ending{Outcome: ledger.Returned})
+	default: // a log cannot take one event back
+		t.rounds, t.attempts = t.rounds+1, 0
+		m.Owner.Redelivered(&t.lease)
+		return 0, true
 	}
 	m.recycle(t)
+	return 0, false
 }
 
-func (m *Member) conclude(t *task, outcome ledger.Outcome, cause string) {
+func (m *Member) jittered(wait time.Duration) time.Duration {
+	if m.pool.retry.Jitter == 0 {
+		return wait
+	}
+	return m.pool.retry.Jittered(wait, m.backoffRandom.Float64())
+}
+
+func (m *Member) close(t *task, ending Ending) {
 	m.Line.Cancel(&t.deadline)
-	t.open = false
-	m.settle(&t.lease, Ending{Outcome: outcome, Cause: cause, Handled: true, OwedSince: t.owedSince})
+	t.open, ending.OwedSince = false, t.owedSince
+	m.settle(&t.lease, ending)
 	m.queue.Done(&t.ticket)
 }
 

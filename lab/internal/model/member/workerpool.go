@@ -1,25 +1,22 @@
 package member
 
 import (
-	"errors"
-	"math"
+	"slices"
 	"time"
 
 	"github.com/gammazero/deque"
 
-	"github.com/pressurelab/pressurelab/lab/internal/model/schedule"
 	"github.com/pressurelab/pressurelab/lab/internal/model/timeline"
 	"github.com/pressurelab/pressurelab/lab/internal/rules/batch"
 	"github.com/pressurelab/pressurelab/lab/internal/rules/retry"
 	"github.com/pressurelab/pressurelab/lab/scenario"
 )
 
-var errInjected = errors.New("the scenario's share of failures")
-
 // workerPool is a member's workers. They are numbers, not goroutines.
 type workerPool struct {
 	workers, busy int
 	service       time.Duration
+	serviceOf     []time.Duration // by class, if they differ
 	fail          float64
 	instant       bool // nothing can keep an event from completing as it arrives
 	freedAt       time.Duration
@@ -27,22 +24,14 @@ type workerPool struct {
 	gate        batch.Gate
 	batchDue    timeline.Timer
 	retry       retry.Policy
+	inPlace     bool
 	ackDeadline time.Duration
 
 	batches    pool[Batch]
 	tasks      pool[task]
 	redo       deque.Deque[*task]
 	backingOff int
-}
-
-// Batch is what one worker handles at once.
-type Batch struct {
-	Messages []schedule.Message
-
-	member *Member
-	tasks  []*task
-	began  time.Duration
-	finish timeline.Timer
+	partitions partitions
 }
 
 // pool keeps everything it has made, so that a crash or an audit can find it.
@@ -66,7 +55,11 @@ func (m *Member) openWorkerPool() {
 		p.gate = batch.Gate{Size: b.Size, Wait: b.Wait}
 	}
 	if r := m.declared.Retry; r != nil {
-		p.retry, p.ackDeadline = retry.Policy{Attempts: r.Attempts, Backoff: r.Backoff}, r.AckDeadline
+		p.retry = retry.Policy{Attempts: r.Attempts, Backoff: r.Backoff, Doubling: r.Mode == scenario.InPlace, Max: r.MaxBackoff, Jitter: r.Jitter}
+		p.inPlace, p.ackDeadline = r.Mode == scenario.InPlace || m.Partition != nil, r.AckDeadline
+	}
+	if m.Partition != nil && m.MaxWorkers() > 1 {
+		p.partitions.gates = map[int]*partitionGate{}
 	}
 	p.batchDue = timeline.Timer{Rank: timeline.Timeout, Ring: m.Owner.Wake}
 	m.EnterPhase(0)
@@ -76,8 +69,16 @@ func (m *Member) openWorkerPool() {
 func (m *Member) EnterPhase(phase int) {
 	settings, p := &m.Plan.Phases[phase].Settings.Subscribers[m.declared.Index], &m.pool
 	p.workers, p.service, p.fail = settings.Workers, settings.Service, settings.Fail
-	p.instant = m.Calls == nil && settings.Service == 0 && settings.Fail == 0 &&
-		settings.Batch == nil && len(settings.Policy) == 0 && len(settings.Budgets) == 0
+	for i := 0; len(settings.ServiceOf) > 0 && i < len(m.Plan.Classes); i++ {
+		service, own := settings.ServiceOf[m.Plan.Classes[i].Name]
+		if !own {
+			service = settings.Service
+		}
+		p.serviceOf = append(p.serviceOf[:i], service)
+	}
+	p.instant = m.Calls == nil && settings.Service == 0 && p.serviceOf == nil && settings.Fail == 0 && !m.faults.poisonous &&
+		settings.Batch == nil && len(settings.Policy) == 0 && len(settings.Budgets) == 0 && settings.Bound == nil &&
+		m.link == nil && m.Resource == nil && m.Output == nil
 }
 
 // MaxWorkers returns the most workers that any phase gives the member.
@@ -94,16 +95,22 @@ func (m *Member) Workers() int { return m.pool.workers }
 // Busy returns how many of them have a batch.
 func (m *Member) Busy() int { return m.pool.busy }
 
-// Service returns the declared time of one handling.
-func (m *Member) Service() time.Duration { return m.pool.service }
+// Service returns the longest declared time of one handling.
+func (m *Member) Service() time.Duration {
+	if m.pool.serviceOf != nil {
+		return slices.Max(m.pool.serviceOf)
+	}
+	return m.pool.service
+}
 
 // FreedAt returns when a worker last finished.
 func (m *Member) FreedAt() time.Duration { return m.pool.freedAt }
 
-// Ready reports whether a worker would take one more event at once.
+// Ready reports whether a worker would take one more event at once, or as soon as it
+// has crossed a link that is free.
 func (m *Member) Ready() bool {
 	p := &m.pool
-	return !m.Paused() && m.available() < (p.workers-p.busy)*p.gate.Size
+	return !m.Paused() && m.available() < (p.workers-p.busy)*p.gate.Size && (m.link == nil || m.link.waiting.Len() == 0)
 }
 
 // Instant reports whether an event would enter the mailbox and complete in one
@@ -112,7 +119,7 @@ func (m *Member) Instant() bool {
 	return m.pool.instant && m.pool.busy == 0 && !m.Paused() && m.Waiting() == 0
 }
 
-func (m *Member) available() int { return m.queue.Len() + m.pool.redo.Len() }
+func (m *Member) available() int { return m.queue.Len() + m.pool.redo.Len() + m.pool.partitions.parked }
 
 // Work gives one free worker its next batch, and reports whether it did.
 func (m *Member) Work() bool {
@@ -144,78 +151,21 @@ func (m *Member) batchReady() bool {
 }
 
 func (m *Member) fillBatch() *Batch {
-	t := m.nextTask()
-	if t == nil {
-		return nil
-	}
 	b, fresh := m.pool.batches.get()
 	if fresh {
 		m.equip(b)
 	}
-	b.tasks, b.Messages = b.tasks[:0], b.Messages[:0]
-	for ; t != nil; t = m.nextTask() {
-		m.attempt(t)
-		b.tasks, b.Messages = append(b.tasks, t), append(b.Messages, t.lease.Message)
-		if len(b.tasks) == m.pool.gate.Size {
+	for b.tasks = b.tasks[:0]; len(b.tasks) < m.pool.gate.Size; {
+		t := m.nextTask(b)
+		if t == nil {
 			break
 		}
+		b.tasks = append(b.tasks, t)
+	}
+	if len(b.tasks) == 0 {
+		m.pool.batches.put(b)
+		return nil
 	}
 	m.pool.gate.Taken()
 	return b
-}
-
-// equip is apart from fillBatch so that only a new batch pays for the closure.
-func (m *Member) equip(b *Batch) {
-	b.member, b.finish = m, m.timer(timeline.Completion, func() { m.finish(b, nil) })
-}
-
-func (m *Member) start(b *Batch) {
-	if m.Calls != nil {
-		m.Calls.ready.PushBack(b)
-		return
-	}
-	m.begin(b)
-	if service := m.drawService(); service > 0 {
-		m.Line.Set(&b.finish, m.Line.At+service)
-	} else {
-		m.finish(b, nil)
-	}
-}
-
-func (m *Member) drawService() time.Duration {
-	mean := float64(m.pool.service)
-	switch {
-	case mean == 0:
-	case m.declared.ServiceDist == scenario.Exponential:
-		return time.Duration(mean * m.serviceRandom.ExpFloat64())
-	case m.declared.ServiceDist == scenario.Lognormal:
-		return time.Duration(mean * math.Exp(m.serviceRandom.NormFloat64()-0.5))
-	}
-	return m.pool.service
-}
-
-func (m *Member) begin(b *Batch) {
-	b.began = m.Line.At
-	for _, t := range b.tasks {
-		t.begun++
-		m.Owner.Began(&t.lease, t.begun)
-	}
-}
-
-func (m *Member) finish(b *Batch, err error) {
-	if err == nil && m.pool.fail > 0 && m.failureRandom.Float64() < m.pool.fail {
-		err = errInjected
-	}
-	m.Owner.Handled(m.Line.At-b.began, len(b.tasks), m.pool.gate.Size)
-	m.pool.freedAt, m.moved = m.Line.At, m.Line.Now
-	m.free(b, err)
-}
-
-// free gives a batch's tasks their result, and frees its worker.
-func (m *Member) free(b *Batch, err error) {
-	for _, t := range b.tasks {
-		m.attempted(t, err)
-	}
-	m.pool.batches.put(b)
-	m.pool.busy--
 }

@@ -32,3 +32,8 @@ func (l *Level) Cut(at time.Duration) float64 {
 	l.area = 0
 	return max(0, area)
 }
+
+// Area is Cut for a level that is never cut.
+func (l *Level) Area(at time.Duration) float64 {
+	return l.area + float64(float64(l.value)*float64(at-l.since))
+}

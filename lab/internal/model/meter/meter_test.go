@@ -7,6 +7,7 @@ import (
 	hdr "github.com/HdrHistogram/hdrhistogram-go"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"pgregory.net/rapid"
 )
 
 func TestPercentilesHaveThreeDigitsAndTheMeanAndMaximumAreExact(t *testing.T) {
@@ -29,7 +30,8 @@ func TestRecordingRunsAsOneChangesNoPercentile(t *testing.T) {
 			counts.Record(i * i / 1000)
 			require.NoError(t, plain.RecordValue(i*i/1000))
 		}
-		counts.flush()
+		counts.endRun()
+		counts.fold()
 
 		assert.True(t, plain.Equals(counts.histogram))
 	}
@@ -66,4 +68,33 @@ func TestALevelWeighsEachValueByItsTime(t *testing.T) {
 
 	assert.EqualValues(t, 3*10+5*4, level.Cut(24))
 	assert.EqualValues(t, 5*6, level.Cut(30))
+}
+
+func TestAFewValuesNeedNoHistogramAndGiveTheSamePercentiles(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		digits := rapid.SampledFrom([]Precision{Rough, Coarse, Fine}).Draw(t, "digits")
+		counts, plain := NewCounts(1<<30, digits), hdr.New(1, 1<<30, int(digits))
+		for _, value := range rapid.SliceOfN(rapid.Int64Range(0, 1<<30), 0, maxRuns).Draw(t, "values") {
+			counts.Record(value)
+			require.NoError(t, plain.RecordValue(value))
+		}
+		for _, percent := range []float64{50, 95, 99} {
+			assert.Equal(t, plain.ValueAtQuantile(percent), counts.Percentile(percent))
+		}
+		assert.Nil(t, counts.histogram)
+	})
+}
+
+func TestP99IsPastALimitExactlyWhenMoreThanOneInAHundredAre(t *testing.T) {
+	const limit = 100 * time.Millisecond
+	rapid.Check(t, func(t *rapid.T) {
+		times, past := NewTimes(time.Minute, Coarse, limit, 2*limit), rapid.IntRange(0, 6).Draw(t, "past")
+		for range past {
+			times.Record(limit + time.Duration(rapid.IntRange(1, 1e9).Draw(t, "by")))
+		}
+		for range rapid.IntRange(0, 600).Draw(t, "within") {
+			times.Record(limit)
+		}
+		assert.Equal(t, int64(past)*100 > times.Len(), times.P99() > limit)
+	})
 }

@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"encoding/binary"
 	"math/rand/v2"
+	"slices"
+	"sync"
 
 	"github.com/google/uuid"
 
@@ -19,45 +21,104 @@ const payloadVariants = 4093
 // safe for concurrent use.
 type Envelopes struct {
 	plan     *Plan
-	keys     []string // by lane
-	payloads []byte
-	pristine []byte // a copy that is never handed out, so never scribbled on
+	keys     []string // by lane; empty for commands without keys
+	payloads payloads
+	pristine payloads // a copy that is never handed out, so never scribbled on
+
+	lanes func() map[laneName]uint32
+}
+
+type payloads struct {
+	block  []byte
+	bodies [][][]byte // by class
+}
+
+type laneName struct {
+	class uint8
+	key   string
 }
 
 // NewEnvelopes makes every key's name and the payloads.
 func NewEnvelopes(p *Plan) *Envelopes {
-	e := &Envelopes{plan: p, keys: make([]string, p.Lanes)}
-	for i, class := range p.Classes {
-		for lane := class.FirstLane; class.Kind != scenario.Command && lane < class.FirstLane+class.Lanes; lane++ {
-			e.keys[lane] = p.LaneKey(uint8(i), lane)
+	e := &Envelopes{plan: p, keys: make([]string, p.Lanes), payloads: newPayloads(p), pristine: newPayloads(p)}
+	for i := range p.Classes {
+		class := &p.Classes[i]
+		for lane := class.FirstLane; !class.keyless() && lane < class.FirstLane+class.Lanes; lane++ {
+			e.keys[lane] = p.laneKey(class, lane)
 		}
 	}
-	e.payloads = make([]byte, int(*p.Scenario.Payload)+payloadVariants)
-	random := p.Random(payloadStream, 0)
-	for i := range e.payloads {
-		e.payloads[i] = byte(random.Uint32())
-	}
-	e.pristine = bytes.Clone(e.payloads)
+	e.lanes = sync.OnceValue(e.indexLanes)
 	return e
 }
 
-// Event returns a message's envelope. Only a command's key is allocated.
+func newPayloads(p *Plan) payloads {
+	all, largest := payloads{bodies: make([][][]byte, len(p.Classes))}, int32(0)
+	for i, class := range p.Classes {
+		largest = max(largest, class.size)
+		for _, line := range class.Lines() {
+			all.bodies[i] = append(all.bodies[i], slices.Clip([]byte(line)))
+		}
+	}
+	all.block = make([]byte, largest+payloadVariants)
+	random := p.Random(forPayloads, 0)
+	for i := range all.block {
+		all.block[i] = byte(random.Uint32())
+	}
+	return all
+}
+
+func (e *Envelopes) indexLanes() map[laneName]uint32 {
+	lanes := make(map[laneName]uint32, len(e.keys))
+	for i, class := range e.plan.Classes {
+		for lane := class.FirstLane; lane < class.FirstLane+class.Lanes; lane++ {
+			lanes[laneName{uint8(i), e.keys[lane]}] = lane
+		}
+	}
+	return lanes
+}
+
+// Event returns a message's envelope. Only a key of its own is allocated.
 func (e *Envelopes) Event(m Message) bus.Event {
 	s, class := &e.plan.Scenario, &e.plan.Classes[m.Class]
 	event := bus.Event{
-		Scenario: s.Name, Topic: s.Topic, ID: uint64(m.ID), Class: class.Name, Key: e.keys[m.Lane],
-		Sequence: uint64(m.Seq), Due: m.Due, Payload: e.payload(e.payloads, m),
+		Scenario: s.Name, Topic: class.Topic, ID: uint64(m.Ref()), Class: class.Name, Key: e.keys[m.Lane],
+		Sequence: uint64(m.Seq), Due: m.Due, Payload: e.payload(&e.payloads, m),
 	}
 	if len(s.Tenants) > 0 {
 		event.Tenant = s.Tenants[m.Tenant].Name
 	}
-	if class.Kind == scenario.Command {
+	if event.Key == "" {
 		event.Key = e.plan.Key(m)
 	} else if class.Deletes > 0 {
-		random := e.plan.source(deleteStream, m.ID)
+		random := e.plan.source(forDeletes, m.ID)
 		event.Delete = float64(random.Uint64()>>11)/(1<<53) < class.Deletes
 	}
 	return event
+}
+
+// Message takes an envelope's word for what it is, when the schedule has forgotten its ID.
+func (e *Envelopes) Message(event bus.Event) (m Message, ok bool) {
+	p := e.plan
+	if m.Stream, m.ID, ok = p.Split(Ref(event.ID)); ok {
+		m.Class, ok = p.ClassIndex(event.Class)
+	}
+	if !ok || p.On(m.Stream, m).Class != m.Class || m.Stream == 0 && p.Classes[m.Class].From != "" {
+		return m, false
+	}
+	m.Due, m.Seq = event.Due, uint32(event.Sequence)
+	m.Tenant = uint8(max(0, slices.IndexFunc(p.Scenario.Tenants, func(t scenario.Tenant) bool { return t.Name == event.Tenant })))
+	for i, class := range p.Classes {
+		if class.From != "" || m.Stream == 0 && uint8(i) != m.Class {
+			continue
+		}
+		if lane, found := e.lanes()[laneName{uint8(i), event.Key}]; found {
+			m.Lane = lane
+			break
+		} else if m.Stream == 0 || class.keyless() {
+			m.Lane = class.FirstLane
+		}
+	}
+	return m, true
 }
 
 // Intact reports whether a delivered event is the one that was published as m.
@@ -65,24 +126,44 @@ func (e *Envelopes) Intact(got bus.Event, m Message) bool {
 	want := e.Event(m)
 	return got.Scenario == want.Scenario && got.Topic == want.Topic && got.Class == want.Class &&
 		got.Tenant == want.Tenant && got.Key == want.Key && got.Sequence == want.Sequence &&
-		got.Due == want.Due && got.Delete == want.Delete && bytes.Equal(got.Payload, e.payload(e.pristine, m))
+		got.Due == want.Due && got.Delete == want.Delete && bytes.Equal(got.Payload, e.payload(&e.pristine, m))
 }
 
-func (e *Envelopes) payload(block []byte, m Message) []byte {
+func (e *Envelopes) payload(from *payloads, m Message) []byte {
+	if body := from.bodies[m.Class]; len(body) > 0 {
+		return body[e.plan.turn(m)%len(body)]
+	}
 	start := int(m.ID % payloadVariants)
-	end := start + int(*e.plan.Scenario.Payload)
-	return block[start:end:end]
+	end := start + int(e.plan.Classes[m.Class].size)
+	return from.block[start:end:end]
 }
 
-// Key names a message's key. A command's is a UUID, unless a trace gave it one.
+// turn counts through a body's lines. Only commands without keys know their place in their class.
+func (p *Plan) turn(m Message) int {
+	if p.Keyless(m) {
+		return int(m.Seq - 1)
+	}
+	return int(m.ID - 1)
+}
+
+// Size returns the length of a message's payload.
+func (p *Plan) Size(m Message) int32 {
+	class := &p.Classes[m.Class]
+	if lines := class.Lines(); len(lines) > 0 {
+		return int32(len(lines[p.turn(m)%len(lines)]))
+	}
+	return class.size
+}
+
+// Key names a message's key. One of its own is a UUID, unless a trace gave it one.
 func (p *Plan) Key(m Message) string {
-	if p.Classes[m.Class].Kind != scenario.Command {
-		return p.LaneKey(m.Class, m.Lane)
+	if class := p.origin(m); !class.keyless() {
+		return p.laneKey(class, m.Lane)
 	}
 	if key := p.Phases[p.PhaseOf(m.ID)].row(m.ID).Key; key != "" {
 		return key
 	}
-	return randomUUID(p.source(commandKeyStream, m.ID)).String()
+	return randomUUID(p.source(forCommandKeys, m.ID)).String()
 }
 
 func randomUUID(random rand.PCG) (id uuid.UUID) {

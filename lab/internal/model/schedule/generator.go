@@ -24,7 +24,7 @@ type generator struct {
 
 func newGenerator(p *Plan) *generator {
 	g := &generator{plan: p, seq: make([]uint32, p.Lanes)}
-	g.classes.random, g.tenants.random = p.Random(classStream, 0), p.Random(tenantStream, 0)
+	g.classes.random, g.tenants.random = p.Random(forClasses, 0), p.Random(forTenants, 0)
 	for i := range p.Classes {
 		g.keys = append(g.keys, p.keyPicker(i))
 	}
@@ -56,7 +56,7 @@ func (g *generator) next() Message {
 	class := &g.plan.Classes[m.Class]
 	m.Lane = class.FirstLane + uint32(m.Tenant)*class.perTenant
 	switch {
-	case class.Kind == scenario.Command:
+	case class.keyless():
 	case row.Key != "":
 		m.Lane += class.keyIndex[row.Key]
 	default:
@@ -71,7 +71,7 @@ func (g *generator) next() Message {
 type keyPicker func(tenant uint8) uint32
 
 func (p *Plan) keyPicker(class int) keyPicker {
-	keys, random := uint32(max(1, p.Classes[class].Keys)), p.Random(keyStream, class)
+	keys, random := uint32(max(1, p.Classes[class].Keys)), p.Random(forKeys, class)
 	switch p.Classes[class].KeyOrder {
 	case scenario.Uniform:
 		return func(uint8) uint32 { return random.Uint32N(keys) }

@@ -2,17 +2,20 @@ package schedule
 
 import (
 	"fmt"
+	"sort"
 
 	"github.com/pressurelab/pressurelab/lab/scenario"
 )
 
-// Class is a class of the scenario with its range of lanes. A command class has
-// one lane. Any other has, for each tenant, its numbered keys and then those that
+// Class is a class of the scenario with its range of lanes. A class of commands
+// without keys has one lane, and a stage's has none: its events keep the lanes of those
+// that they follow. Any other has, for each tenant, its numbered keys and then those that
 // only a trace names.
 type Class struct {
 	scenario.Class
 	FirstLane, Lanes uint32
 
+	size      int32
 	perTenant uint32
 	traced    []string
 	keyIndex  map[string]uint32 // made only if a trace names keys
@@ -22,7 +25,10 @@ func (p *Plan) layOutLanes() {
 	traced := p.tracedKeys()
 	for _, declared := range p.Scenario.Classes {
 		class := Class{Class: declared, FirstLane: uint32(p.Lanes), Lanes: 1}
-		if class.Kind != scenario.Command {
+		class.Topic, class.size = p.Scenario.TopicOf(declared), int32(p.Scenario.PayloadOf(declared))
+		if class.From != "" {
+			class.Lanes = 0
+		} else if !class.keyless() {
 			class.index(traced[class.Name])
 			class.index(traced[""])
 			class.perTenant = uint32(class.Keys + len(class.traced))
@@ -69,10 +75,22 @@ func (c *Class) keyName(index uint32) string {
 	return fmt.Sprintf("%s-%04d", c.KeyName, index+1)
 }
 
-// LaneKey names the key of a lane of state or hints. A tenant's keys start with
-// its name, so that a bus which knows only keys keeps tenants apart.
-func (p *Plan) LaneKey(class uint8, lane uint32) string {
-	c := &p.Classes[class]
+func (c *Class) keyless() bool { return c.Keys == 0 }
+
+// origin returns the class of the load that a message's lane belongs to.
+func (p *Plan) origin(m Message) *Class {
+	if m.Stream == 0 {
+		return &p.Classes[m.Class]
+	}
+	return &p.Classes[sort.Search(len(p.Classes), func(i int) bool { return m.Lane < p.Classes[i].FirstLane+p.Classes[i].Lanes })]
+}
+
+// Keyless reports whether a message has a key of its own, which no other shares.
+func (p *Plan) Keyless(m Message) bool { return p.origin(m).keyless() }
+
+// laneKey names the key of a lane. A tenant's keys start with its name, so that a
+// bus which knows only keys keeps tenants apart.
+func (p *Plan) laneKey(c *Class, lane uint32) string {
 	tenant, index := (lane-c.FirstLane)/c.perTenant, (lane-c.FirstLane)%c.perTenant
 	if len(p.Scenario.Tenants) == 0 {
 		return c.keyName(index)

@@ -131,7 +131,7 @@ func (p *Plan) arrivals(index int, phase *Phase) *arrivals {
 	if len(phase.Recorded) > 0 {
 		a.limit = float64(len(phase.Recorded))
 	} else if phase.Arrivals == scenario.Poisson {
-		a.poisson = p.Random(arrivalStream, index)
+		a.poisson = p.Random(forArrivals, index)
 		a.position = a.poisson.ExpFloat64()
 	}
 	return a

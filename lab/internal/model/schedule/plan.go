@@ -22,15 +22,18 @@ type Message struct {
 
 // Scope is what a message is about.
 type Scope struct {
-	Lane   uint32 // its key, or its command class: where order matters
+	Lane   uint32 // its key, or its class of commands without keys: where order matters
 	Class  uint8
 	Tenant uint8
+	Stream uint8
 }
 
 // Plan is what can be known of a run before it starts. It never changes.
 type Plan struct {
 	Scenario    scenario.Scenario // resolved
 	Subscribers []scenario.Member // with their copies
+	Receptions  []Reception       // as Subscribers
+	Streams     []Stream
 	Phases      []Phase
 	Classes     []Class
 	Events      uint32
@@ -64,6 +67,7 @@ func NewPlan(s scenario.Scenario) *Plan {
 	}
 	p.Deadline = p.Length + *s.Drain
 	p.layOutLanes()
+	p.layOutStreams()
 	return p
 }
 
@@ -117,4 +121,17 @@ func (p *Plan) PhaseName(index int) string {
 		return ""
 	}
 	return p.Phases[index].Name
+}
+
+// JudgesMemory reports whether the heap may be compared with an earlier one. The lab's
+// own books must then take their memory at the start.
+func (p *Plan) JudgesMemory() bool { return p.Scenario.SLO.Recovery.Within > 0 }
+
+// Seats returns the most members that a subscriber has in any phase.
+func (p *Plan) Seats(subscriber int) int {
+	most := 1
+	for i := range p.Phases {
+		most = max(most, p.Phases[i].Settings.Subscribers[p.Subscribers[subscriber].Index].Members)
+	}
+	return most
 }

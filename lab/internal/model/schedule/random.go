@@ -2,32 +2,34 @@ package schedule
 
 import "math/rand/v2"
 
-// Stream is one purpose for which random numbers are drawn. Each has its own
+// Purpose is what random numbers are drawn for. Each has its own
 // sequence, so that changing one part of a scenario leaves the others' draws alone.
-type Stream uint64
+type Purpose uint64
 
 const (
-	arrivalStream Stream = iota + 1
-	classStream
-	tenantStream
-	keyStream
-	deleteStream
-	commandKeyStream
-	payloadStream
-	ServiceStream
-	FailureStream
+	forArrivals Purpose = iota + 1
+	forClasses
+	forTenants
+	forKeys
+	forDeletes
+	forCommandKeys
+	forPayloads
+	ForService
+	ForFailures
+	ForBackoffs
+	ForResends
 )
 
-// Random returns the seeded generator of a stream, for the phase, class or
+// Random returns the seeded generator of a purpose, for the phase, class or
 // subscriber with this index.
-func (p *Plan) Random(stream Stream, index int) *rand.Rand {
-	source := p.source(stream, uint32(index))
+func (p *Plan) Random(purpose Purpose, index int) *rand.Rand {
+	source := p.source(purpose, uint32(index))
 	return rand.New(&source)
 }
 
-func (p *Plan) source(stream Stream, index uint32) rand.PCG {
+func (p *Plan) source(purpose Purpose, index uint32) rand.PCG {
 	// PCG mixes its state only on the way out, so near seeds are spread first.
-	spread := rand.NewPCG(*p.Scenario.Seed, uint64(stream)<<32|uint64(index))
+	spread := rand.NewPCG(*p.Scenario.Seed, uint64(purpose)<<32|uint64(index))
 	return *rand.NewPCG(spread.Uint64(), spread.Uint64())
 }
 
@@ -51,8 +53,8 @@ func (l *lottery) draw() uint8 {
 		return 0
 	}
 	ticket := l.random.Float64() * l.upTo[len(l.upTo)-1]
-	winner := 0
-	for winner < len(l.upTo)-1 && ticket >= l.upTo[winner] {
+	winner, total := 0, l.upTo[len(l.upTo)-1]
+	for l.upTo[winner] < total && ticket >= l.upTo[winner] {
 		winner++
 	}
 	return uint8(winner)

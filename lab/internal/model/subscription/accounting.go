@@ -1,106 +1,128 @@
 package subscription
 
 import (
+	"math/big"
 	"time"
 
 	"github.com/pressurelab/pressurelab/lab/internal/model/ledger"
 	"github.com/pressurelab/pressurelab/lab/internal/model/member"
 	"github.com/pressurelab/pressurelab/lab/internal/model/schedule"
 	"github.com/pressurelab/pressurelab/lab/report"
+	"github.com/pressurelab/pressurelab/lab/scenario"
 )
 
-// accounting is a member's owner: it tells the ledger and the gauges what happened.
-type accounting struct{ *Subscription }
-
-func (a accounting) Wake() { a.dispatch() }
-
-func (a accounting) Taken(l *member.Lease) (owedSince time.Duration) {
-	if l.Kind != member.First {
-		a.Redelivered(l)
-		return l.Due
+func (s *Subscription) openLedger() {
+	cfg := ledger.Config{Log: s.cfg.Log, Subscriber: s.cfg.Subscriber}
+	cfg.Patient = s.cfg.OutsideBus && (s.declared.Consume != nil || s.guarantee.Delivery == scenario.AtLeastOnce)
+	if s.backlogIsOutside() && (s.gauges.census != nil || s.partitioner != nil) {
+		cfg.Expected = s.expected
 	}
-	return a.ledger.Start(a.line.Now, l.Message)
+	if s.cfg.Stage != nil || s.partitioner != nil {
+		cfg.Ended = s.ended
+	}
+	s.ledger = ledger.New(cfg)
 }
 
-func (a accounting) Redelivered(l *member.Lease) {
-	a.ledger.Duplicate(l.Message)
-	a.history.accounts[l.Class].Redeliveries++
-}
-
-func (a accounting) Settle(l *member.Lease, ending member.Ending) {
-	if a.end(l.Message, ending.Outcome, ending.Cause); ending.Handled {
-		a.aged(l.Message, ending.OwedSince)
+func (s *Subscription) expected(m schedule.Message, change int64) {
+	if s.lag(m, change); change > 0 {
+		s.gauges.census.Join(m.Scope)
+	} else {
+		s.gauges.census.Leave(m.Scope)
 	}
 }
 
-func (a accounting) Crashed() { a.resetController() }
-
-func (a accounting) Began(l *member.Lease, attempt int) {
-	if attempt == 1 && l.Kind == member.First {
-		a.gauges.started(a.line.Now - l.Due)
+func (s *Subscription) ended(m schedule.Message, outcome ledger.Outcome, arrived bool) {
+	if s.line.Stopped() {
+		return
+	}
+	if arrived {
+		s.lag(m, -1)
+	}
+	if s.cfg.Stage != nil {
+		s.cfg.Stage.Ended(m, outcome == ledger.Completed)
 	}
 }
 
-func (a accounting) Handled(took time.Duration, events, room int) {
-	a.gauges.handled(took, events, room)
+func (s *Subscription) lag(m schedule.Message, change int64) {
+	if s.partitioner != nil {
+		p := &s.gauges.partitions[s.partitioner.Of(m)]
+		p.LagEnd += change
+		p.LagMax = max(p.LagMax, p.LagEnd)
+	}
 }
 
-func (a accounting) StoodStill(d time.Duration) { a.gauges.stoodStill(d) }
-
-func (a accounting) Faulted(at, until time.Duration, what string) { a.incident(at, until, what) }
-
-func (a accounting) Stored(l *member.Lease) {
-	a.gauges.phase.admitted++
-	a.history.accounts[l.Class].DurableAdmitted++
-}
-
-func (a accounting) NotStored(l *member.Lease) {
-	a.ledger.Violate(a.line.Now, l.Message, report.NotStored)
-}
-
-func (a accounting) StoreFailed(err error) {
-	a.Note("store: " + err.Error())
-	a.gauges.phase.storeErrors++
-}
-
-// checkIn reports whether a delivery is the first of its event.
-func (s *Subscription) checkIn(m schedule.Message) bool {
+// checkIn makes a lease of a delivery, and reports whether it is to be handled.
+func (s *Subscription) checkIn(m schedule.Message) (_ member.Lease, wanted bool) {
 	s.history.lastMoved = s.line.Now
-	switch s.ledger.Arrive(s.line.Now, m) {
-	case ledger.First:
+	arrival := s.ledger.Arrive(s.line.Now, m)
+	if arrival == ledger.First {
 		s.gauges.arrived()
-		return true
-	case ledger.Repeat:
-		s.ledger.Duplicate(m)
-		// Only a durable class has an idempotency record to stop a second effect.
-		if !s.classes[m.Class].durable {
-			s.ledger.Violate(s.line.Now, m, report.RepeatedEffect)
+		s.lag(m, 1)
+		for _, p := range s.poisons {
+			p.consider(m)
 		}
 	}
-	return false
+	l := member.Lease{Message: m}
+	if arrival == ledger.Disowned || arrival == ledger.First {
+		return l, arrival == ledger.First
+	}
+	s.repeats++
+	l.Token, l.Kind = s.repeats, member.Repeat
+	if s.ledger.Duplicate(m); s.group != nil || s.classes[m.Class].resent {
+		s.history.accounts[m.Class].Redeliveries++
+	}
+	switch {
+	case arrival == ledger.Back || s.group != nil:
+	case s.classes[m.Class].durable: // it has an idempotency record to stop a second effect
+		s.ledger.Resolve(s.line.Now, m, ledger.Returned, "")
+		return l, false
+	case s.judgedOnArrival(m.Class):
+		s.ledger.Violate(s.line.Now, m, report.RepeatedEffect)
+	}
+	return l, true
+}
+
+// judgedOnArrival reports whether a repeat is the bus's own doing, and so a breach of
+// exactly-once even if it is then shed. Any other is one only if it completes.
+func (s *Subscription) judgedOnArrival(class uint8) bool {
+	return s.group == nil && !s.classes[class].resent && s.repeats > 0
+}
+
+// poison is the events that one fault has picked.
+type poison struct {
+	scenario.Fault
+	events map[schedule.Ref]bool
+}
+
+func (p *poison) consider(m schedule.Message) {
+	if m.Due >= p.At && len(p.events) < p.Poison {
+		p.events[m.Ref()] = true
+	}
 }
 
 // ArrivedLate records how long the lab itself kept some events from arriving.
 func (s *Subscription) ArrivedLate(by time.Duration) { s.gauges.phase.lateness.Record(by) }
 
 // completeAtOnce is all that a member would report of an event that took no time.
-func (s *Subscription) completeAtOnce(m schedule.Message) {
-	owedSince := s.ledger.Start(s.line.Now, m)
-	s.gauges.started(s.line.Now - m.Due)
-	s.gauges.handled(0, 1, 1)
-	s.end(m, ledger.Completed, "")
-	s.aged(m, owedSince)
+func (st *seat) completeAtOnce(l *member.Lease) {
+	owedSince, first := st.Taken(l)
+	st.Began(l, first)
+	st.gauges.handled(0, 1, 1)
+	st.Settle(l, member.Ending{Outcome: ledger.Completed, Handled: true, OwedSince: owedSince})
 }
 
-// end gives an event its outcome.
-func (s *Subscription) end(m schedule.Message, outcome ledger.Outcome, cause string) {
-	if outcome != ledger.Rejected && s.member.InMemoryOnly(m) {
-		s.history.accounts[m.Class].MemoryOnly++
+// resolve ends one copy of an event, and reports whether the event had ended before.
+func (s *Subscription) resolve(l *member.Lease, outcome ledger.Outcome, cause string, inMemoryOnly bool) (over bool) {
+	over = s.ledger.Resolve(s.line.Now, l.Message, outcome, cause)
+	if inMemoryOnly && !over && outcome != ledger.Rejected && s.group == nil && s.ledger.Over(l.Message) {
+		s.history.accounts[l.Class].MemoryOnly++
 	}
-	s.ledger.End(s.line.Now, m, outcome, cause)
-	if outcome == ledger.Completed {
-		s.gauges.window.completed++
-	}
+	return over
+}
+
+// turnAway ends a lease that no member has had.
+func (s *Subscription) turnAway(l member.Lease, outcome ledger.Outcome, cause string) {
+	s.resolve(&l, outcome, cause, s.seats[0].member.InMemoryOnly(&l))
 }
 
 // aged measures an event that a worker has finished with.
@@ -112,13 +134,60 @@ func (s *Subscription) aged(m schedule.Message, owedSince time.Duration) {
 }
 
 // holdings names every event that the subscriber can show, some of them twice.
-func (s *Subscription) holdings(found func(id uint32)) {
-	s.heldByMember(found)
-	for send := range s.admission.blocked.Iter() {
-		found(send.message.ID)
+func (s *Subscription) holdings(found func(schedule.Message)) {
+	s.heldByQueue(found)
+	s.heldByMembers(found)
+	s.heldBySenders(found)
+}
+
+func (s *Subscription) heldByQueue(found func(schedule.Message)) {
+	if s.model != nil {
+		s.model.Each(found)
+	}
+	for _, m := range s.history.remaining {
+		found(m)
 	}
 }
 
-func (s *Subscription) heldByMember(found func(id uint32)) {
-	s.member.Each(func(m schedule.Message, _ member.Place) { found(m.ID) })
+func (s *Subscription) heldByMembers(found func(schedule.Message)) {
+	for m := range s.Members {
+		m.Each(func(l member.Lease, _ member.Place) { found(l.Message) })
+	}
+}
+
+func (s *Subscription) heldBySenders(found func(schedule.Message)) {
+	for send := range s.admission.blocked.Iter() {
+		found(send.lease.Message)
+	}
+	for _, m := range s.history.stragglers {
+		found(m)
+	}
+}
+
+// Effect records that a user's handler says it has made an event take effect.
+func (s *Subscription) Effect(m schedule.Message) {
+	if s.effects == nil {
+		s.effects = make([]big.Int, len(s.plan.Streams))
+	}
+	s.history.accounts[m.Class].Effects++
+	if done := &s.effects[m.Stream]; done.Bit(int(m.ID)) == 1 {
+		s.ledger.Violate(s.line.Now, m, report.DoubleEffect)
+	} else {
+		done.SetBit(done, int(m.ID), 1)
+	}
+}
+
+// Owe and Waive say whether a stage has completed the event before m, or never will.
+func (s *Subscription) Owe(m schedule.Message)   { s.ledger.Owe(m) }
+func (s *Subscription) Waive(m schedule.Message) { s.ledger.Waive(m) }
+
+// Awaits reports whether the sender of an event has yet to hear that it is complete.
+func (s *Subscription) Awaits(m schedule.Message) bool { return !s.ledger.Over(m) }
+
+// GiveUp says that an event will not be sent again. Where a copy may still lie in a
+// bus, the books wait for it until they close.
+func (s *Subscription) GiveUp(m schedule.Message) {
+	if !s.cfg.OutsideBus && s.group == nil {
+		s.ledger.GiveUp(m)
+	}
 }

@@ -16,22 +16,25 @@ import (
 // Beyond it they get two, which takes a seventh of the memory.
 const fineSubscribers = 16
 
-// gauges are a subscription's meters. All are made before the run starts.
+// gauges are a subscription's meters.
 type gauges struct {
 	window       windowGauges
 	phase, total span
 	settled      settledGauges
 
-	queue, busy meter.Level
-	census      *member.Census // nil unless a class or a tenant is measured apart
-	work        control.Tally
-	staleness   []time.Duration // scratch, by class
+	queue, busy                  meter.Level
+	holding, blocked, backlogged meter.Level        // each 1 while it is so
+	partitions, allPartitions    []report.Partition // in this phase, and in the run
+	census                       *member.Census     // nil unless a class or a tenant is measured apart
+	work                         control.Tally
+	staleness                    []time.Duration // scratch, by class
 }
 
 type windowGauges struct {
-	ageEnd             meter.Times
-	arrived, completed int64
-	staleness          time.Duration
+	ageEnd                         meter.Times
+	arrived, completed, deliveries int64
+	queueMax                       int64
+	staleness                      time.Duration
 }
 
 type settledGauges struct {
@@ -43,20 +46,23 @@ type settledGauges struct {
 
 // span is what is measured over a phase, and over the whole run.
 type span struct {
-	ageStart, ageEnd, handler meter.Times
-	queueFound                meter.Counts
-	arrived, started          int64
-	admitted, foreign         int64
-	storeErrors               int64
-	lateness                  meter.Times
-	queueMax                  int64
-	queueArea, busyArea       float64
-	standstill                time.Duration
-	classes, tenants          []part
+	ageStart, ageEnd, handler    meter.Times
+	queueFound                   meter.Counts
+	arrived, started, deliveries int64
+	admitted, foreign            int64
+	storeErrors                  int64
+	lateness                     meter.Times
+	queueMax, senders, full      int64
+	queueArea, busyArea          float64
+	holdingArea, blockedArea     float64
+	slotsHeld, slotsWaited       float64
+	standstill                   time.Duration
+	classes, tenants             []part
 }
 
 type part struct {
 	ageEnd    *meter.Times // nil if nobody asked
+	buffered  int64        // summed over the times that the buffer was full
 	queueMax  int64
 	staleness time.Duration
 }
@@ -66,47 +72,96 @@ func newGauges(plan *schedule.Plan, declared scenario.Member) *gauges {
 	if len(plan.Subscribers) > fineSubscribers {
 		digits = meter.Coarse
 	}
+	limits := limitsOf(plan, declared)
 	g := &gauges{
-		phase: newSpan(plan, declared, digits), total: newSpan(plan, declared, digits),
+		phase: newSpan(plan, limits, digits), total: newSpan(plan, limits, digits),
 		staleness: make([]time.Duration, len(plan.Classes)),
 	}
-	if len(g.phase.tenants) > 0 || slices.ContainsFunc(g.phase.classes, func(p part) bool { return p.ageEnd != nil }) {
+	apart := len(g.phase.tenants) > 0 || slices.ContainsFunc(g.phase.classes, func(p part) bool { return p.ageEnd != nil })
+	if apart || declared.Buffer != nil && len(plan.Classes) > 1 {
 		g.census = member.NewCensus(plan)
 	}
-	g.window.ageEnd = meter.NewTimes(plan.Deadline, meter.Coarse)
+	g.window.ageEnd = newTimes(plan, meter.Coarse, plan.Scenario.SLO.Recovery.AgeP99)
 	if plan.Scenario.SLO.Settle != nil {
-		g.settled.ageEnd = meter.NewTimes(plan.Deadline, digits)
+		g.settled.ageEnd = newTimes(plan, digits, plan.Scenario.SLO.ControlledAgeP99)
+	}
+	if c := declared.Consume; c != nil && c.Kind == scenario.Log {
+		g.partitions, g.allPartitions = make([]report.Partition, c.Partitions), make([]report.Partition, c.Partitions)
 	}
 	return g
 }
 
-func newSpan(plan *schedule.Plan, declared scenario.Member, digits meter.Precision) span {
-	times := func() meter.Times { return meter.NewTimes(plan.Deadline, digits) }
-	s := span{
-		ageStart: times(), ageEnd: times(), handler: times(), queueFound: meter.NewCounts(int64(plan.Events), digits),
-		lateness: meter.NewTimes(plan.Deadline, meter.Rough),
-		classes:  make([]part, len(plan.Classes)), tenants: make([]part, len(plan.Scenario.Tenants)),
+func newTimes(plan *schedule.Plan, digits meter.Precision, limits ...time.Duration) meter.Times {
+	times := meter.NewTimes(plan.Deadline, digits, limits...)
+	if plan.JudgesMemory() {
+		times.Reserve()
 	}
-	for i := range s.tenants {
-		s.tenants[i].ageEnd = new(times())
+	return times
+}
+
+// limitsOf lists the limits on age p99: the subscriber's under "", and those of each class
+// or tenant that an expectation names.
+func limitsOf(plan *schedule.Plan, declared scenario.Member) map[string][]time.Duration {
+	limits := map[string][]time.Duration{}
+	if limit := plan.Scenario.SLO.HealthyAgeP99; limit > 0 && declared.Role != scenario.Slow {
+		limits[""] = []time.Duration{limit}
 	}
-	expectations := []scenario.Expect{plan.Scenario.Expect}
-	for _, phase := range plan.Phases {
-		expectations = append(expectations, phase.Expect)
-	}
-	for _, expect := range expectations {
-		for name := range expect.For(declared) {
-			if i, ok := plan.ClassIndex(name); ok && s.classes[i].ageEnd == nil {
-				s.classes[i].ageEnd = new(times())
+	add := func(expect scenario.Expect) {
+		for name, expected := range expect.For(declared) {
+			if limits[name] = slices.Grow(limits[name], 1); expected.AgeP99 != nil {
+				limits[name] = append(limits[name], *expected.AgeP99)
 			}
+		}
+	}
+	add(plan.Scenario.Expect)
+	for _, phase := range plan.Phases {
+		add(phase.Expect)
+	}
+	return limits
+}
+
+func newSpan(plan *schedule.Plan, limits map[string][]time.Duration, digits meter.Precision) span {
+	s := span{
+		ageStart: newTimes(plan, digits), ageEnd: newTimes(plan, digits, limits[""]...), handler: newTimes(plan, digits),
+		queueFound: meter.NewCounts(int64(plan.Events), digits), lateness: newTimes(plan, meter.Rough),
+		classes: make([]part, len(plan.Classes)), tenants: make([]part, len(plan.Scenario.Tenants)),
+	}
+	if plan.JudgesMemory() {
+		s.queueFound.Reserve()
+	}
+	for i, tenant := range plan.Scenario.Tenants {
+		s.tenants[i].ageEnd = new(newTimes(plan, digits, limits[tenant.Name]...))
+	}
+	for i, class := range plan.Classes {
+		if own, named := limits[class.Name]; named {
+			s.classes[i].ageEnd = new(newTimes(plan, digits, own...))
 		}
 	}
 	return s
 }
 
+// foldWindow adds a window's counts to its phase.
+func (g *gauges) foldWindow() {
+	g.phase.arrived += g.window.arrived
+	g.phase.deliveries += g.window.deliveries
+	g.phase.queueMax = max(g.phase.queueMax, g.window.queueMax)
+}
+
+// bufferFull notes who has filled the buffer, now and then.
+func (g *gauges) bufferFull() {
+	const every = 16
+	if g.phase.full++; g.census != nil && g.phase.full%every == 1 {
+		for i := range g.phase.classes {
+			g.phase.classes[i].buffered += g.census.Classes[i]
+		}
+		for i := range g.phase.tenants {
+			g.phase.tenants[i].buffered += g.census.Tenants[i]
+		}
+	}
+}
+
 func (g *gauges) arrived() {
 	g.window.arrived++
-	g.phase.arrived++
 	g.phase.queueFound.Record(g.queue.Value())
 }
 
@@ -153,7 +208,7 @@ func (g *gauges) stoodStill(d time.Duration) { g.phase.standstill = max(g.phase.
 func (g *gauges) levels(at time.Duration, queue int64, busy int) {
 	g.queue.Set(at, queue)
 	g.busy.Set(at, int64(busy))
-	g.phase.queueMax = max(g.phase.queueMax, queue)
+	g.window.queueMax = max(g.window.queueMax, queue)
 	if g.settled.on {
 		g.settled.queueMax = max(g.settled.queueMax, queue)
 	}
@@ -169,70 +224,4 @@ func (g *gauges) levels(at time.Duration, queue int64, busy int) {
 	for i := range g.phase.tenants {
 		g.phase.tenants[i].queueMax = max(g.phase.tenants[i].queueMax, g.census.Tenants[i])
 	}
-}
-
-// moveTo adds a phase to the run's total, and starts afresh.
-func (s *span) moveTo(total *span) {
-	s.ageStart.MoveTo(&total.ageStart)
-	s.ageEnd.MoveTo(&total.ageEnd)
-	s.handler.MoveTo(&total.handler)
-	s.lateness.MoveTo(&total.lateness)
-	total.storeErrors, s.storeErrors = total.storeErrors+s.storeErrors, 0
-	s.queueFound.MoveTo(&total.queueFound)
-	total.arrived, s.arrived = total.arrived+s.arrived, 0
-	total.started, s.started = total.started+s.started, 0
-	total.admitted, s.admitted = total.admitted+s.admitted, 0
-	total.foreign, s.foreign = total.foreign+s.foreign, 0
-	total.queueArea, s.queueArea = total.queueArea+s.queueArea, 0
-	total.busyArea, s.busyArea = total.busyArea+s.busyArea, 0
-	total.queueMax, s.queueMax = max(total.queueMax, s.queueMax), 0
-	total.standstill, s.standstill = max(total.standstill, s.standstill), 0
-	for i := range s.classes {
-		s.classes[i].moveTo(&total.classes[i])
-	}
-	for i := range s.tenants {
-		s.tenants[i].moveTo(&total.tenants[i])
-	}
-}
-
-func (p *part) moveTo(total *part) {
-	if p.ageEnd != nil {
-		p.ageEnd.MoveTo(total.ageEnd)
-	}
-	total.queueMax, p.queueMax = max(total.queueMax, p.queueMax), 0
-	total.staleness, p.staleness = max(total.staleness, p.staleness), 0
-}
-
-// summarise writes all of a span's figures but the outcomes, which are the ledger's.
-func (s *span) summarise(length time.Duration, into *summary) {
-	into.stats = report.Stats{
-		Arrived: s.arrived, Started: s.started, DurableAdmitted: s.admitted, Foreign: s.foreign, StoreErrors: s.storeErrors,
-		QueueMax: s.queueMax, QueueP99: min(s.queueFound.Percentile(99), s.queueMax),
-		Busy: busyMillis(s.busyArea), Standstill: report.ToMillis(s.standstill),
-		AgeStart: s.ageStart.Dist(), AgeEnd: s.ageEnd.Dist(), Handler: s.handler.Dist(),
-	}
-	into.lateness = s.lateness.Dist()
-	if length > 0 {
-		into.stats.QueueMean = s.queueArea / float64(length)
-	}
-	for i, p := range s.classes {
-		into.classes[i] = p.summary()
-		into.stats.StalenessMax = max(into.stats.StalenessMax, into.classes[i].StalenessMax)
-	}
-	for i, p := range s.tenants {
-		into.tenants[i] = p.summary()
-	}
-}
-
-// busyMillis does without a Duration, which the time of many workers can overflow.
-func busyMillis(nanoseconds float64) report.Millis {
-	return report.Millis(nanoseconds / float64(time.Millisecond))
-}
-
-func (p part) summary() report.Part {
-	summary := report.Part{QueueMax: p.queueMax, StalenessMax: report.ToMillis(p.staleness)}
-	if p.ageEnd != nil {
-		summary.AgeEnd = new(p.ageEnd.Dist())
-	}
-	return summary
 }

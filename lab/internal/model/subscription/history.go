@@ -11,12 +11,8 @@ import (
 	"github.com/pressurelab/pressurelab/lab/scenario"
 )
 
-const (
-	// alertWindows is how many windows running a subscriber must fall behind.
-	alertWindows = 3
-	// maxIncidents keeps a bus that complains without end from filling the report.
-	maxIncidents = 100
-)
+// alertWindows is how many windows running a subscriber must fall behind.
+const alertWindows = 3
 
 // history is a subscription's course through windows and phases.
 type history struct {
@@ -31,7 +27,14 @@ type history struct {
 	accounts    []report.Account
 	transitions []report.Transition
 	alerts      []report.Alert
-	incidents   []report.Incident
+	incidents   incidents
+
+	// Of an outside bus.
+	passedOver time.Duration      // when the last event of an absence that it delivered was due
+	receiving  bool               // it had reason to be waiting when the run stopped
+	quietSince time.Duration      // as of then
+	stragglers []schedule.Message // that came after that
+	remaining  []schedule.Message // that it says it still holds
 }
 
 // summary is a phase's figures before they have names.
@@ -77,13 +80,17 @@ func (s *Subscription) crossBoundary() {
 
 func (s *Subscription) enterPhase(index int) {
 	s.ledger.Enter(index)
-	if s.gauges.phase.queueMax = s.gauges.queue.Value(); s.gauges.census != nil {
+	if s.gauges.census != nil {
 		s.gauges.census.Grew = true
 	}
 	if index == len(s.plan.Phases) {
 		return
 	}
-	s.member.EnterPhase(index)
+	s.wanted = s.plan.Phases[index].Settings.Subscribers[s.declared.Index].Members
+	for _, st := range s.seats {
+		st.member.EnterPhase(index)
+		st.touch()
+	}
 	phase, settle := &s.plan.Phases[index], s.plan.Scenario.SLO.Settle
 	if phase.Role == scenario.Controlled && settle != nil && *settle < phase.Duration {
 		s.line.Set(&s.history.settle, phase.Start+*settle)
@@ -92,7 +99,8 @@ func (s *Subscription) enterPhase(index int) {
 
 func (s *Subscription) closeWindow(w schedule.Window) {
 	g, length := s.gauges, w.End-w.Start
-	g.levels(w.End, s.backlog(), s.member.Busy())
+	s.ledger.Pass(w.End)
+	s.measureLevels(w.End)
 	s.ledger.Staleness(w.End, g.staleness)
 	for class, staleness := range g.staleness {
 		g.stale(uint8(class), staleness)
@@ -100,20 +108,25 @@ func (s *Subscription) closeWindow(w schedule.Window) {
 	busy := g.busy.Cut(w.End)
 	g.phase.busyArea += busy
 	g.phase.queueArea += g.queue.Cut(w.End)
+	g.phase.holdingArea += g.holding.Cut(w.End)
+	g.phase.blockedArea += g.blocked.Cut(w.End)
+	g.foldWindow()
 
 	ages := &g.window.ageEnd
 	measured := g.work.Close(control.Window{
 		Length: length, AgeP99: ages.Percentile(99), Queue: int(g.queue.Value()), Offered: g.window.arrived,
-		Busy: time.Duration(min(busy, math.MaxInt64/2)), Workers: s.member.Workers(),
+		Busy: time.Duration(min(busy, math.MaxInt64/2)), Workers: s.seats[0].member.Workers() * max(1, s.wanted),
 	}, ages.Len(), func() time.Duration { return s.ledger.OldestAge(w.End) })
-	p50, p99, oldest := ages.Percentile(50), measured.AgeP99, ages.Max()
-	if ages.Len() == 0 {
-		p50, oldest = p99, p99
+	p50, p99, oldest := measured.AgeP99, measured.AgeP99, measured.AgeP99
+	if ages.Len() > 0 {
+		p99, oldest = ages.P99(), ages.Max()
+		p50 = min(ages.Percentile(50), p99)
 	}
 	sample := report.Sample{
 		Arrived: g.window.arrived, ArrivalRate: float64(g.window.arrived) / length.Seconds(),
 		Completed: g.window.completed, CompletionRate: float64(g.window.completed) / length.Seconds(),
-		Queue: g.queue.Value(), MailboxBytes: s.member.Bytes(), Busy: busyMillis(busy),
+		Deliveries: g.window.deliveries, QueueMax: g.window.queueMax, Lag: g.worstLag(),
+		Queue: g.queue.Value(), MailboxBytes: s.mailboxBytes(), Busy: busyMillis(busy),
 		AgeP50: report.ToMillis(p50), AgeP99: report.ToMillis(p99), AgeMax: report.ToMillis(oldest),
 		Staleness: report.ToMillis(g.window.staleness), Mode: s.mode.current(),
 	}
@@ -124,7 +137,7 @@ func (s *Subscription) closeWindow(w schedule.Window) {
 	s.watchForFallingBehind(w.End, sample)
 	s.history.samples = append(s.history.samples, sample)
 	ages.Reset()
-	g.window = windowGauges{ageEnd: *ages}
+	g.window = windowGauges{ageEnd: *ages, queueMax: g.queue.Value()}
 }
 
 func (s *Subscription) watchForFallingBehind(at time.Duration, sample report.Sample) {
@@ -133,7 +146,7 @@ func (s *Subscription) watchForFallingBehind(at time.Duration, sample report.Sam
 		before = h.samples[len(h.samples)-1].Queue
 	}
 	// At a rendezvous the excess never arrives: it stays in the bus.
-	slipping := sample.Queue > before && (sample.Arrived > sample.Completed || s.admission.rendezvous)
+	slipping := sample.Queue > before && (sample.Arrived > sample.Completed || s.backlogIsOutside())
 	switch alerted := h.behindFor == alertWindows; {
 	case alerted && sample.Queue > h.behindFrom:
 		return // one alert stands until it has caught up
@@ -154,6 +167,9 @@ func (s *Subscription) closePhase(index int, at time.Duration) {
 		start = s.plan.Phases[index].Start
 	}
 	s.summarise(&g.phase, at-start, into)
+	if s.group != nil {
+		s.closeMembers(at, &into.stats)
+	}
 	if g.settled.on {
 		into.stats.Settled = &report.Settled{
 			AgeEnd: g.settled.ageEnd.Dist(), QueueMax: g.settled.queueMax, StalenessMax: report.ToMillis(g.settled.staleness),
@@ -163,22 +179,20 @@ func (s *Subscription) closePhase(index int, at time.Duration) {
 	}
 	g.phase.moveTo(&g.total)
 	s.ledger.Audit(at, s.holdings)
-	s.member.CheckStore()
+	for _, st := range s.seats {
+		st.member.CheckStore()
+		st.touch()
+	}
 }
 
 func (s *Subscription) summarise(measured *span, length time.Duration, into *summary) {
 	measured.summarise(length, into)
-	into.stats.InFlight, into.stats.QueueEnd, into.stats.MailboxBytes = s.ledger.Held(), s.gauges.queue.Value(), s.member.Bytes()
+	into.stats.InFlight, into.stats.QueueEnd, into.stats.MailboxBytes = s.ledger.Held(), s.gauges.queue.Value(), s.mailboxBytes()
 }
 
-// incident records an incident, or extends the last if it says the same again.
-func (s *Subscription) incident(at, until time.Duration, what string) {
-	incidents := s.history.incidents
-	if last := len(incidents) - 1; last >= 0 && until == 0 && incidents[last].What == what {
-		incidents[last].Until = report.ToMillis(at)
-	} else if len(incidents) < maxIncidents+len(s.declared.Faults) {
-		s.history.incidents = append(incidents, report.Incident{
-			Subscriber: s.declared.Name, At: report.ToMillis(at), Until: report.ToMillis(until), What: what,
-		})
+func (s *Subscription) mailboxBytes() (bytes int64) {
+	for m := range s.Members {
+		bytes += m.Bytes()
 	}
+	return bytes
 }

@@ -39,7 +39,9 @@ func (s *Subscription) resetController() {
 
 func (s *Subscription) switchIfDue() {
 	if c := s.mode.controller; c != nil && c.Switch() {
-		s.member.Switch(c.Controlled())
+		for m := range s.Members {
+			m.Switch(c.Controlled())
+		}
 		s.modeChanged(s.mode.current())
 		s.sweep()
 	}
@@ -48,8 +50,10 @@ func (s *Subscription) switchIfDue() {
 // sweep applies the policies to the backlog in steps, between which a driver lets go
 // of its lock, so that a sender on an outside bus is not held up by all of it.
 func (s *Subscription) sweep() {
-	if !s.member.Sweep() {
-		s.line.Set(&s.mode.sweeping, s.line.Now+1)
+	for _, st := range s.seats {
+		if st.touch(); !st.member.Sweep() {
+			s.line.Set(&s.mode.sweeping, s.line.Now+1)
+		}
 	}
 }
 

@@ -1,6 +1,8 @@
 package subscription
 
 import (
+	"maps"
+	"slices"
 	"time"
 
 	"github.com/pressurelab/pressurelab/lab/internal/model/ledger"
@@ -9,13 +11,11 @@ import (
 	"github.com/pressurelab/pressurelab/lab/report"
 )
 
-const inTheBus = "in the bus"
-
 // Closing is what a subscription must know of the whole run to close its books.
 type Closing struct {
-	At        time.Duration
-	Published uint32 // the IDs from 1 to this
-	Refusals  []ledger.Refusal
+	At      time.Duration
+	Expired bool // the drain ran out
+	ledger.Publication
 }
 
 // Result is all that one subscriber adds to a report. It is plain data, so that it
@@ -28,6 +28,8 @@ type Result struct {
 	Accounts    []report.Account
 	Losses      []report.Loss
 	Violations  []report.Violation
+	Repeats     []report.Violation
+	Owed        []ledger.Owed // by phase; nil if it is what was published
 	Declaration report.Declaration
 	Transitions []report.Transition
 	Alerts      []report.Alert
@@ -39,16 +41,29 @@ func (s *Subscription) Close(closing Closing) Result {
 	s.closeLastWindows(closing.At)
 	total, inFlight := newSummary(s.plan), s.ledger.Held()
 	s.leaveHoldings(closing.At)
+	declaration := s.ledger.Close(closing.Publication, s.late(closing))
+	s.listGaps()
 	s.summarise(&s.gauges.total, closing.At, &total)
-	total.stats.InFlight = inFlight
+	total.stats.InFlight, total.stats.MostDelivered = inFlight, s.ledger.MostDelivered()
+	if s.group != nil {
+		s.totalMembers(&total.stats)
+	}
 
 	h := &s.history
 	result := Result{
-		Declaration: s.ledger.Close(closing.Published, closing.Refusals),
-		Samples:     h.samples, Accounts: h.accounts,
-		Transitions: h.transitions, Alerts: h.alerts, Incidents: h.incidents,
+		Declaration: declaration, Owed: s.ledger.Owed(),
+		Samples: h.samples, Accounts: h.accounts,
+		Transitions: h.transitions, Alerts: h.alerts, Incidents: h.incidents.list,
 	}
-	result.Losses, result.Violations = s.ledger.Evidence()
+	losses, violations := s.ledger.Evidence()
+	result.Losses = losses
+	for _, v := range violations {
+		if v.Breach == report.RepeatedEffect && s.plan.Scenario.AllowsRepeats(*s.declared, v.Class) {
+			result.Repeats = append(result.Repeats, v)
+		} else {
+			result.Violations = append(result.Violations, v)
+		}
+	}
 	for i := range s.plan.Phases {
 		result.Phases = append(result.Phases, s.named(h.phases[i], s.ledger.Tallies(i), s.ledger.Fates(i)))
 		result.Lateness = append(result.Lateness, h.phases[i].lateness)
@@ -72,30 +87,83 @@ func (s *Subscription) closeLastWindows(end time.Duration) {
 	}
 	if s.line.At = end; h.window.Start < end {
 		s.closeWindow(schedule.Window{Start: h.window.Start, End: end, Phase: h.window.Phase})
+	} else {
+		s.closeLastInstant()
 	}
 	s.closePhase(h.window.Phase, max(end, h.window.Start))
 }
 
-var placeNames = [...]string{member.InMailbox: "in the mailbox", member.InHandler: "in a handler", member.InStore: "in the store"}
+// closeLastInstant counts in the last window what happened just as that ended, and the run with it.
+func (s *Subscription) closeLastInstant() {
+	h, w := &s.history, &s.gauges.window
+	if s.gauges.foldWindow(); len(h.samples) == 0 {
+		return
+	}
+	last := &h.samples[len(h.samples)-1]
+	last.Arrived, last.Completed, last.Deliveries = last.Arrived+w.arrived, last.Completed+w.completed, last.Deliveries+w.deliveries
+	if phase := h.window.Phase; phase > 0 && h.window.Start == s.plan.Phases[phase-1].End {
+		s.ledger.Merge()
+	}
+}
+
+// place is where an event was found at the end. Of two places, the later is the one to report.
+type place uint8
+
+const (
+	onItsWay place = iota
+	inMailbox
+	inHandler
+	inQueue
+	inStore
+)
+
+var (
+	placeNames = [...]string{onItsWay: "in the bus", inMailbox: "in the mailbox", inHandler: "in a handler", inQueue: "in the queue", inStore: "in the store"}
+	placeOf    = [...]place{member.InMailbox: inMailbox, member.InHandler: inHandler, member.InStore: inStore}
+)
 
 func (s *Subscription) leaveHoldings(end time.Duration) {
-	places := map[uint32]member.Place{}
-	s.member.Each(func(m schedule.Message, place member.Place) {
-		if place > places[m.ID] {
-			places[m.ID] = place
-		}
-	})
-	for m := range s.ledger.Found(s.heldByMember) {
-		if places[m.ID] == member.InStore {
-			s.history.accounts[m.Class].PendingStored++
-		}
-		if s.member.InMemoryOnly(m) {
-			s.history.accounts[m.Class].MemoryOnly++
-		}
-		s.leave(end, m, placeNames[places[m.ID]])
+	type finding struct {
+		place        place
+		inMemoryOnly bool
 	}
-	for send := range s.admission.blocked.Iter() {
-		s.leave(end, send.message, inTheBus)
+	found := map[schedule.Ref]finding{}
+	for m := range s.Members {
+		m.Each(func(l member.Lease, where member.Place) {
+			if f := (finding{placeOf[where], s.group == nil && m.InMemoryOnly(&l)}); f.place > inMailbox && f.place > found[l.Ref()].place || f.inMemoryOnly && found[l.Ref()].place == 0 {
+				found[l.Ref()] = f
+			}
+		})
+	}
+	leave := func(where place, holdings ledger.Holdings) {
+		for m := range s.ledger.Found(holdings) {
+			f, account := found[m.Ref()], &s.history.accounts[m.Class]
+			switch f.place = max(f.place, where); {
+			case f.place == inStore:
+				account.PendingStored++
+			case f.place == inQueue:
+				account.PendingInQueue++
+			case f.inMemoryOnly:
+				account.MemoryOnly++
+			}
+			s.leave(end, m, placeNames[f.place])
+		}
+	}
+	leave(inQueue, s.heldByQueue)
+	leave(inMailbox, s.heldByMembers)
+	leave(onItsWay, s.heldBySenders)
+}
+
+// late says what to do with the events that a bus had yet to come to, or nil if it had
+// finished or gone quiet. That it still had them is only an inference.
+func (s *Subscription) late(closing Closing) func(schedule.Message) {
+	quiet := max(time.Second, min(s.plan.Scenario.SLO.Progress, *s.plan.Scenario.Drain/2))
+	if !s.cfg.OutsideBus || s.group != nil || !closing.Expired || !s.history.receiving && closing.At-s.history.quietSince > quiet {
+		return nil
+	}
+	return func(m schedule.Message) {
+		s.history.accounts[m.Class].PendingInferred++
+		s.leave(closing.At, m, "behind the last that the bus delivered")
 	}
 }
 
@@ -130,4 +198,32 @@ func (s *Subscription) named(measured summary, tallies ledger.Tallies, fates []l
 	}
 	stats.Outcomes, stats.Duplicates = all.Outcomes(), all.Duplicates()
 	return stats
+}
+
+// As returns the result of a copy that fared just the same.
+func (r Result) As(name string) Result {
+	clone := func(stats report.Stats) report.Stats {
+		stats.Classes, stats.Tenants = maps.Clone(stats.Classes), maps.Clone(stats.Tenants)
+		return stats
+	}
+	r.Total, r.Phases, r.Declaration.Subscriber = clone(r.Total), slices.Clone(r.Phases), name
+	for i, stats := range r.Phases {
+		r.Phases[i] = clone(stats)
+	}
+	r.Accounts = renamed(r.Accounts, func(a *report.Account) { a.Subscriber = name })
+	r.Losses = renamed(r.Losses, func(l *report.Loss) { l.Subscriber = name })
+	r.Violations = renamed(r.Violations, func(v *report.Violation) { v.Subscriber = name })
+	r.Repeats = renamed(r.Repeats, func(v *report.Violation) { v.Subscriber = name })
+	r.Transitions = renamed(r.Transitions, func(t *report.Transition) { t.Subscriber = name })
+	r.Alerts = renamed(r.Alerts, func(a *report.Alert) { a.Subscriber = name })
+	r.Incidents = renamed(r.Incidents, func(i *report.Incident) { i.Subscriber = name })
+	return r
+}
+
+func renamed[T any](items []T, rename func(*T)) []T {
+	items = slices.Clone(items)
+	for i := range items {
+		rename(&items[i])
+	}
+	return items
 }

@@ -5,8 +5,11 @@
 package subscription
 
 import (
+	"math/big"
+	"slices"
 	"time"
 
+	"github.com/pressurelab/pressurelab/lab/internal/model/group"
 	"github.com/pressurelab/pressurelab/lab/internal/model/ledger"
 	"github.com/pressurelab/pressurelab/lab/internal/model/member"
 	"github.com/pressurelab/pressurelab/lab/internal/model/schedule"
@@ -17,15 +20,30 @@ import (
 
 // Config is what a driver decides about a subscription.
 type Config struct {
-	Log        *schedule.Log // the subscription is one of its readers
-	Subscriber int           // in Plan.Subscribers
+	Log        *schedule.Log
+	Subscriber int // in Plan.Subscribers
 	Line       *timeline.Timeline
 	Observer   Observer
+	Stage      Stage            // nil unless a class is from this subscriber
+	Resource   *member.Resource // nil unless it uses one
 
-	OutsideBus bool             // not the built-in one
-	Socket     bool             // the bus asks ConnectionStall before it reads
-	Calls      *member.Calls    // as a member's
-	Store      func(member.Job) // likewise
+	OutsideBus bool                // not the built-in one
+	Envelopes  *schedule.Envelopes // then, what its events should be
+	Broker     group.Broker        // and, with consume, the way to it
+
+	// As a member's.
+	Socket, Linked bool
+	Calls          *member.Calls
+	Store          func(*member.Member, member.Job)
+}
+
+// Stage publishes the events that follow a subscriber's.
+type Stage interface {
+	// Ended is told once of each event that could have been owed.
+	Ended(m schedule.Message, completed bool)
+
+	// Publish is told of every completion, and releases the worker when all is sent.
+	Publish(completed []schedule.Message, worker Sender)
 }
 
 // Observer is told of a run's course as it goes. It must not block.
@@ -47,52 +65,91 @@ func PassWindow(plan *schedule.Plan, w schedule.Window, observer Observer) sched
 
 // Subscription is one subscriber. Its driver advances the timeline before each call.
 type Subscription struct {
-	cfg      Config
-	plan     *schedule.Plan
-	line     *timeline.Timeline
-	declared *scenario.Member
-	classes  []class
+	cfg       Config
+	plan      *schedule.Plan
+	line      *timeline.Timeline
+	declared  *scenario.Member
+	reception *schedule.Reception
+	guarantee scenario.Guarantee
+	classes   []class
 
-	member    *member.Member
+	seats []*seat // one, unless it has consume
+	sharing
 	admission admission
 	ledger    *ledger.Ledger
 	gauges    *gauges
 	history   history
 	mode      mode
+
+	poisons    []*poison
+	effects    []big.Int // a bit for each ID, by stream
+	repeats    uint32
+	publishing int          // workers that wait for the bus
+	admitted   member.Lease // lent to a seat, so that completing at once allocates nothing
 }
 
 // class is what a subscription does differently for one class.
 type class struct {
-	state, durable, byPublisher bool
+	state, durable, byPublisher, resent bool
 }
 
 // New returns a subscription at the start of its run.
-func New(cfg Config) (_ *Subscription, err error) {
+func New(cfg Config) (*Subscription, error) {
 	plan := cfg.Log.Plan
-	s := &Subscription{cfg: cfg, plan: plan, line: cfg.Line, declared: &plan.Subscribers[cfg.Subscriber]}
+	s := &Subscription{cfg: cfg, plan: plan, line: cfg.Line, declared: &plan.Subscribers[cfg.Subscriber], reception: &plan.Receptions[cfg.Subscriber]}
+	s.guarantee = plan.Scenario.GuaranteeOf(s.declared.Subscriber)
 	for _, c := range plan.Classes {
 		p := s.declared.Policy[c.Name]
-		s.classes = append(s.classes, class{c.Kind == scenario.State, p.Use == scenario.Durable, p.Admit == scenario.ByPublisher})
+		s.classes = append(s.classes, class{c.Kind == scenario.State, p.Use == scenario.Durable, p.Admit == scenario.ByPublisher, c.Resend != nil})
 	}
-	s.ledger, s.gauges = ledger.New(cfg.Log, s.declared.Name), newGauges(plan, *s.declared)
-	s.member, err = member.New(member.Config{
-		Plan: plan, Subscriber: cfg.Subscriber, Line: cfg.Line, Owner: accounting{s}, Census: s.gauges.census,
-		Calls: cfg.Calls, Store: cfg.Store, Socket: cfg.Socket,
-	})
-	if err != nil {
+	for _, f := range s.declared.Faults {
+		if f.Poison > 0 {
+			s.poisons = append(s.poisons, &poison{f, map[schedule.Ref]bool{}})
+		}
+	}
+	if c := s.declared.Consume; c != nil && c.Kind == scenario.Log {
+		s.partitioner = plan.NewPartitioner(c.Partitions, cfg.OutsideBus)
+	}
+	s.gauges = newGauges(plan, *s.declared)
+	s.openLedger()
+	if err := s.openSeats(); err != nil {
 		return nil, err
 	}
 	s.openAdmission()
 	s.openMode()
 	s.startHistory()
+	s.share()
 	return s, nil
+}
+
+func (s *Subscription) openSeats() error {
+	if s.declared.Consume == nil {
+		return s.addSeat(s.reception.Ordinal)
+	}
+	for seat := range s.plan.Seats(s.cfg.Subscriber) {
+		if err := s.addSeat(seat + 1); err != nil {
+			return err
+		}
+		s.seats[seat].scheduleAbsences()
+	}
+	s.openGroup()
+	return nil
 }
 
 // Name returns the subscriber's name.
 func (s *Subscription) Name() string { return s.declared.Name }
 
-// Member returns the member that handles the events.
-func (s *Subscription) Member() *member.Member { return s.member }
+// Member returns the member in a seat, counting from 0.
+func (s *Subscription) Member(seat int) *member.Member { return s.seats[seat].member }
+
+// Members yields them all.
+func (s *Subscription) Members(yield func(*member.Member) bool) {
+	for _, st := range s.seats {
+		if !yield(st.member) {
+			return
+		}
+	}
+}
 
 // timer makes a timer after whose step the subscription dispatches.
 func (s *Subscription) timer(rank timeline.Rank, step func()) timeline.Timer {
@@ -104,36 +161,65 @@ func (s *Subscription) timer(rank timeline.Rank, step func()) timeline.Timer {
 
 // dispatch moves whatever can move at this instant.
 func (s *Subscription) dispatch() {
-	for !s.line.Stopped() && (s.member.Work() || s.admitBlocked()) {
+	if s.group != nil {
+		s.share()
+	} else {
+		m := s.seats[0].member
+		for !s.line.Stopped() && (m.Work() || s.admitBlocked()) {
+		}
+		m.StartJob()
+		s.waiting, s.busy = m.Waiting(), m.Busy()
 	}
-	s.member.StartJob()
-	s.gauges.levels(s.line.At, s.backlog(), s.member.Busy())
+	s.measureLevels(s.line.At)
+}
+
+func (s *Subscription) measureLevels(at time.Duration) {
+	backlog := s.backlog()
+	s.gauges.levels(at, backlog, s.busy)
+	if senders := int64(s.admission.senders()); senders > 0 || s.gauges.holding.Value() > 0 {
+		s.gauges.holding.Set(at, min(1, senders))
+		s.gauges.phase.senders = max(s.gauges.phase.senders, senders)
+	}
+	if s.group != nil {
+		s.gauges.backlogged.Set(at, min(1, backlog))
+	}
 }
 
 // backlog is the queue that is reported. A subscriber with no queue of the lab's
 // has its backlog in the bus, where it shows as events that are due and unseen.
 func (s *Subscription) backlog() int64 {
-	if s.admission.rendezvous {
-		return int64(s.member.Waiting()+s.admission.blocked.Len()) + s.ledger.Unseen(s.line.At)
+	switch {
+	case s.model != nil:
+		return int64(s.waiting + s.model.Waiting())
+	case s.admission.rendezvous || s.outside != nil:
+		return int64(s.waiting+s.admission.blocked.Len()) + s.ledger.Unseen(s.line.At) + s.ledger.InBus()
 	}
-	return int64(s.member.Waiting())
+	return int64(s.waiting)
 }
 
 // Idle reports whether the subscriber has no work.
-func (s *Subscription) Idle() bool { return s.member.Idle() && s.admission.blocked.Len() == 0 }
+func (s *Subscription) Idle() bool {
+	return s.waiting+s.busy+s.admission.blocked.Len() == 0 && (s.model == nil || s.model.Waiting() == 0) &&
+		!slices.ContainsFunc(s.seats, func(st *seat) bool { return !st.member.Idle() })
+}
 
 // Excused reports whether the scenario itself explains why nothing is moving.
 func (s *Subscription) Excused() bool {
-	return s.member.Excused() || s.member.ConnectionStall(s.line.Now) > 0 || s.admission.patience.Armed()
+	return s.admission.patience.Armed() || s.model != nil && s.model.Waiting() > 0 && s.busy == 0 ||
+		slices.ContainsFunc(s.seats, func(st *seat) bool { return st.member.Excused() || st.member.ConnectionStall(s.line.Now) > 0 })
 }
 
 // LastMoved returns when an event last arrived or ended, or a fault or a write did.
 func (s *Subscription) LastMoved() time.Duration {
-	return max(s.history.lastMoved, s.member.LastMoved())
+	moved := s.history.lastMoved
+	for m := range s.Members {
+		moved = max(moved, m.LastMoved())
+	}
+	return moved
 }
 
-// Seen returns how many events have been delivered or declared lost.
-func (s *Subscription) Seen() int64 { return s.ledger.Seen() }
+// Seen returns how many events of the load need not be waited for.
+func (s *Subscription) Seen() int64 { return s.ledger.Seen(s.line.Now) }
 
 // Outstanding returns the first published IDs that have no outcome.
 func (s *Subscription) Outstanding(published uint32) []report.Range {
@@ -147,5 +233,12 @@ func (s *Subscription) Stop() {
 	for send := range s.admission.blocked.Iter() {
 		send.sender.Release()
 	}
-	s.member.Stop()
+	if caller := s.admission.caller; caller != nil {
+		caller.Release()
+	}
+	s.history.receiving = s.admission.senders() > 0 || s.Excused()
+	s.history.quietSince = s.history.lastMoved
+	for m := range s.Members {
+		m.Stop()
+	}
 }

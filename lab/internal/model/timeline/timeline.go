@@ -25,6 +25,7 @@ const (
 	Completion // before a timeout, so that finishing at the deadline is in time
 	Commit
 	Timeout
+	Arrival // what one part passes to another, once both have had their turn
 )
 
 // Timer is something to do later. Its owner embeds it and sets it again and again,

@@ -1,0 +1,186 @@
+package live
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/pressurelab/pressurelab/lab/bus"
+	"github.com/pressurelab/pressurelab/lab/internal/driver/fanout"
+	"github.com/pressurelab/pressurelab/lab/internal/model/group"
+	"github.com/pressurelab/pressurelab/lab/report"
+)
+
+// rejoinEvery is how often a member or a subscriber that comes back tries a bus that refuses it.
+const rejoinEvery = 250 * time.Millisecond
+
+// groupClient is a group's way to an outside queue. Each member has a goroutine, so
+// that its calls keep their order and none is made under the host's lock.
+type groupClient struct {
+	*subscriber
+	queue   bus.Queue
+	running context.Context
+	lines   []memberLine
+	serving sync.WaitGroup
+
+	settings []string // under the host's lock
+}
+
+type memberLine struct {
+	errands *fanout.Inbox[errand]
+	ctx     context.Context // of the latest session
+	end     context.CancelCauseFunc
+}
+
+// errand is a join, an answer or a leaving.
+type errand struct {
+	ctx    context.Context
+	join   *group.Session
+	answer group.Answer
+	leave  context.CancelCauseFunc
+}
+
+func (l *Local) newGroupClient(running context.Context, s *subscriber) (*groupClient, error) {
+	queue, ok := l.Bus.(bus.Queue)
+	if !ok {
+		return nil, fmt.Errorf("%q has members or consume, which need a bus that takes acknowledgements (%w): use the built-in bus, "+
+			"a broker with queues (jetstream, kafka, amqp://, redis+streams://) or a bus.Queue of your own, or remove them", s.declared.Name, errors.ErrUnsupported)
+	}
+	c := &groupClient{subscriber: s, queue: queue, running: running, lines: make([]memberLine, l.Log.Plan.Seats(s.index))}
+	for i := range c.lines {
+		c.lines[i].errands = fanout.NewInbox[errand]()
+	}
+	return c, nil
+}
+
+func (c *groupClient) Join(s group.Session) {
+	line := &c.lines[s.Seat]
+	line.ctx, line.end = context.WithCancelCause(c.running)
+	line.errands.Push(errand{ctx: line.ctx, join: &s})
+}
+
+func (c *groupClient) Leave(s group.Session, crashed bool) {
+	if line := &c.lines[s.Seat]; crashed {
+		line.end(bus.ErrCrashed)
+	} else {
+		line.errands.Push(errand{ctx: line.ctx, leave: line.end})
+	}
+}
+
+func (c *groupClient) Answer(s group.Session, answer group.Answer) {
+	line := &c.lines[s.Seat]
+	line.errands.Push(errand{ctx: line.ctx, answer: answer})
+}
+
+func (c *groupClient) create() error {
+	end := c.forBus()
+	return GuardCall(OpenLimit, func() error {
+		return c.queue.CreateGroup(c.running, bus.Group{
+			Name: end.Name, Topics: c.topics(), Consume: *c.declared.Consume, Buffer: c.declared.Buffer, Options: end.Options,
+			Declare: end.Declare, Foreign: end.Foreign, Note: end.Note, Disconnected: end.Disconnected,
+			Setting: func(name, value string) { c.host.do(func() { c.settings = append(c.settings, name+" "+value) }) },
+		})
+	})
+}
+
+// joinFirst adds the members that are there from the start.
+func (c *groupClient) joinFirst() (err error) {
+	for i := range c.lines {
+		c.lines[i].errands.Drain(func(errands []errand) {
+			for _, e := range errands {
+				if err == nil && e.join != nil {
+					err = c.join(e.ctx, *e.join)
+				} else if err == nil {
+					c.do(e)
+				}
+			}
+		})
+	}
+	return err
+}
+
+func (c *groupClient) join(ctx context.Context, s group.Session) error {
+	h, end := c.host, c.forBus()
+	return GuardCall(OpenLimit, func() error {
+		return c.queue.Join(ctx, bus.Member{
+			Name: c.MemberName(s.Seat), Group: end.Name, Link: end.Link, Stalled: c.stalled(s.Seat),
+			Offer:    func(d bus.Delivery) { h.do(func() { c.Offer(s, d) }) },
+			Assigned: func(partitions []int) { h.do(func() { c.Assigned(s.Seat, partitions) }) },
+		})
+	})
+}
+
+func (c *groupClient) start() {
+	for i := range c.lines {
+		c.serving.Go(c.labelled(c.running, func(ctx context.Context) {
+			for errands := c.lines[i].errands; ctx.Err() == nil; {
+				select {
+				case <-ctx.Done():
+				case <-errands.Ready():
+				}
+				errands.Drain(func(batch []errand) {
+					for _, e := range batch {
+						c.do(e)
+					}
+				})
+			}
+		}))
+	}
+}
+
+func (c *groupClient) do(e errand) {
+	switch {
+	case e.ctx.Err() != nil:
+	case e.leave != nil:
+		e.leave(nil)
+	case e.join != nil:
+		c.rejoin(e.ctx, func() error { return c.join(e.ctx, *e.join) })
+	default:
+		if err := answer(e.answer); err != nil {
+			c.host.do(func() { c.Note("settling a delivery: " + err.Error()) })
+		}
+	}
+}
+
+func answer(a group.Answer) (err error) {
+	defer recoverAs(&err)
+	if a.Settle != nil {
+		err = a.Settle(a.As)
+	}
+	if a.Release != nil {
+		a.Release()
+	}
+	return err
+}
+
+// rejoin tries until it succeeds, and dates the time that this took as an outage.
+func (s *subscriber) rejoin(ctx context.Context, join func() error) {
+	err := join()
+	if err == nil || ctx.Err() != nil {
+		return
+	}
+	defer s.outage(report.Outage, "could not come back: "+err.Error())()
+	for timer := time.NewTimer(never); err != nil && sleep(ctx, timer, rejoinEvery); {
+		err = join()
+	}
+}
+
+// takeStock asks a queue what it still holds, once its members have gone.
+func (c *groupClient) takeStock() (notes []string) {
+	outwait(&c.serving)
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(c.running), OpenLimit)
+	defer cancel()
+	ids, err := Guard(OpenLimit, func() ([]uint64, error) { return c.queue.Remaining(ctx, c.Name()) })
+	c.host.do(func() {
+		if c.Remaining(ids); err != nil {
+			c.Note("the bus could not say what it still holds: " + err.Error())
+		}
+		if len(c.settings) > 0 {
+			notes = []string{"the broker's settings for " + c.Name() + ": " + strings.Join(c.settings, ", ")}
+		}
+	})
+	return notes
+}

@@ -1,0 +1,263 @@
+package group
+
+import (
+	"time"
+
+	"github.com/gammazero/deque"
+
+	"github.com/pressurelab/pressurelab/lab/internal/model/ledger"
+	"github.com/pressurelab/pressurelab/lab/internal/model/member"
+	"github.com/pressurelab/pressurelab/lab/internal/model/schedule"
+	"github.com/pressurelab/pressurelab/lab/internal/model/timeline"
+	"github.com/pressurelab/pressurelab/lab/scenario"
+)
+
+// Log gives each partition to one member, which polls it and commits how far it has got.
+type Log struct {
+	Config
+	partitioner *schedule.Partitioner
+	partitions  []partition
+	seats       []logSeat
+	polling     deque.Deque[*consumer] // those that may have something to poll
+	uncommitted []*partition
+	commitDue   timeline.Timer
+	waiting     int
+	published   uint64
+	unbalanced  bool
+}
+
+// partition counts offsets from 0. Its records start at the committed one.
+type partition struct {
+	records                        deque.Deque[record]
+	committed, processed, position int64
+
+	owner, heir *consumer
+	inPoll      bool
+	listed      bool           // in its owner's ready
+	resume      timeline.Timer // armed while it stands still
+}
+
+type record struct {
+	lease member.Lease
+	order uint64
+	lent  bool
+}
+
+func (p *partition) unread() int { return p.records.Len() - int(p.position-p.committed) }
+
+// consumer is one stay of a member in the group.
+type consumer struct {
+	seat     int
+	ready    deque.Deque[*partition]
+	poll     []*partition
+	polledAt time.Duration
+	limit    timeline.Timer
+	listed   bool // in Log.polling
+	over     bool // it has left, crashed or been evicted
+}
+
+type logSeat struct {
+	leases[fetched]
+	present  bool
+	consumer *consumer // nil while it is away or evicted
+}
+
+type fetched struct {
+	by        *consumer
+	partition *partition
+	offset    int64
+}
+
+// NewLog returns an empty log with no member present.
+func NewLog(cfg Config, partitioner *schedule.Partitioner) *Log {
+	g := &Log{Config: cfg, partitioner: partitioner, partitions: make([]partition, cfg.Partitions), seats: make([]logSeat, cfg.Seats)}
+	g.commitDue = timeline.Timer{Rank: timeline.Commit, Ring: g.commitAll}
+	for i := range g.partitions {
+		p := &g.partitions[i]
+		p.resume = g.timer(func() { g.list(p) })
+	}
+	return g
+}
+
+func (g *Log) timer(step func()) timeline.Timer {
+	return timeline.Timer{Rank: timeline.Timeout, Ring: func() {
+		step()
+		g.Owner.Wake()
+	}}
+}
+
+// Publish implements Model.
+func (g *Log) Publish(l member.Lease) {
+	p := &g.partitions[g.partitioner.Of(l.Message)]
+	g.published++
+	g.waiting++
+	p.records.PushBack(record{lease: l, order: g.published})
+	g.list(p)
+}
+
+// list tells a partition's owner that there is something to read.
+func (g *Log) list(p *partition) {
+	if c := p.owner; c != nil && !p.listed && p.unread() > 0 {
+		p.listed = true
+		c.ready.PushBack(p)
+		g.wake(c)
+	}
+}
+
+func (g *Log) wake(c *consumer) {
+	if !c.listed && c.ready.Len() > 0 && g.seats[c.seat].held == 0 {
+		c.listed = true
+		g.polling.PushBack(c)
+	}
+}
+
+// Lend implements Model.
+func (g *Log) Lend() (some bool) {
+	if g.unbalanced {
+		g.rebalance()
+	}
+	for g.polling.Len() > 0 {
+		c := g.polling.PopFront()
+		if c.listed = false; !c.over && g.seats[c.seat].held == 0 {
+			some = g.poll(c) || some
+		}
+	}
+	return some
+}
+
+func (g *Log) poll(c *consumer) bool {
+	seat := &g.seats[c.seat]
+	for range c.ready.Len() {
+		if seat.held == g.Prefetch {
+			break
+		}
+		p := c.ready.PopFront()
+		if p.owner != c {
+			continue
+		}
+		if p.listed = false; p.resume.Armed() || p.inPoll || p.unread() == 0 {
+			continue
+		}
+		p.inPoll, c.poll = true, append(c.poll, p)
+		for range min(p.unread(), g.Prefetch-seat.held) {
+			g.fetch(c, p)
+		}
+		if g.Ack == scenario.AckBefore {
+			g.markProcessed(p)
+		}
+	}
+	if c.polledAt = g.Line.At; seat.held > 0 && !c.limit.Armed() {
+		g.Line.Set(&c.limit, c.polledAt+g.PollLimit)
+	}
+	return seat.held > 0
+}
+
+func (g *Log) fetch(c *consumer, p *partition) {
+	index := int(p.position - p.committed)
+	r := p.records.At(index)
+	l, again := r.lease, r.lent
+	r.lease.Kind, r.lent = member.Repeat, true
+	p.records.Set(index, r)
+	l.Token = g.seats[c.seat].add(fetched{c, p, p.position})
+	p.position++
+	g.waiting--
+	g.Owner.Offer(c.seat, l, again)
+}
+
+// Held implements Group.
+func (g *Log) Held(seat int) int { return g.seats[seat].held }
+
+// Settle implements Group.
+func (g *Log) Settle(seat int, l *member.Lease, outcome ledger.Outcome) (stands bool) {
+	s := &g.seats[seat]
+	f := s.remove(l.Token)
+	if outcome == ledger.Returned && !f.by.over {
+		g.seek(f.partition, max(f.partition.committed, min(f.partition.position, f.offset)))
+	}
+	stands = outcome != ledger.Returned && (outcome != ledger.Dropped || f.offset < f.partition.committed)
+	switch {
+	case s.held > 0:
+	case s.consumer != nil:
+		g.endPoll(s.consumer)
+	case s.present: // it was evicted, and has now finished its poll
+		g.Join(seat)
+	}
+	return stands
+}
+
+func (g *Log) seek(p *partition, offset int64) {
+	g.waiting += int(p.position - offset)
+	p.position, p.processed = offset, min(p.processed, offset)
+}
+
+func (g *Log) endPoll(c *consumer) {
+	for _, p := range c.poll {
+		p.inPoll = false
+		if g.markProcessed(p); p.heir != c {
+			g.handOver(p)
+		}
+		g.list(p)
+	}
+	c.poll = c.poll[:0]
+	g.wake(c)
+}
+
+func (g *Log) markProcessed(p *partition) {
+	wasClean := p.processed == p.committed
+	if p.processed = p.position; g.CommitEvery == 0 {
+		p.commit()
+		return
+	}
+	if wasClean {
+		g.uncommitted = append(g.uncommitted, p)
+	}
+	if !g.commitDue.Armed() {
+		g.Line.Set(&g.commitDue, g.Line.At.Truncate(g.CommitEvery)+g.CommitEvery)
+	}
+}
+
+func (g *Log) commitAll() {
+	for _, p := range g.uncommitted {
+		p.commit()
+	}
+	g.uncommitted = g.uncommitted[:0]
+}
+
+func (p *partition) commit() {
+	for ; p.committed < p.processed; p.committed++ {
+		p.records.PopFront()
+	}
+}
+
+// Waiting implements Model.
+func (g *Log) Waiting() int { return g.waiting }
+
+// DropOldest implements Model.
+func (g *Log) DropOldest(cause string) bool {
+	var (
+		from   *partition
+		oldest record
+	)
+	for i := range g.partitions {
+		if p := &g.partitions[i]; p.unread() > 0 {
+			if r := p.records.At(int(p.position - p.committed)); from == nil || r.order < oldest.order {
+				from, oldest = p, r
+			}
+		}
+	}
+	if from != nil {
+		from.records.Remove(int(from.position - from.committed))
+		g.waiting--
+		g.Owner.Lose(oldest.lease.Message, oldest.lent, ledger.Dropped, cause)
+	}
+	return from != nil
+}
+
+// Each implements Model.
+func (g *Log) Each(visit func(schedule.Message)) {
+	for i := range g.partitions {
+		for r := range g.partitions[i].records.Iter() {
+			visit(r.lease.Message)
+		}
+	}
+}

@@ -1,0 +1,148 @@
+package ledger
+
+import (
+	"time"
+
+	"github.com/pressurelab/pressurelab/lab/internal/model/schedule"
+	"github.com/pressurelab/pressurelab/lab/report"
+)
+
+// unsettled is what is known of an event that has no outcome, and is not simply in one
+// place: there are several copies of it, or it has gone and may come again.
+type unsettled struct {
+	copies  int32 // besides the first
+	repeats int64
+
+	// What becomes of it if nothing better does.
+	inView  bool
+	outcome Outcome
+	cause   string
+	at      time.Duration
+	phase   int
+}
+
+func (l *Ledger) keep(m schedule.Message, u unsettled) {
+	if l.unsettled == nil {
+		l.unsettled = map[schedule.Ref]unsettled{}
+	}
+	l.unsettled[m.Ref()] = u
+}
+
+// Copy records one more copy of an event that has arrived.
+func (l *Ledger) Copy(m schedule.Message) {
+	if page, slot := l.find(m); page != nil && !page.ended.has(slot) {
+		u := l.unsettled[m.Ref()]
+		if !l.unpark(page, slot, u) {
+			u.copies++
+		}
+		l.keep(m, u)
+	}
+}
+
+func (l *Ledger) unpark(p *page, slot uint32, u unsettled) bool {
+	if !p.parked.has(slot) {
+		return false
+	}
+	p.parked.unset(slot)
+	if l.held++; !u.inView {
+		l.returned--
+	}
+	return true
+}
+
+func (l *Ledger) forget(m schedule.Message, p *page, slot uint32) {
+	l.unpark(p, slot, l.unsettled[m.Ref()])
+	if delete(l.unsettled, m.Ref()); len(l.unsettled) == 0 {
+		l.unsettled = nil // a map keeps its buckets
+	}
+}
+
+// Resolve says what became of one copy of an event, and reports whether the event had
+// ended before. A completion ends it. Any other outcome does so only once no copy is
+// left and none can come.
+func (l *Ledger) Resolve(now time.Duration, m schedule.Message, outcome Outcome, cause string) (over bool) {
+	page, slot := l.find(m)
+	if page == nil || page.ended.has(slot) {
+		return true
+	}
+	if outcome == Completed || l.unsettled == nil && outcome != Returned && l.final(m, outcome, page, slot) {
+		l.End(now, m, outcome, cause)
+		return false
+	}
+	switch u := l.foresee(now, l.unsettled[m.Ref()], outcome, cause); {
+	case u.copies > 0:
+		u.copies--
+		l.keep(m, u)
+	case u.inView && l.final(m, u.outcome, page, slot):
+		l.End(now, m, u.outcome, u.cause)
+	default:
+		page.parked.set(slot)
+		if l.held--; !u.inView {
+			l.returned++
+		}
+		l.keep(m, u)
+	}
+	return false
+}
+
+func (l *Ledger) final(m schedule.Message, outcome Outcome, p *page, slot uint32) bool {
+	return (!l.classes[m.Class].resent || p.last.has(slot)) && (outcome != Dropped || !l.Patient)
+}
+
+// foresee lets no later mishap hide that an event was reported as failed.
+func (l *Ledger) foresee(now time.Duration, u unsettled, outcome Outcome, cause string) unsettled {
+	if outcome != Returned && (!u.inView || u.outcome != Failed) {
+		u.inView, u.outcome, u.cause, u.at, u.phase = true, outcome, cause, now, l.phase
+	}
+	return u
+}
+
+// Foresee gives an event an outcome that holds unless a copy of it is yet completed.
+func (l *Ledger) Foresee(now time.Duration, m schedule.Message, outcome Outcome, cause string) {
+	switch page, slot := l.find(m); {
+	case page == nil || page.ended.has(slot) || !page.owed.has(slot):
+	case page.arrived.has(slot):
+		l.Copy(m)
+		l.Resolve(now, m, outcome, cause)
+	default:
+		l.Refuse(m)
+		l.keep(m, l.foresee(now, l.unsettled[m.Ref()], outcome, cause))
+	}
+}
+
+// GiveUp says that every copy of an event that its sender will send has arrived.
+func (l *Ledger) GiveUp(m schedule.Message) {
+	if page, slot := l.find(m); page != nil && !page.ended.has(slot) {
+		page.last.set(slot)
+		if u := l.unsettled[m.Ref()]; u.inView && page.parked.has(slot) {
+			l.end(u.at, m, u.outcome, u.cause, u.phase)
+		}
+	}
+}
+
+// Duplicate counts a repeat delivery.
+func (l *Ledger) Duplicate(m schedule.Message) {
+	l.tallies[l.phase].count(m, duplicate)
+	if !l.Over(m) {
+		u := l.unsettled[m.Ref()]
+		u.repeats++
+		l.keep(m, u)
+		if most := &l.evidence.mostDelivered; u.repeats >= most.Deliveries {
+			most.ID, most.Deliveries = uint64(m.Ref()), u.repeats+1
+		}
+	}
+}
+
+// Deliveries returns how often an event without an outcome has been delivered.
+func (l *Ledger) Deliveries(m schedule.Message) int64 { return 1 + l.unsettled[m.Ref()].repeats }
+
+// MostDelivered names the event that came most often before it ended, if any came twice.
+func (l *Ledger) MostDelivered() *report.Repeated {
+	if most := l.evidence.mostDelivered; most.Deliveries > 0 {
+		return &most
+	}
+	return nil
+}
+
+// InBus returns how many events have gone back to a bus that is yet to deliver them again.
+func (l *Ledger) InBus() int64 { return l.returned }

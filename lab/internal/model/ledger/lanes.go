@@ -1,0 +1,169 @@
+package ledger
+
+import (
+	"time"
+
+	"github.com/pressurelab/pressurelab/lab/internal/model/minheap"
+	"github.com/pressurelab/pressurelab/lab/internal/model/schedule"
+	"github.com/pressurelab/pressurelab/lab/report"
+	"github.com/pressurelab/pressurelab/lab/scenario"
+)
+
+// lane is what is remembered of one key or command class.
+type lane struct {
+	owed        time.Duration // just after the oldest update that was shed and not yet made good was due
+	started     uint32
+	handled     uint32
+	final       uint32 // the highest ID that must be handled
+	finalMillis uint32 // when that one ended
+}
+
+func (l *lane) owes() bool               { return l.owed > 0 }
+func (l *lane) owedSince() time.Duration { return l.owed - 1 }
+
+const lanesPerBlock = 128
+
+// lanes are made a block at a time, when first used.
+type lanes []*[lanesPerBlock]lane
+
+func newLanes(plan *schedule.Plan) lanes {
+	all := make(lanes, plan.Lanes/lanesPerBlock+1)
+	for index := 0; plan.JudgesMemory() && index < plan.Lanes; index += lanesPerBlock {
+		all.at(uint32(index))
+	}
+	return all
+}
+
+func (all lanes) at(index uint32) *lane {
+	block := &all[index/lanesPerBlock]
+	if *block == nil {
+		*block = new([lanesPerBlock]lane)
+	}
+	return &(*block)[index%lanesPerBlock]
+}
+
+// superseded is the lanes of a class that owe an update which was shed, oldest first.
+// A lane that is made good stays in the heap until it comes to the top, or is swept out.
+type superseded struct {
+	heap  minheap.Heap[time.Duration, *lane]
+	lanes int
+}
+
+func (s *superseded) add(l *lane, due time.Duration) {
+	if l.owes() && l.owedSince() <= due {
+		return
+	}
+	if !l.owes() {
+		s.lanes++
+	}
+	if len(s.heap) > 2*s.lanes+lanesPerBlock {
+		s.sweep()
+	}
+	l.owed = due + 1
+	s.heap.Push(due, l)
+}
+
+func (s *superseded) sweep() {
+	all := s.heap
+	s.heap = all[:0]
+	for _, item := range all {
+		if item.Value.owedSince() == item.Key {
+			s.heap.Push(item.Key, item.Value)
+		}
+	}
+}
+
+func (s *superseded) makeGood(l *lane) (owedSince time.Duration) {
+	owedSince, l.owed = l.owedSince(), 0
+	s.lanes--
+	return owedSince
+}
+
+// oldest returns no more than now.
+func (s *superseded) oldest(now time.Duration) time.Duration {
+	if s.lanes == 0 {
+		s.heap = nil
+		return now
+	}
+	for s.heap[0].Value.owedSince() != s.heap[0].Key {
+		s.heap.Pop()
+	}
+	return min(now, s.heap[0].Key)
+}
+
+// follow keeps track of which value of a key should be, and is, in force.
+func (b *book) follow(now time.Duration, m schedule.Message, outcome Outcome, arrived bool) {
+	lane := b.lanes.at(m.Lane)
+	switch outcome {
+	case Rejected:
+		return
+	case Completed, Failed:
+		if m.ID > lane.handled || b.guarantee.Order != scenario.Unordered {
+			lane.handled = m.ID
+		}
+	case Pending: // it would have been handled in its turn
+		lane.handled = max(lane.handled, m.ID)
+	case Replaced, Sampled, Stale, Dropped:
+		if m.ID > lane.started {
+			b.classes[m.Class].superseded.add(lane, m.Due)
+		}
+	}
+	tolerated := b.guarantee.Delivery == scenario.AtMostOnce && (outcome == Dropped || outcome == Unaccounted && !arrived)
+	if m.ID > lane.final && !tolerated {
+		lane.final, lane.finalMillis = m.ID, uint32(now.Milliseconds())
+	}
+}
+
+func (b *book) checkFinalValues() {
+	for i, class := range b.plan.Classes {
+		final := b.plan.On(b.stream, schedule.Message{Scope: schedule.Scope{Class: uint8(i)}})
+		for final.Lane = class.FirstLane; b.classes[final.Class].state && final.Lane < class.FirstLane+class.Lanes; final.Lane++ {
+			if b.lanes[final.Lane/lanesPerBlock] == nil {
+				final.Lane |= lanesPerBlock - 1
+			} else if lane := b.lanes.at(final.Lane); lane.handled != lane.final {
+				final.ID = lane.final
+				b.Violate(time.Duration(lane.finalMillis)*time.Millisecond, final, report.LostFinalValue)
+			}
+		}
+	}
+}
+
+// Staleness fills in, for each class of state, how long the oldest unserved
+// update of any of its keys has waited.
+func (l *Ledger) Staleness(now time.Duration, byClass []time.Duration) {
+	for i := range l.classes {
+		byClass[i] = 0
+		if !l.classes[i].state {
+			continue
+		}
+		since := l.classes[i].superseded.oldest(now)
+		for _, b := range l.open {
+			if b.stream == 0 && l.plan.Classes[i].From == "" || b.stream > 0 && int(l.plan.Streams[b.stream].Class) == i {
+				since = min(since, b.firstUnserved(uint8(i), now))
+			}
+		}
+		byClass[i] = now - since
+	}
+}
+
+// firstUnserved returns when the first update of a class that still waits was due, or
+// now. One that is not here waits too, until a later one of its key is handed over,
+// so a bus cannot hide a starved key by keeping or losing its updates.
+func (b *book) firstUnserved(class uint8, now time.Duration) time.Duration {
+	for served := &b.served[class]; *served < b.plan.Events; *served++ {
+		page, slot := b.find(*served + 1)
+		if page == nil {
+			*served = min(*served|(schedule.PageSize-1), b.plan.Events-1)
+			continue
+		}
+		m := &page.Messages[slot]
+		switch {
+		case m.Due >= now:
+			return now
+		case b.stream == 0 && m.Class != class || page.ended.has(slot):
+		case page.arrived.has(slot) && !page.parked.has(slot), !page.refused.has(slot) && m.ID > b.lanes.at(m.Lane).started:
+			return m.Due
+		}
+	}
+	return now
+}

@@ -1,0 +1,144 @@
+// Package system joins the subscriptions that can affect one another, on one timeline.
+// It owns what lies between them: stages, resends and shared resources.
+package system
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/pressurelab/pressurelab/lab/internal/model/member"
+	"github.com/pressurelab/pressurelab/lab/internal/model/schedule"
+	"github.com/pressurelab/pressurelab/lab/internal/model/subscription"
+	"github.com/pressurelab/pressurelab/lab/internal/model/timeline"
+)
+
+// Config is what a driver decides about a system.
+type Config struct {
+	Log         *schedule.Log
+	Subscribers []int // one or more of Sets
+	Line        *timeline.Timeline
+
+	// Equip fills in the driver's part of a subscription's Config.
+	Equip func(*subscription.Config)
+
+	// NewOutlet makes a way to an outside bus. It is nil for the built-in one.
+	NewOutlet func() Outlet
+}
+
+// Outlet publishes, one after another, the events that a stage or a resend makes.
+type Outlet interface {
+	// Send does not call the model before it returns. done may be nil.
+	Send(m schedule.Message, done subscription.Sender)
+
+	// Unsent returns, once the run has stopped, the events that may not have got through.
+	Unsent() []schedule.Message
+}
+
+// System is a set of subscriptions. Its driver advances the timeline before each call.
+type System struct {
+	Config
+	Subscriptions []*subscription.Subscription // as Subscribers
+
+	plan     *schedule.Plan
+	audience [][]*subscription.Subscription // by class, those that never block first
+	stages   []*stage
+	resender *resender // nil if nothing here is sent again
+}
+
+// New returns a system at the start of its run.
+func New(cfg Config) (*System, error) {
+	s := &System{Config: cfg, plan: cfg.Log.Plan}
+	s.audience = make([][]*subscription.Subscription, len(s.plan.Classes))
+	resources := map[string]*member.Resource{}
+	for _, r := range s.plan.Scenario.Resources {
+		resources[r.Name] = member.NewResource(r.Slots)
+	}
+	for _, index := range cfg.Subscribers {
+		own := subscription.Config{Log: cfg.Log, Subscriber: index, Line: cfg.Line, Resource: resources[s.plan.Subscribers[index].Uses]}
+		if st := s.newStage(index); st != nil {
+			own.Stage, s.stages = st, append(s.stages, st)
+		}
+		cfg.Equip(&own)
+		sub, err := subscription.New(own)
+		if err != nil {
+			return nil, fmt.Errorf("subscriber %q: %w", s.plan.Subscribers[index].Name, err)
+		}
+		s.Subscriptions = append(s.Subscriptions, sub)
+	}
+	s.gather(false)
+	s.gather(true)
+	return s, nil
+}
+
+func (s *System) gather(blocking bool) {
+	for i, sub := range s.Subscriptions {
+		for class, received := range s.plan.Receptions[s.Subscribers[i]].Classes {
+			if !received || sub.CanBlock() != blocking {
+				continue
+			}
+			if s.audience[class] = append(s.audience[class], sub); s.resender == nil && s.plan.Classes[class].Resend != nil {
+				s.resender = newResender(s)
+			}
+		}
+	}
+}
+
+func (s *System) newOutlet() Outlet {
+	if s.NewOutlet != nil {
+		return s.NewOutlet()
+	}
+	return s.NewSender()
+}
+
+// Audience returns the subscriptions to a class's topic.
+func (s *System) Audience(class uint8) []*subscription.Subscription { return s.audience[class] }
+
+// Deliver brings an event of the load to the subscriptions that never block.
+func (s *System) Deliver(m schedule.Message) {
+	for _, sub := range s.audience[m.Class] {
+		if sub.CanBlock() {
+			return
+		}
+		if sub.Takes(m) {
+			sub.Arrive(m, nil)
+		}
+	}
+}
+
+// Sent says that the first send of an event of the load has returned.
+func (s *System) Sent(m schedule.Message) {
+	if s.resender != nil {
+		s.resender.sent(m)
+	}
+}
+
+// Resends reports whether the system needs to hear of what is Sent.
+func (s *System) Resends() bool { return s.resender != nil }
+
+// Idle reports whether nothing has work, or is waiting to be sent again.
+func (s *System) Idle() bool {
+	return !slices.ContainsFunc(s.Subscriptions, func(sub *subscription.Subscription) bool { return !sub.Idle() }) && !s.Awaiting()
+}
+
+// Awaiting reports whether a sender is waiting to send an event again.
+func (s *System) Awaiting() bool { return s.resender != nil && s.resender.awaiting() }
+
+// Stop ends the run. What a stage had yet to publish is then pending.
+func (s *System) Stop() {
+	s.Line.Stop()
+	for _, sub := range s.Subscriptions {
+		sub.Stop()
+	}
+	for _, st := range s.stages {
+		for _, m := range st.outlet.Unsent() {
+			s.Strand(m)
+		}
+	}
+}
+
+// Strand leaves an event whose send the run's end cut short with those that it had not reached.
+func (s *System) Strand(m schedule.Message) {
+	for _, sub := range s.audience[m.Class] {
+		sub.Strand(m)
+	}
+}
