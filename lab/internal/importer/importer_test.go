@@ -105,6 +105,7 @@ func TestAFileThatIsNotAsItsToolWroteItIsRefused(t *testing.T) {
 		{"vegeta", strings.Repeat("1", 17<<20), "past the limit of 16 MiB"},
 		{"k6", sample(t, "vegeta.csv"), "no samples of http_reqs"},
 		{"k6", sample(t, "k6.csv", "1.000000", "7"), "as if samples had been added up"},
+		{"k6", sample(t, "k6.json", "Point", "POINT"), `record 2: "POINT" is not Point or Metric`},
 		{"omb", sample(t, "k6.csv"), "it is not a workload"},
 		{"omb", sample(t, "workload.yaml", "topics: 2", "topics: -2"), `line 2: "topics" is "-2"`},
 		{"omb", sample(t, "workload.yaml", "producerRate: 500", ""), "producerRate is missing"},

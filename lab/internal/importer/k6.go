@@ -56,10 +56,13 @@ type k6Object struct {
 }
 
 func (k *k6Samples) addObject(o k6Object) error {
-	if o.Type != "Point" {
+	switch o.Type {
+	case "Point":
+		return k.add(o.Metric, o.Data.Time, o.Data.Value)
+	case "Metric", "":
 		return nil
 	}
-	return k.add(o.Metric, o.Data.Time, o.Data.Value)
+	return notAsWritten(o.Type, "Point or Metric")
 }
 
 func (k *k6Samples) addRows(in records) error {
