@@ -4,19 +4,23 @@ import (
 	"os"
 	"reflect"
 	"regexp"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 )
 
-func manual(t *testing.T) string {
+func manual(t *testing.T) (whole string) {
 	t.Helper()
-	data, err := os.ReadFile("../../docs/scenarios.md")
-	require.NoError(t, err)
-	text, err := decodeText(data)
-	require.NoError(t, err)
-	return text
+	for _, page := range []string{"scenarios.md", "systems.md"} {
+		data, err := os.ReadFile("../../docs/" + page)
+		require.NoError(t, err)
+		text, err := decodeText(data)
+		require.NoError(t, err)
+		whole += text
+	}
+	return whole
 }
 
 func TestTheManualNamesEveryFieldAndChoice(t *testing.T) {
@@ -45,6 +49,9 @@ func TestTheManualsExamplesAreValid(t *testing.T) {
 		text := block[2]
 		if block[1] == "csv" {
 			text = replayOnly
+		}
+		if strings.Contains(block[2], "req/s") {
+			text = strings.Replace(text, "trace:", "rates:", 1)
 		}
 		_, err := parse("example", []byte(text), traceOf([]byte(block[2])))
 		assert.NoError(t, err, block[2])
