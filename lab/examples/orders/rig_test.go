@@ -12,6 +12,7 @@ import (
 	"net/http/httptest"
 	"os"
 	"os/exec"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -48,13 +49,14 @@ type rig struct {
 	outage    sync.RWMutex // locked while the warehouse does not answer
 	paused    bool
 
-	mu   sync.Mutex
-	url  string
-	seen map[string]bool // by the warehouse, or among the dead letters
+	mu     sync.Mutex
+	url    string
+	seen   map[string]bool     // by the warehouse, or among the dead letters
+	levels map[string][]uint64 // by item, those that the warehouse has not had
 }
 
 func (r *rig) Subscribe(ctx context.Context, s lab.Subscriber) error {
-	r.lab, r.seen = s, map[string]bool{}
+	r.lab, r.seen, r.levels = s, map[string]bool{}, map[string][]uint64{}
 	if err := r.start(); err != nil {
 		return err
 	}
@@ -112,6 +114,11 @@ func (r *rig) Publish(ctx context.Context, e lab.Event) error {
 	if err := r.before(r, e); err != nil {
 		return err
 	}
+	if e.Class == "stock" {
+		r.mu.Lock()
+		r.levels[e.Key] = append(r.levels[e.Key], e.ID)
+		r.mu.Unlock()
+	}
 	body, err := json.Marshal(e)
 	if err != nil {
 		return err
@@ -141,9 +148,7 @@ func (r *rig) call(ctx context.Context, method, path string, body []byte, header
 	return io.ReadAll(answer.Body)
 }
 
-func unwanted(e lab.Event) bool {
-	return e.Class == "order" && e.Sequence == 2 && strings.HasSuffix(e.Key, "7")
-}
+func unwanted(e lab.Event) bool { return e.Class == "order" && e.ID%20 == 0 }
 
 // receive is the warehouse, which ignores an ID that it has had.
 func (r *rig) receive(w http.ResponseWriter, request *http.Request) {
@@ -157,8 +162,19 @@ func (r *rig) receive(w http.ResponseWriter, request *http.Request) {
 	case unwanted(e):
 		w.WriteHeader(http.StatusUnprocessableEntity)
 	case r.isNew(request.Header.Get("Idempotency-Key")):
+		r.lab.Declare(lab.Loss{Outcome: bus.Replaced, Cause: "a newer level came", IDs: r.supersededBy(e)})
 		r.lab.Deliver(e)
 	}
+}
+
+// supersededBy returns the levels that were coalesced, or lost in a kill, and no longer matter.
+func (r *rig) supersededBy(e lab.Event) (older []uint64) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if i := slices.Index(r.levels[e.Key], e.ID); i >= 0 {
+		older, r.levels[e.Key] = r.levels[e.Key][:i], r.levels[e.Key][i+1:]
+	}
+	return older
 }
 
 func (r *rig) isNew(id string) bool {
