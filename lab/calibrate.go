@@ -40,10 +40,19 @@ func Calibrate(ctx context.Context, s *Scenario, subscriber string, handler Opti
 	if declared.Batch != nil {
 		atOnce *= declared.Batch.Size
 	}
+	var classes []scenario.Class
+	for _, class := range resolved.Classes {
+		if resolved.Receives(declared, class) {
+			if class.Topic, class.Resend = "", nil; class.From != "" {
+				class.From, class.Share = "", 1
+			}
+			classes = append(classes, class)
+		}
+	}
 	for _, length := range []time.Duration{time.Second, 10 * time.Second} {
 		r, err := launch.Settings{Handlers: handlers, Hub: telemetry.NewHub()}.Run(ctx, Scenario{
-			Name: resolved.Name, Topic: resolved.Topic, Seed: resolved.Seed, Payload: resolved.Payload,
-			Classes: resolved.Classes, Tenants: resolved.Tenants, Drain: new(time.Duration),
+			Name: resolved.Name, Topic: resolved.TopicsOf(declared)[0], Seed: resolved.Seed, Payload: resolved.Payload,
+			Classes: classes, Tenants: resolved.Tenants, Drain: new(time.Duration),
 			Subscribers: []scenario.Subscriber{{Name: subscriber, Workers: declared.Workers, Batch: declared.Batch}},
 			Phases:      []scenario.Phase{{Name: "calibration", Duration: length, Burst: calibrationEvents}},
 		})

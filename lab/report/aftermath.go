@@ -55,13 +55,13 @@ func (v *view) recovery() []Check {
 			c := atMost(recovery.After, limit, "ms", s.where(name))
 			if !recovery.Recovered {
 				last := s.windows[len(s.windows)-1].Subscribers[name]
-				c.Verdict = Fail
+				c.Verdict, c.Never = Fail, true
 				c.Detail += fmt.Sprintf(" had not recovered at the end, with a queue of %s and age p99 %s", layout.Count(last.Queue), ms(last.AgeP99))
 				if recovery.After < limit {
 					c = c.doubted(CutShort, "the phase ended before the limit")
 				}
 			}
-			if s.Planned > 0 {
+			if s.Planned > 0 && (s.Published < s.Planned || stats.owed(s.Phase) > 0) {
 				c = c.restingOn(stats.AgeEnd.Count + stats.InFlight)
 			}
 			if c.Verdict == Fail {
@@ -103,7 +103,7 @@ func (v *view) steadySpans() (spans []span) {
 	continues := false
 	for _, s := range v.phases {
 		p := s.plan
-		if p.RampTo != nil || p.Oscillate != nil || p.Trace != "" || len(p.Recorded) > 0 || p.Rate == 0 || p.Control != nil && !*p.Control {
+		if p.RampTo != nil || p.Oscillate != nil || p.Trace != "" || len(p.Recorded) > 0 || p.Rates != "" || p.Rate == 0 || p.Control != nil && !*p.Control {
 			continues = false
 			continue
 		}
@@ -127,7 +127,7 @@ func (v *view) stability() []Check {
 	return over(v.steadySpans(), func(s span) (findings []Check) {
 		for _, m := range v.members {
 			if m.Controller != nil {
-				findings = append(findings, flaps(s, m, transitions[m.Name]))
+				findings = append(findings, flaps(s, m, transitions[m.Name]).of(s, m.Name))
 			}
 		}
 		return findings

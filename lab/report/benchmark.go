@@ -27,7 +27,7 @@ func (r *Report) WriteBenchmark(w io.Writer) error {
 	fmt.Fprintf(out, "scenario: %s\nUnit completed/s better=higher\n", layout.Text(cmp.Or(r.Scenario.Name, "unnamed")))
 	for _, g := range v.fold() {
 		for _, s := range v.spans() {
-			_, stats, ok := g.worstIn(s)
+			worst, stats, ok := g.worstIn(s)
 			if !ok {
 				continue
 			}
@@ -35,8 +35,13 @@ func (r *Report) WriteBenchmark(w io.Writer) error {
 			if !s.whole {
 				name = "BenchmarkPhase/subscriber=" + benchmarkName(g.name) + "/phase=" + benchmarkName(s.Name)
 			}
+			rate := s.Rate(stats.Completed)
+			if s.whole { // another subscriber may make the drain longer
+				loaded := Phase{End: min(s.End, ToMillis(r.Scenario.Length()))}
+				rate = loaded.Rate(sum(r.Phases, func(p Phase) int64 { return p.Subscribers[worst].Completed }))
+			}
 			// The suffix is always there, or a name that ends in "-2" would be taken for it.
-			fmt.Fprintf(out, "%s-%d\t1\t%.2f completed/s", name, procs, s.Rate(stats.Completed))
+			fmt.Fprintf(out, "%s-%d\t1\t%.2f completed/s", name, procs, rate)
 			if age := stats.AgeEnd; age.Count > 0 {
 				fmt.Fprintf(out, "\t%d age-p50-ns\t%d age-p99-ns", age.P50.Duration(), age.P99.Duration())
 			}

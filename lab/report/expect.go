@@ -15,7 +15,8 @@ import (
 type subject struct {
 	span       span
 	subscriber string
-	part       string // empty for the whole subscriber
+	part       string  // empty for the whole subscriber
+	outcome    Outcome // if it is about events that were lost, and not late
 	figures    Part
 	age        Dist
 }
@@ -92,7 +93,14 @@ func (v *view) expectations(s span, add func(name string, findings []Check)) {
 				own, has := s.plan.Expect[subj.who()]
 				return !has || subj.who() == who || !slices.ContainsFunc(v.bounds(own), b.sameLimit)
 			})
-			add(name, over([]span{s}, func(span) []Check { return each(bound, b.judge) }))
+			add(name, over([]span{s}, func(span) []Check {
+				return each(bound, func(subj subject) Check {
+					if outcome := Outcome(b.name); slices.Contains(everyOutcome, outcome) {
+						subj.outcome = outcome
+					}
+					return b.judge(subj).concerning(subj)
+				})
+			}))
 		}
 	}
 }
@@ -184,13 +192,19 @@ func (v *view) outcome(s subject, outcome Outcome, limit scenario.Amount) Check 
 	return c
 }
 
-// tolerated counts, by row, the unaccounted events that expectations excuse.
+// tolerated counts, by row, the unaccounted events that a guarantee or expectations excuse.
 // An expectation that was missed excuses nothing, and none excuses a command.
 func (v *view) tolerated() map[row]int64 {
 	tolerated := map[row]int64{}
 	for _, m := range v.members {
 		rows := only(v.accounts[m.Name], func(a Account) bool { return a.Unaccounted > 0 && v.kinds[a.Class] != scenario.Command })
 		if len(rows) == 0 {
+			continue
+		}
+		if v.Scenario.GuaranteeOf(m.Subscriber).Delivery == scenario.AtMostOnce {
+			for _, a := range rows {
+				tolerated[a.row()] = a.Unaccounted
+			}
 			continue
 		}
 		var byClass, byTenant int64

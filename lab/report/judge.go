@@ -5,16 +5,18 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/pressurelab/pressurelab/lab/report/internal/layout"
 	"github.com/pressurelab/pressurelab/lab/scenario"
 )
 
-// Judge derives Verdict, Checks, Warnings, Recoveries and Fairness from the
-// measurements and the resolved scenario, replacing what was there. The same
+// Judge derives Verdict, Checks, Warnings, Recoveries, Fairness and Stages from
+// the measurements and the resolved scenario, replacing what was there. The same
 // measurements give the same judgement on any machine.
 func (r *Report) Judge() {
 	v := newView(r)
 	r.Recoveries = v.recoveries()
 	r.Fairness = v.fairness()
+	r.Stages = v.stages()
 	r.Warnings = v.warnings()
 	r.Checks = v.checks()
 	r.Verdict = Inconclusive // a run that proved nothing has not passed
@@ -27,20 +29,22 @@ func (v *view) checks() []Check {
 	checks := []Check{}
 	add := func(name string, findings []Check) {
 		if len(findings) > 0 {
-			checks = append(checks, worst(name, findings))
+			checks = append(checks, v.withCause(worst(name, findings)))
 		}
 	}
 	add("conservation", v.conservation())
 	add("durable_safety", v.durableSafety())
 	add("final_state", v.finalState())
-	add("order", v.breach(OutOfOrder, "events", v.handled()))
-	add("no_duplicates", v.breach(RepeatedEffect, "events", v.handled()))
-	add("integrity", v.breach(Corrupted, "events", v.handled() && v.outsideBus()))
+	add("order", v.breach(v.handledBy(v.keepsOrder), OutOfOrder, SharedPartition))
+	add("no_duplicates", v.breach(v.handledBy(v.forbidsRepeats), RepeatedEffect))
+	add("effects_once", v.breach(sum(v.Conservation, func(a Account) int64 { return a.Effects }) > 0, DoubleEffect))
+	add("integrity", v.breach(v.handled() && v.outsideBus(), Corrupted, NotOwed))
+	add("backlog", v.backlog())
 	if refused := v.refusedLoad(); refused != nil {
 		add("offered_load", refused)
 	} else if v.Scenario.Report != scenario.Brief {
 		add("offered_load", v.offeredLoad())
-		add("healthy_isolation", v.healthyIsolation())
+		add("healthy_isolation", v.isolation())
 		add("controlled_age", v.controlledAge())
 		add("controlled_staleness", v.controlledStaleness())
 		add("recovery", v.recovery())
@@ -62,13 +66,28 @@ func worst(name string, findings []Check) Check {
 	check := slices.MaxFunc(findings, func(a, b Check) int {
 		return cmp.Or(bySeverity(a, b), cmp.Compare(a.strain(), b.strain()))
 	})
-	check.Name = name
-	if check.Verdict == Fail {
-		if others := sum(findings, func(c Check) int64 { return oneIf(c.Verdict == Fail) }) - 1; others > 0 {
-			check.Detail += "; " + counted(others, "other cases") + " failed too"
+	var others []string
+	for _, c := range findings {
+		if c.Verdict == Fail && c.about != nil && c.about != check.about {
+			others = append(others, c.about.span.where(c.about.who()))
 		}
 	}
+	if check.Name = name; len(others) > 0 {
+		check.Detail += "; " + layout.Some(others, 2*few, ", ") + " failed too"
+	}
 	return check
+}
+
+// of says whom a finding is about. An empty name is the publisher.
+func (c Check) of(s span, subscriber string) Check {
+	return c.concerning(subject{span: s, subscriber: subscriber})
+}
+
+func (c Check) concerning(s subject) Check {
+	if c.Verdict == Fail {
+		c.about = new(s)
+	}
+	return c
 }
 
 func bySeverity(a, b Check) int { return a.Verdict.severity() - b.Verdict.severity() }

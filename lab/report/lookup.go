@@ -122,3 +122,11 @@ func each[T, U any](items []T, convert func(T) U) []U {
 	}
 	return converted
 }
+
+func indexes[T any](items []T) []int {
+	all := make([]int, len(items))
+	for i := range all {
+		all[i] = i
+	}
+	return all
+}

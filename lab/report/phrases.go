@@ -79,6 +79,10 @@ var breachPhrases = map[Breach]string{
 	RepeatedEffect: "took effect twice",
 	Contradicted:   "declared lost and also delivered or declared again",
 	Corrupted:      "changed on the way",
+
+	NotOwed:         "delivered though not subscribed to",
+	SharedPartition: "delivered while another member had their partition",
+	DoubleEffect:    "reported twice by the handler as taking effect",
 }
 
 // String says what was done to which events, and from when.
@@ -115,6 +119,8 @@ func (i Incident) String() string {
 	}
 	return when + ": " + layout.Text(i.What)
 }
+
+func (i Incident) event() string { return period(i.At, i.Until) + ": " + layout.Text(i.What) }
 
 // String describes the machine, and leaves out the bus and the store.
 func (e Environment) String() string {

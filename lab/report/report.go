@@ -15,7 +15,7 @@ const Rules = 1
 
 // Report is everything that one run measured, and the judgement of it.
 // A driver fills in the measurements; Judge derives Verdict, Checks, Warnings,
-// Recoveries and Fairness from them.
+// Recoveries, Fairness and Stages from them.
 type Report struct {
 	Format       int               `json:"format"`
 	Rules        int               `json:"rules,omitempty"` // the edition of the checks that judge it; absent for the first

@@ -11,14 +11,15 @@ import (
 // tally counts the events that broke a safety promise, with the evidence.
 type tally struct {
 	broken   int64
-	unknown  int64 // might have ended well, had the run not been interrupted
+	unknown  int64 // might have ended well, had the run gone on
 	evidence []string
+	first    *subject // of the losses that it cites
 }
 
 func (t *tally) finding(unit string) []Check {
 	c := atMost(t.broken, 0, unit, layout.Some(t.evidence, few, "; "))
-	if t.broken == 0 && t.unknown > 0 {
-		c = c.doubted(CutShort, counted(t.unknown, unit)+" had not come to an end when the run was interrupted")
+	if c.about = t.first; t.broken == 0 && t.unknown > 0 {
+		c = c.doubted(CutShort, counted(t.unknown, unit)+" had not come to an end when the run stopped, and may still have been in the bus")
 	}
 	return []Check{c}
 }
@@ -27,6 +28,9 @@ func (t *tally) finding(unit string) []Check {
 func (t *tally) cite(v *view, a Account, outcome Outcome, count int64) {
 	if count <= 0 {
 		return
+	}
+	if t.first == nil {
+		t.first = &subject{span: v.whole, subscriber: a.Subscriber, part: a.Class, outcome: outcome}
 	}
 	losses := only(v.losses[a.row()], func(l Loss) bool { return l.Outcome == outcome })
 	if len(losses) == 0 {
@@ -57,6 +61,15 @@ func (v *view) conservation() []Check {
 		if gap := a.Published - a.Sum(); gap != 0 {
 			t.broken += max(gap, -gap)
 			t.evidence = append(t.evidence, a.imbalance())
+		}
+	}
+	for _, m := range v.members {
+		// Where backlog fails for them, it does not matter whether they were late or lost.
+		inferred := sum(v.accounts[m.Name], func(a Account) int64 { return a.PendingInferred })
+		if inferred > 0 {
+			if left, judged := v.left(m); !judged || left == 0 {
+				t.unknown += inferred
+			}
 		}
 	}
 	if t.broken == 0 && sum(v.Conservation, func(a Account) int64 { return a.Published }) == 0 {
@@ -95,7 +108,8 @@ func (t *tally) citeUnsafe(v *view, a Account) (unsafe int64) {
 		unsafe += a.Of(outcome)
 		t.cite(v, a, outcome, a.Of(outcome))
 	}
-	switch inMemory := a.Pending - a.PendingStored; {
+	t.unknown += a.PendingInferred
+	switch inMemory := a.Pending - a.PendingStored - a.PendingInQueue - a.PendingInferred; {
 	case inMemory <= 0:
 	case v.Ending.Reason == Interrupted:
 		t.unknown += inMemory
@@ -123,13 +137,16 @@ func (v *view) finalState() []Check {
 	return t.finding("keys")
 }
 
-// breach is a check that one kind of violation alone decides.
-func (v *view) breach(breach Breach, unit string, possible bool) []Check {
+// breach is a check that violations alone decide.
+func (v *view) breach(possible bool, breaches ...Breach) []Check {
 	var t tally
-	if t.broken = t.citeBreaches(v.Violations, breach); t.broken == 0 && !possible {
+	for _, breach := range breaches {
+		t.broken += t.citeBreaches(v.Violations, breach)
+	}
+	if t.broken == 0 && !possible {
 		return nil
 	}
-	return t.finding(unit)
+	return t.finding("events")
 }
 
 func (v *view) progress() []Check {

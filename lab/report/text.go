@@ -97,7 +97,7 @@ func (p *printer) phaseLines() {
 		fmt.Fprintf(p.out, "phase=controlled queue_max=%d age_p99_ms=%d coalesced=%d rejected=%d\n",
 			settled.QueueMax, p.age(s, settled.AgeEnd), stats.Replaced, stats.Rejected)
 	}
-	if ages := each(p.healthyIsolation(), func(c Check) float64 { return c.Observed }); len(ages) > 0 {
+	if ages := each(p.healthyAges(), func(c Check) float64 { return c.Observed }); len(ages) > 0 {
 		fmt.Fprintf(p.out, "healthy_subscriber_age_p99_ms=%d\n", whole(slices.Max(ages)))
 	}
 	p.recoveryLine()

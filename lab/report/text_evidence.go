@@ -37,6 +37,7 @@ func (p *printer) evidence() {
 	declared.Print(p.out)
 
 	p.list("Violations", each(p.Violations, Violation.String))
+	p.list("Repeats that the scenario allows", each(p.Repeats, Violation.String))
 	p.list("Stuck", each(p.Stuck, Stuck.String))
 	p.list("Incidents", each(p.Incidents, Incident.String))
 	p.workerTable()
@@ -88,5 +89,8 @@ func (p *printer) judgement() {
 
 	for _, c := range p.Unmet() {
 		fmt.Fprintf(p.out, "\n%s", c.Explain())
+	}
+	if p.Verdict == Fail {
+		fmt.Fprintln(p.out, "\npressure advise, given the same scenario, looks for the smallest changes that make it pass.")
 	}
 }

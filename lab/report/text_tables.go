@@ -49,7 +49,7 @@ func (p *printer) shown() []group { return p.groups[:min(len(p.groups), maxRows)
 func (g group) worstIn(s span) (string, Stats, bool) {
 	standing := func(name string) rank.Standing {
 		stats := s.Subscribers[name]
-		return rank.Standing{Unaccounted: stats.Unaccounted, Owed: s.Published, Completed: stats.Completed, AgeP99: float64(stats.AgeEnd.P99)}
+		return rank.Standing{Unaccounted: stats.Unaccounted, Owed: stats.owed(s.Phase), Completed: stats.Completed, AgeP99: float64(stats.AgeEnd.P99)}
 	}
 	name := slices.MaxFunc(g.members, func(a, b string) int { return rank.Compare(standing(a), standing(b)) })
 	stats, ok := s.Subscribers[name]
@@ -70,6 +70,9 @@ func (p *printer) measurements() {
 	p.phaseTable()
 	p.subscriberTable()
 	p.predictionTable()
+	p.memberTable()
+	p.partitionTable()
+	p.stageTable()
 	p.modeTable()
 	p.tenantTable()
 }
@@ -197,6 +200,9 @@ func (p *printer) conservationTable() {
 			headings, counts = append(headings, heading), append(counts, count)
 		}
 	}
+	if slices.ContainsFunc(p.Conservation, func(a Account) bool { return a.Deliveries > a.Completed+a.Failed+a.Pending }) {
+		extra(">deliveries", func(a Account) int64 { return a.Deliveries })
+	}
 	extra(">duplicates", func(a Account) int64 { return a.Duplicates })
 	extra(">redelivered", func(a Account) int64 { return a.Redeliveries })
 	extra(">stored", func(a Account) int64 { return a.DurableAdmitted })
@@ -208,6 +214,9 @@ func (p *printer) conservationTable() {
 	for _, g := range p.shown() {
 		classes := grouped(slices.Concat(each(g.members, func(name string) []Account { return p.accounts[name] })...), func(a Account) string { return a.Class })
 		for _, class := range p.Scenario.Classes {
+			if !p.Scenario.Receives(p.member(g.members[0]).Subscriber, class) {
+				continue
+			}
 			cells := each(counts, func(count func(Account) int64) string { return layout.Count(sum(classes[class.Name], count)) })
 			t.Row(append([]string{g.label, layout.Name(class.Name)}, cells...)...)
 		}

@@ -21,7 +21,8 @@ func (v *view) refusedLoad() []Check {
 		return nil
 	}
 	loss, _ := find(v.Losses, func(l Loss) bool { return l.Outcome == Rejected })
-	return []Check{atMost(v.Total.Refused, 0, "events", join("the bus refused every event", layout.Text(loss.Cause)))}
+	c := atMost(v.Total.Refused, 0, "events", join("the bus refused every event", layout.Text(loss.Cause)))
+	return []Check{c.concerning(subject{span: v.whole, subscriber: loss.Subscriber, outcome: Rejected})}
 }
 
 func (v *view) offeredLoad() []Check {
@@ -43,7 +44,7 @@ func (v *view) offeredLoad() []Check {
 				c = c.lateBy(s.OwnLateness.P99)
 			}
 		}
-		return []Check{s.withBlocking(c)}
+		return []Check{s.withBlocking(c).of(s, "")}
 	})
 }
 
@@ -94,18 +95,22 @@ func (s span) forEach(members []scenario.Member, judge func(name string, stats S
 	for _, m := range members {
 		if stats, ok := s.Subscribers[m.Name]; ok {
 			if c, ok := judge(m.Name, stats); ok {
-				findings = append(findings, c)
+				findings = append(findings, c.of(s, m.Name))
 			}
 		}
 	}
 	return findings
 }
 
-// idle reports whether a finding from a phase without load is to be ignored.
-// Such a phase proves nothing, but a backlog served late in it is still late.
-func (s span) idle(c Check) bool { return s.Planned == 0 && c.Observed <= c.Limit }
+// idle reports whether a finding from a phase without load for a subscriber is to be
+// ignored. Such a phase proves nothing, but a backlog served late in it is still late.
+func (s span) idle(subscriber string, c Check) bool {
+	unowed := s.Planned == s.Published && s.Subscribers[subscriber].owed(s.Phase) == 0
+	return (s.Planned == 0 || unowed) && c.Observed <= c.Limit
+}
 
-func (v *view) healthyIsolation() []Check {
+// healthyAges judges how promptly the healthy subscribers were served.
+func (v *view) healthyAges() []Check {
 	limit := ToMillis(v.Scenario.SLO.HealthyAgeP99)
 	if limit == 0 {
 		return nil
@@ -114,19 +119,24 @@ func (v *view) healthyIsolation() []Check {
 	findings := over(only(v.phases, func(s span) bool { return s.plan.Role != scenario.Warmup }), func(s span) []Check {
 		return s.forEach(healthy, func(name string, stats Stats) (Check, bool) {
 			c := s.ageP99(name, stats.AgeEnd, limit)
-			return c, !s.idle(c)
+			return c, !s.idle(name, c)
 		})
 	})
-	if slices.ContainsFunc(findings, func(c Check) bool { return c.Verdict == Fail }) {
+	if v.firstRules() && slices.ContainsFunc(findings, func(c Check) bool { return c.Verdict == Fail }) {
 		return findings
 	}
 	// What is put off until the final drain belongs to no phase. It shows in the
 	// whole run's figure, which can be used if the warm-up did not spoil it.
-	warmups := v.phasesIn(scenario.Warmup)
+	warmups, shown := v.phasesIn(scenario.Warmup), map[string]float64{}
+	for _, c := range findings {
+		if c.about != nil {
+			shown[c.about.subscriber] = max(shown[c.about.subscriber], c.Observed)
+		}
+	}
 	return append(findings, v.whole.forEach(healthy, func(name string, stats Stats) (Check, bool) {
 		c := v.whole.ageP99(name, stats.AgeEnd, limit)
 		spoilt := slices.ContainsFunc(warmups, func(s span) bool { return s.Subscribers[name].AgeEnd.Max > limit })
-		return c, c.Verdict == Fail && !spoilt && len(findings) > 0
+		return c, c.Verdict == Fail && !spoilt && len(findings) > 0 && c.Observed > shown[name]
 	})...)
 }
 
@@ -142,7 +152,7 @@ func (v *view) settled(judge func(s span, name string, settled Settled) Check) [
 				return Check{}, false
 			}
 			c := judge(s, name, *stats.Settled)
-			return c, !s.idle(c)
+			return c, !s.idle(name, c)
 		})
 	})
 }

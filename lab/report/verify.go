@@ -81,7 +81,11 @@ func (a *audit) books(m scenario.Member) {
 			}
 		}
 	}
-	a.same(who+": published", sum(rows, func(row Account) int64 { return row.Published }), table, a.Total.Published, "the total")
+	if published := sum(rows, func(row Account) int64 { return row.Published }); a.owedAll(m) {
+		a.same(who+": published", published, table, a.Total.Published, "the total")
+	} else if measured {
+		a.same(who+": published", published, table, total.owed(a.Total), "the total")
+	}
 	if !measured {
 		if !slices.ContainsFunc(a.Workers, func(w Worker) bool { return w.Died && slices.Contains(w.Subscribers, m.Name) }) {
 			a.object("the total has no figures for %s", who)
@@ -95,6 +99,9 @@ func (a *audit) books(m scenario.Member) {
 		if phases := sum(a.Phases, func(p Phase) int64 { return p.Subscribers[m.Name].Of(outcome) }); phases > total.Of(outcome) {
 			a.same(what, phases, "the phases", total.Of(outcome), "the total")
 		}
+	}
+	if !a.firstRules() && len(a.Windows) > 0 {
+		a.same(who+": completed", total.Completed, "the total", sum(a.Windows, func(w Window) int64 { return w.Subscribers[m.Name].Completed }), "the windows")
 	}
 	for _, s := range a.phases {
 		stats, ok := s.Subscribers[m.Name]
@@ -111,6 +118,12 @@ func (a *audit) books(m scenario.Member) {
 			a.same(s.where(m.Name)+": completed", stats.Completed, "the phase", windows, "its windows")
 		}
 	}
+}
+
+// owedAll reports whether a subscriber is owed the whole load, and nothing else.
+func (a *audit) owedAll(m scenario.Member) bool {
+	return !slices.ContainsFunc(m.Faults, func(f scenario.Fault) bool { return f.Away > 0 }) &&
+		!slices.ContainsFunc(a.Scenario.Classes, func(c scenario.Class) bool { return a.Scenario.Receives(m.Subscriber, c) == (c.From != "") })
 }
 
 // series looks for windows that were taken out.
@@ -155,6 +168,9 @@ func (a *audit) judgement() {
 	}
 	if !slices.Equal(a.Recoveries, again.Recoveries) {
 		a.object("its recoveries do not follow from its windows")
+	}
+	if !slices.Equal(a.Stages, again.Stages) {
+		a.object("its stages do not follow from its subscribers' figures")
 	}
 	if !slices.Equal(a.Fairness, again.Fairness) {
 		a.object("its fairness does not follow from its tenants' figures")

@@ -69,7 +69,12 @@ func (s span) label() string {
 	return layout.Name(s.Name)
 }
 
-func (s span) where(who string) string { return layout.Name(who) + " in " + s.label() }
+func (s span) where(who string) string {
+	if who == "" {
+		return "the publisher in " + s.label()
+	}
+	return layout.Name(who) + " in " + s.label()
+}
 
 func (v *view) phasesIn(role scenario.Role) []span {
 	return only(v.phases, func(s span) bool { return s.plan.Role == role })
@@ -90,6 +95,29 @@ func (v *view) rowsOf(kind scenario.Kind) []Account {
 
 func (v *view) handled() bool {
 	return slices.ContainsFunc(v.Conservation, func(a Account) bool { return a.Completed+a.Failed > 0 })
+}
+
+// handledBy reports whether any row of which a promise was made had an event handled.
+func (v *view) handledBy(promised func(m scenario.Member, class string) bool) bool {
+	return slices.ContainsFunc(v.members, func(m scenario.Member) bool {
+		return slices.ContainsFunc(v.accounts[m.Name], func(a Account) bool { return a.Completed+a.Failed > 0 && promised(m, a.Class) })
+	})
+}
+
+func (v *view) keepsOrder(m scenario.Member, _ string) bool {
+	return v.Scenario.GuaranteeOf(m.Subscriber).Order != scenario.Unordered
+}
+
+func (v *view) forbidsRepeats(m scenario.Member, class string) bool {
+	return v.firstRules() || !v.Scenario.AllowsRepeats(m, class)
+}
+
+// firstRules reports whether the report is to be judged by the first edition of the checks.
+func (v *view) firstRules() bool { return v.Rules == 0 }
+
+func (v *view) member(name string) scenario.Member {
+	m, _ := find(v.members, func(m scenario.Member) bool { return m.Name == name })
+	return m
 }
 
 func (v *view) outsideBus() bool { return v.Environment != nil && v.Environment.Bus != LocalBus }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/pressurelab/pressurelab/lab/report/internal/layout"
 	"github.com/pressurelab/pressurelab/lab/scenario"
@@ -29,8 +30,11 @@ func (v *view) warnings() (warnings []string) {
 	warn("%s rejected", only(v.Conservation, func(a Account) bool { return v.kinds[a.Class] != scenario.Command }),
 		"events", func(a Account) int64 { return a.Rejected })
 	warn("%s dropped", v.Conservation, "events", func(a Account) int64 { return a.Dropped })
-	warn("%s lost in silence, which an expect limit tolerates", v.Conservation, "events", func(a Account) int64 { return tolerated[a.row()] })
-	warn("%s that no redelivery explains", v.Conservation, "duplicates", func(a Account) int64 { return a.Duplicates - a.Redeliveries })
+	warn("%s lost in silence, which the scenario tolerates", v.Conservation, "events", func(a Account) int64 { return tolerated[a.row()] })
+	warn("%s that no redelivery explains", only(v.Conservation, func(a Account) bool { return a.Duplicates > 0 && v.forbidsRepeats(v.member(a.Subscriber), a.Class) }),
+		"duplicates", func(a Account) int64 { return a.Duplicates - a.Redeliveries })
+	warn("%s completed with no call of Effect", commands, "commands", func(a Account) int64 { return min(a.Effects, 1) * (a.Completed - a.Effects) })
+	warnings = append(warnings, v.busWarnings()...)
 
 	if v.Ending.Reason == DrainExpired {
 		pending := sum(v.Conservation, func(a Account) int64 { return a.Pending })
@@ -54,6 +58,37 @@ func (v *view) warnings() (warnings []string) {
 	}
 	if thin := v.thinPercentiles(); thin != "" && v.Scenario.Report != scenario.Brief {
 		warnings = append(warnings, thin)
+	}
+	return warnings
+}
+
+// manySenders is more calls of Deliver than a bus with a fixed pool would have waiting.
+const manySenders = 100
+
+// busWarnings say where a run has not tested a user's bus as its author may think.
+func (v *view) busWarnings() (warnings []string) {
+	if !v.outsideBus() {
+		return nil
+	}
+	if m, ok := find(v.members, func(m scenario.Member) bool { return v.Total.Subscribers[m.Name].SendersMax >= manySenders }); ok {
+		warnings = append(warnings, fmt.Sprintf("%s waited in Deliver for %s at once: the bus's goroutines grow with the backlog",
+			counted(v.Total.Subscribers[m.Name].SendersMax, "goroutines"), layout.Name(m.Name)))
+	}
+	if m, ok := find(v.members, func(m scenario.Member) bool {
+		return m.HasMailbox() && m.Consume == nil && v.Total.Subscribers[m.Name].QueueMax >= manySenders && v.Total.Subscribers[m.Name].HeldSenders == 0
+	}); ok {
+		var settings []string
+		for field, has := range map[string]bool{
+			"policy": len(m.Policy) > 0, "controller": m.Controller != nil, "buffer": m.Buffer != nil,
+			"budgets": len(m.Budgets) > 0, "bound": m.Bound != nil, "commands_first": m.CommandsFirst,
+		} {
+			if has {
+				settings = append(settings, "--set "+layout.Name(m.Group)+"."+field+"=null")
+			}
+		}
+		slices.Sort(settings)
+		warnings = append(warnings, fmt.Sprintf("the lab's mailbox held up to %s for %s, which took the pressure off the bus; %s removes it",
+			counted(v.Total.Subscribers[m.Name].QueueMax, "events"), layout.Name(m.Name), strings.Join(settings, " ")))
 	}
 	return warnings
 }

@@ -42,6 +42,7 @@ const (
 	maxResources     = 256
 	maxResends       = 100 // attempts, the first included
 	maxGrowth        = 100
+	maxRoutes        = 255       // by which the events of stages can come
 	maxStages        = 16        // one after another
 	maxPoison        = 1_000_000 // of one subscriber
 

@@ -119,7 +119,32 @@ func (c *checker) routes(s Scenario) bool {
 			return false
 		}
 	}
+	c.stages(s, order, parents)
 	return true
+}
+
+// stages checks what the classes of stages inherit.
+func (c *checker) stages(s Scenario, order []int, parents [][]int) {
+	routes, keyless, all := make([]float64, len(s.Classes)), make([]string, len(s.Classes)), 0.0
+	for _, i := range order {
+		class, fromLoad := s.Classes[i], 0.0
+		if class.From == "" && class.Kind == Command && class.Keys == 0 {
+			keyless[i] = class.Name
+		}
+		for _, parent := range parents[i] {
+			if keyless[i] = cmp.Or(keyless[i], keyless[parent]); s.Classes[parent].From == "" {
+				fromLoad = 1
+			}
+			routes[i] += routes[parent]
+		}
+		routes[i] += fromLoad
+		all += routes[i]
+		coalesced := slices.ContainsFunc(s.Subscribers, func(sub Subscriber) bool { return sub.Policy[class.Name].Use == Coalesce })
+		if class.From != "" && keyless[i] != "" && (class.Kind == State || coalesced) {
+			c.addf(item("classes", i).at("from"), "%s goes by key, and follows the commands of %s, which have none; give those keys", quote(class.Name), quote(keyless[i]))
+		}
+	}
+	c.atMost(place{"classes"}, "routes through stages", all, maxRoutes, "let fewer stages subscribe to several topics")
 }
 
 func (c *checker) topics(s Scenario) {

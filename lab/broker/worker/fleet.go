@@ -11,6 +11,7 @@ import (
 
 	"github.com/pressurelab/pressurelab/lab/internal/driver/launch"
 	"github.com/pressurelab/pressurelab/lab/internal/driver/live"
+	"github.com/pressurelab/pressurelab/lab/internal/model/system"
 	"github.com/pressurelab/pressurelab/lab/report"
 )
 
@@ -23,11 +24,12 @@ type fleet struct {
 	notes   []string
 }
 
-// deploy deals out the subscribers, and returns once all are subscribed.
+// deploy deals out the subscribers, keeping together those that share a resource, and returns once all are subscribed.
 func (f *fleet) deploy(ctx context.Context, o order) error {
-	for member := range f.Plan.Subscribers {
-		r := f.remotes[member%len(f.remotes)]
-		r.members = append(r.members, member)
+	for i, set := range system.Sets(f.Plan) {
+		r := f.remotes[i%len(f.remotes)]
+		r.members = append(r.members, set.Subscribers...)
+		slices.Sort(r.members)
 	}
 	var hosting sync.WaitGroup
 	errs := make([]error, len(f.remotes))

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -16,6 +17,7 @@ import (
 	"github.com/pressurelab/pressurelab/lab/internal/driver/live"
 	"github.com/pressurelab/pressurelab/lab/internal/model/schedule"
 	"github.com/pressurelab/pressurelab/lab/internal/model/subscription"
+	"github.com/pressurelab/pressurelab/lab/internal/model/system"
 	"github.com/pressurelab/pressurelab/lab/report"
 )
 
@@ -133,6 +135,12 @@ func (j *job) host(o order) (_ nothing, err error) {
 		return nothing{}, err
 	}
 	plan := schedule.NewPlan(s)
+	for _, set := range system.Sets(plan) {
+		hosts := func(i int) bool { _, here := slices.BinarySearch(o.Members, i); return here }
+		if slices.ContainsFunc(set.Subscribers, func(i int) bool { return hosts(i) != hosts(set.Subscribers[0]) }) {
+			return nothing{}, fmt.Errorf("%s cannot be shared by two workers", set.Tie)
+		}
+	}
 	if j.stores, err = j.openStores(plan, o); err != nil {
 		return nothing{}, err
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/pressurelab/pressurelab/lab/broker/natsbus"
 	"github.com/pressurelab/pressurelab/lab/bus"
 	"github.com/pressurelab/pressurelab/lab/internal/driver/launch"
+	"github.com/pressurelab/pressurelab/lab/internal/model/system"
 	"github.com/pressurelab/pressurelab/lab/scenario"
 )
 
@@ -110,7 +111,7 @@ func (p Placement) locate(b bus.Bus) (url string, err error) {
 
 func (p Placement) recruit(ctx context.Context, a launch.Assignment) (launch.Fleet, error) {
 	url, err := p.locate(a.Bus)
-	if err = cmp.Or(p.check(), err, checkAdmission(a.Plan.Scenario)); err != nil {
+	if err = cmp.Or(p.check(), err, checkAdmission(a.Plan.Scenario), checkApart(a.Plan.Scenario)); err != nil {
 		return nil, err
 	}
 	l, err := dial(url)
@@ -125,8 +126,26 @@ func (p Placement) recruit(ctx context.Context, a launch.Assignment) (launch.Fle
 	return f, nil
 }
 
+// checkApart refuses what would have to cross from one process to another.
+func checkApart(s scenario.Scenario) error {
+	for _, class := range s.Classes {
+		switch {
+		case class.From != "":
+			return fmt.Errorf("class %q is from a stage, and the books of what a stage owes cannot cross processes: run it without workers", class.Name)
+		case class.Resend != nil:
+			return fmt.Errorf("class %q has resend, and its sender cannot hear of a completion in another process: run it without workers", class.Name)
+		}
+	}
+	for _, sub := range s.Subscribers {
+		if sub.Consume != nil {
+			return fmt.Errorf("subscriber %q has consume, so its members stay in one process, on a queue, and workers use plain NATS: run it without workers", sub.Name)
+		}
+	}
+	return nil
+}
+
 func (p Placement) muster(ctx context.Context, f *fleet, url string) (err error) {
-	wanted, pool := min(p.Workers, len(f.Plan.Subscribers)), anyone
+	wanted, pool := min(p.Workers, len(system.Sets(f.Plan))), anyone
 	if wanted < p.Workers {
 		f.notes = append(f.notes, fmt.Sprintf("there are subscribers for only %d of the %d workers", wanted, p.Workers))
 	}

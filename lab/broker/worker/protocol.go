@@ -133,7 +133,7 @@ func (o order) unpack() (scenario.Scenario, error) {
 		}
 		previous = member
 	}
-	return s, nil
+	return s, checkApart(s)
 }
 
 // news is the answer to a poll.

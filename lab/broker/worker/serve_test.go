@@ -16,6 +16,7 @@ import (
 	"github.com/pressurelab/pressurelab/lab"
 	"github.com/pressurelab/pressurelab/lab/broker/internal/brokertest"
 	"github.com/pressurelab/pressurelab/lab/internal/driver/launch"
+	"github.com/pressurelab/pressurelab/lab/internal/model/ledger"
 	"github.com/pressurelab/pressurelab/lab/internal/model/schedule"
 	"github.com/pressurelab/pressurelab/lab/internal/model/subscription"
 	"github.com/pressurelab/pressurelab/lab/report"
@@ -107,7 +108,7 @@ func TestAWorkerRefusesStepsOutOfTurnAndNumbersOutOfRange(t *testing.T) {
 	assert.ErrorContains(t, try(r, settle, subscription.Closing{}), "out of turn")
 	assert.ErrorContains(t, try(r, stop, math.MaxUint32), "beyond the run's schedule")
 	require.NoError(t, try(r, stop, 0))
-	for _, closing := range []subscription.Closing{{Published: 201}, {At: -1}, {At: math.MaxInt64}} {
+	for _, closing := range []subscription.Closing{{Publication: ledger.Publication{Published: 201}}, {At: -1}, {At: math.MaxInt64}} {
 		assert.ErrorContains(t, try(r, settle, closing), "beyond the run's schedule")
 	}
 	assert.NoError(t, try(r, settle, subscription.Closing{}))

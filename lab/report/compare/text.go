@@ -84,7 +84,7 @@ func outcome(c report.Check) string {
 	if c.Verdict == "" {
 		return "-"
 	}
-	return fmt.Sprintf("%s (%s)", layout.Text(string(c.Verdict)), layout.Quantity(c.Observed, c.Unit))
+	return fmt.Sprintf("%s (%s)", layout.Text(string(c.Verdict)), layout.Observed(c.Observed, c.Unit, c.Never))
 }
 
 // worstOfCopies keeps one move of each figure for a subscriber with copies.

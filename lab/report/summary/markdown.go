@@ -76,7 +76,7 @@ func checksOf(r *report.Report) layout.Table {
 		if c.AtLeast {
 			limit = "at least " + limit
 		}
-		table.Row(c.Name, string(c.Verdict), layout.Quantity(c.Observed, c.Unit), limit)
+		table.Row(c.Name, string(c.Verdict), layout.Observed(c.Observed, c.Unit, c.Never), limit)
 	}
 	return table
 }

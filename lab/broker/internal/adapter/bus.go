@@ -18,6 +18,7 @@ var errClosed = errors.New("the bus is closed")
 // Bus is what every broker's bus can do.
 type Bus interface {
 	bus.Bus
+	bus.Confirming
 	bus.Linked
 	bus.Wired
 	fmt.Stringer
@@ -96,7 +97,8 @@ func (b *driven) Close() error {
 	return nil
 }
 
-func (*driven) ImposesLinks() {}
+func (*driven) ConfirmsLater() {}
+func (*driven) ImposesLinks()  {}
 
 // String names the broker and its address, without credentials.
 func (b *driven) String() string { return b.driver.String() }

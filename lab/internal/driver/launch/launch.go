@@ -107,7 +107,7 @@ func (s Settings) prepare(ctx context.Context, unresolved scenario.Scenario) (an
 // footprint is roughly the least memory that a run needs with no backlog at all. A
 // run cannot stop short of it, since most is taken before the start or for the report.
 func footprint(plan *schedule.Plan) int64 {
-	const histograms, perPart, perKey, perSample, perWindow = 100 << 10, 20 << 10, 24, 300, 1000
+	const histograms, perPart, perKey, perSample, perWindow = 16 << 10, 1 << 10, 24, 300, 1000
 	windows := int64(plan.Length / plan.Scenario.Window)
 	each := histograms + perPart*int64(len(plan.Scenario.Tenants)) + perKey*int64(plan.Lanes) + perSample*windows
 	return each*int64(len(plan.Subscribers)) + perWindow*windows

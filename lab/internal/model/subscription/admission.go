@@ -61,9 +61,7 @@ func (s *Subscription) backlogIsOutside() bool {
 }
 
 // CanBlock reports whether an arrival may ever have to wait.
-func (s *Subscription) CanBlock() bool {
-	return s.admission.rendezvous || Blocks(s.declared.Subscriber)
-}
+func (s *Subscription) CanBlock() bool { return s.admission.blocks }
 
 // Blocks is CanBlock for a subscriber on the built-in bus.
 func Blocks(sub scenario.Subscriber) bool {

@@ -63,6 +63,14 @@ func Quantity(v float64, unit string) string {
 	return Number(v) + " " + Text(unit)
 }
 
+// Observed is the Quantity that a check found, unless what it timed never came about.
+func Observed(v float64, unit string, never bool) string {
+	if never {
+		return "never"
+	}
+	return Quantity(v, unit)
+}
+
 // Some joins the first few items, and counts the rest.
 func Some(items []string, few int, separator string) string {
 	if len(items) <= few {

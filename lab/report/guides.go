@@ -1,0 +1,91 @@
+package report
+
+import "strings"
+
+// guide is what a check promises, and the advice for a failure whose cause is not known.
+type guide struct{ promise, advice string }
+
+func (c Check) guide() guide {
+	family, _, _ := strings.Cut(c.Name, ":")
+	return guides[family]
+}
+
+var guides = map[string]guide{
+	"conservation": {
+		"Every published event ends in exactly one known outcome.",
+		"Have the bus declare what it drops, or, if it is best-effort, tolerate the loss with an expect limit on unaccounted.",
+	},
+	"durable_safety": {
+		"Every command is completed, refused before acceptance, reported as failed, or kept in the store.",
+		"Keep each command in a store or a queue from its acceptance until it is done, or refuse it before it is accepted.",
+	},
+	"final_state": {
+		"The last accepted value of every state key is the last one handled, or is still waiting.",
+		"Coalesce state by key instead of dropping it, so that a key's newest value always survives.",
+	},
+	"order": {
+		"The events of each key, and of each command class, are handed over in the order of publication.",
+		"Send each key down one path: look for a goroutine per message, or a retry that lets later events pass.",
+	},
+	"no_duplicates": {
+		"No event takes effect twice.",
+		"Record the event's ID in the same write as its effect, and skip an ID that is already there.",
+	},
+	"effects_once": {
+		"No handler reports the effect of one event twice.",
+		"Record the event's ID in the same write as its effect, as durable.Once does, and skip an ID that is already there.",
+	},
+	"backlog": {
+		"All that was published is worked off before the drain runs out.",
+		"Add capacity, or shed what may be shed. If a backlog is meant to be left, expect a limit on pending.",
+	},
+	"integrity": {
+		"Every event is delivered exactly as it was published, and only to those that subscribe to it.",
+		"Look for a buffer that the bus reuses while a subscriber still holds it, or a topic that matches too much.",
+	},
+	"offered_load": {
+		"Each phase publishes all its planned events, on time.",
+		"Find what Publish waits for, and take that off the publisher's path.",
+	},
+	"healthy_isolation": {
+		"A healthy subscriber gets its events promptly, whatever the others do.",
+		"Find where its events wait, in the bus or for a worker. If it is meant to fall behind, give it role: slow.",
+	},
+	"controlled_age": {
+		"Once its policies have settled, the slow subscriber handles fresh events.",
+		"Shed more or add workers; the commands alone must fit its capacity.",
+	},
+	"controlled_staleness": {
+		"Once the policies have settled, no state key waits too long for its turn.",
+		"Serve the key that has waited longest first, have fewer keys, or add workers.",
+	},
+	"recovery": {
+		"After the overload, queue and age come back under their targets in time, and stay there.",
+		"Keep the backlog small with policies, or add workers: it drains at capacity minus the arrival rate.",
+	},
+	"memory_return": {
+		"After recovery, memory is back within 10% or 1 MiB of the baseline.",
+		"If the queue is empty, take a heap profile and look for a map or slice that grew with the backlog.",
+	},
+	"stability": {
+		"The controller does not leave controlled mode and enter it again while the load stays the same.",
+		"Use a controller of kind: adaptive, which stays until the load is below capacity.",
+	},
+	"progress": {
+		"Nothing that has work to do stands still.",
+		"Find the stuck party in the goroutine stacks; a handler that publishes into its own full queue is a common cause.",
+	},
+	"workers": {
+		"Every worker process lives to the end of the run.",
+		"Read that worker's standard error, and check whether its machine ran out of memory.",
+	},
+	"memory_limit": {
+		"The run stays within its memory limit.",
+		"Bound the backlog with a policy or a buffer, or raise --max-memory.",
+	},
+	"interrupted": {promise: "The run goes on to its end."},
+	"expect": {
+		"The run stays within a limit that its scenario expects.",
+		"Give that subscriber more capacity or less work; pressure search finds the value of a setting at which it passes.",
+	},
+}
