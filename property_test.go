@@ -26,6 +26,26 @@ func TestEveryEventOfAnyScenarioEndsExactlyOnceAndInOrder(t *testing.T) {
 	})
 }
 
+func TestEveryEventOfAnySystemEndsExactlyOnceOnBothClocks(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		s := anySystem(t)
+		if _, err := s.Resolve(); err != nil {
+			t.Skip(err)
+		}
+		sim := simulate(t, s)
+		requireSoundBooks(t, sim)
+		require.NoError(t, sim.Verify())
+
+		rapid.SyncTest(t, func(t *rapid.T) {
+			real, err := lab.Run(t.Context(), s, lab.InVirtualTime())
+			require.NoError(t, err)
+			requireSoundBooks(t, real)
+			require.NoError(t, real.Verify())
+			require.NotEqual(t, report.NoProgress, real.Ending.Reason, "%v", real.Stuck)
+		})
+	})
+}
+
 func TestBothDriversEndEveryEventOfAnyScenarioAlike(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		s := anyScenario(t)
@@ -115,6 +135,80 @@ func anyScenario(t *rapid.T) lab.Scenario {
 		s.Phases = append(s.Phases, anyPhase(t, "phase"+strconv.Itoa(i)))
 	}
 	return s
+}
+
+// anySystem adds topics, a stage, resends, a pool, links and members to any scenario.
+func anySystem(t *rapid.T) lab.Scenario {
+	s := anyScenario(t)
+	s.Publishers, s.Resources = oneOf(t, "publishers", 0, 3), []scenario.Resource{{Name: "pool", Slots: oneOf(t, "slots", 1, 4)}}
+	command := &s.Classes[2]
+	command.Keys, command.Payload = oneOf(t, "command keys", 0, 7), oneOf(t, "payload", nil, new(scenario.Size(2000)))
+	command.Resend = oneOf(t, "resend", nil, &scenario.Resend{Timeout: 40 * time.Millisecond},
+		&scenario.Resend{Timeout: 15 * time.Millisecond, Attempts: 4, Backoff: 2, Jitter: 0.2, Budget: 0.2})
+	s.Topic, s.Classes[1].Topic = "main", oneOf(t, "topic", "", "side")
+	for i := range s.Subscribers {
+		s.Subscribers[i].Topics = []string{"main"}
+	}
+	if s.Classes[1].Topic != "" {
+		s.Subscribers[0].Topics = []string{"main", "side"}
+	}
+	if rapid.Bool().Draw(t, "staged") {
+		s.Subscribers[0].Count = 0
+		s.Classes = append(s.Classes, scenario.Class{Name: "result", Kind: scenario.Command, From: "subscriber0", Topic: "results"})
+		s.Subscribers = append(s.Subscribers, scenario.Subscriber{
+			Name: "sink", Role: scenario.Slow, Topics: []string{"results"}, Service: millis(t, "sink", 0, 5),
+			Buffer: oneOf(t, "sink's buffer", nil, &scenario.Buffer{Limit: 5, OnFull: scenario.Block}),
+		})
+	}
+	for i := range s.Subscribers {
+		sub := &s.Subscribers[i]
+		if !slices.Contains(sub.Topics, "side") && s.Classes[1].Topic != "" {
+			delete(sub.Policy, "hint")
+		}
+		sub.Uses = oneOf(t, "uses", "", "pool")
+		sub.Link = oneOf(t, "link", nil, nil, &scenario.Link{Delay: 3 * time.Millisecond, Bandwidth: 400_000})
+		if sub.Name != "sink" {
+			sub.ServiceOf = oneOf(t, "service of", nil, map[string]time.Duration{"command": 9 * time.Millisecond})
+		}
+		at := millis(t, "at", 0, 299)
+		sub.Faults = append(sub.Faults, oneOf(t, "more faults", nil, []scenario.Fault{{At: at, Away: 150 * time.Millisecond}}, []scenario.Fault{{At: at, Poison: 2}})...)
+		if rapid.Bool().Draw(t, "shared") {
+			share(t, sub)
+		} else if sub.Retry != nil && sub.Retry.AckDeadline == 0 {
+			sub.Retry = &scenario.Retry{Attempts: 3, Backoff: 2 * time.Millisecond, Mode: oneOf(t, "mode", scenario.Requeue, scenario.InPlace), Jitter: 0.5}
+		}
+	}
+	if slices.ContainsFunc(s.Subscribers, func(sub scenario.Subscriber) bool { return sub.Uses != "" }) {
+		return s
+	}
+	s.Resources = nil
+	return s
+}
+
+func share(t *rapid.T, sub *scenario.Subscriber) {
+	const ms = time.Millisecond
+	sub.Count, sub.Members = 0, oneOf(t, "members", 1, 3)
+	sub.Consume = &scenario.Consume{Prefetch: oneOf(t, "prefetch", 8, 30), Ack: oneOf(t, "ack", scenario.AckAfter, scenario.AckBefore), Attempts: oneOf(t, "attempts", 0, 2, 5)}
+	if c := sub.Consume; rapid.Bool().Draw(t, "log") {
+		c.Kind, c.Partitions, c.Eager = scenario.Log, oneOf(t, "partitions", 1, 5), rapid.Bool().Draw(t, "eager")
+		c.CommitEvery, c.Rebalance = oneOf(t, "commits", 0, 70*ms), oneOf(t, "rebalance", 0, 30*ms)
+		c.PollLimit, c.Session = oneOf(t, "poll limit", 0, 150*ms), oneOf(t, "session", 50*ms, 400*ms)
+		sub.Buffer = oneOf(t, "retention", nil, &scenario.Buffer{Limit: 100, OnFull: scenario.DropOldest})
+	} else if c.Ack == scenario.AckAfter {
+		c.AckWait, c.NackDelay, c.MaxUnacked = oneOf(t, "ack wait", 0, 120*ms), oneOf(t, "nack delay", 0, 20*ms), oneOf(t, "max unacked", 0, 10)
+	}
+	if sub.Buffer != nil && sub.Buffer.OnFull == scenario.Disconnect {
+		sub.Buffer = nil
+	}
+	if sub.Retry != nil && sub.Retry.AckDeadline > 0 {
+		sub.Retry = nil
+	}
+	if p := sub.Policy["command"]; p.Admit == scenario.ByPublisher || rapid.Bool().Draw(t, "plain") {
+		sub.Policy, sub.Controller = nil, nil
+	}
+	for i := range sub.Faults {
+		sub.Faults[i].Members = oneOf(t, "befalls", nil, &scenario.Ordinals{1})
+	}
 }
 
 func anyPhase(t *rapid.T, name string) scenario.Phase {

@@ -66,7 +66,8 @@ func Calibrate(ctx context.Context, s *Scenario, subscriber string, handler Opti
 			return 0, fmt.Errorf("calibrating %q: every handling failed: %s", subscriber, r.Losses[0].Cause)
 		}
 		if stats.Handler.Count >= calibrationHandling {
-			perSecond = float64(stats.Completed) / max(1, stats.AgeEnd.Max.Duration()).Seconds()
+			ended := float64(stats.AgeEnd.Count) / max(1, stats.AgeEnd.Max.Duration()).Seconds()
+			perSecond = ended * float64(stats.Completed) / float64(stats.Completed+stats.Failed)
 			*s = s.Clone()
 			s.Subscribers[index].Service = max(1, time.Duration(math.Round(float64(atOnce)/perSecond*float64(time.Second))))
 			return perSecond, nil

@@ -36,7 +36,7 @@ func TestASpikeOverflowsAChannel(t *testing.T) {
 func TestOneBurstThrowsOffAPromptClient(t *testing.T) {
 	onBothClocks(t, fieldCase(t, "thrown-off"), func(t *testing.T, r *lab.Report) {
 		assertFails(t, r, "durable_safety")
-		assert.Equal(t, []report.Incident{{Subscriber: "client", At: 0, What: "disconnected: its buffer of 100 was full"}}, r.Incidents)
+		assert.Equal(t, []report.Incident{{Subscriber: "client", At: 0, What: "disconnected: its buffer of 100 was full", Kind: report.Outage}}, r.Incidents)
 		assert.Equal(t, ids(2, 200), r.Losses[0].IDs)
 	})
 }
@@ -62,9 +62,9 @@ func TestABusThatServesInTurnIsStoppedByItsFirstHandler(t *testing.T) {
 	assert.Equal(t, report.Fail, progress.Verdict)
 	assert.Contains(t, progress.Detail, "first")
 	assert.Equal(t, []report.Stuck{
-		{Who: "publisher", Doing: "in Publish", Since: 10, Waiting: true, Outstanding: ids(2, 2)},
-		{Who: "first", Doing: "in its handler", Outstanding: ids(1, 2)},
-		{Who: "second", Doing: "waiting for events", Waiting: true, Outstanding: ids(2, 2)},
+		{Who: "publisher", Doing: "in Publish", Waiting: true, Outstanding: ids(1, 1)},
+		{Who: "first", Doing: "in its handler", Outstanding: ids(1, 1)},
+		{Who: "second", Doing: "waiting for events", Waiting: true, Outstanding: ids(1, 1)},
 	}, r.Stuck)
 	assert.Contains(t, r.Stacks, `"subscriber":"first"`)
 	assert.InDelta(t, 10_000, float64(r.Ending.At), 100)

@@ -17,7 +17,7 @@ const labPath = "github.com/pressurelab/pressurelab/lab"
 var layers = [][]string{
 	{"internal/rules"},
 	{"scenario", "mailbox", "telemetry"},
-	{"bus", "report", "watch", "internal/store", "durable"},
+	{"bus", "report", "watch", "internal/store", "durable", "internal/importer"},
 	{"internal/model"},
 	{"internal/driver"},
 	{"."},

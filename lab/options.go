@@ -82,3 +82,10 @@ func WithMaxMemory(bytes int64) Option {
 func InVirtualTime() Option {
 	return func(s *launch.Settings) { s.Virtual = true }
 }
+
+// WithRuns makes [Run] run a scenario n times, and return the worst report. A seed fixes
+// the load, but not which of two goroutines that are ready at one instant goes first,
+// even in virtual time. A bus whose result depends on that may pass once by luck.
+func WithRuns(n int) Option {
+	return func(s *launch.Settings) { s.Runs = n }
+}

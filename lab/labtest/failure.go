@@ -14,6 +14,7 @@ import (
 	"testing"
 
 	"github.com/pressurelab/pressurelab/lab"
+	"github.com/pressurelab/pressurelab/lab/report"
 )
 
 const fewLosses = 5
@@ -29,8 +30,24 @@ func explain(r *lab.Report) string {
 	for _, check := range r.Unmet() {
 		fmt.Fprintf(&b, "\n%s", check.Explain())
 	}
-	for _, loss := range r.Losses[:min(len(r.Losses), fewLosses)] {
-		fmt.Fprintf(&b, "\nlost: %s", loss)
+	// The list is cut, so what a policy shed on purpose goes last.
+	var lost, shed []report.Loss
+	for _, loss := range r.Losses {
+		if loss.Outcome == report.Sampled || loss.Outcome == report.Stale {
+			shed = append(shed, loss)
+		} else {
+			lost = append(lost, loss)
+		}
+	}
+	for _, loss := range append(lost, shed...)[:min(len(r.Losses), fewLosses)] {
+		if loss.Outcome == report.Pending {
+			fmt.Fprintf(&b, "\nleft: %s", loss)
+		} else {
+			fmt.Fprintf(&b, "\nlost: %s", loss)
+		}
+	}
+	for _, note := range r.Notes {
+		fmt.Fprintf(&b, "\nnote: %q", note)
 	}
 	if r.Stacks != "" && !keepsArtifacts() {
 		fmt.Fprintf(&b, "\n\n%s", r.Stacks)

@@ -18,7 +18,9 @@ import (
 	"github.com/pressurelab/pressurelab/lab/report"
 )
 
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+func TestMain(m *testing.M) {
+	goleak.VerifyTestMain(m, goleak.IgnoreAnyFunction("github.com/pressurelab/pressurelab/lab/labtest.waitForEver"))
+}
 
 // witness is a test that notes its failures instead of having them.
 type witness struct {
@@ -123,3 +125,20 @@ func TestCodeThatFreezesVirtualTimeIsReportedInsteadOfHanging(t *testing.T) {
 		require.True(t, time.Now().Before(limit), "the released run did not end")
 	}
 }
+
+func TestALeakedGoroutineIsNamedAndTheReportKept(t *testing.T) {
+	var leak sync.Once
+	leaky := lab.WithHandler("subscriber", func(context.Context, lab.Event) error {
+		leak.Do(func() { go waitForEver() })
+		return nil
+	})
+
+	r, err := runInBubble(t, frozenLimit, Profile(t, "smoke"), []lab.Option{leaky, lab.InVirtualTime()})
+
+	assert.ErrorContains(t, err, "left behind (1)")
+	assert.ErrorContains(t, err, "labtest.waitForEver")
+	require.NotNil(t, r)
+	assert.Positive(t, r.Total.Published)
+}
+
+func waitForEver() { <-make(chan struct{}) }

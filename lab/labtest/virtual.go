@@ -1,7 +1,11 @@
 package labtest
 
 import (
+	"errors"
 	"fmt"
+	"regexp"
+	"runtime"
+	"runtime/debug"
 	"runtime/pprof"
 	"slices"
 	"strings"
@@ -33,8 +37,13 @@ func RunVirtual(t *testing.T, s lab.Scenario, options ...lab.Option) *lab.Report
 func TryVirtual(t *testing.T, s lab.Scenario, options ...lab.Option) *lab.Report {
 	t.Helper()
 	r, err := runInBubble(t, frozenLimit, s, append(slices.Clip(options), lab.InVirtualTime()))
-	if err != nil {
+	switch {
+	case r == nil:
 		t.Fatal(err)
+	case err != nil && r.Verdict == report.Fail: // the run may have left it stuck, and has said so
+		t.Log(err)
+	case err != nil:
+		t.Errorf("%v\n%s", err, saveArtifacts(t, r))
 	}
 	return r
 }
@@ -44,19 +53,20 @@ func runInBubble(t *testing.T, limit time.Duration, s lab.Scenario, options []la
 	var (
 		r       *lab.Report
 		err     error
+		bubble  string
 		seconds atomic.Int64
 		done    = make(chan struct{})
 	)
 	go func() {
 		defer close(done)
 		defer func() {
-			// A bubble panics if it ends with goroutines blocked. A report that has
-			// already failed explains them better.
-			if cause := recover(); cause != nil && (r == nil || r.Verdict != report.Fail) {
-				err = fmt.Errorf("%v; a bus must end its goroutines in Close, and a handler must return when its context ends", cause)
+			// A bubble panics if it ends with goroutines blocked.
+			if cause := recover(); cause != nil {
+				err = errors.Join(err, fmt.Errorf("%v; a bus must end its goroutines in Close, and a handler must return when its context ends\n\n%s", cause, leaked(bubble)))
 			}
 		}()
 		synctest.Test(t, func(t *testing.T) {
+			bubble = bubbleName.FindString(string(debug.Stack()))
 			defer countSeconds(&seconds)()
 			r, err = lab.Run(t.Context(), s, options...)
 		})
@@ -77,6 +87,18 @@ func runInBubble(t *testing.T, limit time.Duration, s lab.Scenario, options []la
 				"for a mutex or for I/O; use labtest.Run, which can judge such code\n\n%s", limit, &stacks)
 		}
 	}
+}
+
+var bubbleName = regexp.MustCompile(`synctest bubble \d+\b`)
+
+// leaked returns the stacks of the first few goroutines that are left in a bubble.
+func leaked(bubble string) string {
+	const few = 5
+	all := make([]byte, 16<<20)
+	stacks := slices.DeleteFunc(strings.Split(string(all[:runtime.Stack(all, true)]), "\n\n"), func(stack string) bool {
+		return bubbleName.FindString(stack) != bubble
+	})
+	return fmt.Sprintf("left behind (%d):\n\n%s", len(stacks), strings.Join(stacks[:min(len(stacks), few)], "\n\n"))
 }
 
 func countSeconds(seconds *atomic.Int64) (stop func()) {

@@ -19,7 +19,7 @@ func (s suspect) delay() cause {
 		}
 	}
 	for _, look := range []func() cause{s.upstream, s.downstream, s.pool, s.poison, s.rebalances, s.repeats, s.partition, s.hoarding, s.link, s.fault, s.retries, s.saturation} {
-		if found := look(); found.words != "" {
+		if found := look(); found != (cause{}) {
 			return found
 		}
 	}
@@ -42,8 +42,7 @@ func (s suspect) upstream() cause {
 	}
 	if s.explains(s.span.PublisherLag.Max - s.span.OwnLateness.Max) {
 		if found := s.holder(""); found.culprit != s.Name {
-			return cmp.Or(found, cause{words: "Publish took " + ms(s.span.PublisherBlocked) + " in all, and no one subscriber held it most",
-				remedy: "Take the subscribers' work off the publisher's path: give each a queue of its own."})
+			return cmp.Or(found, cause{remedy: "The events were published late: find what Publish waits for, and take that off the publisher's path."})
 		}
 	}
 	return cause{}
@@ -62,7 +61,7 @@ func (s suspect) downstream() cause {
 func (s suspect) holder(of string) cause {
 	held, waited := "the publisher", s.span.PublisherBlocked
 	if of != "" {
-		held, waited = "the stage "+layout.Name(of), s.span.Subscribers[of].Blocked
+		held, waited = "the stage that feeds it", s.span.Subscribers[of].Blocked
 	}
 	holding := func(m scenario.Member) Millis { return s.span.Subscribers[m.Name].HeldSenders }
 	top, _, ok := standsOut(s.view.consumersOf(of), holding)

@@ -33,6 +33,7 @@ type Settings struct {
 	TelemetryCapacity int
 	MaxMemory         int64
 	Virtual           bool
+	Runs              int
 	Recruit           func(context.Context, Assignment) (Fleet, error)
 }
 
@@ -70,8 +71,32 @@ func (s Settings) Simulate(ctx context.Context, unresolved scenario.Scenario) (*
 	return r, nil
 }
 
-// Run runs a scenario on the real driver.
+// Run runs a scenario on the real driver, as many times as asked, and returns the first
+// of the reports with the worst verdict.
 func (s Settings) Run(ctx context.Context, unresolved scenario.Scenario) (*report.Report, error) {
+	if s.Runs < 0 {
+		return nil, fmt.Errorf("a scenario cannot be run %d times", s.Runs)
+	}
+	first, counts := map[report.Verdict]*report.Report{}, map[report.Verdict]int{}
+	for run := 0; run == 0 || run < s.Runs; run++ {
+		r, err := s.runOnce(ctx, unresolved)
+		if err != nil {
+			return nil, err
+		}
+		first[r.Verdict] = cmp.Or(first[r.Verdict], r)
+		if counts[r.Verdict]++; r.Ending.Reason == report.Interrupted {
+			break
+		}
+	}
+	worst := cmp.Or(first[report.Fail], first[report.Inconclusive], first[report.Pass])
+	if s.Runs > 1 {
+		worst.Notes = append(worst.Notes, fmt.Sprintf("the worst of several runs: %d failed, %d were inconclusive and %d passed",
+			counts[report.Fail], counts[report.Inconclusive], counts[report.Pass]))
+	}
+	return worst, nil
+}
+
+func (s Settings) runOnce(ctx context.Context, unresolved scenario.Scenario) (*report.Report, error) {
 	announcer, err := s.prepare(ctx, unresolved)
 	if err != nil {
 		return nil, err
