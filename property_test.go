@@ -2,6 +2,7 @@ package pressurelab_test
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"slices"
 	"strconv"
@@ -32,6 +33,9 @@ func TestEveryEventOfAnySystemEndsExactlyOnceOnBothClocks(t *testing.T) {
 		if _, err := s.Resolve(); err != nil {
 			t.Skip(err)
 		}
+		text, err := json.Marshal(s)
+		require.NoError(t, err)
+		t.Logf("%s", text)
 		sim := simulate(t, s)
 		requireSoundBooks(t, sim)
 		require.NoError(t, sim.Verify())
@@ -205,6 +209,10 @@ func share(t *rapid.T, sub *scenario.Subscriber) {
 	}
 	if p := sub.Policy["command"]; p.Admit == scenario.ByPublisher || rapid.Bool().Draw(t, "plain") {
 		sub.Policy, sub.Controller = nil, nil
+	}
+	// Or a member that has lost its partitions handles what its successor has passed, which is truly out of order.
+	if sub.Policy != nil || sub.Buffer != nil || sub.Consume.Ack == scenario.AckBefore {
+		sub.Consume.PollLimit = 0
 	}
 	for i := range sub.Faults {
 		sub.Faults[i].Members = oneOf(t, "befalls", nil, &scenario.Ordinals{1})

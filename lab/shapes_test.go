@@ -119,7 +119,7 @@ func swapped(nth int) func(lab.Subscriber, lab.Event) {
 	}
 }
 
-func lose(lab.Subscriber, lab.Event) {}
+func swallow(lab.Subscriber, lab.Event) {}
 
 func TestABusWithOneForbiddenFaultNeverPasses(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
@@ -129,7 +129,7 @@ func TestABusWithOneForbiddenFaultNeverPasses(t *testing.T) {
 			return func(s lab.Subscriber, e lab.Event) { s.Declare(lab.Loss{Outcome: outcome, IDs: []uint64{e.ID}}) }
 		}
 		faults := []func(lab.Subscriber, lab.Event){
-			once("job", nth, lose),
+			once("job", nth, swallow),
 			once("job", nth, declare(bus.Dropped)),
 			once("job", nth, declare(bus.Sampled)),
 			once("tip", nth, func(s lab.Subscriber, e lab.Event) { e.Key += "?"; s.Deliver(e) }),
@@ -146,7 +146,7 @@ func TestABusWithOneForbiddenFaultNeverPasses(t *testing.T) {
 			faults = append(faults, once("level", nth, twice))
 		}
 		if g.Delivery != scenario.AtMostOnce {
-			faults = append(faults, once("tip", nth, lose))
+			faults = append(faults, once("tip", nth, swallow))
 		}
 		if g.Order != scenario.Unordered {
 			faults = append(faults, swapped(nth))
@@ -166,7 +166,7 @@ func TestABusThatKeepsItsGuaranteePasses(t *testing.T) {
 			liberties = append(liberties, twice, once("job", nth, twice))
 		}
 		if g.Delivery == scenario.AtMostOnce {
-			liberties = append(liberties, once("level", nth, lose), once("tip", nth, lose))
+			liberties = append(liberties, once("level", nth, swallow), once("tip", nth, lose))
 		}
 		if g.Order == scenario.Unordered {
 			liberties = append(liberties, swapped(nth))

@@ -175,9 +175,10 @@ func TestTwoHandlersShareAPool(t *testing.T) {
 func TestSmallEventsWaitBehindALargeOneOnASlowLink(t *testing.T) {
 	s := jobs(t, "link: {bandwidth: 125kB/s}", "duration: 100s, rate: 10",
 		"classes=[{name: job, kind: command, share: 999, payload: 100B}, {name: upload, kind: command, share: 1, payload: 2MB}]",
-		"expect={w/job: {age_max: 1s}}")
+		"expect={w/job: {age_max: 1s}}", "seed=2")
 	onBothClocks(t, s, func(t *testing.T, r *lab.Report) {
 		c := check(t, r, "expect:w/job:age_max")
+		require.EqualValues(t, 1, r.Conservation[1].Published)
 		assert.InDelta(t, 16_000, c.Observed, 150)
 		assert.Contains(t, c.Cause, "the class upload")
 	})

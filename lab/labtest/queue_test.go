@@ -12,6 +12,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
+	"github.com/pressurelab/pressurelab/lab"
 	"github.com/pressurelab/pressurelab/lab/bus"
 	"github.com/pressurelab/pressurelab/lab/scenario"
 )
@@ -285,6 +286,39 @@ func TestASabotagedQueueBreaksThePromiseThatItsFlawConcerns(t *testing.T) {
 		t.Run("a "+string(c.kind)+" that "+string(c.flaw), func(t *testing.T) {
 			at := slices.IndexFunc(queuePromises, func(p queuePromise) bool { return p.name == c.promise })
 			assert.ErrorContains(t, tryToy(t, c.kind, c.flaw, queuePromises[at]), c.words)
+		})
+	}
+}
+
+func TestARunCatchesASabotagedQueueByTheRightCheck(t *testing.T) {
+	t.Parallel()
+	const system = `
+classes: [{name: job, kind: command, keys: 20, topic: jobs}, {name: tip, kind: hint, topic: tips}]
+subscribers:
+  - {name: w, role: slow, topics: [jobs], members: 2, service: 30ms, consume: {prefetch: 5}, faults: [{at: 1s, crash: 1s, members: [1]}]}
+  - {name: other, role: slow, topics: [tips], consume: {prefetch: 5}}
+phases: [{name: load, duration: 3s, rate: 160}]`
+	for _, c := range []struct {
+		kind   string
+		flaw   flaw
+		failed []string
+	}{
+		{"queue", "", nil},
+		{"log", "", nil},
+		{"queue", "acknowledges early", []string{"conservation", "durable_safety"}},
+		{"queue", "loses what a crashed member held", []string{"conservation", "durable_safety"}},
+		{"log", "gives a partition to every member", []string{"order"}},
+		{"queue", "ignores topics", []string{"integrity"}},
+	} {
+		t.Run("a "+c.kind+" that "+string(c.flaw), func(t *testing.T) {
+			r := TryVirtual(t, Parse(t, system, "w.consume.kind="+c.kind),
+				lab.WithBus(func() *toyQueue { return &toyQueue{flaw: c.flaw, groups: map[string]*toyGroup{}} }))
+
+			var failed []string
+			for _, check := range r.Unmet() {
+				failed = append(failed, check.Name)
+			}
+			assert.Equal(t, c.failed, failed, explain(r))
 		})
 	}
 }

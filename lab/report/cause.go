@@ -23,7 +23,7 @@ func (v *view) withCause(c Check) Check {
 	var found cause
 	switch s := v.suspect(about.span, about.subscriber); {
 	case about.subscriber == "":
-		found = cmp.Or(v.refusals(), s.holder(""))
+		found = cmp.Or(v.refusals(), s.holder(""), v.suspect(v.whole, "").holder(""))
 	case about.outcome == "" || about.outcome == Pending || about.outcome == Stale:
 		found = s.delay()
 	case about.outcome == Completed:
