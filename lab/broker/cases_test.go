@@ -31,9 +31,8 @@ func TestTheReportShowsNATSDroppingOnTheServersSide(t *testing.T) {
 
 func assertCutOffAndResumed(t *testing.T, r *report.Report) {
 	told := toldTo(r, "reader")
-	require.Len(t, told, 2)
+	require.Len(t, told, 1)
 	assert.Contains(t, told[0], "disconnected")
-	assert.Contains(t, told[1], "delivery resumed")
 
 	books, gap := account(t, r, "reader"), onlyGap(t, r)
 	fault, rate := r.Scenario.Subscribers[0].Faults[0], r.Scenario.Phases[0].Rate
@@ -62,8 +61,8 @@ func TestHowEachBusTreatsASlowSubscriber(t *testing.T) {
 		qos   *int
 		told  map[string]string // by subscriber
 	}{
-		{"NATS", embedded, nil, map[string]string{"handler": "slow consumer", "connection": "disconnected, reconnected"}},
-		{"Redis", brokertest.Redis, nil, map[string]string{"handler": "disconnected, reconnected", "connection": "disconnected, reconnected"}},
+		{"NATS", embedded, nil, map[string]string{"handler": "slow consumer", "connection": "disconnected"}},
+		{"Redis", brokertest.Redis, nil, map[string]string{"handler": "disconnected", "connection": "disconnected"}},
 		{"Mosquitto, QoS 0", brokertest.Mosquitto, new(0), nil},
 		{"Mosquitto, QoS 1", brokertest.Mosquitto, new(1), nil},
 	} {
@@ -115,10 +114,10 @@ func onlyGap(t *testing.T, r *report.Report) report.Range {
 	return r.Losses[0].IDs[0]
 }
 
-// toldTo returns the bus's notes, without the scenario's own faults.
+// toldTo returns what the bus said, without the scenario's faults and the gaps that the lab found.
 func toldTo(r *report.Report, subscriber string) (notes []string) {
 	for _, incident := range r.Incidents {
-		if incident.Subscriber == subscriber && incident.Until == 0 {
+		if incident.Subscriber == subscriber && incident.Kind != report.Scripted && !strings.HasPrefix(incident.What, "the bus delivered none") {
 			notes = append(notes, incident.What)
 		}
 	}

@@ -8,4 +8,4 @@ subscribers:
     consume: {prefetch: 4}
     faults: [{at: 0s, away: 500ms, members: [2, 3, 4]}]
 phases: [{name: load, duration: 40ms, rate: 100}]
-expect: {worker: {age_p99: 2500ms}}
+expect: {worker: {age_max: 2500ms}}

@@ -5,4 +5,4 @@ classes:
 subscribers:
   - {name: worker, role: slow, service: 1ms, link: {bandwidth: 125kB/s}, consume: {prefetch: 50}}
 phases: [{name: load, duration: 4s, rate: 10}]
-expect: {worker/job: {age_p99: 1s}}
+expect: {worker/job: {age_max: 1s}}

@@ -40,7 +40,7 @@ func fromOutside(t *testing.T) lab.Scenario {
 func TestNoAcceptedOrderIsLostToOverloadOrSIGKILL(t *testing.T) {
 	t.Parallel()
 	var metrics []byte
-	r := labtest.Run(t, fromOutside(t), lab.WithBus(func() *rig {
+	r := labtest.Run(t, fromOutside(t), lab.WithHandler("warehouse", judge), lab.WithBus(func() *rig {
 		return &rig{store: filepath.Join(t.TempDir(), "orders.db"), before: func(r *rig, e lab.Event) (err error) {
 			switch e.ID {
 			case 300: // so that the mailbox is full at the first kill, however slowly the load comes
@@ -58,6 +58,7 @@ func TestNoAcceptedOrderIsLostToOverloadOrSIGKILL(t *testing.T) {
 	orders, _ := r.Account("warehouse", "order")
 	assert.Positive(t, orders.Rejected, "past the limit")
 	assert.Positive(t, orders.Failed, "the dead letters")
+	assert.Empty(t, r.Notes, "closing the rig checks that the service kept them")
 	assert.Equal(t, orders.Published, orders.Completed+orders.Rejected+orders.Failed)
 	assert.Contains(t, string(metrics), `pressurelab_mailbox_waiting_messages{class="order",mailbox="orders"} 100`)
 	assert.Regexp(t, `ended_messages_total{class="stock",mailbox="orders",outcome="replaced"} [1-9]\d\d`, string(metrics))

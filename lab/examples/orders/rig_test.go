@@ -45,27 +45,20 @@ type rig struct {
 	process   *exec.Cmd
 	warehouse *httptest.Server
 	lab       lab.Subscriber
-	polling   sync.WaitGroup
 	outage    sync.RWMutex // locked while the warehouse does not answer
 	paused    bool
 
-	mu     sync.Mutex
-	url    string
-	seen   map[string]bool     // by the warehouse, or among the dead letters
-	levels map[string][]uint64 // by item, those that the warehouse has not had
+	mu      sync.Mutex
+	url     string
+	seen    map[string]bool     // by the warehouse
+	refused map[string]bool     // by it, and not yet found among the dead letters
+	levels  map[string][]uint64 // by item, those that the warehouse has not had
 }
 
-func (r *rig) Subscribe(ctx context.Context, s lab.Subscriber) error {
+func (r *rig) Subscribe(_ context.Context, s lab.Subscriber) error {
 	r.lab, r.seen, r.levels = s, map[string]bool{}, map[string][]uint64{}
-	if err := r.start(); err != nil {
-		return err
-	}
-	r.polling.Go(func() {
-		for ; ctx.Err() == nil; time.Sleep(100 * time.Millisecond) {
-			r.declareDeadLetters(ctx)
-		}
-	})
-	return nil
+	r.refused = map[string]bool{}
+	return r.start()
 }
 
 func (r *rig) start() error {
@@ -106,8 +99,7 @@ func (r *rig) resume() {
 }
 
 func (r *rig) Close() error {
-	r.polling.Wait()
-	return r.kill()
+	return errors.Join(r.awaitDeadLetters(), r.kill())
 }
 
 func (r *rig) Publish(ctx context.Context, e lab.Event) error {
@@ -150,6 +142,14 @@ func (r *rig) call(ctx context.Context, method, path string, body []byte, header
 
 func unwanted(e lab.Event) bool { return e.Class == "order" && e.ID%20 == 0 }
 
+// judge counts a dead letter as a failure that was reported.
+func judge(_ context.Context, e lab.Event) error {
+	if unwanted(e) {
+		return errors.New("dead-lettered")
+	}
+	return nil
+}
+
 // receive is the warehouse, which ignores an ID that it has had.
 func (r *rig) receive(w http.ResponseWriter, request *http.Request) {
 	var e lab.Event
@@ -160,6 +160,12 @@ func (r *rig) receive(w http.ResponseWriter, request *http.Request) {
 	case err != nil:
 		w.WriteHeader(http.StatusBadRequest)
 	case unwanted(e):
+		if id := request.Header.Get("Idempotency-Key"); r.isNew(id) {
+			r.mu.Lock()
+			r.refused[id] = true
+			r.mu.Unlock()
+			r.lab.Deliver(e) // and judge fails it
+		}
 		w.WriteHeader(http.StatusUnprocessableEntity)
 	case r.isNew(request.Header.Get("Idempotency-Key")):
 		r.lab.Declare(lab.Loss{Outcome: bus.Replaced, Cause: "a newer level came", IDs: r.supersededBy(e)})
@@ -185,15 +191,24 @@ func (r *rig) isNew(id string) bool {
 	return !seen
 }
 
-func (r *rig) declareDeadLetters(ctx context.Context) {
-	list, _ := r.call(ctx, http.MethodGet, "/dead-letters", nil, http.Header{}) // if it is down, next time
-	for line := range bytes.Lines(list) {
-		var (
-			letter deadLetter
-			e      lab.Event
-		)
-		if json.Unmarshal(line, &letter) == nil && json.Unmarshal(letter.Body, &e) == nil && r.isNew(letter.ID) {
-			r.lab.Declare(lab.Loss{Outcome: bus.DeadLettered, Cause: letter.Cause, IDs: []uint64{e.ID}})
+// awaitDeadLetters returns once the service has kept every order that the warehouse refused.
+func (r *rig) awaitDeadLetters() error {
+	ctx, cancel := context.WithTimeout(context.Background(), 4*time.Second)
+	defer cancel()
+	for ; ctx.Err() == nil; time.Sleep(10 * time.Millisecond) {
+		list, _ := r.call(ctx, http.MethodGet, "/dead-letters", nil, http.Header{})
+		r.mu.Lock()
+		for line := range bytes.Lines(list) {
+			var letter deadLetter
+			if json.Unmarshal(line, &letter) == nil {
+				delete(r.refused, letter.ID)
+			}
+		}
+		missing := len(r.refused)
+		r.mu.Unlock()
+		if missing == 0 {
+			return nil
 		}
 	}
+	return errors.New("a refused order is not among the dead letters")
 }

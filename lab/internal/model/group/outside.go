@@ -1,6 +1,8 @@
 package group
 
 import (
+	"cmp"
+	"slices"
 	"time"
 
 	"github.com/pressurelab/pressurelab/lab/bus"
@@ -29,10 +31,11 @@ type Answer struct {
 // Outside is a group whose events a real bus keeps and lends.
 type Outside struct {
 	Config
-	broker  Broker
-	seats   []outsideSeat
-	holders map[int]holder // by partition
-	changes int            // of members
+	broker     Broker
+	seats      []outsideSeat
+	holders    map[int]holder // by partition
+	changes    int            // of members
+	quietUntil time.Duration  // the group's settings let the bus keep an event back
 }
 
 type outsideSeat struct {
@@ -69,7 +72,28 @@ func (*Outside) Withdraw(int) {}
 func (o *Outside) Leave(seat int) { o.part(seat, false) }
 
 // Crash implements Group.
-func (o *Outside) Crash(seat int) { o.part(seat, true) }
+func (o *Outside) Crash(seat int) {
+	o.part(seat, true)
+	o.allow(o.takeover())
+}
+
+// brokersAckWait is what a queue that cannot do without ack_wait usually takes for it.
+const brokersAckWait = 30 * time.Second
+
+// takeover is how long the bus may take to give a lost member's events to another.
+func (o *Outside) takeover() time.Duration {
+	if o.Kind == scenario.Log {
+		return o.Session
+	}
+	return cmp.Or(o.AckWait, brokersAckWait)
+}
+
+func (o *Outside) allow(quiet time.Duration) { o.quietUntil = max(o.quietUntil, o.Line.Now+quiet) }
+
+// Excused reports whether the bus may be waiting for one of the group's timeouts.
+func (o *Outside) Excused() bool {
+	return o.Line.Now < o.quietUntil || !slices.ContainsFunc(o.seats, func(s outsideSeat) bool { return s.present })
+}
 
 func (o *Outside) part(seat int, crashed bool) {
 	if s := &o.seats[seat]; s.present {
@@ -116,7 +140,10 @@ func (o *Outside) Shares(seat, partition int) bool {
 }
 
 // Disconnected notes that a member's connection was lost, after which partitions may move.
-func (o *Outside) Disconnected() { o.changes += o.Seats }
+func (o *Outside) Disconnected() {
+	o.changes += o.Seats
+	o.allow(o.takeover())
+}
 
 // Partition returns the partition from which a lease came.
 func (o *Outside) Partition(seat int, l *member.Lease) int {
@@ -132,6 +159,7 @@ func (o *Outside) Settle(seat int, l *member.Lease, outcome ledger.Outcome) (sta
 	stands = consumed(outcome) || o.Ack == scenario.AckBefore || outcome == ledger.Failed && o.Kind == scenario.Log
 	if !stands {
 		loan.answer.As = bus.Nack
+		o.allow(o.NackDelay)
 	}
 	if o.Current(loan.session) && outcome != ledger.Returned {
 		o.broker.Answer(loan.session, loan.answer)

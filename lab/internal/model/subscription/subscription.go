@@ -205,7 +205,7 @@ func (s *Subscription) Idle() bool {
 
 // Excused reports whether the scenario itself explains why nothing is moving.
 func (s *Subscription) Excused() bool {
-	return s.admission.patience.Armed() || s.model != nil && s.model.Waiting() > 0 && s.busy == 0 ||
+	return s.admission.patience.Armed() || s.model != nil && s.model.Waiting() > 0 && s.busy == 0 || s.outside != nil && s.outside.Excused() ||
 		slices.ContainsFunc(s.seats, func(st *seat) bool { return st.member.Excused() || st.member.ConnectionStall(s.line.Now) > 0 })
 }
 
