@@ -7,12 +7,9 @@
 // open loop: an event's age counts from the instant it was due, so a blocked
 // publisher shows as age instead of hiding it.
 //
-// An event can wait in the bus, in a subscriber's mailbox or in its store. The
-// built-in bus never pushes back, so the mailbox grows until a policy coalesces
-// state, samples hints, or stores or rejects commands. On any other [Bus], a
-// subscriber with no policy and no buffer has no mailbox: delivery blocks until a
-// worker is free, and the bus's own queueing is what is tested. Each key, and each
-// class of commands, must reach the handler in publish order.
+// On the built-in bus, a subscriber's mailbox grows until a policy coalesces state,
+// samples hints, or stores or rejects commands. On any other [Bus], a subscriber with
+// no policy and no buffer has no mailbox, and the bus's own queueing is what is tested.
 //
 // For each subscriber, every event ID ends in exactly one way:
 //

@@ -2,6 +2,7 @@ package examples_test
 
 import (
 	"os"
+	"path/filepath"
 	"regexp"
 	"strings"
 	"testing"
@@ -26,17 +27,23 @@ func blocksOf(t *testing.T, page, language string) (blocks []string) {
 	return blocks
 }
 
-func TestTheLibrariesPagesQuoteExamplesThatRun(t *testing.T) {
+func TestEveryGoBlockOfTheManualIsCodeThatCompiles(t *testing.T) {
 	oneLine := func(code string) string { return strings.Join(strings.Fields(code), " ") }
 	var examples string
-	for _, file := range []string{"mailbox/", "mailboxconfig_", "durable/", "telemetry/forwarder/", "telemetry/metrics/"} {
-		examples += oneLine(contentOf(t, "../"+file+"example_test.go"))
-	}
-	for _, page := range []string{"mailbox.md", "durability.md", "telemetry.md"} {
-		for _, block := range blocksOf(t, page, "go") {
-			assert.True(t, strings.Contains(examples, oneLine(block)), "no example has this code of %s:\n%s", page, block)
+	for _, pattern := range []string{"*_test.go", "mailer/*_test.go", "../*example_test.go", "../*/example_test.go", "../*/*/example_test.go"} {
+		files, _ := filepath.Glob(pattern) // the patterns are sound
+		for _, file := range files {
+			examples += oneLine(contentOf(t, file))
 		}
 	}
+	pages, _ := filepath.Glob("../../docs/*.md")
+	require.NotEmpty(t, pages)
+	for _, page := range pages {
+		for _, block := range regexp.MustCompile("(?s)```go\n(.*?)```").FindAllStringSubmatch(contentOf(t, page), -1) {
+			assert.True(t, strings.Contains(examples, oneLine(block[1])), "no example has this code of %s:\n%s", page, block[1])
+		}
+	}
+	assert.Equal(t, contentOf(t, "mailer/mailer.yaml"), blocksOf(t, "tutorial.md", "yaml")[0])
 }
 
 func TestTheManualsControllerRuns(t *testing.T) {

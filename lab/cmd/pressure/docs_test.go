@@ -31,3 +31,26 @@ func TestTheManualsStudiesPrintWhatItShows(t *testing.T) {
 		assert.Contains(t, pressure(t, example[1]).requireStatus(t, passed).stdout, example[2])
 	}
 }
+
+// The run on a broker is simulated here, since it needs a machine that keeps time.
+func TestTheReadmeAndTheTutorialPrintWhatTheyShow(t *testing.T) {
+	examples := matchesIn(t, "```sh\npressure (.*)\n```\n\n```text\n([^`]*)```", "../README.md", "tutorial.md")
+	inFolderWith(t, map[string]string{"mailer.yaml": matchesIn(t, "(?s)```yaml\n(.*?)```", "tutorial.md")[0][1]})
+	for _, example := range examples {
+		assert.Contains(t, pressure(t, strings.Replace(example[1], "--bus jetstream", "--clock sim", 1)).stdout, example[2])
+	}
+}
+
+func TestEachRecipeFailsAndItsCurePasses(t *testing.T) {
+	cures := func(run, cure string) {
+		assert.Equal(t, failed, pressure(t, run+" --clock sim").status, cure)
+		pressure(t, run+" --clock sim "+cure).requireStatus(t, passed)
+	}
+	for _, row := range matchesIn(t, "\\| `(.*)` \\| `(--set .*)` \\|", "recipes.md") {
+		cures("--profile "+row[1], row[2])
+	}
+	for _, recipe := range matchesIn(t, "```yaml\n([^`]*)```\n\nCure: `(.*)`", "recipes.md") {
+		inFolderWith(t, map[string]string{"recipe.yaml": recipe[1]})
+		cures("--scenario recipe.yaml", recipe[2])
+	}
+}
