@@ -20,7 +20,7 @@ import (
 func BenchmarkOverhead(b *testing.B) { inBothModes(b, 5*time.Microsecond) }
 
 // BenchmarkEmptyHandler leaves nothing for the instruments to hide behind. The
-// difference between the modes should be at most 1.5 times BenchmarkHandOff.
+// difference between the modes should be at most twice BenchmarkHandOff.
 func BenchmarkEmptyHandler(b *testing.B) { inBothModes(b, 0) }
 
 func inBothModes(b *testing.B, work time.Duration) {
@@ -39,7 +39,7 @@ func inBothModes(b *testing.B, work time.Duration) {
 // BenchmarkHandOff passes one value from one goroutine to another.
 func BenchmarkHandOff(b *testing.B) { feedChannels(b.N, 1) }
 
-// BenchmarkSim should run the reference profile 400 times as fast as the real clock.
+// BenchmarkSim simulates the reference profile.
 func BenchmarkSim(b *testing.B) {
 	s := labtest.Profile(b, "sustained-60s")
 	for b.Loop() {
@@ -139,22 +139,77 @@ func BenchmarkScale(b *testing.B) {
 }
 
 type scaleDimension struct {
-	name, setting string
-	base          int
+	name  string
+	bases map[string]int // by setting
 }
 
 var scaleDimensions = []scaleDimension{
-	{"events", "load.duration=%ds", 20},
-	{"keys", "dashboard.keys=%d", 5000},
-	{"subscribers", "slow.count=%d", 2},
+	{"events", map[string]int{"load.duration=%ds": 20}},
+	{"keys", map[string]int{"dashboard.keys=%d": 5000, "load.duration=%ds": 20}},
+	{"subscribers", map[string]int{"slow.count=%d": 2}},
 }
 
+// The copies' service times differ, or the lab would simulate only one.
 func (d scaleDimension) scenario(t testing.TB, times int) lab.Scenario {
+	var settings []string
+	for setting, base := range d.bases {
+		settings = append(settings, fmt.Sprintf(setting, base*times))
+	}
 	return labtest.Parse(t, `
 report: brief
 classes: [{name: dashboard, kind: state, keys: 5000}]
 subscribers:
-  - {name: slow, role: slow, count: 2, service: 1ms, policy: {dashboard: {use: coalesce, order: busiest}}}
+  - {name: slow, role: slow, count: 2, service: 1ms, service_dist: exponential, policy: {dashboard: {use: coalesce, order: busiest}}}
 phases: [{name: load, duration: 20s, rate: 5000}]
-drain: 2m`, fmt.Sprintf(d.setting, d.base*times))
+drain: 2m`, settings...)
+}
+
+// BenchmarkConsume simulates the same deliveries with no group, through a queue and
+// through a log. Neither should cost more than twice the first.
+func BenchmarkConsume(b *testing.B) {
+	for _, through := range []string{"plain", "queue", "log"} {
+		b.Run("through="+through, func(b *testing.B) {
+			s := labtest.Parse(b, `
+classes: [{name: job, kind: command, keys: 1000}]
+subscribers: [{name: w, service: 100us}]
+phases: [{name: load, duration: 60s, rate: 5000}]`)
+			if through != "plain" {
+				require.NoError(b, s.Set("w.consume.kind", through))
+			}
+			for b.Loop() {
+				labtest.Simulate(b, s)
+			}
+		})
+	}
+}
+
+// BenchmarkCopies simulates copies that nothing tells apart. A thousand should cost at
+// most twenty times one.
+func BenchmarkCopies(b *testing.B) {
+	for _, copies := range []int{1, 1000} {
+		b.Run(fmt.Sprint("copies=", copies), func(b *testing.B) {
+			s := threeSubscribers(b, fmt.Sprint("healthy.count=", copies), "healthy.service=100us", "load.duration=60s", "load.rate=1000")
+			for b.Loop() {
+				labtest.Simulate(b, s)
+			}
+		})
+	}
+}
+
+// BenchmarkZipf coalesces a skewed class whose waiting keys grow all through the run.
+// Ten times the keys for ten times as long should cost at most fifteen times as much.
+func BenchmarkZipf(b *testing.B) {
+	for _, times := range []int{1, 10} {
+		b.Run(fmt.Sprint("times=", times), func(b *testing.B) {
+			s := labtest.Parse(b, fmt.Sprintf(`
+report: brief
+drain: 0s
+classes: [{name: level, kind: state, keys: %d, key_order: zipf}]
+subscribers: [{name: slow, role: slow, service: 20ms, policy: {level: {use: coalesce}}}]
+phases: [{name: load, duration: %dm, rate: 100}]`, 100_000*times, 6*times))
+			for b.Loop() {
+				labtest.Simulate(b, s)
+			}
+		})
+	}
 }

@@ -175,11 +175,12 @@ func TestRecoveryReturnsQueueAgeAndMemoryToTarget(t *testing.T) {
 	assert.InDelta(t, baseline.MailboxBytes, recovery.MailboxBytes, 64<<10)
 }
 
-func TestEveryProfileEndsWithNothingUnaccounted(t *testing.T) {
+func TestEveryProfileEndsAsItSaysWithNothingUnaccounted(t *testing.T) {
 	for _, name := range scenario.Profiles() {
 		t.Run(name, func(t *testing.T) {
-			r := labtest.Simulate(t, labtest.Profile(t, name))
+			r := simulate(t, labtest.Profile(t, name))
 
+			assert.Equal(t, strings.HasSuffix(r.Scenario.Description, "It fails."), r.Verdict != report.Pass, "%v", r.Unmet())
 			require.NotEmpty(t, r.Conservation)
 			for _, row := range r.Conservation {
 				assert.Zero(t, row.Unaccounted)

@@ -250,6 +250,15 @@ phases: [{name: load, duration: 5s, rate: 1000}]`)
 	assert.Contains(t, r.Unmet()[0].Detail, "send on closed channel")
 }
 
+func TestAHundredMembersShareAThousandPartitions(t *testing.T) {
+	r := labtest.Simulate(t, jobs(t, "members: 100, service: 10ms, consume: {kind: log, partitions: 1000}", "duration: 10s, rate: 5000"))
+
+	for name, member := range r.Total.Subscribers["w"].Members {
+		assert.InDelta(t, 500, member.Completed, 100, name)
+	}
+	assert.Len(t, r.Total.Subscribers["w"].Partitions, 1000)
+}
+
 func TestAPlainBusCannotShareEvents(t *testing.T) {
 	_, err := lab.Run(t.Context(), jobs(t, "members: 2", "duration: 1s, rate: 1"), withDirectBus(deliver))
 

@@ -16,6 +16,7 @@ import (
 	"github.com/pressurelab/pressurelab/lab"
 	"github.com/pressurelab/pressurelab/lab/bus"
 	"github.com/pressurelab/pressurelab/lab/labtest"
+	"github.com/pressurelab/pressurelab/lab/mailbox"
 	"github.com/pressurelab/pressurelab/lab/report"
 )
 
@@ -280,4 +281,32 @@ func TestSeveralRunsFailOnTheWorst(t *testing.T) {
 
 	assertFails(t, r, "no_duplicates")
 	assert.True(t, slices.Contains(r.Notes, "the worst of several runs: 1 failed, 0 were inconclusive and 3 passed"), r.Notes)
+}
+
+// pickyStore takes no record of over a kilobyte.
+type pickyStore struct{ records []mailbox.Record }
+
+func (s *pickyStore) Put(_ context.Context, records []mailbox.Record) (int, error) {
+	for i, r := range records {
+		if len(r.Data) > 1000 {
+			return i, mailbox.ErrTooLarge
+		}
+		s.records = append(s.records, r)
+	}
+	return len(records), nil
+}
+func (s *pickyStore) Remove(context.Context, []string) error         { return nil }
+func (s *pickyStore) Load(context.Context) ([]mailbox.Record, error) { return s.records, nil }
+
+func TestACommandThatIsTooLargeForTheStoreIsRefusedAlone(t *testing.T) {
+	r := labtest.TryVirtual(t, labtest.Parse(t, `
+classes: [{name: small, kind: command}, {name: large, kind: command, payload: 2kB}]
+subscribers: [{name: s, policy: {small: {use: durable}, large: {use: durable}}}]
+phases: [{name: load, duration: 1s, burst: 400}]
+expect: {s: {rejected: 0}}`), lab.WithStore(func(context.Context, string) (mailbox.Store, error) { return &pickyStore{}, nil }))
+
+	small, large := r.Conservation[0], r.Conservation[1]
+	assert.Equal(t, report.Outcomes{Completed: small.Published}, small.Outcomes)
+	assert.Equal(t, report.Outcomes{Rejected: large.Published}, large.Outcomes)
+	assert.Contains(t, check(t, r, "expect:s:rejected").Cause, "the store of s")
 }

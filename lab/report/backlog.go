@@ -50,7 +50,7 @@ func (v *view) left(m scenario.Member) (events int64, judged bool) {
 	}
 	expected, limited := v.expectedPending(m)
 	if events = stats.Pending - expected; !limited && v.Ending.Reason == DrainExpired {
-		events = max(events, stats.QueueEnd) // repeats wait too
+		events = max(events, stats.QueueEnd-stats.Unaccounted) // repeats wait too, and a silent loss only seems to
 	}
 	return events, events > 0 || !limited
 }

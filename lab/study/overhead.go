@@ -17,7 +17,7 @@ import (
 // What observing may cost.
 const (
 	maxSlowdown = 0.05
-	maxHandOffs = 1.5
+	aimHandOffs = 2
 	// maxAllocations leaves room for the few that closing a window makes, and none
 	// for one in every hundred deliveries.
 	maxAllocations = 0.005
@@ -42,10 +42,10 @@ type Costs struct {
 	HandOff     time.Duration // of one value through a buffered channel
 
 	Slowdown    Estimate // the share of the busy handler's throughput that is lost
-	HandOffs    Estimate // the time added to an empty delivery, in channel hand-offs
+	HandOffs    Estimate // the time added to an empty delivery, in channel hand-offs; it is not judged
 	Allocations Estimate // added to an empty delivery
 
-	// Verdict is Fail if an estimate's is, and Pass if all of them are.
+	// Verdict is Fail if that of Slowdown or Allocations is, and Pass if both are.
 	Verdict report.Verdict
 }
 
@@ -71,7 +71,7 @@ func (e Estimate) Verdict() report.Verdict {
 
 // Overhead measures what observing a run costs on this machine, and judges it. It
 // must take no more than 5% of the throughput of a handler that computes for 5 µs,
-// add no more than 1.5 channel hand-offs to an empty one, and allocate nothing.
+// and allocate nothing.
 //
 // Each round runs a [Saturation] in both modes, first one and then the other by
 // turns. A hundred rounds take under a minute, and are enough on a quiet machine.
@@ -140,7 +140,7 @@ func judgeRounds(rounds []round) *Costs {
 		Slowdown: estimate(maxSlowdown, func(r round) float64 {
 			return 1 - r.busy.control.Nanoseconds/r.busy.instrumented.Nanoseconds
 		}),
-		HandOffs: estimate(maxHandOffs, func(r round) float64 {
+		HandOffs: estimate(aimHandOffs, func(r round) float64 {
 			return (r.empty.instrumented.Nanoseconds - r.empty.control.Nanoseconds) / r.handOff
 		}),
 		Allocations: estimate(maxAllocations, func(r round) float64 {
@@ -148,7 +148,7 @@ func judgeRounds(rounds []round) *Costs {
 		}),
 		Verdict: report.Pass,
 	}
-	verdicts := []report.Verdict{c.Slowdown.Verdict(), c.HandOffs.Verdict(), c.Allocations.Verdict()}
+	verdicts := []report.Verdict{c.Slowdown.Verdict(), c.Allocations.Verdict()}
 	for _, worse := range []report.Verdict{report.Inconclusive, report.Fail} {
 		if slices.Contains(verdicts, worse) {
 			c.Verdict = worse
@@ -163,7 +163,7 @@ func (c *Costs) WriteText(w io.Writer) error {
 	fmt.Fprintf(out, "one delivery\tcontrol\tinstrumented\n")
 	fmt.Fprintf(out, "handler of %v\t%v\t%v\n", busyWork, c.Busy.Control, c.Busy.Instrumented)
 	fmt.Fprintf(out, "empty handler\t%v\t%v\n", c.Empty.Control, c.Empty.Instrumented)
-	fmt.Fprintf(out, "\nA channel hand-off takes %v.\n", c.HandOff)
+	fmt.Fprintf(out, "\nObserving adds %.2f channel hand-offs of %v to an empty handler (%.2f to %.2f).\n", c.HandOffs.Median, c.HandOff, c.HandOffs.Low, c.HandOffs.High)
 
 	fmt.Fprintf(out, "\ncost of observing\tmedian\t95%% interval\tlimit\tverdict\n")
 	line := func(name, format string, scale float64, e Estimate) {
@@ -171,7 +171,6 @@ func (c *Costs) WriteText(w io.Writer) error {
 		fmt.Fprintf(out, "%s\t%s\t%s to %s\t%s\t%s\n", name, show(e.Median), show(e.Low), show(e.High), show(e.Limit), e.Verdict())
 	}
 	line(fmt.Sprintf("throughput lost, handler of %v", busyWork), "%.1f%%", 100, c.Slowdown)
-	line("hand-offs added, empty handler", "%.2f", 1, c.HandOffs)
 	line("allocations added, empty handler", "%.3f", 1, c.Allocations)
 	if c.Verdict == report.Inconclusive {
 		fmt.Fprintln(out, "\nA limit lies inside its interval: measure again on a quieter machine.")

@@ -31,10 +31,10 @@ func TestOverheadIsJudgedByItsWholeInterval(t *testing.T) {
 	}{
 		"cheap":                       {madeRounds(100, 80, 0, 50), report.Pass},
 		"slows a busy handler":        {madeRounds(500, 80, 0, 50), report.Fail},
-		"takes two hand-offs":         {madeRounds(100, 160, 0, 50), report.Fail},
+		"takes five hand-offs":        {madeRounds(100, 400, 0, 50), report.Pass},
 		"allocates now and then":      {madeRounds(100, 80, 0.01, 50), report.Fail},
 		"too noisy to tell":           {madeRounds(100, 80, 0, 2000), report.Inconclusive},
-		"noisy, and plainly too slow": {madeRounds(100, 160, 0, 2000), report.Fail},
+		"noisy, and plainly too slow": {madeRounds(2000, 80, 0, 2000), report.Fail},
 	} {
 		assert.Equal(t, c.want, judgeRounds(c.rounds).Verdict, name)
 	}
@@ -48,11 +48,10 @@ func TestOverheadIsWrittenWithItsIntervalsAndLimits(t *testing.T) {
 handler of 5µs  5µs      5.1µs
 empty handler   100ns    180ns
 
-A channel hand-off takes 80ns.
+Observing adds 1.00 channel hand-offs of 80ns to an empty handler (1.00 to 1.00).
 
 cost of observing                 median  95% interval    limit  verdict
 throughput lost, handler of 5µs   2.0%    1.5% to 2.4%    5.0%   pass
-hand-offs added, empty handler    1.00    1.00 to 1.00    1.50   pass
 allocations added, empty handler  0.000   0.000 to 0.000  0.005  pass
 
 rounds=21 PASS

@@ -2,7 +2,10 @@ package main
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
+	"fmt"
+	"io"
 	"os"
 	"regexp"
 	"strings"
@@ -42,7 +45,16 @@ func (s store) open() (option lab.Option, cleanUp func(), err error) {
 	case worker.Embedded:
 		return embeddedJetStream()
 	}
-	return lab.WithStore(jetstream.Opener(jetstream.Config{URL: s.jetStream})), func() {}, nil
+	open := jetstream.Opener(jetstream.Config{URL: s.jetStream})
+	// A run with no durable class would never find out that the server is not there.
+	probe, err := open(context.Background(), rand.Text())
+	if closer, ok := probe.(io.Closer); ok && err == nil {
+		err = closer.Close()
+	}
+	if err != nil {
+		return nil, nil, fmt.Errorf("--store: %w", err)
+	}
+	return lab.WithStore(open), func() {}, nil
 }
 
 // embeddedJetStream syncs every write. Its streams go when its folder does.

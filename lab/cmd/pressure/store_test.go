@@ -82,3 +82,13 @@ func TestAnUnreachableServerIsNamed(t *testing.T) {
 	pressure(t, durable+" --bus nats://"+address).assertRefused(t, address)
 	pressure(t, durable+" --store nats://"+address).assertRefused(t, address)
 }
+
+func TestADeadStoreIsNoticedThoughNoClassIsDurable(t *testing.T) {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	require.NoError(t, err)
+	require.NoError(t, listener.Close())
+
+	got := pressure(t, "--profile smoke --store nats://"+listener.Addr().String())
+
+	assert.Contains(t, got.requireStatus(t, couldNotRun).stderr, "--store")
+}

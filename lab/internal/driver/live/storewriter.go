@@ -2,6 +2,7 @@ package live
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -62,25 +63,29 @@ func (w *storeWriter) run(ctx context.Context, job member.Job) (result member.Jo
 		result.Found, result.Err = w.find(ctx, job.Expected)
 		return result
 	}
-	result.Stored, result.Err = w.put(ctx, job.Put)
+	w.put(ctx, job.Put, &result)
 	err := w.remove(ctx, job.Remove)
 	result.Removed, result.Err = err == nil, errors.Join(result.Err, err)
 	return result
 }
 
-func (w *storeWriter) put(ctx context.Context, leases []member.Lease) (stored int, err error) {
+// put lets no record that is too large take its neighbours with it.
+func (w *storeWriter) put(ctx context.Context, leases []member.Lease, result *member.JobResult) {
 	records := make([]mailbox.Record, len(leases))
 	for i, l := range leases {
 		records[i] = w.record(l)
 	}
-	for stored < len(records) {
-		n, err := w.store.Put(ctx, records[stored:])
-		stored += min(max(n, 0), len(records)-stored)
-		if !errors.Is(err, mailbox.ErrUncertain) || !sleep(ctx, time.NewTimer(uncertainPause), uncertainPause) {
-			return stored, err
+	for result.Stored < len(records) {
+		n, err := w.store.Put(ctx, records[result.Stored:])
+		result.Stored += min(max(n, 0), len(records)-result.Stored)
+		if errors.Is(err, mailbox.ErrTooLarge) && result.Stored < len(records) {
+			result.TooLarge, result.Err = append(result.TooLarge, result.Stored), err
+			result.Stored++
+		} else if !errors.Is(err, mailbox.ErrUncertain) || !sleep(ctx, time.NewTimer(uncertainPause), uncertainPause) {
+			result.Err = cmp.Or(err, result.Err)
+			return
 		}
 	}
-	return stored, nil
 }
 
 func (w *storeWriter) remove(ctx context.Context, leases []member.Lease) error {

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/pressurelab/pressurelab/lab/internal/rules/queue"
+
 	"github.com/pressurelab/pressurelab/lab/internal/model/ledger"
 	"github.com/pressurelab/pressurelab/lab/internal/model/schedule"
 )
@@ -19,10 +21,18 @@ type Job struct {
 
 // JobResult is what came of a Job.
 type JobResult struct {
-	Stored  int // the first so many of Put
-	Removed bool
-	Found   []bool // as Expected
-	Err     error
+	Stored   int   // the first so many of Put,
+	TooLarge []int // but for these, in order
+	Removed  bool
+	Found    []bool // as Expected
+	Err      error
+}
+
+func (r JobResult) fate(put int) queue.Fate {
+	if _, skipped := slices.BinarySearch(r.TooLarge, put); put >= r.Stored || skipped {
+		return queue.NotStored
+	}
+	return queue.Synced
 }
 
 // storeTracker is the lab's own note of what the store should hold. A store's word is
@@ -171,7 +181,7 @@ func (m *Member) written(result JobResult) {
 	s := &m.store
 	for i := range s.job.Put {
 		l := &s.job.Put[i]
-		if i < result.Stored {
+		if result.fate(i) == queue.Synced {
 			m.Owner.Stored(l)
 			continue
 		}
@@ -184,7 +194,8 @@ func (m *Member) written(result JobResult) {
 		delete(s.entries, s.job.Remove[i].record())
 	}
 	if !s.orphan {
-		m.queue.Wrote(m.Line.At, result.Stored, result.Removed)
+		m.queue.WrotePuts(m.Line.At, result.fate)
+		m.queue.WroteRemovals(result.Removed)
 	}
 	if result.Stored > 0 {
 		s.writes++
