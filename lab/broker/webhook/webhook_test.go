@@ -120,8 +120,8 @@ func TestAFailureIsOneShortCause(t *testing.T) {
 		timeout time.Duration
 		want    string
 	}{
-		"an error":   {want: "HTTP 503", handler: func(w http.ResponseWriter, _ *http.Request) { http.Error(w, "busy", 503) }},
-		"a redirect": {want: "HTTP 302", handler: func(w http.ResponseWriter, r *http.Request) { http.Redirect(w, r, "/login", 302) }},
+		"an error":   {want: "HTTP 503", handler: func(w http.ResponseWriter, _ *http.Request) { http.Error(w, "busy", http.StatusServiceUnavailable) }},
+		"a redirect": {want: "HTTP 302", handler: func(w http.ResponseWriter, r *http.Request) { http.Redirect(w, r, "/login", http.StatusFound) }},
 		"no answer":  {want: "timeout", timeout: 50 * time.Millisecond, handler: func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() }},
 		"an answer that never ends": {want: "timeout", timeout: 50 * time.Millisecond, handler: func(w http.ResponseWriter, r *http.Request) {
 			http.NewResponseController(w).Flush()

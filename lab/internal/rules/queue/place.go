@@ -14,7 +14,7 @@ func (q *Queue[K, V]) Place(class int, key K, hash uint32, seq uint64, due time.
 		q.budgets != nil || q.bound != (Bound{}) {
 		return nil, false
 	}
-	r, n := q.lookUp(&c.latest, key, hash)
+	_, n := q.lookUp(&c.latest, key, hash)
 	switch {
 	case q.late(c, n, key, seq):
 		return nil, false
@@ -23,6 +23,7 @@ func (q *Queue[K, V]) Place(class int, key K, hash uint32, seq uint64, due time.
 	case c.full():
 		return nil, false
 	default:
+		var r ref
 		r, n = q.grow(c, due, size)
 		n.item.Key, n.item.Class, n.vetted, added = key, uint16(class), true, true
 		q.index(&c.latest, r, n, hash)
