@@ -285,3 +285,26 @@ func TestEachProfileThatFailsHasItsCureOneSettingAway(t *testing.T) {
 		})
 	}
 }
+
+func TestACommandThatIsRejectedAfterAStageIsLost(t *testing.T) {
+	onBothClocks(t, labtest.Profile(t, "pipeline", "archive.buffer.on_full=reject"), func(t *testing.T, r *lab.Report) {
+		assertFails(t, r, "durable_safety")
+		assert.Equal(t, "archive", check(t, r, "durable_safety").Culprit)
+	})
+}
+
+func TestTheDefaultPrefetchFeedsTheWorkersOfEveryPhase(t *testing.T) {
+	labtest.Simulate(t, jobs(t, "members: 1, service: 50ms", "duration: 20s, rate: 100, set: {w.workers: 8}", "expect={w: {age_max: 50ms}}"))
+}
+
+func TestACauseIsWhatMadeTheEventsLate(t *testing.T) {
+	for subscriber, cause := range map[string]string{
+		"members: 2, service: 15ms, consume: {max_unacked: 1}":                                        "had nothing to do",
+		"members: 1, service: 1ms, link: {delay: 40ms}":                                               "waited on its link",
+		"members: 4, service: 5ms, consume: {kind: log}, faults: [{at: 5s, crash: 1h, members: [1]}]": "a fault stopped w from 5 s to 50 s",
+		"members: 2, service: 25ms, consume: {prefetch: 500, ack_wait: 4s}":                           "was busy",
+	} {
+		r := simulate(t, jobs(t, subscriber, "duration: 20s, rate: 100", "expect={w: {age_p99: 1s}}"))
+		assert.Contains(t, check(t, r, "expect:w:age_p99").Cause, cause, subscriber)
+	}
+}

@@ -51,7 +51,7 @@ func TestABacklogThatOutlastsTheDrainFails(t *testing.T) {
 	onBothClocks(t, labtest.Parse(t, growing, "report=brief"), func(t *testing.T, r *lab.Report) {
 		assertFails(t, r, "backlog")
 		assert.EqualValues(t, 42_000, check(t, r, "backlog").Observed)
-		assert.Contains(t, check(t, r, "backlog").Cause, "s was busy throughout load")
+		assert.Contains(t, check(t, r, "backlog").Cause, "s was busy from 0 s to 60 s, and completed 200 events/s of the 1,000 that came")
 	})
 	t.Run("and is not called lost in a user's bus", func(t *testing.T) {
 		r := labtest.TryVirtual(t, labtest.Parse(t, growing), withQueueBus(100_000, nil))
@@ -309,4 +309,19 @@ expect: {s: {rejected: 0}}`), lab.WithStore(func(context.Context, string) (mailb
 	assert.Equal(t, report.Outcomes{Completed: small.Published}, small.Outcomes)
 	assert.Equal(t, report.Outcomes{Rejected: large.Published}, large.Outcomes)
 	assert.Contains(t, check(t, r, "expect:s:rejected").Cause, "the store of s")
+}
+
+// closedBus refuses all that falls due in half a minute.
+type closedBus struct{ directBus }
+
+func (b *closedBus) Publish(ctx context.Context, e lab.Event) error {
+	if e.ID > 500 && e.ID <= 3500 {
+		return errors.New("closed")
+	}
+	return b.directBus.Publish(ctx, e)
+}
+
+func TestABusThatRefusesForALongTimeIsNotStuck(t *testing.T) {
+	labtest.RunVirtual(t, labtest.Parse(t, commands, "load.duration=40s"), lab.WithRuns(20),
+		lab.WithBus(func() lab.Bus { return &closedBus{directBus{carry: deliver}} }))
 }

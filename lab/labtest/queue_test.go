@@ -206,6 +206,8 @@ func (g *toyGroup) offer(job *toyJob, mu *sync.Mutex) {
 func (g *toyGroup) settle(job *toyJob, s bus.Settlement) {
 	switch {
 	case g.flaw == "ignores acks":
+	case s == bus.Nack && g.flaw == "gives up at the first nack":
+		g.lose(job, bus.DeadLettered)
 	case s == bus.Nack && g.flaw == "ignores nack_delay":
 		job.holder = nil
 	case s == bus.Nack && g.flaw != "takes a nack for an ack":
@@ -295,7 +297,7 @@ func TestARunCatchesASabotagedQueueByTheRightCheck(t *testing.T) {
 	const system = `
 classes: [{name: job, kind: command, keys: 20, topic: jobs}, {name: tip, kind: hint, topic: tips}]
 subscribers:
-  - {name: w, role: slow, topics: [jobs], members: 2, service: 30ms, consume: {prefetch: 5}, faults: [{at: 1s, crash: 1s, members: [1]}]}
+  - {name: w, role: slow, topics: [jobs], members: 2, service: 30ms, fail: 5%, consume: {prefetch: 5, attempts: 5}, faults: [{at: 1s, crash: 1s, members: [1]}]}
   - {name: other, role: slow, topics: [tips], consume: {prefetch: 5}}
 phases: [{name: load, duration: 3s, rate: 160}]`
 	for _, c := range []struct {
@@ -308,6 +310,7 @@ phases: [{name: load, duration: 3s, rate: 160}]`
 		{"queue", "acknowledges early", []string{"conservation", "durable_safety"}},
 		{"queue", "loses what a crashed member held", []string{"conservation", "durable_safety"}},
 		{"log", "gives a partition to every member", []string{"order"}},
+		{"queue", "gives up at the first nack", []string{"durable_safety"}},
 		{"queue", "ignores topics", []string{"integrity"}},
 	} {
 		t.Run("a "+c.kind+" that "+string(c.flaw), func(t *testing.T) {

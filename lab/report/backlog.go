@@ -22,6 +22,9 @@ func (v *view) backlog() (findings []Check) {
 		c := atMost(left, 0, "events", "")
 		if left > 0 {
 			c.Detail = fmt.Sprintf("%s had %s left at %s", layout.Name(m.Name), counted(left, "events"), instant(v.Ending.At))
+			if left > v.Total.Subscribers[m.Name].Pending {
+				c.Detail += ", counting repeats"
+			}
 			for _, a := range v.accounts[m.Name] {
 				if l, ok := find(v.losses[a.row()], func(l Loss) bool { return l.Outcome == Pending }); ok {
 					c.Detail = join(c.Detail, l.String())

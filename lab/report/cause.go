@@ -14,6 +14,9 @@ import (
 // cause is why a check failed. The zero value says that nothing stands out.
 type cause struct{ words, culprit, remedy string }
 
+// repeated stands for the limit on duplicates, where a subject has an outcome.
+const repeated Outcome = "duplicates"
+
 // withCause adds to a failure what the measurements single out.
 func (v *view) withCause(c Check) Check {
 	about := c.about
@@ -24,6 +27,8 @@ func (v *view) withCause(c Check) Check {
 	switch s := v.suspect(about.span, about.subscriber); {
 	case about.subscriber == "":
 		found = cmp.Or(v.refusals(), s.holder(""), v.suspect(v.whole, "").holder(""))
+	case about.outcome == repeated:
+		found = cmp.Or(s.poison(), s.rebalances(), s.repeats())
 	case about.outcome == "" || about.outcome == Pending || about.outcome == Stale:
 		found = s.delay()
 	case about.outcome == Completed:

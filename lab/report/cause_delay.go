@@ -3,7 +3,6 @@ package report
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"slices"
 
 	"github.com/pressurelab/pressurelab/lab/report/internal/layout"
@@ -18,7 +17,7 @@ func (s suspect) delay() cause {
 			return cmp.Or(s.upstream(), found)
 		}
 	}
-	for _, look := range []func() cause{s.upstream, s.downstream, s.pool, s.poison, s.rebalances, s.repeats, s.partition, s.hoarding, s.link, s.fault, s.retries, s.saturation} {
+	for _, look := range []func() cause{s.upstream, s.downstream, s.pool, s.poison, s.rebalances, s.wastedWork, s.fault, s.partition, s.hoarding, s.link, s.starvation, s.retries, s.saturation} {
 		if found := look(); found != (cause{}) {
 			return found
 		}
@@ -101,93 +100,6 @@ func (s suspect) pool() cause {
 	}
 }
 
-// poison names an event that was delivered far more often than the rest.
-func (s suspect) poison() cause {
-	total := s.view.Total.Subscribers[s.Name]
-	most := total.MostDelivered
-	if most == nil || most.Deliveries < 5 || (most.Deliveries-1)*total.Started < 10*(total.Deliveries-total.Started) {
-		return cause{}
-	}
-	remedy := "Bound the attempts at one event, and set it aside when they are used up."
-	if s.Consume != nil && s.Consume.Attempts == 0 {
-		remedy = "Set consume.attempts, so that it is dead-lettered."
-	}
-	return s.blame(fmt.Sprintf("ID %d was delivered to %s %s", most.ID, s.name(), counted(most.Deliveries, "times")), remedy)
-}
-
-func (s suspect) rebalances() cause {
-	rebalances, still := s.incidents(Rebalance), Millis(0)
-	for _, i := range rebalances {
-		still += max(0, i.Until-i.At)
-	}
-	repeating := len(rebalances) > 2 && s.wasted()
-	if !repeating && !s.explains(still) {
-		return cause{}
-	}
-	words := fmt.Sprintf("%s went through %s, the first %s", s.name(), counted(int64(len(rebalances)), "rebalances"), rebalances[0].event())
-	switch work := ToMillis(s.Service) * Millis(s.Consume.Prefetch) / Millis(s.Workers); {
-	case work >= ToMillis(s.Consume.PollLimit)/2:
-		return s.blame(words, "Lower consume.prefetch, or raise consume.poll_limit, so that a poll is finished in time.")
-	case s.Consume.Eager:
-		return s.blame(words, "Set consume.eager to false, so that only the partitions that move stand still.")
-	}
-	return s.blame(words, "Change the members less often, or make a rebalance shorter.")
-}
-
-// wasted reports whether repeats are a large part of the work.
-func (s suspect) wasted() bool {
-	return s.stats.Duplicates > 0 && 4*s.stats.Duplicates >= s.stats.Arrived
-}
-
-func (s suspect) repeats() cause {
-	if !s.wasted() {
-		return cause{}
-	}
-	words := fmt.Sprintf("%s got %s on top of %s", s.name(), counted(s.stats.Duplicates, "repeats"), counted(s.stats.Arrived, "events"))
-	resent, ok := find(s.view.Scenario.Classes, func(c scenario.Class) bool { return c.Resend != nil && s.stats.Classes[c.Name].Duplicates > 0 })
-	switch {
-	case ok:
-		return s.blame(words+", as "+layout.Name(resent.Name)+" was sent again", "Give the resends of "+layout.Name(resent.Name)+" a tight budget, or a longer timeout.")
-	case s.Consume != nil && s.Consume.AckWait > 0:
-		return s.blame(words, "Lower consume.prefetch, or raise consume.ack_wait, so that what a member holds is done in time.")
-	case s.Retry != nil && s.Retry.AckDeadline > 0:
-		return s.blame(words, "Raise retry.ack_deadline above the time that a handling takes.")
-	}
-	return s.blame(words, "Find why events come again, or allow for the repeats with more workers.")
-}
-
-func (s suspect) partition() cause {
-	lags := s.stats.Partitions
-	top, next, ok := standsOut(indexes(lags), func(i int) int64 { return lags[i].LagMax })
-	if !ok || len(lags) < 2 || lags[top].LagMax < 10 {
-		return cause{}
-	}
-	return s.blame(fmt.Sprintf("partition %d of %s lagged by %s, and no other by more than %s", top, s.name(), counted(lags[top].LagMax, "events"), layout.Count(next)),
-		"Spread the load over more keys, or make the handler faster: one partition is served by one worker, however many there are.")
-}
-
-// hoarding is the cause if members had nothing to do while events waited.
-func (s suspect) hoarding() cause {
-	members := slices.Sorted(maps.Keys(s.stats.Members))
-	idle := only(members, func(name string) bool { return s.explains(s.stats.Members[name].Idle) })
-	if len(idle) == 0 || len(idle) == len(members) {
-		return cause{}
-	}
-	words := fmt.Sprintf("%s had nothing to do for %s while events waited", names(idle), ms(s.stats.Members[idle[0]].Idle))
-	if top, _, ok := standsOut(members, func(name string) Millis { return s.stats.Members[name].Busy }); ok {
-		words += " at " + layout.Name(top)
-	}
-	switch c := s.Consume; {
-	case c.Kind == scenario.Log:
-		return s.blame(words, "Raise consume.partitions, or spread the keys, so that every member has work.")
-	case c.MaxUnacked > 0 && c.MaxUnacked < c.Prefetch*len(members):
-		return s.blame(words, "Raise consume.max_unacked, or lower consume.prefetch.")
-	case c.Prefetch > s.Workers:
-		return s.blame(words, "Lower consume.prefetch, so that a member takes no more than it can start.")
-	}
-	return cause{}
-}
-
 func (s suspect) link() cause {
 	if s.Link == nil || s.Link.Bandwidth == 0 {
 		return cause{}
@@ -204,14 +116,19 @@ func (s suspect) link() cause {
 }
 
 func (s suspect) fault() cause {
-	f, ok := find(s.view.faultsOf(s.Member), func(f scenario.Fault) bool {
-		return ToMillis(f.At) < s.span.End && faultEnd(f)+s.worstAge() > s.span.Start && s.explains(faultEnd(f)-ToMillis(f.At))
-	})
-	if !ok {
-		return cause{}
+	for _, f := range s.view.faultsOf(s.Member) {
+		from, until := ToMillis(f.At), faultEnd(f)
+		remedy := "Let other members take over its events meanwhile, or shed those that are worthless when late."
+		if c := s.Consume; c != nil && c.Kind == scenario.Log && f.Crash > 0 {
+			until, remedy = from+ToMillis(c.Session), "Lower consume.session, for which a crashed member's partitions wait."
+		} else if c != nil && f.Members != nil && f.Stall == 0 {
+			continue // the others took over, so it is their capacity that counts
+		}
+		if from < s.span.End && until+s.worstAge() > s.span.Start && s.explains(until-from) {
+			return s.blame(fmt.Sprintf("a fault stopped %s %s", s.name(), period(from, min(until, s.view.Ending.At))), remedy)
+		}
 	}
-	return s.blame(fmt.Sprintf("a fault stopped %s %s", s.name(), period(ToMillis(f.At), faultEnd(f))),
-		"Let other members take over its events meanwhile, or shed those that are worthless when late.")
+	return cause{}
 }
 
 func (s suspect) retries() cause {
@@ -223,26 +140,44 @@ func (s suspect) retries() cause {
 		"Free the worker between attempts, with retry.mode: requeue.")
 }
 
-// saturation finds the phase that most outran a subscriber whose workers were all busy.
-func (s suspect) saturation() (found cause) {
-	var worst int64
-	for i, phase := range s.view.phases {
-		stats, length := phase.Subscribers[s.Name], phase.End-phase.Start
-		excess := stats.owed(phase.Phase) - stats.Completed
-		if !phase.began || phase.Start > s.span.End || excess <= worst || stats.QueueMax < 2 {
-			continue
-		}
-		set := s.view.Scenario.During(i).Subscribers[s.Index]
-		busy := stats.Busy / (length * Millis(set.Workers*max(1, set.Members)))
-		if busy < 0.9 {
-			continue
-		}
-		remedy := "Add workers, make the handler faster, or shed what may be shed."
-		if s.Consume != nil {
-			remedy = "Add members, or make the handler faster."
-		}
-		worst, found = excess, s.blame(fmt.Sprintf("%s was busy throughout %s, and completed %s of the %s that came", s.name(), phase.label(),
-			layout.Quantity(phase.Rate(stats.Completed), "events/s"), layout.Number(phase.Rate(stats.owed(phase.Phase)))), remedy)
+// saturation finds the stretch that most outran a subscriber whose workers were all busy.
+func (s suspect) saturation() cause {
+	type stretch struct {
+		Phase
+		came, completed int64
 	}
-	return found
+	var worst, current stretch
+	var queue int64
+	workers := map[string]int{} // by phase
+	for _, w := range s.view.Windows {
+		sample := w.Subscribers[s.Name]
+		came := max(sample.Arrived, sample.Completed+sample.Queue-queue)
+		if queue = sample.Queue; w.Phase == "" || w.Start >= s.span.End {
+			break
+		}
+		if workers[w.Phase] == 0 {
+			set := s.view.Scenario.During(max(0, slices.IndexFunc(s.view.phases, func(p span) bool { return p.Name == w.Phase }))).Subscribers[s.Index]
+			workers[w.Phase] = set.Workers * max(1, set.Members)
+		}
+		if came <= sample.Completed || sample.Busy < 0.9*(w.End-w.Start)*Millis(workers[w.Phase]) {
+			current = stretch{}
+			continue
+		}
+		if current.came == 0 {
+			current.Start = w.Start
+		}
+		current.End, current.came, current.completed = w.End, current.came+came, current.completed+sample.Completed
+		if current.came-current.completed > worst.came-worst.completed {
+			worst = current
+		}
+	}
+	if 2*(worst.came-worst.completed) < max(4, s.stats.QueueMax) {
+		return cause{}
+	}
+	remedy := "Add workers, make the handler faster, or shed what may be shed."
+	if s.Consume != nil {
+		remedy = "Add members, or make the handler faster."
+	}
+	return s.blame(fmt.Sprintf("%s was busy %s, and completed %s of the %s that came", s.name(), period(worst.Start, worst.End),
+		layout.Quantity(worst.Rate(worst.completed), "events/s"), layout.Number(worst.Rate(worst.came))), remedy)
 }

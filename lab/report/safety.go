@@ -100,7 +100,11 @@ func (v *view) durableSafety() []Check {
 }
 
 func (t *tally) citeUnsafe(v *view, a Account) (unsafe int64) {
-	for _, outcome := range []Outcome{Dropped, Unaccounted, Replaced, Sampled, Stale} {
+	losses := []Outcome{Dropped, Unaccounted, Replaced, Sampled, Stale}
+	if slices.ContainsFunc(v.Scenario.Classes, func(c scenario.Class) bool { return c.Name == a.Class && c.From != "" }) {
+		losses = append(losses, Rejected) // its stage has completed the event before it, and tells nobody
+	}
+	for _, outcome := range losses {
 		if outcome == Unaccounted && v.inTransit() {
 			t.unknown += a.Unaccounted
 			continue

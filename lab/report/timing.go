@@ -80,7 +80,7 @@ func (s span) ageP99(subscriber string, age Dist, limit Millis) Check {
 		waited = longestWait(s.windows[len(s.windows)-1:], subscriber)
 	}
 	if waited > max(limit, age.P99) {
-		detail := s.where(subscriber) + " completed nothing while events waited"
+		detail := s.where(subscriber) + " completed nothing for a time while events waited"
 		return s.withBlocking(atMost(waited, limit, "ms", detail).despite(s.OwnLateness.Max))
 	}
 	return s.percentile(subscriber, age, limit)

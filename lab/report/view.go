@@ -15,7 +15,8 @@ type view struct {
 	accounts map[string][]Account     // by subscriber
 	losses   map[row][]Loss
 	breaches map[row][]Violation
-	phases   []span // all that were planned
+	byName   map[string]int // in members
+	phases   []span         // all that were planned
 	whole    span
 }
 
@@ -47,6 +48,10 @@ func newView(r *Report) *view {
 	}
 	for _, class := range r.Scenario.Classes {
 		v.kinds[class.Name] = class.Kind
+	}
+	v.byName = make(map[string]int, len(v.members))
+	for i, m := range v.members {
+		v.byName[m.Name] = i
 	}
 	stopped := r.Ending.Reason != Finished && r.Ending.Reason != DrainExpired
 	v.whole = span{Phase: r.Total, plan: scenario.Phase{Expect: r.Scenario.Expect}, windows: r.Windows, began: true, cut: stopped, whole: true}
@@ -115,8 +120,11 @@ func (v *view) forbidsRepeats(m scenario.Member, class string) bool {
 // firstRules reports whether the report is to be judged by the first edition of the checks.
 func (v *view) firstRules() bool { return v.Rules == 0 }
 
-func (v *view) member(name string) scenario.Member {
-	m, _ := find(v.members, func(m scenario.Member) bool { return m.Name == name })
+// member returns the zero value for a name that is nobody's.
+func (v *view) member(name string) (m scenario.Member) {
+	if i, ok := v.byName[name]; ok {
+		m = v.members[i]
+	}
 	return m
 }
 

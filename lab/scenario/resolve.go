@@ -136,7 +136,7 @@ func (s *Subscriber) fill(in Scenario) {
 	orDefault(&s.Role, Healthy)
 	orDefault(&s.ServiceDist, Fixed)
 	orDefault(&s.Workers, 1)
-	s.fillConsume()
+	s.fillConsume(in)
 	if s.Buffer != nil {
 		orDefault(&s.Buffer.OnFull, DropNewest)
 	}
@@ -170,7 +170,7 @@ func (s *Subscriber) fill(in Scenario) {
 	}
 }
 
-func (s *Subscriber) fillConsume() {
+func (s *Subscriber) fillConsume(in Scenario) {
 	if s.Members == 0 && s.Consume == nil {
 		return
 	}
@@ -181,6 +181,9 @@ func (s *Subscriber) fillConsume() {
 	orDefault(&c.Ack, AckAfter)
 	if c.Kind != Log {
 		atOnce := int64(s.Workers)
+		if i := in.subscriberNamed(s.Name); i >= 0 && c.Prefetch == 0 {
+			atOnce = max(atOnce, int64(in.mostWorkers(i)))
+		}
 		if s.Batch != nil {
 			atOnce *= int64(max(1, s.Batch.Size))
 		}

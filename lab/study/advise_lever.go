@@ -114,6 +114,11 @@ func (o owner) longer(field string, from time.Duration, takes string) *lever {
 
 func (o owner) shorter(field string, from time.Duration, takes string) *lever {
 	l := o.duration(field, from, takes, 0.5, 0.2, 0.1, 0.02)
+	for _, short := range times(float64(time.Second), 10, 1) { // from a value that stands for never
+		if short < l.rungs[len(l.rungs)-1] {
+			l.rungs = append(l.rungs, short)
+		}
+	}
 	l.steady = true
 	return l
 }

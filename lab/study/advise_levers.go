@@ -133,8 +133,12 @@ func (t tuning) consume() (all levers) {
 	}
 	isLog := c.Kind == scenario.Log
 	all.addIf(c.Ack == scenario.AckBefore, t.toggle("consume.ack", "after", "WHO acknowledges after handling, so a crash repeats events"))
-	all.addIf(poison(t.sub) > 0 && (c.Attempts == 0 || c.Attempts > 5),
-		t.number("consume.attempts", 0, []float64{5, 2}, whole, "WHO needs somewhere for events that fail NEW times"))
+	attempts := []float64{5, 2}
+	if t.sub.Fail > 0 { // an event that is not poison must not run out of them
+		attempts = []float64{20, 10, 5}
+	}
+	all.addIf(poison(t.sub) > 0 && (c.Attempts == 0 || float64(c.Attempts) > attempts[0]),
+		t.number("consume.attempts", 0, attempts, whole, "WHO needs somewhere for events that fail NEW times"))
 	all.addIf(c.Attempts > 0 && t.sub.Fail > 0, t.more("consume.attempts", c.Attempts, "up to NEW deliveries of an event to WHO, up from OLD"))
 	all.addIf(true, t.fewer("consume.prefetch", c.Prefetch, "a prefetch of NEW for WHO, down from OLD, so more trips to the broker"))
 	all.addIf(c.AckWait > 0, t.longer("consume.ack_wait", c.AckWait, "what a crashed member of WHO held waits NEW, up from OLD").only(t.saw(repeats)))

@@ -84,7 +84,7 @@ func (p *prover) judge(ctx context.Context, changes plan, seed uint64) trial {
 		r.Windows = nil // hundreds of trials are kept, and these are never shown
 	}
 	t := trial{report: r, distance: distance(r), allowed: len(changes) == 0 || p.keepsCommands(ctx, r, seed)}
-	if t.passes = t.allowed && r.Verdict == report.Pass && !dodges(p.original, r); !t.allowed {
+	if t.passes = t.allowed && r.Verdict == report.Pass && !dodges(p.original, r) && !lucky(p.original, r); !t.allowed {
 		t.distance = math.Inf(1)
 	}
 	return t
@@ -177,6 +177,18 @@ func dodges(original, r *lab.Report) bool {
 		_, judged := r.Check(c.Name)
 		family, _, _ := strings.Cut(c.Name, ":")
 		return !judged && slices.Contains([]string{"expect", "healthy_isolation", "controlled_age", "controlled_staleness", "recovery"}, family)
+	})
+}
+
+// lucky reports whether a crash that destroyed commands has only happened to find none.
+func lucky(original, r *lab.Report) bool {
+	return slices.ContainsFunc(r.Scenario.Members(), func(m scenario.Member) bool {
+		return slices.ContainsFunc(r.Scenario.Classes, func(c scenario.Class) bool {
+			kept := m.Policy[c.Name].Use == scenario.Durable || m.Consume != nil && m.Consume.Ack == scenario.AckAfter
+			return c.Kind == scenario.Command && !kept && slices.ContainsFunc(original.Losses, func(l report.Loss) bool {
+				return l.Subscriber == m.Name && l.Class == c.Name && l.Outcome == report.Dropped && strings.Contains(l.Cause, "crash")
+			})
+		})
 	})
 }
 

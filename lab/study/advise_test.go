@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/pressurelab/pressurelab/lab"
+	"github.com/pressurelab/pressurelab/lab/labtest"
 	"github.com/pressurelab/pressurelab/lab/report"
 	"github.com/pressurelab/pressurelab/lab/scenario"
 	"github.com/pressurelab/pressurelab/lab/study"
@@ -156,4 +157,15 @@ func TestInterruptedAdviceGivesOnlyWhatItProved(t *testing.T) {
 		assert.Equal(t, want, advice.Verdict(), adviceText(t, advice))
 		assert.Contains(t, adviceText(t, advice), "interrupted")
 	}
+}
+
+func TestAdviceDoesNotTakeALuckyCrashForACure(t *testing.T) {
+	advice, err := study.Advise(t.Context(), labtest.Parse(t, `
+classes: [{name: job, kind: command}]
+subscribers: [{name: w, members: 2, service: 5ms, consume: {ack: before}, faults: [{at: 5002ms, crash: 1s, members: [1]}]}]
+phases: [{name: load, duration: 20s, rate: 150}]`), nil)
+
+	require.NoError(t, err)
+	require.Len(t, advice.Fixes, 1)
+	assert.Equal(t, []string{"w.consume.ack=after"}, advice.Fixes[0].Set)
 }

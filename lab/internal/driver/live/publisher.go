@@ -27,12 +27,13 @@ type publisher struct {
 	blocking  []*subscriber
 	resending []*hosted
 
-	mu        sync.Mutex
-	meters    *record.Publisher
-	calls     []call // by publisher
-	refused   int64
-	finished  bool
-	abandoned bool
+	mu         sync.Mutex
+	meters     *record.Publisher
+	calls      []call // by publisher
+	refused    int64
+	acceptedAt time.Duration // when the last call that succeeded began
+	finished   bool
+	abandoned  bool
 }
 
 // call is a publisher's latest call of Publish.
@@ -187,6 +188,8 @@ func (p *publisher) publishOne(ctx context.Context, index int, now time.Duration
 	if err != nil {
 		p.meters.Refused(m, err)
 		p.refused++
+	} else {
+		p.acceptedAt = now
 	}
 }
 
@@ -214,16 +217,17 @@ func (p *publisher) send(ctx context.Context, index int, m schedule.Message) err
 
 // progress is how far the publishers have got.
 type progress struct {
-	published uint32 // calls under way included
-	refused   int64
-	finished  bool
-	call      // one that failed, or else the oldest under way, or else the latest
+	published  uint32 // calls under way included
+	refused    int64
+	acceptedAt time.Duration
+	finished   bool
+	call       // one that failed, or else the oldest under way, or else the latest
 }
 
 func (p *publisher) progress() progress {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	state := progress{published: p.meters.Count(), refused: p.refused, finished: p.finished}
+	state := progress{published: p.meters.Count(), refused: p.refused, acceptedAt: p.acceptedAt, finished: p.finished}
 	for _, c := range p.calls {
 		if c.underWay {
 			state.published++

@@ -87,7 +87,7 @@ func (r *run) examine(ctx context.Context, quiet *lull) (end ending, over bool) 
 		end.reason = report.Interrupted
 	case status.Stuck, publisher.failure != nil, publisher.underWay && silence > limit:
 		end.reason = report.NoProgress
-	case quiet.owedFrom > 0 && !publisher.finished && publisher.at-quiet.owedFrom > limit:
+	case quiet.owedFrom > 0 && !publisher.finished && publisher.acceptedAt-quiet.owedFrom > limit:
 		end.reason, end.stuck = report.NoProgress, stuckBus("accepting events and delivering none", quiet.owedFrom)
 	case drained && silence > limit:
 		// From outside, an event that was lost in silence looks just like a late one.

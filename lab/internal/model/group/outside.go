@@ -35,6 +35,7 @@ type Outside struct {
 	seats      []outsideSeat
 	holders    map[int]holder // by partition
 	changes    int            // of members
+	partings   int            // of a member from the bus
 	quietUntil time.Duration  // the group's settings let the bus keep an event back
 }
 
@@ -98,6 +99,7 @@ func (o *Outside) Excused() bool {
 func (o *Outside) part(seat int, crashed bool) {
 	if s := &o.seats[seat]; s.present {
 		s.present = false
+		o.partings++
 		o.changes++
 		o.broker.Leave(s.session, crashed)
 	}
@@ -142,7 +144,17 @@ func (o *Outside) Shares(seat, partition int) bool {
 // Disconnected notes that a member's connection was lost, after which partitions may move.
 func (o *Outside) Disconnected() {
 	o.changes += o.Seats
+	o.partings++
 	o.allow(o.takeover())
+}
+
+// brokersAttempts is the fewest deliveries that pass for a broker's own limit.
+const brokersAttempts = 10
+
+// MayGiveUp reports whether an event that members saw so many times can have had its
+// attempts. One delivery may go unseen each time that a member parts from the bus.
+func (o *Outside) MayGiveUp(seen int64) bool {
+	return seen+int64(o.partings) >= int64(cmp.Or(o.Attempts, brokersAttempts))
 }
 
 // Partition returns the partition from which a lease came.

@@ -127,7 +127,11 @@ func (s *Subscription) Declare(loss bus.Loss, inTime func(id uint64) bool) {
 			s.Note("the bus declared the loss of an ID that was never published")
 		case !slices.Contains(s.reception.Streams, m.Stream), standing == ledger.Open && s.classes[m.Class].byPublisher:
 		case loss.Outcome == bus.DeadLettered && s.ledger.Arrived(m): // or it never had its attempts
-			s.ledger.Foresee(now, m, ledger.Failed, member.DeadLettered)
+			if had := s.ledger.Deliveries(m); s.outside == nil || s.outside.MayGiveUp(had) {
+				s.ledger.Foresee(now, m, ledger.Failed, member.DeadLettered)
+			} else {
+				s.ledger.Foresee(now, m, ledger.Dropped, "dead-lettered before it had its attempts")
+			}
 		default:
 			s.ledger.Declare(now, m, outcomeOf(id), cause)
 		}

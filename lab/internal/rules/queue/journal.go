@@ -18,7 +18,7 @@ const (
 // maxWrite bounds each half of a Write, so that one commit stays short.
 const maxWrite = 1024
 
-// Write is one group commit. Its slices are valid until Wrote, and the queue
+// Write is one group commit. Its slices are valid until WroteRemovals, and the queue
 // does not touch them in between. Remove may name an item that the store lacks.
 type Write[K comparable, V any] struct {
 	Put, Remove []Item[K, V]
@@ -92,19 +92,6 @@ func (q *Queue[K, V]) Unremoved() int { return len(q.journal.removals) }
 // RetryRemovals lets removals that failed start a write of their own, once.
 func (q *Queue[K, V]) RetryRemovals() { q.journal.stalled = false }
 
-// Wrote answers NextWrite: the first synced items of Put are stored, and removed
-// says whether all of Remove is gone. Of the other items, new ones are refused
-// and those of the backlog stay queued in memory.
-func (q *Queue[K, V]) Wrote(now time.Duration, synced int, removed bool) {
-	q.WrotePuts(now, func(i int) Fate {
-		if i < synced {
-			return Synced
-		}
-		return NotStored
-	})
-	q.WroteRemovals(removed)
-}
-
 // Fate is what the store made of one item.
 type Fate uint8
 
@@ -146,7 +133,7 @@ func (q *Queue[K, V]) WrotePuts(now time.Duration, fateOf func(i int) Fate) {
 	q.tidy(now)
 }
 
-// WroteRemovals is the second half of Wrote.
+// WroteRemovals follows WrotePuts, and says whether all of Remove is gone.
 func (q *Queue[K, V]) WroteRemovals(removed bool) {
 	j := &q.journal
 	asked := len(j.write.Remove)

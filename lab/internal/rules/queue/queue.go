@@ -9,7 +9,7 @@
 // An offered item leaves exactly once: through Take, DropOldest or Config.Shed.
 //
 // The queue does no I/O. It says what the store should be told (NextWrite), and
-// is told how that went (Wrote).
+// is told how that went (WrotePuts).
 package queue
 
 import (

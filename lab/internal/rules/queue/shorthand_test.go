@@ -23,3 +23,16 @@ func (q *Queue[K, V]) setControlled(now time.Duration, controlled bool) {
 	q.Switch(controlled)
 	q.Sweep(now, math.MaxInt)
 }
+
+// Wrote answers NextWrite: the first synced items of Put are stored, and removed
+// says whether all of Remove is gone. Of the other items, new ones are refused
+// and those of the backlog stay queued in memory.
+func (q *Queue[K, V]) Wrote(now time.Duration, synced int, removed bool) {
+	q.WrotePuts(now, func(i int) Fate {
+		if i < synced {
+			return Synced
+		}
+		return NotStored
+	})
+	q.WroteRemovals(removed)
+}
