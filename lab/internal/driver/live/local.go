@@ -117,6 +117,8 @@ func (l *Local) equip(s *subscriber, cfg *subscription.Config) {
 	if handler := l.Handlers[s.index]; handler != nil {
 		s.workers = newWorkers(s.host, handler, l.envelopes)
 		s.workers.effect, cfg.Calls = func(m schedule.Message) { s.Effect(m) }, &s.workers.calls
+		s.clerk = newClerk()
+		cfg.Clerk = s.clerk
 	}
 	if store := l.Stores[s.index]; store != nil {
 		s.writer = newStoreWriter(store, l.envelopes, fmt.Sprintf("%s-%d-", l.Run, s.index), l.Log.Plan.Seats(s.index))
@@ -159,6 +161,7 @@ func (l *Local) launch() {
 	}
 	for _, s := range l.subscribers {
 		if s.workers != nil {
+			l.running.Go(s.clerk.run)
 			count := s.Member(0).MaxWorkers() * l.Log.Plan.Seats(s.index)
 			s.workers.start(count, func(life func(context.Context)) func() { return s.labelled(l.lifetime, life) })
 		}
@@ -217,6 +220,11 @@ func (l *Local) Stop(published uint32) (parties []report.Stuck) {
 			}
 			h.stop()
 			h.Stop()
+			for _, s := range h.subscribers {
+				if s.clerk != nil {
+					s.clerk.dismiss()
+				}
+			}
 		})
 	}
 	l.clock.stopped.Store(true)

@@ -55,6 +55,6 @@ func (o *bareOwner) Wake() {
 
 func (*bareOwner) Taken(l *member.Lease) (time.Duration, bool) { return l.Due, true }
 func (*bareOwner) Began(*member.Lease, bool)                   {}
-func (*bareOwner) Handled(time.Duration, int, int)             {}
+func (*bareOwner) Handled(time.Duration, int)                  {}
 func (*bareOwner) StoodStill(time.Duration)                    {}
 func (*bareOwner) Settle(*member.Lease, member.Ending)         {}

@@ -43,6 +43,7 @@ type subscriber struct {
 	declared *scenario.Member
 
 	workers *workers     // nil for a service time
+	clerk   *clerk       // likewise
 	writer  *storeWriter // nil for the model's store
 	client  *groupClient // nil unless it shares an outside queue
 	stay    *stay        // nil unless it subscribes to an outside bus

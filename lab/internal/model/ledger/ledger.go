@@ -176,6 +176,29 @@ func (l *Ledger) Start(now time.Duration, m schedule.Message, firstDelivery bool
 	return l.classes[m.Class].superseded.makeGood(lane), true
 }
 
+// CompleteAtOnce is Arrive, Start and End in one, for the first delivery of an event that is
+// owed and in its turn. For any other it does nothing, and reports false.
+func (l *Ledger) CompleteAtOnce(now time.Duration, m schedule.Message) bool {
+	b := l.books[m.Stream]
+	page, slot := b.find(m.ID)
+	if page == nil || !b.whole || l.fates != nil || l.Ended != nil || page.arrived.has(slot) || page.ended.has(slot) || page.refused.has(slot) {
+		return false
+	}
+	lane := b.lanes.at(m.Lane)
+	if lane.owes() || m.ID < lane.started {
+		return false
+	}
+	l.see(m, page, slot)
+	page.arrived.set(slot)
+	page.started.set(slot)
+	b.highest[m.Class], lane.started = max(b.highest[m.Class], m.ID), m.ID
+	if l.tallies[l.phase].count(m, Completed); l.classes[m.Class].state {
+		b.follow(now, m, Completed, true)
+	}
+	b.settle(page, slot)
+	return true
+}
+
 func (l *Ledger) ordered(m schedule.Message) bool {
 	return l.guarantee.Order == scenario.ByClass || l.guarantee.Order == scenario.ByKey && !l.plan.Keyless(m)
 }

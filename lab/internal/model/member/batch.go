@@ -135,7 +135,7 @@ func (m *Member) finish(b *Batch, err error) {
 		}
 	}
 	took := m.Line.At - b.since
-	m.Owner.Handled(took, len(b.tasks), m.pool.gate.Size)
+	m.Owner.Handled(took, len(b.tasks))
 	m.moved = m.Line.Now
 	if m.Resource != nil {
 		m.Resource.release(b)

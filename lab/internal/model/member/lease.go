@@ -77,7 +77,7 @@ type Meters interface {
 	WaitedForSlot(time.Duration)
 	HeldSlot(time.Duration)
 	Published() // follows each call of Output
-	Handled(took time.Duration, events, room int)
+	Handled(took time.Duration, events int)
 	StoodStill(time.Duration)
 	Faulted(f scenario.Fault, what string)
 

@@ -35,7 +35,7 @@ func (d *diary) Wake() {
 
 func (*diary) Taken(l *Lease) (time.Duration, bool) { return l.Due, true }
 func (*diary) Began(*Lease, bool)                   {}
-func (*diary) Handled(time.Duration, int, int)      {}
+func (*diary) Handled(time.Duration, int)           {}
 func (*diary) Faulted(scenario.Fault, string)       {}
 func (*diary) Crashing()                            {}
 func (*diary) Crashed()                             {}

@@ -54,6 +54,10 @@ func (s *Subscription) lag(m schedule.Message, change int64) {
 // checkIn makes a lease of a delivery, and reports whether it is to be handled.
 func (s *Subscription) checkIn(m schedule.Message) (_ member.Lease, wanted bool) {
 	s.history.lastMoved = s.line.Now
+	if s.journal.open {
+		s.note(arrived, &m)
+		return member.Lease{Message: m}, true
+	}
 	arrival := s.ledger.Arrive(s.line.Now, m)
 	if arrival == ledger.First {
 		s.gauges.arrived()
@@ -107,12 +111,36 @@ func (s *Subscription) ArrivedLate(by time.Duration) { s.gauges.phase.lateness.R
 func (st *seat) completeAtOnce(l *member.Lease) {
 	owedSince, first := st.Taken(l)
 	st.Began(l, first)
-	st.gauges.handled(0, 1, 1)
+	st.gauges.handled(0, 1)
 	st.Settle(l, member.Ending{Outcome: ledger.Completed, Handled: true, OwedSince: owedSince})
+}
+
+// passThrough is the whole of an arrival that completes at once, if nothing about it
+// needs deciding. Most deliveries to healthy subscribers take no more than this.
+func (s *Subscription) passThrough(m schedule.Message) bool {
+	now := s.line.Now
+	if !s.admission.plain || s.line.Stopped() || !s.seats[0].member.Instant() || !s.ledger.CompleteAtOnce(now, m) {
+		return false
+	}
+	s.history.lastMoved = now
+	s.gauges.arrived()
+	s.begin(now, m, true)
+	s.gauges.handled(0, 1)
+	s.gauges.window.completed++
+	s.aged(now, m, m.Due)
+	return true
+}
+
+func (s *Subscription) begin(now time.Duration, m schedule.Message, first bool) {
+	s.history.accounts[m.Class].Deliveries++
+	if s.gauges.window.deliveries++; first {
+		s.gauges.started(now - m.Due)
+	}
 }
 
 // resolve ends one copy of an event, and reports whether the event had ended before.
 func (s *Subscription) resolve(l *member.Lease, outcome ledger.Outcome, cause string, inMemoryOnly bool) (over bool) {
+	s.catchUp()
 	over = s.ledger.Resolve(s.line.Now, l.Message, outcome, cause)
 	if inMemoryOnly && !over && outcome != ledger.Rejected && s.group == nil && s.ledger.Over(l.Message) {
 		s.history.accounts[l.Class].MemoryOnly++
@@ -126,10 +154,10 @@ func (s *Subscription) turnAway(l member.Lease, outcome ledger.Outcome, cause st
 }
 
 // aged measures an event that a worker has finished with.
-func (s *Subscription) aged(m schedule.Message, owedSince time.Duration) {
-	s.gauges.ended(m, s.line.Now-m.Due)
+func (s *Subscription) aged(now time.Duration, m schedule.Message, owedSince time.Duration) {
+	s.gauges.ended(m, now-m.Due)
 	if s.classes[m.Class].state {
-		s.gauges.stale(m.Class, s.line.Now-owedSince)
+		s.gauges.stale(m.Class, now-s.journal.owedSince(m, owedSince))
 	}
 }
 
@@ -171,6 +199,7 @@ func (s *Subscription) Effect(m schedule.Message) {
 	}
 	s.history.accounts[m.Class].Effects++
 	if done := &s.effects[m.Stream]; done.Bit(int(m.ID)) == 1 {
+		s.catchUp()
 		s.ledger.Violate(s.line.Now, m, report.DoubleEffect)
 	} else {
 		done.SetBit(done, int(m.ID), 1)

@@ -29,6 +29,7 @@ type admission struct {
 	rendezvous bool // there is room only when a worker is free
 	callback   bool // and the one worker is the sender itself
 	blocks     bool
+	plain      bool // nothing but its member has a say in an arrival
 	waits      bool // the mailbox's bound holds senders back
 
 	blocked    deque.Deque[blockedSend]
@@ -51,6 +52,7 @@ func (s *Subscription) openAdmission() {
 	a.callback = a.rendezvous && s.seats[0].member.MaxWorkers() == 1 && d.Batch == nil && (d.Link == nil || s.cfg.Linked)
 	a.waits = d.Bound != nil && d.Bound.WhenFull == scenario.Wait
 	a.blocks = a.rendezvous || Blocks(d.Subscriber)
+	a.plain = !a.blocks && d.Consume == nil && d.Buffer == nil && s.cfg.Stage == nil
 	a.patience = s.timer(timeline.Timeout, func() { s.overflow(s.unblock()) })
 }
 
@@ -79,6 +81,9 @@ func (s *Subscription) Takes(m schedule.Message) bool {
 // Arrive takes a delivery, and reports whether its sender must wait. If so, the
 // sender is released once, perhaps before Arrive returns.
 func (s *Subscription) Arrive(m schedule.Message, sender Sender) (blocked bool) {
+	if s.passThrough(m) {
+		return false
+	}
 	l, wanted := s.checkIn(m)
 	if !wanted {
 		return false

@@ -27,6 +27,7 @@ type gauges struct {
 	partitions, allPartitions    []report.Partition // in this phase, and in the run
 	census                       *member.Census     // nil unless a class or a tenant is measured apart
 	work                         control.Tally
+	room                         int             // in a batch
 	staleness                    []time.Duration // scratch, by class
 }
 
@@ -76,6 +77,9 @@ func newGauges(plan *schedule.Plan, declared scenario.Member) *gauges {
 	g := &gauges{
 		phase: newSpan(plan, limits, digits), total: newSpan(plan, limits, digits),
 		staleness: make([]time.Duration, len(plan.Classes)),
+	}
+	if g.room = 1; declared.Batch != nil {
+		g.room = declared.Batch.Size
 	}
 	apart := len(g.phase.tenants) > 0 || slices.ContainsFunc(g.phase.classes, func(p part) bool { return p.ageEnd != nil })
 	if apart || declared.Buffer != nil && len(plan.Classes) > 1 {
@@ -170,8 +174,8 @@ func (g *gauges) started(age time.Duration) {
 	g.phase.ageStart.Record(age)
 }
 
-func (g *gauges) handled(took time.Duration, events, room int) {
-	g.work.Handled(events, room)
+func (g *gauges) handled(took time.Duration, events int) {
+	g.work.Handled(events, g.room)
 	g.phase.handler.Record(took)
 }
 
@@ -200,8 +204,6 @@ func (g *gauges) stale(class uint8, staleness time.Duration) {
 		g.settled.staleness = max(g.settled.staleness, staleness)
 	}
 }
-
-func (g *gauges) stoodStill(d time.Duration) { g.phase.standstill = max(g.phase.standstill, d) }
 
 // levels is called when an instant's moves are over, so that an event which is
 // served at once never counts as queued.

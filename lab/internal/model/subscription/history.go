@@ -19,8 +19,9 @@ type history struct {
 	window           schedule.Window
 	boundary, settle timeline.Timer
 	lastMoved        time.Duration
-	behindFor        int   // windows
-	behindFrom       int64 // the queue before those
+	standstill       time.Duration // in this phase
+	behindFor        int           // windows
+	behindFrom       int64         // the queue before those
 
 	samples     []report.Sample
 	phases      []summary // and then the drain
@@ -166,6 +167,7 @@ func (s *Subscription) closePhase(index int, at time.Duration) {
 	if index < len(s.plan.Phases) {
 		start = s.plan.Phases[index].Start
 	}
+	g.phase.standstill, s.history.standstill = s.history.standstill, 0
 	s.summarise(&g.phase, at-start, into)
 	if s.group != nil {
 		s.closeMembers(at, &into.stats)

@@ -48,15 +48,23 @@ func (st *seat) Taken(l *member.Lease) (owedSince time.Duration, first bool) {
 		st.Redelivered(l)
 		return l.Due, false
 	}
+	if st.journal.open {
+		st.note(taken, &l.Message)
+		return l.Due, true
+	}
 	return st.ledger.Start(st.line.Now, l.Message, l.Kind == member.First)
 }
 
 func (st *seat) Redelivered(l *member.Lease) {
+	st.catchUp()
 	st.ledger.Duplicate(l.Message)
 	st.history.accounts[l.Class].Redeliveries++
 }
 
-func (st *seat) Deliveries(l *member.Lease) int64 { return st.ledger.Deliveries(l.Message) }
+func (st *seat) Deliveries(l *member.Lease) int64 {
+	st.catchUp()
+	return st.ledger.Deliveries(l.Message)
+}
 
 func (st *seat) Poisoned(l *member.Lease) bool {
 	return slices.ContainsFunc(st.poisons, func(p *poison) bool { return p.events[l.Ref()] && p.Befalls(st.member.Ordinal) })
@@ -64,6 +72,10 @@ func (st *seat) Poisoned(l *member.Lease) bool {
 
 func (st *seat) Settle(l *member.Lease, ending member.Ending) {
 	outcome, cause := ending.Outcome, ending.Cause
+	if st.journal.open && outcome == ledger.Completed && l.Kind == member.First && ending.OwedSince == l.Due && !st.classes[l.Class].durable {
+		st.note(completed, &l.Message)
+		return
+	}
 	if st.group != nil && !st.group.Settle(st.index, l, outcome) {
 		outcome = ledger.Returned
 	}
@@ -72,12 +84,13 @@ func (st *seat) Settle(l *member.Lease, ending member.Ending) {
 	case outcome == ledger.Completed && !over:
 		st.gauges.window.completed++
 		st.work.completed++
-		st.aged(l.Message, ending.OwedSince)
+		st.aged(st.line.Now, l.Message, ending.OwedSince)
 	case outcome == ledger.Completed && !st.judgedOnArrival(l.Class):
 		st.ledger.Violate(st.line.Now, l.Message, report.RepeatedEffect)
 	case ending.Handled && !over && st.ledger.Over(l.Message):
-		st.aged(l.Message, ending.OwedSince)
+		st.aged(st.line.Now, l.Message, ending.OwedSince)
 	}
+	st.journal.owedSince(l.Message, 0) // it is in hand no longer
 }
 
 func (st *seat) Crashing() {
@@ -97,17 +110,26 @@ func (st *seat) Crashed() {
 }
 
 func (st *seat) Began(l *member.Lease, first bool) {
-	st.history.accounts[l.Class].Deliveries++
-	if st.gauges.window.deliveries++; first {
-		st.gauges.started(st.line.Now - l.Due)
+	if st.journal.open && first {
+		st.note(began, &l.Message)
+		return
+	}
+	st.catchUp()
+	st.begin(st.line.Now, l.Message, first)
+}
+
+func (st *seat) Handled(took time.Duration, events int) {
+	if st.journal.open {
+		n := st.note(handled, nil)
+		n.took, n.count = took, int32(events)
+	} else {
+		st.gauges.handled(took, events)
 	}
 }
 
-func (st *seat) Handled(took time.Duration, events, room int) { st.gauges.handled(took, events, room) }
-
 func (st *seat) WaitedForSlot(d time.Duration) { st.gauges.phase.slotsWaited += float64(d) }
 func (st *seat) HeldSlot(d time.Duration)      { st.gauges.phase.slotsHeld += float64(d) }
-func (st *seat) StoodStill(d time.Duration)    { st.gauges.stoodStill(d) }
+func (st *seat) StoodStill(d time.Duration)    { st.history.standstill = max(st.history.standstill, d) }
 
 func (st *seat) output(completed []schedule.Message, worker *member.Batch) {
 	st.publishing++
@@ -139,6 +161,7 @@ func (st *seat) Stored(l *member.Lease) {
 }
 
 func (st *seat) NotStored(l *member.Lease) {
+	st.catchUp()
 	st.ledger.Violate(st.line.Now, l.Message, report.NotStored)
 }
 

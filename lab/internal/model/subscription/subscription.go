@@ -26,6 +26,7 @@ type Config struct {
 	Observer   Observer
 	Stage      Stage            // nil unless a class is from this subscriber
 	Resource   *member.Resource // nil unless it uses one
+	Clerk      Clerk            // may be nil
 
 	OutsideBus bool                // not the built-in one
 	Envelopes  *schedule.Envelopes // then, what its events should be
@@ -80,6 +81,7 @@ type Subscription struct {
 	gauges    *gauges
 	history   history
 	mode      mode
+	journal   journal
 
 	poisons    []*poison
 	effects    []big.Int // a bit for each ID, by stream
@@ -119,6 +121,7 @@ func New(cfg Config) (*Subscription, error) {
 	s.openMode()
 	s.startHistory()
 	s.share()
+	s.openJournal()
 	return s, nil
 }
 
@@ -154,7 +157,7 @@ func (s *Subscription) Members(yield func(*member.Member) bool) {
 // timer makes a timer after whose step the subscription dispatches.
 func (s *Subscription) timer(rank timeline.Rank, step func()) timeline.Timer {
 	return timeline.Timer{Rank: rank, Ring: func() {
-		step()
+		s.directly(step)
 		s.dispatch()
 	}}
 }
@@ -175,7 +178,15 @@ func (s *Subscription) dispatch() {
 
 func (s *Subscription) measureLevels(at time.Duration) {
 	backlog := s.backlog()
-	s.gauges.levels(at, backlog, s.busy)
+	if s.journal.open {
+		n := s.note(levelled, nil)
+		n.at, n.queue, n.busy = at, backlog, int32(s.busy)
+	} else {
+		s.gauges.levels(at, backlog, s.busy)
+	}
+	if !s.admission.blocks && s.group == nil {
+		return
+	}
 	if senders := int64(s.admission.senders()); senders > 0 || s.gauges.holding.Value() > 0 {
 		s.gauges.holding.Set(at, min(1, senders))
 		s.gauges.phase.senders = max(s.gauges.phase.senders, senders)
@@ -219,10 +230,14 @@ func (s *Subscription) LastMoved() time.Duration {
 }
 
 // Seen returns how many events of the load need not be waited for.
-func (s *Subscription) Seen() int64 { return s.ledger.Seen(s.line.Now) }
+func (s *Subscription) Seen() int64 {
+	s.catchUp()
+	return s.ledger.Seen(s.line.Now)
+}
 
 // Outstanding returns the first published IDs that have no outcome.
 func (s *Subscription) Outstanding(published uint32) []report.Range {
+	s.catchUp()
 	return s.ledger.Outstanding(published)
 }
 
@@ -230,6 +245,8 @@ func (s *Subscription) Outstanding(published uint32) []report.Range {
 // arrives or is still in hand afterwards is pending. A driver with a real store goes
 // on running its jobs, and then calls Close.
 func (s *Subscription) Stop() {
+	s.catchUp()
+	s.journal.open = false
 	for send := range s.admission.blocked.Iter() {
 		send.sender.Release()
 	}

@@ -102,8 +102,8 @@ const (
 	Uncertain // one of the backlog will be removed from the store when it is done
 )
 
-// WrotePuts is the first half of Wrote, for a caller who would not have writers
-// wait for the removals. It asks for the fate of each item of Put, in order, just
+// WrotePuts answers NextWrite. New items that were not stored are refused, and those of the
+// backlog stay queued in memory. It asks for the fate of each item of Put, in order, just
 // before it acts on that fate.
 func (q *Queue[K, V]) WrotePuts(now time.Duration, fateOf func(i int) Fate) {
 	j := &q.journal
