@@ -63,6 +63,27 @@ func TestBothDriversEndEveryEventOfAnyScenarioAlike(t *testing.T) {
 	})
 }
 
+// With a handler the lab keeps its books apart from the workers, and later.
+func TestAHandlerThatTakesItsServiceTimeLeavesSoundBooks(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		s := anyScenario(t)
+		options := []lab.Option{lab.InVirtualTime()}
+		for _, sub := range s.Subscribers {
+			options = append(options, lab.WithHandler(sub.Name, func(context.Context, lab.Event) error {
+				time.Sleep(sub.Service)
+				return nil
+			}))
+		}
+		rapid.SyncTest(t, func(t *rapid.T) {
+			r, err := lab.Run(t.Context(), s, options...)
+
+			require.NoError(t, err)
+			requireSoundBooks(t, r)
+			require.NoError(t, r.Verify())
+		})
+	})
+}
+
 // The handler keeps its own account, so this does not take the ledger's word.
 func TestAHandlerSeesEachKeyInOrderAndEndsOnItsFinalValue(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {

@@ -164,3 +164,16 @@ func TestCalibrationCountsWhatIsCompletedAndNotWhatTheWorkersCouldDo(t *testing.
 		assert.InDelta(t, 200, perSecond, 0.001, "fourteen workers have no key to work on")
 	})
 }
+
+func TestAHandlersFiguresAreThoseOfItsServiceTime(t *testing.T) {
+	s := labtest.Parse(t, `
+classes: [{name: level, kind: state, keys: 300}, {name: job, kind: command}]
+subscribers: [{name: s, role: slow, service: 1087us, policy: {level: {use: coalesce}}}]
+phases: [{name: load, duration: 5s, rate: 1500}]`)
+	real := labtest.RunVirtual(t, s, lab.WithHandler("s", func(context.Context, lab.Event) error {
+		time.Sleep(1087 * time.Microsecond)
+		return nil
+	}))
+
+	assert.Equal(t, labtest.Simulate(t, s).Total.Subscribers, real.Total.Subscribers)
+}

@@ -40,6 +40,12 @@ func (l *Ledger) Lookup(now time.Duration, ref schedule.Ref) (schedule.Message, 
 	return l.plan.On(stream, schedule.Message{ID: id}), Forgotten
 }
 
+// Message returns an event of the load that has no outcome.
+func (l *Ledger) Message(id uint32) schedule.Message {
+	page, slot := l.books[0].find(id)
+	return page.Messages[slot]
+}
+
 // arrivals follows what is due and has not come. A subscriber that is owed everything
 // need only count; any other passes each event as it falls due.
 type arrivals struct {

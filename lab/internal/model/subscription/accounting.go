@@ -55,7 +55,7 @@ func (s *Subscription) lag(m schedule.Message, change int64) {
 func (s *Subscription) checkIn(m schedule.Message) (_ member.Lease, wanted bool) {
 	s.history.lastMoved = s.line.Now
 	if s.journal.open {
-		s.note(arrived, &m)
+		s.note(arrived).arrived = m.ID
 		return member.Lease{Message: m}, true
 	}
 	arrival := s.ledger.Arrive(s.line.Now, m)

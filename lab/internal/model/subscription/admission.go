@@ -81,10 +81,19 @@ func (s *Subscription) Takes(m schedule.Message) bool {
 // Arrive takes a delivery, and reports whether its sender must wait. If so, the
 // sender is released once, perhaps before Arrive returns.
 func (s *Subscription) Arrive(m schedule.Message, sender Sender) (blocked bool) {
-	if s.passThrough(m) {
+	if !s.journal.open && s.passThrough(m) {
 		return false
 	}
 	l, wanted := s.checkIn(m)
+	if only := s.seats[0].member; s.journal.open && s.admission.plain && !only.Down() {
+		if only.Offer(l); only.Busy() < only.Workers() || s.classes[m.Class].durable {
+			s.dispatch()
+		} else { // nothing can move
+			s.waiting = only.Waiting()
+			s.setLevels(s.line.At, int64(s.waiting))
+		}
+		return false
+	}
 	if !wanted {
 		return false
 	}

@@ -24,32 +24,33 @@ type journal struct {
 	clerk   Clerk
 	open    bool
 	notes   []note
+	last    *note  // of those, or one that is closed
 	posting []note // the clerk's
 	post    func()
 
 	owed map[schedule.Ref]time.Duration // for events in hand that make good an older update
 }
 
-// step is part of a delivery. The steps of one note were taken in this order.
+// step is part of a delivery. The steps of one note were taken in this order, which is
+// that of a worker going from one event to the next.
 type step uint8
 
 const (
 	arrived step = 1 << iota
-	taken
-	began
 	handled
 	completed
+	taken
 	levelled
+	began
+	closed // to further steps
 )
 
+// note names events by their IDs.
 type note struct {
-	message schedule.Message
-	at, now time.Duration
-	took    time.Duration
-	queue   int64
-	count   int32 // of the events that were handled
-	busy    int32
-	steps   step
+	at, now, took                    time.Duration
+	arrived, completed, taken, began uint32
+	queue, busy, handled             uint32
+	steps                            step
 }
 
 // openJournal leaves it shut where the books decide something, as they do about a
@@ -59,33 +60,31 @@ func (s *Subscription) openJournal() {
 	if s.cfg.Clerk == nil || s.cfg.OutsideBus || s.group != nil || len(s.plan.Streams) > 1 || resent || s.poisons != nil || s.gauges.census != nil {
 		return
 	}
-	j.clerk, j.open, j.owed = s.cfg.Clerk, true, map[schedule.Ref]time.Duration{}
+	j.clerk, j.open, j.last, j.owed = s.cfg.Clerk, true, &note{steps: closed}, map[schedule.Ref]time.Duration{}
 	j.post = func() { s.post(j.posting) }
 }
 
 // note adds a step to the last note if it follows on from that, and otherwise to a new one.
-func (s *Subscription) note(step step, m *schedule.Message) *note {
-	j := &s.journal
-	if len(j.notes) > 0 {
-		last := &j.notes[len(j.notes)-1]
-		if last.steps < step && last.now == s.line.Now && (m == nil && step == levelled || m != nil && (last.steps == handled || last.message.ID == m.ID)) {
-			if last.steps |= step; m != nil {
-				last.message = *m
-			}
-			return last
-		}
+func (s *Subscription) note(step step) *note {
+	n := s.journal.last
+	if n.steps >= step || n.now != s.line.Now {
+		n = s.newNote()
 	}
+	n.steps |= step
+	return n
+}
+
+func (s *Subscription) newNote() *note {
+	j := &s.journal
 	if len(j.notes) == notesAtOnce {
 		j.clerk.Wait()
 		j.notes, j.posting = j.posting[:0], j.notes
 		j.clerk.Start(j.post)
+		clear(j.notes[:cap(j.notes)]) // one sweep takes the lines back from the clerk's core, for less than a miss each
 	}
-	j.notes = append(j.notes, note{now: s.line.Now, steps: step})
-	n := &j.notes[len(j.notes)-1]
-	if m != nil {
-		n.message = *m
-	}
-	return n
+	j.notes = append(j.notes, note{now: s.line.Now})
+	j.last = &j.notes[len(j.notes)-1]
+	return j.last
 }
 
 // catchUp brings the books up to date.
@@ -93,7 +92,7 @@ func (s *Subscription) catchUp() {
 	if j := &s.journal; len(j.notes) > 0 {
 		j.clerk.Wait()
 		s.post(j.notes)
-		j.notes = j.notes[:0]
+		j.notes, j.last.steps = j.notes[:0], closed
 	}
 }
 
@@ -107,31 +106,33 @@ func (s *Subscription) directly(do func()) {
 }
 
 func (s *Subscription) post(notes []note) {
-	books, g, owed := s.ledger, s.gauges, s.journal.owed
+	books, g := s.ledger, s.gauges
 	for i := range notes {
 		n := &notes[i]
 		if n.steps&arrived != 0 {
-			books.Arrive(n.now, n.message)
+			books.Arrive(n.now, books.Message(n.arrived))
 			g.arrived()
 		}
-		if n.steps&taken != 0 {
-			if since, _ := books.Start(n.now, n.message, true); since != n.message.Due {
-				owed[n.message.Ref()] = since
-			}
-		}
-		if n.steps&began != 0 {
-			s.begin(n.now, n.message, true)
-		}
 		if n.steps&handled != 0 {
-			g.handled(n.took, int(n.count))
+			g.handled(n.took, int(n.handled))
 		}
 		if n.steps&completed != 0 {
-			books.End(n.now, n.message, ledger.Completed, "")
+			m := books.Message(n.completed)
+			books.End(n.now, m, ledger.Completed, "")
 			g.window.completed++
-			s.aged(n.now, n.message, n.message.Due)
+			s.aged(n.now, m, m.Due)
+		}
+		if n.steps&taken != 0 {
+			m := books.Message(n.taken)
+			if since, _ := books.Start(n.now, m, true); since != m.Due {
+				s.journal.owed[m.Ref()] = since
+			}
 		}
 		if n.steps&levelled != 0 {
-			g.levels(n.at, n.queue, int(n.busy))
+			g.levels(n.at, int64(n.queue), int(n.busy))
+		}
+		if n.steps&began != 0 {
+			s.begin(n.now, books.Message(n.began), true)
 		}
 	}
 }

@@ -39,7 +39,9 @@ func (s *Subscription) addSeat(ordinal int) (err error) {
 }
 
 func (st *seat) Wake() {
-	st.touch()
+	if st.group != nil {
+		st.touch()
+	}
 	st.dispatch()
 }
 
@@ -49,7 +51,7 @@ func (st *seat) Taken(l *member.Lease) (owedSince time.Duration, first bool) {
 		return l.Due, false
 	}
 	if st.journal.open {
-		st.note(taken, &l.Message)
+		st.note(taken).taken = l.ID
 		return l.Due, true
 	}
 	return st.ledger.Start(st.line.Now, l.Message, l.Kind == member.First)
@@ -73,7 +75,7 @@ func (st *seat) Poisoned(l *member.Lease) bool {
 func (st *seat) Settle(l *member.Lease, ending member.Ending) {
 	outcome, cause := ending.Outcome, ending.Cause
 	if st.journal.open && outcome == ledger.Completed && l.Kind == member.First && ending.OwedSince == l.Due && !st.classes[l.Class].durable {
-		st.note(completed, &l.Message)
+		st.note(completed).completed = l.ID
 		return
 	}
 	if st.group != nil && !st.group.Settle(st.index, l, outcome) {
@@ -111,7 +113,7 @@ func (st *seat) Crashed() {
 
 func (st *seat) Began(l *member.Lease, first bool) {
 	if st.journal.open && first {
-		st.note(began, &l.Message)
+		st.note(began).began = l.ID
 		return
 	}
 	st.catchUp()
@@ -120,8 +122,8 @@ func (st *seat) Began(l *member.Lease, first bool) {
 
 func (st *seat) Handled(took time.Duration, events int) {
 	if st.journal.open {
-		n := st.note(handled, nil)
-		n.took, n.count = took, int32(events)
+		n := st.note(handled)
+		n.took, n.handled = took, uint32(events)
 	} else {
 		st.gauges.handled(took, events)
 	}

@@ -166,27 +166,32 @@ func (s *Subscription) timer(rank timeline.Rank, step func()) timeline.Timer {
 func (s *Subscription) dispatch() {
 	if s.group != nil {
 		s.share()
-	} else {
-		m := s.seats[0].member
-		for !s.line.Stopped() && (m.Work() || s.admitBlocked()) {
-		}
-		m.StartJob()
-		s.waiting, s.busy = m.Waiting(), m.Busy()
+		s.measureLevels(s.line.At)
+		return
 	}
-	s.measureLevels(s.line.At)
+	m := s.seats[0].member
+	for !s.line.Stopped() && (m.Work() || s.admission.blocks && s.admitBlocked()) {
+	}
+	m.StartJob()
+	if s.waiting, s.busy = m.Waiting(), m.Busy(); s.admission.blocks {
+		s.measureLevels(s.line.At)
+	} else {
+		s.setLevels(s.line.At, int64(s.waiting))
+	}
+}
+
+func (s *Subscription) setLevels(at time.Duration, backlog int64) {
+	if s.journal.open {
+		n := s.note(levelled)
+		n.at, n.queue, n.busy = at, uint32(backlog), uint32(s.busy)
+	} else {
+		s.gauges.levels(at, backlog, s.busy)
+	}
 }
 
 func (s *Subscription) measureLevels(at time.Duration) {
 	backlog := s.backlog()
-	if s.journal.open {
-		n := s.note(levelled, nil)
-		n.at, n.queue, n.busy = at, backlog, int32(s.busy)
-	} else {
-		s.gauges.levels(at, backlog, s.busy)
-	}
-	if !s.admission.blocks && s.group == nil {
-		return
-	}
+	s.setLevels(at, backlog)
 	if senders := int64(s.admission.senders()); senders > 0 || s.gauges.holding.Value() > 0 {
 		s.gauges.holding.Set(at, min(1, senders))
 		s.gauges.phase.senders = max(s.gauges.phase.senders, senders)
@@ -229,8 +234,12 @@ func (s *Subscription) LastMoved() time.Duration {
 	return moved
 }
 
-// Seen returns how many events of the load need not be waited for.
+// Seen returns how many events of the load need not be waited for. While the subscriber
+// has work, which keeps the run going anyway, it may say none.
 func (s *Subscription) Seen() int64 {
+	if s.journal.open && s.busy > 0 {
+		return 0
+	}
 	s.catchUp()
 	return s.ledger.Seen(s.line.Now)
 }
