@@ -21,6 +21,7 @@ type set struct {
 	front bool     // it can block the publishers, so they are on its timeline
 	names []string // of the copies that it stands for, if nothing tells them apart
 	news  news
+	_     [64]byte // so that no two timelines share a cache line
 }
 
 func (s *simulation) openSets() (*schedule.Log, error) {

@@ -10,6 +10,8 @@ package ledger
 import (
 	"time"
 
+	"github.com/pressurelab/pressurelab/lab/internal/model/cacheline"
+
 	"github.com/pressurelab/pressurelab/lab/internal/model/schedule"
 	"github.com/pressurelab/pressurelab/lab/report"
 	"github.com/pressurelab/pressurelab/lab/scenario"
@@ -68,7 +70,7 @@ func New(cfg Config) *Ledger {
 	for _, stream := range reception.Streams {
 		l.books[stream] = &book{
 			Ledger: l, stream: stream, whole: stream == 0 && reception.Whole, lanes: newLanes(plan),
-			served: make([]uint32, len(plan.Classes)), highest: make([]uint32, len(plan.Classes)),
+			served: make([]uint32, len(plan.Classes)), highest: cacheline.Make[uint32](len(plan.Classes)),
 		}
 		l.open = append(l.open, l.books[stream])
 	}

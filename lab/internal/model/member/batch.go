@@ -5,6 +5,8 @@ import (
 	"math"
 	"time"
 
+	"github.com/pressurelab/pressurelab/lab/internal/model/cacheline"
+
 	"github.com/pressurelab/pressurelab/lab/internal/model/schedule"
 	"github.com/pressurelab/pressurelab/lab/internal/model/timeline"
 	"github.com/pressurelab/pressurelab/lab/scenario"
@@ -44,6 +46,7 @@ const (
 
 // equip is apart from fillBatch so that only a new batch pays for the closure.
 func (m *Member) equip(b *Batch) {
+	b.tasks, b.Messages = cacheline.Make[*task](0), cacheline.Make[schedule.Message](0)
 	b.member, b.timer = m, m.timer(timeline.Completion, func() {
 		switch b.step {
 		case acquiring:

@@ -40,6 +40,7 @@ func (r JobResult) fate(put int) queue.Fate {
 // phase's end, after a crash and when the run ends.
 type storeTracker struct {
 	used    bool
+	durable []bool // by class
 	entries map[record]entry
 	job     Job
 	working bool
@@ -69,7 +70,9 @@ type entry struct {
 }
 
 func (m *Member) openStore() {
-	m.store.used = slices.ContainsFunc(m.classes, func(c class) bool { return c.durable })
+	for _, c := range m.classes {
+		m.store.used, m.store.durable = m.store.used || c.durable, append(m.store.durable, c.durable)
+	}
 	if m.store.used && m.Store == nil {
 		m.openModelStore()
 	}
@@ -82,7 +85,7 @@ func (s *storeTracker) has(l *Lease) bool {
 
 // mark notes how far a lease has got, in case the store replays it.
 func (s *storeTracker) mark(l *Lease, kind Kind) {
-	if len(s.entries) == 0 {
+	if !s.durable[l.Class] {
 		return
 	}
 	if e, ok := s.entries[l.record()]; ok {

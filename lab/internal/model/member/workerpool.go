@@ -4,6 +4,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/pressurelab/pressurelab/lab/internal/model/cacheline"
+
 	"github.com/gammazero/deque"
 
 	"github.com/pressurelab/pressurelab/lab/internal/model/timeline"
@@ -51,6 +53,7 @@ func (p *pool[T]) put(value *T) { p.free = append(p.free, value) }
 func (m *Member) openWorkerPool() {
 	p := &m.pool
 	p.gate.Size, p.retry.Attempts = 1, 1
+	p.batches.free, p.tasks.free = cacheline.Make[*Batch](0), cacheline.Make[*task](0)
 	if b := m.declared.Batch; b != nil {
 		p.gate = batch.Gate{Size: b.Size, Wait: b.Wait}
 	}

@@ -4,6 +4,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/pressurelab/pressurelab/lab/internal/model/cacheline"
+
 	"github.com/pressurelab/pressurelab/lab/internal/model/member"
 	"github.com/pressurelab/pressurelab/lab/internal/model/meter"
 	"github.com/pressurelab/pressurelab/lab/internal/model/schedule"
@@ -128,7 +130,7 @@ func newSpan(plan *schedule.Plan, limits map[string][]time.Duration, digits mete
 	s := span{
 		ageStart: newTimes(plan, digits), ageEnd: newTimes(plan, digits, limits[""]...), handler: newTimes(plan, digits),
 		queueFound: meter.NewCounts(int64(plan.Events), digits), lateness: newTimes(plan, meter.Rough),
-		classes: make([]part, len(plan.Classes)), tenants: make([]part, len(plan.Scenario.Tenants)),
+		classes: cacheline.Make[part](len(plan.Classes)), tenants: make([]part, len(plan.Scenario.Tenants)),
 	}
 	if plan.JudgesMemory() {
 		s.queueFound.Reserve()

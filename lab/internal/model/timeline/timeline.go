@@ -9,6 +9,8 @@ package timeline
 import (
 	"math"
 	"time"
+
+	"github.com/pressurelab/pressurelab/lab/internal/model/cacheline"
 )
 
 // Never is later than any instant of a run.
@@ -66,6 +68,9 @@ func (a entry) before(b entry) bool { return a.at < b.at || a.at == b.at && a.or
 // Set arms a timer, or moves it.
 func (l *Timeline) Set(t *Timer, at time.Duration) {
 	if !t.Armed() {
+		if l.heap == nil {
+			l.heap = cacheline.Make[entry](0)
+		}
 		l.heap = append(l.heap, entry{})
 		t.position = len(l.heap)
 	}
