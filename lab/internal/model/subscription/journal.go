@@ -14,8 +14,11 @@ type Clerk interface {
 	Wait() // returns at once if there is no job
 }
 
-// notesAtOnce repays waking the clerk, and is little to make up when the books are read.
-const notesAtOnce = 1024
+// Waking the clerk takes microseconds, so it is left to an arrival until a worker has no room for its notes.
+const (
+	enoughNotes = 1024
+	mostNotes   = 4096
+)
 
 // journal keeps the ledger and the meters off the path of a user's handler. The steps of
 // an ordinary delivery are only noted, and a clerk enters them in the books. Whatever
@@ -68,19 +71,19 @@ func (s *Subscription) openJournal() {
 func (s *Subscription) note(step step) *note {
 	n := s.journal.last
 	if n.steps >= step || n.now != s.line.Now {
-		n = s.newNote()
+		n = s.newNote(step)
 	}
 	n.steps |= step
 	return n
 }
 
-func (s *Subscription) newNote() *note {
+func (s *Subscription) newNote(first step) *note {
 	j := &s.journal
-	if len(j.notes) == notesAtOnce {
+	if len(j.notes) == mostNotes || first == arrived && len(j.notes) >= enoughNotes {
 		j.clerk.Wait()
 		j.notes, j.posting = j.posting[:0], j.notes
 		j.clerk.Start(j.post)
-		clear(j.notes[:cap(j.notes)]) // one sweep takes the lines back from the clerk's core, for less than a miss each
+		clear(j.notes[:min(cap(j.notes), len(j.posting))]) // one sweep takes the lines back from the clerk's core, for less than a miss each
 	}
 	j.notes = append(j.notes, note{now: s.line.Now})
 	j.last = &j.notes[len(j.notes)-1]
