@@ -166,14 +166,16 @@ func TestCalibrationCountsWhatIsCompletedAndNotWhatTheWorkersCouldDo(t *testing.
 }
 
 func TestAHandlersFiguresAreThoseOfItsServiceTime(t *testing.T) {
-	s := labtest.Parse(t, `
+	for _, setting := range []string{"s.policy.level.use=coalesce", "load.burst=3000"} {
+		s := labtest.Parse(t, `
 classes: [{name: level, kind: state, keys: 300}, {name: job, kind: command}]
-subscribers: [{name: s, role: slow, service: 1087us, policy: {level: {use: coalesce}}}]
-phases: [{name: load, duration: 5s, rate: 1500}]`)
-	real := labtest.RunVirtual(t, s, lab.WithHandler("s", func(context.Context, lab.Event) error {
-		time.Sleep(1087 * time.Microsecond)
-		return nil
-	}))
+subscribers: [{name: s, role: slow, service: 1087us}]
+phases: [{name: load, duration: 5s, rate: 1500}]`, setting)
+		real := labtest.RunVirtual(t, s, lab.WithHandler("s", func(context.Context, lab.Event) error {
+			time.Sleep(1087 * time.Microsecond)
+			return nil
+		}))
 
-	assert.Equal(t, labtest.Simulate(t, s).Total.Subscribers, real.Total.Subscribers)
+		assert.Equal(t, labtest.Simulate(t, s).Total.Subscribers, real.Total.Subscribers, setting)
+	}
 }

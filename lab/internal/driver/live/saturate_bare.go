@@ -44,8 +44,8 @@ type bareOwner struct {
 func (o *bareOwner) arrive(messages []schedule.Message) {
 	for _, m := range messages {
 		o.member.Offer(member.Lease{Message: m})
-		o.Wake()
 	}
+	o.Wake()
 }
 
 func (o *bareOwner) Wake() {

@@ -24,9 +24,11 @@ type hosted struct {
 }
 
 func (h *hosted) deliver(messages []schedule.Message) {
-	for _, m := range messages {
-		h.Deliver(m)
-		h.line.Advance(h.line.Now)
+	if len(h.subscribers) > 1 || !h.subscribers[0].Queue(messages) {
+		for _, m := range messages {
+			h.Deliver(m)
+			h.line.Advance(h.line.Now)
+		}
 	}
 	for i := 0; h.prompt && i < len(h.subscribers); i++ {
 		h.subscribers[i].ArrivedLate(h.line.Now - messages[0].Due)

@@ -85,15 +85,6 @@ func (s *Subscription) Arrive(m schedule.Message, sender Sender) (blocked bool) 
 		return false
 	}
 	l, wanted := s.checkIn(m)
-	if only := s.seats[0].member; s.journal.open && s.admission.plain && !only.Down() {
-		if only.Offer(l); only.Busy() < only.Workers() || s.classes[m.Class].durable {
-			s.dispatch()
-		} else { // nothing can move
-			s.waiting = only.Waiting()
-			s.setLevels(s.line.At, int64(s.waiting))
-		}
-		return false
-	}
 	if !wanted {
 		return false
 	}

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/pressurelab/pressurelab/lab/internal/model/ledger"
+	"github.com/pressurelab/pressurelab/lab/internal/model/member"
 	"github.com/pressurelab/pressurelab/lab/internal/model/schedule"
 )
 
@@ -16,7 +17,7 @@ type Clerk interface {
 
 // Waking the clerk takes microseconds, so it is left to an arrival until a worker has no room for its notes.
 const (
-	enoughNotes = 1024
+	enoughNotes = 512
 	mostNotes   = 4096
 )
 
@@ -26,6 +27,7 @@ const (
 type journal struct {
 	clerk   Clerk
 	open    bool
+	queues  bool // every event of the load just joins the mailbox
 	notes   []note
 	last    *note  // of those, or one that is closed
 	posting []note // the clerk's
@@ -52,6 +54,7 @@ const (
 type note struct {
 	at, now, took                    time.Duration
 	arrived, completed, taken, began uint32
+	behind                           uint32 // the events that followed the one that arrived, each to wait behind the last
 	queue, busy, handled             uint32
 	steps                            step
 }
@@ -64,6 +67,7 @@ func (s *Subscription) openJournal() {
 		return
 	}
 	j.clerk, j.open, j.last, j.owed = s.cfg.Clerk, true, &note{steps: closed}, map[schedule.Ref]time.Duration{}
+	j.queues = s.reception.Whole && !s.declared.HasMailbox() && s.declared.Link == nil && s.plan.Publishers() == 1
 	j.post = func() { s.post(j.posting) }
 }
 
@@ -88,6 +92,23 @@ func (s *Subscription) newNote(first step) *note {
 	j.notes = append(j.notes, note{now: s.line.Now})
 	j.last = &j.notes[len(j.notes)-1]
 	return j.last
+}
+
+// Queue takes a run of the load in one step, if all that can happen to it is to wait for
+// a worker. It reports whether it did.
+func (s *Subscription) Queue(run []schedule.Message) bool {
+	m, first := s.seats[0].member, run[0].ID
+	if !s.journal.open || !s.journal.queues || m.Busy() < m.Workers() || m.Down() || int(run[len(run)-1].ID-first) != len(run)-1 {
+		return false
+	}
+	for _, message := range run {
+		m.Offer(member.Lease{Message: message})
+	}
+	s.history.lastMoved, s.waiting = s.line.Now, m.Waiting()
+	n := s.note(arrived)
+	n.arrived, n.behind = first, uint32(len(run)-1)
+	s.setLevels(s.line.At, int64(s.waiting))
+	return true
 }
 
 // catchUp brings the books up to date.
@@ -115,6 +136,11 @@ func (s *Subscription) post(notes []note) {
 		if n.steps&arrived != 0 {
 			books.Arrive(n.now, books.Message(n.arrived))
 			g.arrived()
+			for i := range n.behind {
+				g.levels(n.at, int64(n.queue-n.behind+i), int(n.busy))
+				books.Arrive(n.now, books.Message(n.arrived+i+1))
+				g.arrived()
+			}
 		}
 		if n.steps&handled != 0 {
 			g.handled(n.took, int(n.handled))
