@@ -308,3 +308,14 @@ func TestACauseIsWhatMadeTheEventsLate(t *testing.T) {
 		assert.Contains(t, check(t, r, "expect:w:age_p99").Cause, cause, subscriber)
 	}
 }
+
+func TestEachEventOfABatchHasItsOwnEffect(t *testing.T) {
+	s := jobs(t, "batch: {size: 4, wait: 50ms}", "duration: 1s, rate: 100")
+	for _, handler := range []lab.Option{
+		lab.WithHandler("w", func(ctx context.Context, _ lab.Event) error { lab.Effect(ctx); return nil }),
+		lab.WithBatchHandler("w", func(ctx context.Context, _ []lab.Event) error { lab.Effect(ctx); return nil }),
+		lab.WithBatchHandler("w", func(ctx context.Context, batch []lab.Event) error { lab.Effect(ctx, batch...); return nil }),
+	} {
+		assert.EqualValues(t, 100, labtest.RunVirtual(t, s, handler).Conservation[0].Effects)
+	}
+}

@@ -89,7 +89,12 @@ func newGauges(plan *schedule.Plan, declared scenario.Member) *gauges {
 	}
 	g.window.ageEnd = newTimes(plan, meter.Coarse, plan.Scenario.SLO.Recovery.AgeP99)
 	if plan.Scenario.SLO.Settle != nil {
-		g.settled.ageEnd = newTimes(plan, digits, plan.Scenario.SLO.ControlledAgeP99)
+		if g.settled.ageEnd = newTimes(plan, digits, plan.Scenario.SLO.ControlledAgeP99); plan.JudgesMemory() {
+			g.settled.ageEnd.Reserve()
+		}
+	}
+	if plan.JudgesMemory() {
+		g.reserve()
 	}
 	if c := declared.Consume; c != nil && c.Kind == scenario.Log {
 		g.partitions, g.allPartitions = make([]report.Partition, c.Partitions), make([]report.Partition, c.Partitions)
@@ -98,11 +103,23 @@ func newGauges(plan *schedule.Plan, declared scenario.Member) *gauges {
 }
 
 func newTimes(plan *schedule.Plan, digits meter.Precision, limits ...time.Duration) meter.Times {
-	times := meter.NewTimes(plan.Deadline, digits, limits...)
-	if plan.JudgesMemory() {
-		times.Reserve()
+	return meter.NewTimes(plan.Deadline, digits, limits...)
+}
+
+// reserve takes now the memory that the meters would take as they are used.
+func (g *gauges) reserve() {
+	g.window.ageEnd.Reserve()
+	for _, s := range []*span{&g.phase, &g.total} {
+		s.queueFound.Reserve()
+		for _, times := range []*meter.Times{&s.ageStart, &s.ageEnd, &s.handler, &s.lateness} {
+			times.Reserve()
+		}
+		for _, p := range slices.Concat(s.classes, s.tenants) {
+			if p.ageEnd != nil {
+				p.ageEnd.Reserve()
+			}
+		}
 	}
-	return times
 }
 
 // limitsOf lists the limits on age p99: the subscriber's under "", and those of each class
@@ -131,9 +148,6 @@ func newSpan(plan *schedule.Plan, limits map[string][]time.Duration, digits mete
 		ageStart: newTimes(plan, digits), ageEnd: newTimes(plan, digits, limits[""]...), handler: newTimes(plan, digits),
 		queueFound: meter.NewCounts(int64(plan.Events), digits), lateness: newTimes(plan, meter.Rough),
 		classes: cacheline.Make[part](len(plan.Classes)), tenants: make([]part, len(plan.Scenario.Tenants)),
-	}
-	if plan.JudgesMemory() {
-		s.queueFound.Reserve()
 	}
 	for i, tenant := range plan.Scenario.Tenants {
 		s.tenants[i].ageEnd = new(newTimes(plan, digits, limits[tenant.Name]...))

@@ -68,6 +68,10 @@ func (s *Subscription) openJournal() {
 	}
 	j.clerk, j.open, j.last, j.owed = s.cfg.Clerk, true, &note{steps: closed}, map[schedule.Ref]time.Duration{}
 	j.queues = s.reception.Whole && !s.declared.HasMailbox() && s.declared.Link == nil && s.plan.Publishers() == 1
+	if len(s.plan.Subscribers) <= fineSubscribers { // so that nothing has to grow while a handler waits
+		j.notes, j.posting = make([]note, 0, 3*enoughNotes), make([]note, 0, 3*enoughNotes)
+		s.gauges.reserve()
+	}
 	j.post = func() { s.post(j.posting) }
 }
 
