@@ -19,19 +19,22 @@ type Clerk interface {
 const (
 	enoughNotes = 512
 	mostNotes   = 4096
+
+	lead = 300 * time.Microsecond // in which the clerk gets through what it is given
 )
 
 // journal keeps the ledger and the meters off the path of a user's handler. The steps of
 // an ordinary delivery are only noted, and a clerk enters them in the books. Whatever
 // else touches those calls catchUp first.
 type journal struct {
-	clerk   Clerk
-	open    bool
-	queues  bool // every event of the load just joins the mailbox
-	notes   []note
-	last    *note  // of those, or one that is closed
-	posting []note // the clerk's
-	post    func()
+	clerk    Clerk
+	open     bool
+	queues   bool // every event of the load just joins the mailbox
+	notes    []note
+	last     *note  // of those, or one that is closed
+	posting  []note // the clerk's
+	post     func()
+	handedAt time.Duration
 
 	owed map[schedule.Ref]time.Duration // for events in hand that make good an older update
 }
@@ -87,11 +90,12 @@ func (s *Subscription) note(step step) *note {
 
 func (s *Subscription) newNote(first step) *note {
 	j := &s.journal
-	if len(j.notes) == mostNotes || first == arrived && len(j.notes) >= enoughNotes {
+	// Closing a window needs the books, so most of its notes are handed over just before.
+	closing := s.line.Now >= s.history.window.End-lead && j.handedAt < s.history.window.End-lead
+	if n := len(j.notes); n == mostNotes || first == arrived && n >= enoughNotes || closing && n >= enoughNotes/4 {
 		j.clerk.Wait()
-		j.notes, j.posting = j.posting[:0], j.notes
+		j.notes, j.posting, j.handedAt = j.posting[:0], j.notes, s.line.Now
 		j.clerk.Start(j.post)
-		clear(j.notes[:min(cap(j.notes), len(j.posting))]) // one sweep takes the lines back from the clerk's core, for less than a miss each
 	}
 	j.notes = append(j.notes, note{now: s.line.Now})
 	j.last = &j.notes[len(j.notes)-1]
