@@ -54,7 +54,7 @@ for name; do
 		compare lab/peers Send '/with@(diode forwarder)'
 		show '/with@(polled-diode forwarder)' '*'
 		;;
-	durable) compare lab/durable Admission/callers=64 /store .unit:commands/s ;;
+	durable) compare lab/durable Admission/callers=64 goarch .unit:ratio ;;
 	experiments) compare lab/experiments . goarch ;;
 	*) echo "compare.sh: there is no comparison called $name" >&2 && exit 2 ;;
 	esac

@@ -134,8 +134,13 @@ func (v *view) outsideBus() bool { return v.Environment != nil && v.Environment.
 // the lab cannot look inside another's bus, and did not wait for it to empty.
 func (v *view) inTransit() bool { return v.Ending.Reason == Interrupted && v.outsideBus() }
 
-func only[T any](items []T, keep func(T) bool) []T {
-	return slices.DeleteFunc(slices.Clone(items), func(item T) bool { return !keep(item) })
+func only[T any](items []T, keep func(T) bool) (kept []T) {
+	for _, item := range items {
+		if keep(item) {
+			kept = append(kept, item)
+		}
+	}
+	return kept
 }
 
 func grouped[K comparable, T any](items []T, key func(T) K) map[K][]T {

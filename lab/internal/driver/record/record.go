@@ -136,6 +136,7 @@ func (run Run) addWindows(r *report.Report) {
 }
 
 func (run Run) addEvidence(r *report.Report, total output) {
+	r.Conservation = make([]report.Account, 0, len(run.Results)*len(run.Publisher.plan.Classes))
 	for _, result := range run.Results {
 		owed := run.owedInAll(&result, total)
 		for class, account := range result.Accounts {

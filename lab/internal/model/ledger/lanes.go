@@ -21,7 +21,7 @@ type lane struct {
 func (l *lane) owes() bool               { return l.owed > 0 }
 func (l *lane) owedSince() time.Duration { return l.owed - 1 }
 
-const lanesPerBlock = 128
+const lanesPerBlock = 32
 
 // lanes are made a block at a time, when first used.
 type lanes []*[lanesPerBlock]lane

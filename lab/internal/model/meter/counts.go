@@ -2,7 +2,6 @@
 package meter
 
 import (
-	"cmp"
 	"math"
 	"math/bits"
 	"slices"
@@ -38,12 +37,21 @@ type Counts struct {
 	bits      int // that a bucket's values share
 }
 
-type run struct{ low, repeats int64 }
+// run packs a value above its repeats. Thirty days in microseconds leave them 20 bits.
+type run uint64
+
+const (
+	repeatBits = 20
+	maxRepeats = 1<<repeatBits - 1
+)
+
+func (r run) low() int64     { return int64(r >> repeatBits) }
+func (r run) repeats() int64 { return int64(r & maxRepeats) }
 
 // NewCounts makes a histogram. A value past the ceiling counts as the ceiling in
 // percentiles, rather than not at all.
 func NewCounts(ceiling int64, digits Precision) Counts {
-	return Counts{ceiling: max(ceiling, 2), digits: digits, bits: bits.Len(uint(2 * math.Pow10(int(digits))))}
+	return Counts{ceiling: min(max(ceiling, 2), 1<<(63-repeatBits)-1), digits: digits, bits: bits.Len(uint(2 * math.Pow10(int(digits))))}
 }
 
 // Reserve takes now all the memory that it could ever need.
@@ -70,9 +78,10 @@ func (c *Counts) startRun(value int64) {
 func (c *Counts) bucketWidth(value int64) int64 { return 1 << max(0, bits.Len64(uint64(value))-c.bits) }
 
 func (c *Counts) endRun() {
-	if c.repeats > 0 {
-		c.add(run{min(c.low, c.ceiling), c.repeats})
-		c.repeats = 0
+	for c.repeats > 0 {
+		some := min(c.repeats, maxRepeats)
+		c.add(run(min(c.low, c.ceiling)<<repeatBits | some))
+		c.repeats -= some
 	}
 }
 
@@ -80,13 +89,13 @@ func (c *Counts) add(r run) {
 	if len(c.runs) == maxRuns {
 		c.fold()
 	}
-	c.runs, c.total = append(c.runs, r), c.total+r.repeats
+	c.runs, c.total = append(c.runs, r), c.total+r.repeats()
 }
 
 func (c *Counts) fold() {
 	c.Reserve()
 	for _, r := range c.runs {
-		if err := c.histogram.RecordValues(r.low, r.repeats); err != nil {
+		if err := c.histogram.RecordValues(r.low(), r.repeats()); err != nil {
 			panic("meter: " + err.Error())
 		}
 	}
@@ -105,11 +114,11 @@ func (c *Counts) Percentile(percent float64) int64 {
 		c.fold()
 		return c.histogram.ValueAtQuantile(percent)
 	}
-	slices.SortFunc(c.runs, func(a, b run) int { return cmp.Compare(a.low, b.low) })
+	slices.Sort(c.runs)
 	rank := int64(float64(percent/100*float64(c.total)) + 0.5)
 	for _, r := range c.runs {
-		if rank -= r.repeats; rank <= 0 {
-			return r.low | (c.bucketWidth(r.low) - 1)
+		if rank -= r.repeats(); rank <= 0 {
+			return r.low() | (c.bucketWidth(r.low()) - 1)
 		}
 	}
 	return 0
@@ -121,6 +130,9 @@ func (c *Counts) MoveTo(total *Counts) {
 		total.Reserve()
 		total.histogram.Merge(c.histogram)
 		total.total += c.histogram.TotalCount()
+	}
+	if len(total.runs) == 0 && total.histogram == nil && c.histogram == nil {
+		total.runs, total.total, c.runs = c.runs, c.total, total.runs
 	}
 	for _, r := range c.runs {
 		total.add(r)
