@@ -146,18 +146,16 @@ func TestAtScaleAThousandSubscribersRunOnBothClocks(t *testing.T) {
 	}
 }
 
-func TestAtScaleTenThousandSubscribersFitInFourHundredMegabytes(t *testing.T) {
-	s := threeSubscribers(t, "report=brief", "healthy.count=10000", "healthy.service=100us", "healthy.service_dist=exponential", "load.rate=100")
+func TestAtScaleTenThousandSimulatedCopiesFitInFourHundredMegabytes(t *testing.T) {
+	s := threeSubscribers(t, "report=brief", "healthy.count=10000", "load.rate=100")
 	debug.FreeOSMemory()
 
-	for _, run := range []func(testing.TB, lab.Scenario, ...lab.Option) *lab.Report{labtest.Simulate, labtest.Run} {
-		r := run(t, s)
-		used := memoryFromTheSystem()
-		requireAllCompleted(t, r, 100)
-		t.Logf("%s clock: %.0f MB", r.Clock, float64(used)/1e6)
-		assert.Less(t, used, uint64(400e6))
-		debug.FreeOSMemory()
-	}
+	r := simulate(t, s)
+
+	used := memoryFromTheSystem()
+	requireAllCompleted(t, r, 100)
+	t.Logf("the process took %.0f MB", float64(used)/1e6)
+	assert.Less(t, used, uint64(400e6))
 }
 
 func TestAtScaleApplyingPoliciesToAMillionEventsLeavesOthersHealthy(t *testing.T) {

@@ -87,7 +87,11 @@ func newGauges(plan *schedule.Plan, declared scenario.Member) *gauges {
 	if apart || declared.Buffer != nil && len(plan.Classes) > 1 {
 		g.census = member.NewCensus(plan)
 	}
-	g.window.ageEnd = newTimes(plan, meter.Coarse, plan.Scenario.SLO.Recovery.AgeP99)
+	judgedAt := []time.Duration{plan.Scenario.SLO.Recovery.AgeP99}
+	if c := declared.Controller; c != nil { // it enters over one age, and leaves under the other
+		judgedAt = append(judgedAt, c.Enter.AgeP99, c.Leave.AgeP99-1)
+	}
+	g.window.ageEnd = newTimes(plan, meter.Coarse, judgedAt...)
 	if plan.Scenario.SLO.Settle != nil {
 		if g.settled.ageEnd = newTimes(plan, digits, plan.Scenario.SLO.ControlledAgeP99); plan.JudgesMemory() {
 			g.settled.ageEnd.Reserve()

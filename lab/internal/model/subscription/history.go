@@ -115,7 +115,7 @@ func (s *Subscription) closeWindow(w schedule.Window) {
 
 	ages := &g.window.ageEnd
 	measured := g.work.Close(control.Window{
-		Length: length, AgeP99: ages.Percentile(99), Queue: int(g.queue.Value()), Offered: g.window.arrived,
+		Length: length, AgeP99: ages.P99(), Queue: int(g.queue.Value()), Offered: g.window.arrived,
 		Busy: time.Duration(min(busy, math.MaxInt64/2)), Workers: s.seats[0].member.Workers() * max(1, s.wanted),
 	}, ages.Len(), func() time.Duration { return s.ledger.OldestAge(w.End) })
 	p50, p99, oldest := measured.AgeP99, measured.AgeP99, measured.AgeP99
