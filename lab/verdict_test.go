@@ -9,6 +9,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -324,4 +325,18 @@ func (b *closedBus) Publish(ctx context.Context, e lab.Event) error {
 func TestABusThatRefusesForALongTimeIsNotStuck(t *testing.T) {
 	labtest.RunVirtual(t, labtest.Parse(t, commands, "load.duration=40s"), lab.WithRuns(20),
 		lab.WithBus(func() lab.Bus { return &closedBus{directBus{carry: deliver}} }))
+}
+
+func TestAHandlersErrorsAndSlowCallsAreNamed(t *testing.T) {
+	r := labtest.TryVirtual(t, labtest.Parse(t, commands, "expect={s: {failed: 0}}"),
+		lab.WithHandler("s", func(context.Context, lab.Event) error { return errors.New("HTTP 503") }))
+	assert.Contains(t, check(t, r, "expect:s:failed").Cause, "HTTP 503")
+
+	r = labtest.TryVirtual(t, labtest.Parse(t, commands, "s.workers=8"), lab.WithHandler("s", func(_ context.Context, e lab.Event) error {
+		if e.ID%20 == 0 {
+			time.Sleep(500 * time.Millisecond)
+		}
+		return nil
+	}))
+	assert.Contains(t, check(t, r, "healthy_isolation").Cause, "took up to 500 ms")
 }

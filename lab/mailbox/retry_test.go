@@ -210,3 +210,33 @@ func TestNoOtherCallbackCanEndTheProcessByAPanic(t *testing.T) {
 		assert.Equal(t, mailbox.Counts{Offered: 3, Completed: 2, Replaced: 1}, box.Snapshot().Counts)
 	})
 }
+
+func TestShutdownOutlastsOneRefusalOfDeadLetter(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		offers := 0
+		box, err := mailbox.Open(t.Context(), mailbox.Config[int]{
+			Classes: []mailbox.Class{{Kind: mailbox.Command, Keyed: true}},
+			Handle: func(_ context.Context, m mailbox.Message[int]) error {
+				if time.Sleep(time.Millisecond); m.Value == 0 {
+					return errors.New("poison")
+				}
+				return nil
+			},
+			DeadLetter: func(context.Context, mailbox.Message[int], error) error {
+				if offers++; offers == 1 {
+					return errors.New("not now")
+				}
+				return nil
+			},
+		})
+		require.NoError(t, err)
+		for i := range 100 {
+			require.NoError(t, box.Put(t.Context(), mailbox.Message[int]{Value: i, Key: "one"}))
+		}
+
+		_, err = box.Shutdown(t.Context())
+
+		require.NoError(t, err)
+		assert.EqualValues(t, 99, box.Snapshot().Completed)
+	})
+}

@@ -11,6 +11,9 @@ import (
 // grace is how long a handler, and then the store, is given to wind up.
 const grace = time.Second
 
+// refusalsAtShutdown in a row end the wait for DeadLetter, so that a sink that is down cannot hang a Shutdown.
+const refusalsAtShutdown = 3
+
 // Leftover is what a mailbox had not handled when it shut down.
 type Leftover[T any] struct {
 	Abandoned []Message[T] // only in memory, so lost unless the caller keeps them; in the order accepted
@@ -106,7 +109,8 @@ func (m *Mailbox[T]) settled(inside bool) bool {
 		running -= m.goroutines.inShutdown
 	}
 	retrying := m.retries != nil && len(m.workers) < m.config.Workers && !m.stopped.Load()
-	return running == 0 && !retrying
+	offering := m.deadLetters != nil && m.deadLetters.refusals < refusalsAtShutdown && !inside && !m.stopped.Load()
+	return running == 0 && !retrying && !offering
 }
 
 // settle waits, with the lock released, until the mailbox has settled or ctx ends.

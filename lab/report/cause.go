@@ -85,9 +85,20 @@ func (s suspect) loss(outcome Outcome) cause {
 	case Dropped, Unaccounted:
 		return cmp.Or(s.store(), s.crash(), s.buffer(), s.outage())
 	case Failed:
-		return s.poison()
+		return cmp.Or(s.poison(), s.failures())
 	}
 	return cause{}
+}
+
+// failures names the error with which most of the subscriber's failed events ended.
+func (s suspect) failures() cause {
+	failed := only(s.view.Losses, func(l Loss) bool { return l.Subscriber == s.Name && l.Outcome == Failed })
+	if len(failed) == 0 {
+		return cause{}
+	}
+	most := slices.MaxFunc(failed, func(a, b Loss) int { return cmp.Compare(a.Count, b.Count) })
+	return s.blame(fmt.Sprintf("the handler of %s failed for %s: %s", s.name(), counted(most.Count, "events"), layout.Text(most.Cause)),
+		"Put right what that error names. More attempts help only if it passes.")
 }
 
 func (v *view) refusals() cause {

@@ -17,7 +17,10 @@ func (s suspect) delay() cause {
 			return cmp.Or(s.upstream(), found)
 		}
 	}
-	for _, look := range []func() cause{s.upstream, s.downstream, s.pool, s.poison, s.rebalances, s.wastedWork, s.fault, s.partition, s.hoarding, s.link, s.starvation, s.retries, s.saturation} {
+	if s.stats.Failed > s.stats.Completed {
+		return s.failures()
+	}
+	for _, look := range []func() cause{s.upstream, s.downstream, s.pool, s.poison, s.rebalances, s.wastedWork, s.fault, s.partition, s.hoarding, s.link, s.starvation, s.retries, s.saturation, s.slowHandling} {
 		if found := look(); found != (cause{}) {
 			return found
 		}
@@ -180,4 +183,13 @@ func (s suspect) saturation() cause {
 	}
 	return s.blame(fmt.Sprintf("%s was busy %s, and completed %s of the %s that came", s.name(), period(worst.Start, worst.End),
 		layout.Quantity(worst.Rate(worst.completed), "events/s"), layout.Number(worst.Rate(worst.came))), remedy)
+}
+
+// slowHandling is the cause if the events did not wait, but took long once in hand.
+func (s suspect) slowHandling() cause {
+	if took := s.stats.Handler; s.explains(took.Max) && 2*took.P99 >= s.stats.AgeEnd.P99 {
+		return s.blame(fmt.Sprintf("the handler of %s took up to %s, and %s at the median", s.name(), ms(took.Max), ms(took.P50)),
+			"Make its slowest calls faster, or time them out sooner: more workers would not help.")
+	}
+	return cause{}
 }

@@ -3,6 +3,7 @@ package report
 // The causes that come of repeats, and of how members share events.
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -30,11 +31,12 @@ func (s suspect) rebalances() cause {
 	for _, i := range rebalances {
 		still += max(0, i.Until-i.At)
 	}
+	moves := sum(rebalances, func(i Incident) int64 { return oneIf(i.Until > 0) }) // the rest say why
 	repeating := len(rebalances) > 2 && s.wasted()
 	if !repeating && !s.explains(still) {
 		return cause{}
 	}
-	words := fmt.Sprintf("%s went through %s, the first %s", s.name(), counted(int64(len(rebalances)), "rebalances"), rebalances[0].event())
+	words := fmt.Sprintf("%s went through %s, the first %s", s.name(), counted(cmp.Or(moves, int64(len(rebalances))), "rebalances"), rebalances[0].event())
 	switch work := ToMillis(s.Service) * Millis(s.Consume.Prefetch) / Millis(s.Workers); {
 	case work >= ToMillis(s.Consume.PollLimit)/2:
 		return s.blame(words, "Lower consume.prefetch, or raise consume.poll_limit, so that a poll is finished in time.")

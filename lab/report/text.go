@@ -141,6 +141,9 @@ var typicalOutcome = map[scenario.Kind]Outcome{scenario.State: Replaced, scenari
 func (p *printer) classLines() {
 	var rows [][]string
 	for _, a := range p.accounts[p.lead.Name] {
+		if class, known := find(p.Scenario.Classes, func(c scenario.Class) bool { return c.Name == a.Class }); known && !p.Scenario.Receives(p.lead.Subscriber, class) {
+			continue
+		}
 		typical := cmp.Or(typicalOutcome[p.kinds[a.Class]], Rejected)
 		others := only(everyOutcome, func(o Outcome) bool { return o != Completed && o != typical && o != Unaccounted && a.Of(o) != 0 })
 		cells := []string{"class=" + layout.Name(a.Class), fmt.Sprintf("published=%d", a.Published)}

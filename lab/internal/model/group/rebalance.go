@@ -87,7 +87,7 @@ func (g *Log) rebalance() {
 		}
 	}
 	if g.Line.At > 0 && (moved > 0 || g.Eager) {
-		g.Owner.Rebalanced(g.Line.At+g.Rebalance, fmt.Sprintf("rebalance: %d of %d partitions moved, among %d members", moved, len(g.partitions), members))
+		g.Owner.Rebalanced(g.Line.At+g.Rebalance, fmt.Sprintf("rebalance: %d of %d partitions moved, in a group of %d", moved, len(g.partitions), members))
 	}
 }
 
