@@ -26,7 +26,9 @@ func TestTheReportShowsRedisCuttingOffASlowReader(t *testing.T) {
 }
 
 func TestTheReportShowsNATSDroppingOnTheServersSide(t *testing.T) {
-	assertCutOffAndResumed(t, run(t, load(t, "nats-server-drops"), "nats"))
+	s := load(t, "nats-server-drops")
+	s.Phases[0].Duration *= 2 // so that there is load left, however late it is back
+	assertCutOffAndResumed(t, run(t, s, "nats"))
 }
 
 func assertCutOffAndResumed(t *testing.T, r *report.Report) {
@@ -37,7 +39,10 @@ func assertCutOffAndResumed(t *testing.T, r *report.Report) {
 	books, gap := account(t, r, "reader"), onlyGap(t, r)
 	fault, rate := r.Scenario.Subscribers[0].Faults[0], r.Scenario.Phases[0].Rate
 	assert.Greater(t, float64(gap.First)/rate, fault.At.Seconds(), "the kernel held the first events of the stall")
-	assert.InDelta(t, (fault.At + fault.Stall).Seconds(), float64(gap.Last)/rate, 1, "the gap ends with the stall")
+	// The kernel may take seconds to try a closed window again, so the outage can outlast the stall.
+	outage := r.Incidents[slices.IndexFunc(r.Incidents, func(i report.Incident) bool { return i.Kind == report.Outage })]
+	assert.GreaterOrEqual(t, outage.Until.Duration(), fault.At+fault.Stall)
+	assert.InDelta(t, outage.Until.Duration().Seconds(), float64(gap.Last)/rate, 1, "the gap ends with the outage")
 	assert.Less(t, gap.Last, uint64(books.Published), "delivery resumed")
 	assert.Zero(t, books.Dropped, "the client knows of no drop")
 	assert.Equal(t, books.Published, books.Completed+books.Unaccounted)

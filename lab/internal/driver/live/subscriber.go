@@ -92,7 +92,7 @@ func (s *subscriber) forBus() bus.Subscriber {
 		Foreign: func() { h.do(s.Foreign) },
 		Note:    func(what string) { h.do(func() { s.Note(what) }) },
 
-		Disconnected: func(why string) func() { return s.outage(report.Outage, why) },
+		Disconnected: func(why string) func() { return s.outage(report.Outage, "disconnected: "+why) },
 	}
 }
 
