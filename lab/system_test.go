@@ -8,7 +8,6 @@ import (
 	"regexp"
 	"sync"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -208,6 +207,8 @@ func (b *leavingBus) Subscribe(ctx context.Context, s lab.Subscriber) error {
 			case e := <-r.events:
 				s.Deliver(e)
 			case <-r.left:
+				b.mu.Lock()
+				defer b.mu.Unlock()
 				if b.careless {
 					close(r.events)
 				}
@@ -220,10 +221,8 @@ func (b *leavingBus) Subscribe(ctx context.Context, s lab.Subscriber) error {
 
 func (b *leavingBus) Publish(_ context.Context, e lab.Event) error {
 	b.mu.Lock()
-	readers := b.readers
-	b.mu.Unlock()
-	time.Sleep(time.Microsecond) // so that a leaver is gone before the send, and not during it
-	for _, r := range readers {
+	defer b.mu.Unlock()
+	for _, r := range b.readers {
 		select {
 		case r.events <- e:
 		case <-r.left:

@@ -78,12 +78,13 @@ func TestAScrapeSaysWhereAMailboxsMessagesAreAndHowOld(t *testing.T) {
 				{Name: "order", Kind: mailbox.Command, Limit: 3, Always: true},
 				{Name: "price", Kind: mailbox.State, Use: mailbox.Coalesce, Always: true},
 			},
-			Controller: &mailbox.Controller{Enter: mailbox.Thresholds{Queue: 1}},
+			Controller: &mailbox.Controller{Window: 700 * time.Millisecond, Enter: mailbox.Thresholds{Queue: 1}}, // before the first handling ends
 		})
 		registry := register(t, metrics.Mailbox("shop", box))
 		for _, value := range []int{1, -1, 2, 3, 4} {
 			box.Put(t.Context(), mailbox.Message[int]{Class: "order", Value: value})
 			box.Put(t.Context(), mailbox.Message[int]{Class: "price", Key: "tea", Size: 1000})
+			synctest.Wait()
 		}
 		time.Sleep(3500 * time.Millisecond)
 
