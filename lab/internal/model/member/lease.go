@@ -89,7 +89,7 @@ type Meters interface {
 // settle ends a lease, once however often the store replays it.
 func (m *Member) settle(l *Lease, ending Ending) {
 	if l.Kind != Spent {
-		m.store.mark(l, Spent)
+		m.mark(l, Spent)
 		m.Owner.Settle(l, ending)
 	}
 }

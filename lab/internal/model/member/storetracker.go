@@ -40,7 +40,6 @@ func (r JobResult) fate(put int) queue.Fate {
 // phase's end, after a crash and when the run ends.
 type storeTracker struct {
 	used    bool
-	durable []bool // by class
 	entries map[record]entry
 	job     Job
 	working bool
@@ -70,9 +69,7 @@ type entry struct {
 }
 
 func (m *Member) openStore() {
-	for _, c := range m.classes {
-		m.store.used, m.store.durable = m.store.used || c.durable, append(m.store.durable, c.durable)
-	}
+	m.store.used = slices.ContainsFunc(m.classes, func(c class) bool { return c.durable })
 	if m.store.used && m.Store == nil {
 		m.openModelStore()
 	}
@@ -84,10 +81,11 @@ func (s *storeTracker) has(l *Lease) bool {
 }
 
 // mark notes how far a lease has got, in case the store replays it.
-func (s *storeTracker) mark(l *Lease, kind Kind) {
-	if !s.durable[l.Class] {
+func (m *Member) mark(l *Lease, kind Kind) {
+	if !m.classes[l.Class].durable {
 		return
 	}
+	s := &m.store
 	if e, ok := s.entries[l.record()]; ok {
 		e.lease.Kind = max(e.lease.Kind, kind)
 		s.entries[l.record()] = e

@@ -44,7 +44,7 @@ func (m *Member) nextTask(b *Batch) (t *task) {
 	}
 	if t != nil {
 		m.Census.Leave(t.lease.Scope)
-		m.store.mark(&t.lease, Replay)
+		m.mark(&t.lease, Replay)
 		t.owedSince, t.first = m.Owner.Taken(&t.lease)
 		t.taken = true
 	}
