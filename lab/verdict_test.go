@@ -340,3 +340,35 @@ func TestAHandlersErrorsAndSlowCallsAreNamed(t *testing.T) {
 	}))
 	assert.Contains(t, check(t, r, "healthy_isolation").Cause, "took up to 500 ms")
 }
+
+// mortalStore is out of reach from one instant on.
+type mortalStore struct {
+	pickyStore
+	dies time.Time
+}
+
+func (s *mortalStore) Ping(context.Context) error {
+	if time.Now().After(s.dies) {
+		return errors.New("connection refused")
+	}
+	return nil
+}
+
+func (s *mortalStore) Put(ctx context.Context, records []mailbox.Record) (int, error) {
+	if err := s.Ping(ctx); err != nil {
+		return 0, err
+	}
+	return s.pickyStore.Put(ctx, records)
+}
+
+func TestAStoreThatDiesIsDatedAndIsTheCause(t *testing.T) {
+	s := labtest.Parse(t, commands, "load.duration=10s", "s.policy.job.use=durable", "expect={s: {rejected: 0}}")
+	r := labtest.TryVirtual(t, s, lab.WithStore(func(context.Context, string) (mailbox.Store, error) {
+		return &mortalStore{dies: time.Now().Add(3 * time.Second)}, nil
+	}))
+
+	at := slices.IndexFunc(r.Incidents, func(i report.Incident) bool { return i.Kind == report.StoreOutage })
+	require.NotEqual(t, -1, at, "%v", r.Incidents)
+	assert.InDelta(t, 3500, float64(r.Incidents[at].At), 1500)
+	assert.Contains(t, check(t, r, "expect:s:rejected").Cause, "the store of s was out of reach")
+}
