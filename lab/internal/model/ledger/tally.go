@@ -109,10 +109,12 @@ func (o Owed) Add(other Owed) {
 // It is nil if that was all of the load and nothing else.
 func (l *Ledger) Owed() []Owed { return l.owed }
 
-// Merge moves the outcomes of the present phase, which has had no time, to the one before.
-func (l *Ledger) Merge() {
-	l.tallies[l.phase-1].add(l.tallies[l.phase])
-	l.tallies[l.phase] = newTallies(l.plan)
+// MergeInto gives the run's last phase the outcomes of those that began after the end.
+func (l *Ledger) MergeInto(last int) {
+	for later := last + 1; later <= l.phase; later++ {
+		l.tallies[last].add(l.tallies[later])
+		l.tallies[later] = newTallies(l.plan)
+	}
 }
 
 func (t Tallies) add(other Tallies) {

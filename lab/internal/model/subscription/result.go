@@ -88,22 +88,25 @@ func (s *Subscription) closeLastWindows(end time.Duration) {
 	if s.line.At = end; h.window.Start < end {
 		s.closeWindow(schedule.Window{Start: h.window.Start, End: end, Phase: h.window.Phase})
 	} else {
-		s.closeLastInstant()
+		s.closeOvertime(end)
 	}
 	s.closePhase(h.window.Phase, max(end, h.window.Start))
 }
 
-// closeLastInstant counts in the last window what happened just as that ended, and the run with it.
-func (s *Subscription) closeLastInstant() {
-	h, w := &s.history, &s.gauges.window
-	if s.gauges.foldWindow(); len(h.samples) == 0 {
+// closeOvertime counts in the run's last window what happened once that had ended: at the
+// very instant of the end, or before word of the end came from another goroutine or process.
+func (s *Subscription) closeOvertime(end time.Duration) {
+	h, w, windows := &s.history, &s.gauges.window, s.plan.Windows(end)
+	if s.gauges.foldWindow(); len(windows) == 0 {
 		return
 	}
-	last := &h.samples[len(h.samples)-1]
-	last.Arrived, last.Completed, last.Deliveries = last.Arrived+w.arrived, last.Completed+w.completed, last.Deliveries+w.deliveries
-	if phase := h.window.Phase; phase > 0 && h.window.Start == s.plan.Phases[phase-1].End {
-		s.ledger.Merge()
+	overtime := append(h.samples[len(windows):], report.Sample{Arrived: w.arrived, Completed: w.completed, Deliveries: w.deliveries})
+	h.samples = h.samples[:len(windows)]
+	last := &h.samples[len(windows)-1]
+	for _, more := range overtime {
+		last.Arrived, last.Completed, last.Deliveries = last.Arrived+more.Arrived, last.Completed+more.Completed, last.Deliveries+more.Deliveries
 	}
+	s.ledger.MergeInto(windows[len(windows)-1].Phase)
 }
 
 // place is where an event was found at the end. Of two places, the later is the one to report.
