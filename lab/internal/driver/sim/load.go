@@ -18,7 +18,7 @@ type load struct {
 	front      *set // nil if nothing blocks
 	publishers []*publisher
 	busy       int
-	stretch    []sending
+	sendings   []sending
 }
 
 type sending struct {
@@ -48,8 +48,8 @@ func (l *load) finished() bool { return !l.blocked() && len(l.reader.Peek()) == 
 
 // advance publishes from now until a horizon, or until it has taken so many events, or
 // until it has published all and the phases are over.
-func (l *load) advance(now, horizon time.Duration, most int) (stretch []sending, until time.Duration) {
-	for l.stretch = l.stretch[:0]; most > 0; {
+func (l *load) advance(into []sending, now, horizon time.Duration, most int) (_ []sending, until time.Duration) {
+	for l.sendings = into; most > 0; {
 		next, at := l.reader.Peek(), timeline.Never
 		if len(next) > 0 && l.busy < l.plan.Publishers() {
 			at = max(now, next[0].Due)
@@ -76,12 +76,12 @@ func (l *load) catchUp(now time.Duration) ([]sending, time.Duration) {
 	if l.front != nil {
 		l.front.line.CatchUp(now)
 	}
-	return l.stretch, now
+	return l.sendings, now
 }
 
 func (l *load) publish(m schedule.Message, now time.Duration) {
 	if l.front == nil {
-		l.stretch = append(l.stretch, sending{m, now})
+		l.sendings = append(l.sendings, sending{m, now})
 		l.meters.Published(m, now, now)
 		return
 	}
@@ -95,7 +95,7 @@ func (l *load) publish(m schedule.Message, now time.Duration) {
 
 func (p *publisher) began(m schedule.Message) {
 	p.current, p.underWay = sending{m, p.front.line.At}, true
-	p.stretch = append(p.stretch, p.current)
+	p.sendings = append(p.sendings, p.current)
 }
 
 // Release says that the current event is through.

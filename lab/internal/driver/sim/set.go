@@ -72,12 +72,12 @@ func alike(plan *schedule.Plan, declared *scenario.Member) bool {
 		})
 }
 
-// live takes a stretch of the load. The front has had it already.
-func (s *set) live(stretch []sending, until time.Duration) {
-	for i := 0; !s.front && i < len(stretch); i++ {
-		s.line.CatchUp(stretch[i].at)
-		s.Deliver(stretch[i].message)
-		s.Sent(stretch[i].message)
+// live takes a stretch of the load.
+func (s *set) live(sendings []sending, until time.Duration) {
+	for i := range sendings {
+		s.line.CatchUp(sendings[i].at)
+		s.Deliver(sendings[i].message)
+		s.Sent(sendings[i].message)
 	}
 	s.line.CatchUp(until)
 }
@@ -98,7 +98,7 @@ func (s *set) close(closing subscription.Closing, results []subscription.Result)
 	}
 }
 
-// news keeps what a set has to tell an observer, until the sets meet.
+// news keeps what a set has to tell an observer, until its turn comes.
 type news []item
 
 type item struct {

@@ -5,11 +5,12 @@ package sim
 
 import (
 	"context"
-	"runtime"
 	"slices"
+	"sort"
 	"sync"
-	"sync/atomic"
 	"time"
+
+	"github.com/gammazero/deque"
 
 	"github.com/pressurelab/pressurelab/lab/internal/driver/record"
 	"github.com/pressurelab/pressurelab/lab/internal/driver/usage"
@@ -18,13 +19,15 @@ import (
 	"github.com/pressurelab/pressurelab/lab/report"
 )
 
-// The sets meet after each stretch of the run. A stretch is long enough to repay warming
-// the cache for a set, and short enough that an interrupt or a memory limit is soon noticed.
+// The load is published a stretch at a time. A stretch is long enough to repay warming the
+// cache for a set. The load may be some way ahead of the slowest set, so that a busy patch
+// for one holds up no other, but not so far that an interrupt or a memory limit is heeded late.
 const (
-	stretchEvents     = 1 << 15
+	stretchEvents     = 1 << 13
 	stretchDeliveries = 1 << 20
 	stretchWindows    = 64
 	stretchSamples    = 1 << 14
+	mostAhead         = 16 // stretches
 
 	// memoryCheckEvery is the fewest deliveries between looks at the heap.
 	memoryCheckEvery = 1 << 16
@@ -37,11 +40,21 @@ type simulation struct {
 
 	load *load
 	sets []*set // the load's front first, if it has one
+	crew crew
 
-	now       time.Duration
-	window    schedule.Window
+	now       time.Duration // for the load
+	ahead     deque.Deque[*stretch]
+	window    schedule.Window // for the observer
 	unchecked int
 	reason    report.Reason // why it stopped, once it has
+}
+
+// stretch is some of the load, and what the sets have to tell of it.
+type stretch struct {
+	sendings []sending
+	until    time.Duration
+	news     []news // by set
+	lived    *sync.WaitGroup
 }
 
 // Run simulates a plan. A maxMemory of zero is no limit.
@@ -52,6 +65,8 @@ func Run(ctx context.Context, plan *schedule.Plan, observer subscription.Observe
 		return nil, err
 	}
 	s.load = newLoad(log, s.sets[0])
+	s.crew.hire(s.sets)
+	defer s.crew.dismiss()
 
 	observer.PhaseStarted(0)
 	for s.running(ctx) {
@@ -64,8 +79,10 @@ func Run(ctx context.Context, plan *schedule.Plan, observer subscription.Observe
 
 	run := record.Run{Clock: report.Sim, Reason: s.reason, End: s.now, Publisher: s.load.meters, Results: make([]subscription.Result, len(plan.Subscribers))}
 	closing := s.load.meters.Closing(s.now, s.reason)
-	s.inParallel(func(set *set) { set.close(closing, run.Results) })
-	s.announce()
+	s.crew.start(func(_ int, set *set) { set.close(closing, run.Results) }).Wait()
+	for _, set := range s.sets {
+		set.news.tell(observer, set.names)
+	}
 	return run.Report(), nil
 }
 
@@ -73,17 +90,21 @@ func Run(ctx context.Context, plan *schedule.Plan, observer subscription.Observe
 // that an observer has heard all of one before the next begins.
 func (s *simulation) horizon() time.Duration {
 	end := s.plan.Deadline
-	if s.window.Phase < len(s.plan.Phases) {
-		end = s.plan.Phases[s.window.Phase].End
+	if i := sort.Search(len(s.plan.Phases), func(i int) bool { return s.plan.Phases[i].End > s.now }); i < len(s.plan.Phases) {
+		end = s.plan.Phases[i].End
 	}
 	windows := min(stretchWindows, 1+stretchSamples/len(s.sets))
 	return min(end, s.now+time.Duration(windows)*s.plan.Scenario.Window)
 }
 
 func (s *simulation) publish() {
-	stretch, until := s.load.advance(s.now, s.horizon(), min(stretchEvents, stretchDeliveries/len(s.sets)))
-	s.unchecked += (1 + len(stretch)) * len(s.sets)
-	s.moveTo(until, stretch)
+	events, next := min(stretchEvents, stretchDeliveries/len(s.sets)), new(stretch)
+	if s.ahead.Len() >= min(mostAhead, stretchDeliveries/(events*len(s.sets))) {
+		next = s.announce()
+	}
+	next.sendings, next.until = s.load.advance(next.sendings[:0], s.now, s.horizon(), events)
+	s.unchecked += (1 + len(next.sendings)) * len(s.sets)
+	s.liveThrough(next)
 	if s.now == s.plan.Deadline && s.load.blocked() {
 		s.stop(report.DrainExpired)
 	}
@@ -92,11 +113,13 @@ func (s *simulation) publish() {
 // drain runs each set until it is idle, and then all of them as far as the last.
 func (s *simulation) drain() {
 	horizon, last := s.horizon(), s.now
-	s.inParallel(func(set *set) { set.work(horizon) })
+	s.crew.start(func(_ int, set *set) { set.work(horizon) }).Wait()
 	for _, set := range s.sets {
 		last = max(last, set.line.Now)
 	}
-	s.moveTo(last, nil)
+	s.load.catchUp(last)
+	s.liveThrough(&stretch{until: last})
+	s.meet()
 	switch {
 	case !slices.ContainsFunc(s.sets, func(set *set) bool { return !set.Idle() }):
 		s.stop(report.Finished)
@@ -105,18 +128,41 @@ func (s *simulation) drain() {
 	}
 }
 
-// moveTo lets each set live through a stretch of the load.
-func (s *simulation) moveTo(now time.Duration, stretch []sending) {
-	s.inParallel(func(set *set) { set.live(stretch, now) })
-	s.announce()
-	for s.now = now; s.window.End <= now; {
-		s.window = subscription.PassWindow(s.plan, s.window, s.observer)
+// liveThrough starts the sets on a stretch. The front has had it already, and goes on to the next.
+func (s *simulation) liveThrough(st *stretch) {
+	if st.news == nil {
+		st.news = make([]news, len(s.sets))
 	}
+	if front := s.load.front; front != nil {
+		st.news[0], front.news = front.news, st.news[0]
+	}
+	st.lived = s.crew.start(func(i int, set *set) {
+		if !set.front {
+			set.live(st.sendings, st.until)
+			st.news[i], set.news = set.news, st.news[i]
+		}
+	})
+	s.now = st.until
+	s.ahead.PushBack(st)
 }
 
-func (s *simulation) announce() {
-	for _, set := range s.sets {
-		set.news.tell(s.observer, set.names)
+// announce tells the observer of the oldest stretch, once every set is through it.
+func (s *simulation) announce() *stretch {
+	st := s.ahead.PopFront()
+	st.lived.Wait()
+	for i, set := range s.sets {
+		st.news[i].tell(s.observer, set.names)
+	}
+	for s.window.End <= st.until {
+		s.window = subscription.PassWindow(s.plan, s.window, s.observer)
+	}
+	return st
+}
+
+// meet waits until every set is as far as the load.
+func (s *simulation) meet() {
+	for s.ahead.Len() > 0 {
+		s.announce()
 	}
 }
 
@@ -134,26 +180,10 @@ func (s *simulation) running(ctx context.Context) bool {
 }
 
 func (s *simulation) stop(reason report.Reason) {
+	s.meet()
 	for _, set := range s.sets {
 		set.Stop()
 	}
 	s.load.stop(s.now)
 	s.reason = reason
-}
-
-func (s *simulation) inParallel(do func(*set)) {
-	var (
-		next    atomic.Int64
-		helpers sync.WaitGroup
-	)
-	work := func() {
-		for i := next.Add(1); i <= int64(len(s.sets)); i = next.Add(1) {
-			do(s.sets[len(s.sets)-int(i)]) // a scenario's slow subscriber tends to come last
-		}
-	}
-	for range min(runtime.GOMAXPROCS(0), len(s.sets)) - 1 {
-		helpers.Go(work)
-	}
-	work()
-	helpers.Wait()
 }
