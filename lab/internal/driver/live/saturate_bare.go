@@ -43,7 +43,7 @@ type bareOwner struct {
 
 func (o *bareOwner) arrive(messages []schedule.Message) {
 	for _, m := range messages {
-		o.member.Offer(member.Lease{Message: m})
+		o.member.Offer(&member.Lease{Message: m})
 	}
 	o.Wake()
 }

@@ -44,7 +44,7 @@ const (
 	publishing
 )
 
-// equip is apart from fillBatch so that only a new batch pays for the closure.
+// equip is apart from blankBatch so that only a new batch pays for the closure.
 func (m *Member) equip(b *Batch) {
 	b.tasks, b.Messages = cacheline.Make[*task](0), cacheline.Make[schedule.Message](0)
 	b.member, b.timer = m, m.timer(timeline.Completion, func() {

@@ -156,7 +156,7 @@ func (m *Member) Recall() {
 	m.link.each(func(l Lease) { crossing = append(crossing, l) })
 	m.cutLink()
 	for _, l := range crossing {
-		m.shed(l, Ending{Outcome: ledger.Returned})
+		m.shed(&l, Ending{Outcome: ledger.Returned})
 	}
 	m.pool.partitions.clear()
 	for _, t := range m.pool.tasks.all {

@@ -41,7 +41,7 @@ func (m *Member) sendNext() {
 	if k := m.link; k.waiting.Len() > 0 && !k.sent.Armed() {
 		var sending time.Duration
 		if k.Bandwidth > 0 {
-			sending = time.Duration(m.Plan.Size(k.waiting.Front().Message)) * time.Second / time.Duration(k.Bandwidth)
+			sending = time.Duration(m.Plan.Size(new(k.waiting.Front().Message))) * time.Second / time.Duration(k.Bandwidth)
 		}
 		m.Line.Set(&k.sent, m.Line.At+sending)
 	}
@@ -62,7 +62,7 @@ func (m *Member) crossed() {
 		m.Line.Set(&k.arrival, k.crossing.Front().until)
 	}
 	m.Census.Leave(l.Scope)
-	m.receive(l)
+	m.receive(&l)
 }
 
 func (k *link) each(visit func(Lease)) {

@@ -2,7 +2,6 @@ package member
 
 import (
 	"github.com/pressurelab/pressurelab/lab/internal/model/ledger"
-	"github.com/pressurelab/pressurelab/lab/internal/model/schedule"
 	"github.com/pressurelab/pressurelab/lab/internal/rules/queue"
 	"github.com/pressurelab/pressurelab/lab/scenario"
 )
@@ -72,7 +71,7 @@ func (m *Member) openMailbox() (err error) {
 		Switched:   m.declared.Controller != nil,
 		Concurrent: m.MaxWorkers() > 1 || m.declared.Batch != nil || m.declared.Retry != nil,
 		Hash:       func(lane uint32) uint32 { return lane }, // lanes are consecutive
-		Shed:       func(it *item, why queue.Reason) { m.shed(m.leaseOf(it), sheddings[why]) },
+		Shed:       func(it *item, why queue.Reason) { m.shed(m.unpack(it, &m.lent), sheddings[why]) },
 
 		CommandsFirst: m.declared.CommandsFirst,
 	}
@@ -96,19 +95,19 @@ func (m *Member) openMailbox() (err error) {
 }
 
 // Offer gives the member a lease. It goes no further than the mailbox until Work is called.
-func (m *Member) Offer(l Lease) {
+func (m *Member) Offer(l *Lease) {
 	if m.link == nil || m.classes[l.Class].byPublisher {
 		m.receive(l)
 		return
 	}
 	m.Census.Join(l.Scope)
-	m.link.waiting.PushBack(l)
+	m.link.waiting.PushBack(*l)
 	m.sendNext()
 }
 
-func (m *Member) receive(l Lease) {
+func (m *Member) receive(l *Lease) {
 	if m.store.reloading {
-		m.store.early = append(m.store.early, l)
+		m.store.early = append(m.store.early, *l)
 		return
 	}
 	m.Census.Join(l.Scope)
@@ -117,7 +116,7 @@ func (m *Member) receive(l Lease) {
 }
 
 // MustWait reports whether the mailbox's bound holds back the sender of a lease.
-func (m *Member) MustWait(l Lease) bool {
+func (m *Member) MustWait(l *Lease) bool {
 	m.pack(m.queue.Draft(), l)
 	return m.queue.MustWait(m.Line.At) || m.link.len() > 0
 }
@@ -129,20 +128,19 @@ func (m *Member) DropOldest(cause string) bool {
 
 func (m *Member) dropOldest(ending Ending) bool {
 	if oldest, ok := m.queue.DropOldest(); ok {
-		m.shed(m.leaseOf(&oldest), ending)
+		m.shed(m.unpack(&oldest, &m.lent), ending)
 		return true
 	}
 	if m.link == nil || m.link.waiting.Len() < 2 {
 		return false
 	}
-	m.shed(m.link.waiting.Remove(1), ending)
+	m.shed(new(m.link.waiting.Remove(1)), ending)
 	return true
 }
 
-func (m *Member) shed(l Lease, ending Ending) {
-	m.lent = l
+func (m *Member) shed(l *Lease, ending Ending) {
 	m.Census.Leave(l.Scope)
-	m.settle(&m.lent, ending)
+	m.settle(l, ending)
 }
 
 // Switch changes the mailbox's mode. Sweep must then be called until it has finished.
@@ -165,17 +163,18 @@ func (m *Member) Bytes() int64 { return m.queue.Bytes() }
 // InMemoryOnly reports whether an event was meant for the store and is not in it.
 func (m *Member) InMemoryOnly(l *Lease) bool { return m.classes[l.Class].exposed && !m.store.has(l) }
 
-func (m *Member) pack(it *item, l Lease) {
+func (m *Member) pack(it *item, l *Lease) {
 	it.Value, it.Key, it.Seq, it.Due = label{l.ID, l.Token, l.Stream, l.Kind}, l.Lane+m.firstKey(l.Stream), uint64(l.Seq), l.Due
-	it.Size, it.Class, it.Tenant = m.Plan.Size(l.Message), uint16(l.Class), uint16(l.Tenant)
+	it.Size, it.Class, it.Tenant = m.Plan.Size(&l.Message), uint16(l.Class), uint16(l.Tenant)
 }
 
-func (m *Member) leaseOf(it *item) Lease {
-	return Lease{Token: it.Value.token, Kind: it.Value.kind, Message: schedule.Message{
-		ID: it.Value.id, Seq: uint32(it.Seq), Due: it.Due,
-		Scope: schedule.Scope{Lane: it.Key - m.firstKey(it.Value.stream), Class: uint8(it.Class), Tenant: uint8(it.Tenant), Stream: it.Value.stream},
-	}}
+func (m *Member) unpack(it *item, l *Lease) *Lease {
+	l.ID, l.Token, l.Stream, l.Kind = it.Value.id, it.Value.token, it.Value.stream, it.Value.kind
+	l.Lane, l.Seq, l.Due, l.Class, l.Tenant = it.Key-m.firstKey(l.Stream), uint32(it.Seq), it.Due, uint8(it.Class), uint8(it.Tenant)
+	return l
 }
+
+func (m *Member) leaseOf(it *item) Lease { return *m.unpack(it, new(Lease)) }
 
 // firstKey gives each stream keys of its own.
 func (m *Member) firstKey(stream uint8) uint32 { return uint32(stream) * uint32(m.Plan.Lanes) }

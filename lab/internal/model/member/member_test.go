@@ -54,7 +54,7 @@ phases: [{name: load, duration: 1s, burst: 3}]`))
 	d.member, err = New(Config{Plan: plan, Ordinal: 1, Line: &d.line, Owner: d})
 	require.NoError(t, err)
 	for _, m := range schedule.NewLog(plan, 1).Open(0).Messages {
-		d.member.Offer(Lease{Message: m})
+		d.member.Offer(&Lease{Message: m})
 	}
 	d.Wake()
 	d.line.CatchUp(time.Second)

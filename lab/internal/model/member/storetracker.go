@@ -58,10 +58,10 @@ type storeTracker struct {
 // record is a lease's name in the store.
 type record struct {
 	ref   schedule.Ref
-	token uint32
+	token uint64 // as wide, since a key without padding is quicker to hash
 }
 
-func (l *Lease) record() record { return record{l.Ref(), l.Token} }
+func (l *Lease) record() record { return record{l.Ref(), uint64(l.Token)} }
 
 type entry struct {
 	lease    Lease // as it would be replayed
@@ -82,10 +82,12 @@ func (s *storeTracker) has(l *Lease) bool {
 
 // mark notes how far a lease has got, in case the store replays it.
 func (m *Member) mark(l *Lease, kind Kind) {
-	if !m.classes[l.Class].durable {
-		return
+	if len(m.store.entries) > 0 && m.classes[l.Class].durable {
+		m.store.mark(l, kind)
 	}
-	s := &m.store
+}
+
+func (s *storeTracker) mark(l *Lease, kind Kind) {
 	if e, ok := s.entries[l.record()]; ok {
 		e.lease.Kind = max(e.lease.Kind, kind)
 		s.entries[l.record()] = e
@@ -106,7 +108,7 @@ func (m *Member) CheckStore() { m.store.loadWanted = m.store.loadWanted || len(m
 // StartJob gives the store work, if there is some and none is under way. An owner
 // calls it when an instant's moves are over, so that they share one commit.
 func (m *Member) StartJob() {
-	if m.store.used && !m.store.working {
+	if s := &m.store; s.used && !s.working && (m.queue.HasWrite() || s.loadWanted || m.Line.Stopped()) {
 		m.startJob()
 	}
 }
@@ -223,7 +225,7 @@ func (m *Member) readBack(result JobResult) {
 		s.early, s.reloading = nil, false
 		slices.SortFunc(early, byID)
 		for _, l := range early {
-			m.receive(l)
+			m.receive(&l)
 		}
 	}
 }
@@ -240,10 +242,13 @@ func (m *Member) missing(l Lease, forCertain bool) {
 func (m *Member) replay(l Lease) {
 	m.Census.Join(l.Scope)
 	var restored item
-	m.pack(&restored, l)
+	m.pack(&restored, &l)
 	m.queue.Restore(m.Line.At, restored)
 }
 
 func byID(a, b Lease) int {
-	return cmp.Or(cmp.Compare(a.ID, b.ID), cmp.Compare(a.Stream, b.Stream), cmp.Compare(a.Token, b.Token))
+	if a.ID != b.ID {
+		return cmp.Compare(a.ID, b.ID)
+	}
+	return cmp.Or(cmp.Compare(a.Stream, b.Stream), cmp.Compare(a.Token, b.Token))
 }

@@ -44,25 +44,39 @@ func (m *Member) nextTask(b *Batch) (t *task) {
 	}
 	if t != nil {
 		m.Census.Leave(t.lease.Scope)
-		m.mark(&t.lease, Replay)
-		t.owedSince, t.first = m.Owner.Taken(&t.lease)
-		t.taken = true
+		m.assign(t)
 	}
 	return t
 }
 
+func (m *Member) assign(t *task) {
+	m.mark(&t.lease, Replay)
+	t.owedSince, t.first = m.Owner.Taken(&t.lease)
+	t.taken = true
+}
+
 func (m *Member) takeFromMailbox() *task {
-	t, fresh := m.pool.tasks.get()
-	if fresh {
-		m.wire(t)
-	}
+	t := m.blankTask()
 	if !m.queue.Take(m.Line.At, &t.ticket) {
 		m.pool.tasks.put(t)
 		return nil
 	}
-	t.lease, t.open, t.taken = m.leaseOf(t.ticket.Item()), true, false
-	t.attempts, t.rounds, t.crashes = 0, 0, m.faults.crashed
+	m.open(t)
 	return t
+}
+
+func (m *Member) blankTask() *task {
+	t, fresh := m.pool.tasks.get()
+	if fresh {
+		m.wire(t)
+	}
+	return t
+}
+
+// open makes a task of the item on its ticket.
+func (m *Member) open(t *task) {
+	m.unpack(t.ticket.Item(), &t.lease)
+	t.open, t.taken, t.attempts, t.rounds, t.crashes = true, false, 0, 0, m.faults.crashed
 }
 
 func (m *Member) wire(t *task) {

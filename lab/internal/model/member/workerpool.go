@@ -20,6 +20,7 @@ type workerPool struct {
 	service       time.Duration
 	serviceOf     []time.Duration // by class, if they differ
 	fail          float64
+	direct        bool // only the mailbox lies between an offer and a worker
 	instant       bool // nothing can keep an event from completing as it arrives
 	freedAt       time.Duration
 
@@ -64,6 +65,7 @@ func (m *Member) openWorkerPool() {
 	if m.Partition != nil && m.MaxWorkers() > 1 {
 		p.partitions.gates = map[int]*partitionGate{}
 	}
+	p.direct = m.declared.Batch == nil && m.link == nil && m.Partition == nil
 	p.batchDue = timeline.Timer{Rank: timeline.Timeout, Ring: m.Owner.Wake}
 	m.EnterPhase(0)
 }
@@ -138,6 +140,27 @@ func (m *Member) Work() bool {
 	return true
 }
 
+// Serve is the short cut for an Offer that Work would give straight to a worker. If it
+// reports false it has done nothing.
+func (m *Member) Serve(l *Lease) bool {
+	p := &m.pool
+	if !p.direct || p.busy >= p.workers || m.available() > 0 || m.Paused() || m.store.reloading {
+		return false
+	}
+	t := m.blankTask()
+	if m.pack(t.ticket.Item(), l); !m.queue.Pass(&t.ticket) {
+		p.tasks.put(t)
+		return false
+	}
+	m.open(t)
+	m.assign(t)
+	b := m.blankBatch()
+	b.tasks = append(b.tasks, t)
+	p.busy++
+	m.start(b)
+	return true
+}
+
 // batchReady holds a free worker back for a while, so that its batch may fill.
 func (m *Member) batchReady() bool {
 	p := &m.pool
@@ -153,12 +176,18 @@ func (m *Member) batchReady() bool {
 	return open
 }
 
-func (m *Member) fillBatch() *Batch {
+func (m *Member) blankBatch() *Batch {
 	b, fresh := m.pool.batches.get()
 	if fresh {
 		m.equip(b)
 	}
-	for b.tasks = b.tasks[:0]; len(b.tasks) < m.pool.gate.Size; {
+	b.tasks = b.tasks[:0]
+	return b
+}
+
+func (m *Member) fillBatch() *Batch {
+	b := m.blankBatch()
+	for len(b.tasks) < m.pool.gate.Size {
 		t := m.nextTask(b)
 		if t == nil {
 			break

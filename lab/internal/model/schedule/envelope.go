@@ -147,12 +147,16 @@ func (p *Plan) turn(m Message) int {
 }
 
 // Size returns the length of a message's payload.
-func (p *Plan) Size(m Message) int32 {
-	class := &p.Classes[m.Class]
-	if lines := class.Lines(); len(lines) > 0 {
-		return int32(len(lines[p.turn(m)%len(lines)]))
+func (p *Plan) Size(m *Message) int32 {
+	if class := &p.Classes[m.Class]; class.Messages == nil {
+		return class.size
 	}
-	return class.size
+	return p.lineSize(m)
+}
+
+func (p *Plan) lineSize(m *Message) int32 {
+	lines := *p.Classes[m.Class].Messages
+	return int32(len(lines[p.turn(*m)%len(lines)]))
 }
 
 // Key names a message's key. One of its own is a UUID, unless a trace gave it one.

@@ -108,10 +108,13 @@ func (p *Plan) ClassIndex(name string) (uint8, bool) {
 	return 0, false
 }
 
-// row returns the trace row behind an ID, or the zero row.
-func (ph *Phase) row(id uint32) scenario.Arrival {
+// noRow stands behind an ID that is not from a trace.
+var noRow scenario.Arrival
+
+// row returns the trace row behind an ID.
+func (ph *Phase) row(id uint32) *scenario.Arrival {
 	if i := int(id-ph.before) - ph.Burst - 1; i >= 0 && i < len(ph.Recorded) {
-		return ph.Recorded[i]
+		return &ph.Recorded[i]
 	}
-	return scenario.Arrival{}
+	return &noRow
 }

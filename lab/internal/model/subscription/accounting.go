@@ -51,12 +51,14 @@ func (s *Subscription) lag(m schedule.Message, change int64) {
 	}
 }
 
-// checkIn makes a lease of a delivery, and reports whether it is to be handled.
-func (s *Subscription) checkIn(m schedule.Message) (_ member.Lease, wanted bool) {
+// checkIn enters a delivery in the books, marks its lease if it is a repeat, and reports
+// whether it is to be handled.
+func (s *Subscription) checkIn(l *member.Lease) (wanted bool) {
+	m := l.Message
 	s.history.lastMoved = s.line.Now
 	if s.journal.open {
 		s.note(arrived).arrived = m.ID
-		return member.Lease{Message: m}, true
+		return true
 	}
 	arrival := s.ledger.Arrive(s.line.Now, m)
 	if arrival == ledger.First {
@@ -66,9 +68,8 @@ func (s *Subscription) checkIn(m schedule.Message) (_ member.Lease, wanted bool)
 			p.consider(m)
 		}
 	}
-	l := member.Lease{Message: m}
 	if arrival == ledger.Disowned || arrival == ledger.First {
-		return l, arrival == ledger.First
+		return arrival == ledger.First
 	}
 	s.repeats++
 	l.Token, l.Kind = s.repeats, member.Repeat
@@ -79,11 +80,11 @@ func (s *Subscription) checkIn(m schedule.Message) (_ member.Lease, wanted bool)
 	case arrival == ledger.Back || s.group != nil:
 	case s.classes[m.Class].durable: // it has an idempotency record to stop a second effect
 		s.ledger.Resolve(s.line.Now, m, ledger.Returned, "")
-		return l, false
+		return false
 	case s.judgedOnArrival(m.Class):
 		s.ledger.Violate(s.line.Now, m, report.RepeatedEffect)
 	}
-	return l, true
+	return true
 }
 
 // judgedOnArrival reports whether a repeat is the bus's own doing, and so a breach of
@@ -149,8 +150,8 @@ func (s *Subscription) resolve(l *member.Lease, outcome ledger.Outcome, cause st
 }
 
 // turnAway ends a lease that no member has had.
-func (s *Subscription) turnAway(l member.Lease, outcome ledger.Outcome, cause string) {
-	s.resolve(&l, outcome, cause, s.seats[0].member.InMemoryOnly(&l))
+func (s *Subscription) turnAway(l *member.Lease, outcome ledger.Outcome, cause string) {
+	s.resolve(l, outcome, cause, s.seats[0].member.InMemoryOnly(l))
 }
 
 // aged measures an event that a worker has finished with.

@@ -53,7 +53,7 @@ func (s *Subscription) openAdmission() {
 	a.waits = d.Bound != nil && d.Bound.WhenFull == scenario.Wait
 	a.blocks = a.rendezvous || Blocks(d.Subscriber)
 	a.plain = !a.blocks && d.Consume == nil && d.Buffer == nil && s.cfg.Stage == nil
-	a.patience = s.timer(timeline.Timeout, func() { s.overflow(s.unblock()) })
+	a.patience = s.timer(timeline.Timeout, func() { s.overflow(new(s.unblock())) })
 }
 
 // backlogIsOutside reports whether what waits for the subscriber does so in a bus that
@@ -84,8 +84,8 @@ func (s *Subscription) Arrive(m schedule.Message, sender Sender) (blocked bool) 
 	if !s.journal.open && s.passThrough(m) {
 		return false
 	}
-	l, wanted := s.checkIn(m)
-	if !wanted {
+	l := &member.Lease{Message: m}
+	if !s.checkIn(l) {
 		return false
 	}
 	if s.line.Stopped() {
@@ -105,7 +105,7 @@ func (s *Subscription) Arrive(m schedule.Message, sender Sender) (blocked bool) 
 	case a.blocked.Len() == 0 && s.hasRoom(l):
 		blocked = s.enter(l) && s.holdCaller(sender)
 	case s.mayWait():
-		a.blocked.PushBack(blockedSend{l, sender, s.line.Now})
+		a.blocked.PushBack(blockedSend{*l, sender, s.line.Now})
 		s.watchBlocked()
 		blocked = true
 	default:
@@ -129,7 +129,7 @@ func (s *Subscription) Strand(m schedule.Message) {
 	}
 }
 
-func (s *Subscription) hasRoom(l member.Lease) bool {
+func (s *Subscription) hasRoom(l *member.Lease) bool {
 	switch a := &s.admission; {
 	case s.absence() != "":
 		return true // it is lost at once
@@ -173,16 +173,17 @@ func (s *Subscription) absence() string {
 }
 
 // enter reports whether the lease now waits for a worker.
-func (s *Subscription) enter(l member.Lease) bool {
+func (s *Subscription) enter(l *member.Lease) bool {
 	switch why, st := s.absence(), s.seats[0]; {
 	case why != "":
 		s.turnAway(l, ledger.Dropped, why)
 	case s.model != nil:
 		s.gauges.census.Join(l.Scope)
-		s.model.Publish(l)
+		s.model.Publish(*l)
 	case st.member.Instant():
-		s.admitted = l
+		s.admitted = *l
 		st.completeAtOnce(&s.admitted)
+	case s.admission.plain && st.member.Serve(l):
 	default:
 		st.member.Offer(l)
 		return true
@@ -205,11 +206,11 @@ func (s *Subscription) admitBlocked() bool {
 		a.caller = nil
 		return true
 	}
-	if a.blocked.Len() == 0 || !s.hasRoom(a.blocked.Front().lease) {
+	if a.blocked.Len() == 0 || !s.hasRoom(new(a.blocked.Front().lease)) {
 		return false
 	}
 	send := a.blocked.PopFront()
-	if s.watchBlocked(); !s.enter(send.lease) || !s.holdCaller(send.sender) {
+	if s.watchBlocked(); !s.enter(&send.lease) || !s.holdCaller(send.sender) {
 		s.release(send.sender)
 	}
 	return true
@@ -248,7 +249,7 @@ func (s *Subscription) watchBlocked() {
 func (s *Subscription) bufferBinds() bool { return !s.admission.waits || s.bufferFull() }
 
 // overflow does what the buffer does when it is full and will wait no longer.
-func (s *Subscription) overflow(l member.Lease) {
+func (s *Subscription) overflow(l *member.Lease) {
 	buffer, a := s.declared.Buffer, &s.admission
 	switch buffer.OnFull {
 	case scenario.DropNewest:

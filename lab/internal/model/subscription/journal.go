@@ -110,7 +110,7 @@ func (s *Subscription) Queue(run []schedule.Message) bool {
 		return false
 	}
 	for _, message := range run {
-		m.Offer(member.Lease{Message: message})
+		m.Offer(&member.Lease{Message: message})
 	}
 	s.history.lastMoved, s.waiting = s.line.Now, m.Waiting()
 	n := s.note(arrived)

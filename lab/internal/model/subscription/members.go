@@ -97,7 +97,7 @@ func (s *Subscription) lend() bool {
 		return false
 	}
 	for _, o := range s.offers {
-		o.seat.member.Offer(o.lease)
+		o.seat.member.Offer(&o.lease)
 		o.seat.touch()
 	}
 	s.offers = s.offers[:0]

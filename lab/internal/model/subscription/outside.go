@@ -73,11 +73,8 @@ func (s *Subscription) Offer(session group.Session, d bus.Delivery) {
 		return
 	}
 	m, wanted := s.identify(d.Event)
-	var l member.Lease
-	if wanted {
-		l, wanted = s.checkIn(m)
-	}
-	if !wanted {
+	l := &member.Lease{Message: m}
+	if !wanted || !s.checkIn(l) {
 		s.outside.Dismiss(session, d)
 		return
 	}

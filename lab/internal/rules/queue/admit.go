@@ -55,7 +55,7 @@ func (q *Queue[K, V]) admit(now time.Duration, item *Item[K, V]) Admission {
 		q.enter(c, r, n)
 	case Durable:
 		n.storage = committing
-		q.journal.committing++
+		q.journal.committing, q.journal.gathered = q.journal.committing+1, true
 		if c.unwritten == none {
 			c.unwritten = r
 		}
@@ -121,7 +121,7 @@ func (q *Queue[K, V]) late(c *classQueue[K, V], n *node[K, V], key K, seq uint64
 	if n != nil {
 		return seq < n.item.Seq
 	}
-	k, _ := c.inFlight.get(key)
+	k := c.inFlight.get(key)
 	return k.held && seq < k.seq
 }
 
@@ -137,7 +137,7 @@ func (q *Queue[K, V]) coalesce(c *classQueue[K, V], item *Item[K, V], updates ui
 	q.supersede(n, item.Size, updates)
 	n.item = *item
 	if c.ranked() {
-		q.rank(c, r)
+		q.rank(c, r, n)
 	}
 	return true
 }

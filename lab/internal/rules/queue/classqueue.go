@@ -28,12 +28,16 @@ type classQueue[K comparable, V any] struct {
 	inFlight inFlightKeys[K]
 	freed    []ref // nodes set aside whose turn has come, in order of arrival
 
-	latest  index // while coalescing
-	ranking []ref // while coalescing by Busiest: a heap
+	latest  index      // while coalescing
+	ranking []standing // while coalescing by Busiest: a heap
 }
 
 func (c *classQueue[K, V]) coalescing() bool { return c.inForce && c.policy.Use == Coalesce }
 func (c *classQueue[K, V]) ranked() bool     { return c.coalescing() && c.policy.Order == Busiest }
+
+func (c *classQueue[K, V]) holdsKeys() bool {
+	return c.exclusive || c.policy.Use == Coalesce && c.kind == State
+}
 
 func (c *classQueue[K, V]) expired(now, due time.Duration) bool {
 	return c.inForce && c.policy.TTL > 0 && now-due > c.policy.TTL

@@ -43,7 +43,7 @@ func (q *Queue[K, V]) lookUp(x *index, key K, hash uint32) (ref, *node[K, V]) {
 func (q *Queue[K, V]) enter(c *classQueue[K, V], r ref, n *node[K, V]) {
 	q.index(&c.latest, r, n, q.hash(n.item.Key))
 	if c.ranked() {
-		q.rank(c, r)
+		q.rank(c, r, n)
 	}
 }
 

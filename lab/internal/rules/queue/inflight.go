@@ -35,15 +35,14 @@ func (f *inFlightKeys[K]) index(key K) int {
 	return -1
 }
 
-func (f *inFlightKeys[K]) get(key K) (keyState, bool) {
+func (f *inFlightKeys[K]) get(key K) keyState {
 	if i := f.index(key); i >= 0 {
-		return f.few[i].state, true
+		return f.few[i].state
 	}
 	if len(f.others) == 0 {
-		return keyState{}, false
+		return keyState{}
 	}
-	found, ok := f.others[key]
-	return found, ok
+	return f.others[key]
 }
 
 // set records a state, or forgets its key if there is nothing to remember.
@@ -67,9 +66,28 @@ func (f *inFlightKeys[K]) set(key K, to keyState) {
 }
 
 func (f *inFlightKeys[K]) hold(key K, seq uint64) {
-	to, _ := f.get(key)
+	to := f.get(key)
 	to.held, to.seq = true, seq
 	f.set(key, to)
+}
+
+// add is hold for a key of which nothing is known, while there are few. It reports whether that was so.
+func (f *inFlightKeys[K]) add(key K, seq uint64) bool {
+	if len(f.few) == fewKeys || len(f.others) > 0 || f.index(key) >= 0 {
+		return false
+	}
+	f.few = append(f.few, inFlightKey[K]{key, keyState{seq: seq, held: true}})
+	return true
+}
+
+// drop forgets one of the few keys, if nothing is set aside for it.
+func (f *inFlightKeys[K]) drop(key K) bool {
+	i, last := f.index(key), len(f.few)-1
+	if i < 0 || f.few[i].state.first != none {
+		return false
+	}
+	f.few[i], f.few = f.few[last], f.few[:last]
+	return true
 }
 
 // firstFree returns the earliest node whose key is not in flight.
@@ -79,7 +97,7 @@ func (q *Queue[K, V]) firstFree(c *classQueue[K, V]) ref {
 	}
 	for c.front != none {
 		r, n := c.front, q.at(c.front)
-		k, _ := c.inFlight.get(n.item.Key)
+		k := c.inFlight.get(n.item.Key)
 		if !k.held || n.storage == committing {
 			return r
 		}
@@ -96,12 +114,14 @@ func (q *Queue[K, V]) firstFree(c *classQueue[K, V]) ref {
 
 // free ends a key's time in flight.
 func (q *Queue[K, V]) free(c *classQueue[K, V], key K) {
-	k, _ := c.inFlight.get(key)
-	k.held = false
-	q.passOn(c, key, k)
+	if !c.inFlight.drop(key) {
+		k := c.inFlight.get(key)
+		k.held = false
+		q.passOn(c, key, k)
+	}
 	if c.exclusive && c.ranked() {
-		if r, _ := q.find(&c.latest, key); r != none {
-			q.rank(c, r)
+		if r, n := q.find(&c.latest, key); r != none {
+			q.rank(c, r, n)
 		}
 	}
 }
@@ -111,7 +131,7 @@ func (q *Queue[K, V]) leaveAside(c *classQueue[K, V], r ref, n *node[K, V]) {
 	if i := slices.Index(c.freed, r); i >= 0 {
 		c.freed = slices.Delete(c.freed, i, i+1)
 	}
-	k, _ := c.inFlight.get(n.item.Key)
+	k := c.inFlight.get(n.item.Key)
 	k.first = n.follower
 	q.passOn(c, n.item.Key, k)
 }
@@ -133,7 +153,7 @@ func (q *Queue[K, V]) passOn(c *classQueue[K, V], key K, k keyState) {
 func (q *Queue[K, V]) recallAside(c *classQueue[K, V]) {
 	for r := c.head; r != c.front; r = q.at(r).next {
 		n := q.at(r)
-		k, _ := c.inFlight.get(n.item.Key)
+		k := c.inFlight.get(n.item.Key)
 		k.first, n.follower, n.aside = none, none, false
 		c.inFlight.set(n.item.Key, k)
 	}

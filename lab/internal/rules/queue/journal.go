@@ -30,13 +30,14 @@ type journal[K comparable, V any] struct {
 	nodes    []ref // of write.Put; none for an item that has since left
 	inFlight bool
 	removals []Item[K, V]
+	gathered bool // there may be something for NextWrite
 	stalled  bool // removals failed, and wait for some other reason to write
 
 	committing, maxCommitting int
 }
 
 func (j *journal[K, V]) forget(item *Item[K, V]) {
-	j.removals, j.stalled = append(j.removals, *item), false
+	j.removals, j.stalled, j.gathered = append(j.removals, *item), false, true
 }
 
 func (j *journal[K, V]) retained() int { return len(j.write.Put) + len(j.removals) }
@@ -53,7 +54,7 @@ func (q *Queue[K, V]) Restore(_ time.Duration, item Item[K, V]) {
 // or the last write has not been answered.
 func (q *Queue[K, V]) NextWrite() (Write[K, V], bool) {
 	j := &q.journal
-	if j.inFlight {
+	if j.inFlight || !j.gathered {
 		return Write[K, V]{}, false
 	}
 	for len(j.nodes) < maxWrite {
@@ -73,6 +74,7 @@ func (q *Queue[K, V]) NextWrite() (Write[K, V], bool) {
 		n.slot = int32(len(j.nodes))
 	}
 	if len(j.nodes) == 0 && (len(j.removals) == 0 || j.stalled) {
+		j.gathered = false
 		return Write[K, V]{}, false
 	}
 	j.write.Remove = append(j.write.Remove, j.removals[:min(len(j.removals), maxWrite)]...)
@@ -81,16 +83,16 @@ func (q *Queue[K, V]) NextWrite() (Write[K, V], bool) {
 }
 
 // HasWrite reports whether NextWrite may have something, once the last is answered.
-func (q *Queue[K, V]) HasWrite() bool {
-	return len(q.journal.removals) > 0 && !q.journal.stalled ||
-		q.earliest(func(c *classQueue[K, V]) ref { return c.unwritten }) != nil
-}
+func (q *Queue[K, V]) HasWrite() bool { return q.journal.gathered }
 
 // Unremoved counts the items that are done and may still be in the store.
 func (q *Queue[K, V]) Unremoved() int { return len(q.journal.removals) }
 
 // RetryRemovals lets removals that failed start a write of their own, once.
-func (q *Queue[K, V]) RetryRemovals() { q.journal.stalled = false }
+func (q *Queue[K, V]) RetryRemovals() {
+	j := &q.journal
+	j.stalled, j.gathered = false, j.gathered || len(j.removals) > 0
+}
 
 // Fate is what the store made of one item.
 type Fate uint8

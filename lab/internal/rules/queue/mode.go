@@ -20,13 +20,14 @@ func (q *Queue[K, V]) Switch(controlled bool) {
 		c.inForce = controlled
 		switch {
 		case !controlled:
-			for _, r := range c.ranking {
-				q.at(r).slot = 0
+			for _, s := range c.ranking {
+				q.at(s.node).slot = 0
 			}
 			c.dropIndexes()
 			c.unswept = none
 		case c.policy.Use == Durable:
 			c.unwritten, c.backlogEnd = c.head, q.arrivals
+			q.journal.gathered = q.journal.gathered || c.head != none
 		case c.lossy():
 			q.recallAside(c)
 			c.unswept, c.backlogEnd = c.head, q.arrivals

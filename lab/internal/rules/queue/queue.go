@@ -152,8 +152,7 @@ func (q *Queue[K, V]) Take(now time.Duration, ticket *Ticket[K, V]) bool {
 	if best != nil {
 		ticket.item, ticket.arrival, ticket.storage = first.item, first.arrival, first.storage
 		q.inFlight.add(first.item.Size)
-		ticket.holds = best.exclusive || best.policy.Use == Coalesce && best.kind == State
-		if ticket.holds {
+		if ticket.holds = best.holdsKeys(); ticket.holds {
 			best.inFlight.hold(first.item.Key, first.item.Seq)
 		}
 		q.remove(best, chose, first)

@@ -290,7 +290,7 @@ func TestAnyNumberOfKeysCanBeInFlight(t *testing.T) {
 			}
 			h.set(key, model[key])
 			for key, want := range model {
-				if got, _ := h.get(key); got != want {
+				if got := h.get(key); got != want {
 					t.Fatalf("key %d has %+v, not %+v", key, got, want)
 				}
 			}
