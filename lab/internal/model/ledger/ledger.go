@@ -11,7 +11,6 @@ import (
 	"time"
 
 	"github.com/pressurelab/pressurelab/lab/internal/model/cacheline"
-
 	"github.com/pressurelab/pressurelab/lab/internal/model/schedule"
 	"github.com/pressurelab/pressurelab/lab/report"
 	"github.com/pressurelab/pressurelab/lab/scenario"

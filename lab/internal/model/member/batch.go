@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/pressurelab/pressurelab/lab/internal/model/cacheline"
-
 	"github.com/pressurelab/pressurelab/lab/internal/model/schedule"
 	"github.com/pressurelab/pressurelab/lab/internal/model/timeline"
 	"github.com/pressurelab/pressurelab/lab/scenario"

@@ -5,10 +5,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/pressurelab/pressurelab/lab/internal/rules/queue"
-
 	"github.com/pressurelab/pressurelab/lab/internal/model/ledger"
 	"github.com/pressurelab/pressurelab/lab/internal/model/schedule"
+	"github.com/pressurelab/pressurelab/lab/internal/rules/queue"
 )
 
 // Job is one piece of work for a member's store: a write, or reading it all back.

@@ -4,10 +4,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/pressurelab/pressurelab/lab/internal/model/cacheline"
-
 	"github.com/gammazero/deque"
 
+	"github.com/pressurelab/pressurelab/lab/internal/model/cacheline"
 	"github.com/pressurelab/pressurelab/lab/internal/model/timeline"
 	"github.com/pressurelab/pressurelab/lab/internal/rules/batch"
 	"github.com/pressurelab/pressurelab/lab/internal/rules/retry"

@@ -5,7 +5,6 @@ import (
 	"time"
 
 	"github.com/pressurelab/pressurelab/lab/internal/model/cacheline"
-
 	"github.com/pressurelab/pressurelab/lab/internal/model/member"
 	"github.com/pressurelab/pressurelab/lab/internal/model/meter"
 	"github.com/pressurelab/pressurelab/lab/internal/model/schedule"
