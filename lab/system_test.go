@@ -5,14 +5,17 @@ package lab_test
 import (
 	"context"
 	"fmt"
+	"path/filepath"
 	"regexp"
 	"sync"
 	"testing"
+	"testing/synctest"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/pressurelab/pressurelab/lab"
+	"github.com/pressurelab/pressurelab/lab/durable"
 	"github.com/pressurelab/pressurelab/lab/labtest"
 	"github.com/pressurelab/pressurelab/lab/report"
 	"github.com/pressurelab/pressurelab/lab/scenario"
@@ -106,14 +109,21 @@ func TestAHandlerProvesThatItIsIdempotent(t *testing.T) {
 	assertFails(t, r, "effects_once")
 	assert.Contains(t, check(t, r, "effects_once").Detail, "IDs 501 to 600")
 
-	var done sync.Map
-	r = labtest.RunVirtual(t, s, lab.WithHandler("w", func(ctx context.Context, e lab.Event) error {
-		if _, again := done.LoadOrStore(e.ID, true); !again {
-			lab.Effect(ctx)
-		}
-		return nil
-	}))
+	synctest.Test(t, func(t *testing.T) {
+		db, err := durable.Open(filepath.Join(t.TempDir(), "effects.db"))
+		require.NoError(t, err)
+		defer db.Close()
+		r, err = lab.Run(t.Context(), s, lab.InVirtualTime(), lab.WithHandler("w", func(ctx context.Context, e lab.Event) error {
+			applied, err := db.Once(ctx, fmt.Sprint(e.ID), func(*durable.State) error { return nil })
+			if applied {
+				lab.Effect(ctx)
+			}
+			return err
+		}))
+		require.NoError(t, err)
+	})
 	assert.Equal(t, report.Pass, check(t, r, "effects_once").Verdict)
+	assert.Len(t, r.Repeats, 1)
 }
 
 func TestAHotPartitionHasOneMember(t *testing.T) {

@@ -90,6 +90,11 @@ func (a *audit) offer(t *rapid.T) {
 		delete(a.inside, a.ids)
 		return
 	}
+	if passed := (ticket{item: *a.Draft()}); a.mayTake() && rapid.Bool().Draw(t, "pass") && a.Pass(&passed) {
+		a.inside[a.ids] = true
+		a.taken(t, passed)
+		return
+	}
 	admission := a.Offer(a.now)
 	_, inside := a.inside[a.ids]
 	require.False(t, inside && admission == Refused)
@@ -98,14 +103,15 @@ func (a *audit) offer(t *rapid.T) {
 	}
 }
 
+func (a *audit) mayTake() bool { return len(a.tickets) == 0 || a.config.Concurrent }
+
 func (a *audit) take(t *rapid.T) {
-	if len(a.tickets) > 0 && !a.config.Concurrent {
-		return
+	if got := new(ticket); a.mayTake() && a.Take(a.now, got) {
+		a.taken(t, *got)
 	}
-	got, ok := a.Queue.take(a.now)
-	if !ok {
-		return
-	}
+}
+
+func (a *audit) taken(t *rapid.T, got ticket) {
 	it := got.Item()
 	require.True(t, a.inside[it.Value], "only what is accepted and waiting is taken")
 	delete(a.inside, it.Value)

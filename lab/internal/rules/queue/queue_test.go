@@ -1,8 +1,11 @@
 package queue
 
 import (
+	"cmp"
+	"maps"
 	"math"
 	"math/rand/v2"
+	"slices"
 	"testing"
 	"time"
 
@@ -95,6 +98,30 @@ func TestBusiestServesTheKeyWithMostUpdatesUnlessOneIsOverdue(t *testing.T) {
 		r.offerKeys(7, 8, 8, 9, 10)
 		assert.Equal(t, want, r.drain(now))
 	}
+}
+
+func TestBusiestIsTheOrderThatSortingWouldGive(t *testing.T) {
+	type waiter struct{ key, updates, due, arrival int }
+	rapid.Check(t, func(t *rapid.T) {
+		q, err := New(Config[int, int]{Classes: []Class{{Policy: Policy{Use: Coalesce, Order: Busiest}}}})
+		require.NoError(t, err)
+		waiting := map[int]waiter{}
+		for step := range 400 {
+			if len(waiting) == 0 || rapid.IntRange(0, 3).Draw(t, "take") < 3 {
+				key, due := rapid.IntRange(0, 99).Draw(t, "key"), rapid.IntRange(0, 5).Draw(t, "due")
+				q.offer(0, item{Key: key, Due: time.Duration(due)})
+				waiting[key] = waiter{key, waiting[key].updates + 1, due, cmp.Or(waiting[key].arrival, step+1)}
+				continue
+			}
+			want := slices.MaxFunc(slices.Collect(maps.Values(waiting)), func(a, b waiter) int {
+				return cmp.Or(a.updates-b.updates, a.due-b.due, a.arrival-b.arrival)
+			})
+			got, _ := q.take(0)
+			require.Equal(t, want.key, got.item.Key)
+			q.done(got)
+			delete(waiting, want.key)
+		}
+	})
 }
 
 func TestEveryKeyIsFoundAgainHoweverManyThereAre(t *testing.T) {
