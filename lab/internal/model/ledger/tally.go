@@ -90,13 +90,13 @@ func NewOwed(plan *schedule.Plan) Owed {
 }
 
 // Count adds an event.
-func (o Owed) Count(m schedule.Message) {
+func (o *Owed) Count(m schedule.Message) {
 	o.Classes[m.Class]++
 	o.Tenants[m.Tenant]++
 }
 
 // Add adds another count.
-func (o Owed) Add(other Owed) {
+func (o *Owed) Add(other Owed) {
 	for i, n := range other.Classes {
 		o.Classes[i] += n
 	}

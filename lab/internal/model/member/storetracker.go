@@ -2,11 +2,11 @@ package member
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"time"
 
 	"github.com/pressurelab/pressurelab/lab/internal/model/ledger"
-	"github.com/pressurelab/pressurelab/lab/internal/model/schedule"
 	"github.com/pressurelab/pressurelab/lab/internal/rules/queue"
 )
 
@@ -54,13 +54,17 @@ type storeTracker struct {
 	model modelStore
 }
 
-// record is a lease's name in the store.
-type record struct {
-	ref   schedule.Ref
-	token uint64 // as wide, since a key without padding is quicker to hash
-}
+// record is a lease's name in the store. Two whole words are quick to hash and to sort.
+type record struct{ event, token uint64 }
 
-func (l *Lease) record() record { return record{l.Ref(), uint64(l.Token)} }
+func (l *Lease) record() record { return record{uint64(l.ID)<<8 | uint64(l.Stream), uint64(l.Token)} }
+
+func (a record) compare(b record) int {
+	if a.event != b.event {
+		return cmp.Compare(a.event, b.event)
+	}
+	return cmp.Compare(a.token, b.token)
+}
 
 type entry struct {
 	lease    Lease // as it would be replayed
@@ -145,11 +149,10 @@ func (m *Member) planWrite() bool {
 }
 
 func (s *storeTracker) planLoad() {
-	s.job, s.loadWanted = Job{Load: true}, false
-	for _, e := range s.entries {
-		s.job.Expected = append(s.job.Expected, e.lease)
+	s.job, s.loadWanted = Job{Load: true, Expected: make([]Lease, len(s.entries))}, false
+	for i, r := range slices.SortedFunc(maps.Keys(s.entries), record.compare) {
+		s.job.Expected[i] = s.entries[r].lease
 	}
-	slices.SortFunc(s.job.Expected, byID)
 }
 
 // StoreBusy returns when the job under way began.
@@ -245,9 +248,4 @@ func (m *Member) replay(l Lease) {
 	m.queue.Restore(m.Line.At, restored)
 }
 
-func byID(a, b Lease) int {
-	if a.ID != b.ID {
-		return cmp.Compare(a.ID, b.ID)
-	}
-	return cmp.Or(cmp.Compare(a.Stream, b.Stream), cmp.Compare(a.Token, b.Token))
-}
+func byID(a, b Lease) int { return a.record().compare(b.record()) }

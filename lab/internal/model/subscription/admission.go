@@ -102,7 +102,7 @@ func (s *Subscription) Arrive(m schedule.Message, sender Sender) (blocked bool) 
 	switch {
 	case s.classes[m.Class].byPublisher:
 		s.seats[0].member.Offer(l)
-	case a.blocked.Len() == 0 && s.hasRoom(l):
+	case a.plain || a.blocked.Len() == 0 && s.hasRoom(l):
 		blocked = s.enter(l) && s.holdCaller(sender)
 	case s.mayWait():
 		a.blocked.PushBack(blockedSend{*l, sender, s.line.Now})

@@ -90,9 +90,9 @@ func newGauges(plan *schedule.Plan, declared scenario.Member) *gauges {
 	if c := declared.Controller; c != nil { // it enters over one age, and leaves under the other
 		judgedAt = append(judgedAt, c.Enter.AgeP99, c.Leave.AgeP99-1)
 	}
-	g.window.ageEnd = newTimes(plan, meter.Coarse, judgedAt...)
+	g.window.ageEnd = meter.NewTimes(plan.Deadline, meter.Coarse, judgedAt...)
 	if plan.Scenario.SLO.Settle != nil {
-		if g.settled.ageEnd = newTimes(plan, digits, plan.Scenario.SLO.ControlledAgeP99); plan.JudgesMemory() {
+		if g.settled.ageEnd = meter.NewTimes(plan.Deadline, digits, plan.Scenario.SLO.ControlledAgeP99); plan.JudgesMemory() {
 			g.settled.ageEnd.Reserve()
 		}
 	}
@@ -103,10 +103,6 @@ func newGauges(plan *schedule.Plan, declared scenario.Member) *gauges {
 		g.partitions, g.allPartitions = make([]report.Partition, c.Partitions), make([]report.Partition, c.Partitions)
 	}
 	return g
-}
-
-func newTimes(plan *schedule.Plan, digits meter.Precision, limits ...time.Duration) meter.Times {
-	return meter.NewTimes(plan.Deadline, digits, limits...)
 }
 
 // reserve takes now the memory that the meters would take as they are used.
@@ -148,16 +144,16 @@ func limitsOf(plan *schedule.Plan, declared scenario.Member) map[string][]time.D
 
 func newSpan(plan *schedule.Plan, limits map[string][]time.Duration, digits meter.Precision) span {
 	s := span{
-		ageStart: newTimes(plan, digits), ageEnd: newTimes(plan, digits, limits[""]...), handler: newTimes(plan, digits),
-		queueFound: meter.NewCounts(int64(plan.Events), digits), lateness: newTimes(plan, meter.Rough),
+		ageStart: meter.NewTimes(plan.Deadline, digits), ageEnd: meter.NewTimes(plan.Deadline, digits, limits[""]...), handler: meter.NewTimes(plan.Deadline, digits),
+		queueFound: meter.NewCounts(int64(plan.Events), digits), lateness: meter.NewTimes(plan.Deadline, meter.Rough),
 		classes: cacheline.Make[part](len(plan.Classes)), tenants: make([]part, len(plan.Scenario.Tenants)),
 	}
 	for i, tenant := range plan.Scenario.Tenants {
-		s.tenants[i].ageEnd = new(newTimes(plan, digits, limits[tenant.Name]...))
+		s.tenants[i].ageEnd = new(meter.NewTimes(plan.Deadline, digits, limits[tenant.Name]...))
 	}
 	for i, class := range plan.Classes {
 		if own, named := limits[class.Name]; named {
-			s.classes[i].ageEnd = new(newTimes(plan, digits, own...))
+			s.classes[i].ageEnd = new(meter.NewTimes(plan.Deadline, digits, own...))
 		}
 	}
 	return s

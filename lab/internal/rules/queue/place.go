@@ -38,7 +38,7 @@ func (q *Queue[K, V]) Pass(ticket *Ticket[K, V]) bool {
 	item := &ticket.item
 	c := &q.classes[item.Class]
 	// With no page, or several, the long way would change the queue's memory.
-	if q.waiting > 0 || len(q.pages) != 1 || c.inForce && (c.policy != Policy{} || c.rule != nil) || q.budgets != nil || q.bound != (Bound{}) {
+	if q.waiting > 0 || len(q.pages) != 1 || c.judges() || q.budgets != nil || q.bound != (Bound{}) {
 		return false
 	}
 	if ticket.holds = c.holdsKeys(); ticket.holds && !c.inFlight.add(item.Key, item.Seq) {
