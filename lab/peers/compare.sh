@@ -1,7 +1,7 @@
 #!/bin/sh
 # Prints each ratio through benchstat. "go test -count 10" runs one side ten times and
 # then the other, so a change in the machine's mood would pass for a difference. This
-# runs every side once in each round.
+# runs every side once in each round, and reverses their order for the next.
 #
 #   sh lab/peers/compare.sh [overhead] [driver] [scale] [mailbox] [bus] [forwarder] [durable] [experiments]
 #
@@ -17,11 +17,23 @@ trap 'exit 130' INT TERM
 compare() {
 	go test -C "$1" -c -o "$work/bench"
 	: >"$work/results"
+	bench "$2" 1x
+	sides=$(sed -En '/^Benchmark/ { s/(-[0-9]+)?[[:space:]].*//; s#/#$/^#g; s/.*/^&$/p; }' "$work/results")
+	: >"$work/results"
 	for _ in $(seq "${ROUNDS:-10}"); do
-		"$work/bench" -test.run '^$' -test.bench "$2" -test.benchtime "${BENCHTIME:-300ms}" >>"$work/results" ||
-			{ cat "$work/results" >&2 && exit 1; }
+		reversed=
+		for side in $sides; do
+			bench "$side" "${BENCHTIME:-300ms}"
+			reversed="$side $reversed"
+		done
+		sides=$reversed
 	done
 	show "$3" "${4:-*}"
+}
+
+bench() {
+	"$work/bench" -test.run '^$' -test.bench "$1" -test.benchtime "$2" >>"$work/results" ||
+		{ cat "$work/results" >&2 && exit 1; }
 }
 
 show() {
