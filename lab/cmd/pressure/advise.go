@@ -47,12 +47,12 @@ func (cmd adviseCommand) Run(ctx context.Context, c *console) error {
 		if err != nil {
 			return findings{}, err
 		}
-		telling := advice.Original
+		first := study.Fix{Report: advice.Original}
 		if len(advice.Fixes) > 0 {
-			telling = advice.Fixes[0].Report
+			first = advice.Fixes[0]
 		}
-		found := findingsOfStudy(advice.Verdict(), advice.WriteText, telling)
-		found.json = advice.WriteJSON
+		found := findingsOfStudy(advice.Verdict(), advice.WriteText, first.Report)
+		found.set, found.json = first.Set, advice.WriteJSON
 		return found, nil
 	})
 }

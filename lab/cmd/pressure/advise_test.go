@@ -2,6 +2,7 @@ package main
 
 import (
 	"encoding/json"
+	"fmt"
 	"regexp"
 	"testing"
 
@@ -31,6 +32,19 @@ func TestThreeCommandsGoFromAnIncidentsGraphToAPassingRun(t *testing.T) {
 
 	none := pressure(t, "advise --scenario tuesday.yaml --set slo.healthy_age_p99=1ms --json -").requireStatus(t, failed)
 	assert.Contains(t, none.stdout, `"fixes": []`)
+}
+
+func TestAPassThatRestsOnAChangeNamesIt(t *testing.T) {
+	const scenario = "classes: [{name: command}]\nsubscribers: [{name: billing, service: 10ms}]\nphases: [{name: load, duration: 10s, rate: %d}]\n"
+	inFolderWith(t, map[string]string{"calm.yaml": fmt.Sprintf(scenario, 50), "busy.yaml": fmt.Sprintf(scenario, 150)})
+	const both = " --scenario calm.yaml --scenario busy.yaml --clock sim --markdown summary.md"
+
+	advice := pressure(t, "advise"+both).requireStatus(t, passed)
+	assert.Contains(t, advice.stdout, "PASS          calm.yaml\nPASS          busy.yaml with billing.workers=2\n")
+	assert.Contains(t, contentOf(t, "summary.md"), "## PASS: busy.yaml with billing.workers=2\n")
+
+	limits := pressure(t, "search --vary billing.workers=1..4"+both).requireStatus(t, passed)
+	assert.Contains(t, limits.stdout, "PASS          busy.yaml with billing.workers=2\n")
 }
 
 func TestAdviseRefusesWhatItCouldNotHonour(t *testing.T) {

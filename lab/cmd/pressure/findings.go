@@ -10,6 +10,7 @@ import (
 // findings are what a command has to show of one scenario.
 type findings struct {
 	verdict    report.Verdict
+	set        []string // the changes that the verdict rests on, as PATH=VALUE
 	text, json func(io.Writer) error
 	section    func(name string) summary.Section
 	report     *report.Report   // the one that tells most; nil if no run ended

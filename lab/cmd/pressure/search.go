@@ -52,6 +52,10 @@ func (cmd searchCommand) Run(ctx context.Context, c *console) error {
 		if side := cmp.Or(limit.Passing, limit.Failing); side != nil {
 			telling = side.Report
 		}
-		return findingsOfStudy(limit.Verdict(), limit.WriteText, telling), nil
+		found := findingsOfStudy(limit.Verdict(), limit.WriteText, telling)
+		if limit.Passing != nil {
+			found.set = []string{vary.Path + "=" + limit.Passing.Value}
+		}
+		return found, nil
 	})
 }

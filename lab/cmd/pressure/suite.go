@@ -105,7 +105,7 @@ func (s *suite) sections() (all []summary.Section) {
 		if j.err != nil {
 			all = append(all, summary.Error(j.name, j.err))
 		} else {
-			all = append(all, j.found.section(j.name))
+			all = append(all, j.found.section(j.title()))
 		}
 	}
 	return all
@@ -127,12 +127,21 @@ func (j *job) status() status {
 	return statusOf[j.found.verdict]
 }
 
-// label quotes a name that would break its line.
-func (j *job) label() string {
-	if strings.ContainsFunc(j.name, func(r rune) bool { return !strconv.IsGraphic(r) }) {
-		return strconv.Quote(j.name)
+// title names what was judged, so that the PASS of a fix is not taken for the scenario's.
+func (j *job) title() string {
+	if len(j.found.set) == 0 {
+		return j.name
 	}
-	return j.name
+	return j.name + " with " + strings.Join(j.found.set, ", ")
+}
+
+// label quotes a title that would break its line.
+func (j *job) label() string {
+	title := j.title()
+	if strings.ContainsFunc(title, func(r rune) bool { return !strconv.IsGraphic(r) }) {
+		return strconv.Quote(title)
+	}
+	return title
 }
 
 // blame names the job in an error that does not.
