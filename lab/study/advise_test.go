@@ -31,6 +31,9 @@ func adviceText(t *testing.T, advice *study.Advice) string {
 	return text.String()
 }
 
+// offLimits matches the settings that advice must leave. A subscriber may be named "service".
+const offLimits = `((^|\.)(rate|burst|scale|share|duration|drain|batch\.size|faults?|fail|slo|expect|guarantee|role|report)|\.service)(\.|$)`
+
 // advised tries each fix as a user would, and holds it to what advice promises.
 func advised(t *testing.T, s lab.Scenario) (text string) {
 	t.Helper()
@@ -46,7 +49,7 @@ func advised(t *testing.T, s lab.Scenario) (text string) {
 		for _, setting := range fix.Set {
 			path, value, _ := strings.Cut(setting, "=")
 			require.NoError(t, fixed.Set(path, value))
-			assert.NotRegexp(t, `(^|\.)(rate|burst|scale|share|duration|drain|service|batch\.size|faults?|fail|slo|expect|guarantee|role|report)(\.|$)`, path)
+			assert.NotRegexp(t, offLimits, path)
 		}
 		for seed := range uint64(3) {
 			fixed.Seed = new(*was.Seed + seed)
