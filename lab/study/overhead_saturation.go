@@ -53,11 +53,12 @@ func compute(state uint64, steps int) uint64 {
 	return state
 }
 
-// stepsPerSecond takes the fastest of several tries, since noise only ever slows one.
+// stepsPerSecond takes the fastest try, since noise only ever slows one. Tries are short
+// and many: were all of them slowed, the handler would do less than its stated work.
 var stepsPerSecond = sync.OnceValue(func() float64 {
-	const steps = 1 << 20
+	const steps = 1 << 15
 	fastest := time.Duration(math.MaxInt64)
-	for range 20 {
+	for range 4000 {
 		began := time.Now()
 		runtime.KeepAlive(compute(1, steps))
 		fastest = min(fastest, max(time.Since(began), time.Microsecond))

@@ -82,7 +82,7 @@ func (s *Subscription) openJournal() {
 func (s *Subscription) note(step step) *note {
 	n := s.journal.last
 	if n.steps >= step || n.now != s.line.Now {
-		n = s.newNote(step)
+		return s.newNote(step)
 	}
 	n.steps |= step
 	return n
@@ -97,8 +97,9 @@ func (s *Subscription) newNote(first step) *note {
 		j.notes, j.posting, j.handedAt = j.posting[:0], j.notes, s.line.Now
 		j.clerk.Start(j.post)
 	}
-	j.notes = append(j.notes, note{now: s.line.Now})
+	j.notes = append(j.notes, note{}) // filled in place, since copying a literal stalls the processor
 	j.last = &j.notes[len(j.notes)-1]
+	j.last.now, j.last.steps = s.line.Now, first
 	return j.last
 }
 
