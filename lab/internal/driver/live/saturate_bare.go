@@ -58,3 +58,6 @@ func (*bareOwner) Began(*member.Lease, bool)                   {}
 func (*bareOwner) Handled(time.Duration, int)                  {}
 func (*bareOwner) StoodStill(time.Duration)                    {}
 func (*bareOwner) Settle(*member.Lease, member.Ending)         {}
+func (*bareOwner) CarriedOn(*member.Lease)                     {}
+
+func (*bareOwner) Completed(*member.Lease, time.Duration, time.Duration) bool { return true }

@@ -75,16 +75,32 @@ func (w *workers) work(ctx context.Context, worker int) {
 }
 
 // exchange gives back a batch and waits for the next. It returns nil at the run's end.
-func (w *workers) exchange(worker int, done *member.Batch, err error) *member.Batch {
+func (w *workers) exchange(worker int, batch *member.Batch, err error) *member.Batch {
 	h := w.host
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if h.line.Stopped() {
 		return nil
 	}
-	if h.line.Advance(h.clock.now()); done != nil {
-		w.finish(worker, done, err)
+	h.line.Advance(h.clock.now())
+	if batch == nil || !w.finish(worker, batch, err) {
+		if batch = w.await(); batch == nil {
+			return nil
+		}
 	}
+	w.calledAt[worker] = h.line.Now
+	h.react()
+	return batch
+}
+
+func (w *workers) finish(worker int, batch *member.Batch, err error) (again bool) {
+	w.calledAt[worker] = never
+	return batch.Finish(err)
+}
+
+// await begins the next call, and lets go of the host's lock while there is none.
+func (w *workers) await() *member.Batch {
+	h := w.host
 	for w.calls.Len() == 0 {
 		if h.react(); w.calls.Len() > 0 {
 			break
@@ -96,15 +112,7 @@ func (w *workers) exchange(worker int, done *member.Batch, err error) *member.Ba
 		}
 		h.line.Advance(h.clock.now())
 	}
-	batch := w.calls.Begin()
-	w.calledAt[worker] = h.line.Now
-	h.react()
-	return batch
-}
-
-func (w *workers) finish(worker int, batch *member.Batch, err error) {
-	w.calledAt[worker] = never
-	batch.Finish(err)
+	return w.calls.Begin()
 }
 
 func (w *workers) call(ctx context.Context, events []bus.Event) (err error) {

@@ -62,6 +62,11 @@ type Lessor interface {
 	// Settle ends a lease.
 	Settle(*Lease, Ending)
 
+	// Completed stands for StoodStill, Handled and Settle when a steady worker succeeds, or
+	// reports false and does nothing. CarriedOn then stands for Taken, Wake and Began.
+	Completed(l *Lease, owedSince, took time.Duration) bool
+	CarriedOn(*Lease)
+
 	// Crashing and Crashed come before and after the settling of all that a crash
 	// lost. The mailbox is then in normal mode.
 	Crashing()

@@ -20,6 +20,7 @@ type workerPool struct {
 	serviceOf     []time.Duration // by class, if they differ
 	fail          float64
 	direct        bool // only the mailbox lies between an offer and a worker
+	simple        bool // and a handler's success ends an event, with nothing more to do
 	instant       bool // nothing can keep an event from completing as it arrives
 	freedAt       time.Duration
 
@@ -80,6 +81,8 @@ func (m *Member) EnterPhase(phase int) {
 		}
 		p.serviceOf = append(p.serviceOf[:i], service)
 	}
+	p.simple = p.direct && p.fail == 0 && p.ackDeadline == 0 && !m.faults.poisonous && m.Resource == nil && m.Output == nil &&
+		!slices.ContainsFunc(m.classes, func(c class) bool { return c.durable })
 	p.instant = m.Calls == nil && settings.Service == 0 && p.serviceOf == nil && settings.Fail == 0 && !m.faults.poisonous &&
 		settings.Batch == nil && len(settings.Policy) == 0 && len(settings.Budgets) == 0 && settings.Bound == nil &&
 		m.link == nil && m.Resource == nil && m.Output == nil

@@ -120,6 +120,24 @@ func (s *Subscription) Queue(run []schedule.Message) bool {
 	return true
 }
 
+func (st *seat) Completed(l *member.Lease, owedSince, took time.Duration) bool {
+	if !st.journal.open || st.admission.blocks || l.Kind != member.First || owedSince != l.Due {
+		return false
+	}
+	st.StoodStill(took - st.member.Service())
+	n := st.note(handled)
+	n.steps |= completed
+	n.took, n.handled, n.completed = took, 1, l.ID
+	return true
+}
+
+func (st *seat) CarriedOn(l *member.Lease) {
+	st.waiting, st.busy = st.member.Waiting(), st.member.Busy()
+	n := st.note(taken)
+	n.steps |= levelled | began
+	n.taken, n.began, n.at, n.queue, n.busy = l.ID, l.ID, st.line.At, uint32(st.waiting), uint32(st.busy)
+}
+
 // catchUp brings the books up to date.
 func (s *Subscription) catchUp() {
 	if j := &s.journal; len(j.notes) > 0 {
