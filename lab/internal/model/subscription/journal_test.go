@@ -24,13 +24,17 @@ func TestTheJournalChangesNothingInTheBooks(t *testing.T) {
 		oneOf := func(name string, values ...string) string {
 			return rapid.SampledFrom(values).Draw(rt, name)
 		}
+		others := ", {name: cursor, kind: hint, share: 1}, {name: order, kind: command, share: 1}"
+		policy := oneOf("policy", "", shedding, shedding+"controller: {enter: {windows: 1, queue: 50}, leave: {windows: 1, queue: 5}},", "policy: {order: {use: durable}},")
+		if policy == "" && rapid.Bool().Draw(rt, "one class") { // or a buffer would shut the journal
+			others = ""
+		}
 		text := fmt.Sprintf(`
 window: 50ms
-classes: [{name: price, kind: state, keys: %s, share: 2}, {name: cursor, kind: hint, share: 1}, {name: order, kind: command, share: 1}]
+classes: [{name: price, kind: state, keys: %s, share: 2}%s]
 subscribers: [{name: s, workers: %s, %s %s %s %s}]
 phases: [{name: load, duration: 300ms, rate: 2000, arrivals: poisson}, {name: next, duration: 200ms, rate: 500, set: {%s}}]`,
-			oneOf("keys", "50", "2"), oneOf("workers", "1", "3"),
-			oneOf("policy", "", shedding, shedding+"controller: {enter: {windows: 1, queue: 50}, leave: {windows: 1, queue: 5}},", "policy: {order: {use: durable}},"),
+			oneOf("keys", "50", "2"), others, oneOf("workers", "1", "3"), policy,
 			oneOf("limit", "", "buffer: {limit: 20, on_full: drop_oldest},", "bound: {events: 20, when_full: wait},", "batch: {size: 3},"),
 			oneOf("retry", "", "retry: {backoff: 1ms},", "retry: {backoff: 1ms, mode: in_place},", "retry: {ack_deadline: 2ms},"),
 			oneOf("fault", "", "faults: [{at: 100ms, stall: 30ms}]", crashes),
@@ -69,8 +73,13 @@ type patientSender struct{}
 
 func (patientSender) Release() {}
 
+type books struct {
+	Result
+	moved []time.Duration // what the watchdog would have read at each step
+}
+
 // run returns the books after 600 ms, and how often a worker went straight on to its next event.
-func (h handler) run(t *testing.T, text string, clerk Clerk) (_ Result, carriedOn int) {
+func (h handler) run(t *testing.T, text string, clerk Clerk) (kept books, carriedOn int) {
 	const end = 600 * time.Millisecond
 	calls, random := new(member.Calls), rand.New(rand.NewPCG(h.seed, 0))
 	s, load := open(t, text, Config{Calls: calls, Clerk: clerk})
@@ -100,9 +109,11 @@ func (h handler) run(t *testing.T, text string, clerk Clerk) (_ Result, carriedO
 		for calls.Len() > 0 {
 			call(calls.Begin())
 		}
+		kept.moved = append(kept.moved, s.LastMoved())
 	}
 	s.line.CatchUp(end)
 	s.line.Stop()
 	s.Stop()
-	return s.Close(Closing{At: end, Publication: ledger.Publication{Published: uint32(len(load))}}), carriedOn
+	kept.Result = s.Close(Closing{At: end, Publication: ledger.Publication{Published: uint32(len(load))}})
+	return kept, carriedOn
 }
