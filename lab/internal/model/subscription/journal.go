@@ -120,8 +120,13 @@ func (s *Subscription) Queue(run []schedule.Message) bool {
 	return true
 }
 
+// mayNote reports whether an event's ID is all that the clerk needs to enter its completion.
+func (s *Subscription) mayNote(l *member.Lease, owedSince time.Duration) bool {
+	return s.journal.open && l.Kind == member.First && owedSince == l.Due && !s.classes[l.Class].durable
+}
+
 func (st *seat) Completed(l *member.Lease, owedSince, took time.Duration) bool {
-	if !st.journal.open || st.admission.blocks || l.Kind != member.First || owedSince != l.Due {
+	if st.admission.blocks || !st.mayNote(l, owedSince) {
 		return false
 	}
 	st.StoodStill(took - st.member.Service())

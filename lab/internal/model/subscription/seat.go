@@ -74,7 +74,7 @@ func (st *seat) Poisoned(l *member.Lease) bool {
 
 func (st *seat) Settle(l *member.Lease, ending member.Ending) {
 	outcome, cause := ending.Outcome, ending.Cause
-	if st.journal.open && outcome == ledger.Completed && l.Kind == member.First && ending.OwedSince == l.Due && !st.classes[l.Class].durable {
+	if outcome == ledger.Completed && st.mayNote(l, ending.OwedSince) {
 		st.note(completed).completed = l.ID
 		return
 	}
