@@ -5,14 +5,69 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/pressurelab/pressurelab/lab/report/internal/layout"
 	"github.com/pressurelab/pressurelab/lab/scenario"
 )
 
-// cause is why a check failed. The zero value says that nothing stands out.
-type cause struct{ words, culprit, remedy string }
+// Cause is one reason for which a check failed.
+type Cause struct {
+	Kind    CauseKind `json:"kind"`
+	Culprit string    `json:"culprit"` // the subscriber at fault; empty if it is the bus, a store or a resource
+	From    Millis    `json:"from_ms"`
+	Until   Millis    `json:"to_ms"`
+}
+
+// CauseKind says what sort of thing a cause is.
+type CauseKind string
+
+const (
+	CauseCapacity    CauseKind = "capacity"     // more came than its workers can do
+	CauseSlowHandler CauseKind = "slow_handler" // the handling itself took too long
+	CauseStall       CauseKind = "stall"
+	CauseCrash       CauseKind = "crash"
+	CauseAway        CauseKind = "away"
+	CauseRebalance   CauseKind = "rebalance"
+	CausePartitions  CauseKind = "partitions" // too few, or unevenly loaded
+	CausePrefetch    CauseKind = "prefetch"   // some members held events while others had none
+	CauseWindow      CauseKind = "window"     // no more may be unacknowledged
+	CauseRetryDelay  CauseKind = "retry_delay"
+	CauseRepeats     CauseKind = "repeats"
+	CausePoison      CauseKind = "poison"
+	CauseFailures    CauseKind = "failures"
+	CauseLink        CauseKind = "link"
+	CauseResource    CauseKind = "resource"
+	CauseBlocking    CauseKind = "blocking" // it kept the publisher, or a stage, waiting
+	CauseBuffer      CauseKind = "buffer"
+	CauseStore       CauseKind = "store"
+	CauseBus         CauseKind = "bus"
+)
+
+// cause is a Cause with its sentences. The zero value says that nothing stands out.
+type cause struct {
+	Cause
+	words, remedy string
+}
+
+func (c cause) during(from, until Millis) cause {
+	c.From, c.Until = from, until
+	return c
+}
+
+// blameless is a cause that is no subscriber's.
+func (s span) blameless(kind CauseKind, words, remedy string) cause {
+	return cause{Cause{Kind: kind, From: s.Start, Until: s.End}, words, remedy}
+}
+
+func kindOfFault(f scenario.Fault) CauseKind {
+	switch {
+	case f.Crash > 0:
+		return CauseCrash
+	case f.Away > 0:
+		return CauseAway
+	}
+	return CauseStall
+}
 
 // repeated stands for the limit on duplicates, where a subject has an outcome.
 const repeated Outcome = "duplicates"
@@ -20,6 +75,9 @@ const repeated Outcome = "duplicates"
 // withCause adds to a failure what the measurements single out.
 func (v *view) withCause(c Check) Check {
 	about := c.about
+	if c.Verdict != Fail {
+		c.Subscribers = nil
+	}
 	if c.about = nil; about == nil || c.Verdict != Fail || c.Name == "stability" {
 		return c
 	}
@@ -36,7 +94,10 @@ func (v *view) withCause(c Check) Check {
 	default:
 		found = s.loss(about.outcome)
 	}
-	c.Cause, c.Culprit, c.Remedy = found.words, found.culprit, found.remedy
+	c.Cause, c.Culprit, c.Remedy = found.words, found.Culprit, found.remedy
+	if found.Kind != "" {
+		c.Causes = []Cause{found.Cause}
+	}
 	return c
 }
 
@@ -54,7 +115,9 @@ func (v *view) suspect(s span, name string) suspect {
 
 func (s suspect) name() string { return layout.Name(s.Name) }
 
-func (s suspect) blame(words, remedy string) cause { return cause{words, s.Name, remedy} }
+func (s suspect) blame(kind CauseKind, words, remedy string) cause {
+	return cause{Cause{kind, s.Name, s.span.Start, s.span.End}, words, remedy}
+}
 
 // incidents lists the subscriber's own of a kind, up to the end of the span.
 func (s suspect) incidents(kind IncidentKind) []Incident {
@@ -97,7 +160,7 @@ func (s suspect) failures() cause {
 		return cause{}
 	}
 	most := slices.MaxFunc(failed, func(a, b Loss) int { return cmp.Compare(a.Count, b.Count) })
-	return s.blame(fmt.Sprintf("the handler of %s failed for %s: %s", s.name(), counted(most.Count, "events"), layout.Text(most.Cause)),
+	return s.blame(CauseFailures, fmt.Sprintf("the handler of %s failed for %s: %s", s.name(), counted(most.Count, "events"), layout.Text(most.Cause)),
 		"Put right what that error names. More attempts help only if it passes.")
 }
 
@@ -106,19 +169,19 @@ func (v *view) refusals() cause {
 		return cause{}
 	}
 	words := "the bus refused " + counted(v.Total.Refused, "events")
-	if l, ok := find(v.Losses, func(l Loss) bool { return l.Outcome == Rejected && strings.HasPrefix(l.Cause, "Publish failed") }); ok {
+	if l, ok := find(v.Losses, func(l Loss) bool { return l.Outcome == Rejected && l.Count <= v.Total.Refused }); ok {
 		words += ": " + layout.Text(l.Cause)
 	}
-	return cause{words: words, remedy: "Put right what the bus's error names: no subscriber had a part in it."}
+	return v.whole.blameless(CauseBus, words, "Put right what the bus's error names: no subscriber had a part in it.")
 }
 
 func (s suspect) store() cause {
 	const remedy = "Keep the store up and give it room, or replicate it: a command that it cannot take is refused."
 	if outages := s.incidents(StoreOutage); len(outages) > 0 {
-		return cause{words: fmt.Sprintf("the store of %s was out of reach %s", s.name(), outages[0].event()), remedy: remedy}
+		return s.span.blameless(CauseStore, fmt.Sprintf("the store of %s was out of reach %s", s.name(), outages[0].event()), remedy).during(outages[0].At, outages[0].Until)
 	}
 	if errors := s.view.Total.Subscribers[s.Name].StoreErrors; errors > 0 {
-		return cause{words: fmt.Sprintf("the store of %s returned %s", s.name(), counted(errors, "errors")), remedy: remedy}
+		return s.span.blameless(CauseStore, fmt.Sprintf("the store of %s returned %s", s.name(), counted(errors, "errors")), remedy)
 	}
 	return cause{}
 }
@@ -130,7 +193,7 @@ func (s suspect) crash() cause {
 	for _, l := range only(s.view.Losses, func(l Loss) bool { return l.Subscriber == s.Name && (l.Outcome == Dropped || l.Outcome == Unaccounted) }) {
 		all += l.Count
 		if f, ok := find(s.view.faultsOf(s.Member), func(f scenario.Fault) bool {
-			return f.Crash > 0 && l.From <= faultEnd(f) && l.Until >= ToMillis(f.At) && l.Outcome == Dropped && strings.Contains(l.Cause, "crash")
+			return f.Crash > 0 && l.From <= faultEnd(f) && l.From >= ToMillis(f.At) && l.Outcome == Dropped
 		}); ok {
 			during, crash = during+l.Count, f
 		}
@@ -138,14 +201,15 @@ func (s suspect) crash() cause {
 	if 2*during <= all {
 		return cause{}
 	}
+	s.span.Start, s.span.End = ToMillis(crash.At), faultEnd(crash)
 	words := fmt.Sprintf("%s crashed at %s", s.name(), instant(ToMillis(crash.At)))
 	switch {
 	case s.Consume != nil && s.Consume.Ack == scenario.AckBefore:
-		return s.blame(words+", holding events that it had already acknowledged", "Acknowledge an event when it is done, with consume.ack: after.")
+		return s.blame(CauseCrash, words+", holding events that it had already acknowledged", "Acknowledge an event when it is done, with consume.ack: after.")
 	case slices.ContainsFunc(slices.Collect(maps.Values(s.Policy)), func(p scenario.Policy) bool { return p.Use == scenario.Durable }):
-		return s.blame(words+", and lost what was not yet stored", "Store each command before it is sent, with always: true and admit: publisher in its policy.")
+		return s.blame(CauseCrash, words+", and lost what was not yet stored", "Store each command before it is sent, with always: true and admit: publisher in its policy.")
 	}
-	return s.blame(words+", and nothing kept its events", "Keep them in a queue, with consume, or give commands the policy {use: durable, always: true, admit: publisher}.")
+	return s.blame(CauseCrash, words+", and nothing kept its events", "Keep them in a queue, with consume, or give commands the policy {use: durable, always: true, admit: publisher}.")
 }
 
 // buffer names the class or the tenant that took most of a full buffer.
@@ -162,10 +226,10 @@ func (s suspect) buffer() cause {
 	} {
 		share := func(name string) float64 { return among.parts[name].BufferShare }
 		if top, _, ok := standsOut(slices.Sorted(maps.Keys(among.parts)), share); ok && len(among.parts) > 1 {
-			return s.blame(fmt.Sprintf("the %s %s took %.0f%% of the full buffer of %s", among.kind, layout.Name(top), 100*share(top), s.name()), among.remedy)
+			return s.blame(CauseBuffer, fmt.Sprintf("the %s %s took %.0f%% of the full buffer of %s", among.kind, layout.Name(top), 100*share(top), s.name()), among.remedy)
 		}
 	}
-	return s.blame(fmt.Sprintf("%s filled its buffer of %s", s.name(), layout.Count(int64(s.Buffer.Limit))),
+	return s.blame(CauseBuffer, fmt.Sprintf("%s filled its buffer of %s", s.name(), layout.Count(int64(s.Buffer.Limit))),
 		"Raise buffer.limit to hold a burst, or add workers for a load that lasts.")
 }
 
@@ -174,8 +238,6 @@ func (s suspect) outage() cause {
 	if len(outages) == 0 {
 		return cause{}
 	}
-	return cause{
-		words:  fmt.Sprintf("the bus cut %s off at %s", s.name(), instant(outages[0].At)),
-		remedy: "Let the bus hold a burst for it, or keep its events while it is away.",
-	}
+	return s.span.blameless(CauseBus, fmt.Sprintf("the bus cut %s off at %s", s.name(), instant(outages[0].At)),
+		"Let the bus hold a burst for it, or keep its events while it is away.").during(outages[0].At, outages[0].Until)
 }

@@ -43,7 +43,7 @@ func (s suspect) upstream() cause {
 		}
 	}
 	if s.explains(s.span.PublisherLag.Max - s.span.OwnLateness.Max) {
-		if found := s.holder(""); found.culprit != s.Name {
+		if found := s.holder(""); found.Culprit != s.Name {
 			return cmp.Or(found, cause{remedy: "The events were published late: find what Publish waits for, and take that off the publisher's path."})
 		}
 	}
@@ -78,7 +78,7 @@ func (s suspect) holder(of string) cause {
 	if top.Buffer != nil {
 		remedy = fmt.Sprintf("Let the buffer of %s drop or reject at once when it is full, or make it large enough.", holder.name())
 	}
-	return holder.blame(fmt.Sprintf("%s held %s for %s", holder.name(), held, ms(min(waited, holding(top)))), remedy)
+	return holder.blame(CauseBlocking, fmt.Sprintf("%s held %s for %s", holder.name(), held, ms(min(waited, holding(top)))), remedy)
 }
 
 func (s suspect) pool() cause {
@@ -90,17 +90,16 @@ func (s suspect) pool() cause {
 	pool := layout.Name(s.Uses)
 	top, _, ok := standsOut(users, holding)
 	if !ok || top.Name == s.Name {
-		return cause{words: fmt.Sprintf("%s waited %s for slots of %s", s.name(), ms(s.stats.SlotsWaited), pool), remedy: "Give " + pool + " more slots."}
+		return s.span.blameless(CauseResource, fmt.Sprintf("%s waited %s for slots of %s", s.name(), ms(s.stats.SlotsWaited), pool), "Give "+pool+" more slots.")
 	}
 	var all Millis
 	for _, m := range users {
 		all += holding(m)
 	}
 	name := layout.Name(top.Name)
-	return cause{
-		fmt.Sprintf("%s held the slots of %s for %s, %.0f%% of their use", name, pool, ms(holding(top)), 100*holding(top)/all), top.Name,
-		fmt.Sprintf("Give %s fewer workers than %s has slots, or a pool of its own.", name, pool),
-	}
+	return s.view.suspect(s.span, top.Name).blame(CauseResource,
+		fmt.Sprintf("%s held the slots of %s for %s, %.0f%% of their use", name, pool, ms(holding(top)), 100*holding(top)/all),
+		fmt.Sprintf("Give %s fewer workers than %s has slots, or a pool of its own.", name, pool))
 }
 
 func (s suspect) link() cause {
@@ -114,7 +113,7 @@ func (s suspect) link() cause {
 	if !ok || !s.explains(crossing(top)) || crossing(top) < s.stats.Busy/Millis(s.Workers) {
 		return cause{}
 	}
-	return s.blame(fmt.Sprintf("the class %s took up the link of %s for %s", layout.Name(top.Name), s.name(), ms(crossing(top))),
+	return s.blame(CauseLink, fmt.Sprintf("the class %s took up the link of %s for %s", layout.Name(top.Name), s.name(), ms(crossing(top))),
 		"Send large payloads by another way, or raise link.bandwidth.")
 }
 
@@ -128,7 +127,7 @@ func (s suspect) fault() cause {
 			continue // the others took over, so it is their capacity that counts
 		}
 		if from < s.span.End && until+s.worstAge() > s.span.Start && s.explains(until-from) {
-			return s.blame(fmt.Sprintf("a fault stopped %s %s", s.name(), period(from, min(until, s.view.Ending.At))), remedy)
+			return s.blame(kindOfFault(f), fmt.Sprintf("a fault stopped %s %s", s.name(), period(from, min(until, s.view.Ending.At))), remedy).during(from, min(until, s.view.Ending.At))
 		}
 	}
 	return cause{}
@@ -139,7 +138,7 @@ func (s suspect) retries() cause {
 	if s.Retry == nil || s.Retry.Mode != scenario.InPlace || again <= 0 || 2*ToMillis(s.Retry.Backoff)*Millis(again) < s.stats.Handler.Mean*Millis(s.stats.Handler.Count) {
 		return cause{}
 	}
-	return s.blame(fmt.Sprintf("the workers of %s waited out the backoff of %s", s.name(), counted(again, "attempts")),
+	return s.blame(CauseRetryDelay, fmt.Sprintf("the workers of %s waited out the backoff of %s", s.name(), counted(again, "attempts")),
 		"Free the worker between attempts, with retry.mode: requeue.")
 }
 
@@ -181,14 +180,14 @@ func (s suspect) saturation() cause {
 	if s.Consume != nil {
 		remedy = "Add members, or make the handler faster."
 	}
-	return s.blame(fmt.Sprintf("%s was busy %s, and completed %s of the %s that came", s.name(), period(worst.Start, worst.End),
-		layout.Quantity(worst.Rate(worst.completed), "events/s"), layout.Number(worst.Rate(worst.came))), remedy)
+	return s.blame(CauseCapacity, fmt.Sprintf("%s was busy %s, and completed %s of the %s that came", s.name(), period(worst.Start, worst.End),
+		layout.Quantity(worst.Rate(worst.completed), "events/s"), layout.Number(worst.Rate(worst.came))), remedy).during(worst.Start, worst.End)
 }
 
 // slowHandling is the cause if the events did not wait, but took long once in hand.
 func (s suspect) slowHandling() cause {
 	if took := s.stats.Handler; s.explains(took.Max) && 2*took.P99 >= s.stats.AgeEnd.P99 {
-		return s.blame(fmt.Sprintf("the handler of %s took up to %s, and %s at the median", s.name(), ms(took.Max), ms(took.P50)),
+		return s.blame(CauseSlowHandler, fmt.Sprintf("the handler of %s took up to %s, and %s at the median", s.name(), ms(took.Max), ms(took.P50)),
 			"Make its slowest calls faster, or time them out sooner: more workers would not help.")
 	}
 	return cause{}

@@ -23,7 +23,7 @@ func (s suspect) poison() cause {
 	if s.Consume != nil && s.Consume.Attempts == 0 {
 		remedy = "Set consume.attempts, so that it is dead-lettered."
 	}
-	return s.blame(fmt.Sprintf("ID %d was delivered to %s %s", most.ID, s.name(), counted(most.Deliveries, "times")), remedy)
+	return s.blame(CausePoison, fmt.Sprintf("ID %d was delivered to %s %s", most.ID, s.name(), counted(most.Deliveries, "times")), remedy)
 }
 
 func (s suspect) rebalances() cause {
@@ -39,11 +39,11 @@ func (s suspect) rebalances() cause {
 	words := fmt.Sprintf("%s went through %s, the first %s", s.name(), counted(cmp.Or(moves, int64(len(rebalances))), "rebalances"), rebalances[0].event())
 	switch work := ToMillis(s.Service) * Millis(s.Consume.Prefetch) / Millis(s.Workers); {
 	case work >= ToMillis(s.Consume.PollLimit)/2:
-		return s.blame(words, "Lower consume.prefetch, or raise consume.poll_limit, so that a poll is finished in time.")
+		return s.blame(CauseRebalance, words, "Lower consume.prefetch, or raise consume.poll_limit, so that a poll is finished in time.")
 	case s.Consume.Eager:
-		return s.blame(words, "Set consume.eager to false, so that only the partitions that move stand still.")
+		return s.blame(CauseRebalance, words, "Set consume.eager to false, so that only the partitions that move stand still.")
 	}
-	return s.blame(words, "Change the members less often, or make a rebalance shorter.")
+	return s.blame(CauseRebalance, words, "Change the members less often, or make a rebalance shorter.")
 }
 
 // wasted reports whether repeats are a large part of the work.
@@ -77,13 +77,13 @@ func (s suspect) repeats() cause {
 	resent, ok := find(s.view.Scenario.Classes, func(c scenario.Class) bool { return c.Resend != nil && s.stats.Classes[c.Name].Duplicates > 0 })
 	switch {
 	case ok:
-		return s.blame(words+", as "+layout.Name(resent.Name)+" was sent again", "Give the resends of "+layout.Name(resent.Name)+" a tight budget, or a longer timeout.")
+		return s.blame(CauseRepeats, words+", as "+layout.Name(resent.Name)+" was sent again", "Give the resends of "+layout.Name(resent.Name)+" a tight budget, or a longer timeout.")
 	case s.Consume != nil && s.Consume.AckWait > 0:
-		return s.blame(words, "Lower consume.prefetch, or raise consume.ack_wait, so that what a member holds is done in time.")
+		return s.blame(CauseRepeats, words, "Lower consume.prefetch, or raise consume.ack_wait, so that what a member holds is done in time.")
 	case s.Retry != nil && s.Retry.AckDeadline > 0:
-		return s.blame(words, "Raise retry.ack_deadline above the time that a handling takes.")
+		return s.blame(CauseRepeats, words, "Raise retry.ack_deadline above the time that a handling takes.")
 	}
-	return s.blame(words, "Find why events come again, or allow for the repeats with more workers.")
+	return s.blame(CauseRepeats, words, "Find why events come again, or allow for the repeats with more workers.")
 }
 
 func (s suspect) partition() cause {
@@ -92,7 +92,7 @@ func (s suspect) partition() cause {
 	if !ok || len(lags) < 2 || lags[top].LagMax < 10 {
 		return cause{}
 	}
-	return s.blame(fmt.Sprintf("partition %d of %s lagged by %s, and no other by more than %s", top, s.name(), counted(lags[top].LagMax, "events"), layout.Count(next)),
+	return s.blame(CausePartitions, fmt.Sprintf("partition %d of %s lagged by %s, and no other by more than %s", top, s.name(), counted(lags[top].LagMax, "events"), layout.Count(next)),
 		"Spread the load over more keys, or make the handler faster: one partition is served by one worker, however many there are.")
 }
 
@@ -109,12 +109,12 @@ func (s suspect) hoarding() cause {
 	}
 	switch c := s.Consume; {
 	case c.Kind == scenario.Log && c.Partitions < len(members):
-		return s.blame(words, "Raise consume.partitions, so that every member has one.")
+		return s.blame(CausePartitions, words, "Raise consume.partitions, so that every member has one.")
 	case c.Kind == scenario.Log:
 	case c.MaxUnacked > 0 && c.MaxUnacked < c.Prefetch*len(members):
-		return s.blame(words, "Raise consume.max_unacked, or lower consume.prefetch.")
+		return s.blame(CauseWindow, words, "Raise consume.max_unacked, or lower consume.prefetch.")
 	case c.Prefetch > s.Workers:
-		return s.blame(words, "Lower consume.prefetch, so that a member takes no more than it can start.")
+		return s.blame(CausePrefetch, words, "Lower consume.prefetch, so that a member takes no more than it can start.")
 	}
 	return cause{}
 }
@@ -128,10 +128,10 @@ func (s suspect) starvation() cause {
 	switch c := s.Consume; {
 	case c == nil:
 	case c.MaxUnacked > 0 && c.MaxUnacked < s.Members*s.Workers && idle > 0:
-		return s.blame(fmt.Sprintf("the members of %s had nothing to do for %s while events waited", s.name(), ms(idle)), "Raise consume.max_unacked.")
+		return s.blame(CauseWindow, fmt.Sprintf("the members of %s had nothing to do for %s while events waited", s.name(), ms(idle)), "Raise consume.max_unacked.")
 	case s.Link != nil && s.explains(ToMillis(s.Link.Delay)*Millis(s.stats.QueueMax)/Millis(c.Prefetch*s.Members)) && s.stats.QueueMax > int64(c.Prefetch*s.Members) &&
 		2*busy < (s.span.End-s.span.Start)*Millis(s.Members*s.Workers):
-		return s.blame(fmt.Sprintf("%s waited on its link of %s for each %s", s.name(), ms(ToMillis(s.Link.Delay)), counted(int64(c.Prefetch), "events")),
+		return s.blame(CauseLink, fmt.Sprintf("%s waited on its link of %s for each %s", s.name(), ms(ToMillis(s.Link.Delay)), counted(int64(c.Prefetch), "events")),
 			"Raise consume.prefetch, to cover the link's delay.")
 	}
 	return cause{}

@@ -3,6 +3,7 @@ package report
 import (
 	"cmp"
 	"fmt"
+	"slices"
 
 	"github.com/pressurelab/pressurelab/lab/report/internal/layout"
 )
@@ -20,8 +21,10 @@ type Check struct {
 	Doubt    Doubt   `json:"doubt,omitempty"`    // why it is inconclusive
 	Detail   string  `json:"detail,omitempty"`
 
-	// Cause says who or what made it fail, if the measurements single one out, and
-	// Culprit is the bare name of the subscriber at fault, if it was one.
+	Subscribers []string `json:"subscribers,omitempty"` // for which it failed
+	Causes      []Cause  `json:"causes,omitempty"`      // of that, the one that did most harm first
+
+	// Cause puts the causes into words, and Culprit is that of the first.
 	Cause   string `json:"cause,omitempty"`
 	Culprit string `json:"culprit,omitempty"`
 	Remedy  string `json:"remedy,omitempty"` // that follows from the cause
@@ -56,6 +59,18 @@ func (c Check) quantities() (observed, limit string) {
 	}
 	return observed, limit
 }
+
+// implicate adds to those for whom a check failed.
+func (c *Check) implicate(subscribers ...string) {
+	for _, name := range subscribers {
+		if name != "" && len(c.Subscribers) < mostImplicated && !slices.Contains(c.Subscribers, name) {
+			c.Subscribers = append(c.Subscribers, name)
+		}
+	}
+}
+
+// mostImplicated keeps a thousand copies that all fail from filling the report.
+const mostImplicated = 100
 
 // Promise says in one sentence what holds when the check passes.
 func (c Check) Promise() string { return c.guide().promise }

@@ -68,6 +68,9 @@ func worst(name string, findings []Check) Check {
 	})
 	var others []string
 	for _, c := range findings {
+		if c.Verdict == Fail {
+			check.implicate(c.Subscribers...)
+		}
 		if c.Verdict == Fail && c.about != nil && c.about != check.about {
 			others = append(others, c.about.span.where(c.about.who()))
 		}
@@ -86,6 +89,7 @@ func (c Check) of(s span, subscriber string) Check {
 func (c Check) concerning(s subject) Check {
 	if c.Verdict == Fail {
 		c.about = new(s)
+		c.implicate(s.subscriber)
 	}
 	return c
 }

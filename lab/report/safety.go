@@ -14,10 +14,12 @@ type tally struct {
 	unknown  int64 // might have ended well, had the run gone on
 	evidence []string
 	first    *subject // of the losses that it cites
+	who      []string // the subscribers that its evidence is about
 }
 
 func (t *tally) finding(unit string) []Check {
 	c := atMost(t.broken, 0, unit, layout.Some(t.evidence, few, "; "))
+	c.implicate(t.who...)
 	if c.about = t.first; t.broken == 0 && t.unknown > 0 {
 		c = c.doubted(CutShort, counted(t.unknown, unit)+" had not come to an end when the run stopped, and may still have been in the bus")
 	}
@@ -29,7 +31,7 @@ func (t *tally) cite(v *view, a Account, outcome Outcome, count int64) {
 	if count <= 0 {
 		return
 	}
-	if t.first == nil {
+	if t.who = append(t.who, a.Subscriber); t.first == nil {
 		t.first = &subject{span: v.whole, subscriber: a.Subscriber, part: a.Class, outcome: outcome}
 	}
 	losses := only(v.losses[a.row()], func(l Loss) bool { return l.Outcome == outcome })
@@ -43,6 +45,7 @@ func (t *tally) cite(v *view, a Account, outcome Outcome, count int64) {
 func (t *tally) citeBreaches(violations []Violation, breach Breach) int64 {
 	found := only(violations, func(b Violation) bool { return b.Breach == breach })
 	t.evidence = append(t.evidence, each(found, Violation.String)...)
+	t.who = append(t.who, each(found, func(b Violation) string { return b.Subscriber })...)
 	return sum(found, func(b Violation) int64 { return b.Count })
 }
 
@@ -160,14 +163,16 @@ func (v *view) progress() []Check {
 		return nil
 	}
 	var longest Millis
-	var who string
+	var who, name string
 	for _, m := range v.members {
 		if standstill := v.Total.Subscribers[m.Name].Standstill; standstill > longest {
-			longest, who = standstill, layout.Name(m.Name)
+			longest, who, name = standstill, layout.Name(m.Name), m.Name
 		}
 	}
 	if !stuck {
-		return []Check{atMost(longest, limit, "ms", who)}
+		c := atMost(longest, limit, "ms", who)
+		c.implicate(name)
+		return []Check{c}
 	}
 	atFault := only(v.Stuck, func(s Stuck) bool { return !s.Waiting })
 	parties := slices.Concat(atFault, only(v.Stuck, func(s Stuck) bool { return s.Waiting }))
@@ -179,6 +184,9 @@ func (v *view) progress() []Check {
 	detail := layout.Some(each(parties, Stuck.String), few, "; ")
 	c := atMost(longest, limit, "ms", join(detail, v.Total.blocked(), "the run was ended at "+instant(v.Ending.At)))
 	c.Verdict = Fail
+	for _, s := range atFault {
+		c.implicate(v.member(s.Who).Name)
+	}
 	return []Check{c}
 }
 
@@ -189,7 +197,7 @@ func (v *view) workers() []Check {
 	var t tally
 	for _, w := range v.Workers {
 		if w.Died {
-			t.broken++
+			t.broken, t.who = t.broken+1, append(t.who, w.Subscribers...)
 			t.evidence = append(t.evidence, layout.Name(w.Name)+" died while hosting "+names(w.Subscribers))
 		}
 	}

@@ -3,7 +3,6 @@ package study
 import (
 	"cmp"
 	"slices"
-	"strings"
 
 	"github.com/pressurelab/pressurelab/lab"
 	"github.com/pressurelab/pressurelab/lab/report"
@@ -39,9 +38,9 @@ func suspects(r *lab.Report) (names []string) {
 		stats := r.Total.Subscribers[m.Name]
 		s := suspect{Member: m, age: stats.AgeEnd.Max}
 		for _, c := range unmet {
-			if c.Culprit == m.Name {
+			if slices.ContainsFunc(c.Causes, func(cause report.Cause) bool { return cause.Culprit == m.Name }) {
 				s.blame = 2
-			} else if mentions(c.Name+" "+c.Detail+" "+c.Cause, m.Name) {
+			} else if slices.Contains(c.Subscribers, m.Name) {
 				s.blame = max(s.blame, 1)
 			}
 		}
@@ -50,13 +49,8 @@ func suspects(r *lab.Report) (names []string) {
 		}
 	}
 	slices.SortStableFunc(all, func(a, b suspect) int { return cmp.Or(b.blame-a.blame, cmp.Compare(b.age, a.age)) })
-	// A check names only its worst case, and its other cases are of the same role.
-	several := slices.ContainsFunc(unmet, func(c report.Check) bool { return strings.Contains(c.Detail, "failed too") })
-	roles := map[scenario.Health]bool{}
 	for _, s := range all {
-		roles[s.Role] = roles[s.Role] || several && s.blame > 0
-		unnamed := all[0].blame == 0 || roles[s.Role]
-		if (s.blame > 0 || unnamed || affectsOthers(r.Scenario, s.Subscriber)) && !slices.Contains(names, s.Group) {
+		if (s.blame > 0 || all[0].blame == 0 || affectsOthers(r.Scenario, s.Subscriber)) && !slices.Contains(names, s.Group) {
 			names = append(names, s.Group)
 		}
 	}
@@ -66,10 +60,4 @@ func suspects(r *lab.Report) (names []string) {
 func affectsOthers(s lab.Scenario, sub scenario.Subscriber) bool {
 	holdsSenders := sub.Buffer != nil && (sub.Buffer.OnFull == scenario.Block || sub.Buffer.Wait > 0) || sub.Bound != nil && sub.Bound.WhenFull == scenario.Wait
 	return holdsSenders || sub.Uses != "" || slices.ContainsFunc(s.Classes, func(c scenario.Class) bool { return c.From == sub.Name || c.Resend != nil })
-}
-
-// mentions looks for a name that is not part of a longer word.
-func mentions(text, name string) bool {
-	apart := strings.NewReplacer(":", " ", "/", " ", ",", " ", ";", " ", "'", " ", `"`, " ", "(", " ", ")", " ")
-	return strings.Contains(" "+apart.Replace(text)+" ", " "+apart.Replace(name)+" ")
 }

@@ -182,11 +182,12 @@ func dodges(original, r *lab.Report) bool {
 
 // lucky reports whether a crash that destroyed commands has only happened to find none.
 func lucky(original, r *lab.Report) bool {
+	safety, _ := original.Check("durable_safety")
 	return slices.ContainsFunc(r.Scenario.Members(), func(m scenario.Member) bool {
 		return slices.ContainsFunc(r.Scenario.Classes, func(c scenario.Class) bool {
 			kept := m.Policy[c.Name].Use == scenario.Durable || m.Consume != nil && m.Consume.Ack == scenario.AckAfter
-			return c.Kind == scenario.Command && !kept && slices.ContainsFunc(original.Losses, func(l report.Loss) bool {
-				return l.Subscriber == m.Name && l.Class == c.Name && l.Outcome == report.Dropped && strings.Contains(l.Cause, "crash")
+			return c.Kind == scenario.Command && !kept && slices.ContainsFunc(safety.Causes, func(cause report.Cause) bool {
+				return cause.Kind == report.CauseCrash && cause.Culprit == m.Name
 			})
 		})
 	})

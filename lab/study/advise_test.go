@@ -172,3 +172,11 @@ phases: [{name: load, duration: 20s, rate: 150}]`), nil)
 	require.Len(t, advice.Fixes, 1)
 	assert.Equal(t, []string{"w.consume.ack=after"}, advice.Fixes[0].Set)
 }
+
+func TestAdviceLeavesAloneAHealthySubscriberWhoseNameTheFindingsUse(t *testing.T) {
+	s := parsed(t, commands+overloaded+"subscribers: [{name: store}, {name: events}, {name: queue}, {name: s, role: slow, service: 1s}]")
+	_, err := study.Advise(t.Context(), s, func(set []string, _ report.Verdict) {
+		assert.NotRegexp(t, "store|events|queue", strings.Join(set, " "))
+	})
+	require.NoError(t, err)
+}

@@ -1,45 +1,41 @@
 package html
 
 import (
-	"regexp"
 	"slices"
-	"strings"
 
 	"github.com/pressurelab/pressurelab/lab/report"
-	"github.com/pressurelab/pressurelab/lab/report/internal/layout"
 )
 
-// finding is an unmet check, with the subscribers that its detail names.
-type finding struct {
-	report.Check
-	named []string
-}
-
-func findingsOf(r *report.Report) (findings []finding) {
-	for _, c := range r.Unmet() {
-		findings = append(findings, finding{Check: c})
+// findingsOf returns the unmet checks. A report from before checks listed their subscribers
+// gets them from its measurements, and keeps its own verdicts and sentences.
+func findingsOf(r *report.Report) []report.Check {
+	findings := r.Unmet()
+	if len(findings) == 0 || slices.ContainsFunc(findings, func(c report.Check) bool { return len(c.Subscribers)+len(c.Causes) > 0 }) {
+		return findings
 	}
-	for _, m := range r.Scenario.Members() {
-		spelt := strings.TrimSuffix(strings.TrimPrefix(layout.Name(m.Name), `"`), `"`)
-		for i, f := range findings {
-			if mentions(f.Detail, spelt) {
-				findings[i].named = append(f.named, m.Name)
-			}
-		}
+	again := *r
+	again.Judge()
+	for i, saved := range findings {
+		judged, _ := again.Check(saved.Name)
+		findings[i].Subscribers = judged.Subscribers
 	}
 	return findings
 }
 
-// mentions reports whether a check's words hold a name, alone or before a class,
-// and not as a part of a longer one.
-func mentions(words, name string) bool {
-	return strings.Contains(words, name) && regexp.MustCompile(`(^|[ "(])`+regexp.QuoteMeta(name)+`($|[ "/:;,)])`).MatchString(words)
+// culpritsOf lists the subscribers that a check blames.
+func culpritsOf(c report.Check) []string {
+	names := []string{c.Culprit}
+	for _, cause := range c.Causes {
+		names = append(names, cause.Culprit)
+	}
+	return names
 }
 
-// singledOut lists the subscribers that the findings name or blame, in the findings' order.
-func singledOut(findings []finding) (names []string) {
-	for _, f := range findings {
-		for _, name := range append(slices.Clone(f.named), f.Culprit) {
+// singledOut lists the subscribers that the findings fail or blame, in the findings' order.
+func singledOut(findings []report.Check) (names []string) {
+	const few = 7 // of those for which one check failed; the rest are folded like any others
+	for _, c := range findings {
+		for _, name := range slices.Concat(c.Subscribers[:min(len(c.Subscribers), few)], culpritsOf(c)) {
 			if name != "" && !slices.Contains(names, name) {
 				names = append(names, name)
 			}

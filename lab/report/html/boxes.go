@@ -70,12 +70,13 @@ func (d diagram) subscriber(g group) *node {
 		n.Flow = "no figures"
 	}
 	members := g.names()
+	inGroup := func(name string) bool { return members[name] }
 	for _, f := range d.findings {
 		switch {
 		case f.Verdict != report.Fail:
-		case members[f.Culprit]:
+		case slices.ContainsFunc(culpritsOf(f), inGroup):
 			n.Causes = append(n.Causes, layout.Text(f.Name))
-		case slices.ContainsFunc(f.named, func(name string) bool { return members[name] }):
+		case slices.ContainsFunc(f.Subscribers, inGroup):
 			n.Fails = append(n.Fails, layout.Text(f.Name))
 		}
 	}

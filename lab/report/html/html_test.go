@@ -281,7 +281,7 @@ expect: {w-37: {age_p99: 1ms, age_max: 5ms}}`).Judged()
 
 func TestASubscriberThatACheckNamesIsNeverAmongTheOthers(t *testing.T) {
 	r := crowd(t, 100, "1s")
-	r.Checks = []report.Check{{Name: "order", Verdict: report.Fail, Detail: "s95/dashboard: 1 out of order", Culprit: "s70"}}
+	r.Checks = []report.Check{{Name: "order", Verdict: report.Fail, Subscribers: []string{"s95"}, Culprit: "s70"}}
 	page := write(t, r)
 	views := timelineOf(t, page).Views
 	assert.Equal(t, []string{"s95", "s70", "s1"}, []string{views[0].Label, views[1].Label, views[2].Label}, "and s9 is not s95")

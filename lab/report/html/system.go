@@ -92,7 +92,7 @@ func mostStrained(r *report.Report) report.Phase {
 type diagram struct {
 	*report.Report
 	phase        report.Phase
-	findings     []finding
+	findings     []report.Check
 	groups       []group
 	hears        []map[string]bool // each group's topics
 	drawn        map[int]bool      // by group

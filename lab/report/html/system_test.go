@@ -2,13 +2,16 @@ package html_test
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/pressurelab/pressurelab/lab"
 	"github.com/pressurelab/pressurelab/lab/report"
+	"github.com/pressurelab/pressurelab/lab/scenario"
 )
 
 // section is the prose of one of a page's sections.
@@ -55,7 +58,7 @@ phases: [{name: busy, duration: 1s, rate: 900}, {name: stalled, duration: 1s, ra
 func TestTheDiagramOfACrowdKeepsTheCulpritAndCountsTheRest(t *testing.T) {
 	r := crowd(t, 100, "1s")
 	for n := range 6 {
-		r.Checks = append(r.Checks, report.Check{Name: "order", Verdict: report.Fail, Detail: fmt.Sprintf("s%d in steady", 50+n)})
+		r.Checks = append(r.Checks, report.Check{Name: "order", Verdict: report.Fail, Subscribers: []string{fmt.Sprint("s", 50+n)}})
 	}
 	r.Checks[5].Culprit = "s99"
 	diagram := section(t, write(t, r), "system")
@@ -110,4 +113,27 @@ func TestRebalancesAndOutagesHaveLanesOfTheirOwn(t *testing.T) {
 		{Kind: "outage", Marks: []mark{{20, 24, "bus down"}}},
 		{Kind: "rebalance", Marks: []mark{{12, 15, "rebalance"}}},
 	}, timelineOf(t, write(t, shop(t, ""))).Views[2].Lanes)
+}
+
+func TestAHealthySubscriberIsNotMarkedForHavingANameThatTheFindingsUse(t *testing.T) {
+	s, err := scenario.Parse("test.yaml", []byte(`
+classes: [{name: command}]
+subscribers: [{name: store}, {name: events}, {name: queue}, {name: w, role: slow, service: 1s}]
+phases: [{name: load, duration: 2s, rate: 100}]`))
+	require.NoError(t, err)
+	r, err := lab.Simulate(t.Context(), s)
+	require.NoError(t, err)
+	asAReleaseSavedIt := *r
+	asAReleaseSavedIt.Checks = slices.Clone(r.Checks)
+	for i := range r.Checks {
+		asAReleaseSavedIt.Checks[i].Subscribers, asAReleaseSavedIt.Checks[i].Causes = nil, nil
+	}
+
+	for _, r := range []*report.Report{r, &asAReleaseSavedIt} {
+		diagram := section(t, write(t, r), "system")
+		assert.Regexp(t, `(Fails|The cause of) [a-z_, ]*backlog`, diagram)
+		for _, name := range []string{"store", "events", "queue"} {
+			assert.Regexp(t, name+` 1 worker 100/s in, 100/s completed no backlog ([a-z]|Rates)`, diagram)
+		}
+	}
 }
