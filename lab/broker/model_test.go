@@ -32,7 +32,7 @@ var queueBrokers = []struct {
 	{"Redis Streams", brokertest.RedisStreams, ""},
 	{"RabbitMQ classic", brokertest.RabbitMQ, ""},
 	{"RabbitMQ quorum", brokertest.RabbitMQ, "?queue_type=quorum"},
-	{"Kafka imitation", brokertest.Kafka, ""},
+	{"Kafka imitation", brokertest.KafkaImitation, ""},
 }
 
 // A queueCase is a file in testdata/queues, and how far a broker's repeats may be from sim's.

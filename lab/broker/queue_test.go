@@ -36,9 +36,9 @@ func TestRedisStreams(t *testing.T) {
 	queueServer{brokertest.RedisStreams(t, plain), "COUNT", redisHolds}.test(t)
 }
 
-func TestKafkaOrItsImitation(t *testing.T) {
+func TestTheImitationOfKafka(t *testing.T) {
 	t.Parallel()
-	queueServer{brokertest.Kafka(t, plain), "max.poll.records", kafkaHolds}.test(t)
+	queueServer{brokertest.KafkaImitation(t, plain), "max.poll.records", kafkaHolds}.test(t)
 }
 
 func TestRabbitMQ(t *testing.T) {
@@ -127,7 +127,7 @@ func TestTheEmbeddedQueuesSayWhatTheyAre(t *testing.T) {
 		assert.Equal(t, name, fmt.Sprint(b))
 		carryOne(t, b, 10)
 	}
-	assert.Contains(t, fmt.Sprint(open(t, brokertest.Kafka(t, brokertest.Config{TLS: true}), defaults)), "imitation", "even at an address")
+	assert.Contains(t, fmt.Sprint(open(t, brokertest.KafkaImitation(t, brokertest.Config{TLS: true}), defaults)), "imitation", "even at an address")
 }
 
 func TestAQueueTakesCertificatesAndAPasswordAndAdmitsWhatItCannotCarry(t *testing.T) {
@@ -141,7 +141,7 @@ func TestAQueueTakesCertificatesAndAPasswordAndAdmitsWhatItCannotCarry(t *testin
 		"JetStream":     {brokertest.JetStream, "max_payload 1048576", []string{""}},
 		"Redis Streams": {brokertest.RedisStreams, "proto-max-bulk-len 1mb", []string{""}},
 		"RabbitMQ":      {brokertest.RabbitMQ, "max_message_size = 1048576", []string{""}},
-		"kfake":         {brokertest.Kafka, "message.max.bytes=1048576", []string{"", "&sasl=scram-sha-256", "&sasl=SCRAM-SHA-512"}},
+		"kfake":         {brokertest.KafkaImitation, "message.max.bytes=1048576", []string{"", "&sasl=scram-sha-256", "&sasl=SCRAM-SHA-512"}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

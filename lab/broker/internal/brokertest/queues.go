@@ -59,13 +59,9 @@ func RedisStreams(t testing.TB, c Config) string {
 	return strings.Replace(Redis(t, c), "://", "+streams://", 1)
 }
 
-// Kafka returns the URL in PRESSURELAB_KAFKA, if there is one and the test needs nothing
-// special. Otherwise it starts kfake, an imitation, and Lines are its NAME=VALUE settings.
-func Kafka(t testing.TB, c Config) string {
+// KafkaImitation starts kfake and returns its URL. Lines are its NAME=VALUE settings.
+func KafkaImitation(t testing.TB, c Config) string {
 	t.Helper()
-	if url := os.Getenv("PRESSURELAB_KAFKA"); url != "" && c.User == "" && !c.TLS && !c.ClientCert && c.Lines == nil {
-		return url
-	}
 	settings := map[string]string{"group.min.session.timeout.ms": "300"}
 	for _, line := range c.Lines {
 		name, value, _ := strings.Cut(line, "=")

@@ -27,19 +27,23 @@ func supervise(t testing.TB, start func(port int) (kill func(), err error)) stri
 	var err error
 	for range 3 {
 		s := &supervised{port: freePort(t), start: start}
-		address := fmt.Sprint("127.0.0.1:", s.port)
-		if s.kill, err = start(s.port); err != nil {
-			continue
+		if s.kill, err = start(s.port); err == nil {
+			return s.keep(t)
 		}
-		running.Store(address, s)
-		t.Cleanup(func() {
-			running.CompareAndDelete(address, s)
-			s.kill()
-		})
-		return address
 	}
 	t.Fatal(err)
 	return ""
+}
+
+// keep lets a server that has started run until the test ends, and returns its address.
+func (s *supervised) keep(t testing.TB) string {
+	address := fmt.Sprint("127.0.0.1:", s.port)
+	running.Store(address, s)
+	t.Cleanup(func() {
+		running.CompareAndDelete(address, s)
+		s.kill()
+	})
+	return address
 }
 
 // Kill ends a server at once. One from [NATS], which runs in this process, is shut down instead.
