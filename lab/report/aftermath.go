@@ -134,7 +134,7 @@ func (v *view) stability() []Check {
 	})
 }
 
-func flaps(s span, m scenario.Member, transitions []Transition) Check {
+func flaps(s span, m scenario.Copy, transitions []Transition) Check {
 	var count int64
 	var detail string
 	for i := 1; i < len(transitions); i++ {

@@ -43,7 +43,7 @@ func (v *view) backlog() (findings []Check) {
 
 // left returns the backlog that a subscriber ended with. It is not judged if the run
 // was cut short, or its author asked for one.
-func (v *view) left(m scenario.Member) (events int64, judged bool) {
+func (v *view) left(m scenario.Copy) (events int64, judged bool) {
 	stats, measured := v.Total.Subscribers[m.Name]
 	if drain := v.Scenario.Drain; v.firstRules() || !measured || v.whole.cut || drain == nil || *drain < fullDrain || v.outlasted(m) {
 		return 0, false
@@ -59,7 +59,7 @@ func (v *view) left(m scenario.Member) (events int64, judged bool) {
 }
 
 // expectedPending counts the pending events that a limit on a phase, a class or a tenant covers.
-func (v *view) expectedPending(m scenario.Member) (events int64, limited bool) {
+func (v *view) expectedPending(m scenario.Copy) (events int64, limited bool) {
 	within := func(s span) (most int64) {
 		var byClass, byTenant int64
 		for part, limits := range s.plan.Expect.For(m) {
@@ -84,7 +84,7 @@ func (v *view) expectedPending(m scenario.Member) (events int64, limited bool) {
 
 // outlasted reports whether a fault kept a subscriber from its events until the end. Members
 // are to take over from one that has gone, but not from one that holds on to its events.
-func (v *view) outlasted(m scenario.Member) bool {
+func (v *view) outlasted(m scenario.Copy) bool {
 	lasting := only(v.faultsOf(m), func(f scenario.Fault) bool {
 		return f.Poison == 0 && ToMillis(f.At) <= v.Ending.At && faultEnd(f) >= v.Ending.At
 	})
@@ -100,7 +100,7 @@ func (v *view) outlasted(m scenario.Member) bool {
 }
 
 // faultsOf leaves out the faults that befall other copies.
-func (v *view) faultsOf(m scenario.Member) []scenario.Fault {
+func (v *view) faultsOf(m scenario.Copy) []scenario.Fault {
 	return only(m.Faults, func(f scenario.Fault) bool {
 		return m.Count == 0 || f.Members == nil ||
 			slices.ContainsFunc(*f.Members, func(n int) bool { return m.Name == fmt.Sprint(m.Group, "-", n) })

@@ -106,7 +106,7 @@ type suspect struct {
 	view  *view
 	span  span
 	stats Stats
-	scenario.Member
+	scenario.Copy
 }
 
 func (v *view) suspect(s span, name string) suspect {
@@ -192,7 +192,7 @@ func (s suspect) crash() cause {
 	var crash scenario.Fault
 	for _, l := range only(s.view.Losses, func(l Loss) bool { return l.Subscriber == s.Name && (l.Outcome == Dropped || l.Outcome == Unaccounted) }) {
 		all += l.Count
-		if f, ok := find(s.view.faultsOf(s.Member), func(f scenario.Fault) bool {
+		if f, ok := find(s.view.faultsOf(s.Copy), func(f scenario.Fault) bool {
 			return f.Crash > 0 && l.From <= faultEnd(f) && l.From >= ToMillis(f.At) && l.Outcome == Dropped
 		}); ok {
 			during, crash = during+l.Count, f

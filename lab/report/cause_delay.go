@@ -37,7 +37,7 @@ func (s suspect) explains(wait Millis) bool { return wait > 0 && 2*wait >= s.wor
 
 // upstream is the cause if the events were late before they got here.
 func (s suspect) upstream() cause {
-	for _, stage := range s.view.producersOf(s.Member) {
+	for _, stage := range s.view.producersOf(s.Copy) {
 		if before := s.view.suspect(s.span, stage); s.explains(before.worstAge()) {
 			return before.delay()
 		}
@@ -65,7 +65,7 @@ func (s suspect) holder(of string) cause {
 	if of != "" {
 		held, waited = "the stage that feeds it", s.span.Subscribers[of].Blocked
 	}
-	holding := func(m scenario.Member) Millis { return s.span.Subscribers[m.Name].HeldSenders }
+	holding := func(m scenario.Copy) Millis { return s.span.Subscribers[m.Name].HeldSenders }
 	top, _, ok := standsOut(s.view.consumersOf(of), holding)
 	if !ok || 2*holding(top) < waited || waited == 0 {
 		return cause{}
@@ -85,8 +85,8 @@ func (s suspect) pool() cause {
 	if s.Uses == "" || s.stats.SlotsWaited < s.stats.SlotsHeld/2 || s.stats.SlotsWaited == 0 {
 		return cause{}
 	}
-	users := only(s.view.members, func(m scenario.Member) bool { return m.Uses == s.Uses })
-	holding := func(m scenario.Member) Millis { return s.span.Subscribers[m.Name].SlotsHeld }
+	users := only(s.view.members, func(m scenario.Copy) bool { return m.Uses == s.Uses })
+	holding := func(m scenario.Copy) Millis { return s.span.Subscribers[m.Name].SlotsHeld }
 	pool := layout.Name(s.Uses)
 	top, _, ok := standsOut(users, holding)
 	if !ok || top.Name == s.Name {
@@ -118,7 +118,7 @@ func (s suspect) link() cause {
 }
 
 func (s suspect) fault() cause {
-	for _, f := range s.view.faultsOf(s.Member) {
+	for _, f := range s.view.faultsOf(s.Copy) {
 		from, until := ToMillis(f.At), faultEnd(f)
 		remedy := "Let other members take over its events meanwhile, or shed those that are worthless when late."
 		if c := s.Consume; c != nil && c.Kind == scenario.Log && f.Crash > 0 {

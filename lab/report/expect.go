@@ -229,7 +229,7 @@ func (v *view) tolerated() map[row]int64 {
 
 // excused counts the unaccounted events of a class or tenant that fall under a
 // limit which was kept.
-func (v *view) excused(m scenario.Member, part string) int64 {
+func (v *view) excused(m scenario.Copy, part string) int64 {
 	within := func(s span) int64 {
 		limits := s.plan.Expect.For(m)
 		for _, bound := range []string{part, ""} {

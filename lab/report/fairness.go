@@ -28,7 +28,7 @@ func (v *view) fairness() (all []Fairness) {
 type claim struct{ wanted, got, weight float64 }
 
 // claims weighs tenants by their budgets if all have one, and otherwise equally.
-func (v *view) claims(m scenario.Member, s span) (claims []claim) {
+func (v *view) claims(m scenario.Copy, s span) (claims []claim) {
 	budgeted := !slices.ContainsFunc(v.Scenario.Tenants, func(t scenario.Tenant) bool { return m.Budgets[t.Name] <= 0 })
 	for _, tenant := range v.Scenario.Tenants {
 		part := s.Subscribers[m.Name].Tenants[tenant.Name]

@@ -34,7 +34,7 @@ func (v *view) isolation() []Check {
 
 // ownFault reports whether an outage began during a fault of the subscriber's own. What was
 // on its way just before is lost with it, and a broker may notice a while after.
-func (v *view) ownFault(m scenario.Member, outage Incident) bool {
+func (v *view) ownFault(m scenario.Copy, outage Incident) bool {
 	early := ToMillis(v.Scenario.SLO.HealthyAgeP99)
 	late := max(early, ToMillis(time.Second))
 	return slices.ContainsFunc(v.faultsOf(m), func(f scenario.Fault) bool {

@@ -43,7 +43,7 @@ func (r *Report) WriteText(w io.Writer) error {
 type printer struct {
 	*view
 	out    *bufio.Writer
-	lead   scenario.Member // whom the opening lines describe
+	lead   scenario.Copy // whom the opening lines describe
 	groups []group
 }
 

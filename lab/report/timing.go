@@ -91,7 +91,7 @@ func (s span) percentile(who string, age Dist, limit Millis) Check {
 }
 
 // forEach gathers a finding from each of the members that left figures in s.
-func (s span) forEach(members []scenario.Member, judge func(name string, stats Stats) (Check, bool)) (findings []Check) {
+func (s span) forEach(members []scenario.Copy, judge func(name string, stats Stats) (Check, bool)) (findings []Check) {
 	for _, m := range members {
 		if stats, ok := s.Subscribers[m.Name]; ok {
 			if c, ok := judge(m.Name, stats); ok {

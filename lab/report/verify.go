@@ -60,7 +60,7 @@ func (a *audit) phaseTotals() {
 	a.same("published", sum(a.Phases, func(p Phase) int64 { return p.Published }), "the phases", a.Total.Published, "the total")
 }
 
-func (a *audit) books(m scenario.Member) {
+func (a *audit) books(m scenario.Copy) {
 	const table = "the conservation table"
 	rows, who := a.accounts[m.Name], layout.Name(m.Name)
 	total, measured := a.Total.Subscribers[m.Name]
@@ -121,7 +121,7 @@ func (a *audit) books(m scenario.Member) {
 }
 
 // owedAll reports whether a subscriber is owed the whole load, and nothing else.
-func (a *audit) owedAll(m scenario.Member) bool {
+func (a *audit) owedAll(m scenario.Copy) bool {
 	return !slices.ContainsFunc(m.Faults, func(f scenario.Fault) bool { return f.Away > 0 }) &&
 		!slices.ContainsFunc(a.Scenario.Classes, func(c scenario.Class) bool { return a.Scenario.Receives(m.Subscriber, c) == (c.From != "") })
 }

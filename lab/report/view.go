@@ -10,7 +10,7 @@ import (
 // view is a report with its measurements matched to its scenario.
 type view struct {
 	*Report
-	members  []scenario.Member
+	members  []scenario.Copy
 	kinds    map[string]scenario.Kind // by class
 	accounts map[string][]Account     // by subscriber
 	losses   map[row][]Loss
@@ -40,7 +40,7 @@ type span struct {
 func newView(r *Report) *view {
 	v := &view{
 		Report:   r,
-		members:  r.Scenario.Members(),
+		members:  r.Scenario.Copies(),
 		kinds:    map[string]scenario.Kind{},
 		accounts: grouped(r.Conservation, func(a Account) string { return a.Subscriber }),
 		losses:   grouped(r.Losses, func(l Loss) row { return row{l.Subscriber, l.Class} }),
@@ -85,12 +85,12 @@ func (v *view) phasesIn(role scenario.Role) []span {
 	return only(v.phases, func(s span) bool { return s.plan.Role == role })
 }
 
-func (v *view) slow() []scenario.Member {
-	return only(v.members, func(m scenario.Member) bool { return m.Role == scenario.Slow })
+func (v *view) slow() []scenario.Copy {
+	return only(v.members, func(m scenario.Copy) bool { return m.Role == scenario.Slow })
 }
 
-func (v *view) healthy() []scenario.Member {
-	return only(v.members, func(m scenario.Member) bool { return m.Role != scenario.Slow })
+func (v *view) healthy() []scenario.Copy {
+	return only(v.members, func(m scenario.Copy) bool { return m.Role != scenario.Slow })
 }
 
 // rowsOf returns the rows of one kind of class in which anything was published.
@@ -103,17 +103,17 @@ func (v *view) handled() bool {
 }
 
 // handledBy reports whether any row of which a promise was made had an event handled.
-func (v *view) handledBy(promised func(m scenario.Member, class string) bool) bool {
-	return slices.ContainsFunc(v.members, func(m scenario.Member) bool {
+func (v *view) handledBy(promised func(m scenario.Copy, class string) bool) bool {
+	return slices.ContainsFunc(v.members, func(m scenario.Copy) bool {
 		return slices.ContainsFunc(v.accounts[m.Name], func(a Account) bool { return a.Completed+a.Failed > 0 && promised(m, a.Class) })
 	})
 }
 
-func (v *view) keepsOrder(m scenario.Member, _ string) bool {
+func (v *view) keepsOrder(m scenario.Copy, _ string) bool {
 	return v.Scenario.GuaranteeOf(m.Subscriber).Order != scenario.Unordered
 }
 
-func (v *view) forbidsRepeats(m scenario.Member, class string) bool {
+func (v *view) forbidsRepeats(m scenario.Copy, class string) bool {
 	return v.firstRules() || !v.Scenario.AllowsRepeats(m, class)
 }
 
@@ -121,7 +121,7 @@ func (v *view) forbidsRepeats(m scenario.Member, class string) bool {
 func (v *view) firstRules() bool { return v.Rules == 0 }
 
 // member returns the zero value for a name that is nobody's.
-func (v *view) member(name string) (m scenario.Member) {
+func (v *view) member(name string) (m scenario.Copy) {
 	if i, ok := v.byName[name]; ok {
 		m = v.members[i]
 	}

@@ -55,7 +55,7 @@ func (v *view) warnings() (warnings []string) {
 	if foreign > 0 {
 		warnings = append(warnings, "the topic also carried "+counted(foreign, "messages")+" that this run did not publish")
 	}
-	if errors := sum(v.members, func(m scenario.Member) int64 { return v.Total.Subscribers[m.Name].StoreErrors }); errors > 0 {
+	if errors := sum(v.members, func(m scenario.Copy) int64 { return v.Total.Subscribers[m.Name].StoreErrors }); errors > 0 {
 		warnings = append(warnings, "the store returned "+counted(errors, "errors")+", so it could not be written or checked throughout; see the incidents")
 	}
 	if thin := v.thinPercentiles(); thin != "" && v.Scenario.Report != scenario.Brief {
@@ -72,11 +72,11 @@ func (v *view) busWarnings() (warnings []string) {
 	if !v.outsideBus() {
 		return nil
 	}
-	if m, ok := find(v.members, func(m scenario.Member) bool { return v.Total.Subscribers[m.Name].SendersMax >= manySenders }); ok {
+	if m, ok := find(v.members, func(m scenario.Copy) bool { return v.Total.Subscribers[m.Name].SendersMax >= manySenders }); ok {
 		warnings = append(warnings, fmt.Sprintf("%s waited in Deliver for %s at once: the bus's goroutines grow with the backlog",
 			counted(v.Total.Subscribers[m.Name].SendersMax, "goroutines"), layout.Name(m.Name)))
 	}
-	if m, ok := find(v.members, func(m scenario.Member) bool {
+	if m, ok := find(v.members, func(m scenario.Copy) bool {
 		return m.HasMailbox() && m.Consume == nil && v.Total.Subscribers[m.Name].QueueMax >= manySenders && v.Total.Subscribers[m.Name].HeldSenders == 0
 	}); ok {
 		var settings []string

@@ -59,7 +59,7 @@ func (s *Scenario) UnmarshalJSON(data []byte) error {
 	c := newChecker("")
 	read, err := c.decodeScenario(nodeOf(value))
 	if err == nil {
-		c.listsFit(read) // or an edited count could make Members exhaust memory
+		c.listsFit(read) // or an edited count could make Copies exhaust memory
 		err = c.err(read)
 	}
 	if err == nil {

@@ -6,10 +6,10 @@ import (
 	"strings"
 )
 
-// For returns the limits that bind a member: under "" those on all its events,
+// For returns the limits that bind a copy: under "" those on all its events,
 // and under a class's or a tenant's name those on that part. A limit written
 // for one copy takes the place of the same limit written for its group.
-func (e Expect) For(m Member) map[string]Limits {
+func (e Expect) For(m Copy) map[string]Limits {
 	bound := map[string]Limits{}
 	for _, name := range []string{m.Group, m.Name} {
 		for who, limits := range e {
@@ -37,7 +37,7 @@ func (l Limits) over(base Limits) Limits {
 // expectations checks every expect of the scenario.
 func (c *checker) expectations(s Scenario) {
 	known := map[string]*Subscriber{}
-	for _, m := range s.Members() {
+	for _, m := range s.Copies() {
 		known[m.Name], known[m.Group] = &s.Subscribers[m.Index], &s.Subscribers[m.Index]
 	}
 	declared := s.names("subscribers")

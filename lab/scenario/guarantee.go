@@ -128,7 +128,7 @@ func (s Scenario) mostWorkers(subscriber int) int {
 
 // AllowsRepeats reports whether a subscriber may get an event of a class twice: its
 // guarantee says so, or an expectation of the whole run allows some duplicates.
-func (s Scenario) AllowsRepeats(m Member, class string) bool {
+func (s Scenario) AllowsRepeats(m Copy, class string) bool {
 	limits := s.Expect.For(m)
 	limit := cmp.Or(limits[class].Duplicates, limits[""].Duplicates)
 	return s.GuaranteeOf(m.Subscriber).Delivery == AtLeastOnce || limit != nil && *limit != Amount{}

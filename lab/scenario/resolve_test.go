@@ -146,13 +146,13 @@ expect:
   w-2: {queue_max: 20}
   w/hint: {queue_max: 5}
 `)
-	members := s.Members()
+	members := s.Copies()
 	require.Len(t, members, 3)
 	hint := scenario.Limits{QueueMax: new(5)}
 	assert.Equal(t, map[string]scenario.Limits{"": {QueueMax: new(10), AgeMax: new(second)}, "hint": hint}, s.Expect.For(members[0]))
 	assert.Equal(t, map[string]scenario.Limits{"": {QueueMax: new(20), AgeMax: new(second)}, "hint": hint}, s.Expect.For(members[1]))
 	assert.Empty(t, s.Expect.For(members[2]))
-	assert.Equal(t, scenario.Member{Subscriber: scenario.Subscriber{Name: "wide-1", Count: 1}, Group: "wide", Index: 1}, members[2])
+	assert.Equal(t, scenario.Copy{Subscriber: scenario.Subscriber{Name: "wide-1", Count: 1}, Group: "wide", Index: 1}, members[2])
 }
 
 func TestAShareOfThePublishedHasNoRoundingError(t *testing.T) {

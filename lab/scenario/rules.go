@@ -157,7 +157,7 @@ func (c *checker) naming(s Scenario, members []int) {
 	for _, sub := range s.Subscribers {
 		declared[sub.Name] = true
 	}
-	for _, m := range s.Members() {
+	for _, m := range s.Copies() {
 		if m.Name != m.Group && declared[m.Name] {
 			c.addf(item("subscribers", m.Index).at("count"), "makes a copy called %s, the name of another subscriber; rename one", quote(m.Name))
 		}

@@ -28,15 +28,15 @@ func likely(levers []*lever, r *lab.Report) (picked []*lever) {
 // can affect one of the others.
 func suspects(r *lab.Report) (names []string) {
 	type suspect struct {
-		scenario.Member
+		scenario.Copy
 		blame int
 		age   report.Millis
 	}
 	var all []suspect
 	unmet := r.Unmet()
-	for _, m := range r.Scenario.Members() {
+	for _, m := range r.Scenario.Copies() {
 		stats := r.Total.Subscribers[m.Name]
-		s := suspect{Member: m, age: stats.AgeEnd.Max}
+		s := suspect{Copy: m, age: stats.AgeEnd.Max}
 		for _, c := range unmet {
 			if slices.ContainsFunc(c.Causes, func(cause report.Cause) bool { return cause.Culprit == m.Name }) {
 				s.blame = 2

@@ -58,8 +58,8 @@ func weigh(r *lab.Report) (verdict report.Verdict, reason string) {
 	if r.Ending.Reason == report.MemoryLimit {
 		return report.Fail, r.Ending.Detail
 	}
-	for _, member := range r.Scenario.Members() {
-		for _, objection := range []func(*lab.Report, scenario.Member) string{lostEvents, growingQueue, leftWork} {
+	for _, member := range r.Scenario.Copies() {
+		for _, objection := range []func(*lab.Report, scenario.Copy) string{lostEvents, growingQueue, leftWork} {
 			if reason := objection(r, member); reason != "" {
 				return report.Fail, member.Name + " " + reason
 			}
@@ -74,7 +74,7 @@ func weigh(r *lab.Report) (verdict report.Verdict, reason string) {
 	return report.Pass, ""
 }
 
-func lostEvents(r *lab.Report, m scenario.Member) string {
+func lostEvents(r *lab.Report, m scenario.Copy) string {
 	if n := unexpected(r, m, report.Dropped, func(l scenario.Limits) bool { return l.Dropped != nil }); n > 0 {
 		return fmt.Sprintf("dropped %d", n)
 	}
@@ -89,7 +89,7 @@ func lostEvents(r *lab.Report, m scenario.Member) string {
 }
 
 // unexpected counts the events with an outcome that no expectation has judged.
-func unexpected(r *lab.Report, m scenario.Member, outcome report.Outcome, limits func(scenario.Limits) bool) (n int64) {
+func unexpected(r *lab.Report, m scenario.Copy, outcome report.Outcome, limits func(scenario.Limits) bool) (n int64) {
 	for class, whole := range r.Total.Subscribers[m.Name].Classes {
 		covers := func(e scenario.Expect) bool { bound := e.For(m); return limits(bound[""]) || limits(bound[class]) }
 		if covers(r.Scenario.Expect) {
@@ -105,7 +105,7 @@ func unexpected(r *lab.Report, m scenario.Member, outcome report.Outcome, limits
 	return n
 }
 
-func leftWork(r *lab.Report, m scenario.Member) string {
+func leftWork(r *lab.Report, m scenario.Copy) string {
 	if n := r.Total.Subscribers[m.Name].Pending; n > 0 && r.Ending.Reason == report.DrainExpired {
 		return fmt.Sprintf("had %d pending when the drain ran out", n)
 	}
@@ -114,7 +114,7 @@ func leftWork(r *lab.Report, m scenario.Member) string {
 
 // growingQueue passes over the phases in which a queue may be meant to grow, since
 // a later phase is there to show it drain.
-func growingQueue(r *lab.Report, m scenario.Member) string {
+func growingQueue(r *lab.Report, m scenario.Copy) string {
 	queue := []report.Sample{{QueuePredicted: new(0.0)}} // from the start of the run
 	windows := r.Windows
 	for i, phase := range r.Scenario.Phases {

@@ -49,8 +49,8 @@ func columns(out io.Writer) int {
 
 // showProgress takes a resolved scenario.
 func showProgress(out io.Writer, columns int, s scenario.Scenario) *progress {
-	members := s.Members()
-	slow := slices.IndexFunc(members, func(m scenario.Member) bool { return m.Role == scenario.Slow })
+	members := s.Copies()
+	slow := slices.IndexFunc(members, func(m scenario.Copy) bool { return m.Role == scenario.Slow })
 	p := &progress{hub: telemetry.NewHub(), out: out, columns: columns, scenario: s, watched: members[max(slow, 0)].Name}
 
 	// Attach fails only on an ID that the hub has seen, and this hub is new.

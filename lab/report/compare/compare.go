@@ -54,14 +54,14 @@ func (m Move) worse() float64 {
 
 // Reports compares two judged reports. Nil tolerances are the defaults.
 func Reports(before, after *report.Report, tolerances Tolerances) *Comparison {
-	c := &comparer{tolerances: tolerances, members: after.Scenario.Members(), commands: map[string]bool{}, Comparison: Comparison{
+	c := &comparer{tolerances: tolerances, members: after.Scenario.Copies(), commands: map[string]bool{}, Comparison: Comparison{
 		OldVerdict: before.Verdict,
 		NewVerdict: after.Verdict,
 		Scenario:   differences(before.Scenario, after.Scenario),
 		Machine:    differences(machineOf(before), machineOf(after)),
 	}}
 	c.Checks = checkChanges(before, after, c.Scenario)
-	c.Unmatched = len(c.members) > 0 && !slices.ContainsFunc(c.members, func(m scenario.Member) bool {
+	c.Unmatched = len(c.members) > 0 && !slices.ContainsFunc(c.members, func(m scenario.Copy) bool {
 		_, both := before.Total.Subscribers[m.Name]
 		return both
 	})
@@ -105,7 +105,7 @@ type pair[T any] struct{ old, new T }
 type comparer struct {
 	Comparison
 	tolerances Tolerances
-	members    []scenario.Member
+	members    []scenario.Copy
 	commands   map[string]bool // by class
 }
 

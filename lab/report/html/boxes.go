@@ -83,7 +83,7 @@ func (d diagram) subscriber(g group) *node {
 	return n
 }
 
-func (d diagram) addFlow(n *node, m scenario.Member) {
+func (d diagram) addFlow(n *node, m scenario.Copy) {
 	stats := d.phase.Subscribers[m.Name]
 	n.Flow = d.rate(stats.Arrived) + " in, " + d.rate(stats.Completed) + " completed"
 	for outcome, events := range stats.All() {

@@ -88,7 +88,7 @@ func pairedGroups(before, after *report.Report, first []string) (old, now []grou
 		}
 		old, now = append(old, counterpart), append(now, g)
 	}
-	gone := slices.DeleteFunc(candidates, func(m scenario.Member) bool { return paired[m.Name] })
+	gone := slices.DeleteFunc(candidates, func(m scenario.Copy) bool { return paired[m.Name] })
 	for _, g := range fold(gone, nil) {
 		old, now = append(old, g), append(now, group{label: g.label + " (old only)"})
 	}
@@ -97,14 +97,14 @@ func pairedGroups(before, after *report.Report, first []string) (old, now []grou
 
 // among finds the group's subscribers in another run: by name or, if their
 // copies are numbered otherwise there, by declaration.
-func (g group) among(members []scenario.Member) group {
+func (g group) among(members []scenario.Copy) group {
 	names, declared := g.names(), map[string]bool{}
 	for _, m := range g.members {
 		declared[m.Group] = true
 	}
-	same := slices.DeleteFunc(slices.Clone(members), func(m scenario.Member) bool { return !names[m.Name] })
+	same := slices.DeleteFunc(slices.Clone(members), func(m scenario.Copy) bool { return !names[m.Name] })
 	if len(same) == 0 {
-		same = slices.DeleteFunc(slices.Clone(members), func(m scenario.Member) bool { return !declared[m.Group] })
+		same = slices.DeleteFunc(slices.Clone(members), func(m scenario.Copy) bool { return !declared[m.Group] })
 	}
 	return group{label: g.label, members: same}
 }

@@ -17,13 +17,13 @@ const maxGroups = 20
 // group is the subscribers that share a row of a table and a view of the timeline.
 type group struct {
 	label   string
-	members []scenario.Member // the most troubled first
+	members []scenario.Copy // the most troubled first
 }
 
-func (g group) worst() scenario.Member { return g.members[0] }
+func (g group) worst() scenario.Copy { return g.members[0] }
 
-func (g group) longestQueued(r *report.Report) scenario.Member {
-	return slices.MaxFunc(g.members, func(a, b scenario.Member) int {
+func (g group) longestQueued(r *report.Report) scenario.Copy {
+	return slices.MaxFunc(g.members, func(a, b scenario.Copy) int {
 		return cmp.Compare(r.Total.Subscribers[a.Name].QueueMax, r.Total.Subscribers[b.Name].QueueMax)
 	})
 }
@@ -35,15 +35,15 @@ func groupsOf(r *report.Report, first ...string) []group {
 }
 
 // ranked returns the subscribers: those singled out, and then the rest from the worst down.
-func ranked(r *report.Report, singled []string) []scenario.Member {
-	place := func(m scenario.Member) int {
+func ranked(r *report.Report, singled []string) []scenario.Copy {
+	place := func(m scenario.Copy) int {
 		if i := slices.Index(singled, m.Name); i >= 0 {
 			return i
 		}
 		return len(singled)
 	}
-	members := r.Scenario.Members()
-	slices.SortStableFunc(members, func(a, b scenario.Member) int {
+	members := r.Scenario.Copies()
+	slices.SortStableFunc(members, func(a, b scenario.Copy) int {
 		return cmp.Or(place(a)-place(b), rank.Compare(standing(r, b), standing(r, a)))
 	})
 	return members
@@ -51,7 +51,7 @@ func ranked(r *report.Report, singled []string) []scenario.Member {
 
 // fold makes groups of ranked subscribers. If there would be too many, the copies
 // that are not singled out share one, and then so do the least troubled.
-func fold(members []scenario.Member, singled []string) (groups []group) {
+func fold(members []scenario.Copy, singled []string) (groups []group) {
 	places := map[string]int{}
 	for _, m := range members {
 		name := m.Name
@@ -99,7 +99,7 @@ func roll(groups []group) string {
 	return strings.Join(labels, ", ")
 }
 
-func standing(r *report.Report, m scenario.Member) rank.Standing {
+func standing(r *report.Report, m scenario.Copy) rank.Standing {
 	stats := r.Total.Subscribers[m.Name]
 	return rank.Standing{
 		Unaccounted: stats.Unaccounted, Slow: m.Role == scenario.Slow,

@@ -11,7 +11,7 @@ import (
 type limits struct{ age, ageMax, staleness, queue float64 }
 
 // addLimits adds a line for each limit, over the steps in which it binds the member.
-func (l lines) addLimits(r *report.Report, m scenario.Member, steps []step) {
+func (l lines) addLimits(r *report.Report, m scenario.Copy, steps []step) {
 	plans := map[string]scenario.Phase{}
 	for _, plan := range r.Scenario.Phases {
 		plans[plan.Name] = plan

@@ -80,7 +80,7 @@ func (l lines) dropIdle(r *report.Report, g group) {
 	for key, wanted := range map[string]bool{
 		"deliveries": slices.ContainsFunc(accounts, repeated),
 		"staleness":  slices.ContainsFunc(accounts, func(a report.Account) bool { return state[a.Class] && a.Published > 0 }),
-		"lag":        slices.ContainsFunc(g.members, func(m scenario.Member) bool { return len(r.Total.Subscribers[m.Name].Partitions) > 1 }),
+		"lag":        slices.ContainsFunc(g.members, func(m scenario.Copy) bool { return len(r.Total.Subscribers[m.Name].Partitions) > 1 }),
 		"queuePeak":  peak(nil, l["queuePeak"]) > 0,
 	} {
 		if !wanted {

@@ -65,7 +65,7 @@ func (s Settings) OpenStores(ctx context.Context, plan *schedule.Plan, run strin
 	return stores, nil
 }
 
-func needsStore(subscriber scenario.Member) bool {
+func needsStore(subscriber scenario.Copy) bool {
 	return slices.ContainsFunc(slices.Collect(maps.Values(subscriber.Policy)), func(p scenario.Policy) bool { return p.Use == scenario.Durable })
 }
 

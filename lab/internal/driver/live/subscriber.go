@@ -42,7 +42,7 @@ type subscriber struct {
 	local    *Local
 	host     *host
 	index    int // in Plan.Subscribers
-	declared *scenario.Member
+	declared *scenario.Copy
 
 	workers *workers     // nil for a service time
 	clerk   *clerk       // likewise

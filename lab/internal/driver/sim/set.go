@@ -61,7 +61,7 @@ func (s *simulation) openSets() (*schedule.Log, error) {
 
 // alike reports whether every copy of a subscriber must fare the same: none draws a random
 // number, and no fault or limit picks one out.
-func alike(plan *schedule.Plan, declared *scenario.Member) bool {
+func alike(plan *schedule.Plan, declared *scenario.Copy) bool {
 	namesACopy := func(expect scenario.Expect) bool {
 		return slices.ContainsFunc(slices.Collect(maps.Keys(expect)), func(who string) bool { return strings.HasPrefix(who, declared.Group+"-") })
 	}

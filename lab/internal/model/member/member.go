@@ -36,7 +36,7 @@ type Config struct {
 // Member is one consumer.
 type Member struct {
 	Config
-	declared *scenario.Member
+	declared *scenario.Copy
 	classes  []class
 	queue    *mailbox
 	pool     workerPool

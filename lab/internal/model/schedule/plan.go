@@ -31,7 +31,7 @@ type Scope struct {
 // Plan is what can be known of a run before it starts. It never changes.
 type Plan struct {
 	Scenario    scenario.Scenario // resolved
-	Subscribers []scenario.Member // with their copies
+	Subscribers []scenario.Copy   // with their copies
 	Receptions  []Reception       // as Subscribers
 	Streams     []Stream
 	Phases      []Phase
@@ -55,7 +55,7 @@ type Phase struct {
 
 // NewPlan lays out a resolved scenario.
 func NewPlan(s scenario.Scenario) *Plan {
-	p := &Plan{Scenario: s, Subscribers: s.Members()}
+	p := &Plan{Scenario: s, Subscribers: s.Copies()}
 	for i, phase := range s.Phases {
 		placed := Phase{
 			Phase: phase, Settings: s.During(i), load: loadOf(phase),

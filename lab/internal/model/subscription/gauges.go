@@ -69,7 +69,7 @@ type part struct {
 	staleness time.Duration
 }
 
-func newGauges(plan *schedule.Plan, declared scenario.Member) *gauges {
+func newGauges(plan *schedule.Plan, declared scenario.Copy) *gauges {
 	digits := meter.Fine
 	if len(plan.Subscribers) > fineSubscribers {
 		digits = meter.Coarse
@@ -123,7 +123,7 @@ func (g *gauges) reserve() {
 
 // limitsOf lists the limits on age p99: the subscriber's under "", and those of each class
 // or tenant that an expectation names.
-func limitsOf(plan *schedule.Plan, declared scenario.Member) map[string][]time.Duration {
+func limitsOf(plan *schedule.Plan, declared scenario.Copy) map[string][]time.Duration {
 	limits := map[string][]time.Duration{}
 	if limit := plan.Scenario.SLO.HealthyAgeP99; limit > 0 && declared.Role != scenario.Slow {
 		limits[""] = []time.Duration{limit}

@@ -69,7 +69,7 @@ type Subscription struct {
 	cfg       Config
 	plan      *schedule.Plan
 	line      *timeline.Timeline
-	declared  *scenario.Member
+	declared  *scenario.Copy
 	reception *schedule.Reception
 	guarantee scenario.Guarantee
 	classes   []class

@@ -6,29 +6,30 @@ import (
 	"time"
 )
 
-// Member is one running subscriber: a declared one, or one of its copies. A
-// subscriber whose own Members share its events is one Member here.
-type Member struct {
+// Copy is a subscriber as a run has it and a report names it. One with a Count
+// has that many copies, each of which gets every event. Any other has one,
+// however many members share its events.
+type Copy struct {
 	Subscriber        // its Name is NAME-1, NAME-2, ... when a Count was given
 	Group      string // the declared name
 	Index      int    // of the declaration in Scenario.Subscribers
 }
 
-// Members lists the subscribers with their copies expanded. The copies share
-// the maps and sections of their declaration.
-func (s Scenario) Members() []Member {
+// Copies lists the copies of every subscriber. They share the maps and sections
+// of their declaration.
+func (s Scenario) Copies() []Copy {
 	n, _ := s.headcount()
-	members := slices.Grow([]Member(nil), int(n))
+	copies := slices.Grow([]Copy(nil), int(n))
 	for i, sub := range s.Subscribers {
 		for n := range max(1, sub.Count) {
-			m := Member{Subscriber: sub, Group: sub.Name, Index: i}
+			c := Copy{Subscriber: sub, Group: sub.Name, Index: i}
 			if sub.Count > 0 {
-				m.Name += "-" + strconv.Itoa(n+1)
+				c.Name += "-" + strconv.Itoa(n+1)
 			}
-			members = append(members, m)
+			copies = append(copies, c)
 		}
 	}
-	return members
+	return copies
 }
 
 // Length is how long the phases last together, without the final drain.
