@@ -1,6 +1,7 @@
 STATICCHECK := tool -modfile="$(CURDIR)/.ci/go.mod" staticcheck
+INSTALLED := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/pressurelab
 
-.PHONY: test race sustained safety brokers pressure peers bench bench-once lint api portable
+.PHONY: test race sustained safety brokers pressure peers bench bench-once lint lint-consumers api portable
 
 test: ## The findings, in about a minute.
 	go test ./...
@@ -42,6 +43,13 @@ lint:
 		go -C $$module $(STATICCHECK) -tags pressure ./...; \
 	done
 	go $(STATICCHECK) ./...
+
+lint-consumers: ## The example consumers in Python and Java. It needs .ci/install.
+	set -e; cd lab/examples/consumers; PATH="$(INSTALLED)/python/bin:$$PATH"; \
+	scratch=$$(mktemp -d); trap 'rm -r "$$scratch"' EXIT; \
+	ruff check --no-cache; ruff format --no-cache --diff; mypy --cache-dir "$$scratch" .; \
+	javac -Xlint:all,-path -Werror -proc:none -cp "$(INSTALLED)/kafka/*" -d "$$scratch" *.java; \
+	java -jar "$(INSTALLED)/google-java-format-all-deps.jar" --dry-run --set-exit-if-changed *.java
 
 api: ## Programs written for a release still compile.
 	.ci/api/check
