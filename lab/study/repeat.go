@@ -24,7 +24,7 @@ type Spread struct {
 	Runs    []*lab.Report
 	Figures []Figure
 
-	// Verdict is Pass if every run passed and every figure is steady. It is
+	// Verdict is Pass if every run passed and every figure that is judged is steady. It is
 	// Inconclusive if a run was, or if there was too little to compare.
 	Verdict report.Verdict
 }
@@ -46,6 +46,9 @@ func (f Figure) Steady() bool { return f.Max-f.Min <= f.Allowed }
 // 2%, and p99 age within 10% or 20 ms, whichever is larger. A phase in which no run
 // completed 100 events is left out.
 //
+// On the sim clock, where one seed always gives one result, each run has the next seed.
+// The spread then comes of the load's own chance, so it is given and not judged.
+//
 // When ctx ends, so do the runs. The one that was cut short is last in Runs, and
 // has no part in the figures.
 func Repeat(ctx context.Context, run Runner, s lab.Scenario, n int, options ...lab.Option) (*Spread, error) {
@@ -60,7 +63,9 @@ func Repeat(ctx context.Context, run Runner, s lab.Scenario, n int, options ...l
 		} else if err != nil {
 			return nil, err
 		}
-		runs = append(runs, r)
+		if runs = append(runs, r); r.Clock == report.Sim {
+			s.Seed = new(*r.Scenario.Seed + 1)
+		}
 	}
 
 	spread := &Spread{Runs: runs, Figures: figures(runs), Verdict: report.Pass}
@@ -68,13 +73,15 @@ func Repeat(ctx context.Context, run Runner, s lab.Scenario, n int, options ...l
 		return slices.ContainsFunc(runs, func(r *lab.Report) bool { return r.Verdict == v })
 	}
 	switch {
-	case some(report.Fail) || slices.ContainsFunc(spread.Figures, func(f Figure) bool { return !f.Steady() }):
+	case some(report.Fail) || !spread.ofSeeds() && slices.ContainsFunc(spread.Figures, func(f Figure) bool { return !f.Steady() }):
 		spread.Verdict = report.Fail
 	case some(report.Inconclusive) || len(runs) < n || len(spread.Figures) == 0:
 		spread.Verdict = report.Inconclusive
 	}
 	return spread, nil
 }
+
+func (s *Spread) ofSeeds() bool { return len(s.Runs) > 0 && s.Runs[0].Clock == report.Sim }
 
 // figures compares the runs that went the whole way.
 func figures(runs []*lab.Report) (all []Figure) {

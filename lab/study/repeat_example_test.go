@@ -10,7 +10,7 @@ import (
 	"github.com/pressurelab/pressurelab/lab/study"
 )
 
-// Simulated runs agree exactly. Give lab.Run instead to learn how steady a machine is.
+// Simulated runs differ in their seeds alone. Give lab.Run instead to learn how steady a machine is.
 func ExampleRepeat() {
 	smoke, err := scenario.Profile("smoke")
 	if err != nil {
@@ -22,8 +22,8 @@ func ExampleRepeat() {
 	}
 	spread.WriteText(os.Stdout)
 	// Output:
-	// run 1: pass
-	// run 2: pass
+	// run 1: pass (seed 7007)
+	// run 2: pass (seed 7008)
 	//
 	// subscriber  phase        figure       min     max     allowed  spread
 	// subscriber  baseline     completed/s  1000.0  1000.0  20.0     0.0

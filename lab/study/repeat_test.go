@@ -21,7 +21,11 @@ func drifting(path string, values ...string) study.Runner {
 			return nil, err
 		}
 		values = values[1:]
-		return lab.Simulate(ctx, s, options...)
+		r, err := lab.Simulate(ctx, s, options...)
+		if err == nil {
+			r.Clock = report.Real
+		}
+		return r, err
 	}
 }
 
@@ -66,7 +70,7 @@ func TestRunsThatFailAlikeStillFail(t *testing.T) {
 
 	require.NoError(t, err)
 	assert.Equal(t, report.Fail, spread.Verdict)
-	assert.Contains(t, spreadText(t, spread), "run 2: fail\n  expect:slow:queue_max fail")
+	assert.Contains(t, spreadText(t, spread), "run 2: fail (seed 7008)\n  expect:slow:queue_max fail")
 }
 
 func TestTooFewEventsProveNoSteadiness(t *testing.T) {
@@ -103,4 +107,22 @@ func TestRepeatNeedsTwoRunsThatStart(t *testing.T) {
 	cannotStart := func(context.Context, lab.Scenario, ...lab.Option) (*lab.Report, error) { return nil, unreachable }
 	_, err = study.Repeat(t.Context(), cannotStart, hundredASecond(t, steady), 2)
 	assert.ErrorIs(t, err, unreachable)
+}
+
+func TestRepeatOnSimShowsWhatTheSeedDecides(t *testing.T) {
+	s := parsed(t, commands+`
+subscribers: [{name: s, role: slow, service: 10ms, service_dist: exponential}]
+phases: [{name: overload, duration: 10s, rate: 90, arrivals: poisson}]`)
+	spread, err := study.Repeat(t.Context(), lab.Simulate, s, 6)
+	require.NoError(t, err)
+	assert.Equal(t, report.Pass, spread.Verdict)
+	assert.Regexp(t, `age_p99_ms .* depends on the seed`, spreadText(t, spread))
+
+	// A limit that only the luckier seeds keep.
+	ages := spread.Figures[len(spread.Figures)-1]
+	require.NoError(t, s.Set("expect.s.age_p99", report.Millis((ages.Min+ages.Max)/2).Duration().String()))
+	spread, err = study.Repeat(t.Context(), lab.Simulate, s, 6)
+	require.NoError(t, err)
+	assert.Equal(t, report.Fail, spread.Verdict)
+	assert.Regexp(t, `run \d: pass`, spreadText(t, spread))
 }

@@ -18,7 +18,11 @@ const maxFigures = 60
 func (s *Spread) WriteText(w io.Writer) error {
 	out := bufio.NewWriter(w)
 	for i, r := range s.Runs {
-		fmt.Fprintf(out, "run %d: %s\n", i+1, r.Verdict)
+		fmt.Fprintf(out, "run %d: %s", i+1, r.Verdict)
+		if s.ofSeeds() {
+			fmt.Fprintf(out, " (seed %d)", *r.Scenario.Seed)
+		}
+		fmt.Fprintln(out)
 		for _, check := range r.Unmet() {
 			fmt.Fprintf(out, "  %v\n", check)
 		}
@@ -35,7 +39,9 @@ func (s *Spread) WriteText(w io.Writer) error {
 	}
 	for _, f := range shown {
 		mark := ""
-		if !f.Steady() {
+		if !f.Steady() && s.ofSeeds() {
+			mark = " depends on the seed"
+		} else if !f.Steady() {
 			mark = " TOO WIDE"
 		}
 		fmt.Fprintf(table, "%s\t%s\t%s\t%.1f\t%.1f\t%.1f\t%.1f%s\n",

@@ -40,7 +40,7 @@ func (f runFlags) carryOut(ctx context.Context, c *console, inquire inquiry) err
 
 type runCommand struct {
 	Flags    runFlags `embed:""`
-	Repeat   *int     `group:"What to run:" placeholder:"N" help:"Run it N times, and judge the spread of throughput and p99 age."`
+	Repeat   *int     `group:"What to run:" placeholder:"N" help:"Run it N times, and judge the spread of throughput and p99 age. On the sim clock each run has the next seed."`
 	Overhead bool     `group:"What to run:" help:"In place of a scenario, measure and judge what the lab's own meters cost here; --repeat sets the rounds (default: 100)."`
 }
 
