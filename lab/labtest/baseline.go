@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -44,7 +45,10 @@ func Baseline(t testing.TB, r *lab.Report, path string, tolerances ...string) {
 	} else if err != nil {
 		t.Fatalf("the baseline %s cannot be used: %v\n-labtest.update saves a new one", path, err)
 	}
-	if c := compare.Reports(before, r, allowed); c.Verdict() != report.Pass {
+	c := compare.Reports(before, r, allowed)
+	worse := func(check compare.CheckChange) bool { return check.Verdict() != report.Pass }
+	// A baseline may record a run that is meant to fail.
+	if c.Regressed() || c.Unmatched || slices.ContainsFunc(c.Checks, worse) {
 		var text strings.Builder
 		_ = c.WriteText(&text) // a Builder cannot fail
 		t.Errorf("against the baseline %s:\n%s%s\n-labtest.update accepts this run as the baseline\n%s", path, &text, saveArtifacts(t, r), command(t))

@@ -4,6 +4,7 @@ import (
 	"io"
 
 	"github.com/pressurelab/pressurelab/lab/report"
+	"github.com/pressurelab/pressurelab/lab/report/html"
 	"github.com/pressurelab/pressurelab/lab/report/summary"
 )
 
@@ -11,15 +12,17 @@ import (
 type findings struct {
 	verdict    report.Verdict
 	set        []string // the changes that the verdict rests on, as PATH=VALUE
-	text, json func(io.Writer) error
+	headline   string   // in place of the verdict, in a tally
+	text       func(io.Writer) error
+	json, html func(io.Writer) error // html is nil if no run ended
 	section    func(name string) summary.Section
-	report     *report.Report   // the one that tells most; nil if no run ended
 	runs       []*report.Report // those that are samples of one thing
 }
 
 func findingsOf(r *report.Report) findings {
 	return findings{
-		verdict: r.Verdict, text: r.WriteText, json: r.WriteJSON, report: r, runs: []*report.Report{r},
+		verdict: r.Verdict, text: r.WriteText, json: r.WriteJSON, runs: []*report.Report{r},
+		html:    func(w io.Writer) error { return html.Write(w, r) },
 		section: func(name string) summary.Section { return summary.Run(name, r) },
 	}
 }

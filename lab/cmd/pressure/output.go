@@ -8,7 +8,6 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/pressurelab/pressurelab/lab/report/html"
 	"github.com/pressurelab/pressurelab/lab/report/summary"
 )
 
@@ -51,7 +50,7 @@ func (f outputFlags) prepare(s *suite) error {
 	for _, j := range s.jobs {
 		j.outputs = outputs{
 			{flag: "--json", path: f.JSON, render: func(w io.Writer) error { return j.found.json(w) }},
-			{flag: "--html", path: f.HTML, render: func(w io.Writer) error { return html.Write(w, j.found.report) }},
+			{flag: "--html", path: f.HTML, render: func(w io.Writer) error { return j.found.html(w) }},
 		}
 		for _, o := range j.outputs {
 			if err := s.nameFile(o, j); err != nil {

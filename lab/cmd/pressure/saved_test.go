@@ -42,3 +42,27 @@ func TestCompareFailsOnARegressionPastItsTolerance(t *testing.T) {
 	assert.Contains(t, pressure(t, "compare old.json new.json --tolerance age_p99=0.1ms").requireStatus(t, failed).stdout, "REGRESSED")
 	pressure(t, "compare old.json new.json --tolerance speed=1").assertRefused(t, "speed")
 }
+
+func TestCompareMatchesTheReportsOfTwoFoldersByName(t *testing.T) {
+	inFolderWith(t, map[string]string{"good.yaml": keepsUp, "bad.yaml": fallsBehind})
+	for _, folder := range []string{"old", "new", "out"} {
+		require.NoError(t, os.Mkdir(folder, 0o777))
+	}
+	require.NoError(t, os.WriteFile("new/scenario.json", []byte(`{"subscribers": []}`), 0o666))
+	save := func(scenario string, files ...string) {
+		for _, file := range files {
+			pressure(t, "--clock sim --scenario "+scenario+".yaml --json "+file+".json")
+		}
+	}
+	save("good", "old/same", "new/same", "new/cured", "new/added")
+	save("bad", "old/cured")
+	got := pressure(t, "compare old new --html out --markdown all.md").requireStatus(t, passed)
+	assert.Regexp(t, `FIXED +cured.json\nNO REGRESSION +same.json\nNEW PASS +added.json\n`, got.stdout)
+	assert.Contains(t, contentOf(t, "out/cured.html"), "<title>FIXED")
+
+	save("good", "old/gone")
+	assert.Regexp(t, `MISSING +gone.json`, pressure(t, "compare old/ new/").requireStatus(t, inconclusive).stdout)
+	save("bad", "new/cured")
+	assert.Regexp(t, `STILL FAILS +cured.json`, pressure(t, "compare old new").requireStatus(t, failed).stdout)
+	pressure(t, "compare old new/same.json").assertRefused(t, "two reports or two folders")
+}

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -44,7 +45,7 @@ func (s *suite) run(ctx context.Context, c *console, do func(*job) (findings, er
 		return j.err
 	}
 	c.status = j.status()
-	if j.found.report == nil {
+	if j.found.html == nil {
 		return j.found.text(c.stderr) // interrupted before any run had ended
 	}
 	return errors.Join(append(j.outputs, s.outputs...).write(c.stdout), j.found.text(s.screen(c)))
@@ -69,7 +70,7 @@ func (s *suite) runEach(ctx context.Context, c *console, do func(*job) (findings
 			continue
 		}
 		c.status = c.status.worse(j.status())
-		if j.found.report != nil {
+		if j.found.html != nil {
 			err = errors.Join(err, j.outputs.write(c.stdout))
 		}
 		err = errors.Join(err, j.found.text(s.screen(c)))
@@ -91,7 +92,7 @@ var statusWords = map[status]string{passed: "PASS", failed: "FAIL", inconclusive
 func (s *suite) writeTally(w io.Writer) error {
 	count, worst := map[status]int{}, passed
 	for _, j := range s.jobs {
-		fmt.Fprintf(w, "%-12s  %s\n", statusWords[j.status()], j.label())
+		fmt.Fprintf(w, "%-12s  %s\n", cmp.Or(j.found.headline, statusWords[j.status()]), j.label())
 		count[j.status()]++
 		worst = worst.worse(j.status())
 	}

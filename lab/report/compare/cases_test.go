@@ -82,3 +82,49 @@ func TestJSONSaysWhatTheTextDoes(t *testing.T) {
 	assert.Regexp(t, `"name": "expect:billing:age_max",\s+"verdict": "inconclusive",\s+"missing": true`, string(saved["checks"]))
 	assert.Regexp(t, `"subscriber": "archive",\s+"figure": "age_max",\s+"unit": "ms",\s+"old": 1,\s+"new": 2,\s+"regressed": false`, string(saved["moves"]))
 }
+
+func TestTheCureOfAProfileIsAFixThoughItHasAPrice(t *testing.T) {
+	for profile, cure := range map[string]string{"pipeline": "archive.buffer.limit=2500", "shared-pool": "reports.workers=3"} {
+		run := func(settings ...string) *report.Report {
+			r, err := lab.Simulate(t.Context(), labtest.Profile(t, profile, settings...))
+			require.NoError(t, err)
+			return r
+		}
+		before, after := run(), run(cure)
+		c := compare.Reports(before, after, nil)
+		assert.Equal(t, report.Pass, c.Verdict(), profile)
+		assert.Regexp(t, `(?s)What the fix costs.*queue_max.*\nFIXED\n$`, text(t, c))
+
+		chosen := compare.Tolerances{compare.QueueMax: {Amount: 10}}
+		assert.Equal(t, compare.Regressed, compare.Reports(before, after, chosen).Headline(), "a tolerance that was asked for still holds")
+	}
+}
+
+func TestNeitherAnIdleChangeNorALooserLimitFixesAFailure(t *testing.T) {
+	const stall = "billing.faults=[{at: 1s, stall: 500ms}]"
+	before := simulated(t, shop, stall)
+	for _, settings := range [][]string{
+		{"archive.workers=2"},
+		{"expect.billing.age_max=1s", "billing.role=slow"},
+		{"expect=null", "slo.healthy_age_p99=1s"},
+	} {
+		c := compare.Reports(before, simulated(t, shop, append(settings, stall)...), nil)
+		assert.Equal(t, compare.StillFails, c.Headline(), text(t, c))
+		assert.Equal(t, report.Fail, c.Verdict())
+	}
+}
+
+func TestARecoveryThatNeverCameIsNotATime(t *testing.T) {
+	const spike = `
+classes: [{name: order, kind: command}]
+subscribers: [{name: s, role: slow, service: 10ms}]
+phases: [{name: overload, duration: 10s, rate: 190}, {name: recovery, duration: 20s, rate: 10}]`
+	soon, never := simulated(t, spike), simulated(t, spike, "recovery.rate=90")
+
+	worse := compare.Reports(soon, never, nil)
+	assert.Regexp(t, `(?s)Worse by more than the tolerance.* recovery +[\d,]+ ms +never +-\n`, text(t, worse))
+	assert.Regexp(t, ` recovery +never +[\d,]+ ms +-\n`, text(t, compare.Reports(never, soon, nil)))
+	var saved strings.Builder
+	require.NoError(t, worse.WriteJSON(&saved))
+	assert.Regexp(t, `"figure": "recovery",\s+"unit": "ms",\s+"old": \d+,\s+"new": null`, saved.String())
+}

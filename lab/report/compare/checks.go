@@ -7,6 +7,7 @@ import (
 
 	"github.com/pressurelab/pressurelab/lab/report"
 	"github.com/pressurelab/pressurelab/lab/report/internal/layout"
+	"github.com/pressurelab/pressurelab/lab/scenario"
 )
 
 // CheckChange is a check whose verdict changed, or would have but for a looser limit.
@@ -14,11 +15,13 @@ import (
 type CheckChange struct {
 	Name     string
 	Old, New report.Check
-	Loosened bool // it passes, and would fail by the old report's limit
+	Loosened bool // it would fail by the old report's limits, and does not by the new
 }
 
 // NewlyFails reports whether the check fails now, by either limit, and did not before.
-func (c CheckChange) NewlyFails() bool { return c.New.Verdict == report.Fail || c.Loosened }
+func (c CheckChange) NewlyFails() bool {
+	return c.Verdict() == report.Fail && c.Old.Verdict != report.Fail
+}
 
 // circumstantial checks come and go with what a run ran on or how it ended, and
 // not with what its scenario promises.
@@ -32,7 +35,7 @@ func (c CheckChange) Missing() bool {
 // Verdict is what the change does to the comparison.
 func (c CheckChange) Verdict() report.Verdict {
 	switch {
-	case c.NewlyFails():
+	case c.New.Verdict == report.Fail || c.Loosened:
 		return report.Fail
 	case c.Missing() || c.New.Verdict == report.Inconclusive:
 		return report.Inconclusive
@@ -43,8 +46,12 @@ func (c CheckChange) Verdict() report.Verdict {
 // Reason says in a line what counts against the change, if anything does.
 func (c CheckChange) Reason() string {
 	switch {
+	case c.Missing() && c.Loosened:
+		return "missing: the new run does not judge it, and would fail it"
 	case c.Missing():
 		return "missing: the new run does not judge it"
+	case c.Loosened && c.Old.Limit == c.New.Limit:
+		return "passes only because another limit or a role was changed"
 	case c.Loosened:
 		return "passes only because its limit went from " + layout.Quantity(c.Old.Limit, c.Old.Unit) + " to " + layout.Quantity(c.New.Limit, c.New.Unit)
 	case c.New.Verdict == report.Pass:
@@ -54,33 +61,51 @@ func (c CheckChange) Reason() string {
 }
 
 func checkChanges(before, after *report.Report, settings []Difference) (changes []CheckChange) {
-	// A limit also moves when it is a share of the load, and that loosens nothing.
-	edited := slices.ContainsFunc(settings, func(d Difference) bool {
-		return strings.HasPrefix(d.Path, "slo.") || strings.Contains("."+d.Path, ".expect.")
-	})
-	sameLoad := before.Total.Planned == after.Total.Planned
-
-	for _, check := range after.Checks {
-		old, _ := before.Check(check.Name)
-		loosened := edited && (sameLoad || check.Unit == "ms") && missesOldLimit(old, check)
-		if old.Verdict != check.Verdict || loosened {
-			changes = append(changes, CheckChange{check.Name, old, check, loosened})
+	strict := after
+	if slices.ContainsFunc(settings, Difference.isLimit) {
+		strict = byLimitsOf(before, after)
+	}
+	add := func(name string) {
+		old, _ := before.Check(name)
+		now, _ := after.Check(name)
+		byOld, _ := strict.Check(name)
+		loosened := byOld.Verdict == report.Fail && now.Verdict != report.Fail && old.Verdict != ""
+		if old.Verdict != now.Verdict || loosened {
+			changes = append(changes, CheckChange{name, old, now, loosened})
 		}
+	}
+	for _, check := range after.Checks {
+		add(check.Name)
 	}
 	for _, old := range before.Checks {
 		if _, kept := after.Check(old.Name); !kept {
-			changes = append(changes, CheckChange{Name: old.Name, Old: old})
+			add(old.Name)
 		}
 	}
 	return changes
 }
 
-func missesOldLimit(old, now report.Check) bool {
-	if old.Verdict != report.Pass || now.Verdict != report.Pass || old.Unit != now.Unit || slices.Contains(circumstantial, now.Name) {
-		return false
+// isLimit reports whether a setting says what the checks allow. A role does.
+func (d Difference) isLimit() bool {
+	return d.Path == "report" || strings.HasPrefix(d.Path, "slo.") || strings.Contains("."+d.Path, ".expect.") || strings.HasSuffix(d.Path, ".role")
+}
+
+// byLimitsOf judges the new run's measurements by what the old scenario allowed.
+func byLimitsOf(before, after *report.Report) *report.Report {
+	strict, old := *after, before.Scenario
+	s := after.Scenario.Clone()
+	s.SLO, s.Expect, s.Report = old.SLO, old.Expect, old.Report
+	for i, now := range s.Subscribers {
+		if j := slices.IndexFunc(old.Subscribers, func(was scenario.Subscriber) bool { return was.Name == now.Name }); j >= 0 {
+			s.Subscribers[i].Role = old.Subscribers[j].Role
+		}
 	}
-	if now.AtLeast {
-		return now.Limit < old.Limit && now.Observed < old.Limit
+	for i, now := range s.Phases {
+		if j := slices.IndexFunc(old.Phases, func(was scenario.Phase) bool { return was.Name == now.Name }); j >= 0 {
+			s.Phases[i].Role, s.Phases[i].Expect = old.Phases[j].Role, old.Phases[j].Expect
+		}
 	}
-	return now.Limit > old.Limit && now.Observed > old.Limit
+	strict.Scenario = s
+	strict.Judge()
+	return &strict
 }

@@ -4,7 +4,8 @@
 // Phases, subscribers, classes and tenants are matched by name; what only one
 // report has shows as a difference of scenario. The new report has regressed if
 // a check fails that did not before, or if a figure got worse by more than its
-// [Tolerance]. Dropping a check or loosening its limit hides neither.
+// [Tolerance]. Dropping a check or loosening its limit hides neither, and
+// fixes nothing.
 //
 // Two runs are two samples, so the default tolerances are wide; to see a small
 // change, repeat the runs and give them to benchstat.
@@ -12,6 +13,7 @@ package compare
 
 import (
 	"maps"
+	"math"
 	"slices"
 
 	"github.com/pressurelab/pressurelab/lab/report"
@@ -38,8 +40,9 @@ type Move struct {
 	Subscriber string // empty for the publisher
 	Part       string // a class or a tenant; empty for all events
 	Figure     Figure
-	Old, New   float64
-	Regressed  bool // it got worse by more than its tolerance
+	Old, New   float64 // infinite for a recovery that never came
+	Regressed  bool    // it got worse by more than its tolerance
+	Cost       bool    // likewise, but it is the price of a fix and no tolerance was set for it
 
 	group string // the subscriber's name, without the number of its copy
 }
@@ -79,25 +82,14 @@ func Reports(before, after *report.Report, tolerances Tolerances) *Comparison {
 		}
 	}
 	c.recoveries(before.Recoveries, after.Recoveries)
-	return &c.Comparison
-}
-
-// Regressed reports whether a check newly fails or a figure is past its tolerance.
-func (c *Comparison) Regressed() bool {
-	return slices.ContainsFunc(c.Checks, CheckChange.NewlyFails) || slices.ContainsFunc(c.Moves, func(m Move) bool { return m.Regressed })
-}
-
-// Verdict is Fail if the new report has regressed. Otherwise it is Inconclusive if
-// a check can no longer be decided, as when the new run was cut short or no longer
-// has it, or if there was nothing to compare. Else it is Pass.
-func (c *Comparison) Verdict() report.Verdict {
-	switch {
-	case c.Regressed():
-		return report.Fail
-	case c.Unmatched || slices.ContainsFunc(c.Checks, func(c CheckChange) bool { return c.Verdict() == report.Inconclusive }):
-		return report.Inconclusive
+	if c.fixed() {
+		for i, m := range c.Moves {
+			if _, chosen := tolerances[m.Figure]; m.Regressed && !chosen {
+				c.Moves[i].Regressed, c.Moves[i].Cost = false, true
+			}
+		}
 	}
-	return report.Pass
+	return &c.Comparison
 }
 
 type pair[T any] struct{ old, new T }
@@ -222,9 +214,9 @@ func (c *comparer) parts(at Move, before, after map[string]report.Part, relieved
 
 func (c *comparer) recoveries(before, after []report.Recovery) {
 	type place struct{ subscriber, phase string }
-	took := map[place]report.Millis{}
+	took := map[place]float64{}
 	for _, old := range before {
-		took[place{old.Subscriber, old.Phase}] = old.After
+		took[place{old.Subscriber, old.Phase}] = timeOf(old)
 	}
 	groups := map[string]string{}
 	for _, m := range c.members {
@@ -232,7 +224,14 @@ func (c *comparer) recoveries(before, after []report.Recovery) {
 	}
 	for _, now := range after {
 		if old, ok := took[place{now.Subscriber, now.Phase}]; ok {
-			note(c, Move{Phase: now.Phase, Subscriber: now.Subscriber, group: groups[now.Subscriber]}, Recovery, old, now.After, true)
+			note(c, Move{Phase: now.Phase, Subscriber: now.Subscriber, group: groups[now.Subscriber]}, Recovery, old, timeOf(now), true)
 		}
 	}
+}
+
+func timeOf(r report.Recovery) float64 {
+	if !r.Recovered {
+		return math.Inf(1)
+	}
+	return float64(r.After)
 }

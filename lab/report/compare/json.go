@@ -11,6 +11,7 @@ import (
 type (
 	savedComparison struct {
 		Verdict    report.Verdict    `json:"verdict"`
+		Headline   Headline          `json:"headline"`
 		OldVerdict report.Verdict    `json:"old_verdict"`
 		NewVerdict report.Verdict    `json:"new_verdict"`
 		Unmatched  bool              `json:"unmatched,omitempty"`
@@ -33,15 +34,16 @@ type (
 		New      report.Check   `json:"new,omitzero"`
 	}
 	savedMove struct {
-		Phase      string  `json:"phase,omitempty"`
-		Settled    bool    `json:"settled,omitempty"`
-		Subscriber string  `json:"subscriber,omitempty"`
-		Part       string  `json:"part,omitempty"`
-		Figure     Figure  `json:"figure"`
-		Unit       string  `json:"unit"`
-		Old        float64 `json:"old"`
-		New        float64 `json:"new"`
-		Regressed  bool    `json:"regressed"`
+		Phase      string   `json:"phase,omitempty"`
+		Settled    bool     `json:"settled,omitempty"`
+		Subscriber string   `json:"subscriber,omitempty"`
+		Part       string   `json:"part,omitempty"`
+		Figure     Figure   `json:"figure"`
+		Unit       string   `json:"unit"`
+		Old        *float64 `json:"old"` // null for never
+		New        *float64 `json:"new"`
+		Regressed  bool     `json:"regressed"`
+		Cost       bool     `json:"cost,omitempty"`
 	}
 )
 
@@ -51,16 +53,23 @@ func (c *Comparison) WriteJSON(w io.Writer) error {
 	out := json.NewEncoder(w)
 	out.SetIndent("", "  ")
 	return out.Encode(savedComparison{
-		Verdict: c.Verdict(), OldVerdict: c.OldVerdict, NewVerdict: c.NewVerdict, Unmatched: c.Unmatched,
+		Verdict: c.Verdict(), Headline: c.Headline(), OldVerdict: c.OldVerdict, NewVerdict: c.NewVerdict, Unmatched: c.Unmatched,
 		Scenario: each(c.Scenario, difference),
 		Machine:  each(c.Machine, difference),
 		Checks: each(c.Checks, func(c CheckChange) savedCheck {
 			return savedCheck{c.Name, c.Verdict(), c.Missing(), c.Loosened, c.Old, c.New}
 		}),
 		Moves: each(c.Moves, func(m Move) savedMove {
-			return savedMove{m.Phase, m.Settled, m.Subscriber, m.Part, m.Figure, m.Figure.unit(), m.Old, m.New, m.Regressed}
+			return savedMove{m.Phase, m.Settled, m.Subscriber, m.Part, m.Figure, m.Figure.unit(), finite(m.Old), finite(m.New), m.Regressed, m.Cost}
 		}),
 	})
+}
+
+func finite(value float64) *float64 {
+	if never(value) {
+		return nil
+	}
+	return &value
 }
 
 func each[T, U any](items []T, convert func(T) U) []U {

@@ -20,10 +20,7 @@ const (
 	notable = 0.02
 )
 
-var lastLines = map[report.Verdict]string{report.Pass: "NO REGRESSION", report.Fail: "REGRESSED", report.Inconclusive: "INCONCLUSIVE"}
-
-// WriteText writes the comparison for people to read. Its last line is
-// REGRESSED, NO REGRESSION or INCONCLUSIVE.
+// WriteText writes the comparison for people to read. Its last line is the headline.
 func (c *Comparison) WriteText(w io.Writer) error {
 	out := bufio.NewWriter(w)
 	fmt.Fprintf(out, "old=%s new=%s\n", layout.Name(string(c.OldVerdict)), layout.Name(string(c.NewVerdict)))
@@ -33,15 +30,15 @@ func (c *Comparison) WriteText(w io.Writer) error {
 	if c.Unmatched {
 		fmt.Fprintf(out, "\n%s\n", unmatched)
 	}
-	fmt.Fprintf(out, "\n%s\n", lastLines[c.Verdict()])
+	fmt.Fprintf(out, "\n%s\n", c.Headline())
 	return out.Flush()
 }
 
-// WriteMarkdown writes what [Comparison.WriteText] does, with the verdict as a heading.
+// WriteMarkdown writes what [Comparison.WriteText] does, with the headline as a heading.
 func (c *Comparison) WriteMarkdown(w io.Writer) error {
 	out := bufio.NewWriter(w)
 	fmt.Fprintf(out, "## %s\n\nThe old run's verdict is %s, and the new run's is %s.\n",
-		lastLines[c.Verdict()], layout.Markdown(string(c.OldVerdict)), layout.Markdown(string(c.NewVerdict)))
+		c.Headline(), layout.Markdown(string(c.OldVerdict)), layout.Markdown(string(c.NewVerdict)))
 	if c.Unmatched {
 		fmt.Fprintln(out, unmatched)
 	}
@@ -61,15 +58,18 @@ func (c *Comparison) tables() []layout.Table {
 
 	header := []string{"phase", "who", "figure", ">old", ">new", ">change"}
 	regressions := layout.Table{Title: "Worse by more than the tolerance", Header: header, MaxRows: maxRows}
+	costs := layout.Table{Title: "What the fix costs", Header: header, MaxRows: maxRows}
 	others := layout.Table{Title: "Also moved", Header: header, MaxRows: maxRows}
 	for _, m := range worstOfCopies(c.Moves) {
 		if m.Regressed {
 			regressions.Row(m.cells()...)
+		} else if m.Cost {
+			costs.Row(m.cells()...)
 		} else if math.Abs(m.worse()) >= max(1, notable*m.Old) {
 			others.Row(m.cells()...)
 		}
 	}
-	return []layout.Table{tableOf("The scenarios differ", c.Scenario), tableOf("The machines differ", c.Machine), checks, regressions, others}
+	return []layout.Table{tableOf("The scenarios differ", c.Scenario), tableOf("The machines differ", c.Machine), checks, regressions, costs, others}
 }
 
 func tableOf(title string, differences []Difference) layout.Table {
@@ -121,9 +121,20 @@ func (m Move) cells() []string {
 	} else if m.Subscriber != "" {
 		who = layout.Name(m.Subscriber)
 	}
-	if m.Old != 0 {
+	switch {
+	case never(m.Old) || never(m.New):
+		change = "-"
+	case m.Old != 0:
 		change = fmt.Sprintf("%+.1f%%", 100*(m.New-m.Old)/m.Old)
 	}
 	unit := strings.TrimPrefix(strings.Replace(m.Figure.unit(), "ms", " ms", 1), "events")
-	return []string{phase, who, string(m.Figure), layout.Number(m.Old) + unit, layout.Number(m.New) + unit, change}
+	cell := func(value float64) string {
+		if never(value) {
+			return "never"
+		}
+		return layout.Number(value) + unit
+	}
+	return []string{phase, who, string(m.Figure), cell(m.Old), cell(m.New), change}
 }
+
+func never(value float64) bool { return math.IsInf(value, 1) }

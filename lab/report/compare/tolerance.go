@@ -72,7 +72,7 @@ func (f Figure) unit() string { return figures[f].unit }
 
 // allows forgives the last bits of a product, so that exactly 10% is within 10%.
 func (t Tolerance) allows(old, worse float64) bool {
-	return t.Off || worse <= max(t.Share*old, t.Amount)*(1+1e-12)
+	return t.Off || worse <= 0 || worse <= max(t.Share*old, t.Amount)*(1+1e-12)
 }
 
 // ParseTolerances reads settings such as "age_p99=10%", "age_p99=20ms",

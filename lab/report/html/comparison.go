@@ -38,11 +38,6 @@ func newComparisonPage(before, after *report.Report, tolerances compare.Toleranc
 	}
 }
 
-// Headline is the comparison's verdict, in the words of its text.
-func (p comparisonPage) Headline() string {
-	return map[report.Verdict]string{report.Pass: "NO REGRESSION", report.Fail: "REGRESSED", report.Inconclusive: "INCONCLUSIVE"}[p.Verdict()]
-}
-
 // Text is the comparison as the command prints it.
 func (p comparisonPage) Text() (string, error) {
 	var text strings.Builder
@@ -54,11 +49,14 @@ func (p comparisonPage) Text() (string, error) {
 func (p comparisonPage) Lists() []list {
 	const few = 6 // so that the charts stay in sight
 	worse := slices.DeleteFunc(slices.Clone(p.Moves), func(m compare.Move) bool { return !m.Regressed })
+	costs := slices.DeleteFunc(slices.Clone(p.Moves), func(m compare.Move) bool { return !m.Cost })
+	describe := func(m compare.Move) string {
+		what, how := m.Describe()
+		return what + ", " + how
+	}
 	return []list{
-		listOf("Worse by more than the tolerance", worse, few, func(m compare.Move) string {
-			what, how := m.Describe()
-			return what + ", " + how
-		}),
+		listOf("Worse by more than the tolerance", worse, few, describe),
+		listOf("What the fix costs", costs, few, describe),
 		listOf("What was changed", slices.Concat(p.Scenario, p.Machine), few, func(d compare.Difference) string {
 			return layout.Text(d.Path + ": " + cmp.Or(d.Old, "not set") + " → " + cmp.Or(d.New, "not set"))
 		}),
