@@ -21,7 +21,7 @@ phases: [{name: spike, duration: 100ms, burst: 100}]`
 			assertFails(t, r, want...)
 		})
 	}
-	assertFails(t, simulate(t, labtest.Parse(t, slowBurst, "reader.fail=100%", "spike.expect={reader: {failed: 0}}")), "expect:reader:failed@spike")
+	assertFails(t, simulate(t, labtest.Parse(t, slowBurst, "reader.fail=100%", "spike.expect={reader: {failed: 0}}")), "final_state", "expect:reader:failed@spike")
 }
 
 func TestAClassThatIsStarvedToTheEndMissesItsAgeLimits(t *testing.T) {

@@ -104,7 +104,8 @@ func TestCommandsAdmittedByThePublisherSurviveACrashAndTakeEffectOnce(t *testing
 
 func TestRetriesTurnFailuresIntoCompletions(t *testing.T) {
 	failed := func(attempts string) int64 {
-		r := simulate(t, labtest.Parse(t, oneReader, "steady.rate=10000", "reader.fail=50%", "reader.retry.attempts="+attempts, "reader.retry.backoff=5ms"))
+		r := simulate(t, labtest.Parse(t, oneReader, "steady.rate=10000", "reader.fail=50%", "reader.retry.attempts="+attempts, "reader.retry.backoff=5ms",
+			"classes=[{name: command}]", "expect.reader.failed=60%"))
 		assertFails(t, r)
 		return r.Total.Subscribers["reader"].Failed
 	}

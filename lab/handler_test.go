@@ -67,7 +67,7 @@ func TestAHandlerStandsInForTheServiceTime(t *testing.T) {
 }
 
 func TestAnErrorAPanicOrAnExitIsAFailedOutcome(t *testing.T) {
-	r := labtest.RunVirtual(t, labtest.Parse(t, oneReader), lab.WithHandler("reader", func(_ context.Context, e lab.Event) error {
+	r := labtest.TryVirtual(t, labtest.Parse(t, oneReader), lab.WithHandler("reader", func(_ context.Context, e lab.Event) error {
 		switch e.ID {
 		case 10:
 			return errors.New("no such user")

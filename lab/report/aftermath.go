@@ -3,6 +3,7 @@ package report
 import (
 	"fmt"
 	"maps"
+	"math"
 	"slices"
 
 	"github.com/pressurelab/pressurelab/lab/report/internal/layout"
@@ -24,7 +25,7 @@ func (v *view) recoveries() (all []Recovery) {
 // recovered finds when a subscriber got under its targets for good, allowing
 // its ages some slack. It reports false if there is nothing to judge.
 func (v *view) recovered(s span, name string, slack Millis) (Recovery, bool) {
-	target := v.Scenario.SLO.Recovery
+	target := v.slo(name).Recovery
 	stats, measured := s.Subscribers[name]
 	if !measured || target.Within == 0 || len(s.windows) == 0 || s.Planned+stats.QueueMax+stats.AgeEnd.Count == 0 {
 		return Recovery{}, false
@@ -32,11 +33,17 @@ func (v *view) recovered(s span, name string, slack Millis) (Recovery, bool) {
 	recovery := Recovery{Subscriber: name, Phase: s.Name}
 	before, _ := find(v.Windows, func(w Window) bool { return w.End == s.Start })
 	queue := before.Subscribers[name].Queue
+	most := int64(target.Queue)
+	if v.Scenario.SLO.Recovery.Queue == 0 {
+		most += v.gathering(v.member(name), s)
+	}
 	for _, w := range s.windows {
 		sample := w.Subscribers[name]
-		recovery.Recovered = sample.Queue <= int64(target.Queue) && sample.AgeP99-slack <= ToMillis(target.AgeP99)
+		// What a member holds on to leaves no age, and is late all the same.
+		stuck := slack < ToMillis(target.AgeP99)/2 && (sample.Overdue > most || sample.Overdue > 1+sample.Completed/99)
+		recovery.Recovered = sample.Queue <= most && sample.AgeP99-slack <= ToMillis(target.AgeP99) && !stuck
 		// A window that began with a long queue is known to be good only at its end.
-		if !recovery.Recovered || queue > int64(target.Queue) {
+		if !recovery.Recovered || queue > most {
 			recovery.After = w.End - s.Start
 		}
 		queue = sample.Queue
@@ -57,6 +64,9 @@ func (v *view) recovery() []Check {
 				last := s.windows[len(s.windows)-1].Subscribers[name]
 				c.Verdict, c.Never = Fail, true
 				c.Detail += fmt.Sprintf(" had not recovered at the end, with a queue of %s and age p99 %s", layout.Count(last.Queue), ms(last.AgeP99))
+				if last.Overdue > 0 {
+					c.Detail += ", and " + counted(last.Overdue, "events") + " overdue"
+				}
 				if recovery.After < limit {
 					c = c.doubted(CutShort, "the phase ended before the limit")
 				}
@@ -74,6 +84,19 @@ func (v *view) recovery() []Check {
 	})
 }
 
+// gathering is how many events may wait for a subscriber that keeps up: for a batch to
+// fill, or on their way over its link.
+func (v *view) gathering(m scenario.Copy, s span) (events int64) {
+	stats := s.Subscribers[m.Name]
+	if m.Batch != nil {
+		events = int64(m.Batch.Size) * int64(max(1, len(stats.Members)))
+	}
+	if m.Link != nil {
+		events += int64(math.Ceil(s.Rate(stats.owed(s.Phase)) * m.Link.Delay.Seconds()))
+	}
+	return events
+}
+
 func (v *view) memoryReturn() (findings []Check) {
 	returned := func(what string, baseline, now int64, s span) Check {
 		detail := fmt.Sprintf("%s after %s, against %s at the baseline", what, s.label(), counted(baseline, "bytes"))
@@ -87,7 +110,11 @@ func (v *view) memoryReturn() (findings []Check) {
 			baseline = s
 		case s.plan.Role == scenario.Recovery && baseline.began:
 			findings = append(findings, s.forEach(v.members, func(name string, stats Stats) (Check, bool) {
-				return returned("the mailbox of "+layout.Name(name), baseline.Subscribers[name].MailboxBytes, stats.MailboxBytes, s), true
+				bytes := stats.MailboxBytes
+				if gathering := min(v.gathering(v.member(name), s), stats.QueueEnd); gathering > 0 {
+					bytes -= bytes / stats.QueueEnd * gathering
+				}
+				return returned("the mailbox of "+layout.Name(name), baseline.Subscribers[name].MailboxBytes, bytes, s), true
 			})...)
 			if baseline.HeapLive > 0 && s.HeapLive > 0 {
 				findings = append(findings, returned("the live heap", baseline.HeapLive, s.HeapLive, s))

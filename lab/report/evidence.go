@@ -28,12 +28,19 @@ type Outcomes struct {
 	Unaccounted int64 `json:"unaccounted"`
 }
 
+// Asked counts the events that went undone because the scenario asked for that.
+type Asked struct {
+	Poisoned int64 `json:"poisoned,omitempty"` // of Failed, those that a fault made poison
+	Declined int64 `json:"declined,omitempty"` // of Rejected, those that a policy, a bound or a budget refused
+}
+
 // Account is one row of the conservation table: its outcomes add up to Published.
 type Account struct {
 	Subscriber string `json:"subscriber"`
 	Class      string `json:"class"`
 	Published  int64  `json:"published"` // that the subscriber was owed
 	Outcomes
+	Asked
 	Deliveries      int64 `json:"deliveries,omitempty"` // handlings begun, repeats included
 	Duplicates      int64 `json:"duplicates"`           // repeat deliveries, Redeliveries included
 	Redeliveries    int64 `json:"redeliveries"`         // after an ack deadline, or from the store after a crash
@@ -86,7 +93,7 @@ type Breach string
 const (
 	Misplaced      Breach = "misplaced"       // at a phase boundary, arrived but neither ended nor held
 	NotStored      Breach = "not_stored"      // the store acknowledged it and did not have it
-	LostFinalValue Breach = "lost_final"      // a key's last accepted value was not the last handled
+	LostFinalValue Breach = "lost_final"      // a key's last accepted value failed, or was not the last to take effect
 	OutOfOrder     Breach = "out_of_order"    // handed over after a later one of its key or command class
 	RepeatedEffect Breach = "repeated_effect" // took effect twice
 	Contradicted   Breach = "contradicted"    // declared lost, and also delivered or declared again
@@ -162,4 +169,5 @@ const (
 	Outage    IncidentKind = "outage"    // the subscriber was cut off from its bus
 
 	StoreOutage IncidentKind = "store_outage"
+	NoInventory IncidentKind = "no_inventory" // at the end, the bus could not be asked what it still holds
 )

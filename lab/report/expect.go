@@ -111,8 +111,12 @@ func (v *view) bounds(l scenario.Limits) (bounds []bound) {
 			bounds = append(bounds, bound{name, func(s subject) Check { return judge(s, ToMillis(*limit)) }})
 		}
 	}
-	timed("age_p99", l.AgeP99, subject.ageP99)
-	timed("age_max", l.AgeMax, subject.ageMax)
+	timed("age_p99", l.AgeP99, func(s subject, limit Millis) Check {
+		return v.orStaleness(s.ageP99(limit), s.span, s.subscriber, min(s.figures.StalenessMax, stalenessP99(s.span.windows, s.subscriber)))
+	})
+	timed("age_max", l.AgeMax, func(s subject, limit Millis) Check {
+		return v.orStaleness(s.ageMax(limit), s.span, s.subscriber, s.figures.StalenessMax)
+	})
 	timed("staleness", l.Staleness, func(s subject, limit Millis) Check { return s.peak(s.figures.StalenessMax, limit) })
 	if l.QueueMax != nil {
 		bounds = append(bounds, bound{"queue_max", func(s subject) Check {
@@ -179,9 +183,8 @@ func (v *view) outcome(s subject, outcome Outcome, limit scenario.Amount) Check 
 	if c.Verdict == Pass {
 		return c
 	}
-	interrupted := v.Ending.Reason == Interrupted
-	if interrupted && (outcome == Pending || outcome == Completed && s.span.cut) || outcome == Unaccounted && v.inTransit() {
-		return c.doubted(CutShort, "the run was interrupted")
+	if v.abandoned() && (outcome == Pending || outcome == Completed && s.span.cut) || outcome == Unaccounted && v.inTransit(s.subscriber) {
+		return c.doubted(CutShort, "the run ended before their fate was known")
 	}
 	if loss, ok := find(v.Losses, func(l Loss) bool {
 		return l.Subscriber == s.subscriber && l.Outcome == outcome && (s.part == "" || s.part == l.Class) &&

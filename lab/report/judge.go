@@ -28,6 +28,11 @@ func (r *Report) Judge() {
 func (v *view) checks() []Check {
 	checks := []Check{}
 	add := func(name string, findings []Check) {
+		for i, c := range findings {
+			if c.Verdict == Fail && v.Ending.Behind {
+				findings[i] = c.doubted(LabLate, "the lab itself had fallen behind its clock")
+			}
+		}
 		if len(findings) > 0 {
 			checks = append(checks, v.withCause(worst(name, findings)))
 		}

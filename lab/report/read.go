@@ -158,7 +158,7 @@ func (r *Report) checkShape() error {
 		return fmt.Errorf("the verdict %q is none of pass, fail and inconclusive", r.Verdict)
 	case r.Clock != Real && r.Clock != Sim:
 		return fmt.Errorf("the clock %q is neither real nor sim", r.Clock)
-	case !slices.Contains([]Reason{Finished, DrainExpired, Interrupted, NoProgress, MemoryLimit, WorkerDied}, r.Ending.Reason):
+	case !slices.Contains([]Reason{Finished, DrainExpired, Interrupted, Paused, NoProgress, MemoryLimit, WorkerDied}, r.Ending.Reason):
 		return fmt.Errorf("%q is no reason for a run to end", r.Ending.Reason)
 	case members == 0 || len(r.Scenario.Phases) == 0:
 		return errors.New("the report's scenario lacks its subscribers or its phases")

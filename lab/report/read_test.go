@@ -52,6 +52,22 @@ func TestAReportOfFormat1StillVerifies(t *testing.T) {
 	assert.EqualValues(t, 910, stats.AgeEnd.P99)
 }
 
+func TestReportsOfTheSecondReleaseKeepTheirVerdicts(t *testing.T) {
+	for name, want := range map[string]struct {
+		verdict           report.Verdict
+		published, failed int64
+	}{"work-queue": {report.Fail, 2200, 0}, "dead-letters": {report.Pass, 500, 110}} {
+		r, err := report.Load("../../testdata/format1/f3d9e86/" + name + ".json")
+		require.NoError(t, err)
+		assert.NoError(t, r.Verify())
+		assert.Equal(t, want.verdict, r.Verdict)
+		jobs, _ := r.Account("worker", "job")
+		assert.Equal(t, want.published, jobs.Published)
+		assert.Equal(t, want.failed, jobs.Failed)
+		assert.True(t, strings.HasSuffix(text(t, r), strings.ToUpper(string(want.verdict))+"\n"))
+	}
+}
+
 func TestABadFileGetsAnErrorThatNamesTheCause(t *testing.T) {
 	good := string(saved(t, troubled().Judged()))
 	edit := func(old, new string) string { return strings.Replace(good, old, new, 1) }

@@ -84,6 +84,9 @@ type Ending struct {
 	Reason Reason `json:"reason"`
 	At     Millis `json:"at_ms"`
 	Detail string `json:"detail,omitempty"`
+
+	// Behind says that the lab was itself behind its clock, so that no failure stands.
+	Behind bool `json:"behind,omitempty"`
 }
 
 // Reason is why a run stopped.
@@ -93,6 +96,7 @@ const (
 	Finished     Reason = "finished"      // nothing more was coming
 	DrainExpired Reason = "drain_expired" // work was left when the drain ran out
 	Interrupted  Reason = "interrupted"
+	Paused       Reason = "paused" // the lab's own process was stopped
 	NoProgress   Reason = "no_progress"
 	MemoryLimit  Reason = "memory_limit"
 	WorkerDied   Reason = "worker_died"

@@ -54,7 +54,7 @@ func (v *view) conservation() []Check {
 	tolerated := v.tolerated()
 	for _, a := range v.Conservation {
 		missing := a.Unaccounted - tolerated[a.row()]
-		if v.inTransit() {
+		if v.inTransit(a.Subscriber) {
 			t.unknown, missing = t.unknown+missing, 0
 		}
 		t.cite(v, a, Unaccounted, missing)
@@ -108,7 +108,7 @@ func (t *tally) citeUnsafe(v *view, a Account) (unsafe int64) {
 		losses = append(losses, Rejected) // its stage has completed the event before it, and tells nobody
 	}
 	for _, outcome := range losses {
-		if outcome == Unaccounted && v.inTransit() {
+		if outcome == Unaccounted && v.inTransit(a.Subscriber) {
 			t.unknown += a.Unaccounted
 			continue
 		}
@@ -118,7 +118,7 @@ func (t *tally) citeUnsafe(v *view, a Account) (unsafe int64) {
 	t.unknown += a.PendingInferred
 	switch inMemory := a.Pending - a.PendingStored - a.PendingInQueue - a.PendingInferred; {
 	case inMemory <= 0:
-	case v.Ending.Reason == Interrupted:
+	case v.abandoned():
 		t.unknown += inMemory
 	default:
 		unsafe += inMemory
@@ -132,7 +132,7 @@ func (v *view) finalState() []Check {
 	var t tally
 	for _, a := range v.Conservation {
 		lost := t.citeBreaches(v.breaches[a.row()], LostFinalValue)
-		if v.inTransit() && lost <= a.Unaccounted {
+		if v.inTransit(a.Subscriber) && lost <= a.Unaccounted {
 			t.unknown += lost
 		} else {
 			t.broken += lost
@@ -212,8 +212,12 @@ func (v *view) memoryLimit() []Check {
 }
 
 func (v *view) interruption() []Check {
-	if v.Ending.Reason != Interrupted {
-		return nil
+	stop := atMost(1.0, 0, "stops", layout.Text(v.Ending.Detail))
+	switch v.Ending.Reason {
+	case Interrupted:
+		return []Check{stop.doubted(CutShort, "the run was interrupted at "+instant(v.Ending.At))}
+	case Paused:
+		return []Check{stop.doubted(LabLate, "the run was ended at "+instant(v.Ending.At))}
 	}
-	return []Check{atMost(1.0, 0, "stops", "").doubted(CutShort, "the run was interrupted at "+instant(v.Ending.At))}
+	return nil
 }

@@ -50,6 +50,10 @@ type Stats struct {
 	Handler      Dist     `json:"handler_ms"`
 	Settled      *Settled `json:"settled,omitempty"`
 
+	// Unexcused is what healthy_isolation judges, where that is not all of AgeEnd. It leaves
+	// out the events of a warm-up, and those whose own limit replaces the default one.
+	Unexcused *Dist `json:"age_unexcused_ms,omitempty"`
+
 	HeldSenders Millis `json:"held_senders_ms,omitempty"` // for how long it had no room for a sender that waited
 	Blocked     Millis `json:"blocked_ms,omitempty"`      // for how long it waited to publish a stage's events
 	SlotsHeld   Millis `json:"slots_held_ms,omitempty"`   // of the resource that it uses, summed over workers
@@ -89,6 +93,7 @@ type Settled struct {
 type Part struct {
 	Published int64 `json:"published"`
 	Outcomes
+	Asked
 	Duplicates   int64  `json:"duplicates"`
 	QueueMax     int64  `json:"queue_max"`                  // measured where AgeEnd is
 	StalenessMax Millis `json:"staleness_max_ms,omitempty"` // of state
@@ -102,6 +107,7 @@ type Part struct {
 // Fate is what became of the events that a phase published, whenever they ended.
 type Fate struct {
 	Outcomes
+	Asked
 	AgeMax Millis `json:"age_max_ms"`
 }
 
@@ -136,7 +142,8 @@ type Sample struct {
 	Queue          int64    `json:"queue"` // at the end
 	QueueMax       int64    `json:"queue_max,omitempty"`
 	QueuePredicted *float64 `json:"queue_predicted,omitempty"`
-	Lag            int64    `json:"lag,omitempty"` // of a log's worst partition, at the end
+	Overdue        int64    `json:"overdue,omitempty"` // at the end of a recovery window: arrived, not ended, and past the target age
+	Lag            int64    `json:"lag,omitempty"`     // of a log's worst partition, at the end
 	MailboxBytes   int64    `json:"mailbox_bytes"`
 	Busy           Millis   `json:"busy_ms"`
 	AgeP50         Millis   `json:"age_p50_ms"`

@@ -97,7 +97,11 @@ func (p *printer) phaseLines() {
 		fmt.Fprintf(p.out, "phase=controlled queue_max=%d age_p99_ms=%d coalesced=%d rejected=%d\n",
 			settled.QueueMax, p.age(s, settled.AgeEnd), stats.Replaced, stats.Rejected)
 	}
-	if ages := each(p.healthyAges(), func(c Check) float64 { return c.Observed }); len(ages) > 0 {
+	findings := p.healthyAges()
+	if c, ok := p.Check("healthy_isolation"); ok && c.Unit == "ms" {
+		findings = append(findings, c)
+	}
+	if ages := each(findings, func(c Check) float64 { return c.Observed }); len(ages) > 0 {
 		fmt.Fprintf(p.out, "healthy_subscriber_age_p99_ms=%d\n", whole(slices.Max(ages)))
 	}
 	p.recoveryLine()

@@ -38,7 +38,7 @@ func (v *view) offeredLoad() []Check {
 		if unsent := s.Planned - s.Published; unsent > 0 && c.Verdict != Fail {
 			late := c.Doubt == LabLate && s.PublisherLag.Max-s.OwnLateness.Max <= maxLag // and no one call blocked
 			c = atMost(unsent, 0, "events", fmt.Sprintf("%s published %s of %s", s.label(), layout.Count(s.Published), layout.Count(s.Planned)))
-			if s.cut || v.Ending.Reason == Interrupted {
+			if s.cut || v.abandoned() {
 				c = c.doubted(CutShort, "the run stopped first")
 			} else if late {
 				c = c.lateBy(s.OwnLateness.P99)
@@ -109,37 +109,6 @@ func (s span) idle(subscriber string, c Check) bool {
 	return (s.Planned == 0 || unowed) && c.Observed <= c.Limit
 }
 
-// healthyAges judges how promptly the healthy subscribers were served.
-func (v *view) healthyAges() []Check {
-	limit := ToMillis(v.Scenario.SLO.HealthyAgeP99)
-	if limit == 0 {
-		return nil
-	}
-	healthy := v.healthy()
-	findings := over(only(v.phases, func(s span) bool { return s.plan.Role != scenario.Warmup }), func(s span) []Check {
-		return s.forEach(healthy, func(name string, stats Stats) (Check, bool) {
-			c := s.ageP99(name, stats.AgeEnd, limit)
-			return c, !s.idle(name, c)
-		})
-	})
-	if v.firstRules() && slices.ContainsFunc(findings, func(c Check) bool { return c.Verdict == Fail }) {
-		return findings
-	}
-	// What is put off until the final drain belongs to no phase. It shows in the
-	// whole run's figure, which can be used if the warm-up did not spoil it.
-	warmups, shown := v.phasesIn(scenario.Warmup), map[string]float64{}
-	for _, c := range findings {
-		if c.about != nil {
-			shown[c.about.subscriber] = max(shown[c.about.subscriber], c.Observed)
-		}
-	}
-	return append(findings, v.whole.forEach(healthy, func(name string, stats Stats) (Check, bool) {
-		c := v.whole.ageP99(name, stats.AgeEnd, limit)
-		spoilt := slices.ContainsFunc(warmups, func(s span) bool { return s.Subscribers[name].AgeEnd.Max > limit })
-		return c, c.Verdict == Fail && !spoilt && len(findings) > 0 && c.Observed > shown[name]
-	})...)
-}
-
 // settled judges each slow subscriber over each controlled phase's settled part.
 func (v *view) settled(judge func(s span, name string, settled Settled) Check) []Check {
 	slow := v.slow()
@@ -158,20 +127,17 @@ func (v *view) settled(judge func(s span, name string, settled Settled) Check) [
 }
 
 func (v *view) controlledAge() []Check {
-	limit := ToMillis(v.Scenario.SLO.ControlledAgeP99)
-	if limit == 0 {
-		return nil
-	}
-	return v.settled(func(s span, name string, settled Settled) Check { return s.ageP99(name, settled.AgeEnd, limit) })
+	return v.settled(func(s span, name string, settled Settled) Check {
+		return s.ageP99(name, settled.AgeEnd, ToMillis(v.slo(name).ControlledAgeP99))
+	})
 }
 
 func (v *view) controlledStaleness() []Check {
-	limit := ToMillis(v.Scenario.SLO.ControlledStaleness)
-	if limit == 0 || len(v.rowsOf(scenario.State)) == 0 {
+	if len(v.rowsOf(scenario.State)) == 0 || !slices.ContainsFunc(v.slos, func(slo scenario.SLO) bool { return slo.ControlledStaleness > 0 }) {
 		return nil
 	}
 	return v.settled(func(s span, name string, settled Settled) Check {
-		c := atMost(settled.StalenessMax, limit, "ms", s.where(name)).despite(s.OwnLateness.Max)
+		c := atMost(settled.StalenessMax, ToMillis(v.slo(name).ControlledStaleness), "ms", s.where(name)).despite(s.OwnLateness.Max)
 		if c.Verdict == Pass { // one key that waited too long is a miss, however little was handled
 			c = c.restingOn(settled.AgeEnd.Count)
 		}

@@ -65,7 +65,9 @@ func TestHealthyIsolation(t *testing.T) {
 		{name: "is left out without a healthy subscriber", scenario: tenCommands, want: leftOut},
 		{name: "reports the worst", edit: all(aged("burst", "healthy_a", 30), aged("drain", "healthy_b", 40)), want: report.Pass, observed: 40, says: "healthy_b in drain"},
 		{name: "ignores the slow subscriber", edit: aged("overload", "slow_c", 24_000), want: report.Pass, observed: 2},
-		{name: "ignores the warm-up", edit: all(aged("warmup", "healthy_a", 900), aged("", "healthy_a", 900)), want: report.Pass, observed: 2},
+		{name: "ignores the warm-up", edit: all(aged("warmup", "healthy_a", 900), aged("", "healthy_a", 900), func(r fake.Run) {
+			r.Edit("", "healthy_a", func(s *report.Stats) { s.Unexcused = new(fake.Ages(1000, 2)) })
+		}), want: report.Pass, observed: 2},
 		{name: "fails in one phase", edit: late, want: report.Fail, observed: 130, says: "healthy_b in overload"},
 		{name: "does not excuse a blocking bus", edit: all(late, lagging("overload", 128, 1)), want: report.Fail, observed: 130, says: "blocked"},
 		{name: "excuses the lab's own lateness", edit: all(late, lagging("overload", 30, 30)), want: report.Inconclusive, observed: 130},

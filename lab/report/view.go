@@ -15,8 +15,10 @@ type view struct {
 	accounts map[string][]Account     // by subscriber
 	losses   map[row][]Loss
 	breaches map[row][]Violation
-	byName   map[string]int // in members
-	phases   []span         // all that were planned
+	slos     []scenario.SLO  // as Scenario.Subscribers
+	byName   map[string]int  // in members
+	unasked  map[string]bool // by subscriber: its bus could not say what it holds
+	phases   []span          // all that were planned
 	whole    span
 }
 
@@ -41,6 +43,7 @@ func newView(r *Report) *view {
 	v := &view{
 		Report:   r,
 		members:  r.Scenario.Copies(),
+		slos:     r.Scenario.SLOs(),
 		kinds:    map[string]scenario.Kind{},
 		accounts: grouped(r.Conservation, func(a Account) string { return a.Subscriber }),
 		losses:   grouped(r.Losses, func(l Loss) row { return row{l.Subscriber, l.Class} }),
@@ -48,6 +51,10 @@ func newView(r *Report) *view {
 	}
 	for _, class := range r.Scenario.Classes {
 		v.kinds[class.Name] = class.Kind
+	}
+	v.unasked = map[string]bool{}
+	for _, i := range only(r.Incidents, func(i Incident) bool { return i.Kind == NoInventory }) {
+		v.unasked[i.Subscriber] = true
 	}
 	v.byName = make(map[string]int, len(v.members))
 	for i, m := range v.members {
@@ -89,8 +96,9 @@ func (v *view) slow() []scenario.Copy {
 	return only(v.members, func(m scenario.Copy) bool { return m.Role == scenario.Slow })
 }
 
+// healthy lists the subscribers that healthy_isolation judges.
 func (v *view) healthy() []scenario.Copy {
-	return only(v.members, func(m scenario.Copy) bool { return m.Role != scenario.Slow })
+	return only(v.members, func(m scenario.Copy) bool { return m.Role != scenario.Slow && v.slo(m.Name).HealthyAgeP99 > 0 })
 }
 
 // rowsOf returns the rows of one kind of class in which anything was published.
@@ -130,9 +138,22 @@ func (v *view) member(name string) (m scenario.Copy) {
 
 func (v *view) outsideBus() bool { return v.Environment != nil && v.Environment.Bus != LocalBus }
 
-// inTransit reports whether unaccounted events may only have been on their way:
-// the lab cannot look inside another's bus, and did not wait for it to empty.
-func (v *view) inTransit() bool { return v.Ending.Reason == Interrupted && v.outsideBus() }
+// slo returns the limits of a subscriber, defaults included.
+func (v *view) slo(name string) (slo scenario.SLO) {
+	if i, ok := v.byName[name]; ok {
+		slo = v.slos[v.members[i].Index]
+	}
+	return slo
+}
+
+// abandoned reports whether the run was stopped for a reason that is not the system's.
+func (v *view) abandoned() bool { return v.Ending.Reason == Interrupted || v.Ending.Reason == Paused }
+
+// inTransit reports whether a subscriber's unaccounted events may still be in another's
+// bus: the lab did not wait for it to empty, or could not ask it.
+func (v *view) inTransit(subscriber string) bool {
+	return v.abandoned() && v.outsideBus() || v.unasked[subscriber]
+}
 
 func only[T any](items []T, keep func(T) bool) (kept []T) {
 	for _, item := range items {

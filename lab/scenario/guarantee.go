@@ -37,6 +37,12 @@ func (s Scenario) GuaranteeOf(sub Subscriber) Guarantee {
 	return s.guaranteeOf(sub, map[string]Guarantee{})
 }
 
+// ToleratesDisorder reports whether order: none is written for a subscriber, and does not
+// merely follow from how its events reach it.
+func (s Scenario) ToleratesDisorder(sub Subscriber) bool {
+	return cmp.Or(sub.Guarantee.Order, s.Guarantee.Order) == Unordered
+}
+
 // guaranteeOf keeps in outputs what it has found of each stage's events.
 func (s Scenario) guaranteeOf(sub Subscriber, outputs map[string]Guarantee) Guarantee {
 	kept := Guarantee{ExactlyOnce, ByClass}

@@ -12,10 +12,9 @@ import (
 // result again changes nothing.
 //
 // Afterwards Seed, Payload, Drain and each phase's Control are not nil; a Policy
-// map that is not empty has every class that its subscriber receives; a
-// subscriber has both Members and Consume, or neither; and a limit in SLO is zero
-// exactly when it has nothing to judge. Publishers, a phase's Role and a retry's
-// Mode stay as written, and so does what [Scenario.GuaranteeOf],
+// map that is not empty has every class that its subscriber receives; and a
+// subscriber has both Members and Consume, or neither. Publishers, a phase's Role and
+// a retry's Mode stay as written, and so does what [Scenario.SLOs], [Scenario.GuaranteeOf],
 // [Scenario.TopicOf], [Scenario.TopicsOf] and [Scenario.PayloadOf] work out.
 func (s Scenario) Resolve() (Scenario, error) {
 	c := newChecker("")
@@ -71,7 +70,6 @@ func (s *Scenario) fill() {
 	orDefault(&s.Payload, new(defaultPayload))
 	orDefault(&s.Topic, defaultTopic)
 	orDefault(&s.Report, Full)
-	orDefault(&s.Drain, new(30*time.Second))
 
 	s.fillShares()
 	for i := range s.Classes {
@@ -83,6 +81,7 @@ func (s *Scenario) fill() {
 	for i := range s.Phases {
 		s.Phases[i].fill()
 	}
+	s.fillDrain()
 	s.fillSLO()
 }
 

@@ -16,7 +16,10 @@ func TestDefaultsAreThoseOfTheReferenceProfile(t *testing.T) {
 	bare := full.Clone()
 	bare.Seed, bare.Window, bare.Payload, bare.Classes, bare.SLO = nil, 0, nil, nil, scenario.SLO{}
 	bare.Subscribers[2].Controller = &scenario.Controller{}
-	assert.Equal(t, resolved(t, full), resolved(t, bare))
+	full, bare = resolved(t, full), resolved(t, bare)
+	assert.Equal(t, full.SLOs(), bare.SLOs())
+	bare.SLO = full.SLO
+	assert.Equal(t, full, bare)
 }
 
 func TestResolveFillsInACopyAndIsIdempotent(t *testing.T) {
@@ -49,7 +52,7 @@ phases: [{name: Baseline, duration: 1s, burst: 1}]
 			Faults: []scenario.Fault{{Stall: second, Layer: scenario.Handler}},
 		}},
 		Phases: []scenario.Phase{{Name: "Baseline", Role: scenario.Baseline, Duration: second, Burst: 1, Control: new(true), Arrivals: scenario.Even}},
-		SLO:    scenario.SLO{HealthyAgeP99: 100 * ms, Progress: 10 * second},
+		SLO:    scenario.SLO{Progress: 10 * second},
 	}, got)
 	assert.Equal(t, got, resolved(t, got))
 	assert.Equal(t, parsed(t, text), s)
@@ -83,7 +86,7 @@ func TestAnSLOIsZeroExactlyWhenItHasNothingToJudge(t *testing.T) {
 			if c.settings != nil {
 				assert.ErrorContains(t, err, "has nothing to judge", "the profile writes every limit")
 			}
-			slo := resolved(t, set(t, s, "slo", "null")).SLO
+			slo := resolved(t, set(t, s, "slo", "null")).SLOs()[0]
 			assert.Equal(t, c.want, judged{slo.HealthyAgeP99 > 0, slo.ControlledAgeP99 > 0, slo.ControlledStaleness > 0, slo.Recovery != scenario.RecoverySLO{}})
 			assert.Equal(t, c.want.controlled, slo.Settle != nil)
 		})

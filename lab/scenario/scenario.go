@@ -112,8 +112,8 @@ type BusOptions struct {
 	QoS                *int          `yaml:"qos,omitempty"`                  // MQTT
 }
 
-// SLO holds the limits of the timing checks. After Resolve, a limit is zero
-// exactly when the scenario gives it nothing to judge.
+// SLO holds the limits of the timing checks. A limit on age, staleness or queue
+// stays as written, since its default depends on the subscriber: see [Scenario.SLOs].
 type SLO struct {
 	HealthyAgeP99       time.Duration  `yaml:"healthy_age_p99,omitempty" as:"positive"`
 	Settle              *time.Duration `yaml:"settle,omitempty"` // from the start of a controlled phase

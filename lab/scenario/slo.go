@@ -46,25 +46,48 @@ func (s Scenario) hasKind(kind Kind) bool {
 func (s *Scenario) fillSLO() {
 	why, slo := s.unjudged(), &s.SLO
 	orDefault(&slo.Progress, min(10*time.Second+s.longestWait(), maxDuration))
-	if why.healthy == "" {
-		orDefault(&slo.HealthyAgeP99, 100*time.Millisecond)
-	}
 	if why.controlled == "" {
 		settle := 15 * time.Second
 		if shortest := s.shortestControlled().Duration; shortest <= settle {
 			settle = shortest / 2
 		}
 		orDefault(&slo.Settle, &settle)
-		orDefault(&slo.ControlledAgeP99, 500*time.Millisecond)
-	}
-	if why.staleness == "" {
-		orDefault(&slo.ControlledStaleness, 6*time.Second)
 	}
 	if why.recovery == "" {
 		orDefault(&slo.Recovery.Within, 15*time.Second)
-		orDefault(&slo.Recovery.Queue, 100)
-		orDefault(&slo.Recovery.AgeP99, 100*time.Millisecond)
 	}
+}
+
+// fillDrain leaves time for the handlings that are under way when the phases end.
+func (s *Scenario) fillDrain() {
+	if s.Drain == nil {
+		s.Drain = new(slices.Max(append(s.allowances(), 30*time.Second)))
+	}
+}
+
+// SLOs returns the limits of each of a resolved scenario's Subscribers: those that are
+// written, and a default for the rest. A default age is never less than three times what
+// the scenario itself gives one event. A limit is zero if it has nothing to judge.
+func (s Scenario) SLOs() []SLO {
+	why, slos := s.unjudged(), make([]SLO, len(s.Subscribers))
+	for i, allowance := range s.allowances() {
+		slo := s.SLO
+		if why.healthy == "" {
+			orDefault(&slo.HealthyAgeP99, max(100*time.Millisecond, allowance))
+		}
+		if why.controlled == "" {
+			orDefault(&slo.ControlledAgeP99, max(500*time.Millisecond, allowance))
+		}
+		if why.staleness == "" {
+			orDefault(&slo.ControlledStaleness, max(6*time.Second, allowance))
+		}
+		if why.recovery == "" {
+			orDefault(&slo.Recovery.Queue, 100)
+			orDefault(&slo.Recovery.AgeP99, max(100*time.Millisecond, allowance))
+		}
+		slos[i] = slo
+	}
+	return slos
 }
 
 // longestWait is how long a bus that does as the scenario says may deliver

@@ -1,6 +1,7 @@
 package html
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/pressurelab/pressurelab/lab/report"
@@ -16,6 +17,7 @@ func (l lines) addLimits(r *report.Report, m scenario.Copy, steps []step) {
 	for _, plan := range r.Scenario.Phases {
 		plans[plan.Name] = plan
 	}
+	slo := r.Scenario.SLOs()[m.Index]
 	var phaseStart report.Millis
 	for i, s := range steps {
 		if i > 0 && s[0].Phase != steps[i-1][0].Phase {
@@ -23,8 +25,12 @@ func (l lines) addLimits(r *report.Report, m scenario.Copy, steps []step) {
 		}
 		bounds := limits{absent, absent, absent, absent}
 		if plan, ok := plans[s[0].Phase]; ok {
-			bounds.promise(r.Scenario.SLO, m.Role, plan.Role, (s.start() - phaseStart).Duration())
-			bounds.expect(plan.Expect.For(m)[""])
+			own, throughout := plan.Expect.For(m)[""], r.Scenario.Expect.For(m)[""]
+			replaced := r.Scenario.SLO.HealthyAgeP99 == 0 && cmp.Or(own.AgeP99, own.AgeMax, throughout.AgeP99, throughout.AgeMax) != nil
+			if m.Role == scenario.Slow || !replaced {
+				bounds.promise(slo, m.Role, plan.Role, (s.start() - phaseStart).Duration())
+			}
+			bounds.expect(own)
 		}
 		bounds.expect(r.Scenario.Expect.For(m)[""])
 		l.add("ageLimit", bounds.age)

@@ -170,14 +170,12 @@ func (s *subscriber) rejoin(ctx context.Context, join func() error) {
 
 // takeStock asks a queue what it still holds, once its members have gone.
 func (c *groupClient) takeStock() (notes []string) {
-	outwait(&c.serving)
+	c.local.outwait(&c.serving)
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(c.running), OpenLimit)
 	defer cancel()
-	ids, err := Guard(OpenLimit, func() ([]uint64, error) { return c.queue.Remaining(ctx, c.Name()) })
+	ids, err := guard(c.local.patience, OpenLimit, func() ([]uint64, error) { return c.queue.Remaining(ctx, c.Name()) })
 	c.host.do(func() {
-		if c.Remaining(ids); err != nil {
-			c.Note("the bus could not say what it still holds: " + err.Error())
-		}
+		c.Remaining(ids, err)
 		if len(c.settings) > 0 {
 			notes = []string{"the broker's settings for " + c.Name() + ": " + strings.Join(c.settings, ", ")}
 		}

@@ -1,6 +1,7 @@
 package live
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"sync"
@@ -17,13 +18,19 @@ const (
 )
 
 var (
-	errExited = errors.New("it ended its goroutine, as t.Fatal does")
-	errLate   = errors.New("it did not return")
+	errExited    = errors.New("it ended its goroutine, as t.Fatal does")
+	errAbandoned = errors.New("the run was interrupted, and did not wait for it")
+	errLate      = errors.New("it did not return")
 )
 
 // Guard calls a user's code, which may panic, exit or never return, and makes each of
 // those an error. Such code cannot be killed, so a call that is late is left behind.
 func Guard[T any](limit time.Duration, call func() (T, error)) (T, error) {
+	return guard(context.Background(), limit, call)
+}
+
+// guard also leaves the call behind when patience ends.
+func guard[T any](patience context.Context, limit time.Duration, call func() (T, error)) (T, error) {
 	type result struct {
 		value T
 		err   error
@@ -42,12 +49,18 @@ func Guard[T any](limit time.Duration, call func() (T, error)) (T, error) {
 		return r.value, r.err
 	case <-timer.C:
 		return *new(T), fmt.Errorf("%w within %v", errLate, limit)
+	case <-patience.Done():
+		return *new(T), errAbandoned
 	}
 }
 
 // GuardCall is Guard for code that returns only an error.
 func GuardCall(limit time.Duration, call func() error) error {
-	_, err := Guard(limit, func() (struct{}, error) { return struct{}{}, call() })
+	return guardCall(context.Background(), limit, call)
+}
+
+func guardCall(patience context.Context, limit time.Duration, call func() error) error {
+	_, err := guard(patience, limit, func() (struct{}, error) { return struct{}{}, call() })
 	return err
 }
 
@@ -59,8 +72,8 @@ func recoverAs(err *error) {
 }
 
 // outwait gives up on goroutines that are stuck in a user's code.
-func outwait(groups ...*sync.WaitGroup) {
-	_ = GuardCall(grace, func() error { // the report names whoever is stuck
+func (l *Local) outwait(groups ...*sync.WaitGroup) {
+	_ = guardCall(l.patience, grace, func() error { // the report names whoever is stuck
 		for _, group := range groups {
 			group.Wait()
 		}

@@ -40,11 +40,14 @@ func (h *host) do(step func()) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if !h.closed {
-		h.line.Advance(h.clock.now())
+		h.advance()
 		step()
 		h.react()
 	}
 }
+
+// advance never goes back, as the clock may if only its beat was held up.
+func (h *host) advance() { h.line.Advance(max(h.line.Now, h.clock.now())) }
 
 func (h *host) react() {
 	h.line.Advance(h.line.Now)

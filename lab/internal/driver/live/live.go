@@ -16,6 +16,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/pressurelab/pressurelab/lab/internal/driver/interrupt"
 	"github.com/pressurelab/pressurelab/lab/internal/driver/record"
 	"github.com/pressurelab/pressurelab/lab/internal/driver/usage"
 	"github.com/pressurelab/pressurelab/lab/internal/model/schedule"
@@ -40,8 +41,10 @@ type run struct {
 	Config
 	plan      *schedule.Plan
 	sites     []Site
-	clock     clock
+	clock     *clock
 	publisher *publisher
+
+	catchingUp time.Duration // until then, after a short pause of the process, no time runs out
 
 	window   schedule.Window
 	sampler  *usage.Sampler
@@ -53,7 +56,7 @@ type run struct {
 func Run(ctx context.Context, cfg Config) *report.Report {
 	plan := cfg.Local.Log.Plan
 	r := &run{
-		Config: cfg, plan: plan, sites: append([]Site{cfg.Local}, cfg.Remote...),
+		Config: cfg, plan: plan, clock: &cfg.Local.clock, sites: append([]Site{cfg.Local}, cfg.Remote...),
 		window: plan.After(schedule.Window{}), heaps: make([]int64, len(plan.Phases)),
 	}
 	r.publisher = newPublisher(cfg.Local)
@@ -63,9 +66,17 @@ func Run(ctx context.Context, cfg Config) *report.Report {
 
 	publishing, stopPublishing := context.WithCancel(context.WithoutCancel(ctx))
 	var publisher sync.WaitGroup
+	patience, abandon := context.WithCancel(context.WithoutCancel(ctx))
+	defer abandon()
+	defer interrupt.After(ctx, interrupt.Abandon, abandon)()
+	r.Local.patience = patience
+	halted := interrupt.After(ctx, interrupt.Halt, r.Local.halt)
 	r.start()
 	publisher.Go(func() { pprof.Do(publishing, pprof.Labels("role", "publisher"), r.publish) })
 	end := r.watch(ctx)
+	if halted() {
+		end = ending{reason: report.Interrupted, at: end.at, behind: true}
+	}
 
 	stacks := ""
 	if end.reason == report.NoProgress || end.silentFrom > 0 {
@@ -73,9 +84,9 @@ func Run(ctx context.Context, cfg Config) *report.Report {
 	}
 	stopPublishing()
 	outstanding := r.stop()
-	outwait(&publisher, &r.Local.publishing)
+	r.Local.outwait(&publisher, &r.Local.publishing)
 	notes := r.Local.takeStock()
-	closeErr := GuardCall(CloseLimit, r.CloseBus)
+	closeErr := guardCall(patience, CloseLimit, r.CloseBus)
 
 	out := r.collect(end)
 	if out.Notes = notes; closeErr != nil {
@@ -96,7 +107,6 @@ func Run(ctx context.Context, cfg Config) *report.Report {
 
 func (r *run) start() {
 	epoch := time.Now()
-	r.clock.epoch.Store(&epoch)
 	for _, site := range r.sites {
 		site.Start(epoch)
 	}
@@ -123,7 +133,7 @@ func (r *run) collect(end ending) *report.Report {
 	for _, site := range r.sites {
 		maps.Copy(results, site.Close(closing))
 	}
-	recorded := record.Run{Clock: report.Real, Reason: end.reason, Detail: end.detail, End: end.at, Publisher: r.publisher.meters}
+	recorded := record.Run{Clock: report.Real, Reason: end.reason, Detail: end.detail, Behind: end.behind, End: end.at, Publisher: r.publisher.meters}
 	for subscriber := range r.plan.Subscribers {
 		recorded.Results = append(recorded.Results, results[subscriber])
 	}

@@ -43,6 +43,7 @@ type Local struct {
 	failed   atomic.Pointer[call] // of an outlet
 
 	lifetime               context.Context
+	patience               context.Context // ends when an interrupted run will wait for nobody any longer
 	running                sync.WaitGroup
 	calling, publishing    sync.WaitGroup // which may be in a user's code
 	stopRunning, stopStore context.CancelFunc
@@ -51,7 +52,7 @@ type Local struct {
 // NewLocal subscribes to the bus and starts their goroutines. Their
 // time stands still until Start. Close must be called, after Stop.
 func NewLocal(ctx context.Context, hosting Hosting) (*Local, error) {
-	l := &Local{Hosting: hosting}
+	l := &Local{Hosting: hosting, patience: context.Background()}
 	if l.Bus != nil || len(l.Handlers) > 0 || len(l.Stores) > 0 {
 		l.envelopes = schedule.NewEnvelopes(l.Log.Plan)
 	}
@@ -176,7 +177,8 @@ func (l *Local) launch() {
 
 // Start implements Site.
 func (l *Local) Start(epoch time.Time) {
-	l.clock.epoch.Store(&epoch)
+	l.clock.start(epoch)
+	l.running.Go(func() { l.clock.keepBeating(l.lifetime) })
 	for _, h := range l.hosts {
 		h.do(h.rearm)
 	}
@@ -194,6 +196,7 @@ func (l *Local) Start(epoch time.Time) {
 // unseen from one stage to the next.
 func (l *Local) Status() Status {
 	status := Nobody
+	_, status.Paused = l.clock.read()
 	for _, h := range l.hosts {
 		h.do(func() {
 			idle, awaiting := h.Idle(), h.Awaiting()
@@ -204,6 +207,13 @@ func (l *Local) Status() Status {
 		})
 	}
 	return status
+}
+
+// halt frees the hosts that have more to do than an interrupt can wait for.
+func (l *Local) halt() {
+	for _, h := range l.hosts {
+		h.line.Halt()
+	}
 }
 
 // Stop implements Site.
@@ -252,7 +262,7 @@ func (l *Local) Close(closing subscription.Closing) map[int]subscription.Result 
 			goroutines = append(goroutines, &s.workers.group)
 		}
 	}
-	outwait(goroutines...)
+	l.outwait(goroutines...)
 	results := make(map[int]subscription.Result, len(l.subscribers))
 	for _, h := range l.hosts {
 		h.inbox.Drain(h.receive)
@@ -277,7 +287,7 @@ func (l *Local) flushStores() {
 		})
 		return busy
 	}
-	for limit := time.Now().Add(flushLimit); slices.ContainsFunc(l.subscribers, busy) && time.Now().Before(limit); {
+	for limit := time.Now().Add(flushLimit); slices.ContainsFunc(l.subscribers, busy) && time.Now().Before(limit) && l.patience.Err() == nil; {
 		time.Sleep(time.Millisecond)
 	}
 	l.stopStore()

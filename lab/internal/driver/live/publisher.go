@@ -184,7 +184,7 @@ func (p *publisher) publishOne(ctx context.Context, index int, now time.Duration
 	if p.calls[index].underWay = false; p.abandoned {
 		return
 	}
-	p.meters.Published(m, now, p.clock.now())
+	p.meters.Published(m, now, max(now, p.clock.now()))
 	if err != nil {
 		p.meters.Refused(m, err)
 		p.refused++

@@ -32,6 +32,7 @@ type Status struct {
 	Seen    int64         // the fewest events that any has been given, or told are lost
 	Moved   time.Duration // the last sign of life
 	Excused bool          // a declared fault or service time is under way
+	Paused  time.Duration // for how long its process stood still, if that spoilt the run
 	Stuck   bool          // a handler or a store has not returned within the progress limit
 }
 
@@ -42,6 +43,6 @@ var Nobody = Status{Idle: true, Seen: math.MaxInt64}
 func (s Status) And(other Status) Status {
 	return Status{
 		Idle: s.Idle && other.Idle, Seen: min(s.Seen, other.Seen), Moved: max(s.Moved, other.Moved),
-		Excused: s.Excused || other.Excused, Stuck: s.Stuck || other.Stuck,
+		Excused: s.Excused || other.Excused, Stuck: s.Stuck || other.Stuck, Paused: max(s.Paused, other.Paused),
 	}
 }

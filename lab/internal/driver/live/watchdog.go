@@ -16,6 +16,9 @@ const (
 
 	// refusalWait is for events whose Publish failed, and which some subscribers get all the same.
 	refusalWait = time.Second
+
+	// hiccup is the least that the watchdog must wake late to conclude that everything did.
+	hiccup = 250 * time.Millisecond
 )
 
 // ending is why and when a run is over.
@@ -23,6 +26,7 @@ type ending struct {
 	reason report.Reason
 	at     time.Duration
 	detail string
+	behind bool
 	stuck  []report.Stuck // besides subscribers
 
 	silentFrom time.Duration // if it gave up on missing events
@@ -44,7 +48,15 @@ func (r *run) watch(ctx context.Context) ending {
 			pause = drainEvery
 		}
 		// Waking just after the deadline lets what is due at it happen first, as on sim.
-		sleep(ctx, timer, min(now+pause, r.window.End, r.plan.Deadline+1)-r.clock.now())
+		wakeAt := min(now+pause, r.window.End)
+		if now <= r.plan.Deadline {
+			wakeAt = min(wakeAt, r.plan.Deadline+1)
+		}
+		asleepAt := r.clock.now()
+		sleep(ctx, timer, wakeAt-asleepAt)
+		if late := r.clock.now() - max(wakeAt, asleepAt); late > hiccup {
+			r.catchingUp = min(r.clock.now()+late, r.plan.Deadline+2*pauseLimit)
+		}
 	}
 }
 
@@ -81,10 +93,14 @@ func (r *run) examine(ctx context.Context, quiet *lull) (end ending, over bool) 
 
 	end.at = now
 	switch {
+	case status.Paused > 0:
+		end.reason, end.behind = report.Paused, true
+		end.detail = fmt.Sprintf("the lab's process stood still for %v", status.Paused.Round(beatEvery))
 	case drained && status.Seen >= int64(publisher.published) && (publisher.refused == 0 || silence > refusalWait):
 		end.reason, end.at = report.Finished, max(r.plan.Length, status.Moved)
 	case ctx.Err() != nil:
 		end.reason = report.Interrupted
+	case now < r.catchingUp:
 	case status.Stuck, publisher.failure != nil, publisher.underWay && silence > limit:
 		end.reason = report.NoProgress
 	case quiet.owedFrom > 0 && !publisher.finished && publisher.acceptedAt-quiet.owedFrom > limit:

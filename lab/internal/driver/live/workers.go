@@ -82,7 +82,7 @@ func (w *workers) exchange(worker int, batch *member.Batch, err error) *member.B
 	if h.line.Stopped() {
 		return nil
 	}
-	h.line.Advance(h.clock.now())
+	h.advance()
 	if batch == nil || !w.finish(worker, batch, err) {
 		if batch = w.await(); batch == nil {
 			return nil
@@ -110,7 +110,7 @@ func (w *workers) await() *member.Batch {
 		if w.waking--; h.line.Stopped() {
 			return nil
 		}
-		h.line.Advance(h.clock.now())
+		h.advance()
 	}
 	return w.calls.Begin()
 }

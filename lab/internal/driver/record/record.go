@@ -16,6 +16,7 @@ type Run struct {
 	Clock     report.Clock
 	Reason    report.Reason
 	Detail    string
+	Behind    bool
 	End       time.Duration
 	Publisher *Publisher
 	Results   []subscription.Result // by subscriber
@@ -26,7 +27,7 @@ func (run Run) Report() *report.Report {
 	plan := run.Publisher.plan
 	r := &report.Report{
 		Format: report.Format, Rules: report.Rules, Clock: run.Clock, Scenario: plan.Scenario,
-		Ending:      report.Ending{Reason: run.Reason, At: report.ToMillis(run.End), Detail: run.Detail},
+		Ending:      report.Ending{Reason: run.Reason, At: report.ToMillis(run.End), Detail: run.Detail, Behind: run.Behind},
 		Transitions: []report.Transition{},
 	}
 	total := run.Publisher.total()

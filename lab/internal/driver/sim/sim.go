@@ -12,6 +12,7 @@ import (
 
 	"github.com/gammazero/deque"
 
+	"github.com/pressurelab/pressurelab/lab/internal/driver/interrupt"
 	"github.com/pressurelab/pressurelab/lab/internal/driver/record"
 	"github.com/pressurelab/pressurelab/lab/internal/driver/usage"
 	"github.com/pressurelab/pressurelab/lab/internal/model/schedule"
@@ -68,6 +69,7 @@ func Run(ctx context.Context, plan *schedule.Plan, observer subscription.Observe
 	s.crew.hire(s.sets)
 	defer s.crew.dismiss()
 
+	halted := interrupt.After(ctx, interrupt.Halt, s.halt)
 	observer.PhaseStarted(0)
 	for s.running(ctx) {
 		if s.load.finished() && s.now >= plan.Length {
@@ -76,8 +78,12 @@ func Run(ctx context.Context, plan *schedule.Plan, observer subscription.Observe
 			s.publish()
 		}
 	}
+	behind := halted()
+	if behind {
+		s.reason = report.Interrupted
+	}
 
-	run := record.Run{Clock: report.Sim, Reason: s.reason, End: s.now, Publisher: s.load.meters, Results: make([]subscription.Result, len(plan.Subscribers))}
+	run := record.Run{Clock: report.Sim, Reason: s.reason, Behind: behind, End: s.now, Publisher: s.load.meters, Results: make([]subscription.Result, len(plan.Subscribers))}
 	closing := s.load.meters.Closing(s.now, s.reason)
 	s.crew.start(func(_ int, set *set) { set.close(closing, run.Results) }).Wait()
 	for _, set := range s.sets {
@@ -177,6 +183,13 @@ func (s *simulation) running(ctx context.Context) bool {
 		}
 	}
 	return s.reason == ""
+}
+
+// halt cuts short the sets that have more to do in a stretch than an interrupt can wait for.
+func (s *simulation) halt() {
+	for _, set := range s.sets {
+		set.line.Halt()
+	}
 }
 
 func (s *simulation) stop(reason report.Reason) {

@@ -122,6 +122,12 @@ func (l *Ledger) Leave(now time.Duration, m schedule.Message, where string) {
 	l.end(now, m, Pending, where, l.plan.PhaseOf(m.ID))
 }
 
+// Conclude gives an event the outcome that was foreseen for it.
+func (l *Ledger) Conclude(m schedule.Message) {
+	u := l.unsettled[m.Ref()]
+	l.end(u.at, m, u.outcome, u.cause, u.phase)
+}
+
 // Refusal is a run of IDs for which Publish returned an error.
 type Refusal struct {
 	report.Range
@@ -148,8 +154,8 @@ func (l *Ledger) Close(p Publication, late func(schedule.Message)) report.Declar
 	for m := range l.where(unended) {
 		if page, slot := l.find(m); !l.published(p, m) && !page.arrived.has(slot) {
 			page.owed.unset(slot)
-		} else if u := l.unsettled[m.Ref()]; u.inView && (page.parked.has(slot) || !page.arrived.has(slot)) {
-			l.end(u.at, m, u.outcome, u.cause, u.phase)
+		} else if l.unsettled[m.Ref()].inView && (page.parked.has(slot) || !page.arrived.has(slot)) {
+			l.Conclude(m)
 		}
 	}
 	l.closeRefusals(p.Refusals)

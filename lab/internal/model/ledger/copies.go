@@ -114,23 +114,33 @@ func (l *Ledger) Foresee(now time.Duration, m schedule.Message, outcome Outcome,
 func (l *Ledger) GiveUp(m schedule.Message) {
 	if page, slot := l.find(m); page != nil && !page.ended.has(slot) {
 		page.last.set(slot)
-		if u := l.unsettled[m.Ref()]; u.inView && page.parked.has(slot) {
-			l.end(u.at, m, u.outcome, u.cause, u.phase)
+		if l.unsettled[m.Ref()].inView && page.parked.has(slot) {
+			l.Conclude(m)
 		}
 	}
 }
 
-// Duplicate counts a repeat delivery.
-func (l *Ledger) Duplicate(m schedule.Message) {
-	l.tallies[l.phase].count(m, duplicate)
-	if !l.Over(m) {
+// Redeliver counts a repeat delivery, and reports whether it is a duplicate. It is none if
+// the event went back to the bus before any worker had it.
+func (l *Ledger) Redeliver(m schedule.Message) (isDuplicate bool) {
+	if page, slot := l.find(m); page != nil && !page.ended.has(slot) {
 		u := l.unsettled[m.Ref()]
 		u.repeats++
-		l.keep(m, u)
+		if l.keep(m, u); !page.started.has(slot) && u.copies == 0 && !u.inView {
+			return false
+		}
 		if most := &l.evidence.mostDelivered; u.repeats >= most.Deliveries {
 			most.ID, most.Deliveries = uint64(m.Ref()), u.repeats+1
 		}
 	}
+	l.tallies[l.phase].count(m, duplicate)
+	return true
+}
+
+// GivenUp reports whether an event has failed, unless a copy of it is yet completed.
+func (l *Ledger) GivenUp(m schedule.Message) bool {
+	u := l.unsettled[m.Ref()]
+	return u.inView && u.outcome == Failed
 }
 
 // Deliveries returns how often an event without an outcome has been delivered.

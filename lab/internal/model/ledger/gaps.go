@@ -37,7 +37,7 @@ func (l *Ledger) miss(m schedule.Message, p *page, slot uint32, outcome Outcome)
 func (b *book) findGaps(p *page) {
 	g := gap{stream: b.stream, page: p.Index, atStart: true}
 	keep := func() {
-		if g.Events > 0 && (g.atStart || g.atEnd || g.Until-g.From > b.plan.Scenario.SLO.HealthyAgeP99) {
+		if g.Events > 0 && (g.atStart || g.atEnd || g.Until-g.From > b.slo.HealthyAgeP99) {
 			b.gaps = append(b.gaps, g)
 		}
 	}

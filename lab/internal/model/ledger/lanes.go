@@ -97,10 +97,8 @@ func (b *book) follow(now time.Duration, m schedule.Message, outcome Outcome, ar
 	switch outcome {
 	case Rejected:
 		return
-	case Completed, Failed:
-		if m.ID > lane.handled || b.guarantee.Order != scenario.Unordered {
-			lane.handled = m.ID
-		}
+	case Completed:
+		b.apply(lane, m)
 	case Pending: // it would have been handled in its turn
 		lane.handled = max(lane.handled, m.ID)
 	case Replaced, Sampled, Stale, Dropped:
@@ -108,9 +106,32 @@ func (b *book) follow(now time.Duration, m schedule.Message, outcome Outcome, ar
 			b.classes[m.Class].superseded.add(lane, m.Due)
 		}
 	}
-	tolerated := b.guarantee.Delivery == scenario.AtMostOnce && (outcome == Dropped || outcome == Unaccounted && !arrived)
+	tolerated := b.guarantee.Delivery == scenario.AtMostOnce && (outcome == Dropped || outcome == Failed || outcome == Unaccounted && !arrived)
 	if m.ID > lane.final && !tolerated {
 		lane.final, lane.finalMillis = m.ID, uint32(now.Milliseconds())
+	}
+}
+
+func (l *Ledger) apply(lane *lane, m schedule.Message) {
+	if m.ID > lane.handled || !l.anyOrder {
+		lane.handled = m.ID
+	}
+}
+
+// Repeated records that an event which had ended was handled again. An old value that is
+// written twice overwrites a newer one like any other.
+func (l *Ledger) Repeated(m schedule.Message) {
+	if l.classes[m.Class].state && m.Seq > 0 { // of a forgotten ID the key may be unknown
+		l.apply(l.books[m.Stream].lanes.at(m.Lane), m)
+	}
+}
+
+// WouldRepeat records that a copy of an event, if that has ended, was still to be handled
+// when the run stopped.
+func (l *Ledger) WouldRepeat(m schedule.Message) {
+	if l.classes[m.Class].state && m.Seq > 0 && l.Over(m) {
+		lane := l.books[m.Stream].lanes.at(m.Lane)
+		lane.handled = max(lane.handled, min(m.ID, lane.final))
 	}
 }
 
@@ -120,7 +141,7 @@ func (b *book) checkFinalValues() {
 		for final.Lane = class.FirstLane; b.classes[final.Class].state && final.Lane < class.FirstLane+class.Lanes; final.Lane++ {
 			if b.lanes[final.Lane/lanesPerBlock] == nil {
 				final.Lane |= lanesPerBlock - 1
-			} else if lane := b.lanes.at(final.Lane); lane.handled != lane.final {
+			} else if lane := b.lanes.at(final.Lane); lane.handled < lane.final {
 				final.ID = lane.final
 				b.Violate(time.Duration(lane.finalMillis)*time.Millisecond, final, report.LostFinalValue)
 			}

@@ -24,7 +24,8 @@ type Config struct {
 	// Patient books keep a dropped event open to the end, since the bus may deliver it again.
 	Patient bool
 
-	// Either may be nil.
+	// Each may be nil.
+	Poisoned func(schedule.Message) bool
 	Expected func(m schedule.Message, change int64)                  // an owed event is now waited for, or no longer
 	Ended    func(m schedule.Message, outcome Outcome, arrived bool) // with Returned if it turned out not to be owed
 }
@@ -34,6 +35,8 @@ type Ledger struct {
 	Config
 	plan      *schedule.Plan
 	guarantee scenario.Guarantee
+	slo       scenario.SLO
+	anyOrder  bool    // an older value of a key may take effect after a newer
 	repeats   bool    // the bus may have several copies of an event
 	books     []*book // by stream; nil where nothing is received
 	open      []*book // the others
@@ -65,6 +68,7 @@ func New(cfg Config) *Ledger {
 		Config: cfg, plan: plan, guarantee: plan.Scenario.GuaranteeOf(declared.Subscriber),
 		books: make([]*book, len(plan.Streams)), evidence: evidence{plan: plan, subscriber: declared.Name},
 	}
+	l.slo, l.anyOrder = plan.SLOs[declared.Index], plan.Scenario.ToleratesDisorder(declared.Subscriber)
 	l.repeats = declared.Consume != nil || l.guarantee.Delivery == scenario.AtLeastOnce
 	for _, stream := range reception.Streams {
 		l.books[stream] = &book{
@@ -220,6 +224,13 @@ func (l *Ledger) end(now time.Duration, m schedule.Message, outcome Outcome, cau
 		l.Violate(now, m, breach)
 		return
 	}
+	switch {
+	case outcome == Declined:
+		l.tally(m, Declined, phase, 0)
+		outcome = Rejected
+	case outcome == Failed && l.Poisoned != nil && l.Poisoned(m):
+		l.tally(m, poisoned, phase, 0)
+	}
 	arrived := page.arrived.has(slot)
 	if len(l.unsettled) > 0 {
 		l.forget(m, page, slot)
@@ -229,10 +240,7 @@ func (l *Ledger) end(now time.Duration, m schedule.Message, outcome Outcome, cau
 	} else {
 		l.miss(m, page, slot, outcome)
 	}
-	l.tallies[phase].count(m, outcome)
-	if l.fates != nil {
-		l.recordFate(m, outcome, now-m.Due)
-	}
+	l.tally(m, outcome, phase, now-m.Due)
 	if l.classes[m.Class].state {
 		b.follow(now, m, outcome, arrived)
 	}
@@ -241,6 +249,12 @@ func (l *Ledger) end(now time.Duration, m schedule.Message, outcome Outcome, cau
 	}
 	if b.settle(page, slot); l.Ended != nil {
 		l.Ended(m, outcome, arrived)
+	}
+}
+
+func (l *Ledger) tally(m schedule.Message, outcome Outcome, phase int, age time.Duration) {
+	if l.tallies[phase].count(m, outcome); l.fates != nil {
+		l.recordFate(m, outcome, age)
 	}
 }
 

@@ -18,7 +18,11 @@ const (
 	Dropped
 	Pending
 	Unaccounted
-	duplicate // not an outcome, but tallied beside them
+
+	// These are tallied beside the outcomes.
+	duplicate
+	poisoned // and Failed
+	Declined // and Rejected: a policy, a bound or a budget refused it
 
 	Returned     // of one copy: it went back to the bus, or another copy speaks for it
 	RejectedLate // as a bus declares it, when Publish has returned without an error
@@ -34,7 +38,7 @@ var lossNames = [...]report.Outcome{
 func (o Outcome) isListed() bool { return o > Replaced }
 
 // Tally counts events by outcome.
-type Tally [duplicate + 1]int64
+type Tally [Declined + 1]int64
 
 // Add adds another tally to t.
 func (t *Tally) Add(other Tally) {
@@ -52,6 +56,11 @@ func (t Tally) Outcomes() report.Outcomes {
 		Completed: t[Completed], Failed: t[Failed], Replaced: t[Replaced], Sampled: t[Sampled], Stale: t[Stale],
 		Rejected: t[Rejected], Dropped: t[Dropped], Pending: t[Pending], Unaccounted: t[Unaccounted],
 	}
+}
+
+// Asked returns how many went undone because the scenario asked for that.
+func (t Tally) Asked() report.Asked {
+	return report.Asked{Poisoned: t[poisoned], Declined: t[Declined]}
 }
 
 // Tallies are the outcomes of one phase, by class and by tenant.

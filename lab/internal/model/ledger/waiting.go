@@ -1,6 +1,8 @@
 package ledger
 
 import (
+	"cmp"
+	"math/bits"
 	"slices"
 	"time"
 
@@ -119,6 +121,22 @@ func (l *Ledger) Seen(now time.Duration) int64 {
 
 // Held returns how many events have arrived and not ended.
 func (l *Ledger) Held() int64 { return l.held }
+
+// HeldSince counts the held events that were due before an instant.
+func (l *Ledger) HeldSince(before time.Duration) (events int64) {
+	for _, b := range l.open {
+		for _, p := range b.pages {
+			if p == nil {
+				continue
+			}
+			old, _ := slices.BinarySearchFunc(p.Messages, before, func(m schedule.Message, t time.Duration) int { return cmp.Compare(m.Due, t) })
+			for word := 0; word*64 < old; word++ {
+				events += int64(bits.OnesCount64(held(p, word) &^ (^uint64(0) << (old - word*64))))
+			}
+		}
+	}
+	return events
+}
 
 // OldestAge returns the age of the oldest event that is held or, failing that, of
 // the next one that should have come by now.

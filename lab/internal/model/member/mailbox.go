@@ -45,10 +45,10 @@ var (
 		queue.Replaced:        {Outcome: ledger.Replaced},
 		queue.Sampled:         {Outcome: ledger.Sampled},
 		queue.Stale:           {Outcome: ledger.Stale},
-		queue.RefusedByPolicy: {Outcome: ledger.Rejected, Cause: "refused by its policy"},
-		queue.OverBudget:      {Outcome: ledger.Rejected, Cause: "over its tenant's budget"},
+		queue.RefusedByPolicy: {Outcome: ledger.Declined, Cause: "refused by its policy"},
+		queue.OverBudget:      {Outcome: ledger.Declined, Cause: "over its tenant's budget"},
 		queue.StoreRefused:    {Outcome: ledger.Rejected, Cause: "refused by the store"},
-		queue.Full:            {Outcome: ledger.Rejected, Cause: "mailbox full"},
+		queue.Full:            {Outcome: ledger.Declined, Cause: "mailbox full"},
 		queue.Evicted:         {Outcome: ledger.Dropped, Cause: "evicted from a full mailbox"},
 	}
 )

@@ -126,18 +126,22 @@ func (c *Counts) Percentile(percent float64) int64 {
 
 // MoveTo adds the values to a histogram of the same shape, and starts afresh.
 func (c *Counts) MoveTo(total *Counts) {
+	if c.endRun(); len(total.runs) == 0 && total.histogram == nil && c.histogram == nil {
+		total.runs, total.total, c.runs = c.runs, c.total, total.runs
+	}
+	c.addTo(total)
+	c.Reset()
+}
+
+func (c *Counts) addTo(total *Counts) {
 	if c.endRun(); c.folded() {
 		total.Reserve()
 		total.histogram.Merge(c.histogram)
 		total.total += c.histogram.TotalCount()
 	}
-	if len(total.runs) == 0 && total.histogram == nil && c.histogram == nil {
-		total.runs, total.total, c.runs = c.runs, c.total, total.runs
-	}
 	for _, r := range c.runs {
 		total.add(r)
 	}
-	c.Reset()
 }
 
 // Reset forgets the values.

@@ -96,16 +96,34 @@ func (t *Times) Dist() report.Dist {
 	}
 }
 
+// DistWith summarises the durations together with those of a histogram of the same shape and limits.
+func (t *Times) DistWith(other *Times) report.Dist {
+	if other.Len() == 0 {
+		return t.Dist()
+	}
+	both := Times{micros: NewCounts(t.micros.ceiling, t.micros.digits), limits: slices.Clone(t.limits)}
+	both.Reset()
+	for _, part := range []*Times{t, other} {
+		part.addExactTo(&both)
+		part.micros.addTo(&both.micros)
+	}
+	return both.Dist()
+}
+
 // MoveTo adds the durations to a histogram of the same shape and limits, and starts afresh.
 func (t *Times) MoveTo(total *Times) {
+	t.addExactTo(total)
+	t.micros.MoveTo(&total.micros)
+	t.Reset()
+}
+
+func (t *Times) addExactTo(total *Times) {
 	total.sum += t.sum
 	total.max = max(total.max, t.max)
 	for i, l := range t.limits {
 		total.limits[i].past += l.past
 		total.limits[i].next = min(total.limits[i].next, l.next)
 	}
-	t.micros.MoveTo(&total.micros)
-	t.Reset()
 }
 
 // Reset forgets the durations.

@@ -33,6 +33,7 @@ type Plan struct {
 	Scenario    scenario.Scenario // resolved
 	Subscribers []scenario.Copy   // with their copies
 	Receptions  []Reception       // as Subscribers
+	SLOs        []scenario.SLO    // as Scenario.Subscribers
 	Streams     []Stream
 	Phases      []Phase
 	Classes     []Class
@@ -55,7 +56,7 @@ type Phase struct {
 
 // NewPlan lays out a resolved scenario.
 func NewPlan(s scenario.Scenario) *Plan {
-	p := &Plan{Scenario: s, Subscribers: s.Copies()}
+	p := &Plan{Scenario: s, Subscribers: s.Copies(), SLOs: s.SLOs()}
 	for i, phase := range s.Phases {
 		placed := Phase{
 			Phase: phase, Settings: s.During(i), load: loadOf(phase),
@@ -85,8 +86,11 @@ func (p *Plan) Setup(run string) bus.Setup {
 
 // PhaseOf returns the index of the phase that publishes an ID.
 func (p *Plan) PhaseOf(id uint32) int {
-	return sort.Search(len(p.Phases), func(i int) bool { return id <= p.Phases[i].before+p.Phases[i].Events })
+	return sort.Search(len(p.Phases), func(i int) bool { return id <= p.Phases[i].LastID() })
 }
+
+// LastID returns the highest ID of this phase and those before it.
+func (ph *Phase) LastID() uint32 { return ph.before + ph.Events }
 
 // Window is one step of the time series.
 type Window struct {

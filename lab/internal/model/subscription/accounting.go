@@ -2,6 +2,7 @@ package subscription
 
 import (
 	"math/big"
+	"slices"
 	"time"
 
 	"github.com/pressurelab/pressurelab/lab/internal/model/ledger"
@@ -19,6 +20,11 @@ func (s *Subscription) openLedger() {
 	}
 	if s.cfg.Stage != nil || s.partitioner != nil {
 		cfg.Ended = s.ended
+	}
+	if s.poisons != nil {
+		cfg.Poisoned = func(m schedule.Message) bool {
+			return slices.ContainsFunc(s.poisons, func(p *poison) bool { return p.events[m.Ref()] })
+		}
 	}
 	s.ledger = ledger.New(cfg)
 }
@@ -73,7 +79,7 @@ func (s *Subscription) checkIn(l *member.Lease) (wanted bool) {
 	}
 	s.repeats++
 	l.Token, l.Kind = s.repeats, member.Repeat
-	if s.ledger.Duplicate(m); s.group != nil || s.classes[m.Class].resent {
+	if s.ledger.Redeliver(m) && (s.group != nil || s.classes[m.Class].resent) {
 		s.history.accounts[m.Class].Redeliveries++
 	}
 	switch {
@@ -143,7 +149,7 @@ func (s *Subscription) begin(now time.Duration, m schedule.Message, first bool) 
 func (s *Subscription) resolve(l *member.Lease, outcome ledger.Outcome, cause string, inMemoryOnly bool) (over bool) {
 	s.catchUp()
 	over = s.ledger.Resolve(s.line.Now, l.Message, outcome, cause)
-	if inMemoryOnly && !over && outcome != ledger.Rejected && s.group == nil && s.ledger.Over(l.Message) {
+	if inMemoryOnly && !over && outcome != ledger.Rejected && outcome != ledger.Declined && s.group == nil && s.ledger.Over(l.Message) {
 		s.history.accounts[l.Class].MemoryOnly++
 	}
 	return over

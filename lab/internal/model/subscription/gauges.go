@@ -22,6 +22,8 @@ type gauges struct {
 	window       windowGauges
 	phase, total span
 	settled      settledGauges
+	excuses      excuses
+	phaseIndex   int
 
 	queue, busy                  meter.Level
 	holding, blocked, backlogged meter.Level        // each 1 while it is so
@@ -49,6 +51,7 @@ type settledGauges struct {
 // span is what is measured over a phase, and over the whole run.
 type span struct {
 	ageStart, ageEnd, handler    meter.Times
+	ageExcused                   *meter.Times // kept out of ageEnd; nil if no event has an excuse
 	queueFound                   meter.Counts
 	arrived, started, deliveries int64
 	admitted, foreign            int64
@@ -79,6 +82,11 @@ func newGauges(plan *schedule.Plan, declared scenario.Copy) *gauges {
 		phase: newSpan(plan, limits, digits), total: newSpan(plan, limits, digits),
 		staleness: make([]time.Duration, len(plan.Classes)),
 	}
+	if g.excuses = newExcuses(plan, declared); g.excuses.lastID > 0 {
+		for _, s := range []*span{&g.phase, &g.total} {
+			s.ageExcused = new(meter.NewTimes(plan.Deadline, digits, limits[""]...))
+		}
+	}
 	if g.room = 1; declared.Batch != nil {
 		g.room = declared.Batch.Size
 	}
@@ -86,13 +94,14 @@ func newGauges(plan *schedule.Plan, declared scenario.Copy) *gauges {
 	if apart || declared.Buffer != nil && len(plan.Classes) > 1 {
 		g.census = member.NewCensus(plan)
 	}
-	judgedAt := []time.Duration{plan.Scenario.SLO.Recovery.AgeP99}
+	slo := plan.SLOs[declared.Index]
+	judgedAt := []time.Duration{slo.Recovery.AgeP99}
 	if c := declared.Controller; c != nil { // it enters over one age, and leaves under the other
 		judgedAt = append(judgedAt, c.Enter.AgeP99, c.Leave.AgeP99-1)
 	}
 	g.window.ageEnd = meter.NewTimes(plan.Deadline, meter.Coarse, judgedAt...)
-	if plan.Scenario.SLO.Settle != nil {
-		if g.settled.ageEnd = meter.NewTimes(plan.Deadline, digits, plan.Scenario.SLO.ControlledAgeP99); plan.JudgesMemory() {
+	if slo.Settle != nil {
+		if g.settled.ageEnd = meter.NewTimes(plan.Deadline, digits, slo.ControlledAgeP99); plan.JudgesMemory() {
 			g.settled.ageEnd.Reserve()
 		}
 	}
@@ -110,8 +119,10 @@ func (g *gauges) reserve() {
 	g.window.ageEnd.Reserve()
 	for _, s := range []*span{&g.phase, &g.total} {
 		s.queueFound.Reserve()
-		for _, times := range []*meter.Times{&s.ageStart, &s.ageEnd, &s.handler, &s.lateness} {
-			times.Reserve()
+		for _, times := range []*meter.Times{&s.ageStart, &s.ageEnd, s.ageExcused, &s.handler, &s.lateness} {
+			if times != nil {
+				times.Reserve()
+			}
 		}
 		for _, p := range slices.Concat(s.classes, s.tenants) {
 			if p.ageEnd != nil {
@@ -125,7 +136,7 @@ func (g *gauges) reserve() {
 // or tenant that an expectation names.
 func limitsOf(plan *schedule.Plan, declared scenario.Copy) map[string][]time.Duration {
 	limits := map[string][]time.Duration{}
-	if limit := plan.Scenario.SLO.HealthyAgeP99; limit > 0 && declared.Role != scenario.Slow {
+	if limit := plan.SLOs[declared.Index].HealthyAgeP99; limit > 0 && declared.Role != scenario.Slow {
 		limits[""] = []time.Duration{limit}
 	}
 	add := func(expect scenario.Expect) {
@@ -199,11 +210,15 @@ func (g *gauges) ended(m schedule.Message, age time.Duration) {
 	if g.settled.on {
 		g.settled.ageEnd.Record(age)
 	}
-	g.phase.recordAge(m, age)
+	g.recordAge(&g.phase, m, age)
 }
 
-func (s *span) recordAge(m schedule.Message, age time.Duration) {
-	s.ageEnd.Record(age)
+func (g *gauges) recordAge(s *span, m schedule.Message, age time.Duration) {
+	if m.ID <= g.excuses.lastID && g.excuses.cover(m, g.phaseIndex, age) {
+		s.ageExcused.Record(age)
+	} else {
+		s.ageEnd.Record(age)
+	}
 	if ages := s.classes[m.Class].ageEnd; ages != nil {
 		ages.Record(age)
 	}

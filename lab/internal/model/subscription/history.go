@@ -81,6 +81,7 @@ func (s *Subscription) crossBoundary() {
 
 func (s *Subscription) enterPhase(index int) {
 	s.ledger.Enter(index)
+	s.gauges.phaseIndex = index
 	if s.gauges.census != nil {
 		s.gauges.census.Grew = true
 	}
@@ -130,6 +131,9 @@ func (s *Subscription) closeWindow(w schedule.Window) {
 		Queue: g.queue.Value(), MailboxBytes: s.mailboxBytes(), Busy: busyMillis(busy),
 		AgeP50: report.ToMillis(p50), AgeP99: report.ToMillis(p99), AgeMax: report.ToMillis(oldest),
 		Staleness: report.ToMillis(g.window.staleness), Mode: s.mode.current(),
+	}
+	if s.declared.Role == scenario.Slow && w.Phase < len(s.plan.Phases) && s.plan.Phases[w.Phase].Role == scenario.Recovery {
+		sample.Overdue = s.ledger.HeldSince(w.End - s.plan.SLOs[s.declared.Index].Recovery.AgeP99)
 	}
 	if s.mode.controller != nil {
 		s.mode.controller.Observe(measured)

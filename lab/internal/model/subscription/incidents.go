@@ -57,7 +57,7 @@ func (s *Subscription) Outage(kind report.IncidentKind, why string) (over func()
 
 // listGaps dates the outages that nobody reported. The books must be closed.
 func (s *Subscription) listGaps() {
-	if limit := s.plan.Scenario.SLO.HealthyAgeP99; limit > 0 {
+	if limit := s.plan.SLOs[s.declared.Index].HealthyAgeP99; limit > 0 {
 		for _, gap := range s.ledger.Gaps(limit) {
 			s.incident(report.Outage, gap.From, gap.Until, fmt.Sprintf("the bus delivered none of %d events in a row", gap.Events))
 		}

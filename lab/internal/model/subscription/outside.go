@@ -93,8 +93,11 @@ func (s *Subscription) Assigned(seat int, partitions []int) {
 	}
 }
 
-// Remaining takes a stopped queue's word for what it still holds.
-func (s *Subscription) Remaining(ids []uint64) {
+// Remaining takes a stopped queue's word for what it still holds, or why it could not be asked.
+func (s *Subscription) Remaining(ids []uint64, err error) {
+	if err != nil {
+		s.incident(report.NoInventory, s.line.Now, 0, ledger.Cause("the bus could not say what it still holds: "+err.Error()))
+	}
 	for _, id := range ids {
 		if m, standing := s.ledger.Lookup(s.line.Now, schedule.Ref(id)); standing == ledger.Open {
 			s.history.remaining = append(s.history.remaining, m)

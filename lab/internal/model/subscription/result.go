@@ -74,7 +74,7 @@ func (s *Subscription) Close(closing Closing) Result {
 	for i, tally := range tallies.Classes {
 		account := &result.Accounts[i]
 		account.Subscriber, account.Class = s.declared.Name, s.plan.Classes[i].Name
-		account.Outcomes, account.Duplicates = tally.Outcomes(), tally.Duplicates()
+		account.Outcomes, account.Asked, account.Duplicates = tally.Outcomes(), tally.Asked(), tally.Duplicates()
 	}
 	return result
 }
@@ -146,11 +146,17 @@ func (s *Subscription) leaveHoldings(end time.Duration) {
 				account.PendingStored++
 			case f.place == inQueue:
 				account.PendingInQueue++
+			case s.group != nil && s.ledger.GivenUp(m): // a dead letter, of which a member still has a copy
+				s.ledger.Conclude(m)
+				continue
 			case f.inMemoryOnly:
 				account.MemoryOnly++
 			}
 			s.leave(end, m, placeNames[f.place])
 		}
+	}
+	if !s.Idle() {
+		s.holdings(s.ledger.WouldRepeat)
 	}
 	leave(inQueue, s.heldByQueue)
 	leave(inMailbox, s.heldByMembers)
@@ -174,16 +180,16 @@ func (s *Subscription) late(closing Closing) func(schedule.Message) {
 // run, or a class that is starved to the end would have the best figures of all.
 func (s *Subscription) leave(now time.Duration, m schedule.Message, place string) {
 	s.ledger.Leave(now, m, place)
-	s.gauges.total.recordAge(m, now-m.Due)
+	s.gauges.recordAge(&s.gauges.total, m, now-m.Due)
 }
 
 // named joins a span's measurements to its outcomes.
 func (s *Subscription) named(measured summary, tallies ledger.Tallies, fates []ledger.Fate) report.Stats {
 	// It is called for the classes and then the tenants, which is the order of the fates.
 	with := func(part report.Part, tally ledger.Tally) report.Part {
-		part.Outcomes, part.Duplicates = tally.Outcomes(), tally.Duplicates()
+		part.Outcomes, part.Asked, part.Duplicates = tally.Outcomes(), tally.Asked(), tally.Duplicates()
 		if len(fates) > 0 {
-			part.Fate, fates = &report.Fate{Outcomes: fates[0].Outcomes(), AgeMax: report.ToMillis(fates[0].AgeMax)}, fates[1:]
+			part.Fate, fates = &report.Fate{Outcomes: fates[0].Outcomes(), Asked: fates[0].Asked(), AgeMax: report.ToMillis(fates[0].AgeMax)}, fates[1:]
 		}
 		return part
 	}

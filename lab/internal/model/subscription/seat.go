@@ -59,8 +59,9 @@ func (st *seat) Taken(l *member.Lease) (owedSince time.Duration, first bool) {
 
 func (st *seat) Redelivered(l *member.Lease) {
 	st.catchUp()
-	st.ledger.Duplicate(l.Message)
-	st.history.accounts[l.Class].Redeliveries++
+	if st.ledger.Redeliver(l.Message) {
+		st.history.accounts[l.Class].Redeliveries++
+	}
 }
 
 func (st *seat) Deliveries(l *member.Lease) int64 {
@@ -87,8 +88,13 @@ func (st *seat) Settle(l *member.Lease, ending member.Ending) {
 		st.gauges.window.completed++
 		st.work.completed++
 		st.aged(st.line.Now, l.Message, ending.OwedSince)
-	case outcome == ledger.Completed && !st.judgedOnArrival(l.Class):
-		st.ledger.Violate(st.line.Now, l.Message, report.RepeatedEffect)
+	case outcome == ledger.Completed:
+		if st.effects == nil { // a handler that reports its effects is judged by those
+			st.ledger.Repeated(l.Message)
+		}
+		if !st.judgedOnArrival(l.Class) {
+			st.ledger.Violate(st.line.Now, l.Message, report.RepeatedEffect)
+		}
 	case ending.Handled && !over && st.ledger.Over(l.Message):
 		st.aged(st.line.Now, l.Message, ending.OwedSince)
 	}

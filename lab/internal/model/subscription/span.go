@@ -10,6 +10,9 @@ import (
 func (s *span) moveTo(total *span) {
 	s.ageStart.MoveTo(&total.ageStart)
 	s.ageEnd.MoveTo(&total.ageEnd)
+	if s.ageExcused != nil {
+		s.ageExcused.MoveTo(total.ageExcused)
+	}
 	s.handler.MoveTo(&total.handler)
 	s.lateness.MoveTo(&total.lateness)
 	total.storeErrors, s.storeErrors = total.storeErrors+s.storeErrors, 0
@@ -55,6 +58,9 @@ func (s *span) summarise(length time.Duration, into *summary) {
 
 		Deliveries: s.deliveries, HeldSenders: busyMillis(s.holdingArea), Blocked: busyMillis(s.blockedArea),
 		SlotsHeld: busyMillis(s.slotsHeld), SlotsWaited: busyMillis(s.slotsWaited),
+	}
+	if s.ageExcused != nil && s.ageExcused.Len() > 0 {
+		into.stats.Unexcused, into.stats.AgeEnd = new(into.stats.AgeEnd), s.ageEnd.DistWith(s.ageExcused)
 	}
 	if s.senders > 1 {
 		into.stats.SendersMax = s.senders

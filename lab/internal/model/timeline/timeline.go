@@ -8,6 +8,7 @@ package timeline
 
 import (
 	"math"
+	"sync/atomic"
 	"time"
 
 	"github.com/pressurelab/pressurelab/lab/internal/model/cacheline"
@@ -55,6 +56,7 @@ type Timeline struct {
 	heap    []entry
 	sets    uint64
 	stopped bool
+	halted  atomic.Bool
 }
 
 type entry struct {
@@ -147,11 +149,17 @@ func (l *Timeline) ringFirst() {
 	first := l.heap[0].timer
 	l.Cancel(first)
 	l.At = first.at
-	first.Ring()
+	if first.Ring(); l.halted.Load() {
+		l.Stop()
+	}
 }
 
 // Stop silences the timers for good.
 func (l *Timeline) Stop() { l.stopped = true }
+
+// Halt stops the timeline after its next step, however many more are due. It is the one
+// method that any goroutine may call.
+func (l *Timeline) Halt() { l.halted.Store(true) }
 
 // Stopped reports whether the run is over.
 func (l *Timeline) Stopped() bool { return l.stopped }
