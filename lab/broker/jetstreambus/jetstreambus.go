@@ -103,12 +103,12 @@ func (b *broker) String() string  { return b.name }
 func (*broker) Separator() string { return "." }
 
 // connect returns a connection, and a context that ends with it and says why.
-func (b *broker) connect(line *adapter.Line, options ...nats.Option) (*nats.Conn, context.Context, error) {
+func (b *broker) connect(transport *adapter.Transport, options ...nats.Option) (*nats.Conn, context.Context, error) {
 	over, end := context.WithCancelCause(context.Background())
 	conn, err := nats.Connect(b.url, append(options,
 		natsurl.Options(b.url),
 		nats.Name("pressurelab"),
-		nats.SetCustomDialer(line),
+		nats.SetCustomDialer(transport),
 		nats.SkipHostLookup(),
 		nats.Timeout(adapter.ConnectLimit/time.Duration(b.servers)),
 		nats.PingInterval(24*time.Hour), // a stalled client must not hang up by itself
@@ -120,10 +120,10 @@ func (b *broker) connect(line *adapter.Line, options ...nats.Option) (*nats.Conn
 	return conn, over, err
 }
 
-func (b *broker) Open(line *adapter.Line) error {
-	ctx, refuse := context.WithCancelCause(line.Context())
+func (b *broker) Open(transport *adapter.Transport) error {
+	ctx, refuse := context.WithCancelCause(transport.Context())
 	defer refuse(nil)
-	conn, over, err := b.connect(line, nats.MaxReconnects(-1), nats.ReconnectWait(adapter.RetryPause),
+	conn, over, err := b.connect(transport, nats.MaxReconnects(-1), nats.ReconnectWait(adapter.RetryPause),
 		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) { refuse(err) })) // a forbidden request gets no answer
 	if err != nil {
 		return err
@@ -154,9 +154,9 @@ func (b *broker) Open(line *adapter.Line) error {
 // plainName is fit to name a stream or a consumer.
 func plainName(name string) string { return strings.ReplaceAll(name, ".", "_") }
 
-func (b *broker) Trim(ctx context.Context) (map[workqueue.Lane]uint64, error) {
+func (b *broker) Trim(ctx context.Context) (map[workqueue.Shard]uint64, error) {
 	state, err := b.state(ctx)
-	return map[workqueue.Lane]uint64{{}: state.FirstSeq}, err
+	return map[workqueue.Shard]uint64{{}: state.FirstSeq}, err
 }
 
 func (b *broker) state(ctx context.Context) (jetstream.StreamState, error) {

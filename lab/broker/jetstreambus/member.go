@@ -45,7 +45,7 @@ func (l *backlog) Consumer(m *workqueue.Member) workqueue.Consumer {
 }
 
 func (c *consumer) Connect() error {
-	conn, over, err := c.connect(c.member.Line, nats.NoReconnect(), nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) {
+	conn, over, err := c.connect(c.member.Transport, nats.NoReconnect(), nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) {
 		c.group.Note(err.Error())
 	}))
 	if err != nil {

@@ -28,9 +28,9 @@ type sender struct {
 	complained chan struct{}
 }
 
-func (b *broker) Sender(line *adapter.Line, to *workqueue.Groups) (adapter.Sender, error) {
+func (b *broker) Sender(transport *adapter.Transport, to *workqueue.Groups) (adapter.Sender, error) {
 	s := &sender{groups: to, complained: make(chan struct{}, 1)}
-	conn, over, err := b.connect(line, nats.NoReconnect(), nats.ErrorHandler(s.onError))
+	conn, over, err := b.connect(transport, nats.NoReconnect(), nats.ErrorHandler(s.onError))
 	if err != nil {
 		return nil, err
 	}
@@ -81,7 +81,7 @@ func (s *sender) await(m adapter.Message, future jetstream.PubAckFuture) error {
 		select {
 		case ack := <-future.Ok():
 			if bounded != nil && bounded.Buffer.OnFull == scenario.DropOldest {
-				s.groups.Stored(m, workqueue.Lane{}, ack.Sequence)
+				s.groups.Stored(m, workqueue.Shard{}, ack.Sequence)
 			}
 			return nil
 		case err := <-future.Err():

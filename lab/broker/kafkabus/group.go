@@ -117,7 +117,7 @@ func (l *backlog) Remaining(ctx context.Context, yield func([]byte)) error {
 	if err != nil || len(from) == 0 {
 		return err
 	}
-	line := adapter.NewLine(0, scenario.Link{})
+	line := adapter.NewTransport(0, scenario.Link{})
 	defer line.Cut()
 	reader, err := l.client(line, kgo.ConsumePartitions(from.KOffsets()))
 	if err != nil {

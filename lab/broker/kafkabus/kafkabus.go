@@ -142,7 +142,7 @@ func (b *broker) String() string {
 
 func (*broker) Separator() string { return "." }
 
-func (b *broker) client(line *adapter.Line, more ...kgo.Opt) (*kgo.Client, error) {
+func (b *broker) client(line *adapter.Transport, more ...kgo.Opt) (*kgo.Client, error) {
 	return kgo.NewClient(slices.Concat(b.login, more, []kgo.Opt{
 		kgo.SeedBrokers(b.seeds...),
 		kgo.ClientID("pressurelab"),
@@ -167,7 +167,7 @@ const (
 	maxSession = "group.max.session.timeout.ms"
 )
 
-func (b *broker) Open(line *adapter.Line) error {
+func (b *broker) Open(line *adapter.Transport) error {
 	client, err := b.client(line, kgo.RequestRetries(2))
 	if err != nil {
 		return err

@@ -31,7 +31,7 @@ type consumer struct {
 	refused chan error // the broker's reason for keeping it out of the group
 
 	state   sync.Mutex
-	owned   map[workqueue.Lane]*partition
+	owned   map[workqueue.Shard]*partition
 	evicted bool
 }
 
@@ -56,8 +56,8 @@ func (l *backlog) Consumer(m *workqueue.Member) workqueue.Consumer {
 
 func (c *consumer) Connect() error {
 	settings := c.group.Consume
-	c.stay, c.endStay = context.WithCancel(c.member.Line.Context())
-	c.owned, c.evicted = map[workqueue.Lane]*partition{}, false
+	c.stay, c.endStay = context.WithCancel(c.member.Transport.Context())
+	c.owned, c.evicted = map[workqueue.Shard]*partition{}, false
 	c.publishShare()
 	return c.open(
 		kgo.ConsumerGroup(c.group.ID), kgo.ConsumeTopics(c.group.Sources...), kgo.Balancers(balancer(settings)),
@@ -118,10 +118,10 @@ func (c *consumer) publishShare() {
 	c.shares[c] = len(c.owned)
 }
 
-func lanes(partitions map[string][]int32) (all []workqueue.Lane) {
+func lanes(partitions map[string][]int32) (all []workqueue.Shard) {
 	for topic, numbers := range partitions {
 		for _, p := range numbers {
-			all = append(all, workqueue.Lane{Stream: topic, Partition: int(p)})
+			all = append(all, workqueue.Shard{Stream: topic, Partition: int(p)})
 		}
 	}
 	return all
@@ -162,7 +162,7 @@ func (c *consumer) commitOnceSettled(waiting context.Context, client *kgo.Client
 		p.mark(client)
 	}
 	c.state.Unlock()
-	c.commit(c.member.Line.Context(), client)
+	c.commit(c.member.Transport.Context(), client)
 }
 
 func (c *consumer) onLost(_ context.Context, _ *kgo.Client, lost map[string][]int32) {
@@ -228,7 +228,7 @@ func (c *consumer) Receive(ctx context.Context) error {
 			}
 		case settings.CommitEvery == 0:
 			// Cancelling a commit would close the connection that Leave needs.
-			c.commit(c.member.Line.Context(), c.client)
+			c.commit(c.member.Transport.Context(), c.client)
 		}
 	}
 	return ctx.Err()
@@ -266,7 +266,7 @@ func (c *consumer) offerAll(ctx context.Context, fetches kgo.Fetches) (count int
 func (c *consumer) take(fetched kgo.FetchTopicPartition) (p *partition, fresh []offered) {
 	c.state.Lock()
 	defer c.state.Unlock()
-	if p = c.owned[workqueue.Lane{Stream: fetched.Topic, Partition: int(fetched.Partition)}]; p == nil {
+	if p = c.owned[workqueue.Shard{Stream: fetched.Topic, Partition: int(fetched.Partition)}]; p == nil {
 		return nil, nil
 	}
 	fresh = make([]offered, 0, len(fetched.Records))

@@ -27,7 +27,7 @@ type connection struct {
 }
 
 func (c *connection) open(options ...kgo.Opt) (err error) {
-	c.client, err = c.broker.client(c.member.Line, append(options,
+	c.client, err = c.broker.client(c.member.Transport, append(options,
 		kgo.WithHooks(outages{c.member}), kgo.FetchMaxWait(fetchWait),
 		kgo.ConsumeResetOffset(kgo.NewOffset().AtStart()),
 		kgo.RequestTimeoutOverhead(15*time.Minute), // the most: a stall or a slow link is no failure

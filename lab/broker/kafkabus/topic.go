@@ -51,11 +51,11 @@ func (b *broker) ends(ctx context.Context, topics ...string) (kadm.Offsets, erro
 
 // Trim deletes the oldest records. Kafka's own retention goes by bytes or age, whole
 // segments at a time and minutes apart, so it cannot keep a number of events.
-func (b *broker) Trim(ctx context.Context) (map[workqueue.Lane]uint64, error) {
+func (b *broker) Trim(ctx context.Context) (map[workqueue.Shard]uint64, error) {
 	b.mu.Lock()
 	topics := maps.Clone(b.topics)
 	b.mu.Unlock()
-	starts := map[workqueue.Lane]uint64{}
+	starts := map[workqueue.Shard]uint64{}
 	for name, t := range topics {
 		if t.keep == 0 {
 			continue
@@ -71,7 +71,7 @@ func (b *broker) Trim(ctx context.Context) (map[workqueue.Lane]uint64, error) {
 			return nil, err
 		}
 		deleted.Each(func(d kadm.DeleteRecordsResponse) {
-			starts[workqueue.Lane{Stream: name, Partition: int(d.Partition)}] = uint64(d.LowWatermark)
+			starts[workqueue.Shard{Stream: name, Partition: int(d.Partition)}] = uint64(d.LowWatermark)
 		})
 	}
 	return starts, nil
@@ -82,14 +82,14 @@ func (b *broker) Trim(ctx context.Context) (map[workqueue.Lane]uint64, error) {
 type sender struct {
 	*broker
 	producer *kgo.Client
-	line     *adapter.Line
+	line     *adapter.Transport
 	groups   *workqueue.Groups
 	release  func() bool
 	slots    []*slot
 	answered sync.WaitGroup
 }
 
-func (b *broker) Sender(line *adapter.Line, to *workqueue.Groups) (adapter.Sender, error) {
+func (b *broker) Sender(line *adapter.Transport, to *workqueue.Groups) (adapter.Sender, error) {
 	options := []kgo.Opt{
 		kgo.RecordPartitioner(kgo.ManualPartitioner()),
 		kgo.ProducerLinger(0),
@@ -144,7 +144,7 @@ func (s *sender) slot(i int) *slot {
 				err = adapter.Refused(err)
 			}
 			if *out.answer = err; err == nil && out.trimmed {
-				s.groups.Stored(out.message, workqueue.Lane{Stream: r.Topic, Partition: int(r.Partition)}, uint64(r.Offset))
+				s.groups.Stored(out.message, workqueue.Shard{Stream: r.Topic, Partition: int(r.Partition)}, uint64(r.Offset))
 			}
 		}
 		s.slots = append(s.slots, out)

@@ -6,9 +6,9 @@ import (
 	"github.com/pressurelab/pressurelab/lab/broker/internal/adapter"
 )
 
-func (d driver) Publisher(line *adapter.Line, to adapter.Audience) (adapter.Publisher, error) {
-	return adapter.Pipeline(line, to, windows[d.qos], func() (adapter.Sender, error) {
-		s, err := d.connect(line)
+func (d driver) Publisher(transport *adapter.Transport, to adapter.Reporter) (adapter.Publisher, error) {
+	return adapter.Pipeline(transport, to, windows[d.qos], func() (adapter.Sender, error) {
+		s, err := d.connect(transport)
 		return sender{s, d.qos}, err
 	})
 }

@@ -36,9 +36,9 @@ type session struct {
 // say so, or how short, but to reject the client's identifier.
 var keepAlives = [...]time.Duration{0, 10 * time.Minute, time.Minute, 10 * time.Second, 5 * time.Second}
 
-func (d driver) connect(line *adapter.Line) (s session, err error) {
+func (d driver) connect(transport *adapter.Transport) (s session, err error) {
 	for i := d.keepAlive.Load(); int(i) < len(keepAlives); i++ {
-		if s, err = d.connectWith(line, keepAlives[i]); err == nil {
+		if s, err = d.connectWith(transport, keepAlives[i]); err == nil {
 			d.keepAlive.Store(i)
 		}
 		if !errors.Is(err, packets.ErrorRefusedIDRejected) {
@@ -49,8 +49,8 @@ func (d driver) connect(line *adapter.Line) (s session, err error) {
 		err, clientPrefix, keepAlives[len(keepAlives)-1])
 }
 
-func (d driver) connectWith(line *adapter.Line, keepAlive time.Duration) (session, error) {
-	over, end := context.WithCancelCause(line.Context())
+func (d driver) connectWith(transport *adapter.Transport, keepAlive time.Duration) (session, error) {
+	over, end := context.WithCancelCause(transport.Context())
 	o := mqtt.NewClientOptions().
 		SetClientID(clientPrefix + rand.Text()[:15]). // every broker takes 23 letters and digits
 		SetProtocolVersion(4).
@@ -61,7 +61,7 @@ func (d driver) connectWith(line *adapter.Line, keepAlive time.Duration) (sessio
 		SetWriteTimeout(answerLimit).
 		SetConnectionLostHandler(func(_ mqtt.Client, err error) { end(err) }).
 		SetCustomOpenConnectionFn(func(*url.URL, mqtt.ClientOptions) (net.Conn, error) {
-			return line.DialTLS(d.host, d.tls)
+			return transport.DialTLS(d.host, d.tls)
 		})
 	o.Servers = []*url.URL{d.url}
 	o.Logger = slog.New(slog.DiscardHandler) // the default formats every packet, then discards it

@@ -16,10 +16,10 @@ import (
 const quiet = 20 * time.Millisecond
 
 type subscription struct {
-	driver driver
-	line   *adapter.Line
-	in     *adapter.Inbox
-	qos    byte
+	driver    driver
+	transport *adapter.Transport
+	in        *adapter.Inbox
+	qos       byte
 
 	// The client may be in its handler after Disconnect has returned.
 	delivering sync.Mutex
@@ -27,8 +27,8 @@ type subscription struct {
 	stopped    bool
 }
 
-func (d driver) Subscribe(line *adapter.Line, in *adapter.Inbox) (stop func(), err error) {
-	s := &subscription{driver: d, line: line, in: in}
+func (d driver) Subscribe(transport *adapter.Transport, in *adapter.Inbox) (stop func(), err error) {
+	s := &subscription{driver: d, transport: transport, in: in}
 	if s.qos, err = chooseQoS(in.Options, d.qos); err != nil {
 		return nil, err
 	}
@@ -36,7 +36,7 @@ func (d driver) Subscribe(line *adapter.Line, in *adapter.Inbox) (stop func(), e
 	if err != nil {
 		return nil, err
 	}
-	closing, beginClosing := context.WithCancel(line.Context())
+	closing, beginClosing := context.WithCancel(transport.Context())
 	var keeping sync.WaitGroup
 	keeping.Go(func() { s.keep(closing, first) })
 	return func() {
@@ -49,7 +49,7 @@ func (d driver) Subscribe(line *adapter.Line, in *adapter.Inbox) (stop func(), e
 }
 
 func (s *subscription) subscribe() (session, error) {
-	conn, err := s.driver.connect(s.line)
+	conn, err := s.driver.connect(s.transport)
 	if err != nil {
 		return conn, err
 	}

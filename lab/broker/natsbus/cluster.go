@@ -37,7 +37,7 @@ type cluster struct {
 
 // findNodes joins the servers of the address, and those that they advertise. The
 // publisher of a run with workers is in another process, and may be on any.
-func (d *driver) findNodes(line *adapter.Line, publisher conn) *cluster {
+func (d *driver) findNodes(transport *adapter.Transport, publisher conn) *cluster {
 	c := &cluster{run: d.run, publisher: publisher}
 	joined, err := url.Parse(publisher.ConnectedUrl())
 	if err != nil {
@@ -56,7 +56,7 @@ func (d *driver) findNodes(line *adapter.Line, publisher conn) *cluster {
 			u.User = joined.User
 		}
 		joining.Go(func() {
-			node, err := d.connect(impatient{line}, u.String(), func(error) {},
+			node, err := d.connect(impatient{transport}, u.String(), func(error) {},
 				nats.Timeout(nodeWait), nats.NoReconnect(), nats.ErrorHandler(func(*nats.Conn, *nats.Subscription, error) {}))
 			if err == nil {
 				mu.Lock()
@@ -70,12 +70,12 @@ func (d *driver) findNodes(line *adapter.Line, publisher conn) *cluster {
 }
 
 // impatient dials a node that the bus can do without.
-type impatient struct{ line *adapter.Line }
+type impatient struct{ transport *adapter.Transport }
 
 func (d impatient) Dial(network, address string) (net.Conn, error) {
 	ctx, cancel := context.WithTimeout(context.Background(), nodeWait)
 	defer cancel()
-	return d.line.DialContext(ctx, network, address)
+	return d.transport.DialContext(ctx, network, address)
 }
 
 // awaitInterest returns once every node knows of all that subscriber has subscribed to.

@@ -76,13 +76,13 @@ type conn struct {
 	closed chan struct{}
 }
 
-func (d *driver) connect(line nats.CustomDialer, url string, lost func(error), more ...nats.Option) (conn, error) {
+func (d *driver) connect(transport nats.CustomDialer, url string, lost func(error), more ...nats.Option) (conn, error) {
 	c := conn{closed: make(chan struct{})}
 	options := []nats.Option{
 		natsurl.Options(d.url),
 		nats.Name("pressurelab"),
-		nats.SetCustomDialer(line),
-		nats.SkipHostLookup(), // the line resolves names, within its own limit
+		nats.SetCustomDialer(transport),
+		nats.SkipHostLookup(), // the transport resolves names, within its own limit
 		nats.Timeout(adapter.ConnectLimit / time.Duration(len(d.servers))),
 		nats.MaxReconnects(-1),
 		nats.ReconnectWait(adapter.RetryPause),

@@ -25,10 +25,10 @@ var (
 // while the server refuses them. A refusal names no event, so only then can Publish
 // return it.
 type publisher struct {
-	conn  conn
-	line  *adapter.Line
-	to    adapter.Audience
-	nodes *cluster
+	conn      conn
+	transport *adapter.Transport
+	to        adapter.Reporter
+	nodes     *cluster
 
 	trusted   sync.Map // of topics
 	published atomic.Bool
@@ -37,9 +37,9 @@ type publisher struct {
 	returned map[error]bool // refusals that Publish has returned, until onError sees them too
 }
 
-func (d *driver) Publisher(line *adapter.Line, to adapter.Audience) (_ adapter.Publisher, err error) {
-	p := &publisher{line: line, to: to, returned: map[error]bool{}}
-	p.conn, err = d.connect(line, d.url, func(cause error) { to.Note(adapter.Disconnect(cause)) },
+func (d *driver) Publisher(transport *adapter.Transport, to adapter.Reporter) (_ adapter.Publisher, err error) {
+	p := &publisher{transport: transport, to: to, returned: map[error]bool{}}
+	p.conn, err = d.connect(transport, d.url, func(cause error) { to.Note(adapter.Disconnect(cause)) },
 		nats.ReconnectHandler(func(*nats.Conn) { to.Note("reconnected") }),
 		nats.ErrorHandler(p.onError),
 	)
@@ -47,7 +47,7 @@ func (d *driver) Publisher(line *adapter.Line, to adapter.Audience) (_ adapter.P
 		return nil, err
 	}
 	d.maxPayload = p.conn.MaxPayload()
-	d.nodes = d.findNodes(line, p.conn)
+	d.nodes = d.findNodes(transport, p.conn)
 	p.nodes = d.nodes
 	return p, nil
 }
@@ -68,7 +68,7 @@ func (p *publisher) Publish(ctx context.Context, m adapter.Message) (err error) 
 
 // cutIfBlocked spares a sound connection, whose buffer holds accepted events.
 func (p *publisher) cutIfBlocked() {
-	defer time.AfterFunc(blockedWait, p.line.Cut).Stop()
+	defer time.AfterFunc(blockedWait, p.transport.Cut).Stop()
 	p.conn.Status() // waits for the lock that a blocked write holds
 }
 

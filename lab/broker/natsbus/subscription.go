@@ -26,9 +26,9 @@ type subscription struct {
 	left     bool // what is dropped from now on was not owed
 }
 
-func (d *driver) Subscribe(line *adapter.Line, in *adapter.Inbox) (stop func(), err error) {
+func (d *driver) Subscribe(transport *adapter.Transport, in *adapter.Inbox) (stop func(), err error) {
 	s := &subscription{in: in, done: make(chan struct{})}
-	s.conn, err = d.connect(line, d.url, in.Lost,
+	s.conn, err = d.connect(transport, d.url, in.Lost,
 		nats.ReconnectHandler(func(*nats.Conn) { in.Resumed() }),
 		nats.ErrorHandler(s.onError),
 	)
@@ -97,7 +97,7 @@ func (s *subscription) declareDrops(sub *nats.Subscription) {
 // stop takes the answer to a ping for the end of what the subscriber is owed. The
 // client's own Unsubscribe would discard all that it holds.
 func (s *subscription) stop() {
-	// A slow link may take long, and a line that is cut ends the wait. Without a
+	// A slow link may take long, and a transport that is cut ends the wait. Without a
 	// connection, what the client holds is still worth handing over.
 	_ = s.conn.roundTrip(24 * time.Hour)
 	s.declareDrops(s.sub)

@@ -22,7 +22,7 @@ func (l *backlog) Consumer(m *workqueue.Member) workqueue.Consumer {
 }
 
 func (c *consumer) Connect() (err error) {
-	if c.session, err = c.dial(c.member.Line); err != nil {
+	if c.session, err = c.dial(c.member.Transport); err != nil {
 		return err
 	}
 	if err = c.session.Qos(c.group.Consume.Prefetch, 0, false); err == nil {

@@ -75,13 +75,13 @@ type session struct {
 	over context.Context // ends with the channel, and says why
 }
 
-func (b *broker) dial(line *adapter.Line) (*session, error) {
+func (b *broker) dial(transport *adapter.Transport) (*session, error) {
 	conn, err := amqp.DialConfig(b.url, amqp.Config{
 		TLSClientConfig: b.tls,
 		Heartbeat:       time.Nanosecond, // the server's: the client's own would end a stall of 15 s
 		Properties:      amqp.Table{"connection_name": "pressurelab"},
 		Dial: func(network, address string) (net.Conn, error) {
-			conn, err := line.Dial(network, address)
+			conn, err := transport.Dial(network, address)
 			if err != nil {
 				return nil, err
 			}
@@ -126,10 +126,10 @@ func (s *session) Close() {
 // manage has a connection of its own for each task: the client takes no context, so
 // only cutting one can bound it, and a restart of the server then needs no mending.
 func (b *broker) manage(ctx context.Context, task func(*session) error) error {
-	line := adapter.NewLine(0, scenario.Link{})
-	defer line.Cut()
-	defer context.AfterFunc(ctx, line.Cut)()
-	s, err := b.dial(line)
+	transport := adapter.NewTransport(0, scenario.Link{})
+	defer transport.Cut()
+	defer context.AfterFunc(ctx, transport.Cut)()
+	s, err := b.dial(transport)
 	if err != nil {
 		return err
 	}
@@ -139,8 +139,8 @@ func (b *broker) manage(ctx context.Context, task func(*session) error) error {
 
 // Open sends one message that no queue takes. The server does not tell its size limit,
 // and answers a publish that is too large or forbidden by closing the channel.
-func (b *broker) Open(line *adapter.Line) error {
-	return b.manage(line.Context(), func(s *session) error {
+func (b *broker) Open(transport *adapter.Transport) error {
+	return b.manage(transport.Context(), func(s *session) error {
 		if err := s.ExchangeDeclare(b.exchange, amqp.ExchangeDirect, true, false, false, false, nil); err != nil {
 			return err
 		}
@@ -174,8 +174,8 @@ type sender struct {
 	confirms []*amqp.DeferredConfirmation
 }
 
-func (b *broker) Sender(line *adapter.Line, to *workqueue.Groups) (adapter.Sender, error) {
-	s, err := b.dial(line)
+func (b *broker) Sender(transport *adapter.Transport, to *workqueue.Groups) (adapter.Sender, error) {
+	s, err := b.dial(transport)
 	if err != nil {
 		return nil, err
 	}

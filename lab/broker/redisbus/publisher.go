@@ -22,19 +22,19 @@ const (
 )
 
 type sender struct {
-	client *redis.Client
-	line   *adapter.Line
-	over   context.Context
-	end    context.CancelCauseFunc
+	client    *redis.Client
+	transport *adapter.Transport
+	over      context.Context
+	end       context.CancelCauseFunc
 
 	beating sync.WaitGroup
 	using   sync.Mutex // or the pool would open a second connection, and let one go idle
 }
 
-func (d driver) Publisher(line *adapter.Line, to adapter.Audience) (adapter.Publisher, error) {
-	return adapter.Pipeline(line, to, window, func() (adapter.Sender, error) {
-		s := &sender{client: redisurl.Client(d.options, line), line: line}
-		s.over, s.end = context.WithCancelCause(line.Context())
+func (d driver) Publisher(transport *adapter.Transport, to adapter.Reporter) (adapter.Publisher, error) {
+	return adapter.Pipeline(transport, to, window, func() (adapter.Sender, error) {
+		s := &sender{client: redisurl.Client(d.options, transport), transport: transport}
+		s.over, s.end = context.WithCancelCause(transport.Context())
 		if err := s.ping(); err != nil && !redis.IsPermissionError(err) {
 			s.Close()
 			return nil, err
@@ -57,15 +57,15 @@ func (s *sender) ping() error {
 	s.using.Lock()
 	defer s.using.Unlock()
 	pipe := s.client.Pipeline()
-	pipe.Ping(s.line.Context())
-	_, err := pipe.Exec(s.line.Context())
+	pipe.Ping(s.transport.Context())
+	_, err := pipe.Exec(s.transport.Context())
 	return err
 }
 
 func (s *sender) Send(batch []adapter.Message, answers []error) {
 	s.using.Lock()
 	defer s.using.Unlock()
-	ctx, pipe := s.line.Context(), s.client.Pipeline()
+	ctx, pipe := s.transport.Context(), s.client.Pipeline()
 	for _, m := range batch {
 		pipe.Publish(ctx, m.Topic, m.Data)
 	}

@@ -10,8 +10,8 @@ import (
 	"github.com/pressurelab/pressurelab/lab/broker/internal/redisurl"
 )
 
-func (d driver) Subscribe(line *adapter.Line, in *adapter.Inbox) (stop func(), err error) {
-	ctx, client := line.Context(), redisurl.Client(d.options, line)
+func (d driver) Subscribe(transport *adapter.Transport, in *adapter.Inbox) (stop func(), err error) {
+	ctx, client := transport.Context(), redisurl.Client(d.options, transport)
 	pubsub := client.Subscribe(ctx, in.Topic)
 	disconnect := func() {
 		pubsub.Close()
@@ -28,7 +28,7 @@ func (d driver) Subscribe(line *adapter.Line, in *adapter.Inbox) (stop func(), e
 	return func() {
 		leave()
 		// The answer comes after all that the server still has for us. Should
-		// the request fail, the reader fails too, at the latest when the line is cut.
+		// the request fail, the reader fails too, at the latest when the transport is cut.
 		_ = pubsub.Unsubscribe(ctx, in.Topic)
 		reading.Wait()
 		disconnect()

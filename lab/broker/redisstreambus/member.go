@@ -39,11 +39,11 @@ func (l *backlog) Consumer(m *workqueue.Member) workqueue.Consumer {
 }
 
 func (c *consumer) Connect() (err error) {
-	ctx, client := c.member.Line.Context(), redisurl.Client(c.options, c.member.Line)
+	ctx, client := c.member.Transport.Context(), redisurl.Client(c.options, c.member.Transport)
 	c.client.Store(client)
 	for _, stream := range c.group.Sources {
 		if err == nil {
-			err = c.enrol(ctx, client, stream)
+			err = c.ensureGroup(ctx, client, stream)
 		}
 	}
 	if err == nil {
@@ -58,8 +58,8 @@ func (c *consumer) Connect() (err error) {
 	return err
 }
 
-// enrol makes the group again if a restart has lost it, as a service would.
-func (c *consumer) enrol(ctx context.Context, client *redis.Client, stream string) error {
+// ensureGroup makes the group again if a restart has lost it, as a service would.
+func (c *consumer) ensureGroup(ctx context.Context, client *redis.Client, stream string) error {
 	err := client.XGroupCreateMkStream(ctx, stream, c.group.ID, "0").Err()
 	if redis.HasErrorPrefix(err, "BUSYGROUP") {
 		return nil
@@ -101,7 +101,7 @@ func (c *consumer) Receive(ctx context.Context) error {
 
 func (c *consumer) read(ctx context.Context, room int) error {
 	sources := c.group.Sources
-	streams, err := c.client.Load().XReadGroup(c.member.Line.Context(), &redis.XReadGroupArgs{
+	streams, err := c.client.Load().XReadGroup(c.member.Transport.Context(), &redis.XReadGroupArgs{
 		Group: c.group.ID, Consumer: c.member.Name, Block: claimEvery,
 		Streams: slices.Concat(sources, slices.Repeat([]string{">"}, len(sources))),
 		Count:   int64(max(1, room/len(sources))), // for each stream
@@ -121,9 +121,9 @@ func (c *consumer) claim(ctx context.Context, room int) (found bool, err error) 
 	if returns == c.seen && (time.Since(c.claimed) < claimEvery || returns == 0 && c.minIdle == never) {
 		return false, nil
 	}
-	client, line := c.client.Load(), c.member.Line.Context()
+	client, transport := c.client.Load(), c.member.Transport.Context()
 	for _, stream := range c.group.Sources {
-		due, err := client.XPendingExt(line, &redis.XPendingExtArgs{Stream: stream, Group: c.group.ID, Idle: c.minIdle, Start: "-", End: "+", Count: int64(room)}).Result()
+		due, err := client.XPendingExt(transport, &redis.XPendingExtArgs{Stream: stream, Group: c.group.ID, Idle: c.minIdle, Start: "-", End: "+", Count: int64(room)}).Result()
 		if err != nil {
 			return false, err
 		}
@@ -131,7 +131,7 @@ func (c *consumer) claim(ctx context.Context, room int) (found bool, err error) 
 			continue
 		}
 		// Of members that ask at once, one gets each entry: a claim makes it young again.
-		entries, err := client.XClaim(line, &redis.XClaimArgs{Stream: stream, Group: c.group.ID, Consumer: c.member.Name, MinIdle: c.minIdle, Messages: idsOf(due)}).Result()
+		entries, err := client.XClaim(transport, &redis.XClaimArgs{Stream: stream, Group: c.group.ID, Consumer: c.member.Name, MinIdle: c.minIdle, Messages: idsOf(due)}).Result()
 		c.offer(ctx, stream, c.deadLetter(stream, entries, due))
 		return true, err
 	}
@@ -188,7 +188,7 @@ func (c *consumer) sendAcks() error {
 		if len(ids) == 0 {
 			continue
 		}
-		if err := c.client.Load().XAck(c.member.Line.Context(), stream, c.group.ID, ids...).Err(); err != nil {
+		if err := c.client.Load().XAck(c.member.Transport.Context(), stream, c.group.ID, ids...).Err(); err != nil {
 			return err
 		}
 	}
@@ -203,12 +203,12 @@ func (c *consumer) handBack(stream string, delay time.Duration, ids ...string) e
 		command = append(command, id)
 	}
 	defer c.returns.Add(1)
-	return c.client.Load().Do(c.member.Line.Context(), append(command, "IDLE", (c.minIdle-delay).Milliseconds(), "JUSTID")...).Err()
+	return c.client.Load().Do(c.member.Transport.Context(), append(command, "IDLE", (c.minIdle-delay).Milliseconds(), "JUSTID")...).Err()
 }
 
 func (c *consumer) handBackAll() error {
 	for _, stream := range c.group.Sources {
-		err := c.eachPending(c.member.Line.Context(), c.client.Load(), stream, c.member.Name, func(ids []string) error {
+		err := c.eachPending(c.member.Transport.Context(), c.client.Load(), stream, c.member.Name, func(ids []string) error {
 			return c.handBack(stream, 0, ids...)
 		})
 		if err != nil {

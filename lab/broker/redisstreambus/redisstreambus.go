@@ -53,7 +53,7 @@ func Opener(url string) bus.Opener {
 			return nil, err
 		}
 		b.options.ConnMaxIdleTime, b.options.DisableIdentity = maxIdle, true
-		// A reply takes as long as a link or a stall makes it. Cutting the line ends the wait.
+		// A reply takes as long as a link or a stall makes it. Cutting the transport ends the wait.
 		b.options.ReadTimeout = cmp.Or(b.options.ReadTimeout, -1)
 		return workqueue.Open(ctx, b, setup)
 	}
@@ -72,11 +72,11 @@ type broker struct {
 func (b *broker) String() string  { return b.name }
 func (*broker) Separator() string { return ":" }
 
-func (b *broker) Open(line *adapter.Line) error {
+func (b *broker) Open(transport *adapter.Transport) error {
 	options := *b.options
 	options.ReadTimeout = adapter.ConnectLimit
-	b.admin = redisurl.Client(&options, line)
-	if err := ping(line.Context(), b.admin); err != nil {
+	b.admin = redisurl.Client(&options, transport)
+	if err := ping(transport.Context(), b.admin); err != nil {
 		return err
 	}
 	size := adapter.MessageSize(b.setup)
@@ -85,7 +85,7 @@ func (b *broker) Open(line *adapter.Line) error {
 	}
 	// Without a stream this stores nothing, but the server must read it all.
 	trial := &redis.XAddArgs{Stream: wire.Topic(b.setup.Run, "trial", ":"), NoMkStream: true, Values: []any{field, make([]byte, size)}}
-	if err := b.admin.XAdd(line.Context(), trial).Err(); !errors.Is(err, redis.Nil) && !redis.IsPermissionError(err) {
+	if err := b.admin.XAdd(transport.Context(), trial).Err(); !errors.Is(err, redis.Nil) && !redis.IsPermissionError(err) {
 		return adapter.Unsupported("it did not take a trial message of %d bytes, the size of the largest event with its envelope: use a smaller payload, or raise its proto-max-bulk-len and client-query-buffer-limit", size)
 	}
 	return nil
@@ -114,8 +114,8 @@ func (b *broker) used() map[string]int {
 }
 
 // Trim only looks: each XADD has trimmed its stream.
-func (b *broker) Trim(ctx context.Context) (map[workqueue.Lane]uint64, error) {
-	starts := map[workqueue.Lane]uint64{}
+func (b *broker) Trim(ctx context.Context) (map[workqueue.Shard]uint64, error) {
+	starts := map[workqueue.Shard]uint64{}
 	for stream, limit := range b.used() {
 		if limit == 0 {
 			continue
@@ -125,7 +125,7 @@ func (b *broker) Trim(ctx context.Context) (map[workqueue.Lane]uint64, error) {
 			return nil, err
 		}
 		if len(first) > 0 {
-			starts[workqueue.Lane{Stream: stream}] = position(first[0].ID)
+			starts[workqueue.Shard{Stream: stream}] = position(first[0].ID)
 		}
 	}
 	return starts, nil
@@ -149,14 +149,14 @@ func (b *broker) Close(ctx context.Context) error {
 
 type sender struct {
 	*broker
-	client *redis.Client
-	line   *adapter.Line
-	groups *workqueue.Groups
+	client    *redis.Client
+	transport *adapter.Transport
+	groups    *workqueue.Groups
 }
 
-func (b *broker) Sender(line *adapter.Line, to *workqueue.Groups) (adapter.Sender, error) {
-	s := sender{b, redisurl.Client(b.options, line), line, to}
-	if err := ping(line.Context(), s.client); err != nil {
+func (b *broker) Sender(transport *adapter.Transport, to *workqueue.Groups) (adapter.Sender, error) {
+	s := sender{b, redisurl.Client(b.options, transport), transport, to}
+	if err := ping(transport.Context(), s.client); err != nil {
 		s.Close()
 		return nil, err
 	}
@@ -164,7 +164,7 @@ func (b *broker) Sender(line *adapter.Line, to *workqueue.Groups) (adapter.Sende
 }
 
 func (s sender) Send(batch []adapter.Message, answers []error) {
-	ctx, pipe := s.line.Context(), s.client.Pipeline()
+	ctx, pipe := s.transport.Context(), s.client.Pipeline()
 	for _, m := range batch {
 		pipe.XAdd(ctx, &redis.XAddArgs{Stream: m.Topic, MaxLen: int64(s.use(m.Topic, 0)), Values: []any{field, m.Data}})
 	}
@@ -174,10 +174,10 @@ func (s sender) Send(batch []adapter.Message, answers []error) {
 		if answers[i] = err; redisurl.IsReply(err) {
 			answers[i] = adapter.Refused(fmt.Errorf("XADD: %w", err))
 		} else if err == nil && s.use(m.Topic, 0) > 0 {
-			s.groups.Stored(m, workqueue.Lane{Stream: m.Topic}, position(id))
+			s.groups.Stored(m, workqueue.Shard{Stream: m.Topic}, position(id))
 		}
 	}
 }
 
-func (s sender) Over() context.Context { return s.line.Context() }
+func (s sender) Over() context.Context { return s.transport.Context() }
 func (s sender) Close()                { s.client.Close() }

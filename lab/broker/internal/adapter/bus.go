@@ -30,24 +30,24 @@ type driven struct {
 	driver Driver
 	run    string
 
-	line       *Line
+	transport  *Transport
 	publisher  Publisher
 	encoders   sync.Pool
 	topics     sync.Map     // the broker's name for each topic
 	publishing sync.RWMutex // read-locked by each Publish, so that a flush can wait for them
 	published  atomic.Bool
 
-	audience audience
-	closing  context.Context
-	close    context.CancelFunc
+	subscriptions subscriptions
+	closing       context.Context
+	close         context.CancelFunc
 }
 
 // Open connects the publisher.
 func Open(ctx context.Context, d Driver, run string) (Bus, error) {
-	b := &driven{driver: d, run: run, line: NewLine(0, scenario.Link{})}
+	b := &driven{driver: d, run: run, transport: NewTransport(0, scenario.Link{})}
 	b.encoders.New = func() any { return b.Encoder() }
-	err := b.line.Connect(ctx, func() (err error) {
-		b.publisher, err = d.Publisher(b.line, &b.audience)
+	err := b.transport.Connect(ctx, func() (err error) {
+		b.publisher, err = d.Publisher(b.transport, &b.subscriptions)
 		return err
 	})
 	if err != nil {
@@ -63,7 +63,7 @@ func (b *driven) Publish(ctx context.Context, e bus.Event) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	if b.line.ctx.Err() != nil {
+	if b.transport.ctx.Err() != nil {
 		return errClosed
 	}
 	b.published.Store(true)
@@ -79,20 +79,20 @@ func (b *driven) Publish(ctx context.Context, e bus.Event) error {
 // clients still hold. Its error is the publisher's trouble, if this process had
 // no subscriber whose notes could take it.
 func (b *driven) Close() error {
-	subscriptions, first := b.audience.close()
+	all, first := b.subscriptions.close()
 	if !first {
 		return nil
 	}
-	b.line.Finish(b.publisher.Close)
+	b.transport.Finish(b.publisher.Close)
 	b.close()
 	var stopping sync.WaitGroup
-	for _, sub := range subscriptions {
-		stopping.Go(func() { sub.line.Finish(func() { <-sub.ended }) })
+	for _, sub := range all {
+		stopping.Go(func() { sub.transport.Finish(func() { <-sub.ended }) })
 	}
 	stopping.Wait()
 
-	if unheard := b.audience.unheardNotes(); len(unheard) > 0 {
-		return fmt.Errorf("%v: %s", b.driver, strings.Join(unheard, "; "))
+	if unreported := b.subscriptions.unreportedNotes(); len(unreported) > 0 {
+		return fmt.Errorf("%v: %s", b.driver, strings.Join(unreported, "; "))
 	}
 	return nil
 }

@@ -2,8 +2,8 @@
 //
 // A Driver knows how to publish and subscribe with one client library. Bus
 // does the rest: it encodes events, names topics, gives the publisher and each
-// subscriber a Line of its own, and bounds connecting and closing by cutting
-// that line, which works whatever timeouts the client has.
+// subscriber a Transport of its own, and bounds connecting and closing by cutting
+// that transport, which works whatever timeouts the client has.
 package adapter
 
 import (
@@ -36,13 +36,13 @@ type Driver interface {
 	// Unapplied returns those of a subscriber's options that have no effect.
 	Unapplied(scenario.BusOptions) scenario.BusOptions
 
-	// Publisher connects over line. It is called once, before any Subscribe.
-	Publisher(line *Line, to Audience) (Publisher, error)
+	// Publisher connects over transport. It is called once, before any Subscribe.
+	Publisher(transport *Transport, to Reporter) (Publisher, error)
 
-	// Subscribe connects over line and returns once the broker has confirmed.
+	// Subscribe connects over transport and returns once the broker has confirmed.
 	// stop unsubscribes, hands the inbox all that is on its way, and disconnects.
-	// It may take as long as that does, but must return once the line is cut.
-	Subscribe(line *Line, in *Inbox) (stop func(), err error)
+	// It may take as long as that does, but must return once the transport is cut.
+	Subscribe(transport *Transport, in *Inbox) (stop func(), err error)
 }
 
 // Publisher is a connection that sends. Its methods may be called at the same time.
@@ -57,8 +57,8 @@ type Publisher interface {
 	Close()
 }
 
-// Audience hears of a publisher's trouble once Publish can no longer return it.
-type Audience interface {
+// Reporter hears of a publisher's trouble once Publish can no longer return it.
+type Reporter interface {
 	Note(what string)
 
 	// Rejected owns up to an event that the broker refused. An unknown ID is zero.

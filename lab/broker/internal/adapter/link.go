@@ -36,7 +36,7 @@ const (
 // Another hands them to the client after the delay. Writes go straight through.
 type linkedConn struct {
 	net.Conn
-	line *Line
+	transport *Transport
 
 	packets chan packet
 	window  *semaphore.Weighted
@@ -53,11 +53,11 @@ type packet struct {
 	arrives time.Time
 }
 
-func overLink(conn net.Conn, line *Line) net.Conn {
+func overLink(conn net.Conn, transport *Transport) net.Conn {
 	near, far := net.Pipe()
-	c := &linkedConn{Conn: conn, line: line, near: near, packets: make(chan packet, maxPackets), window: semaphore.NewWeighted(linkWindow)}
+	c := &linkedConn{Conn: conn, transport: transport, near: near, packets: make(chan packet, maxPackets), window: semaphore.NewWeighted(linkWindow)}
 	c.closed, c.close = context.WithCancel(context.Background())
-	slowed, lift := context.WithCancel(line.finishing)
+	slowed, lift := context.WithCancel(transport.finishing)
 	context.AfterFunc(c.closed, lift)
 	c.running.Go(func() { c.transmit(slowed) })
 	c.running.Go(func() { c.deliver(slowed, far) })
@@ -69,8 +69,8 @@ func (c *linkedConn) transmit(slowed context.Context) {
 	buf := make([]byte, maxPacket)
 	for c.failure == nil {
 		size := maxPacket
-		if c.line.imposing() {
-			size = c.line.pacer.packetSize()
+		if c.transport.imposing() {
+			size = c.transport.pacer.packetSize()
 		}
 		asked := time.Now()
 		n, err := c.Conn.Read(buf[:size])
@@ -78,9 +78,9 @@ func (c *linkedConn) transmit(slowed context.Context) {
 
 		p := packet{data: bytes.Clone(buf[:n])}
 		var crossed time.Time
-		if c.line.imposing() {
-			crossed = c.line.pacer.carry(n, asked, time.Now())
-			p.arrives = crossed.Add(c.line.link.Delay)
+		if c.transport.imposing() {
+			crossed = c.transport.pacer.carry(n, asked, time.Now())
+			p.arrives = crossed.Add(c.transport.link.Delay)
 		}
 		if c.window.Acquire(c.closed, int64(n)) != nil {
 			return

@@ -38,7 +38,7 @@ type Sender interface {
 // pipeline publishes in batches, so that a round trip is paid once for all the
 // events that came due during the last one.
 type pipeline struct {
-	to      Audience
+	to      Reporter
 	connect func() (Sender, error)
 
 	queue   chan request
@@ -65,14 +65,14 @@ type request struct {
 // connect has succeeded again. It repeats none: that could deliver one twice.
 //
 // For a topic's first event, and for as long as the broker refuses them, Publish waits
-// for the answer so that it can return the refusal. Any other goes to the audience.
-func Pipeline(line *Line, to Audience, window int, connect func() (Sender, error)) (Publisher, error) {
+// for the answer so that it can return the refusal. Any other is reported.
+func Pipeline(transport *Transport, to Reporter, window int, connect func() (Sender, error)) (Publisher, error) {
 	sender, err := connect()
 	if err != nil {
 		return nil, err
 	}
 	p := &pipeline{to: to, connect: connect, queue: make(chan request, window), done: make(chan struct{})}
-	p.closing, p.stop = context.WithCancel(line.ctx)
+	p.closing, p.stop = context.WithCancel(transport.ctx)
 	p.lost.Store(new(make(chan struct{})))
 	go p.run(sender)
 	return p, nil

@@ -29,7 +29,7 @@ func (dyingSender) Close()                {}
 func TestAPublishThatWaitsForRoomIsRefusedWhenTheBrokerGoes(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var gone error
-		p, err := Pipeline(NewLine(0, scenario.Link{}), new(audience), 1, func() (Sender, error) { return dyingSender{}, gone })
+		p, err := Pipeline(NewTransport(0, scenario.Link{}), new(subscriptions), 1, func() (Sender, error) { return dyingSender{}, gone })
 		require.NoError(t, err)
 		defer p.Close()
 		gone = io.EOF

@@ -6,22 +6,22 @@ import (
 	"syscall"
 )
 
-// socket is a connection that stalls and ends with its line.
+// socket is a connection that stalls and ends with its transport.
 type socket struct {
 	net.Conn
-	line    *Line
-	release func() bool
+	transport *Transport
+	release   func() bool
 }
 
-func (l *Line) socket(conn net.Conn) *socket {
-	return &socket{Conn: conn, line: l, release: context.AfterFunc(l.ctx, func() { conn.Close() })}
+func (t *Transport) socket(conn net.Conn) *socket {
+	return &socket{Conn: conn, transport: t, release: context.AfterFunc(t.ctx, func() { conn.Close() })}
 }
 
 func (s *socket) Read(p []byte) (int, error) {
-	s.line.awaitStall()
+	s.transport.awaitStall()
 	n, err := s.Conn.Read(p)
 	// A read that was already waiting when the stall began must not slip through.
-	s.line.awaitStall()
+	s.transport.awaitStall()
 	return n, err
 }
 

@@ -18,22 +18,22 @@ const farPublisherWait = 500 * time.Millisecond
 
 // subscription is one call of Subscribe.
 type subscription struct {
-	in    *Inbox
-	line  *Line
-	ctx   context.Context
-	ended chan struct{} // closed after its last delivery
+	in        *Inbox
+	transport *Transport
+	ctx       context.Context
+	ended     chan struct{} // closed after its last delivery
 }
 
 // Subscribe gives s a connection for its topic, until ctx ends or the bus closes.
 func (b *driven) Subscribe(ctx context.Context, s bus.Subscriber) error {
 	sub := &subscription{
-		in:   &Inbox{Topic: b.topic(s.Topic), Subscriber: s, decoder: b.Decoder(), outage: new(outage)},
-		line: NewLine(s.Options.SocketBuffer, s.Link), ctx: ctx, ended: make(chan struct{}),
+		in:        &Inbox{Topic: b.topic(s.Topic), Subscriber: s, decoder: b.Decoder(), outage: new(outage)},
+		transport: NewTransport(s.Options.SocketBuffer, s.Link), ctx: ctx, ended: make(chan struct{}),
 	}
-	predecessor, sibling := b.audience.relatives(s)
+	predecessor, sibling := b.subscriptions.related(s)
 	relative := cmp.Or(predecessor, sibling)
 	if relative != nil {
-		sub.line.pacer, sub.in.outage = relative.line.pacer, relative.in.outage
+		sub.transport.pacer, sub.in.outage = relative.transport.pacer, relative.in.outage
 	}
 	if predecessor != nil {
 		sub.in.before = &handover{done: predecessor.ended, delivered: map[uint64]bool{}}
@@ -41,14 +41,14 @@ func (b *driven) Subscribe(ctx context.Context, s bus.Subscriber) error {
 	}
 
 	var stop func()
-	err := sub.line.Connect(ctx, func() (err error) {
-		stop, err = b.driver.Subscribe(sub.line, sub.in)
+	err := sub.transport.Connect(ctx, func() (err error) {
+		stop, err = b.driver.Subscribe(sub.transport, sub.in)
 		return err
 	})
 	if err != nil {
 		return fmt.Errorf("cannot subscribe %q to %v: %w", s.Name, b.driver, err)
 	}
-	sub.line.Impose(s.Stalled)
+	sub.transport.Impose(s.Stalled)
 	if predecessor != nil {
 		sub.in.Resumed() // it may have left during an outage
 	}
@@ -56,13 +56,13 @@ func (b *driven) Subscribe(ctx context.Context, s bus.Subscriber) error {
 		s.Note(fmt.Sprintf("bus_options not applied on %v: %s", b.driver, strings.Join(names, ", ")))
 	}
 
-	if !b.audience.admit(sub, predecessor) {
-		sub.line.Finish(stop)
+	if !b.subscriptions.admit(sub, predecessor) {
+		sub.transport.Finish(stop)
 		return errClosed
 	}
 	go func() {
 		defer close(sub.ended)
-		defer sub.line.Cut()
+		defer sub.transport.Cut()
 		b.awaitLeaving(ctx)
 		stop()
 		sub.in.awaitTurn()

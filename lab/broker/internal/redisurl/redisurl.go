@@ -32,11 +32,11 @@ func Parse(u *url.URL) (*redis.Options, error) {
 	return o, nil
 }
 
-// Client connects over line, and repeats no command.
-func Client(options *redis.Options, line *adapter.Line) *redis.Client {
+// Client connects over transport, and repeats no command.
+func Client(options *redis.Options, transport *adapter.Transport) *redis.Client {
 	o := *options
 	o.Dialer = func(context.Context, string, string) (net.Conn, error) {
-		conn, err := line.DialTLS(o.Addr, o.TLSConfig)
+		conn, err := transport.DialTLS(o.Addr, o.TLSConfig)
 		if err != nil {
 			return failedDial(err), nil
 		}

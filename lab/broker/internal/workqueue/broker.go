@@ -1,7 +1,7 @@
 // Package workqueue is what the adapters for queues and logs have in common.
 //
 // A Broker knows one client library. The bus over it keeps each member within its
-// prefetch, cuts a crashed member's line, reconnects, and finds which events a
+// prefetch, cuts a crashed member's transport, reconnects, and finds which events a
 // length limit has cost. A plain subscriber is a group of one that acknowledges
 // what it has delivered. One process has all of a run's groups.
 package workqueue
@@ -21,12 +21,12 @@ type Broker interface {
 	// Separator stands between the levels of a name.
 	Separator() string
 
-	// Open connects over line, which it keeps for managing the run. It refuses a
+	// Open connects over transport, which it keeps for managing the run. It refuses a
 	// payload that the broker cannot carry.
-	Open(line *adapter.Line) error
+	Open(transport *adapter.Transport) error
 
 	// Sender connects a publisher.
-	Sender(line *adapter.Line, to *Groups) (adapter.Sender, error)
+	Sender(transport *adapter.Transport, to *Groups) (adapter.Sender, error)
 
 	// Create makes the broker keep events for g, or refuses g's settings. others
 	// are the groups that it has already. Calls do not overlap.
@@ -50,7 +50,7 @@ type Backlog interface {
 	Remove(ctx context.Context) error
 }
 
-// Consumer is a member's connection. Its methods return once the line is cut.
+// Consumer is a member's connection. Its methods return once the transport is cut.
 type Consumer interface {
 	// Connect is called again after each failure. One that fails leaves nothing open.
 	Connect() error

@@ -31,7 +31,7 @@ type queue struct {
 	adapter.Bus
 	broker    Broker
 	setup     bus.Setup
-	line      *adapter.Line // for managing the run
+	transport *adapter.Transport // for managing the run
 	publisher adapter.Publisher
 	meter     wire.Meter // of what members receive
 
@@ -49,13 +49,13 @@ type queue struct {
 
 // Open connects to a broker. The bus is a bus.Queue too.
 func Open(ctx context.Context, b Broker, setup bus.Setup) (adapter.Bus, error) {
-	q := &queue{broker: b, setup: setup, line: adapter.NewLine(0, scenario.Link{})}
+	q := &queue{broker: b, setup: setup, transport: adapter.NewTransport(0, scenario.Link{})}
 	q.closing, q.stop = context.WithCancel(context.Background())
 	q.close = sync.OnceValue(q.shutDown)
 
-	var unfit error // kept from Connect, which would cut the line that must clear up
-	err := q.line.Connect(ctx, func() error {
-		err := b.Open(q.line)
+	var unfit error // kept from Connect, which would cut the transport that must clear up
+	err := q.transport.Connect(ctx, func() error {
+		err := b.Open(q.transport)
 		if errors.Is(err, errors.ErrUnsupported) {
 			unfit, err = fmt.Errorf("%v: %w", b, err), nil
 		}
@@ -68,7 +68,7 @@ func Open(ctx context.Context, b Broker, setup bus.Setup) (adapter.Bus, error) {
 	}
 	if err != nil {
 		q.stop()
-		_ = q.clearUp() // err is the cause of any trouble with that
+		_ = q.cleanUp() // err is the cause of any trouble with that
 		return nil, err
 	}
 	return q, nil
@@ -127,19 +127,19 @@ func (q *queue) Join(ctx context.Context, spec bus.Member) error {
 		return err
 	}
 	ctx, leave := context.WithCancel(ctx)
-	m := g.newMember(ctx, spec, adapter.NewLine(g.Options.SocketBuffer, spec.Link), q.meter.Decoder())
+	m := g.newMember(ctx, spec, adapter.NewTransport(g.Options.SocketBuffer, spec.Link), q.meter.Decoder())
 	m.Begun = q.begun.Load
 	late := m.Begun()
 	m.offer = func(_ []byte, d bus.Delivery) { spec.Offer(d) }
 	m.lost, m.resumed = func(cause error) { g.lost(spec.Name, cause) }, func() { g.resumed(spec.Name) }
 	consumer := g.backlog.Consumer(m)
 	if !late {
-		if err := m.Line.Connect(ctx, consumer.Connect); err != nil {
+		if err := m.Transport.Connect(ctx, consumer.Connect); err != nil {
 			leave()
 			return fmt.Errorf("%s cannot join %s on %v: %w", spec.Name, spec.Group, q.broker, err)
 		}
 	}
-	m.Line.Impose(spec.Stalled)
+	m.Transport.Impose(spec.Stalled)
 
 	predecessor := g.admit(m)
 	q.running.Go(func() {
@@ -152,9 +152,9 @@ func (q *queue) Join(ctx context.Context, spec bus.Member) error {
 		defer leave()
 		defer context.AfterFunc(q.closing, leave)()
 		if <-ctx.Done(); m.crashed() {
-			m.Line.Cut()
+			m.Transport.Cut()
 		}
-		m.Line.Finish(func() { <-m.ended })
+		m.Transport.Finish(func() { <-m.ended })
 	})
 	if sharer, ok := consumer.(Sharer); ok && !late {
 		if err := sharer.AwaitShare(ctx); err != nil {
@@ -202,16 +202,16 @@ func (q *queue) shutDown() error {
 	err := q.Bus.Close()
 	q.stop()
 	q.running.Wait()
-	if failure := q.clearUp(); failure != nil {
+	if failure := q.cleanUp(); failure != nil {
 		q.groups.Note(fmt.Sprintf("what the run left on %v could not be removed (its names hold %s): %s", q.broker, q.setup.Run, adapter.Why(failure)))
 	}
 	return err
 }
 
-func (q *queue) clearUp() (err error) {
+func (q *queue) cleanUp() (err error) {
 	ctx, cancel := context.WithTimeout(context.Background(), adapter.CloseLimit)
 	defer cancel()
-	context.AfterFunc(ctx, q.line.Cut)
+	context.AfterFunc(ctx, q.transport.Cut)
 	for _, g := range q.groups.all() {
 		if failure := g.backlog.Remove(ctx); err == nil {
 			err = failure

@@ -24,7 +24,7 @@ type Group struct {
 	mu       sync.Mutex
 	members  map[string]*Member // the latest of each name
 	finished map[uint64]uint64  // a bit for each event that was acknowledged or given up, 64 to a word
-	stored   map[Lane][]stored  // what a length limit may yet discard
+	stored   map[Shard][]stored // what a length limit may yet discard
 	decoder  *wire.Decoder      // of what is not delivered, and so is not traffic
 
 	outage    sync.Mutex
@@ -35,7 +35,7 @@ type Group struct {
 func newGroup(spec bus.Group, id string, plain bool) *Group {
 	return &Group{
 		Group: spec, ID: id, Plain: plain, decoder: new(wire.Meter).Decoder(),
-		members: map[string]*Member{}, finished: map[uint64]uint64{}, stored: map[Lane][]stored{}, cutOff: map[string]bool{},
+		members: map[string]*Member{}, finished: map[uint64]uint64{}, stored: map[Shard][]stored{}, cutOff: map[string]bool{},
 	}
 }
 
@@ -220,10 +220,10 @@ func (gs *Groups) Note(what string) {
 	}
 }
 
-type publisherAudience struct{ groups *Groups }
+type publisherReporter struct{ groups *Groups }
 
-func (a publisherAudience) Note(what string) { a.groups.Note("publisher: " + what) }
+func (a publisherReporter) Note(what string) { a.groups.Note("publisher: " + what) }
 
-func (a publisherAudience) Rejected(topic string, reply error, id uint64) {
+func (a publisherReporter) Rejected(topic string, reply error, id uint64) {
 	a.groups.Lose(topic, id, bus.Rejected, "the broker refused it: "+reply.Error())
 }

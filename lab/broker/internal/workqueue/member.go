@@ -14,10 +14,10 @@ import (
 
 // Member is one stay of a consumer in its group, from Join until it leaves or crashes.
 type Member struct {
-	Name     string
-	Line     *adapter.Line
-	Begun    func() bool // whether anything has been published
-	Assigned func(partitions []int)
+	Name      string
+	Transport *adapter.Transport
+	Begun     func() bool // whether anything has been published
+	Assigned  func(partitions []int)
 
 	spec    bus.Member
 	group   *Group
@@ -35,9 +35,9 @@ type Member struct {
 	ids map[uint64]int // of what it holds, where a length limit makes that matter
 }
 
-func (g *Group) newMember(ctx context.Context, spec bus.Member, line *adapter.Line, decoder *wire.Decoder) *Member {
+func (g *Group) newMember(ctx context.Context, spec bus.Member, transport *adapter.Transport, decoder *wire.Decoder) *Member {
 	m := &Member{
-		Name: spec.Name, Line: line, Assigned: spec.Assigned,
+		Name: spec.Name, Transport: transport, Assigned: spec.Assigned,
 		spec: spec, group: g, ctx: ctx, decoder: decoder, ended: make(chan struct{}), freed: make(chan struct{}, 1),
 	}
 	if g.Buffer != nil {
@@ -63,7 +63,7 @@ func (m *Member) run(c Consumer, connected bool) {
 			m.Resumed()
 			err = c.Receive(m.ctx)
 			if m.crashed() {
-				m.Line.Cut() // before the client can say goodbye
+				m.Transport.Cut() // before the client can say goodbye
 			} else if m.ctx.Err() != nil {
 				c.Leave()
 			}

@@ -24,16 +24,16 @@ func (driver) Unapplied(o scenario.BusOptions) scenario.BusOptions {
 	return o
 }
 
-// Publisher has the groups for its audience, since the plain subscribers are among them.
-func (d driver) Publisher(line *adapter.Line, _ adapter.Audience) (_ adapter.Publisher, err error) {
-	d.publisher, err = adapter.Pipeline(line, publisherAudience{&d.groups}, Window, func() (adapter.Sender, error) {
-		return d.broker.Sender(line, &d.groups)
+// Publisher reports to the groups, since the plain subscribers are among them.
+func (d driver) Publisher(transport *adapter.Transport, _ adapter.Reporter) (_ adapter.Publisher, err error) {
+	d.publisher, err = adapter.Pipeline(transport, publisherReporter{&d.groups}, Window, func() (adapter.Sender, error) {
+		return d.broker.Sender(transport, &d.groups)
 	})
 	return d.publisher, err
 }
 
-func (d driver) Subscribe(line *adapter.Line, in *adapter.Inbox) (stop func(), err error) {
-	g, err := d.create(line.Context(), bus.Group{
+func (d driver) Subscribe(transport *adapter.Transport, in *adapter.Inbox) (stop func(), err error) {
+	g, err := d.create(transport.Context(), bus.Group{
 		Name: in.Name, Topics: []string{in.Subscriber.Topic}, Consume: scenario.Consume{Prefetch: plainPrefetch},
 		Declare: in.Declare, Foreign: in.Foreign, Note: in.Note, Setting: func(_, _ string) {},
 	}, true)
@@ -45,8 +45,8 @@ func (d driver) Subscribe(line *adapter.Line, in *adapter.Inbox) (stop func(), e
 		settle  func(bus.Settlement) error
 	}
 	ahead := make(chan received, plainPrefetch)
-	ctx, leave := context.WithCancel(line.Context())
-	m := g.newMember(ctx, bus.Member{Name: in.Name, Link: in.Link, Stalled: in.Stalled}, line, new(wire.Meter).Decoder())
+	ctx, leave := context.WithCancel(transport.Context())
+	m := g.newMember(ctx, bus.Member{Name: in.Name, Link: in.Link, Stalled: in.Stalled}, transport, new(wire.Meter).Decoder())
 	m.lost, m.resumed = in.Lost, in.Resumed
 	m.offer = func(message []byte, d bus.Delivery) {
 		g.finish(d.ID) // it is certain to be delivered now, even if the subscriber leaves
@@ -73,7 +73,7 @@ func (d driver) Subscribe(line *adapter.Line, in *adapter.Inbox) (stop func(), e
 	return func() {
 		leave()
 		<-m.ended
-		rest := d.unsubscribe(line.Context(), g)
+		rest := d.unsubscribe(transport.Context(), g)
 		running.Wait()
 		for _, message := range rest {
 			in.Receive(message)

@@ -21,45 +21,45 @@ const (
 	inFlight = time.Second
 )
 
-// Lane is a sequence of messages that is trimmed from its start.
-type Lane struct {
+// Shard is a sequence of messages that is trimmed from its start.
+type Shard struct {
 	Stream    string
 	Partition int
 }
 
 // Trimmer is a Broker whose drop_oldest names nothing that it drops.
 type Trimmer interface {
-	// Trim returns the position at which each bounded lane now starts.
-	Trim(ctx context.Context) (map[Lane]uint64, error)
+	// Trim returns the position at which each bounded shard now starts.
+	Trim(ctx context.Context) (map[Shard]uint64, error)
 }
 
 type stored struct{ position, id uint64 }
 
 // Stored tells where the broker put an event of a topic that drops its oldest.
-// Positions grow within a lane.
-func (gs *Groups) Stored(m adapter.Message, lane Lane, position uint64) {
+// Positions grow within a shard.
+func (gs *Groups) Stored(m adapter.Message, shard Shard, position uint64) {
 	for _, g := range gs.all() {
 		if g.reads(m.Topic) {
 			g.mu.Lock()
-			g.stored[lane] = append(g.stored[lane], stored{position, m.ID})
+			g.stored[shard] = append(g.stored[shard], stored{position, m.ID})
 			g.mu.Unlock()
 		}
 	}
 }
 
 func (q *queue) watchRetention(t Trimmer) {
-	type sighting struct {
-		starts map[Lane]uint64
+	type observation struct {
+		starts map[Shard]uint64
 		at     time.Time
 	}
-	ripening := map[*Group]sighting{}
+	observed := map[*Group]observation{}
 	for adapter.Pause(q.closing, trimEvery) {
 		starts, err := t.Trim(q.closing)
 		if err != nil {
 			continue // the members report an outage, and Remaining any other trouble
 		}
 		for _, g := range q.groups.all() {
-			seen, known := ripening[g]
+			seen, known := observed[g]
 			wait, stalled := g.transit(adapter.MessageSize(q.setup))
 			if known && !stalled {
 				if time.Since(seen.at) < wait {
@@ -67,7 +67,7 @@ func (q *queue) watchRetention(t Trimmer) {
 				}
 				g.sweep(seen.starts)
 			}
-			ripening[g] = sighting{starts, time.Now()}
+			observed[g] = observation{starts, time.Now()}
 		}
 	}
 }
@@ -98,12 +98,12 @@ func (q *queue) lastTrim(ctx context.Context, g *Group) error {
 	return err
 }
 
-func (g *Group) sweep(starts map[Lane]uint64) {
+func (g *Group) sweep(starts map[Shard]uint64) {
 	var dropped []uint64
 	members := g.allMembers()
 	g.mu.Lock()
-	for lane, start := range starts {
-		g.stored[lane] = slices.DeleteFunc(g.stored[lane], func(s stored) bool {
+	for shard, start := range starts {
+		g.stored[shard] = slices.DeleteFunc(g.stored[shard], func(s stored) bool {
 			switch {
 			case g.isFinished(s.id):
 				return true

@@ -1,0 +1,95 @@
+package adapter
+
+import (
+	"slices"
+	"sync"
+
+	"github.com/pressurelab/pressurelab/lab/bus"
+)
+
+// subscriptions are those of a bus, and the Reporter of its publisher.
+type subscriptions struct {
+	mu         sync.Mutex
+	closed     bool
+	all        []*subscription
+	latest     []*subscription // without those whose subscriber has since come back
+	unreported []string        // notes while no subscriber could take them
+}
+
+// related finds the subscription that a subscriber had to its topic before it went away, and
+// one that it has to another topic.
+func (s *subscriptions) related(to bus.Subscriber) (predecessor, sibling *subscription) {
+	for _, other := range s.current() {
+		switch {
+		case other.in.Name != to.Name:
+		case other.in.Subscriber.Topic != to.Topic:
+			sibling = other
+		case other.ctx.Err() != nil:
+			predecessor = other
+		}
+	}
+	return predecessor, sibling
+}
+
+// admit adds sub in place of its predecessor, unless the bus has closed.
+func (s *subscriptions) admit(sub, predecessor *subscription) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.closed {
+		return false
+	}
+	if at := slices.Index(s.latest, predecessor); at >= 0 {
+		s.latest = slices.Concat(s.latest[:at], s.latest[at+1:]) // a copy, since current hands it out
+	}
+	s.all, s.latest = append(s.all, sub), append(s.latest, sub)
+	return true
+}
+
+func (s *subscriptions) close() (all []*subscription, first bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	first, s.closed = !s.closed, true
+	return s.all, first
+}
+
+func (s *subscriptions) current() []*subscription {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.latest
+}
+
+// Note tells every subscriber, since each may miss events for it.
+func (s *subscriptions) Note(what string) {
+	what = "publisher: " + what
+	s.mu.Lock()
+	current := s.latest
+	if len(current) == 0 && !slices.Contains(s.unreported, what) {
+		s.unreported = append(s.unreported, what)
+	}
+	s.mu.Unlock()
+	for _, sub := range current {
+		sub.in.Note(what)
+	}
+}
+
+func (s *subscriptions) Rejected(topic string, reply error, id uint64) {
+	loss := bus.Loss{Outcome: bus.Rejected, Cause: "the broker refused it: " + reply.Error(), IDs: []uint64{id}}
+	if id == 0 {
+		loss.IDs, loss.Count = nil, 1
+	}
+	current := s.current()
+	if len(current) == 0 {
+		s.Note("the broker refused events that Publish had accepted: " + reply.Error())
+	}
+	for _, sub := range current {
+		if sub.in.Topic == topic {
+			sub.in.Declare(loss)
+		}
+	}
+}
+
+func (s *subscriptions) unreportedNotes() []string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.unreported
+}
