@@ -16,10 +16,10 @@ import (
 const quiet = 20 * time.Millisecond
 
 type subscription struct {
-	driver    driver
-	transport *adapter.Transport
-	in        *adapter.Inbox
-	qos       byte
+	session
+	driver driver
+	in     *adapter.Inbox
+	qos    byte
 
 	// The client may be in its handler after Disconnect has returned.
 	delivering sync.Mutex
@@ -27,47 +27,38 @@ type subscription struct {
 	stopped    bool
 }
 
-func (d driver) Subscribe(transport *adapter.Transport, in *adapter.Inbox) (stop func(), err error) {
-	s := &subscription{driver: d, transport: transport, in: in}
+func (d driver) Subscribe(in *adapter.Inbox) (_ adapter.Consumer, err error) {
+	s := &subscription{driver: d, in: in}
 	if s.qos, err = chooseQoS(in.Options, d.qos); err != nil {
 		return nil, err
 	}
-	first, err := s.subscribe()
-	if err != nil {
-		return nil, err
-	}
-	closing, beginClosing := context.WithCancel(transport.Context())
-	var keeping sync.WaitGroup
-	keeping.Go(func() { s.keep(closing, first) })
-	return func() {
-		beginClosing()
-		keeping.Wait()
-		s.delivering.Lock()
-		defer s.delivering.Unlock()
-		s.stopped = true
-	}, nil
+	return s, s.Connect()
 }
 
-func (s *subscription) subscribe() (session, error) {
-	conn, err := s.driver.connect(s.transport)
-	if err != nil {
-		return conn, err
+func (s *subscription) Connect() (err error) {
+	if s.session, err = s.driver.connect(s.in.Transport); err != nil {
+		return err
 	}
+	if err = s.subscribe(); err != nil {
+		s.Close()
+	}
+	return err
+}
+
+func (s *subscription) subscribe() error {
 	// Unsubscribing removes the topic's own handler, with events still on their way.
-	conn.client.AddRoute("#", s.receive)
-	request := conn.client.Subscribe(s.in.Topic, s.qos, nil)
-	if err := conn.await(request); err != nil {
-		conn.Close()
-		return conn, err
+	s.client.AddRoute("#", s.receive)
+	request := s.client.Subscribe(s.in.Topic, s.qos, nil)
+	if err := s.await(request); err != nil {
+		return err
 	}
 	switch granted := request.(*mqtt.SubscribeToken).Result()[s.in.Topic]; {
 	case granted > 2:
-		conn.Close()
-		return conn, errors.New("the broker refused the subscription")
+		return errors.New("the broker refused the subscription")
 	case granted < s.qos:
 		s.in.Note(fmt.Sprintf("the broker granted QoS %d instead of %d", granted, s.qos))
 	}
-	return conn, nil
+	return nil
 }
 
 func (s *subscription) receive(_ mqtt.Client, m mqtt.Message) {
@@ -79,43 +70,36 @@ func (s *subscription) receive(_ mqtt.Client, m mqtt.Message) {
 	}
 }
 
-// keep subscribes afresh whenever the connection is lost, until closing ends.
-func (s *subscription) keep(closing context.Context, conn session) {
-	for {
-		select {
-		case <-closing.Done():
-			s.drain(conn)
-			conn.Close()
-			return
-		case <-conn.over.Done():
-		}
-		err := context.Cause(conn.over)
-		s.in.Lost(err)
-		for err != nil {
-			if !adapter.Pause(closing, adapter.RetryPause) {
-				return
-			}
-			conn, err = s.subscribe()
-		}
-		s.in.Resumed()
+func (s *subscription) Receive(ctx context.Context) error {
+	select {
+	case <-ctx.Done():
+	case <-s.over.Done():
 	}
+	return context.Cause(s.over)
 }
 
-// drain unsubscribes, and takes what the broker still has. MQTT cannot say that
+// Leave unsubscribes, and takes what the broker still has. MQTT cannot say that
 // nothing is left, and the broker answers requests ahead of its queue, so this asks
 // until an answer comes with no event around it. Behind a slow handler or link an
 // answer may take any time.
-func (s *subscription) drain(conn session) {
+func (s *subscription) Leave() {
 	for {
 		before := s.count()
 		select {
-		case <-conn.client.Unsubscribe(s.in.Topic).Done():
-		case <-conn.over.Done():
+		case <-s.client.Unsubscribe(s.in.Topic).Done():
+		case <-s.over.Done():
 		}
-		if !adapter.Pause(conn.over, quiet) || s.count() == before {
+		if !adapter.Pause(s.over, quiet) || s.count() == before {
 			return
 		}
 	}
+}
+
+// Drain waits for the last delivery.
+func (s *subscription) Drain() {
+	s.delivering.Lock()
+	defer s.delivering.Unlock()
+	s.stopped = true
 }
 
 // count waits for a delivery that is in progress.

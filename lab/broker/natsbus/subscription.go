@@ -2,6 +2,7 @@ package natsbus
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"sync"
 	"sync/atomic"
@@ -14,10 +15,11 @@ import (
 )
 
 type subscription struct {
-	in   *adapter.Inbox
-	conn conn
-	sub  *nats.Subscription
-	done chan struct{} // closed when the client has made its last delivery
+	driver *driver
+	in     *adapter.Inbox
+	conn   conn
+	sub    *nats.Subscription
+	done   chan struct{} // closed when the client has made its last delivery
 
 	emptied atomic.Bool // all that it was owed has been delivered
 
@@ -26,20 +28,29 @@ type subscription struct {
 	left     bool // what is dropped from now on was not owed
 }
 
-func (d *driver) Subscribe(transport *adapter.Transport, in *adapter.Inbox) (stop func(), err error) {
-	s := &subscription{in: in, done: make(chan struct{})}
-	s.conn, err = d.connect(transport, d.url, in.Lost,
-		nats.ReconnectHandler(func(*nats.Conn) { in.Resumed() }),
+func (d *driver) Subscribe(in *adapter.Inbox) (adapter.Consumer, error) {
+	s := &subscription{driver: d, in: in, done: make(chan struct{})}
+	return s, s.Connect()
+}
+
+func (s *subscription) Connect() (err error) {
+	s.conn, err = s.driver.connect(s.in.Transport, s.driver.url, s.in.Lost,
+		nats.ReconnectHandler(func(*nats.Conn) { s.in.Resumed() }),
 		nats.ErrorHandler(s.onError),
 	)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	if err := s.subscribe(d.nodes); err != nil {
+	if err = s.subscribe(s.driver.nodes); err != nil {
 		s.conn.close()
-		return nil, err
 	}
-	return s.stop, nil
+	return err
+}
+
+// Receive only waits: the client delivers, and reconnects, by itself.
+func (*subscription) Receive(ctx context.Context) error {
+	<-ctx.Done()
+	return ctx.Err()
 }
 
 func (s *subscription) subscribe(nodes *cluster) (err error) {
@@ -94,9 +105,9 @@ func (s *subscription) declareDrops(sub *nats.Subscription) {
 	s.declared = dropped
 }
 
-// stop takes the answer to a ping for the end of what the subscriber is owed. The
+// Leave takes the answer to a ping for the end of what the subscriber is owed. The
 // client's own Unsubscribe would discard all that it holds.
-func (s *subscription) stop() {
+func (s *subscription) Leave() {
 	// A slow link may take long, and a transport that is cut ends the wait. Without a
 	// connection, what the client holds is still worth handing over.
 	_ = s.conn.roundTrip(24 * time.Hour)
@@ -109,6 +120,9 @@ func (s *subscription) stop() {
 	if s.conn.Barrier(func() { s.emptied.Store(true); close(emptied) }) == nil {
 		<-emptied
 	}
+}
+
+func (s *subscription) Close() {
 	s.conn.close()
 	<-s.done
 }

@@ -2,7 +2,6 @@ package redisbus
 
 import (
 	"context"
-	"sync"
 
 	"github.com/redis/go-redis/v9"
 
@@ -10,54 +9,50 @@ import (
 	"github.com/pressurelab/pressurelab/lab/broker/internal/redisurl"
 )
 
-func (d driver) Subscribe(transport *adapter.Transport, in *adapter.Inbox) (stop func(), err error) {
-	ctx, client := transport.Context(), redisurl.Client(d.options, transport)
-	pubsub := client.Subscribe(ctx, in.Topic)
-	disconnect := func() {
-		pubsub.Close()
-		client.Close()
-	}
-	if _, err := pubsub.Receive(ctx); err != nil { // the server's confirmation
-		disconnect()
-		return nil, err
-	}
-
-	leaving, leave := context.WithCancel(ctx)
-	var reading sync.WaitGroup
-	reading.Go(func() { read(leaving, pubsub, in) })
-	return func() {
-		leave()
-		// The answer comes after all that the server still has for us. Should
-		// the request fail, the reader fails too, at the latest when the transport is cut.
-		_ = pubsub.Unsubscribe(ctx, in.Topic)
-		reading.Wait()
-		disconnect()
-	}, nil
+// subscription does not use PubSub.Channel, which hides disconnects and drops in silence.
+type subscription struct {
+	options *redis.Options
+	in      *adapter.Inbox
+	client  *redis.Client
+	pubsub  *redis.PubSub
 }
 
-// read delivers until the subscriber has left, or the connection fails while it is
-// leaving. It does not use PubSub.Channel, which hides disconnects and drops in silence.
-func read(leaving context.Context, pubsub *redis.PubSub, in *adapter.Inbox) {
+func (d driver) Subscribe(in *adapter.Inbox) (adapter.Consumer, error) {
+	s := &subscription{options: d.options, in: in}
+	return s, s.Connect()
+}
+
+func (s *subscription) Connect() error {
+	ctx := s.in.Transport.Context()
+	s.client = redisurl.Client(s.options, s.in.Transport)
+	s.pubsub = s.client.Subscribe(ctx, s.in.Topic)
+	_, err := s.pubsub.Receive(ctx) // the server's confirmation
+	if err != nil {
+		s.Close()
+	}
+	return err
+}
+
+// Receive unsubscribes when leaving ends, and reads on: the answer comes after all that
+// the server still has for us. Should the request fail, the read fails too.
+func (s *subscription) Receive(leaving context.Context) error {
+	ctx, pubsub := s.in.Transport.Context(), s.pubsub
+	defer context.AfterFunc(leaving, func() { _ = pubsub.Unsubscribe(ctx, s.in.Topic) })()
 	var message []byte
 	for {
-		reply, err := pubsub.Receive(context.WithoutCancel(leaving)) // reconnects if need be
-		if err != nil {
-			if !redisurl.IsReply(err) {
-				in.Lost(err)
-			}
-			if !adapter.Pause(leaving, adapter.RetryPause) {
-				return
-			}
+		reply, err := pubsub.Receive(ctx)
+		m, isMessage := reply.(*redis.Message)
+		if !isMessage {
+			return err
 		}
-		switch reply := reply.(type) {
-		case *redis.Message:
-			message = append(message[:0], reply.Payload...)
-			in.Receive(message)
-		case *redis.Subscription:
-			if reply.Count == 0 {
-				return
-			}
-			in.Resumed()
-		}
+		message = append(message[:0], m.Payload...)
+		s.in.Receive(message)
 	}
+}
+
+func (*subscription) Leave() {}
+
+func (s *subscription) Close() {
+	s.pubsub.Close()
+	s.client.Close()
 }

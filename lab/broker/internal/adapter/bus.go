@@ -87,7 +87,7 @@ func (b *driven) Close() error {
 	b.close()
 	var stopping sync.WaitGroup
 	for _, sub := range all {
-		stopping.Go(func() { sub.transport.Finish(func() { <-sub.ended }) })
+		stopping.Go(func() { sub.in.Transport.Finish(func() { <-sub.ended }) })
 	}
 	stopping.Wait()
 

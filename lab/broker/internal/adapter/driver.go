@@ -39,10 +39,15 @@ type Driver interface {
 	// Publisher connects over transport. It is called once, before any Subscribe.
 	Publisher(transport *Transport, to Reporter) (Publisher, error)
 
-	// Subscribe connects over transport and returns once the broker has confirmed.
-	// stop unsubscribes, hands the inbox all that is on its way, and disconnects.
-	// It may take as long as that does, but must return once the transport is cut.
-	Subscribe(transport *Transport, in *Inbox) (stop func(), err error)
+	// Subscribe connects over the inbox's transport, and returns once the broker has
+	// confirmed. By the end of its Leave, which may take any time, the consumer has
+	// handed the inbox all that was on its way.
+	Subscribe(in *Inbox) (Consumer, error)
+}
+
+// Drainer is a Consumer that still has messages for its inbox after its last Close.
+type Drainer interface {
+	Drain()
 }
 
 // Publisher is a connection that sends. Its methods may be called at the same time.

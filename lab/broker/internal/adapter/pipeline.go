@@ -39,14 +39,13 @@ type Sender interface {
 // events that came due during the last one.
 type pipeline struct {
 	to      Reporter
-	connect func() (Sender, error)
+	session *Session
 
 	queue   chan request
 	trusted sync.Map                      // the topics whose last event the broker took
 	lost    atomic.Pointer[chan struct{}] // closed while there is no connection
 	closing context.Context
 	stop    context.CancelFunc
-	done    chan struct{}
 
 	// The events that were accepted, and that the broker may or may not have.
 	unknown     int
@@ -71,10 +70,11 @@ func Pipeline(transport *Transport, to Reporter, window int, connect func() (Sen
 	if err != nil {
 		return nil, err
 	}
-	p := &pipeline{to: to, connect: connect, queue: make(chan request, window), done: make(chan struct{})}
+	p := &pipeline{to: to, queue: make(chan request, window)}
 	p.closing, p.stop = context.WithCancel(transport.ctx)
 	p.lost.Store(new(make(chan struct{})))
-	go p.run(sender)
+	p.session = NewSession(p.closing, "publisher", transport, &Outage{Begin: p.beginOutage})
+	go p.run(sender, connect)
 	return p, nil
 }
 
@@ -116,7 +116,7 @@ func (p *pipeline) ask(ctx context.Context, m Message, patience time.Duration) e
 		return err
 	case <-time.After(patience):
 	case <-ctx.Done():
-	case <-p.done:
+	case <-p.session.done:
 	}
 	return errUnanswered
 }
@@ -147,7 +147,7 @@ func (p *pipeline) enqueue(ctx context.Context, r request) error {
 
 func (p *pipeline) Close() {
 	p.stop()
-	<-p.done
+	<-p.session.done
 	for len(p.queue) > 0 {
 		if r := <-p.queue; r.Data != nil {
 			p.giveUp(r.ID)
@@ -158,24 +158,21 @@ func (p *pipeline) Close() {
 	}
 }
 
-func (p *pipeline) run(sender Sender) {
-	defer close(p.done)
-	for {
-		err := p.sendAll(sender)
-		if err != nil {
-			close(*p.lost.Load())
-		}
-		sender.Close()
-		if err == nil {
-			return
-		}
-		p.to.Note(Disconnect(err))
-		for err != nil {
-			if !Pause(p.closing, RetryPause) {
-				return
-			}
-			sender, err = p.connect()
-		}
+// run serves the first sender, and each that takes its place.
+func (p *pipeline) run(sender Sender, connect func() (Sender, error)) {
+	p.session.reconnect(true, func() (err error) {
+		sender, err = connect()
+		return err
+	}, func() error {
+		defer sender.Close()
+		return p.sendAll(sender)
+	})
+}
+
+func (p *pipeline) beginOutage(why string) (end func()) {
+	close(*p.lost.Load())
+	p.to.Note(Disconnect(why))
+	return func() {
 		p.lost.Store(new(make(chan struct{})))
 		p.to.Note("reconnected")
 	}

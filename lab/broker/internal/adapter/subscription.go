@@ -18,56 +18,66 @@ const farPublisherWait = 500 * time.Millisecond
 
 // subscription is one call of Subscribe.
 type subscription struct {
-	in        *Inbox
-	transport *Transport
-	ctx       context.Context
-	ended     chan struct{} // closed after its last delivery
+	in    *Inbox
+	ctx   context.Context
+	ended chan struct{} // closed after its last delivery
 }
 
 // Subscribe gives s a connection for its topic, until ctx ends or the bus closes.
 func (b *driven) Subscribe(ctx context.Context, s bus.Subscriber) error {
-	sub := &subscription{
-		in:        &Inbox{Topic: b.topic(s.Topic), Subscriber: s, decoder: b.Decoder(), outage: new(outage)},
-		transport: NewTransport(s.Options.SocketBuffer, s.Link), ctx: ctx, ended: make(chan struct{}),
-	}
+	in := &Inbox{Topic: b.topic(s.Topic), Subscriber: s, decoder: b.Decoder()}
+	sub := &subscription{in: in, ctx: ctx, ended: make(chan struct{})}
+	transport, outage := NewTransport(s.Options.SocketBuffer, s.Link), &Outage{Begin: in.beginOutage}
 	predecessor, sibling := b.subscriptions.related(s)
-	relative := cmp.Or(predecessor, sibling)
-	if relative != nil {
-		sub.transport.pacer, sub.in.outage = relative.transport.pacer, relative.in.outage
+	related := cmp.Or(predecessor, sibling)
+	if related != nil {
+		transport.pacer, outage = related.in.Transport.pacer, related.in.outage
 	}
 	if predecessor != nil {
-		sub.in.before = &handover{done: predecessor.ended, delivered: map[uint64]bool{}}
-		predecessor.in.after.Store(sub.in.before)
+		in.before = &handover{done: predecessor.ended, delivered: map[uint64]bool{}}
+		predecessor.in.after.Store(in.before)
 	}
+	subscribed, leave := context.WithCancel(transport.ctx)
+	in.Session = NewSession(subscribed, in.Topic, transport, outage)
 
-	var stop func()
-	err := sub.transport.Connect(ctx, func() (err error) {
-		stop, err = b.driver.Subscribe(sub.transport, sub.in)
+	var consumer Consumer
+	err := transport.Connect(ctx, func() (err error) {
+		consumer, err = b.driver.Subscribe(in)
 		return err
 	})
 	if err != nil {
+		leave()
 		return fmt.Errorf("cannot subscribe %q to %v: %w", s.Name, b.driver, err)
 	}
-	sub.transport.Impose(s.Stalled)
+	transport.Impose(s.Stalled)
 	if predecessor != nil {
-		sub.in.Resumed() // it may have left during an outage
+		in.Resumed() // it may have left during an outage
 	}
-	if names := optionNames(b.driver.Unapplied(s.Options)); len(names) > 0 && relative == nil {
+	if names := optionNames(b.driver.Unapplied(s.Options)); len(names) > 0 && related == nil {
 		s.Note(fmt.Sprintf("bus_options not applied on %v: %s", b.driver, strings.Join(names, ", ")))
 	}
 
 	if !b.subscriptions.admit(sub, predecessor) {
-		sub.transport.Finish(stop)
+		leave()
+		transport.Finish(func() { sub.run(consumer) })
 		return errClosed
 	}
+	go sub.run(consumer)
 	go func() {
-		defer close(sub.ended)
-		defer sub.transport.Cut()
+		defer leave()
 		b.awaitLeaving(ctx)
-		stop()
-		sub.in.awaitTurn()
 	}()
 	return nil
+}
+
+func (s *subscription) run(c Consumer) {
+	defer close(s.ended)
+	defer s.in.Transport.Cut()
+	s.in.Run(c, true)
+	if d, ok := c.(Drainer); ok {
+		d.Drain()
+	}
+	s.in.awaitTurn()
 }
 
 // awaitLeaving returns when a subscriber is to go, and the broker has all that was

@@ -50,20 +50,9 @@ type Backlog interface {
 	Remove(ctx context.Context) error
 }
 
-// Consumer is a member's connection. Its methods return once the transport is cut.
-type Consumer interface {
-	// Connect is called again after each failure. One that fails leaves nothing open.
-	Connect() error
-
-	// Receive offers messages until ctx ends or the connection is lost.
-	Receive(ctx context.Context) error
-
-	// Leave completes what was settled, and hands back the rest.
-	Leave()
-
-	// Close disconnects, after Leave or in its place.
-	Close()
-}
+// Consumer is a member's connection. Its Leave completes what was settled, and hands
+// back the rest.
+type Consumer = adapter.Consumer
 
 // Sharer is a Consumer that is not ready for a run until it has its partitions.
 type Sharer interface {

@@ -127,34 +127,35 @@ func (q *queue) Join(ctx context.Context, spec bus.Member) error {
 		return err
 	}
 	ctx, leave := context.WithCancel(ctx)
-	m := g.newMember(ctx, spec, adapter.NewTransport(g.Options.SocketBuffer, spec.Link), q.meter.Decoder())
+	session := adapter.NewSession(ctx, spec.Name, adapter.NewTransport(g.Options.SocketBuffer, spec.Link), &g.outage)
+	m := g.newMember(session, spec, q.meter.Decoder())
 	m.Begun = q.begun.Load
 	late := m.Begun()
 	m.offer = func(_ []byte, d bus.Delivery) { spec.Offer(d) }
-	m.lost, m.resumed = func(cause error) { g.lost(spec.Name, cause) }, func() { g.resumed(spec.Name) }
 	consumer := g.backlog.Consumer(m)
 	if !late {
 		if err := m.Transport.Connect(ctx, consumer.Connect); err != nil {
 			leave()
 			return fmt.Errorf("%s cannot join %s on %v: %w", spec.Name, spec.Group, q.broker, err)
 		}
+		m.Resumed() // it may have left during an outage
 	}
 	m.Transport.Impose(spec.Stalled)
 
 	predecessor := g.admit(m)
 	q.running.Go(func() {
 		if predecessor != nil {
-			<-predecessor.ended
+			<-predecessor.Done()
 		}
-		m.run(consumer, !late)
+		m.Run(consumer, !late)
 	})
 	q.running.Go(func() {
 		defer leave()
 		defer context.AfterFunc(q.closing, leave)()
-		if <-ctx.Done(); m.crashed() {
+		if <-ctx.Done(); m.Crashed() {
 			m.Transport.Cut()
 		}
-		m.Transport.Finish(func() { <-m.ended })
+		m.Transport.Finish(func() { <-m.Done() })
 	})
 	if sharer, ok := consumer.(Sharer); ok && !late {
 		if err := sharer.AwaitShare(ctx); err != nil {

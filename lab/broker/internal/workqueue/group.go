@@ -20,22 +20,19 @@ type Group struct {
 	Sources []string // its topics' names on the broker, sorted
 	Plain   bool     // a plain subscriber's: of Consume, only Prefetch is set
 	backlog Backlog
+	outage  adapter.Outage
 
 	mu       sync.Mutex
 	members  map[string]*Member // the latest of each name
 	finished map[uint64]uint64  // a bit for each event that was acknowledged or given up, 64 to a word
 	stored   map[Shard][]stored // what a length limit may yet discard
 	decoder  *wire.Decoder      // of what is not delivered, and so is not traffic
-
-	outage    sync.Mutex
-	cutOff    map[string]bool
-	endOutage func()
 }
 
 func newGroup(spec bus.Group, id string, plain bool) *Group {
 	return &Group{
-		Group: spec, ID: id, Plain: plain, decoder: new(wire.Meter).Decoder(),
-		members: map[string]*Member{}, finished: map[uint64]uint64{}, stored: map[Shard][]stored{}, cutOff: map[string]bool{},
+		Group: spec, ID: id, Plain: plain, outage: adapter.Outage{Begin: spec.Disconnected}, decoder: new(wire.Meter).Decoder(),
+		members: map[string]*Member{}, finished: map[uint64]uint64{}, stored: map[Shard][]stored{},
 	}
 }
 
@@ -131,34 +128,12 @@ func (g *Group) allMembers() []*Member {
 func (g *Group) awaitMembers(ctx context.Context) error {
 	for _, m := range g.allMembers() {
 		select {
-		case <-m.ended:
+		case <-m.Done():
 		case <-ctx.Done():
 			return fmt.Errorf("%s has not left", m.Name)
 		}
 	}
 	return nil
-}
-
-// lost begins an outage, which lasts until every member that is still there is back.
-func (g *Group) lost(member string, cause error) {
-	g.outage.Lock()
-	defer g.outage.Unlock()
-	if g.cutOff[member] = true; g.endOutage == nil {
-		g.endOutage = g.Disconnected(adapter.Why(cause))
-	}
-}
-
-func (g *Group) resumed(member string) {
-	g.outage.Lock()
-	defer g.outage.Unlock()
-	if g.endOutage == nil {
-		return
-	}
-	delete(g.cutOff, member)
-	if !slices.ContainsFunc(g.allMembers(), func(m *Member) bool { return g.cutOff[m.Name] && m.ctx.Err() == nil }) {
-		g.endOutage()
-		g.endOutage = nil
-	}
 }
 
 // Groups is the groups of a run, for a publisher to tell what became of its events.

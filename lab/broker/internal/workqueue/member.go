@@ -2,7 +2,6 @@ package workqueue
 
 import (
 	"context"
-	"errors"
 	"sync"
 	"sync/atomic"
 
@@ -12,21 +11,17 @@ import (
 	"github.com/pressurelab/pressurelab/lab/scenario"
 )
 
-// Member is one stay of a consumer in its group, from Join until it leaves or crashes.
+// Member is one consumer in its group, from Join until it leaves or crashes.
 type Member struct {
-	Name      string
-	Transport *adapter.Transport
-	Begun     func() bool // whether anything has been published
-	Assigned  func(partitions []int)
+	*adapter.Session
+	Name     string
+	Begun    func() bool // whether anything has been published
+	Assigned func(partitions []int)
 
 	spec    bus.Member
 	group   *Group
-	ctx     context.Context
-	ended   chan struct{} // closed once it has disconnected
 	decoder *wire.Decoder
 	offer   func(message []byte, d bus.Delivery)
-	lost    func(cause error)
-	resumed func()
 
 	held  atomic.Int64
 	freed chan struct{} // holds a token after a release
@@ -35,54 +30,16 @@ type Member struct {
 	ids map[uint64]int // of what it holds, where a length limit makes that matter
 }
 
-func (g *Group) newMember(ctx context.Context, spec bus.Member, transport *adapter.Transport, decoder *wire.Decoder) *Member {
+func (g *Group) newMember(session *adapter.Session, spec bus.Member, decoder *wire.Decoder) *Member {
 	m := &Member{
-		Name: spec.Name, Transport: transport, Assigned: spec.Assigned,
-		spec: spec, group: g, ctx: ctx, decoder: decoder, ended: make(chan struct{}), freed: make(chan struct{}, 1),
+		Session: session, Name: spec.Name, Assigned: spec.Assigned,
+		spec: spec, group: g, decoder: decoder, freed: make(chan struct{}, 1),
 	}
 	if g.Buffer != nil {
 		m.ids = map[uint64]int{}
 	}
 	return m
 }
-
-func (m *Member) crashed() bool { return errors.Is(context.Cause(m.ctx), bus.ErrCrashed) }
-
-// run receives until the member's context ends, and connects whenever it must.
-func (m *Member) run(c Consumer, connected bool) {
-	defer close(m.ended)
-	for {
-		var err error
-		if !connected {
-			if m.ctx.Err() != nil {
-				return
-			}
-			err = c.Connect()
-		}
-		if err == nil {
-			m.Resumed()
-			err = c.Receive(m.ctx)
-			if m.crashed() {
-				m.Transport.Cut() // before the client can say goodbye
-			} else if m.ctx.Err() != nil {
-				c.Leave()
-			}
-			c.Close()
-		}
-		connected = false
-		m.Lost(err)
-		adapter.Pause(m.ctx, adapter.RetryPause)
-	}
-}
-
-// Lost and Resumed report an outage that a client mends by itself.
-func (m *Member) Lost(cause error) {
-	if m.ctx.Err() == nil {
-		m.lost(cause)
-	}
-}
-
-func (m *Member) Resumed() { m.resumed() }
 
 // Room waits until the member can take at least n more events, and returns how many.
 // It returns zero if ctx ends first. Like Offer, it is for one goroutine.
@@ -115,7 +72,7 @@ func (m *Member) Offer(ctx context.Context, message []byte, partition int, settl
 	id, early := e.ID, m.group.Consume.Ack == scenario.AckBefore
 	m.hold(id, +1)
 	d := bus.Delivery{Event: e, Partition: partition, Settle: func(s bus.Settlement) error {
-		if m.ctx.Err() != nil {
+		if !m.Active() {
 			return nil
 		}
 		if s == bus.Ack {
@@ -153,5 +110,5 @@ func (m *Member) hold(id uint64, change int) {
 func (m *Member) holds(id uint64) bool {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	return m.ids[id] > 0 && m.ctx.Err() == nil
+	return m.ids[id] > 0 && m.Active()
 }

@@ -32,53 +32,55 @@ func (d driver) Publisher(transport *adapter.Transport, _ adapter.Reporter) (_ a
 	return d.publisher, err
 }
 
-func (d driver) Subscribe(transport *adapter.Transport, in *adapter.Inbox) (stop func(), err error) {
-	g, err := d.create(transport.Context(), bus.Group{
+// subscriber is a group of one, which acknowledges what it has delivered.
+type subscriber struct {
+	Consumer
+	queue      *queue
+	group      *Group
+	in         *adapter.Inbox
+	ahead      chan received
+	delivering sync.WaitGroup
+}
+
+type received struct {
+	message []byte
+	settle  func(bus.Settlement) error
+}
+
+func (d driver) Subscribe(in *adapter.Inbox) (adapter.Consumer, error) {
+	g, err := d.create(in.Transport.Context(), bus.Group{
 		Name: in.Name, Topics: []string{in.Subscriber.Topic}, Consume: scenario.Consume{Prefetch: plainPrefetch},
 		Declare: in.Declare, Foreign: in.Foreign, Note: in.Note, Setting: func(_, _ string) {},
 	}, true)
 	if err != nil {
 		return nil, err
 	}
-	type received struct {
-		message []byte
-		settle  func(bus.Settlement) error
-	}
-	ahead := make(chan received, plainPrefetch)
-	ctx, leave := context.WithCancel(transport.Context())
-	m := g.newMember(ctx, bus.Member{Name: in.Name, Link: in.Link, Stalled: in.Stalled}, transport, new(wire.Meter).Decoder())
-	m.lost, m.resumed = in.Lost, in.Resumed
+	m := g.newMember(in.Session, bus.Member{Name: in.Name, Link: in.Link, Stalled: in.Stalled}, new(wire.Meter).Decoder())
+	s := &subscriber{Consumer: g.backlog.Consumer(m), queue: d.queue, group: g, in: in, ahead: make(chan received, plainPrefetch)}
 	m.offer = func(message []byte, d bus.Delivery) {
 		g.finish(d.ID) // it is certain to be delivered now, even if the subscriber leaves
-		ahead <- received{message, d.Settle}
+		s.ahead <- received{message, d.Settle}
 	}
-	consumer := g.backlog.Consumer(m)
-	if err := consumer.Connect(); err != nil {
-		leave()
+	if err := s.Connect(); err != nil {
 		return nil, err
 	}
 	g.admit(m)
-
-	var running sync.WaitGroup
-	running.Go(func() {
-		defer close(ahead)
-		m.run(consumer, true)
-	})
-	running.Go(func() {
-		for r := range ahead {
+	s.delivering.Go(func() {
+		for r := range s.ahead {
 			in.Receive(r.message)
 			_ = r.settle(bus.Ack) // a lost connection is reported, and the broker then repeats it
 		}
 	})
-	return func() {
-		leave()
-		<-m.ended
-		rest := d.unsubscribe(transport.Context(), g)
-		running.Wait()
-		for _, message := range rest {
-			in.Receive(message)
-		}
-	}, nil
+	return s, nil
+}
+
+func (s *subscriber) Drain() {
+	close(s.ahead)
+	rest := s.queue.unsubscribe(s.in.Transport.Context(), s.group)
+	s.delivering.Wait()
+	for _, message := range rest {
+		s.in.Receive(message)
+	}
 }
 
 // unsubscribe removes a plain subscriber's group, and returns what it is still owed.

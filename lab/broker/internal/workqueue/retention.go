@@ -75,7 +75,7 @@ func (q *queue) watchRetention(t Trimmer) {
 // transit is how long a message of that size may be on its way to a member.
 func (g *Group) transit(size int64) (longest time.Duration, stalled bool) {
 	for _, m := range g.allMembers() {
-		if m.ctx.Err() != nil {
+		if !m.Active() {
 			continue
 		}
 		took := m.spec.Link.Delay
