@@ -38,6 +38,7 @@ func (g *group) spec(prefetch int) bus.Group {
 	return bus.Group{
 		Name: "readers", Topics: []string{topic}, Consume: consumeOn(g.queue, prefetch), Declare: s.Declare, Foreign: s.Foreign, Note: s.Note,
 		Setting: func(name, value string) { g.note(name + " = " + value) },
+		Differs: g.note,
 		Disconnected: func(string) func() {
 			g.note("down")
 			return func() { g.note("back up") }

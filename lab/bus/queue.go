@@ -53,6 +53,10 @@ type Group struct {
 
 	// Setting records in the report what one of the broker's own settings was.
 	Setting func(name, value string)
+
+	// Differs tells the report of a way in which the bus treats this group otherwise than
+	// the sim clock would. how is a sentence without its full stop.
+	Differs func(how string)
 }
 
 // Member is one consumer in a group. Every function is set, and may be called from

@@ -130,6 +130,7 @@ func (q *queueTrial) create(c scenario.Consume, buffer *scenario.Buffer, topics 
 		Foreign:      func() { q.object("%s was told of a foreign message, but only events were published", g.Name) },
 		Note:         func(string) {},
 		Setting:      func(_, _ string) {},
+		Differs:      func(string) {},
 		Disconnected: func(why string) func() { q.object("%s was told of a disconnect: %s", g.Name, why); return func() {} },
 	}
 	q.step(func() error {

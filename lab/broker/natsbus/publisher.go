@@ -114,9 +114,7 @@ func forbiddenTopic(err error) string {
 	return ""
 }
 
-func (p *publisher) Flush() { _ = p.flush() } // Close tells of events that never got through
-
-func (p *publisher) flush() error {
+func (p *publisher) Flush() error {
 	if err := p.conn.roundTrip(adapter.CloseLimit); err != nil {
 		return err
 	}
@@ -125,7 +123,7 @@ func (p *publisher) flush() error {
 }
 
 func (p *publisher) Close() {
-	if p.flush() != nil && p.published.Load() {
+	if p.Flush() != nil && p.published.Load() {
 		p.to.Note("the broker never acknowledged the last events")
 	}
 	p.nodes.close()

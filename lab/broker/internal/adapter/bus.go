@@ -84,6 +84,7 @@ func (b *driven) Close() error {
 		return nil
 	}
 	b.transport.Finish(b.publisher.Close)
+	b.subscriptions.noteUnconfirmed()
 	b.close()
 	var stopping sync.WaitGroup
 	for _, sub := range all {

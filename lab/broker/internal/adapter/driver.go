@@ -56,7 +56,7 @@ type Publisher interface {
 	Publish(ctx context.Context, m Message) error
 
 	// Flush waits, for CloseLimit at most, until the broker has all that was published.
-	Flush()
+	Flush() error
 
 	// Close waits until the broker has all that was published, and disconnects.
 	Close()
@@ -68,6 +68,9 @@ type Reporter interface {
 
 	// Rejected owns up to an event that the broker refused. An unknown ID is zero.
 	Rejected(topic string, reply error, id uint64)
+
+	// Unconfirmed owns up to an event that the broker may or may not have.
+	Unconfirmed(topic string, why error, id uint64)
 }
 
 // Message is an encoded event.

@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -45,11 +44,7 @@ type pipeline struct {
 	trusted sync.Map                      // the topics whose last event the broker took
 	lost    atomic.Pointer[chan struct{}] // closed while there is no connection
 	closing context.Context
-	stop    context.CancelFunc
-
-	// The events that were accepted, and that the broker may or may not have.
-	unknown     int
-	first, last uint64
+	close   func()
 }
 
 // request is a message to send. One without data only marks a place in the queue.
@@ -71,7 +66,12 @@ func Pipeline(transport *Transport, to Reporter, window int, connect func() (Sen
 		return nil, err
 	}
 	p := &pipeline{to: to, queue: make(chan request, window)}
-	p.closing, p.stop = context.WithCancel(transport.ctx)
+	closing, stop := context.WithCancel(transport.ctx)
+	p.closing, p.close = closing, sync.OnceFunc(func() {
+		stop()
+		<-p.session.done
+		p.abandonQueue()
+	})
 	p.lost.Store(new(make(chan struct{})))
 	p.session = NewSession(p.closing, "publisher", transport, &Outage{Begin: p.beginOutage})
 	go p.run(sender, connect)
@@ -96,13 +96,17 @@ func (p *pipeline) trusts(topic string) bool {
 	return trusted
 }
 
-func (p *pipeline) Flush() {
+func (p *pipeline) Flush() error {
 	ctx, cancel := context.WithTimeout(context.Background(), CloseLimit)
 	defer cancel()
-	_ = p.ask(ctx, Message{}, CloseLimit) // Close names what was never acknowledged
+	err := p.ask(ctx, Message{}, CloseLimit)
+	if err != nil && p.closing.Err() != nil {
+		p.Close() // is under way, and ends with a report of what was never confirmed
+	}
+	return err
 }
 
-var errUnanswered = errors.New("no answer yet")
+var errUnanswered = errors.New("no answer by the end of the run")
 
 func (p *pipeline) ask(ctx context.Context, m Message, patience time.Duration) error {
 	gone := make(chan struct{})
@@ -145,16 +149,17 @@ func (p *pipeline) enqueue(ctx context.Context, r request) error {
 	}
 }
 
-func (p *pipeline) Close() {
-	p.stop()
-	<-p.session.done
+func (p *pipeline) Close() { p.close() }
+
+func (p *pipeline) abandonQueue() {
+	why := errDisconnected
+	if p.session.Transport.ctx.Err() != nil {
+		why = errUnanswered
+	}
 	for len(p.queue) > 0 {
 		if r := <-p.queue; r.Data != nil {
-			p.giveUp(r.ID)
+			p.to.Unconfirmed(r.Topic, why, r.ID)
 		}
-	}
-	if p.unknown > 0 {
-		p.to.Note(fmt.Sprintf("the broker never acknowledged %d of the events, from ID %d to ID %d", p.unknown, p.first, p.last))
 	}
 }
 
@@ -227,7 +232,10 @@ func (p *pipeline) settle(requests []request, answers []error) (failure error) {
 		case refused:
 			p.trusted.Delete(r.Topic)
 		case answer != nil:
-			p.giveUp(r.ID)
+			if p.session.Transport.ctx.Err() != nil {
+				answer = errUnanswered // the lab hung up, and not the broker
+			}
+			p.to.Unconfirmed(r.Topic, answer, r.ID)
 			failure, answer = cmp.Or(failure, answer), nil
 		case !p.trusts(r.Topic):
 			p.trusted.Store(r.Topic, true)
@@ -250,12 +258,4 @@ func (r request) tell(answer error) bool {
 	case <-r.gone:
 		return false
 	}
-}
-
-func (p *pipeline) giveUp(id uint64) {
-	if p.unknown == 0 {
-		p.first = id
-	}
-	p.unknown++
-	p.last = id
 }

@@ -92,7 +92,7 @@ func (b *driven) awaitLeaving(ctx context.Context) {
 	published := b.published.Load()
 	b.publishing.Unlock()
 	if published {
-		b.publisher.Flush()
+		_ = b.publisher.Flush() // the publisher reports what never got through
 	} else {
 		Pause(b.closing, farPublisherWait)
 	}

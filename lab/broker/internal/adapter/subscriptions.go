@@ -1,6 +1,7 @@
 package adapter
 
 import (
+	"fmt"
 	"slices"
 	"sync"
 
@@ -14,6 +15,9 @@ type subscriptions struct {
 	all        []*subscription
 	latest     []*subscription // without those whose subscriber has since come back
 	unreported []string        // notes while no subscriber could take them
+
+	unconfirmed int
+	first, last uint64 // of those
 }
 
 // related finds the subscription that a subscriber had to its topic before it went away, and
@@ -85,6 +89,21 @@ func (s *subscriptions) Rejected(topic string, reply error, id uint64) {
 		if sub.in.Topic == topic {
 			sub.in.Declare(loss)
 		}
+	}
+}
+
+// Unconfirmed only counts: a bus that keeps nothing cannot be asked whether it had the event.
+func (s *subscriptions) Unconfirmed(_ string, _ error, id uint64) {
+	if s.unconfirmed++; s.unconfirmed == 1 {
+		s.first = id
+	}
+	s.last = id
+}
+
+// noteUnconfirmed is called once the publisher has closed.
+func (s *subscriptions) noteUnconfirmed() {
+	if s.unconfirmed > 0 {
+		s.Note(fmt.Sprintf("the broker never acknowledged %d of the events, from ID %d to ID %d", s.unconfirmed, s.first, s.last))
 	}
 }
 

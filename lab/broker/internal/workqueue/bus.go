@@ -29,11 +29,12 @@ const (
 // queue is the bus over a Broker.
 type queue struct {
 	adapter.Bus
-	broker    Broker
-	setup     bus.Setup
-	transport *adapter.Transport // for managing the run
-	publisher adapter.Publisher
-	meter     wire.Meter // of what members receive
+	broker     Broker
+	setup      bus.Setup
+	transport  *adapter.Transport // for managing the run
+	publishing *adapter.Transport
+	publisher  adapter.Publisher
+	meter      wire.Meter // of what members receive
 
 	groups   Groups
 	creating sync.Mutex
@@ -52,18 +53,22 @@ func Open(ctx context.Context, b Broker, setup bus.Setup) (adapter.Bus, error) {
 	q := &queue{broker: b, setup: setup, transport: adapter.NewTransport(0, scenario.Link{})}
 	q.closing, q.stop = context.WithCancel(context.Background())
 	q.close = sync.OnceValue(q.shutDown)
+	q.groups.note = publisherReporter{&q.groups}.Note
 
 	var unfit error // kept from Connect, which would cut the transport that must clear up
 	err := q.transport.Connect(ctx, func() error {
 		err := b.Open(q.transport)
-		if errors.Is(err, errors.ErrUnsupported) {
-			unfit, err = fmt.Errorf("%v: %w", b, err), nil
+		if _, refused := errors.AsType[unmet](err); refused || errors.Is(err, errors.ErrUnsupported) {
+			unfit, err = err, nil
 		}
 		return err
 	})
-	if err != nil {
+	switch {
+	case err != nil:
 		err = fmt.Errorf("cannot connect to %v: %w", b, err)
-	} else if err = unfit; err == nil {
+	case unfit != nil:
+		err = fmt.Errorf("%v: %w", b, unfit)
+	default:
 		q.Bus, err = adapter.Open(ctx, driver{q}, setup.Run)
 	}
 	if err != nil {
@@ -76,7 +81,7 @@ func Open(ctx context.Context, b Broker, setup bus.Setup) (adapter.Bus, error) {
 
 func (q *queue) Publish(ctx context.Context, e bus.Event) error {
 	q.begun.Store(true)
-	return q.Bus.Publish(ctx, e)
+	return q.groups.explain(q.Bus.Publish(ctx, e))
 }
 
 func (q *queue) CreateGroup(ctx context.Context, spec bus.Group) error {
@@ -115,8 +120,14 @@ func (q *queue) create(ctx context.Context, spec bus.Group, plain bool) (_ *Grou
 	if g.backlog, err = q.broker.Create(ctx, g, q.groups.all()); err != nil {
 		return nil, err
 	}
-	q.groups.add(g)
-	return g, nil
+	q.groups.add(g) // so that it is removed, whatever follows
+	if t, trims := q.broker.(Trimmer); trims && g.Buffer != nil {
+		err = Preflight(ctx, Need{"to keep the buffer's limit", func(ctx context.Context) error {
+			_, err := t.Trim(ctx)
+			return err
+		}})
+	}
+	return g, err
 }
 
 // Join waits for the connection only before the run has begun. Later, a broker that
@@ -136,7 +147,7 @@ func (q *queue) Join(ctx context.Context, spec bus.Member) error {
 	if !late {
 		if err := m.Transport.Connect(ctx, consumer.Connect); err != nil {
 			leave()
-			return fmt.Errorf("%s cannot join %s on %v: %w", spec.Name, spec.Group, q.broker, err)
+			return fmt.Errorf("%s cannot join %s on %v: %w", spec.Name, spec.Group, q.broker, g.explain(err))
 		}
 		m.Resumed() // it may have left during an outage
 	}
@@ -160,34 +171,10 @@ func (q *queue) Join(ctx context.Context, spec bus.Member) error {
 	if sharer, ok := consumer.(Sharer); ok && !late {
 		if err := sharer.AwaitShare(ctx); err != nil {
 			leave()
-			return fmt.Errorf("%s cannot join %s on %v: %w", spec.Name, spec.Group, q.broker, err)
+			return fmt.Errorf("%s cannot join %s on %v: %w", spec.Name, spec.Group, q.broker, g.explain(err))
 		}
 	}
 	return nil
-}
-
-func (q *queue) Remaining(ctx context.Context, group string) (ids []uint64, err error) {
-	g, err := q.groups.named(group)
-	if err != nil {
-		return nil, err
-	}
-	ctx, cancel := context.WithTimeout(ctx, remainingLimit)
-	defer cancel()
-	q.publisher.Flush()
-	if err = g.awaitMembers(ctx); err == nil {
-		err = q.lastTrim(ctx, g)
-	}
-	if err == nil {
-		err = g.backlog.Remaining(ctx, func(message []byte) {
-			if id, ok := g.identify(message); ok {
-				ids = append(ids, id)
-			}
-		})
-	}
-	if err != nil {
-		return nil, fmt.Errorf("cannot read what %v still holds for %s: %w", q.broker, group, err)
-	}
-	return ids, nil
 }
 
 func (q *queue) Traffic() bus.Traffic {

@@ -16,23 +16,33 @@ import (
 // Group is a subscription, and what its members have done.
 type Group struct {
 	bus.Group
-	ID      string   // its name on the broker
-	Sources []string // its topics' names on the broker, sorted
-	Plain   bool     // a plain subscriber's: of Consume, only Prefetch is set
-	backlog Backlog
-	outage  adapter.Outage
+	health               // as its members find it
+	ID          string   // its name on the broker
+	Sources     []string // its topics' names on the broker, sorted
+	Plain       bool     // a plain subscriber's: of Consume, only Prefetch is set
+	differences sync.Map
+	backlog     Backlog
+	outage      adapter.Outage
 
-	mu       sync.Mutex
-	members  map[string]*Member // the latest of each name
-	finished map[uint64]uint64  // a bit for each event that was acknowledged or given up, 64 to a word
-	stored   map[Shard][]stored // what a length limit may yet discard
-	decoder  *wire.Decoder      // of what is not delivered, and so is not traffic
+	mu          sync.Mutex
+	members     map[string]*Member  // the latest of each name
+	finished    idSet               // acknowledged or given up
+	unconfirmed map[string][]uint64 // by the reason
+	stored      map[Shard][]stored  // what a length limit may yet discard
+	decoder     *wire.Decoder       // of what is not delivered, and so is not traffic
 }
 
 func newGroup(spec bus.Group, id string, plain bool) *Group {
 	return &Group{
-		Group: spec, ID: id, Plain: plain, outage: adapter.Outage{Begin: spec.Disconnected}, decoder: new(wire.Meter).Decoder(),
-		members: map[string]*Member{}, finished: map[uint64]uint64{}, stored: map[Shard][]stored{},
+		Group: spec, health: health{note: spec.Note}, ID: id, Plain: plain, outage: adapter.Outage{Begin: spec.Disconnected}, decoder: new(wire.Meter).Decoder(),
+		members: map[string]*Member{}, finished: idSet{}, unconfirmed: map[string][]uint64{}, stored: map[Shard][]stored{},
+	}
+}
+
+// Differs tells the report how the broker is unlike sim, once however often it matters.
+func (g *Group) Differs(how string) {
+	if _, said := g.differences.LoadOrStore(how, true); !said {
+		g.Group.Differs(how)
 	}
 }
 
@@ -92,9 +102,13 @@ func (g *Group) GiveUp(message []byte, outcome bus.Outcome, cause string) {
 // Finished reports whether a message's event was acknowledged or given up.
 func (g *Group) Finished(message []byte) bool {
 	id, ok := g.identify(message)
+	return ok && g.isFinished(id)
+}
+
+func (g *Group) isFinished(id uint64) bool {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	return ok && g.isFinished(id)
+	return g.finished.has(id)
 }
 
 func (g *Group) identify(message []byte) (id uint64, ok bool) {
@@ -107,10 +121,8 @@ func (g *Group) identify(message []byte) (id uint64, ok bool) {
 func (g *Group) finish(id uint64) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	g.finished[id/64] |= 1 << (id % 64)
+	g.finished.add(id)
 }
-
-func (g *Group) isFinished(id uint64) bool { return g.finished[id/64]&(1<<(id%64)) != 0 }
 
 func (g *Group) admit(m *Member) (predecessor *Member) {
 	g.mu.Lock()
@@ -138,6 +150,8 @@ func (g *Group) awaitMembers(ctx context.Context) error {
 
 // Groups is the groups of a run, for a publisher to tell what became of its events.
 type Groups struct {
+	health // as the publisher finds it
+
 	mu   sync.Mutex
 	list []*Group // replaced whole, so that a reader may keep it
 }
@@ -193,12 +207,4 @@ func (gs *Groups) Note(what string) {
 	for _, g := range gs.all() {
 		g.Note(what)
 	}
-}
-
-type publisherReporter struct{ groups *Groups }
-
-func (a publisherReporter) Note(what string) { a.groups.Note("publisher: " + what) }
-
-func (a publisherReporter) Rejected(topic string, reply error, id uint64) {
-	a.groups.Lose(topic, id, bus.Rejected, "the broker refused it: "+reply.Error())
 }

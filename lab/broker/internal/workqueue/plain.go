@@ -26,6 +26,7 @@ func (driver) Unapplied(o scenario.BusOptions) scenario.BusOptions {
 
 // Publisher reports to the groups, since the plain subscribers are among them.
 func (d driver) Publisher(transport *adapter.Transport, _ adapter.Reporter) (_ adapter.Publisher, err error) {
+	d.publishing = transport
 	d.publisher, err = adapter.Pipeline(transport, publisherReporter{&d.groups}, Window, func() (adapter.Sender, error) {
 		return d.broker.Sender(transport, &d.groups)
 	})
@@ -50,7 +51,7 @@ type received struct {
 func (d driver) Subscribe(in *adapter.Inbox) (adapter.Consumer, error) {
 	g, err := d.create(in.Transport.Context(), bus.Group{
 		Name: in.Name, Topics: []string{in.Subscriber.Topic}, Consume: scenario.Consume{Prefetch: plainPrefetch},
-		Declare: in.Declare, Foreign: in.Foreign, Note: in.Note, Setting: func(_, _ string) {},
+		Declare: in.Declare, Foreign: in.Foreign, Note: in.Note, Setting: func(_, _ string) {}, Differs: func(string) {},
 	}, true)
 	if err != nil {
 		return nil, err
@@ -85,16 +86,11 @@ func (s *subscriber) Drain() {
 
 // unsubscribe removes a plain subscriber's group, and returns what it is still owed.
 func (q *queue) unsubscribe(ctx context.Context, g *Group) (rest [][]byte) {
-	ctx, cancel := context.WithTimeout(ctx, remainingLimit)
-	defer cancel()
-	err := q.lastTrim(ctx, g)
-	if err == nil {
-		err = g.backlog.Remaining(ctx, func(message []byte) {
-			if !g.Finished(message) {
-				rest = append(rest, message)
-			}
-		})
-	}
+	err := q.readBacklog(ctx, g, func(id uint64, message []byte) {
+		if !g.isFinished(id) {
+			rest = append(rest, message)
+		}
+	})
 	if err != nil {
 		g.Note("what the broker still held could not be read: " + adapter.Why(err))
 	} else if g.backlog.Remove(ctx) == nil { // or else Close tries again

@@ -105,7 +105,7 @@ func (g *Group) sweep(starts map[Shard]uint64) {
 	for shard, start := range starts {
 		g.stored[shard] = slices.DeleteFunc(g.stored[shard], func(s stored) bool {
 			switch {
-			case g.isFinished(s.id):
+			case g.finished.has(s.id):
 				return true
 			case s.position >= start || slices.ContainsFunc(members, func(m *Member) bool { return m.holds(s.id) }):
 				return false

@@ -26,7 +26,7 @@ type groupClient struct {
 	lines   []memberLine
 	serving sync.WaitGroup
 
-	settings []string // under the host's lock
+	settings, differences []string // under the host's lock
 }
 
 type memberLine struct {
@@ -82,6 +82,9 @@ func (c *groupClient) create() error {
 			Name: end.Name, Topics: c.topics(), Consume: *c.declared.Consume, Buffer: c.declared.Buffer, Options: end.Options,
 			Declare: end.Declare, Foreign: end.Foreign, Note: end.Note, Disconnected: end.Disconnected,
 			Setting: func(name, value string) { c.host.do(func() { c.settings = append(c.settings, name+" "+value) }) },
+			Differs: func(how string) {
+				c.host.do(func() { c.differences = append(c.differences, "unlike sim, for "+end.Name+": "+how) })
+			},
 		})
 	})
 }
@@ -179,6 +182,7 @@ func (c *groupClient) takeStock() (notes []string) {
 		if len(c.settings) > 0 {
 			notes = []string{"the broker's settings for " + c.Name() + ": " + strings.Join(c.settings, ", ")}
 		}
+		notes = append(notes, c.differences...)
 	})
 	return notes
 }
