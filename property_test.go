@@ -133,9 +133,12 @@ func requireSoundBooks(t *rapid.T, r *lab.Report) {
 		}
 	}
 	for _, v := range r.Violations {
-		// Only a buffer or a crash may cost a key its final value, and must own up to it.
+		// Only a loss, a failure, a repeat or a lack of order may cost a key its final value.
 		row, _ := r.Account(v.Subscriber, v.Class)
-		require.True(t, v.Breach == report.LostFinalValue && row.Dropped > 0, "%v", v)
+		may := row.Dropped+row.Failed+row.Duplicates > 0 || slices.ContainsFunc(r.Scenario.Copies(), func(c scenario.Copy) bool {
+			return c.Name == v.Subscriber && r.Scenario.GuaranteeOf(c.Subscriber).Order == scenario.Unordered
+		})
+		require.True(t, v.Breach == report.LostFinalValue && may, "%v", v)
 	}
 }
 
