@@ -8,9 +8,7 @@ import (
 	"os"
 	"slices"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
-
+	"github.com/pressurelab/pressurelab/lab/internal/input"
 	"github.com/pressurelab/pressurelab/lab/report/internal/layout"
 	"github.com/pressurelab/pressurelab/lab/scenario"
 )
@@ -45,7 +43,7 @@ func Load(path string) (*Report, error) {
 // It checks the report's shape; [Report.Verify] checks that it tells the truth.
 func Read(in io.Reader) (*Report, error) {
 	bounded := &io.LimitedReader{R: in, N: maxSize + 1}
-	d := newSource(transform.NewReader(bounded, unicode.BOMOverride(transform.Nop)))
+	d := newSource(input.NewReader(bounded))
 	r, err := decode(d)
 	var syntax *json.SyntaxError
 	switch {

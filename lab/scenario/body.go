@@ -45,33 +45,29 @@ var errBodiesTooLarge = fmt.Errorf("the bodies are past the limit of %v or %s li
 func (c *checker) readBodies(s Scenario, open opener) {
 	size, lines := Size(0), 0
 	for i := range s.Classes {
-		class, at := &s.Classes[i], item("classes", i).at("messages")
+		class, at := &s.Classes[i], item("classes", i).At("messages")
 		if class.Body != "" {
-			at = item("classes", i).at("body")
+			at = item("classes", i).At("body")
 		}
 		if class.Body != "" && class.Messages == nil {
-			ok := c.readFile(at, open, class.Body, bodyFile, func(data []byte) (faults []error) {
-				class.Messages, faults = parseBody(data)
-				return faults
+			ok := c.readFile(at, open, class.Body, bodyFile, func(text string) (errs []error) {
+				class.Messages, errs = parseBody(text)
+				return errs
 			})
 			if !ok {
 				return
 			}
 		}
-		c.refuse(class.Messages != nil && len(class.Lines()) == 0, at, "has no message; add one, or leave it out")
+		c.Refuse(class.Messages != nil && len(class.Lines()) == 0, at, "has no message; add one, or leave it out")
 		size, lines = size+bytesIn(class.Lines()), lines+len(class.Lines())
 		if size > maxBodySize || lines > maxBodyLines {
-			c.addf(at, "%v", errBodiesTooLarge)
+			c.Addf(at, "%v", errBodiesTooLarge)
 			return
 		}
 	}
 }
 
-func parseBody(data []byte) (*Messages, []error) {
-	text, err := decodeText(data)
-	if err != nil {
-		return nil, []error{err}
-	}
+func parseBody(text string) (*Messages, []error) {
 	var messages Messages
 	for line := range strings.SplitSeq(text, "\n") {
 		if strings.TrimSpace(line) == "" {

@@ -7,8 +7,8 @@
 // [Scenario.Resolve] returns the copy that is run: defaults filled in, traces
 // read, and every rule and limit checked.
 //
-// Files and Go values are held to the same rules, and an error lists every
-// fault at once, one to a line, each with its cause and its remedy.
+// Files and Go values are held to the same rules, and every error is
+// listed at once, one to a line, each with its cause and its remedy.
 //
 // The fields are described in docs/scenarios.md, and the limits in
 // docs/limits.md.

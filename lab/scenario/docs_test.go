@@ -9,6 +9,9 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/pressurelab/pressurelab/lab/internal/input"
+	"github.com/pressurelab/pressurelab/lab/internal/input/document"
 )
 
 func manual(t *testing.T) (whole string) {
@@ -16,7 +19,7 @@ func manual(t *testing.T) (whole string) {
 	for _, page := range []string{"scenarios.md", "systems.md"} {
 		data, err := os.ReadFile("../../docs/" + page)
 		require.NoError(t, err)
-		text, err := decodeText(data)
+		text, err := input.Text(data)
 		require.NoError(t, err)
 		whole += text
 	}
@@ -27,11 +30,11 @@ func TestTheManualNamesEveryFieldAndChoice(t *testing.T) {
 	text := manual(t)
 	var visit func(reflect.Type)
 	visit = func(typ reflect.Type) {
-		for _, word := range append(fieldsIn(typ), choices[typ]...) {
+		for _, word := range append(document.FieldsIn(typ), choices[typ]...) {
 			assert.True(t, regexp.MustCompile("`(\\w+: )?"+word+"[`:]").MatchString(text), "%s of %v", word, typ)
 		}
 		switch kind := typ.Kind(); {
-		case isSection(typ):
+		case document.IsSection(typ):
 			for f := range typ.Fields() {
 				visit(f.Type)
 			}

@@ -5,6 +5,8 @@ import (
 	"reflect"
 	"slices"
 	"strconv"
+
+	"github.com/pressurelab/pressurelab/lab/internal/input/document"
 )
 
 // During returns a resolved scenario as it stands in one of its phases, with
@@ -43,7 +45,7 @@ func (s Scenario) during(f finder, settings map[string]string, refuse func(path 
 		if to.at[2] == "share" && s.Classes[n-1].From != "" {
 			return errors.New(sharelessStage)
 		}
-		return edit(s.list(to.at[0]).Index(n-1), to.at[2:], func(v reflect.Value) error {
+		return document.Edit(s.list(to.at[0]).Index(n-1), to.at[2:], func(v reflect.Value) error {
 			return parseScalar(v, to.form, settings[path])
 		})
 	}
@@ -63,12 +65,12 @@ func (c *checker) phaseSettings(s Scenario) (most []int) {
 		most = append(most, sub.Members)
 	}
 	for i, p := range s.Phases {
-		if len(p.Set) == 0 || c.count > maxShown {
+		if len(p.Set) == 0 || c.Counting() {
 			continue
 		}
-		at := item("phases", i).at("set")
-		changed := s.during(f, p.Set, func(path string, err error) { c.addf(at.at(path), "%v", err) })
-		c.refuse(!slices.ContainsFunc(changed.Classes, func(class Class) bool { return class.Share > 0 }), at,
+		at := item("phases", i).At("set")
+		changed := s.during(f, p.Set, func(path string, err error) { c.Addf(at.At(path), "%v", err) })
+		c.Refuse(!slices.ContainsFunc(changed.Classes, func(class Class) bool { return class.Share > 0 }), at,
 			"leaves no class with a share; keep one above zero, or use rate: 0 for a pause")
 		c.workersFit(at, changed)
 		c.membersFit(at, changed)

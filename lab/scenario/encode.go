@@ -9,6 +9,9 @@ import (
 	"time"
 
 	"go.yaml.in/yaml/v4"
+
+	"github.com/pressurelab/pressurelab/lab/internal/input"
+	"github.com/pressurelab/pressurelab/lab/internal/input/document"
 )
 
 // YAML writes the scenario as a file that [Parse] reads back.
@@ -57,10 +60,10 @@ func (s *Scenario) UnmarshalJSON(data []byte) error {
 		return err
 	}
 	c := newChecker("")
-	read, err := c.decodeScenario(nodeOf(value))
+	read, err := c.decodeScenario(document.NodeOf(value))
 	if err == nil {
 		c.listsFit(read) // or an edited count could make Copies exhaust memory
-		err = c.err(read)
+		err = c.Err(read.pathOf)
 	}
 	if err == nil {
 		*s = read
@@ -97,7 +100,7 @@ func plain(v reflect.Value) any {
 	v = reflect.Indirect(v)
 	switch x := v.Interface().(type) {
 	case time.Duration:
-		return formatDuration(x)
+		return input.FormatDuration(x)
 	case Size:
 		return x.String()
 	case Bandwidth:
@@ -136,13 +139,13 @@ func plain(v reflect.Value) any {
 		}
 		return items
 	case reflect.Map:
-		for _, key := range sortedKeys(v) {
+		for _, key := range document.SortedKeys(v) {
 			members = append(members, member{key.String(), plain(v.MapIndex(key))})
 		}
 	case reflect.Struct:
-		for _, f := range fieldsOf(v.Type()) {
-			if value := v.Field(f.index); !value.IsZero() || !f.optional && !f.form.omitsZero() && value.Kind() != reflect.String {
-				members = append(members, member{f.name, plain(value)})
+		for _, f := range document.FieldsOf(v.Type()) {
+			if value := v.Field(f.Index); !value.IsZero() || !f.Optional && !f.Form.OmitsZero() && value.Kind() != reflect.String {
+				members = append(members, member{f.Name, plain(value)})
 			}
 		}
 	default:

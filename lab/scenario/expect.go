@@ -4,6 +4,8 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+
+	"github.com/pressurelab/pressurelab/lab/internal/input"
 )
 
 // For returns the limits that bind a copy: under "" those on all its events,
@@ -43,14 +45,14 @@ func (c *checker) expectations(s Scenario) {
 	declared := s.names("subscribers")
 	check := func(at place, e Expect) {
 		for _, who := range sorted(e) {
-			if sub, part := c.subject(s, at.at(who), who, known, declared); sub != nil {
-				c.limits(s, at.at(who), *sub, part, e[who])
+			if sub, part := c.subject(s, at.At(who), who, known, declared); sub != nil {
+				c.limits(s, at.At(who), *sub, part, e[who])
 			}
 		}
 	}
 	check(place{"expect"}, s.Expect)
 	for i, p := range s.Phases {
-		check(item("phases", i).at("expect"), p.Expect)
+		check(item("phases", i).At("expect"), p.Expect)
 	}
 }
 
@@ -58,7 +60,7 @@ func (c *checker) expectations(s Scenario) {
 // is well, with its class or tenant.
 func (c *checker) subject(s Scenario, at place, who string, known map[string]*Subscriber, declared []string) (sub *Subscriber, part string) {
 	var owners []string
-	for end := range min(len(who), 4*maxName+len("-10000")) + 1 {
+	for end := range min(len(who), 4*input.MaxName+len("-10000")) + 1 {
 		if (end == len(who) || who[end] == '/') && known[who[:end]] != nil {
 			owners = append(owners, who[:end])
 		}
@@ -67,12 +69,12 @@ func (c *checker) subject(s Scenario, at place, who string, known map[string]*Su
 	case len(owners) == 0:
 		name, _, _ := strings.Cut(who, "/")
 		if group := known[strings.TrimSuffix(strings.TrimRight(name, "0123456789"), "-")]; group != nil && group.Consume != nil {
-			c.addf(at, "members share their events, so a limit binds them together; write %s", quote(group.Name))
+			c.Addf(at, "members share their events, so a limit binds them together; write %s", input.Quote(group.Name))
 		}
-		c.addf(at, "there is no subscriber %s; %s", quote(name), c.suggest(name, declared))
+		c.Addf(at, "there is no subscriber %s; %s", input.Quote(name), c.Suggest(name, declared))
 		return nil, ""
 	case len(owners) > 1:
-		c.addf(at, "could bind subscriber %s or %s; rename one of them", quote(owners[0]), quote(owners[1]))
+		c.Addf(at, "could bind subscriber %s or %s; rename one of them", input.Quote(owners[0]), input.Quote(owners[1]))
 		return nil, ""
 	case who == owners[0]:
 		return known[who], ""
@@ -80,7 +82,7 @@ func (c *checker) subject(s Scenario, at place, who string, known map[string]*Su
 	part = who[len(owners[0])+1:]
 	parts := slices.Concat(s.names("classes"), s.names("tenants"))
 	if !slices.Contains(parts, part) {
-		c.addf(at, "there is no class or tenant %s; %s", quote(part), c.suggest(part, parts))
+		c.Addf(at, "there is no class or tenant %s; %s", input.Quote(part), c.Suggest(part, parts))
 		return nil, ""
 	}
 	return known[owners[0]], part
@@ -94,13 +96,13 @@ func (c *checker) limits(s Scenario, at place, sub Subscriber, part string, l Li
 		}
 		s.Classes = []Class{class}
 	}
-	if !c.trusts("kind", "topic", "topics") {
+	if !c.Trusts("kind", "topic", "topics") {
 		return
 	}
 	if l.Staleness != nil && !s.receivesKind(sub, State) {
-		c.addf(at.at("staleness"), "has nothing to judge, since only a state class has staleness; use age_max")
+		c.Addf(at.At("staleness"), "has nothing to judge, since only a state class has staleness; use age_max")
 	}
 	if l.Unaccounted != nil && *l.Unaccounted != (Amount{}) && !s.receivesKind(sub, State) && !s.receivesKind(sub, Hint) {
-		c.addf(at.at("unaccounted"), "a command may never be lost in silence; remove the limit, or give the class kind: hint")
+		c.Addf(at.At("unaccounted"), "a command may never be lost in silence; remove the limit, or give the class kind: hint")
 	}
 }

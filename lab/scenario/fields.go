@@ -7,98 +7,17 @@ import (
 	"reflect"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/dustin/go-humanize"
+
+	"github.com/pressurelab/pressurelab/lab/internal/input"
+	"github.com/pressurelab/pressurelab/lab/internal/input/document"
 )
 
 // The struct tags define the file. Reading, writing, Set, JSONSchema and the range
 // checks all follow them, so a new field needs only its tag, a line in
 // descriptions.yaml and any rule that ties it to others.
-
-// A form is a field's `as` tag: what its Go type leaves unsaid.
-type form string
-
-const (
-	positive form = "positive" // zero means "left out", so a file may not say it
-	rate     form = "rate"
-	weight   form = "weight"
-	fraction form = "fraction"
-
-	allowance form = "allowance" // a fraction, where zero means "left out"
-	growth    form = "growth"    // a factor of 1 or more
-	factor    form = "factor"    // any above zero
-)
-
-// omitsZero reports whether a field's zero stands for "left out".
-func (f form) omitsZero() bool { return f == positive || f == allowance || f == growth || f == factor }
-
-type field struct {
-	name     string
-	index    int
-	optional bool
-	form     form
-}
-
-var fieldCache sync.Map // reflect.Type to []field
-
-func fieldsOf(t reflect.Type) []field {
-	if cached, ok := fieldCache.Load(t); ok {
-		return cached.([]field)
-	}
-	var fields []field
-	for f := range t.Fields() {
-		name, _, optional := strings.Cut(f.Tag.Get("yaml"), ",")
-		if name != "-" {
-			fields = append(fields, field{name, f.Index[0], optional, form(f.Tag.Get("as"))})
-		}
-	}
-	fieldCache.Store(t, fields)
-	return fields
-}
-
-func fieldNamed(t reflect.Type, name string) (field, bool) {
-	for _, f := range fieldsOf(t) {
-		if strings.EqualFold(f.name, name) {
-			return f, true
-		}
-	}
-	return field{}, false
-}
-
-func fieldNames(t reflect.Type) []string {
-	var names []string
-	for _, f := range fieldsOf(t) {
-		names = append(names, f.name)
-	}
-	return names
-}
-
-// isSection reports whether a type is written as a mapping of fields.
-func isSection(t reflect.Type) bool {
-	return t.Kind() == reflect.Struct && t != reflect.TypeFor[Amount]()
-}
-
-func isScalar(t reflect.Type) bool {
-	return !isSection(t) && t.Kind() != reflect.Slice && t.Kind() != reflect.Map
-}
-
-func pointee(t reflect.Type) reflect.Type {
-	if t.Kind() == reflect.Pointer {
-		return t.Elem()
-	}
-	return t
-}
-
-// sortedKeys keeps faults and output in the same order on every run.
-func sortedKeys(m reflect.Value) []reflect.Value {
-	keys := m.MapKeys()
-	slices.SortFunc(keys, func(a, b reflect.Value) int { return strings.Compare(a.String(), b.String()) })
-	return keys
-}
-
-func sorted[V any](m map[string]V) []string { return slices.Sorted(maps.Keys(m)) }
 
 // choices holds the values of each enumeration.
 var choices = map[reflect.Type][]string{
@@ -140,11 +59,11 @@ func choice[T ~string](text string) T {
 }
 
 // parseScalar stores the value that a text spells, if it is in range.
-func parseScalar(v reflect.Value, as form, text string) (err error) {
+func parseScalar(v reflect.Value, as document.Form, text string) (err error) {
 	parsed := reflect.New(v.Type())
 	switch to := parsed.Interface().(type) {
 	case *time.Duration:
-		*to, err = parseDuration(text)
+		*to, err = input.ParseDuration(text)
 	case *Size:
 		*to, err = ParseSize(text)
 	case *Bandwidth:
@@ -152,12 +71,12 @@ func parseScalar(v reflect.Value, as form, text string) (err error) {
 	case *Amount:
 		*to, err = parseAmount(text)
 	case *bool:
-		*to, err = parseBool(text)
+		*to, err = input.ParseBool(text)
 	case *uint64:
-		*to, err = parseSeed(text)
+		*to, err = input.ParseSeed(text)
 	case *int:
 		var n int64
-		n, err = parseCount(text)
+		n, err = input.ParseCount(text)
 		*to = int(n)
 	case *float64:
 		*to, err = floatParsers[as](text)
@@ -169,7 +88,7 @@ func parseScalar(v reflect.Value, as form, text string) (err error) {
 	if err == nil {
 		err = checkScalar(parsed.Elem(), as)
 	}
-	if err == nil && as.omitsZero() && parsed.Elem().IsZero() {
+	if err == nil && as.OmitsZero() && parsed.Elem().IsZero() {
 		err = errors.New("cannot be zero; give a value above zero, or leave it out")
 	}
 	if err == nil {
@@ -178,101 +97,53 @@ func parseScalar(v reflect.Value, as form, text string) (err error) {
 	return err
 }
 
-var floatParsers = map[form]func(string) (float64, error){
-	rate: parseRate, weight: parseWeight, fraction: parseFraction, allowance: parseFraction, growth: parseFactor, factor: parseFactor,
+var floatParsers = map[document.Form]func(string) (float64, error){
+	document.Rate: input.ParseRate, document.Weight: input.ParseWeight, document.Fraction: input.ParseFraction, document.Allowance: input.ParseFraction, document.Growth: input.ParseFactor, document.Factor: input.ParseFactor,
 }
 
 // checkScalar says what is wrong with a value in itself.
-func checkScalar(v reflect.Value, as form) error {
+func checkScalar(v reflect.Value, as document.Form) error {
 	switch x := v.Interface().(type) {
 	case time.Duration:
-		return inRange(x, maxDuration, formatDuration)
+		return input.InRange(x, input.MaxDuration, input.FormatDuration)
 	case Size:
-		return inRange(x, maxSize, Size.String)
+		return input.InRange(x, maxSize, Size.String)
 	case Bandwidth:
-		return inRange(x, Bandwidth(maxSize), Bandwidth.String)
+		return input.InRange(x, Bandwidth(maxSize), Bandwidth.String)
 	case int:
-		return inRange(int64(x), maxCount, humanize.Comma)
+		return input.InRange(int64(x), input.MaxCount, humanize.Comma)
 	case Amount:
 		if x.Count != 0 && x.Share != 0 {
 			return errors.New("has both a count and a share; keep one")
 		}
-		return errors.Join(inRange(x.Count, maxCount, humanize.Comma), inRange(x.Share, 1, formatPercent))
+		return errors.Join(input.InRange(x.Count, input.MaxCount, humanize.Comma), input.InRange(x.Share, 1, input.FormatPercent))
 	case float64:
 		switch as {
-		case rate:
-			return inRange(x, maxRate, shortNumber)
-		case weight, factor:
-			return inRange(x, maxWeight, shortNumber)
-		case growth:
+		case document.Rate:
+			return input.InRange(x, maxRate, input.ShortNumber)
+		case document.Weight, document.Factor:
+			return input.InRange(x, maxWeight, input.ShortNumber)
+		case document.Growth:
 			if x < 1 {
-				return fmt.Errorf("%s would shrink what it multiplies; use 1 for no change, or 2 to double it", shortNumber(x))
+				return fmt.Errorf("%s would shrink what it multiplies; use 1 for no change, or 2 to double it", input.ShortNumber(x))
 			}
-			return inRange(x, maxGrowth, shortNumber)
+			return input.InRange(x, maxGrowth, input.ShortNumber)
 		}
 		if x > 1 {
-			return fmt.Errorf("%s is more than the whole; write a share such as 0.05 or 5%%", shortNumber(x))
+			return fmt.Errorf("%s is more than the whole; write a share such as 0.05 or 5%%", input.ShortNumber(x))
 		}
-		return inRange(x, 1, shortNumber)
+		return input.InRange(x, 1, input.ShortNumber)
 	}
 	if valid, ok := choices[v.Type()]; ok && !v.IsZero() && !slices.Contains(valid, v.String()) {
-		return fmt.Errorf("%s is not one of the choices; %s", quote(v.String()), suggest(v.String(), valid))
+		return fmt.Errorf("%s is not one of the choices; %s", input.Quote(v.String()), input.Suggest(v.String(), valid))
 	}
 	return nil
 }
 
-func inRange[T ~int64 | ~float64](x, limit T, show func(T) string) error {
-	switch {
-	case x < 0:
-		return fmt.Errorf("%s is negative; remove the minus sign", show(x))
-	case x > limit:
-		return fmt.Errorf("%s is past the limit of %s; use a smaller value", show(x), show(limit))
-	case x >= 0:
-		return nil
-	}
-	return errors.New("is not a number; give it a value")
-}
-
-func shortNumber(x float64) string { return fmt.Sprintf("%.15g", x) }
-
 // Clone returns a copy that shares no memory with s.
 func (s Scenario) Clone() Scenario {
-	unshare(reflect.ValueOf(&s).Elem())
+	document.Unshare(reflect.ValueOf(&s).Elem())
 	return s
 }
 
-// unshare replaces all that v points to with copies.
-func unshare(v reflect.Value) {
-	switch v.Kind() {
-	case reflect.Struct:
-		for i := range v.NumField() {
-			unshare(v.Field(i))
-		}
-	case reflect.Pointer:
-		if !v.IsNil() {
-			v.Set(copyOf(v.Elem()).Addr())
-		}
-	case reflect.Slice:
-		if !v.IsNil() {
-			v.Set(reflect.AppendSlice(reflect.MakeSlice(v.Type(), 0, v.Len()), v))
-			for i := range v.Len() {
-				unshare(v.Index(i))
-			}
-		}
-	case reflect.Map:
-		if !v.IsNil() {
-			m := reflect.MakeMapWithSize(v.Type(), v.Len())
-			for key, value := range v.Seq2() {
-				m.SetMapIndex(key, copyOf(value))
-			}
-			v.Set(m)
-		}
-	}
-}
-
-func copyOf(v reflect.Value) reflect.Value {
-	c := reflect.New(v.Type()).Elem()
-	c.Set(v)
-	unshare(c)
-	return c
-}
+func sorted[V any](m map[string]V) []string { return slices.Sorted(maps.Keys(m)) }

@@ -8,6 +8,8 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
+
+	"github.com/pressurelab/pressurelab/lab/internal/input"
 )
 
 const replayOnly = "{subscribers: [{name: a}], phases: [{name: p, trace: t.csv}]}"
@@ -32,8 +34,8 @@ func addFiles(f *testing.F, patterns ...string) {
 
 func requireLocated(t *testing.T, err error) {
 	for line := range strings.SplitSeq(err.Error(), "\n") {
-		require.Regexp(t, `^(f(:[1-9]\d*)?: |and (at least )?\d+ more faults$)`, line)
-		require.True(t, printable(line), "%q", line)
+		require.Regexp(t, `^(f(:[1-9]\d*)?: |and (at least )?\d+ more errors$)`, line)
+		require.True(t, input.Printable(line), "%q", line)
 	}
 }
 

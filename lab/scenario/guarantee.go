@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"slices"
 	"strconv"
+
+	"github.com/pressurelab/pressurelab/lab/internal/input"
 )
 
 // Guarantee is what a bus promises, and so what it is judged by.
@@ -124,7 +126,7 @@ func (s Scenario) mostWorkers(subscriber int) int {
 	for _, p := range s.Phases {
 		for path, value := range p.Set {
 			if to, err := f.find(path); err == nil && slices.Equal(to.at, workers) {
-				n, _ := parseCount(value) // zero if Resolve would refuse it
+				n, _ := input.ParseCount(value) // zero if Resolve would refuse it
 				most = max(most, int(n))
 			}
 		}

@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"go.yaml.in/yaml/v4"
+
+	"github.com/pressurelab/pressurelab/lab/internal/input/document"
 )
 
 // descriptions has a line for each field, under the name of its type.
@@ -53,9 +55,9 @@ var required = map[reflect.Type][]string{
 
 func (w schemaWriter) section(t reflect.Type) object {
 	var properties object
-	for _, f := range fieldsOf(t) {
-		described := object{{"description", w.descriptions[t.Name()][f.name]}}
-		properties = append(properties, member{f.name, append(described, w.value(t.Field(f.index).Type, f.form)...)})
+	for _, f := range document.FieldsOf(t) {
+		described := object{{"description", w.descriptions[t.Name()][f.Name]}}
+		properties = append(properties, member{f.Name, append(described, w.value(t.Field(f.Index).Type, f.Form)...)})
 	}
 	schema := object{{"properties", properties}, {"additionalProperties", false}}
 	if names, ok := required[t]; ok {
@@ -65,11 +67,11 @@ func (w schemaWriter) section(t reflect.Type) object {
 }
 
 // value admits null everywhere, which is the same as leaving a field out.
-func (w schemaWriter) value(t reflect.Type, as form) object {
-	t = pointee(t)
+func (w schemaWriter) value(t reflect.Type, as document.Form) object {
+	t = document.Pointee(t)
 	of := func(types ...string) member { return member{"type", append(types, "null")} }
 	switch {
-	case isSection(t):
+	case document.IsSection(t):
 		w.definitions[t.Name()] = append(object{of("object")}, w.section(t)...)
 		// Beside a bare $ref, a description would be ignored.
 		return object{{"allOf", []object{{{"$ref", "#/definitions/" + t.Name()}}}}}
@@ -91,12 +93,12 @@ func (w schemaWriter) value(t reflect.Type, as form) object {
 
 	// A quantity is a number, or text that starts with one.
 	schema := object{of("number", "string"), {"pattern", `^\+?\.?[0-9]`}, {"minimum", 0}}
-	if as.omitsZero() {
+	if as.OmitsZero() {
 		schema[2].name = "exclusiveMinimum"
 	}
 	if t == reflect.TypeFor[time.Duration]() {
 		return append(schema, member{"maximum", 0}) // any other number needs a unit
-	} else if as == fraction || as == allowance {
+	} else if as == document.Fraction || as == document.Allowance {
 		return append(schema, member{"maximum", 1})
 	}
 	return schema

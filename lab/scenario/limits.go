@@ -4,22 +4,15 @@ import (
 	"time"
 
 	"github.com/dustin/go-humanize"
+
+	"github.com/pressurelab/pressurelab/lab/internal/input"
 )
 
 // The limits of docs/limits.md.
 const (
-	maxFileSize   Size = 1 << 20
-	maxMarks           = 120_000 // of the punctuation that starts a value
-	maxNesting         = 32
-	maxValues          = 250_000 // once aliases are expanded
-	bytesPerValue      = 64      // longer text counts as several values
-	maxName            = 200     // characters
-	maxKey             = 800     // bytes, of a key in a trace
-	maxTraceSize  Size = 64 << 20
-	maxTraceLine  Size = 64 << 10
-	maxTraceRows       = 1_000_000 // in all phases together
-	maxSteps           = 100_000   // of the series of all phases together
-	maxSeries          = 10_000    // in one file
+	maxFileSize  Size = 1 << 20
+	maxKey            = 800 // bytes, of a key in a trace
+	maxTraceSize Size = 64 << 20
 
 	maxPhases      = 1_000
 	maxClasses     = 256
@@ -29,7 +22,6 @@ const (
 	maxAttempts    = 10_000
 	maxBatch       = 1_000_000
 	maxKeys        = 10_000_000
-	maxCount       = 2_000_000_000 // any whole number; it fits an int everywhere
 	maxRate        = 100_000_000
 	maxWeight      = 1e12
 
@@ -49,10 +41,9 @@ const (
 	maxBodySize  Size = 16 << 20  // of all classes together
 	maxBodyLines      = 1_000_000 // likewise
 
-	maxPayload  Size = 64 << 20
-	maxSize     Size = 1 << 40
-	maxDuration      = 30 * 24 * time.Hour // any one, and the whole run
-	minPeriod        = time.Millisecond    // of a window, an oscillation or anything else that repeats
+	maxPayload Size = 64 << 20
+	maxSize    Size = 1 << 40
+	minPeriod       = time.Millisecond // of a window, an oscillation or anything else that repeats
 
 	// Event IDs are 32 bits wide in the ledger. The gap below 2^31 is far more
 	// than Poisson arrivals can add to the planned number.
@@ -66,28 +57,28 @@ const (
 // atMost reports a quantity that is past its limit.
 func (c *checker) atMost(at place, what string, got, limit float64, remedy string) {
 	if got > limit {
-		c.addf(at, "%s %s is past the limit of %s; %s",
+		c.Addf(at, "%s %s is past the limit of %s; %s",
 			humanize.CommafWithDigits(got, 0), what, humanize.Commaf(limit), remedy)
 	}
 }
 
 // listsFit checks the limits that bound the cost of every other check.
 func (c *checker) listsFit(s Scenario) bool {
-	before := c.count
+	before := c.Count()
 	c.atMost(place{"phases"}, "phases", float64(len(s.Phases)), maxPhases, "use a ramp, an oscillation, rates or a trace for a load that keeps changing")
 	c.atMost(place{"classes"}, "classes", float64(len(s.Classes)), maxClasses, "merge those that are treated alike")
 	c.atMost(place{"tenants"}, "tenants", float64(len(s.Tenants)), maxTenants, "merge the small ones")
 	c.atMost(place{"resources"}, "resources", float64(len(s.Resources)), maxResources, "leave out those that are never short")
 	for i, sub := range s.Subscribers {
-		c.atMost(item("subscribers", i).at("topics"), "topics", float64(len(sub.Topics)), maxTopics, "merge those that are treated alike")
+		c.atMost(item("subscribers", i).At("topics"), "topics", float64(len(sub.Topics)), maxTopics, "merge those that are treated alike")
 	}
 	subscribers, largest := s.headcount()
 	c.atMost(largest, "subscribers", subscribers, maxSubscribers, "use fewer")
-	if c.count == before {
+	if c.Count() == before {
 		rows := subscribers * float64(len(s.Phases)) * float64(max(1, len(s.Classes)+len(s.Tenants)))
 		c.atMost(largest, "rows of figures (subscribers × phases × classes and tenants)", rows, maxRows, "use fewer of one of them")
 	}
-	return c.count == before
+	return c.Count() == before
 }
 
 // headcount is the number of subscribers, copies included, and the place that
@@ -97,7 +88,7 @@ func (s Scenario) headcount() (n float64, largest place) {
 	for i, sub := range s.Subscribers {
 		n += float64(max(1, sub.Count))
 		if sub.Count > most {
-			largest, most = item("subscribers", i).at("count"), sub.Count
+			largest, most = item("subscribers", i).At("count"), sub.Count
 		}
 	}
 	return n, largest
@@ -120,7 +111,7 @@ func (c *checker) totals(s Scenario) {
 		}
 	}
 	if events < 1e-3 {
-		c.addf(place{"phases"}, "no event would be published; give a phase a higher rate, a burst or a trace")
+		c.Addf(place{"phases"}, "no event would be published; give a phase a higher rate, a burst or a trace")
 	}
 	c.atMost(item("phases", busiest), "events in the run", events, maxEvents, "lower a rate or shorten a phase")
 	flow := s.flow()
@@ -131,8 +122,8 @@ func (c *checker) totals(s Scenario) {
 	if events <= maxEvents {
 		c.atMost(item("phases", busiest), "deliveries (events × subscribers)", events*subscribers, maxDeliveries, "lower a rate, shorten a phase or use fewer subscribers")
 	}
-	if seconds > maxDuration.Seconds() {
-		c.addf(item("phases", longest), "the phases together last longer than the limit of %s; shorten them", formatDuration(maxDuration))
+	if seconds > input.MaxDuration.Seconds() {
+		c.Addf(item("phases", longest), "the phases together last longer than the limit of %s; shorten them", input.FormatDuration(input.MaxDuration))
 	}
 	windows := (seconds + s.Drain.Seconds()) / s.Window.Seconds()
 	c.atMost(place{"window"}, "points of time series (windows × subscribers, the drain included)", windows*subscribers, maxWindows, "set a longer window")
@@ -152,7 +143,7 @@ func (c *checker) totals(s Scenario) {
 			most = i
 		}
 	}
-	at := item("classes", most).at("keys")
+	at := item("classes", most).At("keys")
 	c.atMost(at, "keys (of all classes, × tenants)", keys, maxKeys, "use fewer keys")
 	if keys <= maxKeys {
 		c.atMost(at, "state keys × subscribers", stateKeys*subscribers, maxStateKeys, "use fewer of either")
@@ -171,7 +162,7 @@ func (c *checker) workersFit(at place, s Scenario) {
 // membersFit checks the members and partitions of the whole run, or of one phase.
 func (c *checker) membersFit(at place, s Scenario) {
 	var members, partitions float64
-	if !c.trusts("members") {
+	if !c.Trusts("members") {
 		return
 	}
 	for i, sub := range s.Subscribers {
@@ -179,14 +170,14 @@ func (c *checker) membersFit(at place, s Scenario) {
 			continue
 		}
 		members += float64(sub.Members)
-		partitions += float64(min(sub.Consume.Partitions, maxPartitions)) // more is a fault of its own
-		own := item("subscribers", i).at("members")
+		partitions += float64(min(sub.Consume.Partitions, maxPartitions)) // more is an error of its own
+		own := item("subscribers", i).At("members")
 		if at[0] == "phases" {
 			own = at
 		}
 		c.atMost(own, "members", float64(sub.Members), maxMembers, "use fewer, with more workers each")
 	}
-	if c.trusts("members") {
+	if c.Trusts("members") {
 		c.atMost(at, "members in all", members, maxAllMembers, "use fewer, with more workers each")
 		c.atMost(place{"subscribers"}, "partitions in all", partitions, maxAllPartitions, "use fewer")
 	}

@@ -50,7 +50,7 @@ func utf16(t *testing.T, text string) string {
 	return encoded
 }
 
-// A file under testdata/bad marks each line at fault with "# fault: TEXT".
+// A file under testdata/bad marks each wrong line with "# error: TEXT".
 func TestABadFileGetsAllItsFaultsWithTheirLinesAndNoOthers(t *testing.T) {
 	paths, err := filepath.Glob("../../testdata/bad/*.yaml")
 	require.NoError(t, err)
@@ -62,16 +62,16 @@ func TestABadFileGetsAllItsFaultsWithTheirLinesAndNoOthers(t *testing.T) {
 			_, err = scenario.Load(path)
 			require.Error(t, err)
 
-			faults := strings.Split(err.Error(), "\n")
+			errs := strings.Split(err.Error(), "\n")
 			for i, line := range strings.Split(string(data), "\n") {
-				if _, want, ok := strings.Cut(line, "# fault: "); ok {
-					require.NotEmpty(t, faults, "nothing was said of line %d", i+1)
-					assert.Contains(t, faults[0], fmt.Sprintf("%s:%d: ", path, i+1))
-					assert.Contains(t, faults[0], strings.TrimSpace(want))
-					faults = faults[1:]
+				if _, want, ok := strings.Cut(line, "# error: "); ok {
+					require.NotEmpty(t, errs, "nothing was said of line %d", i+1)
+					assert.Contains(t, errs[0], fmt.Sprintf("%s:%d: ", path, i+1))
+					assert.Contains(t, errs[0], strings.TrimSpace(want))
+					errs = errs[1:]
 				}
 			}
-			assert.Empty(t, faults)
+			assert.Empty(t, errs)
 		})
 	}
 }

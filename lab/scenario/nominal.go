@@ -3,6 +3,8 @@ package scenario
 import (
 	"math"
 	"time"
+
+	"github.com/pressurelab/pressurelab/lab/internal/input"
 )
 
 // p99OverMean is the 99th percentile of each distribution, as a multiple of its mean.
@@ -43,7 +45,7 @@ func (s Scenario) allowances() []time.Duration {
 			if sub.Link != nil {
 				nominal += sub.Link.Delay + s.longestCrossing(sub)
 			}
-			allowances[i] = min(before+patience*nominal, maxDuration)
+			allowances[i] = min(before+patience*nominal, input.MaxDuration)
 		}
 		return allowances[i]
 	}

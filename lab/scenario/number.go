@@ -5,6 +5,8 @@ import (
 	"math"
 	"reflect"
 	"time"
+
+	"github.com/pressurelab/pressurelab/lab/internal/input"
 )
 
 // Number treats a numeric setting as a float64, for a search over its values.
@@ -45,13 +47,13 @@ func (n Number) Parse(text string) (float64, error) {
 func (n Number) Format(x float64) string {
 	switch {
 	case n.isDuration():
-		return formatDuration(time.Duration(math.Round(x * float64(time.Second))))
+		return input.FormatDuration(time.Duration(math.Round(x * float64(time.Second))))
 	case n.to.typ == reflect.TypeFor[Size]():
 		return Size(math.Round(x)).String()
 	case n.to.typ == reflect.TypeFor[Bandwidth]():
 		return Bandwidth(math.Round(x)).String()
 	case n.Whole():
-		return formatNumber(math.Round(x))
+		return input.FormatNumber(math.Round(x))
 	}
-	return formatNumber(x)
+	return input.FormatNumber(x)
 }

@@ -6,6 +6,8 @@ import (
 	"path"
 	"slices"
 	"strings"
+
+	"github.com/pressurelab/pressurelab/lab/internal/input"
 )
 
 //go:embed profiles/*.yaml
@@ -26,7 +28,7 @@ func Profiles() []string {
 func ProfileSource(name string) ([]byte, error) {
 	known := strings.ToLower(strings.TrimSpace(name))
 	if !slices.Contains(Profiles(), known) {
-		return nil, fmt.Errorf("there is no profile %s; %s", quote(name), suggest(name, Profiles()))
+		return nil, fmt.Errorf("there is no profile %s; %s", input.Quote(name), input.Suggest(name, Profiles()))
 	}
 	return profiles.ReadFile(path.Join("profiles", known+".yaml"))
 }

@@ -202,7 +202,7 @@ func TestAReportNamesItsRatesAndOpensWithoutThem(t *testing.T) {
 	require.NoError(t, json.Unmarshal(data, &back))
 	assert.Equal(t, scenario.Phase{Name: "incident", Duration: 45 * second, Control: new(true), Arrivals: scenario.Even, Rates: "data", Scale: 2}, back.Phases[0])
 
-	s.Phases[0].Rates, s.Phases[0].RatesDir = "", ""
+	s.Phases[0] = scenario.Phase{Name: "incident", Series: s.Phases[0].Series, Scale: 2}
 	assertRoundTrips(t, s)
 }
 

@@ -5,6 +5,8 @@ import (
 	"reflect"
 	"slices"
 	"time"
+
+	"github.com/pressurelab/pressurelab/lab/internal/input"
 )
 
 // Resolve returns the scenario as it is run: a deep copy that is valid, has its
@@ -19,7 +21,7 @@ import (
 func (s Scenario) Resolve() (Scenario, error) {
 	c := newChecker("")
 	resolved := c.resolve(s, filesIn("."))
-	if err := c.err(resolved); err != nil {
+	if err := c.Err(resolved.pathOf); err != nil {
 		return Scenario{}, err
 	}
 	return resolved, nil
@@ -186,7 +188,7 @@ func (s *Subscriber) fillConsume(in Scenario) {
 		if s.Batch != nil {
 			atOnce *= int64(max(1, s.Batch.Size))
 		}
-		orDefault(&c.Prefetch, int(min(atOnce, maxCount)))
+		orDefault(&c.Prefetch, int(min(atOnce, input.MaxCount)))
 		return
 	}
 	orDefault(&c.Prefetch, 500)

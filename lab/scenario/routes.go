@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"slices"
 	"strings"
+
+	"github.com/pressurelab/pressurelab/lab/internal/input"
 )
 
 // TopicOf returns the topic that a class is published to.
@@ -90,17 +92,17 @@ func upstreamFirst(parents [][]int) (order, cycle []int) {
 // routes checks that every event has somewhere to go, and comes to an end. It
 // reports whether the stages can be followed.
 func (c *checker) routes(s Scenario) bool {
-	if c.trusts("topic", "topics", "classes", "subscribers") && len(s.Subscribers) > 0 {
+	if c.Trusts("topic", "topics", "classes", "subscribers") && len(s.Subscribers) > 0 {
 		c.topics(s)
 	}
 	for i, class := range s.Classes {
-		at := item("classes", i).at("from")
+		at := item("classes", i).At("from")
 		if class.From == "" {
 			continue
 		} else if producer := s.subscriberNamed(class.From); producer < 0 {
-			c.addf(at, "there is no subscriber %s; %s", quote(class.From), c.suggest(class.From, s.names("subscribers")))
+			c.Addf(at, "there is no subscriber %s; %s", input.Quote(class.From), c.Suggest(class.From, s.names("subscribers")))
 		} else if s.Subscribers[producer].Count != 0 {
-			c.addf(at, "%s has a count, so each copy would publish the same events; give it members in place of that", quote(class.From))
+			c.Addf(at, "%s has a count, so each copy would publish the same events; give it members in place of that", input.Quote(class.From))
 		}
 	}
 	parents := s.parents()
@@ -115,7 +117,7 @@ func (c *checker) routes(s Scenario) bool {
 			depth[class] = max(depth[class], depth[parent]+1)
 		}
 		if depth[class] > maxStages {
-			c.atMost(item("classes", class).at("from"), "stages in a row", float64(depth[class]), maxStages, "merge those that are never slow")
+			c.atMost(item("classes", class).At("from"), "stages in a row", float64(depth[class]), maxStages, "merge those that are never slow")
 			return false
 		}
 	}
@@ -141,7 +143,7 @@ func (c *checker) stages(s Scenario, order []int, parents [][]int) {
 		all += routes[i]
 		coalesced := slices.ContainsFunc(s.Subscribers, func(sub Subscriber) bool { return sub.Policy[class.Name].Use == Coalesce })
 		if class.From != "" && keyless[i] != "" && (class.Kind == State || coalesced) {
-			c.addf(item("classes", i).at("from"), "%s goes by key, and follows the commands of %s, which have none; give those keys", quote(class.Name), quote(keyless[i]))
+			c.Addf(item("classes", i).At("from"), "%s goes by key, and follows the commands of %s, which have none; give those keys", input.Quote(class.Name), input.Quote(keyless[i]))
 		}
 	}
 	c.atMost(place{"classes"}, "routes through stages", all, maxRoutes, "let fewer stages subscribe to several topics")
@@ -154,28 +156,28 @@ func (c *checker) topics(s Scenario) {
 			published = append(published, topic)
 		}
 	}
-	before, heard := c.count, map[string]bool{}
+	before, heard := c.Count(), map[string]bool{}
 	for i, sub := range s.Subscribers {
-		at := item("subscribers", i).at("topics")
+		at := item("subscribers", i).At("topics")
 		for n, topic := range s.TopicsOf(sub) {
 			heard[topic] = true
 			switch {
 			case slices.Index(sub.Topics, topic) >= 0 && slices.Index(sub.Topics, topic) < n:
-				c.addf(at.index(n), "%s is listed twice; keep one", quote(topic))
+				c.Addf(at.Index(n), "%s is listed twice; keep one", input.Quote(topic))
 			case slices.Contains(published, topic):
 			case len(sub.Topics) == 0:
-				c.addf(at, "is missing, and no class is published to the scenario's topic, %s; add one, as in topics: [%s]", quote(topic), bare(published[0]))
+				c.Addf(at, "is missing, and no class is published to the scenario's topic, %s; add one, as in topics: [%s]", input.Quote(topic), input.Bare(published[0]))
 			default:
-				c.addf(at.index(n), "no class is published to %s; %s", quote(topic), c.suggest(topic, published))
+				c.Addf(at.Index(n), "no class is published to %s; %s", input.Quote(topic), c.Suggest(topic, published))
 			}
 		}
 	}
-	if c.count > before {
+	if c.Count() > before {
 		return // a slip in a subscriber's topic also leaves a class unheard
 	}
 	for i, class := range s.Classes {
 		if topic := s.TopicOf(class); !heard[topic] {
-			c.addf(item("classes", i).at("topic"), "nobody subscribes to %s; add it to a subscriber's topics, or remove the class", quote(topic))
+			c.Addf(item("classes", i).At("topic"), "nobody subscribes to %s; add it to a subscriber's topics, or remove the class", input.Quote(topic))
 		}
 	}
 }
@@ -183,10 +185,10 @@ func (c *checker) topics(s Scenario) {
 func (c *checker) cycle(s Scenario, cycle []int) {
 	var steps []string
 	for _, i := range cycle {
-		steps = append(steps, bare(s.Classes[i].From), bare(s.Classes[i].Name))
+		steps = append(steps, input.Bare(s.Classes[i].From), input.Bare(s.Classes[i].Name))
 	}
-	c.addf(item("classes", cycle[0]).at("from"), "events would go round for ever (%s); give the class a topic that does not lead back to %s",
-		strings.Join(append(steps, steps[0]), " > "), quote(s.Classes[cycle[0]].From))
+	c.Addf(item("classes", cycle[0]).At("from"), "events would go round for ever (%s); give the class a topic that does not lead back to %s",
+		strings.Join(append(steps, steps[0]), " > "), input.Quote(s.Classes[cycle[0]].From))
 }
 
 // A flow is how large a run can grow through its resends and stages.
@@ -205,7 +207,7 @@ func (s Scenario) flow() flow {
 	order, _ := upstreamFirst(parents)
 	var most float64
 	for _, i := range order {
-		class, at := s.Classes[i], item("classes", i).at("from")
+		class, at := s.Classes[i], item("classes", i).At("from")
 		sends[i], f.keys[i] = events[i], events[i] // a command without keys has one of its own
 		if class.Keys != 0 {
 			// Any class may draw the key of a row that names no class.
@@ -213,7 +215,7 @@ func (s Scenario) flow() flow {
 		}
 		if class.Resend != nil {
 			sends[i] *= float64(class.Resend.Attempts)
-			at = item("classes", i).at("resend", "attempts")
+			at = item("classes", i).At("resend", "attempts")
 		}
 		for _, parent := range parents[i] {
 			sends[i] += sends[parent]

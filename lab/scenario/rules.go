@@ -6,30 +6,42 @@ import (
 	"strconv"
 	"strings"
 	"unicode/utf8"
+
+	"github.com/pressurelab/pressurelab/lab/internal/input"
+	"github.com/pressurelab/pressurelab/lab/internal/input/document"
 )
 
+// A checker collects the errors of one scenario, from reading it and from its rules.
+type checker struct{ *document.Checker }
+
+func newChecker(file string) *checker { return &checker{document.NewChecker(file, parseScalar)} }
+
+type place = document.Place
+
+func item(list string, index int) place { return place{list}.Index(index) }
+
 // values checks every value in itself.
-func (c *checker) values(v reflect.Value, as form, at place) {
+func (c *checker) values(v reflect.Value, as document.Form, at place) {
 	switch v = reflect.Indirect(v); {
 	case !v.IsValid():
 	case v.Type() == reflect.TypeFor[[]Arrival](), v.Type() == reflect.TypeFor[[]Step](), v.Type() == reflect.TypeFor[Messages](): // long, so checked without reflection
-	case isSection(v.Type()):
-		for _, f := range fieldsOf(v.Type()) {
-			if value := v.Field(f.index); !value.IsZero() {
-				c.values(value, f.form, at.at(f.name))
+	case document.IsSection(v.Type()):
+		for _, f := range document.FieldsOf(v.Type()) {
+			if value := v.Field(f.Index); !value.IsZero() {
+				c.values(value, f.Form, at.At(f.Name))
 			}
 		}
 	case v.Kind() == reflect.Slice:
 		for i := range v.Len() {
-			c.values(v.Index(i), as, at.index(i))
+			c.values(v.Index(i), as, at.Index(i))
 		}
 	case v.Kind() == reflect.Map:
-		for _, key := range sortedKeys(v) {
-			c.values(v.MapIndex(key), as, at.at(key.String()))
+		for _, key := range document.SortedKeys(v) {
+			c.values(v.MapIndex(key), as, at.At(key.String()))
 		}
 	default:
 		if err := checkScalar(v, as); err != nil {
-			c.addf(at, "%v", err)
+			c.Addf(at, "%v", err)
 		}
 	}
 }
@@ -48,54 +60,47 @@ func (c *checker) rules(s Scenario) {
 		c.phase(s, item("phases", i), p)
 	}
 	for i, r := range s.Resources {
-		at := item("resources", i).at("slots")
-		c.refuse(r.Slots == 0, at, "is missing; say how many handlings may use it at once")
+		at := item("resources", i).At("slots")
+		c.Refuse(r.Slots == 0, at, "is missing; say how many handlings may use it at once")
 		c.atMost(at, "slots", float64(r.Slots), maxWorkers, "use fewer")
 	}
 	most := c.phaseSettings(s)
 	c.naming(s, most)
 	for i, sub := range s.Subscribers {
-		c.subscriberFaults(s, item("subscribers", i).at("faults"), sub, most[i])
+		c.subscriberFaults(s, item("subscribers", i).At("faults"), sub, most[i])
 	}
 	routed := c.routes(s)
 	c.expectations(s)
-	if c.trusts("role", "report", "kind", "name", "phases", "subscribers") {
+	if c.Trusts("role", "report", "kind", "name", "phases", "subscribers") {
 		c.slo(s)
 	}
-	if routed && c.trusts("attempts", "phases", "duration", "rate", "burst", "ramp_to", "oscillate", "low", "trace", "recorded", "rates", "series", "scale", "window", "drain", "keys") {
+	if routed && c.Trusts("attempts", "phases", "duration", "rate", "burst", "ramp_to", "oscillate", "low", "trace", "recorded", "rates", "series", "scale", "window", "drain", "keys") {
 		c.totals(s)
 	}
-	if c.trusts("workers") {
+	if c.Trusts("workers") {
 		c.workersFit(place{"subscribers"}, s)
 	}
 }
 
-// refuse records a fault when a condition holds.
-func (c *checker) refuse(when bool, at place, text string) {
-	if when {
-		c.addf(at, "%s", text)
-	}
-}
-
 func (c *checker) top(s Scenario) {
-	c.refuse(s.Format > Format, place{"format"}, newerFormat(s.Format))
-	c.refuse(len(s.Subscribers) == 0, place{"subscribers"}, "there are none; add at least one, as in subscribers: [{name: worker}]")
-	c.refuse(len(s.Phases) == 0, place{"phases"}, "there are none; add at least one, as in phases: [{name: baseline, duration: 10s, rate: 100}]")
-	c.refuse(s.Window < minPeriod, place{"window"}, "is too short to measure; use "+formatDuration(minPeriod)+" or more")
-	c.refuse(!printable(strings.NewReplacer("\n", "", "\t", "").Replace(s.Description)), place{"description"}, "has a character that cannot be printed; remove it")
+	c.Refuse(s.Format > Format, place{"format"}, newerFormat(s.Format))
+	c.Refuse(len(s.Subscribers) == 0, place{"subscribers"}, "there are none; add at least one, as in subscribers: [{name: worker}]")
+	c.Refuse(len(s.Phases) == 0, place{"phases"}, "there are none; add at least one, as in phases: [{name: baseline, duration: 10s, rate: 100}]")
+	c.Refuse(s.Window < minPeriod, place{"window"}, "is too short to measure; use "+input.FormatDuration(minPeriod)+" or more")
+	c.Refuse(!input.Printable(strings.NewReplacer("\n", "", "\t", "").Replace(s.Description)), place{"description"}, "has a character that cannot be printed; remove it")
 	c.payload(place{"payload"}, *s.Payload)
 	c.atMost(place{"publishers"}, "publishers", float64(s.Publishers), maxPublishers, "use fewer")
 	c.busOptions(place{"bus_options"}, s.BusOptions)
 }
 
 func (c *checker) payload(at place, size Size) {
-	if err := inRange(size, maxPayload, Size.String); err != nil {
-		c.addf(at, "%v", err)
+	if err := input.InRange(size, maxPayload, Size.String); err != nil {
+		c.Addf(at, "%v", err)
 	}
 }
 
 func (c *checker) busOptions(at place, o BusOptions) {
-	c.refuse(o.QoS != nil && *o.QoS > 2, at.at("qos"), "is not an MQTT level; use 0, 1 or 2")
+	c.Refuse(o.QoS != nil && *o.QoS > 2, at.At("qos"), "is not an MQTT level; use 0, 1 or 2")
 }
 
 // list returns one of the namedLists.
@@ -143,10 +148,10 @@ func (c *checker) naming(s Scenario, members []int) {
 		taken := map[string]string{}
 		for _, list := range pair {
 			for i, name := range s.names(list) {
-				at := item(list, i).at("name")
+				at := item(list, i).At("name")
 				c.name(at, name)
 				if other, ok := taken[name]; ok {
-					c.addf(at, "one of the %s has that name already; rename one, so that a path can tell them apart", other)
+					c.Addf(at, "one of the %s has that name already; rename one, so that a path can tell them apart", other)
 				}
 				taken[name] = list
 			}
@@ -159,13 +164,13 @@ func (c *checker) naming(s Scenario, members []int) {
 	}
 	for _, m := range s.Copies() {
 		if m.Name != m.Group && declared[m.Name] {
-			c.addf(item("subscribers", m.Index).at("count"), "makes a copy called %s, the name of another subscriber; rename one", quote(m.Name))
+			c.Addf(item("subscribers", m.Index).At("count"), "makes a copy called %s, the name of another subscriber; rename one", input.Quote(m.Name))
 		}
 	}
 	for i, sub := range s.Subscribers {
 		for n := range min(members[i], maxMembers) {
 			if name := sub.Name + "-" + strconv.Itoa(n+1); declared[name] {
-				c.addf(item("subscribers", i).at("members"), "makes a member called %s, the name of another subscriber; rename one", quote(name))
+				c.Addf(item("subscribers", i).At("members"), "makes a member called %s, the name of another subscriber; rename one", input.Quote(name))
 			}
 		}
 	}
@@ -174,52 +179,12 @@ func (c *checker) naming(s Scenario, members []int) {
 func (c *checker) name(at place, name string) {
 	switch {
 	case name == "":
-		c.addf(at, "is missing; give it one")
-	case !printable(name):
-		c.addf(at, "%s has a character that cannot be printed on one line; remove it", quote(name))
+		c.Addf(at, "is missing; give it one")
+	case !input.Printable(name):
+		c.Addf(at, "%s has a character that cannot be printed on one line; remove it", input.Quote(name))
 	case strings.TrimSpace(name) != name:
-		c.addf(at, "%s starts or ends with a space, which nobody could see; remove it", quote(name))
+		c.Addf(at, "%s starts or ends with a space, which nobody could see; remove it", input.Quote(name))
 	default:
-		c.atMost(at, "characters", float64(utf8.RuneCountInString(name)), maxName, "shorten it")
-	}
-}
-
-func (c *checker) phase(s Scenario, at place, p Phase) {
-	recorded := p.Trace != "" || len(p.Recorded) > 0
-	unread := p.Rates != "" && len(p.Series) == 0
-	c.refuse(p.Duration == 0 && !recorded && !unread, at.at("duration"), "is missing; give one such as 10s")
-	c.refuse(p.RampTo != nil && p.Oscillate != nil, at.at("oscillate"), "cannot go with ramp_to; keep one, or use two phases")
-	if p.Oscillate != nil {
-		c.refuse(p.Oscillate.Period < minPeriod, at.at("oscillate", "period"), "is missing or too short; use "+formatDuration(minPeriod)+" or more")
-	}
-	if recorded {
-		const traced = "cannot go with a trace, which fixes every arrival; remove one of them"
-		c.refuse(p.Rate != 0, at.at("rate"), traced)
-		c.refuse(p.RampTo != nil, at.at("ramp_to"), traced)
-		c.refuse(p.Oscillate != nil, at.at("oscillate"), traced)
-		c.refuse(p.Arrivals == Poisson, at.at("arrivals"), traced)
-		c.refuse(p.Rates != "", at.at("rates"), traced)
-		c.refuse(p.Rates == "" && len(p.Series) > 0, at.at("series"), traced)
-		c.arrivals(s, at, p)
-	}
-	c.series(at, p)
-}
-
-// arrivals checks a phase's recorded arrivals, which are in order of time.
-func (c *checker) arrivals(s Scenario, at place, p Phase) {
-	if len(p.Recorded) == 0 {
-		return
-	}
-	c.refuse(p.Recorded[0].At < 0, at.at("recorded"), "has an arrival before the phase's start; count times from zero")
-	if last := p.Recorded[len(p.Recorded)-1].At; last >= p.Duration {
-		c.addf(at.at("duration"), "%s does not reach past the last recorded arrival, at %s; lengthen it, or leave it out to fit the trace",
-			formatDuration(p.Duration), formatDuration(last))
-	}
-	classes := s.loadClasses()
-	for _, a := range p.Recorded {
-		if err := checkArrival(a, classes); err != nil {
-			c.addf(at.at("recorded"), "at %s: %v", formatDuration(a.At), err)
-			return
-		}
+		c.atMost(at, "characters", float64(utf8.RuneCountInString(name)), input.MaxName, "shorten it")
 	}
 }

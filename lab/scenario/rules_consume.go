@@ -1,23 +1,27 @@
 package scenario
 
-import "time"
+import (
+	"time"
+
+	"github.com/pressurelab/pressurelab/lab/internal/input"
+)
 
 // consume checks a subscriber whose members share its events.
 func (c *checker) consume(at place, sub Subscriber) {
-	c.refuse(sub.Count != 0, at.at("count"), "cannot go with members or consume: copies each get every event, and members share them; keep one")
-	c.refuse(sub.Bound != nil, at.at("bound"), "cannot go with members or consume, where prefetch bounds what a member holds; remove it")
+	c.Refuse(sub.Count != 0, at.At("count"), "cannot go with members or consume: copies each get every event, and members share them; keep one")
+	c.Refuse(sub.Bound != nil, at.At("bound"), "cannot go with members or consume, where prefetch bounds what a member holds; remove it")
 	for _, class := range sorted(sub.Policy) {
-		c.refuse(sub.Policy[class].Admit == ByPublisher, at.at("policy", class, "admit"),
+		c.Refuse(sub.Policy[class].Admit == ByPublisher, at.At("policy", class, "admit"),
 			"cannot be publisher with members or consume, since the bus keeps their events; remove it")
 	}
-	if c.faulty[at.at("consume", "kind").key()] {
+	if c.Doubts(at.At("consume", "kind")) {
 		return
 	}
-	if b, at := sub.Buffer, at.at("buffer", "on_full"); b != nil {
-		c.refuse(sub.Consume.Kind == Log && b.OnFull != DropOldest, at, "a log's buffer is its retention, which can only drop_oldest; use that, or kind: queue")
-		c.refuse(b.OnFull == Disconnect, at, "a queue's buffer is its length limit, and has nobody to disconnect; use drop_newest, drop_oldest, reject or block")
+	if b, at := sub.Buffer, at.At("buffer", "on_full"); b != nil {
+		c.Refuse(sub.Consume.Kind == Log && b.OnFull != DropOldest, at, "a log's buffer is its retention, which can only drop_oldest; use that, or kind: queue")
+		c.Refuse(b.OnFull == Disconnect, at, "a queue's buffer is its length limit, and has nobody to disconnect; use drop_newest, drop_oldest, reject or block")
 	}
-	c.consumeFields(at.at("consume"), *sub.Consume)
+	c.consumeFields(at.At("consume"), *sub.Consume)
 }
 
 func (c *checker) consumeFields(at place, con Consume) {
@@ -37,19 +41,19 @@ func (c *checker) consumeFields(at place, con Consume) {
 		{"eager", con.Eager, Log},
 	} {
 		if f.given && f.kind != con.Kind {
-			c.addf(at.at(f.name), "is for a %s, and this is a %s; remove it, or use kind: %[1]s", f.kind, con.Kind)
+			c.Addf(at.At(f.name), "is for a %s, and this is a %s; remove it, or use kind: %[1]s", f.kind, con.Kind)
 		}
 	}
-	c.atMost(at.at("attempts"), "deliveries of one event", float64(con.Attempts), maxAttempts, "use fewer, or leave it out for no limit")
-	if c.trusts("members") { // which is their default
-		c.atMost(at.at("partitions"), "partitions", float64(con.Partitions), maxPartitions, "use fewer")
+	c.atMost(at.At("attempts"), "deliveries of one event", float64(con.Attempts), maxAttempts, "use fewer, or leave it out for no limit")
+	if c.Trusts("members") { // which is their default
+		c.atMost(at.At("partitions"), "partitions", float64(con.Partitions), maxPartitions, "use fewer")
 	}
-	c.period(at.at("ack_wait"), con.AckWait)
-	c.period(at.at("commit_every"), con.CommitEvery)
-	c.period(at.at("poll_limit"), con.PollLimit)
+	c.period(at.At("ack_wait"), con.AckWait)
+	c.period(at.At("commit_every"), con.CommitEvery)
+	c.period(at.At("poll_limit"), con.PollLimit)
 }
 
 // period refuses a timer so short that a run would do little but serve it.
 func (c *checker) period(at place, d time.Duration) {
-	c.refuse(d > 0 && d < minPeriod, at, "is too short; use "+formatDuration(minPeriod)+" or more")
+	c.Refuse(d > 0 && d < minPeriod, at, "is too short; use "+input.FormatDuration(minPeriod)+" or more")
 }

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/pressurelab/pressurelab/lab/internal/input"
 	"github.com/pressurelab/pressurelab/lab/internal/rules/queue"
 )
 
@@ -21,37 +22,37 @@ func allowed(kind Kind) (uses []string) {
 }
 
 func (c *checker) subscriber(s Scenario, at place, sub Subscriber) {
-	c.busOptions(at.at("bus_options"), sub.BusOptions)
+	c.busOptions(at.At("bus_options"), sub.BusOptions)
 	if b := sub.Batch; b != nil {
-		c.refuse(b.Size == 0, at.at("batch", "size"), "is missing; say how many events a batch may hold")
-		c.atMost(at.at("batch", "size"), "events in a batch", float64(b.Size), maxBatch, "use a smaller one")
+		c.Refuse(b.Size == 0, at.At("batch", "size"), "is missing; say how many events a batch may hold")
+		c.atMost(at.At("batch", "size"), "events in a batch", float64(b.Size), maxBatch, "use a smaller one")
 	}
 	if r := sub.Retry; r != nil {
-		c.atMost(at.at("retry", "attempts"), "attempts at one event", float64(r.Attempts), maxAttempts, "use fewer")
-		c.refuse(r.Mode == InPlace && r.AckDeadline != 0, at.at("retry", "ack_deadline"),
+		c.atMost(at.At("retry", "attempts"), "attempts at one event", float64(r.Attempts), maxAttempts, "use fewer")
+		c.Refuse(r.Mode == InPlace && r.AckDeadline != 0, at.At("retry", "ack_deadline"),
 			"cannot go with mode: in_place, where an event stays with its worker; remove it, or use mode: requeue")
 	}
 	if sub.Buffer != nil {
-		c.buffer(at.at("buffer"), *sub.Buffer)
+		c.buffer(at.At("buffer"), *sub.Buffer)
 	}
-	if b := sub.Bound; b != nil && c.trusts("bytes", "events") {
-		c.refuse(b.Bytes == 0 && b.Events == 0, at.at("bound"), "limits nothing; give it bytes or events, as in {bytes: 10MB}")
+	if b := sub.Bound; b != nil && c.Trusts("bytes", "events") {
+		c.Refuse(b.Bytes == 0 && b.Events == 0, at.At("bound"), "limits nothing; give it bytes or events, as in {bytes: 10MB}")
 	}
-	if ctl := sub.Controller; ctl != nil && c.trusts("age_p99", "queue") {
+	if ctl := sub.Controller; ctl != nil && c.Trusts("age_p99", "queue") {
 		const inverted = "is above the threshold for entering, so the controller would flap; lower it, or raise that one"
-		c.refuse(ctl.Leave.AgeP99 > ctl.Enter.AgeP99, at.at("controller", "leave", "age_p99"), inverted)
-		c.refuse(ctl.Leave.Queue > ctl.Enter.Queue, at.at("controller", "leave", "queue"), inverted)
+		c.Refuse(ctl.Leave.AgeP99 > ctl.Enter.AgeP99, at.At("controller", "leave", "age_p99"), inverted)
+		c.Refuse(ctl.Leave.Queue > ctl.Enter.Queue, at.At("controller", "leave", "queue"), inverted)
 	}
 	for _, name := range sorted(sub.Policy) {
-		if class, ok := c.received(s, at.at("policy", name), sub, name); ok {
-			c.policy(at.at("policy", name), class.Kind, sub.Policy[name])
+		if class, ok := c.received(s, at.At("policy", name), sub, name); ok {
+			c.policy(at.At("policy", name), class.Kind, sub.Policy[name])
 		}
 	}
 	for _, name := range sorted(sub.ServiceOf) {
-		c.received(s, at.at("service_of", name), sub, name)
+		c.received(s, at.At("service_of", name), sub, name)
 	}
-	c.budgets(s, at.at("budgets"), sub.Budgets)
-	c.uses(s, at.at("uses"), sub.Uses)
+	c.budgets(s, at.At("budgets"), sub.Budgets)
+	c.uses(s, at.At("uses"), sub.Uses)
 	if sub.Consume != nil {
 		c.consume(at, sub)
 	}
@@ -61,9 +62,9 @@ func (c *checker) subscriber(s Scenario, at place, sub Subscriber) {
 func (c *checker) received(s Scenario, at place, sub Subscriber, name string) (Class, bool) {
 	class, ok := s.class(name)
 	if !ok {
-		c.addf(at, "there is no class %s; %s", quote(name), c.suggest(name, s.names("classes")))
-	} else if !s.Receives(sub, class) && c.trusts("topic", "topics") {
-		c.addf(at, "%s does not receive %s; remove this, or add %s to its topics", quote(sub.Name), quote(name), quote(s.TopicOf(class)))
+		c.Addf(at, "there is no class %s; %s", input.Quote(name), c.Suggest(name, s.names("classes")))
+	} else if !s.Receives(sub, class) && c.Trusts("topic", "topics") {
+		c.Addf(at, "%s does not receive %s; remove this, or add %s to its topics", input.Quote(sub.Name), input.Quote(name), input.Quote(s.TopicOf(class)))
 		return class, false
 	}
 	return class, ok
@@ -73,36 +74,36 @@ func (c *checker) uses(s Scenario, at place, resource string) {
 	switch {
 	case resource == "" || slices.ContainsFunc(s.Resources, func(r Resource) bool { return r.Name == resource }):
 	case len(s.Resources) == 0:
-		c.refuse(c.trusts("resources"), at, "the scenario has no resources; add resources: [{name: "+bare(resource)+", slots: 8}] at the top")
+		c.Refuse(c.Trusts("resources"), at, "the scenario has no resources; add resources: [{name: "+input.Bare(resource)+", slots: 8}] at the top")
 	default:
-		c.addf(at, "there is no resource %s; %s", quote(resource), c.suggest(resource, s.names("resources")))
+		c.Addf(at, "there is no resource %s; %s", input.Quote(resource), c.Suggest(resource, s.names("resources")))
 	}
 }
 
 func (c *checker) buffer(at place, b Buffer) {
-	c.refuse(b.Limit == 0, at.at("limit"), "is missing; say how many events may wait")
-	if !c.faulty[at.at("on_full").key()] {
-		c.refuse(b.Reconnect != 0 && b.OnFull != Disconnect, at.at("reconnect"), "needs on_full: disconnect; set that, or remove it")
-		c.refuse(b.Wait != 0 && b.OnFull == Block, at.at("wait"), "cannot bound on_full: block, which waits for ever; remove it, or say in on_full what follows the wait")
+	c.Refuse(b.Limit == 0, at.At("limit"), "is missing; say how many events may wait")
+	if !c.Doubts(at.At("on_full")) {
+		c.Refuse(b.Reconnect != 0 && b.OnFull != Disconnect, at.At("reconnect"), "needs on_full: disconnect; set that, or remove it")
+		c.Refuse(b.Wait != 0 && b.OnFull == Block, at.At("wait"), "cannot bound on_full: block, which waits for ever; remove it, or say in on_full what follows the wait")
 	}
 }
 
 func (c *checker) policy(at place, kind Kind, p Policy) {
 	uses := allowed(kind)
-	if uses == nil || c.faulty[at.at("use").key()] {
+	if uses == nil || c.Doubts(at.At("use")) {
 		return
 	}
 	if !slices.Contains(uses, string(p.Use)) {
-		c.addf(at.at("use"), "%s would lose messages that a %s class must keep; use one of %s", p.Use, kind, strings.Join(uses, ", "))
+		c.Addf(at.At("use"), "%s would lose messages that a %s class must keep; use one of %s", p.Use, kind, strings.Join(uses, ", "))
 		return
 	}
-	c.refuse(p.TTL != 0 && kind != Hint, at.at("ttl"), "only a hint may expire; remove it, or give the class kind: hint")
+	c.Refuse(p.TTL != 0 && kind != Hint, at.At("ttl"), "only a hint may expire; remove it, or give the class kind: hint")
 
 	fit := p.fitted()
-	c.refuse(p.KeepOneIn != fit.KeepOneIn, at.at("keep_one_in"), "needs use: sample; set that, or remove it")
-	c.refuse(p.Order == Busiest && fit.Order == "", at.at("order"), "needs use: coalesce; set that, or remove it")
-	c.refuse(p.MaxWait != fit.MaxWait && !c.faulty[at.at("order").key()], at.at("max_wait"), "needs use: coalesce with order: busiest; set those, or remove it")
-	c.refuse(p.Admit == ByPublisher && fit.Admit == "", at.at("admit"), "needs use: durable, since the publisher writes to the store; set that, or remove it")
+	c.Refuse(p.KeepOneIn != fit.KeepOneIn, at.At("keep_one_in"), "needs use: sample; set that, or remove it")
+	c.Refuse(p.Order == Busiest && fit.Order == "", at.At("order"), "needs use: coalesce; set that, or remove it")
+	c.Refuse(p.MaxWait != fit.MaxWait && !c.Doubts(at.At("order")), at.At("max_wait"), "needs use: coalesce with order: busiest; set those, or remove it")
+	c.Refuse(p.Admit == ByPublisher && fit.Admit == "", at.At("admit"), "needs use: durable, since the publisher writes to the store; set that, or remove it")
 }
 
 // fitted returns the policy without the options that belong to another.
@@ -128,12 +129,12 @@ func (c *checker) budgets(s Scenario, at place, budgets map[string]float64) {
 	}
 	tenants := s.names("tenants")
 	if len(tenants) == 0 {
-		c.addf(at, "the scenario has no tenants; add tenants: [{name: ...}] at the top, or remove the budgets")
+		c.Addf(at, "the scenario has no tenants; add tenants: [{name: ...}] at the top, or remove the budgets")
 		return
 	}
 	for _, name := range sorted(budgets) {
 		if !slices.Contains(tenants, name) {
-			c.addf(at.at(name), "there is no tenant %s; %s", quote(name), c.suggest(name, tenants))
+			c.Addf(at.At(name), "there is no tenant %s; %s", input.Quote(name), c.Suggest(name, tenants))
 		}
 	}
 }
@@ -142,12 +143,12 @@ func (c *checker) budgets(s Scenario, at place, budgets map[string]float64) {
 func (c *checker) subscriberFaults(s Scenario, at place, sub Subscriber, members int) {
 	var poison float64
 	for i, f := range sub.Faults {
-		c.fault(s, at.index(i), f)
+		c.fault(s, at.Index(i), f)
 		poison += float64(f.Poison)
-		if f.Members == nil || !c.trusts("count") {
+		if f.Members == nil || !c.Trusts("count") {
 			continue
 		}
-		if at := at.index(i).at("members"); sub.Consume != nil {
+		if at := at.Index(i).At("members"); sub.Consume != nil {
 			c.ordinals(at, *f.Members, members, "members")
 		} else {
 			c.ordinals(at, *f.Members, max(1, sub.Count), "count")
@@ -158,16 +159,16 @@ func (c *checker) subscriberFaults(s Scenario, at place, sub Subscriber, members
 
 // ordinals checks a choice among the members or copies that a field has made.
 func (c *checker) ordinals(at place, picked Ordinals, most int, field string) {
-	c.refuse(len(picked) == 0, at, "is empty; list some, as in [1, 3], or leave it out for all")
+	c.Refuse(len(picked) == 0, at, "is empty; list some, as in [1, 3], or leave it out for all")
 	seen := map[int]bool{}
 	for i, n := range picked {
 		switch {
 		case n < 1:
-			c.addf(at.index(i), "there is no number %d; count from 1", n)
+			c.Addf(at.Index(i), "there is no number %d; count from 1", n)
 		case n > most:
-			c.addf(at.index(i), "there is no number %d, since the last is %d; use a lower one, or raise the subscriber's %s", n, most, field)
+			c.Addf(at.Index(i), "there is no number %d, since the last is %d; use a lower one, or raise the subscriber's %s", n, most, field)
 		case seen[n]:
-			c.addf(at.index(i), "%d is listed twice; keep one", n)
+			c.Addf(at.Index(i), "%d is listed twice; keep one", n)
 		}
 		seen[n] = true
 	}
@@ -183,15 +184,15 @@ func (c *checker) fault(s Scenario, at place, f Fault) {
 		}
 	}
 	if len(kinds) > 1 {
-		c.addf(at, "is both %s and %s; make it two faults", kinds[0], kinds[1])
-	} else if c.trusts("stall", "crash", "away", "poison") {
-		c.refuse(len(kinds) == 0, at, "does nothing; give it a stall, a crash, away or poison, as in {at: 10s, stall: 2s}")
+		c.Addf(at, "is both %s and %s; make it two faults", kinds[0], kinds[1])
+	} else if c.Trusts("stall", "crash", "away", "poison") {
+		c.Refuse(len(kinds) == 0, at, "does nothing; give it a stall, a crash, away or poison, as in {at: 10s, stall: 2s}")
 	}
-	c.refuse(f.Layer == Connection && len(kinds) > 0 && f.Stall == 0, at.at("layer"), "only a stall has a layer; remove it")
-	if end := s.Length(); f.Poison != 0 && f.At >= end && c.trusts("phases", "duration", "trace", "rates") {
-		c.addf(at.at("at"), "no event is due from %s, since the phases end at %s; move it earlier", formatDuration(f.At), formatDuration(end))
+	c.Refuse(f.Layer == Connection && len(kinds) > 0 && f.Stall == 0, at.At("layer"), "only a stall has a layer; remove it")
+	if end := s.Length(); f.Poison != 0 && f.At >= end && c.Trusts("phases", "duration", "trace", "rates") {
+		c.Addf(at.At("at"), "no event is due from %s, since the phases end at %s; move it earlier", input.FormatDuration(f.At), input.FormatDuration(end))
 	}
-	if end := s.Length() + *s.Drain; f.At >= end && c.trusts("phases", "duration", "trace", "rates", "drain") {
-		c.addf(at.at("at"), "%s would never come, since the run and its drain end at %s; move it earlier", formatDuration(f.At), formatDuration(end))
+	if end := s.Length() + *s.Drain; f.At >= end && c.Trusts("phases", "duration", "trace", "rates", "drain") {
+		c.Addf(at.At("at"), "%s would never come, since the run and its drain end at %s; move it earlier", input.FormatDuration(f.At), input.FormatDuration(end))
 	}
 }

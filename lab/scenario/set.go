@@ -2,10 +2,12 @@ package scenario
 
 import (
 	"errors"
-	"fmt"
 	"reflect"
 	"strconv"
 	"strings"
+
+	"github.com/pressurelab/pressurelab/lab/internal/input"
+	"github.com/pressurelab/pressurelab/lab/internal/input/document"
 )
 
 // Set changes one setting, as the flag --set PATH=VALUE does. A path is a
@@ -21,7 +23,7 @@ func (s *Scenario) Set(path, value string) error {
 	path = strings.TrimSpace(path)
 	changed, err := s.with(path, strings.TrimSpace(value))
 	if err != nil {
-		prefix := bare(path) + ": "
+		prefix := input.Bare(path) + ": "
 		return errors.New(prefix + strings.ReplaceAll(err.Error(), "\n", "\n"+prefix))
 	}
 	*s = changed
@@ -40,33 +42,33 @@ func (s Scenario) with(path, value string) (Scenario, error) {
 	if to.at[0] == "classes" {
 		s.Classes = s.classes()
 	}
-	if to.form == weight {
+	if to.form == document.Weight {
 		s.fillShares() // or one new share would leave the rest with none
 	}
-	err = edit(reflect.ValueOf(&s).Elem(), to.at, func(v reflect.Value) error {
-		if n.shape == null {
-			return errRemove
+	err = document.Edit(reflect.ValueOf(&s).Elem(), to.at, func(v reflect.Value) error {
+		if n.Shape == document.Null {
+			return document.ErrRemove
 		}
 		c := newChecker("")
-		c.decode(v, to.form, nil, n)
-		return c.err(Scenario{})
+		c.Decode(v, to.form, nil, n)
+		return c.Err(Scenario{}.pathOf)
 	})
 	if err != nil {
 		return s, err
 	}
-	if to.form == weight && unweighted(s.list(to.at[0])) {
+	if to.form == document.Weight && unweighted(s.list(to.at[0])) {
 		return s, errors.New("would leave every share at zero; raise another first")
 	}
 	s.dropLeftovers(to.at)
 	return s, nil
 }
 
-func parseSetting(to target, value string) (*node, error) {
+func parseSetting(to target, value string) (*document.Node, error) {
 	// Outside a file, text needs no quotes to hold a colon or a hash.
-	if isScalar(to.typ) && value != "" && value != "null" && !strings.ContainsAny(value[:1], `"'`) {
-		return &node{shape: scalar, text: value}, nil
+	if document.IsScalar(to.typ) && value != "" && value != "null" && !strings.ContainsAny(value[:1], `"'`) {
+		return &document.Node{Shape: document.Scalar, Text: value}, nil
 	}
-	return parseYAML(value)
+	return document.Parse(value)
 }
 
 // dropLeftovers removes what belonged to the old value of a setting. It writes
@@ -91,60 +93,4 @@ func (s *Scenario) dropLeftovers(at place) {
 			policies[at[3]] = p.fitted()
 		}
 	}
-}
-
-// errRemove is how a change asks edit to take its value away.
-var errRemove = errors.New("remove")
-
-// edit calls change on the value at a place inside v. It copies each list, map
-// and section on the way, or makes it if absent, since others may share them.
-func edit(v reflect.Value, at place, change func(reflect.Value) error) error {
-	if len(at) == 0 {
-		return change(v)
-	}
-	switch v.Kind() {
-	case reflect.Pointer:
-		fresh := reflect.New(v.Type().Elem())
-		if !v.IsNil() {
-			fresh.Elem().Set(v.Elem())
-		}
-		v.Set(fresh)
-		return edit(fresh.Elem(), at, change)
-	case reflect.Slice:
-		n, _ := strconv.Atoi(at[0])
-		if n > v.Len()+1 {
-			return fmt.Errorf("the list has %d items; use %d to add one", v.Len(), v.Len()+1)
-		}
-		size := max(n, v.Len())
-		fresh := reflect.MakeSlice(v.Type(), size, size)
-		reflect.Copy(fresh, v)
-		v.Set(fresh)
-		if err := edit(v.Index(n-1), at[1:], change); err != errRemove {
-			return err
-		}
-		v.Set(reflect.AppendSlice(fresh.Slice(0, n-1), fresh.Slice(n, size)))
-		return nil
-	case reflect.Map:
-		key, value := reflect.ValueOf(at[0]), reflect.New(v.Type().Elem()).Elem()
-		fresh := reflect.MakeMap(v.Type())
-		for k, old := range v.Seq2() {
-			fresh.SetMapIndex(k, old)
-		}
-		if old := v.MapIndex(key); old.IsValid() {
-			value.Set(old)
-		}
-		err := edit(value, at[1:], change)
-		if err == errRemove {
-			value, err = reflect.Value{}, nil
-		}
-		fresh.SetMapIndex(key, value)
-		v.Set(fresh)
-		return err
-	}
-	f, _ := fieldNamed(v.Type(), at[0])
-	if err := edit(v.Field(f.index), at[1:], change); err != errRemove {
-		return err
-	}
-	v.Field(f.index).SetZero()
-	return nil
 }

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"slices"
 	"time"
+
+	"github.com/pressurelab/pressurelab/lab/internal/input"
 )
 
 // unjudged says why each group of SLOs has nothing to judge, if that is so.
@@ -45,7 +47,7 @@ func (s Scenario) hasKind(kind Kind) bool {
 
 func (s *Scenario) fillSLO() {
 	why, slo := s.unjudged(), &s.SLO
-	orDefault(&slo.Progress, min(10*time.Second+s.longestWait(), maxDuration))
+	orDefault(&slo.Progress, min(10*time.Second+s.longestWait(), input.MaxDuration))
 	if why.controlled == "" {
 		settle := 15 * time.Second
 		if shortest := s.shortestControlled().Duration; shortest <= settle {
@@ -145,14 +147,14 @@ func (c *checker) slo(s Scenario) {
 		{"recovery", s.SLO.Recovery != RecoverySLO{}, why.recovery},
 	} {
 		if limit.given && limit.reason != "" {
-			c.addf(place{"slo", limit.name}, "has nothing to judge, since %s; change that, or remove the limit", limit.reason)
+			c.Addf(place{"slo", limit.name}, "has nothing to judge, since %s; change that, or remove the limit", limit.reason)
 		}
 	}
 	if why.controlled != "" {
 		return
 	}
 	if p := s.shortestControlled(); p.Duration > 0 && *s.SLO.Settle >= p.Duration {
-		c.addf(place{"slo", "settle"}, "%s leaves nothing to judge of phase %s, which lasts %s; lengthen the phase, or set slo.settle lower, such as %s",
-			formatDuration(*s.SLO.Settle), quote(p.Name), formatDuration(p.Duration), formatDuration(p.Duration/2))
+		c.Addf(place{"slo", "settle"}, "%s leaves nothing to judge of phase %s, which lasts %s; lengthen the phase, or set slo.settle lower, such as %s",
+			input.FormatDuration(*s.SLO.Settle), input.Quote(p.Name), input.FormatDuration(p.Duration), input.FormatDuration(p.Duration/2))
 	}
 }

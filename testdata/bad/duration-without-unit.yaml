@@ -1,4 +1,4 @@
 subscribers:
   - {name: worker}
 phases:
-  - {name: baseline, duration: 10, rate: 100} # fault: "10" has no unit; write a duration such as 10s
+  - {name: baseline, duration: 10, rate: 100} # error: "10" has no unit; write a duration such as 10s

@@ -4,4 +4,4 @@ phases:
   - name: baseline
     duration: 10s
     rate: 100
-    rate: 200 # fault: is given twice, first on line 6
+    rate: 200 # error: is given twice, first on line 6

@@ -1,4 +1,4 @@
 subscribers:
   - {name: worker}
 phases:
-  - {name: replay, trace: no-such-file.csv} # fault: a trace is found relative to the scenario's file
+  - {name: replay, trace: no-such-file.csv} # error: a trace is found relative to the scenario's file

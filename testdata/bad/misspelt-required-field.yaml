@@ -1,4 +1,4 @@
 subscribers:
   - {name: worker}
 phases:
-  - {name: baseline, duraton: 10s, rate: 100} # fault: did you mean "duration"?
+  - {name: baseline, duraton: 10s, rate: 100} # error: did you mean "duration"?

@@ -1,4 +1,4 @@
-format: 2 # fault: upgrade pressurelab
+format: 2 # error: upgrade pressurelab
 something_new: true
 subscribers:
   - {name: worker}

@@ -1,4 +1,4 @@
 subscribers:
   - {name: worker}
-phases: # fault: no event would be published
+phases: # error: no event would be published
   - {name: baseline, duration: 10s, rate: 0}

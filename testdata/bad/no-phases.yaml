@@ -1,1 +1,1 @@
-subscribers: [{name: worker}] # fault: phases: there are none
+subscribers: [{name: worker}] # error: phases: there are none

@@ -1,4 +1,4 @@
-classes: # fault: every share is zero
+classes: # error: every share is zero
   - {name: hint, share: 0}
 subscribers:
   - {name: worker}

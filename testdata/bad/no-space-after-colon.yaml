@@ -1,4 +1,4 @@
 subscribers:
   - {name: worker}
 phases:
-  - {name: baseline, duration: 10s, rate:100} # fault: put a space after the colon
+  - {name: baseline, duration: 10s, rate:100} # error: put a space after the colon

@@ -3,4 +3,4 @@ subscribers:
 phases:
   - {name: controlled, duration: 10s, rate: 100}
 slo:
-  settle: 10s # fault: leaves nothing to judge of phase "controlled"
+  settle: 10s # error: leaves nothing to judge of phase "controlled"

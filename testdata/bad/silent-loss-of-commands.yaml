@@ -3,4 +3,4 @@ subscribers:
 phases:
   - {name: baseline, duration: 10s, rate: 100}
 expect:
-  worker/command: {unaccounted: 1%} # fault: a command may never be lost in silence
+  worker/command: {unaccounted: 1%} # error: a command may never be lost in silence

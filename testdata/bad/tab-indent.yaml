@@ -2,4 +2,4 @@ subscribers:
   - {name: worker}
 phases:
   - name: baseline
-	duration: 10s # fault: line 5 has a tab
+	duration: 10s # error: line 5 has a tab

@@ -1,4 +1,4 @@
 subscribers:
   - {name: worker}
 phases:
-  - {name: replay, trace: trace-without-unit.csv} # fault: trace-without-unit.csv:3: "1.5" has no unit; name the column time_s
+  - {name: replay, trace: trace-without-unit.csv} # error: trace-without-unit.csv:3: "1.5" has no unit; name the column time_s

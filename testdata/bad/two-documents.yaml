@@ -3,4 +3,4 @@ subscribers:
 phases:
   - {name: baseline, duration: 10s, rate: 100}
 ---
-name: another # fault: a second YAML document
+name: another # error: a second YAML document

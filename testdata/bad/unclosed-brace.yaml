@@ -1,5 +1,5 @@
 subscribers:
   - {name: worker
-  - {name: other} # fault: this is not valid YAML
+  - {name: other} # error: this is not valid YAML
 phases:
   - {name: baseline, duration: 10s, rate: 100}

@@ -10,9 +10,7 @@ import (
 	"slices"
 	"strings"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
-
+	"github.com/pressurelab/pressurelab/lab/internal/input"
 	"github.com/pressurelab/pressurelab/lab/scenario"
 )
 
@@ -30,8 +28,10 @@ func Read(format string, r io.Reader) (Import, error) {
 	if !ok {
 		return Import{}, fmt.Errorf("there is no format %q; use one of %s", format, strings.Join(slices.Sorted(maps.Keys(readers)), ", "))
 	}
-	im, err := read(transform.NewReader(r, unicode.BOMOverride(transform.Nop)))
-	if err == nil {
+	im, err := read(input.NewReader(r))
+	if line := input.LineOf(err); line > 0 {
+		err = fmt.Errorf("line %d: %w", line, err)
+	} else if err == nil {
 		err = im.check()
 	}
 	return im, err

@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"github.com/dustin/go-humanize"
+
+	"github.com/pressurelab/pressurelab/lab/internal/input"
 )
 
 // k6Counts are the metrics that have one sample for each thing sent. The first that
@@ -65,33 +67,31 @@ func (k *k6Samples) addObject(o k6Object) error {
 	return notAsWritten(o.Type, "Point or Metric")
 }
 
-func (k *k6Samples) addRows(in records) error {
+func (k *k6Samples) addRows(in *records) error {
 	var columns []int // of the name, the time and the value
-	return eachRow(in, func(cells []string) error {
-		if found := columnsOf(cells, "metric_name", "timestamp", "metric_value"); found != nil {
+	return eachRow(in, func(cells []string) bool { return k6Columns(cells) != nil }, func(r input.Row) error {
+		if found := k6Columns(r.Cells); found != nil {
 			columns = found // again, where files were joined
 			return nil
-		} else if columns == nil {
-			return nil
-		} else if len(cells) <= slices.Max(columns) {
+		} else if len(r.Cells) <= slices.Max(columns) {
 			return errors.New("the row is cut short; remove it")
 		}
-		at, err := k6Time(cells[columns[1]])
+		at, err := k6Time(r.Cell(columns[1]))
 		if err != nil {
 			return err
 		}
-		value, err := strconv.ParseFloat(cells[columns[2]], 64)
+		value, err := strconv.ParseFloat(r.Cell(columns[2]), 64)
 		if err != nil {
-			return notAsWritten(cells[columns[2]], "a number")
+			return notAsWritten(r.Cell(columns[2]), "a number")
 		}
-		return k.add(strings.ToLower(cells[columns[0]]), at, value)
+		return k.add(strings.ToLower(r.Cell(columns[0])), at, value)
 	})
 }
 
-// columnsOf is nil unless a row has all the headings.
-func columnsOf(cells []string, headings ...string) (columns []int) {
-	for _, heading := range headings {
-		i := slices.IndexFunc(cells, func(cell string) bool { return strings.EqualFold(cell, heading) })
+// k6Columns is nil unless a row is the header.
+func k6Columns(cells []string) (columns []int) {
+	for _, heading := range []string{"metric_name", "timestamp", "metric_value"} {
+		i := slices.IndexFunc(cells, func(cell string) bool { return strings.EqualFold(strings.TrimSpace(cell), heading) })
 		if i < 0 {
 			return nil
 		}

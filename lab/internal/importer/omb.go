@@ -10,7 +10,8 @@ import (
 	"strings"
 	"unicode"
 
-	"go.yaml.in/yaml/v4"
+	"github.com/pressurelab/pressurelab/lab/internal/input"
+	"github.com/pressurelab/pressurelab/lab/internal/input/document"
 )
 
 const (
@@ -80,36 +81,36 @@ func parseWorkload(r io.Reader) (workload, error) {
 	} else if len(data) > maxWorkload {
 		return w, fmt.Errorf("it is past the limit of %d KiB; use a workload's file, not its results", maxWorkload>>10)
 	}
-	var doc yaml.Node
-	if err := yaml.Unmarshal(data, &doc); err != nil {
+	text, err := input.Text(data)
+	if err != nil {
 		return w, err
-	} else if len(doc.Content) == 0 || doc.Content[0].Kind != yaml.MappingNode {
+	}
+	doc, err := document.Parse(text)
+	if err != nil {
+		return w, err
+	} else if doc.Shape != document.Mapping {
 		return w, errors.New("it is not a workload; use a file with fields such as topics and producerRate")
 	}
-	var faults []error
+	var errs []error
 	var given []string
-	for pair := range slices.Chunk(doc.Content[0].Content, 2) {
-		key, value := pair[0], pair[1]
-		if value.Kind == yaml.AliasNode {
-			value = value.Alias
-		}
-		if value.ShortTag() == "!!null" {
+	for _, e := range doc.Entries {
+		if e.Value.Shape == document.Null || e.Value.Shape == document.Blank {
 			continue
 		}
-		err := w.set(key.Value, value.Value)
-		if slices.Contains(given, strings.ToLower(key.Value)) {
+		err := w.set(e.Key, e.Value.Text)
+		if slices.Contains(given, strings.ToLower(e.Key)) {
 			err = errors.New("is given twice; keep one")
 		}
-		if given = append(given, strings.ToLower(key.Value)); err != nil && len(faults) < 10 {
-			faults = append(faults, fmt.Errorf("line %d: %.40q %w", key.Line, key.Value, err))
+		if given = append(given, strings.ToLower(e.Key)); err != nil && len(errs) < 10 {
+			errs = append(errs, fmt.Errorf("line %d: %.40q %w", e.Line, e.Key, err))
 		}
 	}
 	for _, c := range w.counts() {
 		if c.required && !slices.Contains(given, strings.ToLower(c.name)) {
-			faults = append(faults, fmt.Errorf("%s is missing; add it", c.name))
+			errs = append(errs, fmt.Errorf("%s is missing; add it", c.name))
 		}
 	}
-	return w, errors.Join(append(faults, w.check())...)
+	return w, errors.Join(append(errs, w.check())...)
 }
 
 func (w *workload) set(key, value string) error {

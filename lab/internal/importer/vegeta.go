@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/pressurelab/pressurelab/lab/internal/input"
 	"github.com/pressurelab/pressurelab/lab/scenario"
 )
 
@@ -45,7 +46,7 @@ func readVegeta(r io.Reader) (Import, error) {
 	case in.isJSON():
 		err = eachObject(in, add)
 	default:
-		err = eachRow(in, func(cells []string) error { return vegetaRow(cells, add) })
+		err = eachRow(in, func(cells []string) bool { return len(cells) >= vegetaColumns }, func(r input.Row) error { return vegetaRow(r, add) })
 	}
 	if err != nil {
 		return Import{}, err
@@ -57,19 +58,21 @@ func readVegeta(r io.Reader) (Import, error) {
 	return im, nil
 }
 
-// vegetaRow needs only the first columns, which every version has.
-func vegetaRow(cells []string, add func(vegetaResult) error) error {
-	if strings.EqualFold(cells[0], "timestamp") { // vegeta writes no header, so people add one
+// vegetaColumns are the first, which every version has.
+const vegetaColumns = 5
+
+func vegetaRow(r input.Row, add func(vegetaResult) error) error {
+	if strings.EqualFold(r.Cell(0), "timestamp") { // vegeta writes no header, so people add one
 		return nil
 	}
-	if len(cells) < 5 {
+	if len(r.Cells) < vegetaColumns {
 		return errors.New("the row has too few cells; " + encodeFirst)
 	}
 	var n [4]int64
 	for i, what := range []string{"a Unix time in nanoseconds", "a status code", "a latency in nanoseconds", "a number of bytes"} {
 		var err error
-		if n[i], err = strconv.ParseInt(cells[i], 10, 64); err != nil {
-			return notAsWritten(cells[i], what)
+		if n[i], err = strconv.ParseInt(r.Cell(i), 10, 64); err != nil {
+			return notAsWritten(r.Cell(i), what)
 		}
 	}
 	return add(vegetaResult{time.Unix(0, n[0]), n[1], time.Duration(n[2]), n[3]})

@@ -1,90 +1,94 @@
-package scenario
+// Package document decodes YAML or JSON into Go values by their struct tags. It goes
+// on after an error, so that one message can list them all, each with its line.
+package document
 
 import (
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/dustin/go-humanize"
 	"go.yaml.in/yaml/v4"
+
+	"github.com/pressurelab/pressurelab/lab/internal/input"
 )
 
-// A node is a YAML value with its aliases followed and its scalars left as
+// The limits of docs/limits.md.
+const (
+	maxMarks      = 120_000 // of the punctuation that starts a value
+	maxNesting    = 32
+	maxValues     = 250_000 // once aliases are expanded
+	bytesPerValue = 64      // longer text counts as several values
+)
+
+// A Node is a YAML value with its aliases followed and its scalars left as
 // text: the field decides what 010, no or 1_000 means, not YAML.
-type node struct {
-	shape   shape
-	line    int
-	text    string
-	items   []*node
-	entries []entry
+type Node struct {
+	Shape   Shape
+	Line    int
+	Text    string
+	Items   []*Node
+	Entries []Entry
 	size    int // what it costs to read: its values, long text counting as several
 }
 
-type entry struct {
-	key   string
-	line  int
-	value *node
+type Entry struct {
+	Key   string
+	Line  int
+	Value *Node
 }
 
-type shape string
+type Shape string
 
 const (
-	scalar  shape = "a single value"
-	list    shape = "a list"
-	mapping shape = "a mapping"
-	null    shape = "null"
-	blank   shape = "nothing"
+	Scalar  Shape = "a single value"
+	List    Shape = "a list"
+	Mapping Shape = "a mapping"
+	Null    Shape = "null"
+	Blank   Shape = "nothing"
 )
 
-// A lineError is a fault after which nothing more of a file can be read.
-type lineError struct {
-	line int
-	text string
-}
-
-func (e *lineError) Error() string { return e.text }
-
-func errorAt(line int, format string, args ...any) error {
-	return &lineError{line, fmt.Sprintf(format, args...)}
-}
-
-// inFile puts a file's name, and the line if it is known, before an error.
-func inFile(name string, err error) error {
-	if at, ok := errors.AsType[*lineError](err); ok && at.line > 0 {
-		return fmt.Errorf("%s:%d: %w", name, at.line, err)
+// Parse reads the one document of a text.
+func Parse(text string) (*Node, error) {
+	switch docs, err := ParseAll(text); {
+	case err != nil:
+		return nil, err
+	case len(docs) == 0:
+		return &Node{Shape: Blank, Line: 1}, nil
+	case len(docs) > 1:
+		return nil, input.ErrorAt(docs[1].Line, "a second YAML document starts here; keep one scenario to a file")
+	default:
+		return docs[0], nil
 	}
-	return fmt.Errorf("%s: %w", name, err)
 }
 
-// parseYAML reads the one document of a text.
-func parseYAML(text string) (*node, error) {
+// ParseAll reads the documents of a text that are not empty.
+func ParseAll(text string) (roots []*Node, err error) {
 	// The parser holds a few hundred bytes for each value, so count them first.
 	if strings.Count(text, ",")+strings.Count(text, ":")+strings.Count(text, "-")+strings.Count(text, "?") > maxMarks {
-		return nil, fmt.Errorf("the file has more than %s commas, colons, dashes and question marks; %s", humanize.Comma(maxMarks), useCount)
+		return nil, fmt.Errorf("the file has more than %s commas, colons, dashes and question marks; %s", humanize.Comma(maxMarks), UseCount)
 	}
 	if json.Valid([]byte(text)) {
 		text = joinSurrogates(text)
 	}
 	text = versionDirective.ReplaceAllString(text, "${1}1")
-	root := &node{shape: blank, line: 1}
 	for docs := yaml.NewDecoder(strings.NewReader(text)); ; {
 		var doc yaml.Node
 		if err := docs.Decode(&doc); err == io.EOF {
-			return root, nil
+			return roots, nil
 		} else if err != nil {
 			return nil, syntaxError(err, text)
 		}
 		n, err := anchors{}.follow(doc.Content[0], 0)
-		switch {
-		case err != nil:
+		if err != nil {
 			return nil, err
-		case root.shape == blank:
-			root = n
-		case n.shape != blank:
-			return nil, errorAt(n.line, "a second YAML document starts here; keep one scenario to a file")
+		} else if n.Shape != Blank {
+			roots = append(roots, n)
 		}
 	}
 }
@@ -107,7 +111,8 @@ func joinSurrogates(text string) string {
 	})
 }
 
-const useCount = "use count for subscribers that are alike, and a trace for recorded load"
+// UseCount is the remedy for a document that is too large.
+const UseCount = "use count for subscribers that are alike, and a trace for recorded load"
 
 func syntaxError(err error, text string) error {
 	bad, ok := errors.AsType[*yaml.LoadError](err)
@@ -121,7 +126,7 @@ func syntaxError(err error, text string) error {
 	if from := bad.ContextMark.Line; from > 0 && from != line {
 		cause += fmt.Sprintf(", %s from line %d", bad.ContextMsg, from)
 	}
-	return errorAt(line, "this is not valid YAML (%s); %s", cause, syntaxRemedy(text, line))
+	return input.ErrorAt(line, "this is not valid YAML (%s); %s", cause, syntaxRemedy(text, line))
 }
 
 // syntaxRemedy looks for the usual causes on the line above and on the first too,
@@ -144,27 +149,27 @@ func syntaxRemedy(text string, line int) string {
 
 // anchors holds the anchored values that are complete. Since an alias may name
 // only those, no value can contain itself.
-type anchors map[*yaml.Node]*node
+type anchors map[*yaml.Node]*Node
 
-func (a anchors) follow(from *yaml.Node, depth int) (*node, error) {
-	n := &node{shape: scalar, line: from.Line, text: from.Value, size: 1 + len(from.Value)/bytesPerValue}
+func (a anchors) follow(from *yaml.Node, depth int) (*Node, error) {
+	n := &Node{Shape: Scalar, Line: from.Line, Text: from.Value, size: 1 + len(from.Value)/bytesPerValue}
 	switch {
 	case depth > maxNesting:
-		return nil, errorAt(n.line, "values are nested more than %d deep; no field needs that, so check the brackets and the indentation", maxNesting)
+		return nil, input.ErrorAt(n.Line, "values are nested more than %d deep; no field needs that, so check the brackets and the indentation", maxNesting)
 	case from.Style&yaml.TaggedStyle != 0 && !strings.HasPrefix(from.Tag, "!!"):
-		return nil, errorAt(n.line, "the YAML tag %s means nothing here; remove it, or put text that starts with ! in quotes", quote(from.Tag))
+		return nil, input.ErrorAt(n.Line, "the YAML tag %s means nothing here; remove it, or put text that starts with ! in quotes", input.Quote(from.Tag))
 	case from.Kind == yaml.AliasNode && a[from.Alias] == nil:
-		return nil, errorAt(n.line, "the alias %s is inside its own anchor; remove it", quote("*"+from.Value))
+		return nil, input.ErrorAt(n.Line, "the alias %s is inside its own anchor; remove it", input.Quote("*"+from.Value))
 	case from.Kind == yaml.AliasNode:
 		return a[from.Alias], nil
 	case from.Kind == yaml.SequenceNode:
-		n.shape = list
+		n.Shape = List
 	case from.Kind == yaml.MappingNode:
-		n.shape = mapping
+		n.Shape = Mapping
 	case from.ShortTag() == "!!null" && from.Value == "":
-		n.shape = blank
+		n.Shape = Blank
 	case from.ShortTag() == "!!null":
-		n.shape = null
+		n.Shape = Null
 	}
 	for _, child := range from.Content {
 		item, err := a.follow(child, depth+1)
@@ -172,14 +177,14 @@ func (a anchors) follow(from *yaml.Node, depth int) (*node, error) {
 			return nil, err
 		}
 		if n.size += item.size; n.size > maxValues {
-			return nil, errorAt(child.Line, "the file has more than %s values once its aliases are expanded; %s", humanize.Comma(maxValues), useCount)
+			return nil, input.ErrorAt(child.Line, "the file has more than %s values once its aliases are expanded; %s", humanize.Comma(maxValues), UseCount)
 		}
-		n.items = append(n.items, item)
+		n.Items = append(n.Items, item)
 	}
 	if from.Anchor != "" {
 		a[from] = n
 	}
-	if n.shape == mapping {
+	if n.Shape == Mapping {
 		return n, n.pairUp(from.Content)
 	}
 	return n, nil
@@ -187,56 +192,56 @@ func (a anchors) follow(from *yaml.Node, depth int) (*node, error) {
 
 // pairUp turns the alternating keys and values of a mapping into its entries,
 // and adds those that it merges with <<.
-func (n *node) pairUp(source []*yaml.Node) error {
-	var merged []*node
+func (n *Node) pairUp(source []*yaml.Node) error {
+	var merged []*Node
 	seen := map[string]bool{}
-	for i := 0; i < len(n.items); i += 2 {
-		key, value := n.items[i], n.items[i+1]
+	for i := 0; i < len(n.Items); i += 2 {
+		key, value := n.Items[i], n.Items[i+1]
 		switch {
-		case key.shape == list || key.shape == mapping:
-			return errorAt(key.line, "%s stands where a field's name should; check the brackets, and fill in any {{template}}", key.shape)
+		case key.Shape == List || key.Shape == Mapping:
+			return input.ErrorAt(key.Line, "%s stands where a field's name should; check the brackets, and fill in any {{template}}", key.Shape)
 		case source[i].ShortTag() != "!!merge":
-			n.entries = append(n.entries, entry{key.text, source[i].Line, value})
-			seen[key.text] = true
-		case value.shape == list:
-			merged = append(merged, value.items...)
+			n.Entries = append(n.Entries, Entry{key.Text, source[i].Line, value})
+			seen[key.Text] = true
+		case value.Shape == List:
+			merged = append(merged, value.Items...)
 		default:
 			merged = append(merged, value)
 		}
 	}
 	for _, m := range merged {
-		if m.shape != mapping {
-			return errorAt(m.line, "<< merges mappings, and was given %s; give it an alias such as *base", m.shape)
+		if m.Shape != Mapping {
+			return input.ErrorAt(m.Line, "<< merges mappings, and was given %s; give it an alias such as *base", m.Shape)
 		}
-		for _, e := range m.entries {
-			if !seen[e.key] {
-				n.entries = append(n.entries, e)
-				seen[e.key] = true
+		for _, e := range m.Entries {
+			if !seen[e.Key] {
+				n.Entries = append(n.Entries, e)
+				seen[e.Key] = true
 			}
 		}
 	}
-	n.items = nil
+	n.Items = nil
 	return nil
 }
 
-// nodeOf converts what encoding/json has decoded, which keeps no lines.
-func nodeOf(value any) *node {
-	n := &node{shape: scalar, line: 1}
+// NodeOf converts what encoding/json has decoded, which keeps no lines.
+func NodeOf(value any) *Node {
+	n := &Node{Shape: Scalar, Line: 1}
 	switch value := value.(type) {
 	case nil:
-		n.shape = null
+		n.Shape = Null
 	case []any:
-		n.shape = list
+		n.Shape = List
 		for _, item := range value {
-			n.items = append(n.items, nodeOf(item))
+			n.Items = append(n.Items, NodeOf(item))
 		}
 	case map[string]any:
-		n.shape = mapping
-		for _, key := range sorted(value) {
-			n.entries = append(n.entries, entry{key, 1, nodeOf(value[key])})
+		n.Shape = Mapping
+		for _, key := range slices.Sorted(maps.Keys(value)) {
+			n.Entries = append(n.Entries, Entry{key, 1, NodeOf(value[key])})
 		}
 	case string, json.Number, bool:
-		n.text = fmt.Sprint(value)
+		n.Text = fmt.Sprint(value)
 	}
 	return n
 }

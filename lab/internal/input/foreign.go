@@ -1,13 +1,10 @@
-package scenario
+package input
 
 import (
 	"errors"
 	"fmt"
 	"regexp"
 	"strings"
-
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 )
 
 // Other programs' files, each known by how it starts.
@@ -24,22 +21,17 @@ var foreignFiles = []struct {
 
 var rangeQueryStart = regexp.MustCompile(`\A\s*\{(?s:.*)"resultType":\s*"matrix"`)
 
-// head is the start of a file as text, which is enough to tell what it is.
-func head(data []byte) string {
-	text, _, _ := transform.Bytes(unicode.BOMOverride(transform.Nop), data[:min(len(data), 8<<10)]) // cut short, so it may end in half a character
-	return string(text)
-}
-
-// foreign says how to use a file that is neither a scenario nor a trace, if it is a known kind.
-func foreign(data []byte) error {
-	if rangeQueryStart.MatchString(head(data)) {
+// Foreign says how to use a file that is neither a scenario nor a trace, if it is a known kind.
+func Foreign(text string) error {
+	if rangeQueryStart.MatchString(head(text)) {
 		return errors.New("this is a Prometheus range query; name it in a phase of a scenario, as rates: FILE")
 	}
-	return importable(data)
+	return Importable(text)
 }
 
-func importable(data []byte) error {
-	text := head(data)
+// Importable says how to import another tool's file, if the text is one.
+func Importable(text string) error {
+	text = head(text)
 	for _, f := range foreignFiles {
 		// A scenario may well have a tenant or a description with another program's words.
 		if f.start.MatchString(text) && !strings.Contains(text, "subscribers:") && !strings.Contains(text, `"subscribers"`) {
@@ -48,3 +40,6 @@ func importable(data []byte) error {
 	}
 	return nil
 }
+
+// head is enough of a file to tell what it is.
+func head(text string) string { return text[:min(len(text), 8<<10)] }

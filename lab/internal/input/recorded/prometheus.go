@@ -1,13 +1,17 @@
-package scenario
+package recorded
 
 import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"math"
 	"regexp"
+	"slices"
 	"strings"
 	"time"
+
+	"github.com/pressurelab/pressurelab/lab/internal/input"
 )
 
 var jsonStart = regexp.MustCompile(`\A\s*(\{|\[\s*[{\]])`)
@@ -27,16 +31,16 @@ type rangeResult struct {
 
 const notARangeQuery = "this JSON is not the answer to a Prometheus range query; save that of /api/v1/query_range, or use CSV"
 
-func readRangeQuery(data []byte, p Phase) (series, []error) {
-	s, err := rangeSeries(data, p.Column)
+func readRangeQuery(text string, p Query) (series, []error) {
+	s, err := rangeSeries(text, p.Column)
 	if err != nil {
 		return s, []error{err}
 	}
 	return s, nil
 }
 
-func rangeSeries(data []byte, column string) (series, error) {
-	results, err := rangeResults(data)
+func rangeSeries(text string, column string) (series, error) {
+	results, err := rangeResults(text)
 	if err != nil {
 		return series{}, err
 	}
@@ -52,14 +56,11 @@ func rangeSeries(data []byte, column string) (series, error) {
 	return series{names[i], points}, err
 }
 
-func rangeResults(data []byte) ([]rangeResult, error) {
-	text, err := decodeText(data)
-	if err != nil {
-		return nil, err
-	}
+func rangeResults(text string) ([]rangeResult, error) {
 	if strings.Count(text, `"metric"`) > maxSeries || strings.Count(text, "{") > 4*maxSeries {
 		return nil, errTooManySeries
 	}
+	var err error
 	var answer rangeAnswer
 	if strings.HasPrefix(strings.TrimSpace(text), "[") { // as promtool prints it
 		answer.ResultType = "matrix"
@@ -68,11 +69,11 @@ func rangeResults(data []byte) ([]rangeResult, error) {
 		answer = *answer.Data
 	}
 	if bad, ok := errors.AsType[*json.SyntaxError](err); ok {
-		return nil, errorAt(1+strings.Count(text[:max(0, bad.Offset-1)], "\n"), "this is not valid JSON (%v); save the query's answer again, whole and as it came", err)
+		return nil, input.ErrorAt(1+strings.Count(text[:max(0, bad.Offset-1)], "\n"), "this is not valid JSON (%v); save the query's answer again, whole and as it came", err)
 	}
 	switch {
 	case answer.Error != "":
-		return nil, fmt.Errorf("the query failed with %s; correct it, and save its answer again", quote(answer.Error))
+		return nil, fmt.Errorf("the query failed with %s; correct it, and save its answer again", input.Quote(answer.Error))
 	case answer.ResultType == "vector" || answer.ResultType == "scalar":
 		return nil, errors.New("this answers a query of one instant; use /api/v1/query_range, with a start, an end and a step")
 	case err != nil || answer.ResultType != "matrix":
@@ -86,7 +87,7 @@ func rangeResults(data []byte) ([]rangeResult, error) {
 // name is the series as Prometheus prints it.
 func (r rangeResult) name() string {
 	var labels []string
-	for _, key := range sorted(r.Metric) {
+	for _, key := range slices.Sorted(maps.Keys(r.Metric)) {
 		if key != "__name__" {
 			labels = append(labels, fmt.Sprintf("%s=%q", key, r.Metric[key]))
 		}
@@ -98,8 +99,8 @@ func (r rangeResult) name() string {
 }
 
 func (r rangeResult) points() ([]point, error) {
-	if strings.Count(string(r.Values), ",") >= 2*maxSteps {
-		return nil, errTooManySteps
+	if strings.Count(string(r.Values), ",") >= 2*MaxSteps {
+		return nil, ErrTooManySteps
 	}
 	var pairs [][]json.RawMessage
 	if json.Unmarshal(r.Values, &pairs) != nil {
@@ -111,15 +112,15 @@ func (r rangeResult) points() ([]point, error) {
 			return nil, errors.New(notARangeQuery)
 		}
 		when, value := strings.Trim(string(pair[0]), `"`), strings.Trim(string(pair[1]), `"`)
-		seconds, ok := number(when)
+		seconds, ok := input.Number(when)
 		if !ok || seconds < 0 || seconds >= 4e9 {
-			return nil, fmt.Errorf("%s is not a Unix time in seconds; save the query's answer as it came", quote(when))
+			return nil, fmt.Errorf("%s is not a Unix time in seconds; save the query's answer as it came", input.Quote(when))
 		}
-		rate, ok := number(value)
+		rate, ok := input.Number(value)
 		if isGap(value) {
 			rate = gap
 		} else if !ok || rate < 0 {
-			return nil, fmt.Errorf("the value %s at %s is not a rate; correct the query", quote(value), when)
+			return nil, fmt.Errorf("the value %s at %s is not a rate; correct the query", input.Quote(value), when)
 		}
 		points[i] = point{at: time.Duration(math.Round(seconds*1000)) * time.Millisecond, rate: rate}
 	}

@@ -1,4 +1,4 @@
-package scenario
+package recorded
 
 import (
 	"cmp"
@@ -7,6 +7,8 @@ import (
 	"strings"
 	"time"
 	"unicode"
+
+	"github.com/pressurelab/pressurelab/lab/internal/input"
 )
 
 // A notation is how the cells of one column write their rates.
@@ -27,7 +29,7 @@ var (
 func notationOf(t table, heading string, cells []string) notation {
 	n := notation{per: time.Second}
 	if match := headingUnit.FindStringSubmatch(folded(heading)); match != nil {
-		n.per, _ = parseDuration("1" + match[1] + match[2]) // each of those is a unit
+		n.per, _ = input.ParseDuration("1" + match[1] + match[2]) // each of those is a unit
 	}
 	commas := false
 	for _, cell := range cells {
@@ -42,7 +44,7 @@ func notationOf(t table, heading string, cells []string) notation {
 		}
 		return n
 	}
-	if !commas && t.separator != ';' {
+	if !commas && t.Separator != ';' {
 		n.decimal = "."
 	}
 	return n
@@ -76,7 +78,7 @@ func (n notation) read(cell string) (float64, error) {
 	}
 	digits, unit := splitQuantity(cell)
 	if n.decimal == "" && eitherMark.MatchString(digits) {
-		return 0, fmt.Errorf("the mark in %s could set thousands or decimals apart; export plain numbers, such as 1500 or 1.5", quote(cell))
+		return 0, fmt.Errorf("the mark in %s could set thousands or decimals apart; export plain numbers, such as 1500 or 1.5", input.Quote(cell))
 	}
 	if digits = apostrophes.Replace(digits); n.decimal == "," {
 		digits = swapMarks.Replace(digits)
@@ -85,19 +87,19 @@ func (n notation) read(cell string) (float64, error) {
 		digits = strings.ReplaceAll(digits, ",", "")
 	}
 	power, per, known := rateUnit(unit)
-	x, ok := number(digits)
+	x, ok := input.Number(digits)
 	switch {
 	case !ok && strings.ContainsAny(digits, ".,"):
-		return 0, fmt.Errorf("%s does not mark decimals as the rows above it do; use one mark in every row", quote(cell))
+		return 0, fmt.Errorf("%s does not mark decimals as the rows above it do; use one mark in every row", input.Quote(cell))
 	case !ok:
-		return 0, fmt.Errorf("%s is not a rate; write one such as 5000 or 1.2K req/s, or nothing for a gap", quote(cell))
+		return 0, fmt.Errorf("%s is not a rate; write one such as 5000 or 1.2K req/s, or nothing for a gap", input.Quote(cell))
 	case !known:
-		return 0, fmt.Errorf("%s is not in events a second, minute or hour; export a rate of events, or bare numbers with a scale that makes them one", quote(cell))
+		return 0, fmt.Errorf("%s is not in events a second, minute or hour; export a rate of events, or bare numbers with a scale that makes them one", input.Quote(cell))
 	case x < 0:
-		return 0, fmt.Errorf("%s is negative; correct it, or leave the cell empty for a gap", quote(cell))
+		return 0, fmt.Errorf("%s is negative; correct it, or leave the cell empty for a gap", input.Quote(cell))
 	}
 	if power != "" {
-		x, _ = number(formatNumber(x) + power) // multiplying would round a second time
+		x, _ = input.Number(input.FormatNumber(x) + power) // multiplying would round a second time
 	}
 	return x / cmp.Or(per, n.per).Seconds(), nil
 }
@@ -125,7 +127,7 @@ func rateUnit(unit string) (power string, per time.Duration, ok bool) {
 	}
 	if match[4] != "" {
 		var err error
-		if per, err = parseDuration("1" + match[4]); err != nil {
+		if per, err = input.ParseDuration("1" + match[4]); err != nil {
 			return "", 0, false
 		}
 	}

@@ -1,4 +1,4 @@
-package scenario
+package recorded
 
 import (
 	"errors"
@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/pressurelab/pressurelab/lab/internal/input"
 )
 
 // A clock reads the time column of a table, whose rows must all keep to one form.
@@ -27,10 +29,10 @@ type clock struct {
 
 func (c *clock) read(text string, line int) (time.Duration, error) {
 	if c.decimalComma {
-		if !groupedByDot.MatchString(text) {
+		if !input.GroupedByDot.MatchString(text) {
 			c.decimalPoint = c.decimalPoint || strings.Contains(text, ".")
 		} else if c.unclear == nil {
-			c.unclear = errorAt(line, "the point in %s could mark thousands or decimals; leave it out, or write decimals with a comma", quote(text))
+			c.unclear = input.ErrorAt(line, "the point in %s could mark thousands or decimals; leave it out, or write decimals with a comma", input.Quote(text))
 		}
 		text = strings.Replace(text, ",", ".", 1)
 	}
@@ -39,7 +41,7 @@ func (c *clock) read(text string, line int) (time.Duration, error) {
 	case err != nil:
 		return 0, err
 	case c.started && dated != c.dated:
-		return 0, fmt.Errorf("%s mixes dates with times since the start; use one form in every row", quote(text))
+		return 0, fmt.Errorf("%s mixes dates with times since the start; use one form in every row", input.Quote(text))
 	}
 	if !c.started || at < c.first {
 		c.first, c.earliest, c.line = at, text, line
@@ -51,22 +53,22 @@ func (c *clock) read(text string, line int) (time.Duration, error) {
 // longestUnasked is the longest that bare numbers may make a phase without a duration.
 const longestUnasked = 7 * 24 * time.Hour
 
-// doubt is the fault, if any, that shows only once every row has been read. A
+// doubt is the error, if any, that shows only once every row has been read. A
 // phase whose written duration reaches its last time has answered for their unit.
 func (c *clock) doubt(duration time.Duration) error {
 	if c.unclear != nil && !c.decimalPoint {
 		return c.unclear
 	}
-	x, bare := number(c.earliest)
+	x, bare := input.Number(c.earliest)
 	if !bare || c.unit == "" || c.dated || duration > c.last {
 		return nil
 	}
 	if unit := unixUnit(x); unit != "" && c.first > time.Minute && c.first/100 > c.last-c.first {
-		return errorAt(c.line, "read in %s, %s is %s after the start, and nothing comes before it; if it is a Unix time in %s, name the column time_%[4]s, and if not, give the phase a duration",
+		return input.ErrorAt(c.line, "read in %s, %s is %s after the start, and nothing comes before it; if it is a Unix time in %s, name the column time_%[4]s, and if not, give the phase a duration",
 			c.unit, c.earliest, roughly(c.first), unit)
 	}
 	if duration == 0 && c.last > longestUnasked {
-		return errorAt(c.line, "read in %s, the times run for %s; if that is the wrong unit, rename the column, as in time_ms, and if not, give the phase a duration", c.unit, roughly(c.last))
+		return input.ErrorAt(c.line, "read in %s, the times run for %s; if that is the wrong unit, rename the column, as in time_ms, and if not, give the phase a duration", c.unit, roughly(c.last))
 	}
 	return nil
 }
@@ -75,7 +77,7 @@ func roughly(d time.Duration) string {
 	if days := d / (24 * time.Hour); days > 1 {
 		return fmt.Sprint(int64(days), " days")
 	}
-	return formatDuration(d.Round(time.Second))
+	return input.FormatDuration(d.Round(time.Second))
 }
 
 // unixUnit is the unit in which a number is a date from 2001 to 2096, if any is.
@@ -128,27 +130,27 @@ func parseTime(text, unit string) (at time.Duration, dated bool, err error) {
 				return time.Duration(date.UnixNano()), true, nil
 			}
 		}
-		return 0, false, fmt.Errorf("%s is not a time; write one such as 1.5s or 2026-03-01T12:00:01.5Z", quote(text))
+		return 0, false, fmt.Errorf("%s is not a time; write one such as 1.5s or 2026-03-01T12:00:01.5Z", input.Quote(text))
 	}
-	x, bare := number(text)
+	x, bare := input.Number(text)
 	if unit == "" {
 		unit = unixUnit(x)
 	}
 	duration := text
 	if bare && unit != "" {
 		if strings.ContainsAny(text, "eE") {
-			duration = formatNumber(x)
+			duration = input.FormatNumber(x)
 		}
 		duration += unit
 	} else if bare && x != 0 {
-		return 0, false, fmt.Errorf("%s has no unit; name the column time_s or time_ms, or write times such as 1.5s", quote(text))
+		return 0, false, fmt.Errorf("%s has no unit; name the column time_s or time_ms, or write times such as 1.5s", input.Quote(text))
 	}
-	at, err = parseDuration(duration)
-	if meant := unixUnit(x); bare && meant != "" && meant != unit && (err != nil || at > maxDuration) {
-		return 0, false, fmt.Errorf("%s is too far off; if it is a Unix time in %s, name the column time_%[2]s", quote(text), meant)
+	at, err = input.ParseDuration(duration)
+	if meant := unixUnit(x); bare && meant != "" && meant != unit && (err != nil || at > input.MaxDuration) {
+		return 0, false, fmt.Errorf("%s is too far off; if it is a Unix time in %s, name the column time_%[2]s", input.Quote(text), meant)
 	}
 	if err != nil || at >= unixTimes {
 		return at, true, err
 	}
-	return at, false, inRange(at, maxDuration, formatDuration)
+	return at, false, input.InRange(at, input.MaxDuration, input.FormatDuration)
 }

@@ -1,8 +1,7 @@
-package scenario
+package recorded
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"math"
 	"regexp"
@@ -11,31 +10,11 @@ import (
 	"time"
 
 	"github.com/dustin/go-humanize"
+
+	"github.com/pressurelab/pressurelab/lab/internal/input"
 )
 
-// readRates fills in the series of each phase that names rates and has none.
-func (c *checker) readRates(s Scenario, open opener) {
-	room := maxSteps
-	for i := range s.Phases {
-		p, at := &s.Phases[i], item("phases", i)
-		if p.Rates != "" && len(p.Series) == 0 {
-			ok := c.readFile(at.at("rates"), open, pathIn(p.RatesDir, p.Rates), ratesFile, func(data []byte) (faults []error) {
-				p.Series, faults = parseRates(data, *p)
-				return faults
-			})
-			if !ok {
-				return
-			}
-		}
-		// The step that ends a series is not one of its points.
-		if room -= max(0, len(p.Series)-1); room < 0 {
-			c.addf(at.at("series"), "%v", errTooManySteps)
-			return
-		}
-	}
-}
-
-var errTooManySteps = fmt.Errorf("the rates have more than %s points in all; export a shorter time, or with a longer step", humanize.Comma(maxSteps))
+var ErrTooManySteps = fmt.Errorf("the rates have more than %s points in all; export a shorter time, or with a longer step", humanize.Comma(MaxSteps))
 
 // A series is one line of a graph, as its file has it.
 type series struct {
@@ -49,17 +28,30 @@ type point struct {
 	line int     // zero in JSON
 }
 
-func parseRates(data []byte, p Phase) ([]Step, []error) {
-	if err := importable(data); err != nil {
+// Step is a rate that holds from a time until the next step.
+type Step struct {
+	At   time.Duration
+	Rate float64
+}
+
+// A Query is what a phase says about its file of rates.
+type Query struct {
+	Column   string
+	Duration time.Duration // if one was written
+}
+
+// Rates reads one series. Its last step is its end, unless it has a single point.
+func Rates(text string, p Query) ([]Step, []error) {
+	if err := input.Importable(text); err != nil {
 		return nil, []error{err}
 	}
 	read := readRateTable
-	if jsonStart.MatchString(head(data)) {
+	if jsonStart.MatchString(text) {
 		read = readRangeQuery
 	}
-	s, faults := read(data, p)
-	if len(faults) > 0 {
-		return nil, faults
+	s, errs := read(text, p)
+	if len(errs) > 0 {
+		return nil, errs
 	}
 	steps, err := s.steps()
 	if err != nil {
@@ -76,7 +68,7 @@ func (s series) steps() ([]Step, error) {
 	var times []time.Duration
 	for i, p := range s.points {
 		if i > 0 && p.at == s.points[i-1].at {
-			return nil, errorAt(p.line, "two points of %s have the same time; give each series a column of its own, and use UTC if the clocks changed", quote(s.name))
+			return nil, input.ErrorAt(p.line, "two points of %s have the same time; give each series a column of its own, and use UTC if the clocks changed", input.Quote(s.name))
 		}
 		times = append(times, p.at-s.points[0].at)
 		if !math.IsNaN(p.rate) {
@@ -84,18 +76,18 @@ func (s series) steps() ([]Step, error) {
 		}
 	}
 	if len(steps) == 0 {
-		return nil, fmt.Errorf("%s has no values; choose a series or a time that has some", quote(s.name))
+		return nil, fmt.Errorf("%s has no values; choose a series or a time that has some", input.Quote(s.name))
 	}
 	if isCounter(s.name, steps) {
-		return nil, fmt.Errorf("%s is a counter, which adds up all events so far; export its rate, as in rate(NAME[1m])", quote(s.name))
+		return nil, fmt.Errorf("%s is a counter, which adds up all events so far; export its rate, as in rate(NAME[1m])", input.Quote(s.name))
 	}
 	step, _ := usualStep(times)
 	if step == 0 {
 		return steps, nil // one point has no length, so its phase needs a duration
 	}
 	end := times[len(times)-1] + step
-	if end > maxDuration {
-		return nil, errorAt(s.points[len(times)-1].line, "the series lasts %s, which is past the limit of %s; check its first and last times, or export less", roughly(end), formatDuration(maxDuration))
+	if end > input.MaxDuration {
+		return nil, input.ErrorAt(s.points[len(times)-1].line, "the series lasts %s, which is past the limit of %s; check its first and last times, or export less", roughly(end), input.FormatDuration(input.MaxDuration))
 	}
 	return append(steps, Step{At: end}), nil
 }
@@ -133,17 +125,17 @@ func choose(names []string, column string) (int, error) {
 		case 1:
 			return slices.Index(names, found[0]), nil
 		default:
-			return 0, fmt.Errorf("column %s could mean %s; name just one, or add them up in the query", quote(column), listed(found))
+			return 0, fmt.Errorf("column %s could mean %s; name just one, or add them up in the query", input.Quote(column), listed(found))
 		}
 	}
-	return 0, fmt.Errorf("there is no series %s; %s", quote(column), suggest(column, names))
+	return 0, fmt.Errorf("there is no series %s; %s", input.Quote(column), input.Suggest(column, names))
 }
 
 func listed(names []string) string {
 	const most = 8
 	var shown []string
 	for _, name := range names[:min(len(names), most)] {
-		shown = append(shown, bare(strings.TrimSpace(name)))
+		shown = append(shown, input.Bare(strings.TrimSpace(name)))
 	}
 	if len(names) > most {
 		shown = append(shown, "...")
@@ -160,40 +152,10 @@ func hasLabels(name, wanted string) bool {
 	if !strings.Contains(name, "=") {
 		return false
 	}
-	has, wants := label.FindAllStringSubmatch(name, -1), label.FindAllStringSubmatch(wanted, maxNesting)
+	has, wants := label.FindAllStringSubmatch(name, -1), label.FindAllStringSubmatch(wanted, 32)
 	return len(wants) > 0 && !slices.ContainsFunc(wants, func(want []string) bool {
 		return !slices.ContainsFunc(has, func(got []string) bool {
 			return (want[1] == "" || want[1] == got[1]) && want[2]+want[3] == got[2]+got[3]
 		})
 	})
-}
-
-// series checks a phase's rates over time.
-func (c *checker) series(at place, p Phase) {
-	if c.trusts("rates") {
-		c.refuse(p.Column != "" && p.Rates == "", at.at("column"), "picks a series from a file; add rates, or remove it")
-	}
-	if p.Rates == "" && len(p.Series) == 0 {
-		c.refuse(p.Scale != 0 && c.trusts("rates", "series"), at.at("scale"), "multiplies a series of rates; add rates, or remove it")
-		return
-	}
-	const rated = "cannot go with a series of rates; remove one of them, or use scale to raise the series"
-	c.refuse(p.Rate != 0, at.at("rate"), rated)
-	c.refuse(p.RampTo != nil, at.at("ramp_to"), rated)
-	c.refuse(p.Oscillate != nil, at.at("oscillate"), rated)
-
-	whole := at.at("series")
-	if p.Rates != "" {
-		whole = at.at("rates")
-	}
-	for i, step := range p.Series {
-		err := cmp.Or(inRange(step.At, maxDuration, formatDuration), inRange(step.Rate*p.Scale, maxRate, shortNumber))
-		if i > 0 && step.At <= p.Series[i-1].At {
-			err = errors.New("is not after the step before it; put them in order of time")
-		}
-		if err != nil && c.trusts("scale", "at") {
-			c.addf(whole, "at %s: %v", formatDuration(step.At), err)
-			return
-		}
-	}
 }

@@ -1,4 +1,4 @@
-package scenario
+package recorded
 
 import (
 	"errors"
@@ -9,12 +9,14 @@ import (
 	"strings"
 
 	"github.com/dustin/go-humanize"
+
+	"github.com/pressurelab/pressurelab/lab/internal/input"
 )
 
 var rateTable = tableKind{
 	isTime:  func(heading string) bool { return isTimeColumn(heading) || isLooseTimeColumn(heading) },
 	example: "time_s,rate",
-	tooLong: fmt.Errorf("the file has more than %s rows; export a shorter time, or with a longer step", humanize.Comma(maxTraceRows)),
+	tooLong: fmt.Errorf("the file has more than %s rows; export a shorter time, or with a longer step", humanize.Comma(MaxRows)),
 }
 
 var looseTimeHeader = regexp.MustCompile(`^([_@]?(date|time|timestamp|date[ _/]?time|ts)([ _(]+utc\)?)?|seconds?|minutes?|hours?)$`)
@@ -29,54 +31,54 @@ type rateLayout struct {
 	name        string
 }
 
-func readRateTable(data []byte, p Phase) (series, []error) {
-	t, err := rateTable.open(data, maxTraceRows)
+func readRateTable(text string, p Query) (series, []error) {
+	t, err := rateTable.open(text, MaxRows)
 	if err != nil {
 		return series{}, []error{err}
 	}
 	l, err := t.rateLayout(p.Column)
 	if err != nil {
-		return series{}, []error{errorAt(t.above, "%v", err)}
+		return series{}, []error{input.ErrorAt(t.Header.Line, "%v", err)}
 	}
-	unit, ok := timeColumn(t.header[l.time])
+	unit, ok := timeColumn(t.Header.Cells[l.time])
 	if !ok {
-		unit = timeUnits[folded(t.header[l.time])]
+		unit = input.TimeUnits[folded(t.Header.Cells[l.time])]
 	}
 
-	s, times := series{name: l.name}, clock{unit: unit, decimalComma: t.separator == ';'}
+	s, times := series{name: l.name}, clock{unit: unit, decimalComma: t.Separator == ';'}
 	var cells []string
-	faults := t.each(func(r row) error {
-		if l.label >= 0 && r.cell(l.label) != l.name || len(cells) > maxSteps {
+	errs := t.each(func(r input.Row) error {
+		if l.label >= 0 && r.Cell(l.label) != l.name || len(cells) > MaxSteps {
 			return nil
 		}
-		at, err := times.read(r.cell(l.time), r.line)
-		s.points, cells = append(s.points, point{at: at, line: r.line}), append(cells, r.cell(l.value))
+		at, err := times.read(r.Cell(l.time), r.Line)
+		s.points, cells = append(s.points, point{at: at, line: r.Line}), append(cells, r.Cell(l.value))
 		return err
 	})
-	if len(cells) > maxSteps {
-		return s, []error{errTooManySteps}
+	if len(cells) > MaxSteps {
+		return s, []error{ErrTooManySteps}
 	}
 	if err := times.doubt(p.Duration); err != nil {
-		faults = append(faults, err)
+		errs = append(errs, err)
 	}
-	notation := notationOf(t, t.header[l.value], cells)
-	for i := 0; i < len(cells) && len(faults) < maxTableFaults; i++ {
+	notation := notationOf(t, t.Header.Cells[l.value], cells)
+	for i := 0; i < len(cells) && len(errs) < input.MaxTableErrors; i++ {
 		if s.points[i].rate, err = notation.read(cells[i]); err != nil {
-			faults = append(faults, errorAt(s.points[i].line, "%v", err))
+			errs = append(errs, input.ErrorAt(s.points[i].line, "%v", err))
 		}
 	}
-	return s, faults
+	return s, errs
 }
 
 // rateLayout knows two shapes: a column for each series, and the older one of
 // Grafana, with a row for each series at each time.
 func (t table) rateLayout(column string) (rateLayout, error) {
 	l := rateLayout{
-		time:  slices.IndexFunc(t.header, isTimeColumn),
-		label: slices.IndexFunc(t.header, func(h string) bool { return folded(h) == "series" || folded(h) == "metric" }),
+		time:  slices.IndexFunc(t.Header.Cells, isTimeColumn),
+		label: slices.IndexFunc(t.Header.Cells, func(h string) bool { return folded(h) == "series" || folded(h) == "metric" }),
 	}
 	if l.time < 0 {
-		l.time = slices.IndexFunc(t.header, isLooseTimeColumn)
+		l.time = slices.IndexFunc(t.Header.Cells, isLooseTimeColumn)
 	}
 	columns := t.numericColumns(l.time)
 	if slices.Contains(columns, l.label) {
@@ -84,7 +86,7 @@ func (t table) rateLayout(column string) (rateLayout, error) {
 	}
 	if len(columns) == 0 {
 		// Then reading one of the others says what is wrong with its cells.
-		for i, heading := range t.header {
+		for i, heading := range t.Header.Cells {
 			if i != l.time && i != l.label && !slices.Contains([]string{"", "class", "key"}, folded(heading)) {
 				columns = append(columns, i)
 			}
@@ -100,10 +102,10 @@ func (t table) rateLayout(column string) (rateLayout, error) {
 			return l, errTooManySeries
 		}
 	}
-	if len(names) == 0 || len(names) == 1 && folded(column) == folded(t.header[columns[0]]) {
+	if len(names) == 0 || len(names) == 1 && folded(column) == folded(t.Header.Cells[columns[0]]) {
 		l.label, names = -1, nil
 		for _, i := range columns {
-			names = append(names, strings.TrimSpace(t.header[i]))
+			names = append(names, strings.TrimSpace(t.Header.Cells[i]))
 		}
 	}
 	i, err := choose(names, column)
@@ -116,12 +118,12 @@ func (t table) rateLayout(column string) (rateLayout, error) {
 var errTooManySeries = fmt.Errorf("there are more than %s series; add them up in the query, as in sum(rate(...))", humanize.Comma(maxSeries))
 
 // numericColumns lists those that have a quantity in at least half of the cells
-// that are not gaps. It leaves faults to the reading that follows.
+// that are not gaps. It leaves errors to the reading that follows.
 func (t table) numericColumns(except int) (columns []int) {
-	numbers, others := make([]int, len(t.header)), make([]int, len(t.header))
-	t.each(func(r row) error {
-		for i := range min(len(r.cells), len(t.header)) {
-			if cell := r.cell(i); isQuantity(cell) {
+	numbers, others := make([]int, len(t.Header.Cells)), make([]int, len(t.Header.Cells))
+	t.each(func(r input.Row) error {
+		for i := range min(len(r.Cells), len(t.Header.Cells)) {
+			if cell := r.Cell(i); isQuantity(cell) {
 				numbers[i]++
 			} else if !isGap(cell) {
 				others[i]++
@@ -129,7 +131,7 @@ func (t table) numericColumns(except int) (columns []int) {
 		}
 		return nil
 	})
-	for i, heading := range t.header {
+	for i, heading := range t.Header.Cells {
 		// Data frames are saved with their row numbers in a first column that has no heading.
 		if i != except && numbers[i] > 0 && numbers[i] >= others[i] && (i > 0 || folded(heading) != "") {
 			columns = append(columns, i)
@@ -141,8 +143,8 @@ func (t table) numericColumns(except int) (columns []int) {
 // distinct lists the values of a column, up to one more than maxSeries.
 func (t table) distinct(column int) (values []string) {
 	seen := map[string]bool{}
-	t.each(func(r row) error {
-		if value := r.cell(column); !seen[value] && len(values) <= maxSeries {
+	t.each(func(r input.Row) error {
+		if value := r.Cell(column); !seen[value] && len(values) <= maxSeries {
 			seen[value], values = true, append(values, value)
 		}
 		return nil

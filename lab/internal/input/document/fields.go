@@ -1,0 +1,100 @@
+package document
+
+import (
+	"fmt"
+	"reflect"
+	"slices"
+	"strings"
+	"sync"
+)
+
+// A Form is a field's `as` tag: what its Go type leaves unsaid.
+type Form string
+
+const (
+	Positive Form = "positive" // zero means "left out", so a file may not say it
+	Rate     Form = "rate"
+	Weight   Form = "weight"
+	Fraction Form = "fraction"
+
+	Allowance Form = "allowance" // a fraction, where zero means "left out"
+	Growth    Form = "growth"    // a factor of 1 or more
+	Factor    Form = "factor"    // any above zero
+)
+
+// OmitsZero reports whether a field's zero stands for "left out".
+func (f Form) OmitsZero() bool { return f == Positive || f == Allowance || f == Growth || f == Factor }
+
+// A Field is one of a section, as its tags describe it.
+type Field struct {
+	Name     string
+	Index    int
+	Optional bool
+	Form     Form
+}
+
+var fieldCache sync.Map // reflect.Type to []Field
+
+func FieldsOf(t reflect.Type) []Field {
+	if cached, ok := fieldCache.Load(t); ok {
+		return cached.([]Field)
+	}
+	var fields []Field
+	for f := range t.Fields() {
+		name, _, optional := strings.Cut(f.Tag.Get("yaml"), ",")
+		if name != "-" {
+			fields = append(fields, Field{name, f.Index[0], optional, Form(f.Tag.Get("as"))})
+		}
+	}
+	fieldCache.Store(t, fields)
+	return fields
+}
+
+func FieldNamed(t reflect.Type, name string) (Field, bool) {
+	for _, f := range FieldsOf(t) {
+		if strings.EqualFold(f.Name, name) {
+			return f, true
+		}
+	}
+	return Field{}, false
+}
+
+func FieldNames(t reflect.Type) []string {
+	var names []string
+	for _, f := range FieldsOf(t) {
+		names = append(names, f.Name)
+	}
+	return names
+}
+
+// IsSection reports whether a type is written as a mapping of fields, as a
+// struct is unless it can write itself as text.
+func IsSection(t reflect.Type) bool {
+	return t.Kind() == reflect.Struct && !t.Implements(reflect.TypeFor[fmt.Stringer]())
+}
+
+func IsScalar(t reflect.Type) bool {
+	return !IsSection(t) && t.Kind() != reflect.Slice && t.Kind() != reflect.Map
+}
+
+func Pointee(t reflect.Type) reflect.Type {
+	if t.Kind() == reflect.Pointer {
+		return t.Elem()
+	}
+	return t
+}
+
+// SortedKeys keeps errors and output in the same order on every run.
+func SortedKeys(m reflect.Value) []reflect.Value {
+	keys := m.MapKeys()
+	slices.SortFunc(keys, func(a, b reflect.Value) int { return strings.Compare(a.String(), b.String()) })
+	return keys
+}
+
+// FieldsIn names the fields of a section, and nothing for any other type.
+func FieldsIn(t reflect.Type) []string {
+	if !IsSection(t) {
+		return nil
+	}
+	return FieldNames(t)
+}

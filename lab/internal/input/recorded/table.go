@@ -1,0 +1,94 @@
+// Package recorded reads what was recorded in production: a trace of arrivals, and
+// rates over time as monitoring tools export them.
+package recorded
+
+import (
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/pressurelab/pressurelab/lab/internal/input"
+)
+
+// The limits of docs/limits.md.
+const (
+	MaxRows   = 1_000_000 // of all traces together, or of one file of rates
+	MaxSteps  = 100_000   // of all rates together
+	maxSeries = 10_000    // in one file
+	maxLine   = 64 << 10
+)
+
+// A table is a CSV file that can be gone through more than once.
+type table struct {
+	input.Table
+	text string
+	kind tableKind
+}
+
+// A tableKind is what tells one use of a table from another.
+type tableKind struct {
+	isTime  func(heading string) bool
+	example string // of a header
+	tooLong error
+}
+
+// open checks that a file has no more rows than there is room for, and reads its header.
+func (k tableKind) open(text string, room int) (table, error) {
+	lines := 0
+	for line := range strings.Lines(text) {
+		if lines++; len(line) > maxLine {
+			return table{}, input.ErrorAt(lines, "the line is past the limit of %dKiB; give each row a line of its own, and leave out the columns that you do not need", maxLine>>10)
+		}
+	}
+	t := table{k.header(text), text, k}
+	switch {
+	case lines-t.Header.Line > room:
+		return t, k.tooLong
+	case t.Header.Line == 0:
+		return t, input.ErrorAt(1, "no header names a time column; start with a line such as %s", k.example)
+	}
+	return t, nil
+}
+
+func (k tableKind) header(text string) input.Table {
+	t, _ := input.OpenTable(strings.NewReader(text), func(cells []string) bool { return slices.ContainsFunc(cells, k.isTime) }) // a string can always be read
+	return t
+}
+
+// each visits the rows that are not blank, and returns their first errors.
+func (t table) each(visit func(input.Row) error) []error {
+	seen, width := false, len(t.Header.Cells)
+	errs := t.kind.header(t.text).Each(func(r input.Row) error {
+		if seen = true; !r.BlankFrom(width) {
+			return fmt.Errorf("the row has %d cells and the header %d; write decimals with a point, and quote a cell that holds %q", len(r.Cells), width, t.Separator)
+		}
+		return visit(r)
+	})
+	if !seen && len(errs) == 0 {
+		return []error{input.ErrorAt(t.Header.Line, "there are no rows below this header; add some")}
+	}
+	return errs
+}
+
+// folded is a heading without the differences that mean nothing.
+func folded(heading string) string {
+	return strings.ToLower(strings.Join(strings.Fields(heading), " "))
+}
+
+var timeHeader = regexp.MustCompile(`^(?:time|timestamp|t|at|offset)(?:[ _(\[-]+(\pL+)[)\]]?)?$`)
+
+// timeColumn reads a heading such as time, time_ms or Time (s).
+func timeColumn(heading string) (unit string, ok bool) {
+	match := timeHeader.FindStringSubmatch(folded(heading))
+	if match == nil {
+		return "", false
+	}
+	unit, ok = input.TimeUnits[match[1]]
+	return unit, ok || match[1] == ""
+}
+
+func isTimeColumn(heading string) bool {
+	_, ok := timeColumn(heading)
+	return ok
+}

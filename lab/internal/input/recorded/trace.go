@@ -1,0 +1,123 @@
+package recorded
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/agnivade/levenshtein"
+	"github.com/dustin/go-humanize"
+
+	"github.com/pressurelab/pressurelab/lab/internal/input"
+)
+
+var ErrTooManyArrivals = fmt.Errorf("the traces have more than %s rows in all; cut them down, or describe the load with a rate", humanize.Comma(MaxRows))
+
+var traceTable = tableKind{
+	isTime:  isTimeColumn,
+	example: "time_ms,class,key",
+	tooLong: ErrTooManyArrivals,
+}
+
+// Arrival is one row of a trace.
+type Arrival struct {
+	At         time.Duration
+	Class, Key string
+}
+
+// Trace reads up to room arrivals, each of which admit may correct or refuse. It is
+// given the duration that their phase was written with, if any.
+func Trace(text string, room int, duration time.Duration, admit func(*Arrival) error) ([]Arrival, []error) {
+	if err := input.Foreign(text); err != nil {
+		return nil, []error{err}
+	}
+	t, err := traceTable.open(text, room)
+	if err != nil {
+		return nil, []error{err}
+	}
+	l, err := layoutOf(t.Header.Cells)
+	if err != nil {
+		return nil, []error{input.ErrorAt(t.Header.Line, "%v", err)}
+	}
+
+	var arrivals []Arrival
+	times := clock{unit: l.unit, decimalComma: t.Separator == ';'}
+	errs := t.each(func(r input.Row) error {
+		at, err := times.read(r.Cell(l.time), r.Line)
+		if err != nil {
+			return err
+		}
+		arrivals = append(arrivals, Arrival{at, r.Cell(l.class), strings.Clone(r.Cell(l.key))})
+		return admit(&arrivals[len(arrivals)-1])
+	})
+	if err := times.doubt(duration); err != nil {
+		errs = append(errs, err)
+	}
+	if len(errs) > 0 {
+		return nil, errs
+	}
+	if l.class < 0 && l.key < 0 {
+		if err := mayBeRates(t, l.time, arrivals); err != nil {
+			return nil, []error{err}
+		}
+	}
+	if times.dated {
+		for i := range arrivals {
+			arrivals[i].At -= times.first
+		}
+	}
+	return arrivals, nil
+}
+
+// mayBeRates refuses what looks like a graph's points: read as arrivals, an hour
+// of overload would be a few hundred events, and pass.
+func mayBeRates(t table, timeColumn int, arrivals []Arrival) error {
+	times := make([]time.Duration, len(arrivals))
+	for i, a := range arrivals {
+		times[i] = a.At
+	}
+	slices.Sort(times)
+	step, even := usualStep(times)
+	if !even || step < time.Second {
+		return nil
+	}
+	columns := t.numericColumns(timeColumn)
+	if len(columns) == 0 {
+		return nil
+	}
+	return input.ErrorAt(t.Header.Line, "the rows are evenly %s apart and %s holds numbers, so they could be rates or single events; for rates, write rates: in place of trace:, and for one event to a row, add an empty key column",
+		input.FormatDuration(step), input.Quote(t.Header.Cells[columns[0]]))
+}
+
+// A layout is what the header of a trace says about its rows.
+type layout struct {
+	time, class, key int    // columns; class and key are -1 when absent
+	unit             string // of times written as bare numbers
+}
+
+func layoutOf(header []string) (layout, error) {
+	l := layout{time: -1, class: -1, key: -1}
+	columns := map[string]*int{"time": &l.time, "class": &l.class, "key": &l.key}
+	for i, heading := range header {
+		name := folded(heading)
+		if unit, ok := timeColumn(name); ok {
+			name, l.unit = "time", unit
+		}
+		if column, ok := columns[name]; ok && *column >= 0 {
+			return l, fmt.Errorf("%s and %s are both %s columns; keep one", input.Quote(header[*column]), input.Quote(heading), name)
+		} else if ok {
+			*column = i
+		}
+	}
+	// Other columns are ignored, so a slip in one of these would go unseen.
+	for _, heading := range header {
+		for _, name := range []string{"class", "key"} {
+			got := folded(heading)
+			if *columns[name] < 0 && (got == name+"es" || levenshtein.ComputeDistance(got, name) == 1) {
+				return l, fmt.Errorf("the column %s would be ignored; did you mean %q?", input.Quote(heading), name)
+			}
+		}
+	}
+	return l, nil
+}

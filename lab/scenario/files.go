@@ -1,0 +1,131 @@
+package scenario
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/pressurelab/pressurelab/lab/internal/input"
+	"github.com/pressurelab/pressurelab/lab/internal/input/recorded"
+)
+
+// A fileKind is what a scenario may name beside itself.
+type fileKind struct {
+	name  string
+	limit Size
+}
+
+var (
+	traceFile = fileKind{"trace", maxTraceSize}
+	ratesFile = fileKind{"file of rates", maxTraceSize}
+	bodyFile  = fileKind{"body", maxBodySize}
+)
+
+// An opener returns the bytes of a file that a scenario names, and the name by
+// which to report its errors.
+type opener func(file string, kind fileKind) (name string, data []byte, err error)
+
+// readFile hands the text of the file that a place names to parse, and records its errors. It
+// reports whether to go on to other files: one that is large and wrong must not
+// be read once for every phase or class that names it.
+func (c *checker) readFile(at place, open opener, file string, kind fileKind, parse func(text string) []error) bool {
+	name, data, err := open(file, kind)
+	if err != nil {
+		c.Addf(at, "%v", err)
+		return true
+	}
+	text, err := input.Text(data)
+	errs := []error{err}
+	if err == nil {
+		errs = parse(text)
+	}
+	for _, err := range errs {
+		c.Add(at, c.Line(at), input.InFile(name, err).Error())
+		c.Distrust(at)
+	}
+	return len(errs) == 0
+}
+
+func pathIn(dir, file string) string {
+	// A scenario written on Windows names its files with backslashes.
+	path := filepath.FromSlash(strings.ReplaceAll(file, `\`, "/"))
+	if filepath.IsAbs(path) {
+		return path
+	}
+	return filepath.Join(dir, path)
+}
+
+func filesIn(dir string) opener {
+	return func(file string, kind fileKind) (string, []byte, error) {
+		path := pathIn(dir, file)
+		switch info, err := os.Stat(path); {
+		case err != nil:
+			return path, nil, fmt.Errorf("cannot open %s (%w); a %s is found relative to the scenario's file", input.Quote(path), errors.Unwrap(err), kind.name)
+		case !info.Mode().IsRegular():
+			return path, nil, fmt.Errorf("%s is not a plain file; name one", input.Quote(path))
+		case Size(info.Size()) > kind.limit:
+			return path, nil, fmt.Errorf("%s is past the limit of %v; cut it down to the rows and columns that you need", input.Quote(path), kind.limit)
+		}
+		data, err := os.ReadFile(path)
+		return path, data, err
+	}
+}
+
+// readTraces fills in the arrivals of each phase that names a trace and has none.
+func (c *checker) readTraces(s Scenario, open opener) {
+	room, classes := recorded.MaxRows, s.loadClasses()
+	for i := range s.Phases {
+		p, at := &s.Phases[i], item("phases", i)
+		if p.Trace != "" && len(p.Recorded) == 0 && !c.readFile(at.At("trace"), open, p.Trace, traceFile, func(text string) []error {
+			arrivals, errs := recorded.Trace(text, room, p.Duration, func(a *recorded.Arrival) error {
+				a.Class = classNamed(a.Class, classes)
+				return checkArrival(Arrival(*a), classes)
+			})
+			for _, a := range arrivals {
+				p.Recorded = append(p.Recorded, Arrival(a))
+			}
+			return errs
+		}) {
+			return
+		}
+		if room -= len(p.Recorded); room < 0 {
+			c.Addf(at.At("recorded"), "%v", recorded.ErrTooManyArrivals)
+			return
+		}
+	}
+}
+
+// classNamed returns the scenario's own spelling of a class, if it has one.
+func classNamed(cell string, classes []string) string {
+	if i := slices.Index(classes, cell); i >= 0 {
+		return classes[i]
+	} else if i := slices.IndexFunc(classes, func(name string) bool { return strings.EqualFold(name, cell) }); i >= 0 {
+		return classes[i]
+	}
+	return cell
+}
+
+// readRates fills in the series of each phase that names rates and has none.
+func (c *checker) readRates(s Scenario, open opener) {
+	room := recorded.MaxSteps
+	for i := range s.Phases {
+		p, at := &s.Phases[i], item("phases", i)
+		if p.Rates != "" && len(p.Series) == 0 && !c.readFile(at.At("rates"), open, pathIn(p.RatesDir, p.Rates), ratesFile, func(text string) []error {
+			steps, errs := recorded.Rates(text, recorded.Query{Column: p.Column, Duration: p.Duration})
+			for _, step := range steps {
+				p.Series = append(p.Series, Step(step))
+			}
+			return errs
+		}) {
+			return
+		}
+		// The step that ends a series is not one of its points.
+		if room -= max(0, len(p.Series)-1); room < 0 {
+			c.Addf(at.At("series"), "%v", recorded.ErrTooManySteps)
+			return
+		}
+	}
+}
