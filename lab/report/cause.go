@@ -16,6 +16,10 @@ type Cause struct {
 	Culprit string    `json:"culprit"` // the subscriber at fault; empty if it is the bus, a store or a resource
 	From    Millis    `json:"from_ms"`
 	Until   Millis    `json:"to_ms"`
+
+	// The same in words, for people.
+	Detail string `json:"detail"`
+	Remedy string `json:"remedy"`
 }
 
 // CauseKind says what sort of thing a cause is.
@@ -96,6 +100,7 @@ func (v *view) withCause(c Check) Check {
 	}
 	c.Cause, c.Culprit, c.Remedy = found.words, found.Culprit, found.remedy
 	if found.Kind != "" {
+		found.Detail, found.Remedy = found.words, found.remedy
 		c.Causes = []Cause{found.Cause}
 	}
 	return c
@@ -116,7 +121,7 @@ func (v *view) suspect(s span, name string) suspect {
 func (s suspect) name() string { return layout.Name(s.Name) }
 
 func (s suspect) blame(kind CauseKind, words, remedy string) cause {
-	return cause{Cause{kind, s.Name, s.span.Start, s.span.End}, words, remedy}
+	return cause{Cause{Kind: kind, Culprit: s.Name, From: s.span.Start, Until: s.span.End}, words, remedy}
 }
 
 // incidents lists the subscriber's own of a kind, up to the end of the span.

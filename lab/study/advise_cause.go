@@ -2,6 +2,7 @@ package study
 
 import (
 	"cmp"
+	"context"
 	"slices"
 
 	"github.com/pressurelab/pressurelab/lab"
@@ -9,22 +10,48 @@ import (
 	"github.com/pressurelab/pressurelab/lab/scenario"
 )
 
-// likely picks the levers that might help a run, those of the chief suspect first.
-func likely(levers []*lever, r *lab.Report) (picked []*lever) {
+// likely picks the levers that might help a plan, those of the chief suspect first. Those
+// that answer a cause are set apart; with no cause known, all do.
+func (a *adviser) likely(ctx context.Context, base plan) (answering, others []*lever) {
 	const most = 4
-	suspects := suspects(r)
-	for _, name := range suspects[:min(len(suspects), most)] {
-		for _, l := range levers {
-			if slices.Contains(l.helps, name) && !slices.Contains(picked, l) && (l.when == nil || l.when(r)) {
-				picked = append(picked, l)
+	t := a.measure(ctx, base)
+	if t.report == nil {
+		return nil, nil
+	}
+	causes := causesOf(t.report)
+	for _, name := range t.suspects[:min(len(t.suspects), most)] {
+		for _, l := range a.levers {
+			switch {
+			case !slices.Contains(l.helps, name) || base.moves(l) || !a.movable(l) || l.when != nil && !l.when(t.report):
+			case slices.Contains(answering, l) || slices.Contains(others, l):
+			case len(causes) == 0 || slices.ContainsFunc(causes, func(c report.Cause) bool { return slices.Contains(l.answers, c.Kind) }):
+				answering = append(answering, l)
+			default:
+				others = append(others, l)
 			}
 		}
 	}
-	return picked
+	return answering, others
+}
+
+// causesOf lists the causes of every unmet check, each kind once for a culprit.
+func causesOf(r *lab.Report) (causes []report.Cause) {
+	for _, check := range r.Unmet() {
+		for _, c := range check.Causes {
+			if !slices.ContainsFunc(causes, sameAs(c)) {
+				causes = append(causes, c)
+			}
+		}
+	}
+	return causes
+}
+
+func sameAs(c report.Cause) func(report.Cause) bool {
+	return func(other report.Cause) bool { return other.Kind == c.Kind && other.Culprit == c.Culprit }
 }
 
 // suspects lists the declared subscribers that a failure may be due to: those that an
-// unmet check blames, those that it names, and those at which events waited, if they
+// unmet check blames, those for which it failed, and those at which events waited, if they
 // can affect one of the others.
 func suspects(r *lab.Report) (names []string) {
 	type suspect struct {
@@ -32,20 +59,19 @@ func suspects(r *lab.Report) (names []string) {
 		blame int
 		age   report.Millis
 	}
-	var all []suspect
-	unmet := r.Unmet()
-	for _, m := range r.Scenario.Copies() {
-		stats := r.Total.Subscribers[m.Name]
-		s := suspect{Copy: m, age: stats.AgeEnd.Max}
-		for _, c := range unmet {
-			if slices.ContainsFunc(c.Causes, func(cause report.Cause) bool { return cause.Culprit == m.Name }) {
-				s.blame = 2
-			} else if slices.Contains(c.Subscribers, m.Name) {
-				s.blame = max(s.blame, 1)
-			}
+	blame := map[string]int{}
+	for _, c := range r.Unmet() {
+		for _, name := range c.Subscribers {
+			blame[name] = 1
 		}
-		if s.blame > 0 || stats.QueueMax > 1 || stats.SlotsHeld > 0 || stats.Completed < stats.Sum() {
-			all = append(all, s)
+	}
+	for _, c := range causesOf(r) {
+		blame[c.Culprit] = 2
+	}
+	var all []suspect
+	for _, m := range r.Scenario.Copies() {
+		if stats := r.Total.Subscribers[m.Name]; blame[m.Name] > 0 || stats.QueueMax > 1 || stats.SlotsHeld > 0 || stats.Completed < stats.Sum() {
+			all = append(all, suspect{m, blame[m.Name], stats.AgeEnd.Max})
 		}
 	}
 	slices.SortStableFunc(all, func(a, b suspect) int { return cmp.Or(b.blame-a.blame, cmp.Compare(b.age, a.age)) })
@@ -60,4 +86,44 @@ func suspects(r *lab.Report) (names []string) {
 func affectsOthers(s lab.Scenario, sub scenario.Subscriber) bool {
 	holdsSenders := sub.Buffer != nil && (sub.Buffer.OnFull == scenario.Block || sub.Buffer.Wait > 0) || sub.Bound != nil && sub.Bound.WhenFull == scenario.Wait
 	return holdsSenders || sub.Uses != "" || slices.ContainsFunc(s.Classes, func(c scenario.Class) bool { return c.From == sub.Name || c.Resend != nil })
+}
+
+// ofDesign are the causes that lie in the keys, the handler or the faults, which advice never changes.
+var ofDesign = []report.CauseKind{report.CauseSlowHandler, report.CauseFailures, report.CauseStall}
+
+// incurable returns the causes of design that the closest plan still has.
+func (a *adviser) incurable(ctx context.Context, closest plan) []report.Cause {
+	original, left := a.measure(ctx, nil).report, a.measure(ctx, closest).report
+	if left == nil {
+		return nil
+	}
+	causes := slices.DeleteFunc(causesOf(left), func(c report.Cause) bool { return !slices.Contains(ofDesign, c.Kind) })
+	for i, c := range causes { // in the figures that the user has seen
+		if j := slices.IndexFunc(causesOf(original), sameAs(c)); j >= 0 {
+			causes[i] = causesOf(original)[j]
+		}
+	}
+	return causes
+}
+
+// worthwhile takes the closest plan back to what does it good. It returns nil if that is
+// nothing, or if all that ever was wrong is a matter of design.
+func (a *adviser) worthwhile(ctx context.Context, p plan, design []report.Cause) plan {
+	original, closest := a.measure(ctx, nil).report, a.measure(ctx, p).report
+	curable := func(c report.Cause) bool { return !slices.ContainsFunc(design, sameAs(c)) }
+	if closest == nil || shortfall(closest) >= shortfall(original) || len(design) > 0 && !slices.ContainsFunc(causesOf(original), curable) {
+		return nil
+	}
+	asClose := func(q plan) bool {
+		t := a.measure(ctx, q)
+		return t.allowed && shortfall(t.report) <= shortfall(closest)*1.01
+	}
+	p = p.pruned(asClose)
+	for i, m := range p {
+		rungs := append(slices.Clip(m.before()), m.to)
+		if first := m.first(rungs, 0, func(to float64) bool { return asClose(p.at(i, to)) }); first < len(rungs) {
+			p = p.at(i, rungs[first])
+		}
+	}
+	return p
 }

@@ -25,6 +25,6 @@ func ExampleAdvise() {
 		fmt.Println(fix.Set)
 	}
 	// Output:
-	// [ticker.workers=5]
 	// [ticker.policy.price.use=coalesce]
+	// [ticker.workers=5]
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"github.com/pressurelab/pressurelab/lab"
+	"github.com/pressurelab/pressurelab/lab/report"
 	"github.com/pressurelab/pressurelab/lab/scenario"
 )
 
@@ -19,28 +20,28 @@ import (
 type lever struct {
 	subject string                 // a plan moves one lever of each subject
 	helps   []string               // declared subscribers
+	answers []report.CauseKind     // it is tried for other causes only if nothing else helps
 	when    func(*lab.Report) bool // whether a run shows a use for it; nil is always
+	tier    tier
 
 	from  float64   // its value now
 	rungs []float64 // the values to try, the least change first
 	set   func(to float64) []string
 	takes func(to float64) string
 
-	count   bool // the whole numbers between rungs are worth trying too
-	steady  bool // further is never worse for those it helps
-	workers bool // it adds workers to one subscriber
+	need    func(trial) float64 // what arithmetic says of its value, if it adds workers
+	steady  bool                // further is never worse for those it helps
+	timeout bool                // so it is to have a margin
 }
 
-// settings keeps the last of those that have one path.
-func (p plan) settings() (all []string) {
-	for _, m := range p {
-		for _, setting := range m.set(m.to) {
-			path, _, _ := strings.Cut(setting, "=")
-			all = append(slices.DeleteFunc(all, func(earlier string) bool { return strings.HasPrefix(earlier, path+"=") }), setting)
-		}
-	}
-	return all
-}
+// A tier is how much a lever asks of the user.
+type tier int
+
+const (
+	configuration tier = iota
+	machines
+	concurrency // more workers in a member, which often means rewriting it
+)
 
 // An owner is the subscriber, class or resource whose settings a lever moves.
 type owner struct {
@@ -57,8 +58,6 @@ func ownerAt(s lab.Scenario, list string, i int, name, numeric string, helps []s
 	}
 	return o
 }
-
-var growth = []float64{2, 4, 16, 64, 1024}
 
 func times(x float64, factors ...float64) (products []float64) {
 	for _, f := range factors {
@@ -87,18 +86,25 @@ func whole(x float64) string { return strconv.FormatFloat(x, 'f', 0, 64) }
 
 // more raises a count. In takes, WHO, OLD and NEW stand for the owner and the two values.
 func (o owner) more(field string, from int, takes string) *lever {
-	l := o.number(field, float64(from), times(float64(from), growth...), whole, takes)
-	l.count, l.steady = true, true
+	l := o.number(field, float64(from), upTo(float64(from), 1024*float64(from)), whole, takes)
+	l.steady = true
 	return l
 }
 
-// fewer lowers a count by halves, down to one. It has no rungs if the count is one.
+// upTo counts on from a number, in steps of one and later of a twentieth.
+func upTo(from, most float64) (rungs []float64) {
+	for n := from; n < most; rungs = append(rungs, n) {
+		n = roundish(max(n+1, math.Floor(n*1.05)))
+	}
+	return rungs
+}
+
+// fewer lowers a count by thirds, down to one. It has no rungs if the count is one.
 func (o owner) fewer(field string, from int, takes string) *lever {
 	l := o.number(field, float64(from), nil, whole, takes)
-	for n := from / 2; n >= 1; n /= 2 {
+	for n := from * 2 / 3; n >= 1; n = n * 2 / 3 {
 		l.rungs = append(l.rungs, float64(n))
 	}
-	l.count = true
 	return l
 }
 
@@ -106,9 +112,21 @@ func (o owner) duration(field string, from time.Duration, takes string, factors 
 	return o.number(field, float64(from), times(float64(from), factors...), func(x float64) string { return time.Duration(x).String() }, takes)
 }
 
-func (o owner) longer(field string, from time.Duration, takes string) *lever {
-	l := o.duration(field, from, takes, 2, 5, 10, 30, 100)
-	l.steady = true
+// timeout lengthens one, to twice what is enough.
+func (o owner) timeout(field string, from time.Duration, takes string) *lever {
+	l := o.duration(field, from, takes, 1.5, 2, 3, 5, 10, 30, 100)
+	l.steady, l.timeout = true, true
+	return l
+}
+
+// delay makes a wait between attempts longer, or brings one in.
+func (o owner) delay(field string, from time.Duration, takes string) *lever {
+	l := o.duration(field, from, takes)
+	for _, d := range times(float64(time.Second), 1, 2, 5, 10, 30, 60, 300, 900) {
+		if d > l.from {
+			l.rungs = append(l.rungs, d)
+		}
+	}
 	return l
 }
 
@@ -145,10 +163,39 @@ func (o owner) toggle(field, value, takes string) *lever {
 	return o.choice(field, takes, []string{field + "=" + value})
 }
 
-// also adds the settings that a value needs beside it.
-func (l *lever) also(more func(to float64) []string) *lever {
-	set := l.set
-	l.set = func(to float64) []string { return append(set(to), more(to)...) }
+// along makes a lever take another with it, to the same value, once that is past the other's own.
+func (l *lever) along(other *lever) *lever {
+	return l.also(func(to float64) (settings []string, takes string) {
+		if to <= other.from {
+			return nil, ""
+		}
+		return other.set(to), other.takes(to)
+	})
+}
+
+// also adds the settings that a value needs beside it, and what they take.
+func (l *lever) also(more func(to float64) (settings []string, takes string)) *lever {
+	set, takes := l.set, l.takes
+	l.set = func(to float64) []string {
+		settings, _ := more(to)
+		return append(set(to), settings...)
+	}
+	l.takes = func(to float64) string {
+		if _, further := more(to); further != "" {
+			return takes(to) + "; " + further
+		}
+		return takes(to)
+	}
+	return l
+}
+
+func (l *lever) against(kinds ...report.CauseKind) *lever {
+	l.answers = append(l.answers, kinds...)
+	return l
+}
+
+func (l *lever) buying(t tier) *lever {
+	l.tier = t
 	return l
 }
 
@@ -160,7 +207,8 @@ func (l *lever) only(when func(*lab.Report) bool) *lever {
 // inPhases moves a phase's own workers or members by as many as the subscriber's, so
 // that a loss of some, or a scaling out, is still in the scenario.
 func (l *lever) inPhases(s lab.Scenario, sub scenario.Subscriber, field string) *lever {
-	return l.also(func(to float64) (all []string) {
+	return l.also(func(to float64) (all []string, takes string) {
+		var changes []string
 		for i, p := range s.Phases {
 			for _, path := range slices.Sorted(maps.Keys(p.Set)) {
 				number, err := s.Number(path)
@@ -168,10 +216,12 @@ func (l *lever) inPhases(s lab.Scenario, sub scenario.Subscriber, field string) 
 					continue
 				}
 				was, _ := number.Parse(p.Set[path]) // Resolve has read it
-				all = append(all, ownerAt(s, "phases", i, p.Name, "rate", nil).path+"set."+path+"="+whole(max(1, was+to-l.from)))
+				now := whole(max(1, was+to-l.from))
+				all = append(all, ownerAt(s, "phases", i, p.Name, "rate", nil).path+"set."+path+"="+now)
+				changes = append(changes, fmt.Sprintf("%s in %s, where there were %s", now, p.Name, whole(was)))
 			}
 		}
-		return all
+		return all, strings.Join(changes, "; ")
 	})
 }
 

@@ -3,7 +3,6 @@ package study
 import (
 	"context"
 	"math"
-	"runtime"
 	"slices"
 	"strings"
 	"sync"
@@ -13,122 +12,124 @@ import (
 	"github.com/pressurelab/pressurelab/lab/scenario"
 )
 
-// A prover runs plans, each once for a seed, and says which are fixes.
+// A prover runs plans under one load, each once for a seed, and says which are fixes.
 type prover struct {
-	given    lab.Scenario
-	original *lab.Report
-	options  []lab.Option
-	cores    chan struct{}
+	*runner
+	load func(*lab.Scenario) // changes a resolved scenario's load; nil leaves it as given
 
-	mu     sync.Mutex
-	trials map[trialKey]func() trial
-	runs   int
-	onRun  func([]string, report.Verdict)
+	trials sync.Map // from trialKey to func() trial
 }
 
 type trialKey struct {
 	settings string
 	seed     uint64 // past the scenario's
+	hasty    bool   // it ends once it has failed
 }
 
 // A trial is one run of a plan.
 type trial struct {
-	report   *lab.Report // nil if the plan is no valid scenario
-	allowed  bool        // it ran, and lost no command that it may not
-	passes   bool
-	distance float64 // from a pass
+	report  *lab.Report // nil if the run did not reach its end
+	err     error       // why it could not begin, if that is so
+	allowed bool        // it ran, and lost no command that it may not
+	passes  bool
+
+	// Of one that does not pass.
+	objection string
+	distance  float64            // from a pass
+	suspects  []string           // declared subscribers
+	need      map[string]float64 // for each, the workers that arithmetic asks for in all
 }
 
-func newProver(s lab.Scenario, original *lab.Report, onRun func([]string, report.Verdict), options []lab.Option) *prover {
-	unchanged := func() trial { return trial{report: original, allowed: true, distance: distance(original)} }
-	return &prover{
-		given: s, original: original, options: options, onRun: onRun,
-		cores: make(chan struct{}, runtime.GOMAXPROCS(0)), trials: map[trialKey]func() trial{{}: unchanged},
+// prover takes the report of the unchanged scenario, if there is one already.
+func (r *runner) prover(load func(*lab.Scenario), unchanged *lab.Report) *prover {
+	p := &prover{runner: r, load: load}
+	if unchanged != nil {
+		t := p.weigh(context.Background(), nil, 0, unchanged)
+		p.trials.Store(trialKey{}, func() trial { return t })
 	}
+	return p
 }
 
 // holds reports whether a plan is a fix.
 func (p *prover) holds(ctx context.Context, changes plan) bool {
-	return p.try(ctx, changes, 0).passes &&
-		!slices.Contains(inParallel([]uint64{1, 2}, func(seed uint64) bool { return p.try(ctx, changes, seed).passes }), false)
+	return p.passes(ctx, changes, 0) &&
+		!slices.Contains(inParallel([]uint64{1, 2}, func(seed uint64) bool { return p.passes(ctx, changes, seed) }), false)
 }
 
-func (p *prover) try(ctx context.Context, changes plan, seed uint64) trial {
-	key := trialKey{strings.Join(changes.settings(), "\n"), seed}
-	p.mu.Lock()
-	if p.trials[key] == nil {
-		p.trials[key] = sync.OnceValue(func() trial { return p.judge(ctx, changes, seed) })
+func (p *prover) passes(ctx context.Context, changes plan, seed uint64) bool {
+	return p.try(ctx, changes, seed, len(changes) > 0).passes
+}
+
+// measure runs a plan to its end, even if it fails.
+func (p *prover) measure(ctx context.Context, changes plan) trial {
+	if len(changes) > 0 {
+		if t := p.try(ctx, changes, 0, true); t.report != nil || t.err != nil {
+			return t
+		}
 	}
-	result := p.trials[key]
-	p.mu.Unlock()
-	return result()
+	return p.try(ctx, changes, 0, false)
 }
 
-func (p *prover) judge(ctx context.Context, changes plan, seed uint64) trial {
-	s, err := p.changed(changes)
+func (p *prover) try(ctx context.Context, changes plan, seed uint64, hasty bool) trial {
+	result, _ := p.trials.LoadOrStore(trialKey{strings.Join(changes.settings(), "\n"), seed, hasty}, sync.OnceValue(func() trial {
+		s, err := p.scenario(ctx, changes, seed)
+		var r, unchanged *lab.Report
+		if hasty {
+			unchanged = p.measure(ctx, nil).report
+		}
+		if err == nil {
+			r, err = p.run(ctx, s, changes, unchanged)
+		}
+		if r == nil {
+			return trial{err: err, distance: math.Inf(1)}
+		}
+		return p.weigh(ctx, changes, seed, r)
+	}))
+	return result.(func() trial)()
+}
+
+func (p *prover) scenario(ctx context.Context, changes plan, seed uint64) (lab.Scenario, error) {
+	s, err := p.changed(ctx, changes)
 	if err != nil {
-		return trial{distance: math.Inf(1)}
+		return s, err
 	}
 	// Some defaults follow the settings: a second worker in a stage excuses disorder after it.
 	was := p.original.Scenario
-	s.Seed, s.SLO.Progress = new(*was.Seed+seed), was.SLO.Progress
-	s.Subscribers = slices.Clone(s.Subscribers)
 	for i, sub := range was.Subscribers {
-		s.Subscribers[i].Guarantee = was.GuaranteeOf(sub)
-	}
-	r := p.run(ctx, s, changes)
-	if r == nil {
-		return trial{distance: math.Inf(1)}
-	}
-	if r.Verdict != report.Pass || seed != 0 {
-		r.Windows = nil // hundreds of trials are kept, and these are never shown
-	}
-	t := trial{report: r, distance: distance(r), allowed: len(changes) == 0 || p.keepsCommands(ctx, r, seed)}
-	if t.passes = t.allowed && r.Verdict == report.Pass && !dodges(p.original, r) && !lucky(p.original, r); !t.allowed {
-		t.distance = math.Inf(1)
-	}
-	return t
-}
-
-func (p *prover) changed(changes plan) (lab.Scenario, error) {
-	s := p.given
-	for _, setting := range changes.settings() {
-		path, value, _ := strings.Cut(setting, "=")
-		if err := s.Set(path, value); err != nil {
-			return s, err
+		if promised := was.GuaranteeOf(sub); s.GuaranteeOf(s.Subscribers[i]) != promised {
+			s.Subscribers[i].Guarantee = promised
 		}
+	}
+	if s.Seed = new(*was.Seed + seed); p.load != nil {
+		p.load(&s)
 	}
 	return s, nil
 }
 
-// run returns nil for a scenario that is past a limit, and after an interrupt.
-func (p *prover) run(ctx context.Context, s lab.Scenario, changes plan) *lab.Report {
-	p.cores <- struct{}{}
-	defer func() { <-p.cores }()
-	if ctx.Err() != nil {
-		return nil
+func (p *prover) weigh(ctx context.Context, changes plan, seed uint64, r *lab.Report) trial {
+	verdict, objection := weigh(r)
+	t := trial{report: r, allowed: true, passes: verdict == report.Pass, objection: objection, distance: distance(r)}
+	if len(changes) > 0 {
+		before := p.measure(ctx, nil).report
+		if t.allowed = before != nil && p.keepsCommands(ctx, r, seed); !t.allowed {
+			t.distance = math.Inf(1)
+		}
+		t.passes = t.passes && t.allowed && !dodges(before, r) && !lucky(before, r) && !dilutes(before, r)
 	}
-	r, err := lab.Simulate(ctx, s, p.options...)
-	if err != nil || ctx.Err() != nil {
-		return nil
+	if seed == 0 && !t.passes {
+		t.suspects = suspects(r)
+		t.need = workersNeeded(r, t.suspects)
 	}
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if p.runs++; p.onRun != nil {
-		p.onRun(changes.settings(), r.Verdict)
+	if len(changes) > 0 && (seed != 0 || p.load != nil) {
+		r.Windows = nil // hundreds of trials are kept, and these are never shown
 	}
-	return r
+	return t
 }
 
-// asGiven is the report that a plan's settings will give the user, or after an
-// interrupt that of its trial.
-func (p *prover) asGiven(ctx context.Context, changes plan) *lab.Report {
-	if s, err := p.changed(changes); err == nil {
-		if r := p.run(ctx, s, changes); r != nil {
-			return r
-		}
-	}
-	return p.try(ctx, changes, 0).report
+// fix describes a plan that has been measured.
+func (p *prover) fix(ctx context.Context, changes plan) Fix {
+	r := p.measure(ctx, changes).report
+	return Fix{Set: changes.settings(), Cost: cost(changes, p.original, r), Report: r}
 }
 
 // keepsCommands reports whether a run turned away, destroyed and gave up on no more
@@ -139,7 +140,7 @@ func (p *prover) keepsCommands(ctx context.Context, r *lab.Report, seed uint64) 
 		if now == (report.Outcomes{}) {
 			continue
 		}
-		unchanged := p.try(ctx, nil, seed).report
+		unchanged := p.try(ctx, nil, seed, false).report
 		if unchanged == nil {
 			return false
 		}
@@ -171,12 +172,19 @@ func poison(sub scenario.Subscriber) (events int64) {
 	return events
 }
 
+// isOneOf reports whether a check has one of some names, or is the expectation of a limit that has.
+func isOneOf(c report.Check, names ...string) bool {
+	name, _, _ := strings.Cut(c.Name, ":")
+	return slices.Contains(names, name) || name == "expect" && slices.ContainsFunc(names, func(limit string) bool {
+		return strings.HasSuffix(c.Name, ":"+limit) || strings.Contains(c.Name, ":"+limit+"@")
+	})
+}
+
 // dodges reports whether a run passes by leaving a limit with nothing to judge.
 func dodges(original, r *lab.Report) bool {
 	return slices.ContainsFunc(original.Unmet(), func(c report.Check) bool {
 		_, judged := r.Check(c.Name)
-		family, _, _ := strings.Cut(c.Name, ":")
-		return !judged && slices.Contains([]string{"expect", "healthy_isolation", "controlled_age", "controlled_staleness", "recovery"}, family)
+		return !judged && isOneOf(c, "expect", "healthy_isolation", "controlled_age", "controlled_staleness", "recovery")
 	})
 }
 
@@ -184,11 +192,23 @@ func dodges(original, r *lab.Report) bool {
 func lucky(original, r *lab.Report) bool {
 	safety, _ := original.Check("durable_safety")
 	return slices.ContainsFunc(r.Scenario.Copies(), func(m scenario.Copy) bool {
-		return slices.ContainsFunc(r.Scenario.Classes, func(c scenario.Class) bool {
+		crashed := slices.ContainsFunc(safety.Causes, sameAs(report.Cause{Kind: report.CauseCrash, Culprit: m.Name}))
+		return crashed && slices.ContainsFunc(r.Scenario.Classes, func(c scenario.Class) bool {
 			kept := m.Policy[c.Name].Use == scenario.Durable || m.Consume != nil && m.Consume.Ack == scenario.AckAfter
-			return c.Kind == scenario.Command && !kept && slices.ContainsFunc(safety.Causes, func(cause report.Cause) bool {
-				return cause.Kind == report.CauseCrash && cause.Culprit == m.Name
-			})
+			return c.Kind == scenario.Command && r.Scenario.Receives(m.Subscriber, c) && !kept
+		})
+	})
+}
+
+// dilutes reports whether events still wait past a limit on p99 nearly as long as before,
+// and are only too few for it to see.
+func dilutes(original, r *lab.Report) bool {
+	return slices.ContainsFunc(original.Unmet(), func(c report.Check) bool {
+		return isOneOf(c, "healthy_isolation", "age_p99") && c.Unit == "ms" && slices.ContainsFunc(c.Subscribers, func(name string) bool {
+			before, now := original.Total.Subscribers[name], r.Total.Subscribers[name]
+			// If the p99 of all its events is past the limit too, that limit was on some of them alone.
+			hidden := float64(now.AgeStart.P99) <= c.Limit && float64(now.AgeStart.Max) > c.Limit
+			return hidden && now.AgeStart.Max > 0.75*before.AgeStart.Max
 		})
 	})
 }

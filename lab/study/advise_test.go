@@ -146,7 +146,7 @@ func TestAdviceIsTheSameOnAnyNumberOfCores(t *testing.T) {
 
 func TestInterruptedAdviceGivesOnlyWhatItProved(t *testing.T) {
 	s := parsed(t, commands+overloaded+"subscribers: [{name: s, service: 10ms}]")
-	for after, want := range map[int]report.Verdict{1: report.Inconclusive, 3: report.Inconclusive, 6: report.Pass} {
+	for after, want := range map[int]report.Verdict{1: report.Inconclusive, 3: report.Inconclusive, 4: report.Pass} {
 		ctx, interrupt := context.WithCancel(t.Context())
 		runs := 0
 		advice, err := study.Advise(ctx, s, func([]string, report.Verdict) {

@@ -7,7 +7,6 @@ import (
 	"io"
 	"regexp"
 	"strings"
-	"time"
 
 	"github.com/pressurelab/pressurelab/lab"
 	"github.com/pressurelab/pressurelab/lab/report"
@@ -18,9 +17,14 @@ import (
 func (a *Advice) WriteText(w io.Writer) error {
 	out := bufio.NewWriter(w)
 	writeUnmet(out, "", a.Original)
+	if a.Objection != "" {
+		fmt.Fprintf(out, "The run passes, but %s.\n", a.Objection)
+	}
 	switch {
-	case a.Original.Verdict == report.Pass:
+	case a.needless() && !a.Interrupted:
 		fmt.Fprintln(out, "The scenario passes as it is, so there is nothing to change.")
+	case len(a.Fixes) > 0 && a.Until > 0:
+		fmt.Fprintf(out, "\nEach of these makes it pass on the sim clock, and the part from %v to %v on three seeds:\n", a.From, a.Until)
 	case len(a.Fixes) > 0:
 		fmt.Fprintln(out, "\nEach of these makes it pass, on three seeds of the sim clock:")
 	case !a.Interrupted:
@@ -29,12 +33,15 @@ func (a *Advice) WriteText(w io.Writer) error {
 	for _, fix := range a.Fixes {
 		fix.write(out)
 	}
+	for _, c := range a.Design {
+		fmt.Fprintf(out, "\nOnly a change of design cures this: %s\n  try: %s\n", c.Detail, c.Remedy)
+	}
 	if a.Closest != nil {
-		fmt.Fprintln(out, "This came closest:")
+		fmt.Fprintln(out, "\nThis came closest:")
 		a.Closest.write(out)
 		writeUnmet(out, "    still: ", a.Closest.Report)
 		if a.Closest.Report.Verdict == report.Pass {
-			fmt.Fprintln(out, "    still: it fails on another seed, or by the guarantee of the scenario as given")
+			fmt.Fprintln(out, "    still: a queue keeps growing, events wait as long as before, or it fails on another seed or with more load")
 		}
 	}
 	if a.Interrupted {
@@ -78,71 +85,9 @@ func (a *Advice) WriteJSON(w io.Writer) error {
 	return out.Encode(struct {
 		Verdict     report.Verdict `json:"verdict"`
 		Fixes       []Fix          `json:"fixes"`
+		Design      []report.Cause `json:"design,omitempty"`
 		Closest     *Fix           `json:"closest,omitempty"`
 		Runs        int            `json:"runs"`
 		Interrupted bool           `json:"interrupted,omitempty"`
-	}{a.Verdict(), append([]Fix{}, a.Fixes...), a.Closest, a.Runs, a.Interrupted})
-}
-
-// cost says what a plan takes, and then all that its run did worse than the original.
-func cost(p plan, before, after *lab.Report) string {
-	var parts []string
-	for _, m := range p {
-		parts = append(parts, m.takes(m.to))
-	}
-	for _, loss := range []struct {
-		of         func(report.Stats) int64
-		noun, fate string
-	}{
-		{func(s report.Stats) int64 { return s.Replaced }, "update", "coalesced"},
-		{func(s report.Stats) int64 { return s.Sampled + s.Stale }, "hint", "shed"},
-		{func(s report.Stats) int64 { return s.Rejected }, "event", "rejected"},
-		{func(s report.Stats) int64 { return s.Dropped }, "event", "dropped"},
-		{func(s report.Stats) int64 { return s.Failed }, "event", "given up as failed"},
-		{func(s report.Stats) int64 { return s.Pending }, "event", "left pending"},
-		{func(s report.Stats) int64 { return s.Duplicates }, "event", "delivered again"},
-	} {
-		was, now := total(before, loss.of), total(after, loss.of)
-		if now > was && was > 0 {
-			parts = append(parts, counted(now-was, "more "+loss.noun)+" "+loss.fate)
-		} else if now > was {
-			parts = append(parts, counted(now, loss.noun)+" "+loss.fate)
-		}
-	}
-	if was, now := before.Total.PublisherBlocked, after.Total.PublisherBlocked; muchLonger(was, now) {
-		parts = append(parts, fmt.Sprintf("the publisher is blocked for %v", rounded(now)))
-	}
-	var slower string
-	var most report.Millis
-	for _, m := range before.Scenario.Copies() {
-		was, now := before.Total.Subscribers[m.Name].AgeEnd.P99, after.Total.Subscribers[m.Name].AgeEnd.P99
-		if muchLonger(was, now) && now-was > most {
-			most, slower = now-was, fmt.Sprintf("the p99 age at %s rises from %v to %v", m.Name, rounded(was), rounded(now))
-		}
-	}
-	if slower != "" {
-		parts = append(parts, slower)
-	}
-	return strings.Join(parts, "; ")
-}
-
-func muchLonger(was, now report.Millis) bool { return now > was+max(was/10, 20) }
-
-func rounded(m report.Millis) time.Duration {
-	if m >= 1000 {
-		return m.Duration().Round(100 * time.Millisecond)
-	}
-	return m.Duration().Round(time.Millisecond)
-}
-
-func total(r *lab.Report, of func(report.Stats) int64) (n int64) {
-	for _, stats := range r.Total.Subscribers {
-		n += of(stats)
-	}
-	return n
-}
-
-// shed counts the events that a run ended without handling.
-func shed(r *lab.Report) int64 {
-	return total(r, func(s report.Stats) int64 { return s.Replaced + s.Sampled + s.Stale + s.Rejected + s.Dropped })
+	}{a.Verdict(), append([]Fix{}, a.Fixes...), a.Design, a.Closest, a.Runs, a.Interrupted})
 }

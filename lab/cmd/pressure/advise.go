@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"reflect"
+	"strconv"
 	"strings"
 	"time"
 
@@ -15,7 +16,9 @@ import (
 )
 
 type adviseCommand struct {
-	Flags runFlags `embed:""`
+	Flags    runFlags `embed:""`
+	Keep     []string `group:"What a fix must do:" sep:"none" placeholder:"PATH" help:"Leave this setting or section as it is, such as billing.consume.partitions. May be repeated."`
+	Headroom string   `group:"What a fix must do:" default:"0%" placeholder:"PERCENT" help:"Hold under this much more load too, such as 20%."`
 }
 
 func (adviseCommand) Help() string {
@@ -24,6 +27,7 @@ func (adviseCommand) Help() string {
 Examples:
 
 	pressure advise --scenario mine.yaml
+	pressure advise --scenario mine.yaml --keep billing.workers --headroom 20%
 	pressure advise --profile burst --set burst.rate=8000 --json -`
 }
 
@@ -40,9 +44,15 @@ func (cmd adviseCommand) Run(ctx context.Context, c *console) error {
 	if strings.EqualFold(on.Clock, string(report.Real)) || !reflect.ValueOf(others).IsZero() {
 		return errors.New("advise proves its fixes on the sim clock: leave out --clock, --bus, --store, --handler and workers, and then confirm a fix by a run with them")
 	}
+	digits, ok := strings.CutSuffix(cmd.Headroom, "%")
+	percent, err := strconv.ParseFloat(strings.TrimSpace(digits), 64)
+	if !ok || err != nil {
+		return fmt.Errorf("--headroom %q: write a percentage, as in --headroom 20%%", cmd.Headroom)
+	}
+	terms := study.Terms{Keep: cmd.Keep, Headroom: percent / 100}
 	return cmd.Flags.carryOut(ctx, c, func(ctx context.Context, rig *rig, s lab.Scenario) (findings, error) {
 		progress := trialProgress{out: c.stderr, live: columns(c.stderr) > 0}
-		advice, err := study.Advise(ctx, s, progress.ran, rig.options...)
+		advice, err := terms.Advise(ctx, s, progress.ran, rig.options...)
 		progress.stop()
 		if err != nil {
 			return findings{}, err

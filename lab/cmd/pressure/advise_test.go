@@ -52,3 +52,13 @@ func TestAdviseRefusesWhatItCouldNotHonour(t *testing.T) {
 		pressure(t, "advise --profile burst "+flags).assertRefused(t, "on the sim clock")
 	}
 }
+
+func TestAdviseTakesSettingsToKeepAndHeadroom(t *testing.T) {
+	inFolderWith(t, map[string]string{"busy.yaml": "classes: [{name: command}]\nsubscribers: [{name: s, members: 1, service: 10ms}]\nphases: [{name: load, duration: 5s, rate: 190}]\n"})
+	got := pressure(t, "advise --scenario busy.yaml --keep s.members --headroom 20%").requireStatus(t, passed)
+	assert.Equal(t, []string{"--set s.workers=3"}, regexp.MustCompile(`--set .*`).FindAllString(got.stdout, -1))
+
+	pressure(t, "advise --scenario busy.yaml --headroom 20").assertRefused(t, "write a percentage")
+	pressure(t, "advise --scenario busy.yaml --headroom=-5%").assertRefused(t, "from 0%")
+	pressure(t, "advise --scenario busy.yaml --keep members").assertRefused(t, "s.members")
+}

@@ -1,0 +1,160 @@
+package study_test
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/pressurelab/pressurelab/lab"
+	"github.com/pressurelab/pressurelab/lab/labtest"
+	"github.com/pressurelab/pressurelab/lab/report"
+	"github.com/pressurelab/pressurelab/lab/study"
+)
+
+const (
+	twentySeconds = "phases: [{name: load, duration: 20s, rate: 200}]\n"
+
+	shortOfMembers = commands + `
+subscribers: [{name: s, role: slow, members: 4, service: 250ms}]
+phases: [{name: load, duration: 5m, rate: 26}]
+expect: {s: {age_p99: 30s}}`
+)
+
+func TestAdviceThatAnExpertWouldSign(t *testing.T) {
+	for name, c := range map[string]struct{ scenario, want, never string }{
+		"a retry delay outlasts an outage": {commands + `
+subscribers: [{name: s, role: slow, service: 2ms, consume: {attempts: 5}}]
+phases:
+  - {name: before, duration: 5s, rate: 100}
+  - {name: outage, duration: 500ms, rate: 100, set: {s.fail: 100%}}
+  - {name: after, duration: 15s, rate: 100}
+expect: {s: {failed: 0}}`, `clock:\n\n  --set s.consume.nack_delay=1s\n`, "Bound"},
+
+		"capacity is never less than the load": {shortOfMembers, `--set s.members=7\n.*; 2,100 member-seconds in place of 1,200\n\n  --set s.workers=2\n`, "members=[56]"},
+
+		"a fix dead-letters nothing": {commands + twentySeconds + "subscribers: [{name: s, members: 2, service: 5ms, fail: 80%, consume: {attempts: 3}}]\nexpect: {s: {failed: 0}}",
+			"fixes=0", "Each of these"},
+
+		"a stall is not hidden under p99": {commands + twentySeconds + `
+subscribers: [{name: s, members: 3, service: 1ms, consume: {kind: log}, faults: [{at: 5s, stall: 10s, members: [1]}]}]`,
+			`(?s)Only a change of design.*from 5 s to 15 s.*fixes=0`, "members="},
+
+		"partitions go with members, at their price": {commands + `
+subscribers: [{name: s, role: slow, members: 4, service: 250ms, consume: {kind: log, partitions: 4}}]
+phases: [{name: load, duration: 2m, rate: 24}]
+expect: {s: {age_p99: 10s}}`, `--set s.members=7 --set s.consume.partitions=7\n.*7 partitions for s, up from 4, which moves keys between them and cannot be undone`, "workers="},
+
+		"a rolling restart asks for cooperative rebalances first": {rollingRestart(), `clock:\n\n  --set s.consume.eager=false`, "members=1[3-9]"},
+
+		"a timeout gets a margin": {commands + `
+subscribers: [{name: s, role: slow, workers: 50, service: 1900ms, consume: {ack_wait: 1s}}]
+phases: [{name: load, duration: 20s, rate: 10}]
+expect: {s: {duplicates: 0}}`, `--set s.consume.ack_wait=4s\n`, "ack_wait=2s"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			text := advised(t, parsed(t, c.scenario))
+			assert.Regexp(t, c.want, text)
+			assert.NotRegexp(t, c.never, text)
+		})
+	}
+}
+
+// rollingRestart takes twelve members away in turn, during a spike.
+func rollingRestart() string {
+	var faults []string
+	for n := range 12 {
+		faults = append(faults, fmt.Sprintf("{at: %ds, away: 10s, members: [%d]}", 30+15*n, n+1))
+	}
+	return `
+classes: [{name: order, kind: command, keys: 5000}]
+subscribers:
+  - {name: s, role: slow, members: 12, service: 250ms, consume: {kind: log, partitions: 24, eager: true, rebalance: 4s, prefetch: 10}, faults: [` + strings.Join(faults, ", ") + `]}
+phases: [{name: calm, duration: 30s, rate: 15}, {name: spike, duration: 3m, rate: 40}, {name: after, duration: 2m, rate: 15}]
+expect: {s: {age_p99: 30s}}`
+}
+
+func settingsOn(t *testing.T, terms study.Terms, s lab.Scenario) (sets []string, text string) {
+	t.Helper()
+	advice, err := terms.Advise(t.Context(), s, nil)
+	require.NoError(t, err)
+	for _, fix := range advice.Fixes {
+		sets = append(sets, strings.Join(fix.Set, " "))
+	}
+	return sets, adviceText(t, advice)
+}
+
+func TestAKeptSettingIsLeftAloneHoweverItIsSpelt(t *testing.T) {
+	for _, path := range []string{"s.members", "subscribers.1.members"} {
+		sets, _ := settingsOn(t, study.Terms{Keep: []string{path}}, parsed(t, shortOfMembers))
+		assert.Equal(t, []string{"s.workers=2"}, sets, path)
+	}
+	sets, _ := settingsOn(t, study.Terms{Keep: []string{"s.consume"}}, labtest.Parse(t, shortOfMembers, "s.consume.kind=log"))
+	assert.Empty(t, sets, "more members would need more partitions")
+
+	_, err := study.Terms{Keep: []string{"s.membres"}}.Advise(t.Context(), parsed(t, shortOfMembers), nil)
+	assert.ErrorContains(t, err, "members")
+}
+
+func TestHeadroomIsMoreLoadThatAFixMustBear(t *testing.T) {
+	terms := study.Terms{Headroom: 0.2}
+	sets, _ := settingsOn(t, terms, parsed(t, shortOfMembers))
+	assert.Equal(t, "s.members=8", sets[0], "31.2/s takes eight members of 4/s")
+
+	sets, text := settingsOn(t, terms, labtest.Parse(t, shortOfMembers, "s.members=7"))
+	assert.Equal(t, "s.members=8", sets[0])
+	assert.Contains(t, text, "The run passes, but with 20% more load")
+}
+
+func TestAQueueThatGrowsWithinItsLimitStillNeedsAFix(t *testing.T) {
+	sets, text := settingsOn(t, study.Terms{}, labtest.Parse(t, shortOfMembers, "s.members=6"))
+	assert.Equal(t, "s.members=7", sets[0])
+	assert.Regexp(t, "The run passes, but .*growing", text)
+}
+
+// incident is a group of twelve on a log, with one spike. In six hours it has six million events.
+func incident(t testing.TB, length time.Duration) lab.Scenario {
+	return labtest.Parse(t, fmt.Sprintf(`
+classes: [{name: order, kind: command, keys: 200000, key_order: uniform}]
+subscribers: [{name: billing, role: slow, members: 12, service: 25ms, service_dist: lognormal, consume: {kind: log, partitions: 24}}]
+phases:
+  - {name: morning, duration: %v, rate: 260, arrivals: poisson}
+  - {name: spike, duration: %v, rate: 800, arrivals: poisson}
+  - {name: afternoon, duration: %v, rate: 260, arrivals: poisson}
+expect: {billing: {age_p99: %v}}`, length/3, length/30, length*19/30, length/720))
+}
+
+func TestALongRunIsTriedOnItsSpikeAndProvedWhole(t *testing.T) {
+	advice, err := study.Advise(t.Context(), incident(t, 10*time.Minute), nil)
+	require.NoError(t, err)
+	text := adviceText(t, advice)
+	t.Log(text)
+	assert.Regexp(t, `the part from [23]m\d+s to [45]m\d+s on three seeds`, text)
+	require.NotEmpty(t, advice.Fixes)
+	for _, fix := range advice.Fixes {
+		assert.Equal(t, report.Pass, fix.Report.Verdict)
+		assert.Equal(t, advice.Original.Total.Published, fix.Report.Total.Published)
+	}
+}
+
+func BenchmarkSixHourIncident(b *testing.B) {
+	s := incident(b, 6*time.Hour)
+	b.Run("command=run", func(b *testing.B) {
+		for b.Loop() {
+			r, err := lab.Simulate(b.Context(), s)
+			require.NoError(b, err)
+			b.ReportMetric(float64(r.Total.Published), "events/op")
+		}
+	})
+	b.Run("command=advise", func(b *testing.B) {
+		for b.Loop() {
+			advice, err := study.Advise(b.Context(), s, nil)
+			require.NoError(b, err)
+			require.NotEmpty(b, advice.Fixes)
+			b.ReportMetric(float64(advice.Runs), "runs/op")
+		}
+	})
+}
