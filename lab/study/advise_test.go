@@ -123,7 +123,7 @@ func TestAdviceNeverShedsACommand(t *testing.T) {
 }
 
 func TestWithNoFixAdviceSaysWhatCameClosest(t *testing.T) {
-	s := parsed(t, commands+"subscribers: [{name: s, service: 200ms}]\nphases: [{name: steady, duration: 5s, rate: 50}]")
+	s := parsed(t, commands+"subscribers: [{name: s, service: 200ms}]\nphases: [{name: steady, duration: 5s, rate: 50}]\nslo: {healthy_age_p99: 100ms}")
 	assert.Regexp(t, `(?s)No change.*--set s.workers=10\n.*still: healthy_isolation fail: observed 200 ms, limit 100 ms.*fixes=0 .*FAIL`, advised(t, s))
 
 	require.NoError(t, s.Set("s.workers", "10"))
