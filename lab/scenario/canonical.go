@@ -3,6 +3,8 @@ package scenario
 import (
 	"fmt"
 	"strings"
+
+	"github.com/pressurelab/pressurelab/lab/internal/input"
 )
 
 // Canonical spells a path of [Scenario.Set] with positions in place of names, as in
@@ -10,7 +12,7 @@ import (
 func (s Scenario) Canonical(path string) (string, error) {
 	to, err := s.finder().find(strings.TrimSpace(path))
 	if err != nil {
-		return "", fmt.Errorf("%s: %w", bare(path), err)
+		return "", fmt.Errorf("%s: %w", input.Bare(path), err)
 	}
 	return strings.Join(to.at, "."), nil
 }
