@@ -59,7 +59,7 @@ func BenchmarkAdapterAgainstBareClient(b *testing.B) {
 	}
 	b.Run("broker=jetstream", func(b *testing.B) { compare(brokertest.JetStream(b, plain), bareJetStream)(b) })
 	b.Run("broker=redis", func(b *testing.B) { compare(brokertest.RedisStreams(b, plain), bareRedis)(b) })
-	b.Run("broker=kfake", func(b *testing.B) { compare(brokertest.KafkaImitation(b, plain), bareKafka)(b) })
+	b.Run("broker=kafka", func(b *testing.B) { compare(brokertest.Kafka(b, plain), bareKafka)(b) })
 	b.Run("broker=rabbitmq", func(b *testing.B) {
 		url := brokertest.RabbitMQ(b, plain)
 		for _, queueType := range []string{"classic", "quorum"} {

@@ -32,7 +32,6 @@ var queueBrokers = []struct {
 	{"Redis Streams", brokertest.RedisStreams, ""},
 	{"RabbitMQ classic", brokertest.RabbitMQ, ""},
 	{"RabbitMQ quorum", brokertest.RabbitMQ, "?queue_type=quorum"},
-	{"Kafka imitation", brokertest.KafkaImitation, ""},
 }
 
 // A queueCase is a file in testdata/queues, and how far a broker's repeats may be from sim's.
@@ -56,8 +55,6 @@ var queueCases = []queueCase{
 	{file: "resends", repeats: 25},
 	{file: "pool"},
 	{file: "slow-link"},
-	{file: "hot-partition"},
-	{file: "commits", repeats: 30},
 }
 
 // With -v this prints the table in docs/queues.md.
@@ -129,7 +126,7 @@ func (f figures) String() string {
 
 func TestAQueueThatIsKilledAndRestartedIsDatedAndAccountedFor(t *testing.T) {
 	t.Parallel()
-	for _, b := range queueBrokers[:4] {
+	for _, b := range queueBrokers {
 		t.Run(b.name, func(t *testing.T) {
 			url := b.start(t, plain)
 			var killing sync.WaitGroup

@@ -11,6 +11,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/pressurelab/pressurelab/lab/broker/internal/adapter"
 	"github.com/pressurelab/pressurelab/lab/broker/internal/workqueue"
@@ -55,10 +56,13 @@ func (b *broker) Create(ctx context.Context, g *workqueue.Group, others []*workq
 		}
 	}
 	next, err := b.ends(ctx, g.Sources...)
+	if err == nil && !g.Plain {
+		err = b.tryGroup(ctx, g.ID, next)
+	}
 	if err != nil {
 		return nil, err
 	}
-	record(g)
+	b.record(g)
 	return &backlog{broker: b, group: g, next: next, shares: map[*consumer]int{}}, nil
 }
 
@@ -84,9 +88,14 @@ func (b *broker) refuse(g *workqueue.Group, others []*workqueue.Group) error {
 	return nil
 }
 
-func record(g *workqueue.Group) {
+func (b *broker) record(g *workqueue.Group) {
 	c := g.Consume
 	g.Record("partitions", c.Partitions)
+	b.mu.Lock()
+	g.Record("replication.factor", cmp.Or(b.replication.factor, "unknown"))
+	g.Record("min.insync.replicas", cmp.Or(b.replication.minInSync, "unknown"))
+	b.mu.Unlock()
+	g.Record("acks", "all")
 	g.Record("max.poll.records", c.Prefetch)
 	g.Record("max.poll.interval.ms", c.PollLimit.Milliseconds())
 	g.Record("session.timeout.ms", c.Session.Milliseconds())
@@ -117,16 +126,18 @@ func (l *backlog) Remaining(ctx context.Context, yield func([]byte)) error {
 	if err != nil || len(from) == 0 {
 		return err
 	}
-	line := adapter.NewTransport(0, scenario.Link{})
-	defer line.Cut()
-	reader, err := l.client(line, kgo.ConsumePartitions(from.KOffsets()))
+	transport := adapter.NewTransport(0, scenario.Link{})
+	defer transport.Cut()
+	reader, err := l.client(transport, kgo.ConsumePartitions(from.KOffsets()), kgo.KeepRetryableFetchErrors())
 	if err != nil {
 		return err
 	}
 	defer reader.Close()
 	for len(from) > 0 {
 		fetches := reader.PollFetches(ctx)
-		if err := fetches.Err(); err != nil {
+		if err := fetches.Err(); kerr.IsRetriable(err) {
+			l.group.Trouble(err)
+		} else if err != nil {
 			return err
 		}
 		for r := range fetches.RecordsAll() {
@@ -144,13 +155,16 @@ func (l *backlog) Remaining(ctx context.Context, yield func([]byte)) error {
 func (l *backlog) span(ctx context.Context) (from, ends kadm.Offsets, err error) {
 	var committed kadm.OffsetResponses
 	if !l.group.Plain {
-		committed, err = l.admin.FetchOffsets(ctx, l.group.ID)
-		if err = cmp.Or(err, committed.Error()); err != nil && !errors.Is(err, kerr.GroupIDNotFound) {
+		err = persist(ctx, func(ctx context.Context) (err error) {
+			committed, err = l.admin.FetchOffsets(ctx, l.group.ID)
+			return cmp.Or(err, committed.Error())
+		})
+		if err != nil && !errors.Is(err, kerr.GroupIDNotFound) {
 			return nil, nil, err
 		}
 	}
-	starts, err := l.admin.ListStartOffsets(ctx, l.group.Sources...)
-	if err = cmp.Or(err, starts.Error()); err != nil {
+	starts, err := listOffsets(ctx, l.admin.ListStartOffsets, l.group.Sources)
+	if err != nil {
 		return nil, nil, err
 	}
 	ends, err = l.ends(ctx, l.group.Sources...)
@@ -158,22 +172,45 @@ func (l *backlog) span(ctx context.Context) (from, ends kadm.Offsets, err error)
 	defer l.mu.Unlock()
 	ends.Each(func(end kadm.Offset) {
 		t, p := end.Topic, end.Partition
-		if at := max(l.next[t][p].At, committed[t][p].At, starts[t][p].Offset); at < end.At {
+		if at := max(l.next[t][p].At, committed[t][p].At, starts[t][p].At); at < end.At {
 			from.AddOffset(t, p, at, -1)
 		}
 	})
 	return from, ends, err
 }
 
-// Remove leaves a group that still has a crashed member. It holds nothing once its
-// topics are gone, and the broker drops it after the session.
 func (l *backlog) Remove(ctx context.Context) error {
 	if l.group.Plain {
 		return nil
 	}
-	_, err := l.admin.DeleteGroup(ctx, l.group.ID)
-	if errors.Is(err, kerr.GroupIDNotFound) || errors.Is(err, kerr.NonEmptyGroup) {
+	return l.removeGroup(ctx, l.group.ID)
+}
+
+// removeGroup puts out any members that crashed, which would keep the group for a session.
+func (b *broker) removeGroup(ctx context.Context, name string) error {
+	_, err := b.admin.DeleteGroup(ctx, name)
+	if errors.Is(err, kerr.NonEmptyGroup) {
+		// The second deletion tells whether these worked.
+		_, _ = (&kmsg.LeaveGroupRequest{Group: name, Members: b.members(ctx, name)}).RequestWith(ctx, b.manager)
+		_, err = b.admin.DeleteGroup(ctx, name)
+	}
+	if errors.Is(err, kerr.GroupIDNotFound) {
 		return nil
 	}
 	return err
+}
+
+// members lists those of a classic group, or else of one with the newer protocol.
+func (b *broker) members(ctx context.Context, group string) (members []kmsg.LeaveGroupRequestMember) {
+	classic, _ := b.admin.DescribeGroups(ctx, group)
+	for _, m := range classic[group].Members {
+		members = append(members, kmsg.LeaveGroupRequestMember{MemberID: m.MemberID})
+	}
+	if members == nil {
+		newer, _ := b.admin.DescribeConsumerGroups(ctx, group)
+		for _, m := range newer[group].Members {
+			members = append(members, kmsg.LeaveGroupRequestMember{MemberID: m.MemberID})
+		}
+	}
+	return members
 }

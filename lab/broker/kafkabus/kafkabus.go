@@ -1,8 +1,7 @@
 // Package kafkabus runs the lab over Kafka, with a consumer group for each subscriber
 // that has consume.
 //
-// It has been tested against kfake, franz-go's imitation of a cluster, and has not met
-// a real one. A bus that finds itself on kfake says so in its name.
+// A bus that finds itself on kfake, franz-go's imitation of a cluster, says so in its name.
 package kafkabus
 
 import (
@@ -12,13 +11,13 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"maps"
 	"net"
 	"net/url"
 	"slices"
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
@@ -42,8 +41,8 @@ const (
 
 // Opener joins the cluster at url, or at several with commas between. A URL is kafka://
 // or kafka+tls://, and may carry USER:PASSWORD@. Its options are sasl (plain, the
-// default, scram-sha-256 or scram-sha-512), tls_ca, tls_cert and tls_key. Those of the
-// first URL hold for all. The bus is a [bus.Queue].
+// default, scram-sha-256 or scram-sha-512), replicas (of each topic), tls_ca, tls_cert and
+// tls_key. Those of the first URL hold for all. The bus is a [bus.Queue].
 func Opener(url string) bus.Opener {
 	return func(ctx context.Context, setup bus.Setup) (bus.Bus, error) {
 		b, err := newBroker(url, setup)
@@ -63,7 +62,7 @@ func Imitation() bus.Opener {
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", imitation, err)
 		}
-		b, err := workqueue.Open(ctx, &broker{seeds: cluster.ListenAddrs(), imitated: true, setup: setup, topics: map[string]*topic{}}, setup)
+		b, err := workqueue.Open(ctx, &broker{seeds: cluster.ListenAddrs(), imitated: true, setup: setup}, setup)
 		if err != nil {
 			cluster.Close()
 			return nil, err
@@ -78,13 +77,19 @@ type broker struct {
 	seeds    []string
 	tls      *tls.Config
 	login    []kgo.Opt
+	replicas int16 // zero is the cluster's default
 	setup    bus.Setup
 
-	admin  *kadm.Client
-	limits map[string]int64 // those of the broker's settings that it lets us read
+	manager *kgo.Client
+	admin   *kadm.Client     // over manager
+	limits  map[string]int64 // those of the broker's settings that it lets us read
 
-	mu     sync.Mutex
-	topics map[string]*topic // that the run has created
+	starts atomic.Pointer[map[workqueue.Shard]uint64] // as of the last Trim
+
+	mu          sync.Mutex
+	topics      map[string]*topic // that the run has created
+	doubtful    map[string]bool   // that it has asked for, with no answer
+	replication replication
 }
 
 func newBroker(list string, setup bus.Setup) (*broker, error) {
@@ -92,7 +97,7 @@ func newBroker(list string, setup bus.Setup) (*broker, error) {
 	if err != nil {
 		return nil, err
 	}
-	b := &broker{address: address.Redact(list), setup: setup, topics: map[string]*topic{}}
+	b := &broker{address: address.Redact(list), setup: setup}
 	first := urls[0]
 	if b.tls, err = address.TLS(first, strings.HasSuffix(first.Scheme, "+tls")); err != nil {
 		return nil, err
@@ -100,9 +105,16 @@ func newBroker(list string, setup bus.Setup) (*broker, error) {
 	if b.login, err = login(first); err != nil {
 		return nil, fmt.Errorf("%v: %w", b, err)
 	}
+	if text := address.Take(first, "replicas"); text != "" {
+		replicas, err := strconv.ParseInt(text, 10, 16)
+		if err != nil || replicas < 1 {
+			return nil, fmt.Errorf("%v: replicas must be a number from 1", b)
+		}
+		b.replicas = int16(replicas)
+	}
 	for _, u := range urls {
 		if u.RawQuery != "" {
-			return nil, fmt.Errorf("%v: the options are sasl, tls_ca, tls_cert and tls_key, on the first URL", b)
+			return nil, fmt.Errorf("%v: the options are sasl, replicas, tls_ca, tls_cert and tls_key, on the first URL", b)
 		}
 		b.seeds = append(b.seeds, u.Host)
 	}
@@ -142,12 +154,12 @@ func (b *broker) String() string {
 
 func (*broker) Separator() string { return "." }
 
-func (b *broker) client(line *adapter.Transport, more ...kgo.Opt) (*kgo.Client, error) {
+func (b *broker) client(transport *adapter.Transport, more ...kgo.Opt) (*kgo.Client, error) {
 	return kgo.NewClient(slices.Concat(b.login, more, []kgo.Opt{
 		kgo.SeedBrokers(b.seeds...),
 		kgo.ClientID("pressurelab"),
 		kgo.DisableClientMetrics(),
-		kgo.WithContext(line.Context()),
+		kgo.WithContext(transport.Context()),
 		kgo.MetadataMinAge(adapter.RetryPause),
 		kgo.RetryBackoffFn(func(int) time.Duration { return adapter.RetryPause }),
 		kgo.Dialer(func(_ context.Context, _, address string) (net.Conn, error) {
@@ -155,7 +167,7 @@ func (b *broker) client(line *adapter.Transport, more ...kgo.Opt) (*kgo.Client, 
 			if config != nil {
 				config.ServerName, _, _ = net.SplitHostPort(address) // each broker has its own
 			}
-			return line.DialTLS(address, config)
+			return transport.DialTLS(address, config)
 		}),
 	})...)
 }
@@ -167,27 +179,28 @@ const (
 	maxSession = "group.max.session.timeout.ms"
 )
 
-func (b *broker) Open(line *adapter.Transport) error {
-	client, err := b.client(line, kgo.RequestRetries(2))
+func (b *broker) Open(transport *adapter.Transport) error {
+	client, err := b.client(transport, kgo.RequestRetries(2))
 	if err != nil {
 		return err
 	}
-	b.admin = kadm.NewClient(client)
-	if err := client.Ping(line.Context()); errors.Is(err, io.EOF) {
+	b.manager, b.admin = client, kadm.NewClient(client)
+	b.topics, b.doubtful = map[string]*topic{}, map[string]bool{}
+	if err := client.Ping(transport.Context()); errors.Is(err, io.EOF) {
 		return errors.New("the broker closed the connection: check the password and sasl, and whether it expects TLS")
 	} else if err != nil {
 		return err
 	}
-	cluster, err := b.admin.BrokerMetadata(line.Context())
+	cluster, err := b.admin.BrokerMetadata(transport.Context())
 	if err != nil {
 		return err
 	}
 	b.imitated = cluster.Cluster == "kfake"
-	b.limits = b.readLimits(line.Context(), cluster.Brokers.NodeIDs())
+	b.limits = b.readLimits(transport.Context(), cluster.Brokers.NodeIDs())
 	if limit, known := b.limits[maxMessage]; known {
 		return adapter.Fits(b.setup, limit-batchFraming, maxMessage+", less a batch's framing,")
 	}
-	return nil
+	return transport.Context().Err() // which may be why no limit is known
 }
 
 // readLimits finds none for a user who may not describe the cluster. The broker then
@@ -210,9 +223,5 @@ func (b *broker) Close(ctx context.Context) error {
 		return nil
 	}
 	defer b.admin.Close()
-	if len(b.topics) == 0 {
-		return nil
-	}
-	deleted, err := b.admin.DeleteTopics(ctx, slices.Collect(maps.Keys(b.topics))...)
-	return cmp.Or(err, deleted.Error())
+	return b.removeTopics(ctx)
 }

@@ -2,5 +2,6 @@ description: Every event has one key, so one of four members has all the work.
 classes: [{name: job, kind: command, keys: 1}]
 subscribers:
   - {name: worker, role: slow, members: 4, service: 40ms, consume: {kind: log}}
-phases: [{name: load, duration: 3s, rate: 50}]
+phases: [{name: load, duration: 5s, rate: 50}]
+drain: 10s
 expect: {worker: {age_p99: 1s}}

@@ -1,0 +1,14 @@
+description: A member leaves cleanly, and stays away.
+classes: [{name: job, kind: command}]
+subscribers:
+  - name: worker
+    role: slow
+    members: 3
+    service: 1ms
+    consume: {kind: log, partitions: 6}
+    faults: [{at: 1s, away: 1m, members: [1]}]
+phases:
+  - {name: before, duration: 2s, rate: 60}
+  - {name: meanwhile, duration: 3s, rate: 60}
+  - {name: after, duration: 4s, rate: 60}
+expect: {worker: {age_max: 2s, duplicates: 0}}

@@ -1,0 +1,14 @@
+description: A member stalls for longer than a poll may take, and loses its partition.
+classes: [{name: job, kind: command}]
+subscribers:
+  - name: worker
+    role: slow
+    members: 2
+    service: 1ms
+    consume: {kind: log, poll_limit: 4s}
+    faults: [{at: 1s, stall: 7s, members: [1]}]
+phases:
+  - {name: before, duration: 2s, rate: 60}
+  - {name: meanwhile, duration: 2s, rate: 60}
+  - {name: after, duration: 7s, rate: 60}
+expect: {worker: {age_max: 6s}}
