@@ -99,11 +99,11 @@ func upTo(from, most float64) (rungs []float64) {
 	return rungs
 }
 
-// fewer lowers a count by thirds, down to one. It has no rungs if the count is one.
+// fewer lowers a count by halves, and the last few by ones. It has no rungs if the count is one.
 func (o owner) fewer(field string, from int, takes string) *lever {
 	l := o.number(field, float64(from), nil, whole, takes)
-	for n := from * 2 / 3; n >= 1; n = n * 2 / 3 {
-		l.rungs = append(l.rungs, float64(n))
+	for n := from; n > 1; l.rungs = append(l.rungs, float64(n)) {
+		n = min(n-1, max(n/2, 8))
 	}
 	return l
 }
