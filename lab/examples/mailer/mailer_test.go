@@ -10,7 +10,7 @@ import (
 )
 
 func TestTheMailerKeepsUpWithACampaign(t *testing.T) {
-	s := labtest.Load(t, "mailer.yaml", "mailer.members=6")
+	s := labtest.Load(t, "mailer.yaml", "mailer.members=7")
 
 	labtest.RunVirtual(t, s, lab.WithHandler("mailer", func(ctx context.Context, e lab.Event) error {
 		time.Sleep(40 * time.Millisecond) // your code
