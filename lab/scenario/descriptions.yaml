@@ -152,7 +152,8 @@ Phase:
   oscillate: Spends half of each period at the rate, and half at a lower one.
   trace: A CSV file with one row for each event.
   rates: A file of rates over time, in CSV or as a Prometheus range query's JSON.
-  column: Which series of that file, by its heading or its labels.
+  column: Which series of the rates to use, by its name or labels. With sum, all are added up.
+  rates_are: Whether the values are per_second, or counts of the events in each step. Default per_second, but counts for CloudWatch.
   scale: Multiplies every rate of the series. Default 1.
   set: For this phase, another service, workers, members or fail of a subscriber, or share of a class, by path.
   expect: Your own limits on this phase, by SUBSCRIBER, SUBSCRIBER/CLASS or SUBSCRIBER/TENANT.

@@ -35,6 +35,7 @@ var choices = map[reflect.Type][]string{
 	reflect.TypeFor[Layer]():          words(Handler, Connection),
 	reflect.TypeFor[Role]():           words(Warmup, Baseline, Overload, Controlled, Recovery),
 	reflect.TypeFor[Arrivals]():       words(Even, Poisson),
+	reflect.TypeFor[RatesAre]():       words(PerSecond, Counts),
 	reflect.TypeFor[Delivery]():       words(ExactlyOnce, AtLeastOnce, AtMostOnce),
 	reflect.TypeFor[Ordering]():       words(ByClass, ByKey, Unordered),
 	reflect.TypeFor[ConsumeKind]():    words(Queue, Log),

@@ -114,10 +114,11 @@ func (c *checker) readRates(s Scenario, open opener) {
 	for i := range s.Phases {
 		p, at := &s.Phases[i], item("phases", i)
 		if p.Rates != "" && len(p.Series) == 0 && !c.readFile(at.At("rates"), open, pathIn(p.RatesDir, p.Rates), ratesFile, func(text string) []error {
-			steps, errs := recorded.Rates(text, recorded.Query{Column: p.Column, Duration: p.Duration})
-			for _, step := range steps {
+			load, errs := recorded.Rates(text, recorded.Query{Column: p.Column, Duration: p.Duration, Counts: p.RatesAre == Counts, PerSecond: p.RatesAre == PerSecond})
+			for _, step := range load.Steps {
 				p.Series = append(p.Series, Step(step))
 			}
+			p.Reading = load.String()
 			return errs
 		}) {
 			return

@@ -48,7 +48,7 @@ func parse(name string, data []byte, open opener) (Scenario, error) {
 		return Scenario{}, err
 	}
 	for i, p := range resolved.Phases {
-		s.Phases[i].Recorded, s.Phases[i].Series = p.Recorded, p.Series
+		s.Phases[i].Recorded, s.Phases[i].Series, s.Phases[i].Reading = p.Recorded, p.Series, p.Reading
 		if dir := filepath.Dir(name); p.Rates != "" && dir != "." {
 			s.Phases[i].RatesDir = dir
 		}

@@ -15,7 +15,8 @@ type Phase struct {
 	Oscillate *Oscillation      `yaml:"oscillate,omitempty"`
 	Trace     string            `yaml:"trace,omitempty"`             // a CSV file
 	Rates     string            `yaml:"rates,omitempty"`             // a file of rates over time
-	Column    string            `yaml:"column,omitempty"`            // which of its series
+	Column    string            `yaml:"column,omitempty"`            // which of its series, or their sum
+	RatesAre  RatesAre          `yaml:"rates_are,omitempty"`         // zero is PerSecond, but Counts for CloudWatch
 	Scale     float64           `yaml:"scale,omitempty" as:"factor"` // multiplies every rate of Series
 	Set       map[string]string `yaml:"set,omitempty"`               // PATH: VALUE, for this phase
 	Expect    Expect            `yaml:"expect,omitempty"`
@@ -31,7 +32,18 @@ type Phase struct {
 	// RatesDir is the folder that Rates is found in. Parse sets it to that of the
 	// scenario's file, so that another Column can be read later.
 	RatesDir string `yaml:"-"`
+
+	// Reading says how Rates was read, for the report.
+	Reading string `yaml:"-"`
 }
+
+// RatesAre is what the values in a file of rates mean.
+type RatesAre string
+
+const (
+	PerSecond RatesAre = "per_second"
+	Counts    RatesAre = "counts" // of the events in each step
+)
 
 // Role is the part that a phase plays in the checks and the report.
 type Role string

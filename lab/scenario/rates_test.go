@@ -254,3 +254,75 @@ func TestATimeInTheWrongUnitIsQuestioned(t *testing.T) {
 		assert.Equal(t, c.want, resolved(t, s).Length())
 	}
 }
+
+func metricData(results ...string) string {
+	return `{"MetricDataResults": [` + strings.Join(results, ",") + `], "Messages": []}`
+}
+
+const sent = `{"Id": "m1", "Label": "orders NumberOfMessagesSent", "StatusCode": "Complete", "Values": [30.0, 600.0, 300.0],
+	"Timestamps": ["2026-03-01T12:15:00+00:00", "2026-03-01T12:05:00+00:00", "2026-03-01T12:00:00+00:00"]}`
+
+func TestCountsAreSpreadOverTheirStepAndAMissingOneIsZero(t *testing.T) {
+	want := []scenario.Step{{Rate: 1}, {At: 5 * time.Minute, Rate: 2}, {At: 10 * time.Minute}, {At: 15 * time.Minute, Rate: 0.1}, {At: 20 * time.Minute}}
+	for _, c := range [][2]string{
+		{"time_s,sent\n0,300\n300,600\n900,30\n", "rates_are: counts"},
+		{"time_s,sent_count\n0,300\n300,600\n600,\n900,30\n", "rates_are: counts"},
+		{metricData(sent), ""},
+		{metricData(sent, `{"Id": "m2", "Timestamps": [], "Values": []}`), "column: m1"},
+		{metricData(sent, `{"Id": "m2", "Timestamps": [], "Values": []}`), "column: orders NumberOfMessagesSent"},
+		{metricData(`{"Id": "m1", "StatusCode": "PartialData", "Timestamps": [1772367300], "Values": [30]}`,
+			`{"Id": "m1", "Timestamps": [1772366700.0, 1772366400], "Values": [600, 300]}`), ""},
+	} {
+		s, err := withRates(t, c[0], c[1])
+		require.NoError(t, err, c)
+		assert.Equal(t, want, s.Phases[0].Series, c)
+		assert.Equal(t, "3 points, as counts of the events in each 5m", s.Phases[0].Reading)
+	}
+
+	s, err := withRates(t, metricData(sent), "")
+	require.NoError(t, err)
+	assert.Equal(t, 300.0, resolved(t, set(t, s, "incident.rates_are", "per_second")).Phases[0].Series[0].Rate)
+
+	for _, c := range [][3]string{
+		{"time_s,sent\n0,5 req/s\n60,6 req/s\n", "rates_are: counts", "is a rate, by its unit or its heading"},
+		{"time_s,sent\n0,5\n", "rates_are: counts", "give the phase that duration"},
+		{strings.Replace(metricData(sent), `"Messages": []`, `"NextToken": "x"`, 1), "", "one page of a longer answer"},
+		{strings.Replace(metricData(sent), "NumberOfMessagesSent", "ApproximateNumberOfMessagesVisible", 1), "", "says what waits"},
+		{strings.Replace(metricData(sent), "30.0, ", "", 1), "", "is not whole"},
+	} {
+		_, err := withRates(t, c[0], c[1])
+		assert.ErrorContains(t, err, c[2])
+	}
+}
+
+func TestASumAddsEachSeriesForAsLongAsItLasts(t *testing.T) {
+	want := []scenario.Step{{Rate: 5}, {At: 10 * second, Rate: 12}, {At: 20 * second, Rate: 8}, {At: 30 * second}}
+	for _, data := range []string{
+		"time_s,old pod,new pod\n0,5,\n10,5,7\n20,,8\n",
+		"series,time_s,value\na,0,5\nb,20,8\na,10,5\nb,10,7\n",
+		matrix(`{"metric":{"pod":"a"},"values":[[100,"5"],[110,"5"]]},{"metric":{"pod":"b"},"values":[[110,"7"],[120,"8"]]}`),
+	} {
+		s, err := withRates(t, data, "column: sum")
+		require.NoError(t, err)
+		assert.Equal(t, want, s.Phases[0].Series)
+	}
+
+	s, err := withRates(t, "time_s,Sum,Average\n0,900,1\n15,1200.5,1\n30,0,1\n", "column: sum")
+	require.NoError(t, err)
+	assert.Equal(t, threePoints, s.Phases[0].Series, "a series of that name comes first")
+
+	_, err = withRates(t, "time_s,a,b,Total\n0,1,2,3\n1,1,2,3\n", "column: sum")
+	assert.ErrorContains(t, err, `would count "Total" beside its parts`)
+}
+
+func TestACounterIsRefusedHoweverItIsHeaded(t *testing.T) {
+	const rising = "\"\n0,10\n1,20\n2,35\n"
+	for _, heading := range []string{`{__name__=""x_total""}`, `{__name__=""x_total"", job=""api""}`, "sum(x_total)", "sum by (job) (x_count{a=1})"} {
+		_, err := withRates(t, `time_s,"`+heading+rising, "")
+		assert.ErrorContains(t, err, "is a counter")
+	}
+	for _, heading := range []string{"sum(rate(x_total[1m]))", `irate(x_total{job=""api""}[1m])`, "job:x_total:rate5m"} {
+		_, err := withRates(t, `time_s,"`+heading+rising, "")
+		assert.NoError(t, err)
+	}
+}

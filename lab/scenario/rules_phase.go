@@ -66,6 +66,7 @@ func checkArrival(a Arrival, classes []string) error {
 func (c *checker) series(at place, p Phase) {
 	if c.Trusts("rates") {
 		c.Refuse(p.Column != "" && p.Rates == "", at.At("column"), "picks a series from a file; add rates, or remove it")
+		c.Refuse(p.RatesAre != "" && p.Rates == "", at.At("rates_are"), "says how to read a file; add rates, or remove it")
 	}
 	if p.Rates == "" && len(p.Series) == 0 {
 		c.Refuse(p.Scale != 0 && c.Trusts("rates", "series"), at.At("scale"), "multiplies a series of rates; add rates, or remove it")

@@ -82,8 +82,8 @@ func (s *Scenario) dropLeftovers(at place) {
 	case at[0] == "phases" && len(at) == 3 && last == "trace":
 		s.Phases[n-1].Recorded = nil
 	case at[0] == "phases" && len(at) == 3 && last == "rates":
-		s.Phases[n-1].Series, s.Phases[n-1].RatesDir = nil, ""
-	case at[0] == "phases" && len(at) == 3 && last == "column" && s.Phases[n-1].Rates != "":
+		s.Phases[n-1].Series, s.Phases[n-1].RatesDir, s.Phases[n-1].Reading = nil, "", ""
+	case at[0] == "phases" && len(at) == 3 && (last == "column" || last == "rates_are") && s.Phases[n-1].Rates != "":
 		s.Phases[n-1].Series = nil
 	case at[0] == "classes" && len(at) == 3 && last == "body":
 		s.Classes[n-1].Messages = nil

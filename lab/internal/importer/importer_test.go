@@ -79,6 +79,11 @@ func TestAWorkloadsBacklogSearchAndSizeAreCarriedOverAsFarAsTheyCanBe(t *testing
 	_, notes := imported(t, "omb", sample(t, "workload.yaml", "Rate: 500", "Rate: 0"))
 	assert.Contains(t, notes, "pressure search")
 
+	s, notes = imported(t, "omb", sample(t, "workload.yaml", "Rate: 500", "Rate: 10000000", "Minutes: 2", "Minutes: 15"))
+	assert.Equal(t, 10_000.0, s.Phases[1].Rate)
+	assert.Contains(t, notes, "as fast as possible")
+	assert.Contains(t, notes, "pressure search")
+
 	s, notes = imported(t, "omb", sample(t, "workload.yaml", "topics: 2", "topics: 1000"))
 	assert.Equal(t, 0.5*float64(len(s.Classes)), s.Phases[0].Rate)
 	assert.Contains(t, notes, "All 1,000 topics would pass the lab's limits")

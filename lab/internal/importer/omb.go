@@ -19,7 +19,8 @@ const (
 
 	// What the benchmark itself uses.
 	ombKeys      = 10_000
-	ombStartRate = 10_000 // of its search
+	ombStartRate = 10_000     // of its search
+	ombFlatOut   = 10_000_000 // the rate by which workloads say "as fast as possible"
 
 	// A scenario's limits.
 	maxTopics        = 256
@@ -34,6 +35,7 @@ type workload struct {
 	topics, partitions, producers, subscriptions, consumers int // consumers are of a subscription, and the rest of a topic
 	size, rate, backlogGB, warmup, test                     int
 
+	flatOut bool
 	ignored []string
 }
 
@@ -109,6 +111,9 @@ func parseWorkload(r io.Reader) (workload, error) {
 		if c.required && !slices.Contains(given, strings.ToLower(c.name)) {
 			errs = append(errs, fmt.Errorf("%s is missing; add it", c.name))
 		}
+	}
+	if w.flatOut = w.rate >= ombFlatOut; w.flatOut {
+		w.rate = ombStartRate
 	}
 	return w, errors.Join(append(errs, w.check())...)
 }

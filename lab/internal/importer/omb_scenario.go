@@ -83,6 +83,9 @@ func (w workload) noteLeftOut(im *Import, topics int) {
 	if w.rate == 0 {
 		im.notef("producerRate 0 asks for a search, which starts at the rate below. Run: pressure search --scenario FILE --vary test.rate=1000..1000000")
 	}
+	if w.flatOut {
+		im.notef("A producerRate of 10,000,000 or more means as fast as possible, and the rate below stands in for it. To find the highest that holds, run: pressure search --scenario FILE --vary test.rate=1000..1000000")
+	}
 	if w.backlogGB > 0 {
 		im.notef("A stall of %v builds the backlog of %d GB. It is drained within the test phase, where the benchmark would add time for that.", w.pause(), w.backlogGB)
 	}

@@ -26,6 +26,9 @@ func Foreign(text string) error {
 	if rangeQueryStart.MatchString(head(text)) {
 		return errors.New("this is a Prometheus range query; name it in a phase of a scenario, as rates: FILE")
 	}
+	if strings.Contains(head(text), `"MetricDataResults"`) {
+		return errors.New("this is CloudWatch's metric data; name it in a phase of a scenario, as rates: FILE")
+	}
 	return Importable(text)
 }
 

@@ -19,6 +19,7 @@ import (
 	"github.com/pressurelab/pressurelab/lab/internal/driver/interrupt"
 	"github.com/pressurelab/pressurelab/lab/internal/driver/record"
 	"github.com/pressurelab/pressurelab/lab/internal/driver/usage"
+	"github.com/pressurelab/pressurelab/lab/internal/input/recorded"
 	"github.com/pressurelab/pressurelab/lab/internal/model/schedule"
 	"github.com/pressurelab/pressurelab/lab/internal/model/subscription"
 	"github.com/pressurelab/pressurelab/lab/report"
@@ -89,7 +90,7 @@ func Run(ctx context.Context, cfg Config) *report.Report {
 	closeErr := guardCall(patience, CloseLimit, r.CloseBus)
 
 	out := r.collect(end)
-	if out.Notes = notes; closeErr != nil {
+	if out.Notes = append(out.Notes, notes...); closeErr != nil {
 		out.Notes = append(out.Notes, "closing the bus: "+closeErr.Error())
 	}
 	switch {

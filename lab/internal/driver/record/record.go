@@ -28,7 +28,7 @@ func (run Run) Report() *report.Report {
 	r := &report.Report{
 		Format: report.Format, Rules: report.Rules, Clock: run.Clock, Scenario: plan.Scenario,
 		Ending:      report.Ending{Reason: run.Reason, At: report.ToMillis(run.End), Detail: run.Detail, Behind: run.Behind},
-		Transitions: []report.Transition{},
+		Transitions: []report.Transition{}, Notes: plan.Notes(),
 	}
 	total := run.Publisher.total()
 	r.Total = run.phase("total", 0, run.End, plan.Events, total, func(result *subscription.Result) (report.Stats, ledger.Owed) {

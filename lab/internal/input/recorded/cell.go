@@ -14,7 +14,8 @@ import (
 // A notation is how the cells of one column write their rates.
 type notation struct {
 	decimal string        // the mark; empty if no cell shows which it is
-	per     time.Duration // of a cell that does not say
+	per     time.Duration // of a cell that does not say; zero if its heading does not either
+	counts  bool          // the cells are counts of events, and no rates
 }
 
 var (
@@ -27,7 +28,7 @@ var (
 )
 
 func notationOf(t table, heading string, cells []string) notation {
-	n := notation{per: time.Second}
+	var n notation
 	if match := headingUnit.FindStringSubmatch(folded(heading)); match != nil {
 		n.per, _ = input.ParseDuration("1" + match[1] + match[2]) // each of those is a unit
 	}
@@ -71,20 +72,45 @@ func isQuantity(cell string) bool {
 
 var apostrophes = strings.NewReplacer("'", "", "’", "")
 
-// read returns events a second.
-func (n notation) read(cell string) (float64, error) {
-	if isGap(cell) {
-		return gap, nil
-	}
-	digits, unit := splitQuantity(cell)
+// split returns the digits of a cell with a point for any decimals, and its unit.
+func (n notation) split(cell string) (digits, unit string, err error) {
+	digits, unit = splitQuantity(cell)
 	if n.decimal == "" && eitherMark.MatchString(digits) {
-		return 0, fmt.Errorf("the mark in %s could set thousands or decimals apart; export plain numbers, such as 1500 or 1.5", input.Quote(cell))
+		return "", "", fmt.Errorf("the mark in %s could set thousands or decimals apart; export plain numbers, such as 1500 or 1.5", input.Quote(cell))
 	}
 	if digits = apostrophes.Replace(digits); n.decimal == "," {
 		digits = swapMarks.Replace(digits)
 	}
 	if grouped.MatchString(digits) {
 		digits = strings.ReplaceAll(digits, ",", "")
+	}
+	return digits, unit, nil
+}
+
+// duration is given the unit of a cell that has none.
+func (n notation) duration(cell, otherwise string) (time.Duration, error) {
+	digits, unit, err := n.split(cell)
+	if err != nil {
+		return 0, err
+	}
+	x, ok := input.Number(digits)
+	if !ok {
+		return 0, fmt.Errorf("%s is not a duration; write one such as 12.5ms, and mark decimals in one way", input.Quote(cell))
+	} else if unit == "" && otherwise == "" {
+		return 0, fmt.Errorf("%s has no unit; put one in the heading, as in duration_ms", input.Quote(cell))
+	}
+	took, err := input.ParseDuration(input.FormatNumber(x) + cmp.Or(unit, otherwise))
+	return took, cmp.Or(err, input.InRange(took, input.MaxDuration, input.FormatDuration))
+}
+
+// read returns events a second, or a count of them.
+func (n notation) read(cell string) (float64, error) {
+	if isGap(cell) {
+		return gap, nil
+	}
+	digits, unit, err := n.split(cell)
+	if err != nil {
+		return 0, err
 	}
 	power, per, known := rateUnit(unit)
 	x, ok := input.Number(digits)
@@ -95,13 +121,15 @@ func (n notation) read(cell string) (float64, error) {
 		return 0, fmt.Errorf("%s is not a rate; write one such as 5000 or 1.2K req/s, or nothing for a gap", input.Quote(cell))
 	case !known:
 		return 0, fmt.Errorf("%s is not in events a second, minute or hour; export a rate of events, or bare numbers with a scale that makes them one", input.Quote(cell))
+	case n.counts && per+n.per != 0:
+		return 0, fmt.Errorf("%s is a rate, by its unit or its heading; remove rates_are: counts", input.Quote(cell))
 	case x < 0:
 		return 0, fmt.Errorf("%s is negative; correct it, or leave the cell empty for a gap", input.Quote(cell))
 	}
 	if power != "" {
 		x, _ = input.Number(input.FormatNumber(x) + power) // multiplying would round a second time
 	}
-	return x / cmp.Or(per, n.per).Seconds(), nil
+	return x / cmp.Or(per, n.per, time.Second).Seconds(), nil
 }
 
 // counted matches the nouns of a rate. They are listed because most other units, such

@@ -16,76 +16,89 @@ import (
 
 var jsonStart = regexp.MustCompile(`\A\s*(\{|\[\s*[{\]])`)
 
-// A rangeAnswer is what /api/v1/query_range returns, or the data inside that.
-type rangeAnswer struct {
+// An answer is what Prometheus returns for a query, or the data inside that.
+type answer struct {
 	Error      string
-	Data       *rangeAnswer
+	Data       *answer
 	ResultType string
-	Result     []rangeResult
+	Result     []result
 }
 
-type rangeResult struct {
+type result struct {
 	Metric map[string]string
-	Values json.RawMessage // decoded only for the series that is chosen
+	Value  []json.RawMessage // of one instant
+	Values json.RawMessage   // of a range; decoded only for a series that is chosen
 }
 
-const notARangeQuery = "this JSON is not the answer to a Prometheus range query; save that of /api/v1/query_range, or use CSV"
+const (
+	notAQuery      = "this JSON is not the answer to a Prometheus query; save that of /api/v1/query, or use CSV"
+	notARangeQuery = "this JSON is not the answer to a Prometheus range query or to CloudWatch's get-metric-data; save that of /api/v1/query_range, or use CSV"
+)
 
-func readRangeQuery(text string, p Query) (series, []error) {
-	s, err := rangeSeries(text, p.Column)
-	if err != nil {
-		return s, []error{err}
+func readAnswer(text string) (a answer, err error) {
+	if strings.Count(text, `"metric"`) > maxSeries || strings.Count(text, "{") > 4*maxSeries {
+		return a, errTooManySeries
 	}
-	return s, nil
+	if strings.HasPrefix(strings.TrimSpace(text), "[") { // as promtool prints it
+		a.ResultType = "matrix"
+		err = json.Unmarshal([]byte(text), &a.Result)
+	} else if err = json.Unmarshal([]byte(text), &a); a.Data != nil && a.Error == "" {
+		a = *a.Data
+	}
+	switch bad := syntaxError(err, text); {
+	case bad != nil:
+		return a, bad
+	case a.Error != "":
+		return a, fmt.Errorf("the query failed with %s; correct it, and save its answer again", input.Quote(a.Error))
+	case err != nil && a.ResultType != "scalar":
+		return answer{}, nil // which is no kind of answer
+	case a.ResultType != "" && len(a.Result) == 0:
+		return a, errors.New("the query found no series; check its labels and its times")
+	}
+	return a, nil
 }
 
-func rangeSeries(text string, column string) (series, error) {
-	results, err := rangeResults(text)
-	if err != nil {
-		return series{}, err
+// syntaxError is nil unless an error is one of JSON's syntax.
+func syntaxError(err error, text string) error {
+	if bad, ok := errors.AsType[*json.SyntaxError](err); ok {
+		return input.ErrorAt(1+strings.Count(text[:max(0, bad.Offset-1)], "\n"), "this is not valid JSON (%v); save the query's answer again, whole and as it came", err)
 	}
-	names := make([]string, len(results))
-	for i, r := range results {
+	return nil
+}
+
+func readRangeQuery(text, column string) (chosen []series, err error) {
+	a, err := readAnswer(text)
+	switch {
+	case a.ResultType == "vector" || a.ResultType == "scalar":
+		return nil, errors.New("this answers a query of one instant; use /api/v1/query_range, with a start, an end and a step")
+	case err != nil:
+		return nil, err
+	case a.ResultType != "matrix":
+		return nil, errors.New(notARangeQuery)
+	}
+	names := make([]string, len(a.Result))
+	for i, r := range a.Result {
 		names[i] = r.name()
 	}
-	i, err := choose(names, column)
+	picked, err := chooseOrAll(names, column)
 	if err != nil {
-		return series{}, err
+		return nil, err
 	}
-	points, err := results[i].points()
-	return series{names[i], points}, err
-}
-
-func rangeResults(text string) ([]rangeResult, error) {
-	if strings.Count(text, `"metric"`) > maxSeries || strings.Count(text, "{") > 4*maxSeries {
-		return nil, errTooManySeries
+	room := MaxRows
+	for _, i := range picked {
+		points, err := a.Result[i].points()
+		if err != nil {
+			return nil, err
+		} else if room -= len(points); room < 0 {
+			return nil, errTooManyToAdd
+		}
+		chosen = append(chosen, series{name: names[i], points: points})
 	}
-	var err error
-	var answer rangeAnswer
-	if strings.HasPrefix(strings.TrimSpace(text), "[") { // as promtool prints it
-		answer.ResultType = "matrix"
-		err = json.Unmarshal([]byte(text), &answer.Result)
-	} else if err = json.Unmarshal([]byte(text), &answer); answer.Data != nil && answer.Error == "" {
-		answer = *answer.Data
-	}
-	if bad, ok := errors.AsType[*json.SyntaxError](err); ok {
-		return nil, input.ErrorAt(1+strings.Count(text[:max(0, bad.Offset-1)], "\n"), "this is not valid JSON (%v); save the query's answer again, whole and as it came", err)
-	}
-	switch {
-	case answer.Error != "":
-		return nil, fmt.Errorf("the query failed with %s; correct it, and save its answer again", input.Quote(answer.Error))
-	case answer.ResultType == "vector" || answer.ResultType == "scalar":
-		return nil, errors.New("this answers a query of one instant; use /api/v1/query_range, with a start, an end and a step")
-	case err != nil || answer.ResultType != "matrix":
-		return nil, errors.New(notARangeQuery)
-	case len(answer.Result) == 0:
-		return nil, errors.New("the query found no series; check its labels and its times")
-	}
-	return answer.Result, nil
+	return chosen, nil
 }
 
 // name is the series as Prometheus prints it.
-func (r rangeResult) name() string {
+func (r result) name() string {
 	var labels []string
 	for _, key := range slices.Sorted(maps.Keys(r.Metric)) {
 		if key != "__name__" {
@@ -98,7 +111,7 @@ func (r rangeResult) name() string {
 	return r.Metric["__name__"] + "{" + strings.Join(labels, ", ") + "}"
 }
 
-func (r rangeResult) points() ([]point, error) {
+func (r result) points() ([]point, error) {
 	if strings.Count(string(r.Values), ",") >= 2*MaxSteps {
 		return nil, ErrTooManySteps
 	}
@@ -122,7 +135,7 @@ func (r rangeResult) points() ([]point, error) {
 		} else if !ok || rate < 0 {
 			return nil, fmt.Errorf("the value %s at %s is not a rate; correct the query", input.Quote(value), when)
 		}
-		points[i] = point{at: time.Duration(math.Round(seconds*1000)) * time.Millisecond, rate: rate}
+		points[i] = point{at: time.Duration(math.Round(seconds*1000)) * time.Millisecond, value: rate}
 	}
 	return points, nil
 }

@@ -2,6 +2,7 @@ package recorded
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"math"
 	"regexp"
@@ -10,22 +11,38 @@ import (
 	"time"
 
 	"github.com/dustin/go-humanize"
+	"github.com/dustin/go-humanize/english"
 
 	"github.com/pressurelab/pressurelab/lab/internal/input"
 )
 
 var ErrTooManySteps = fmt.Errorf("the rates have more than %s points in all; export a shorter time, or with a longer step", humanize.Comma(MaxSteps))
 
-// A series is one line of a graph, as its file has it.
-type series struct {
-	name   string
-	points []point
+// A Query is what a phase says about its file of rates.
+type Query struct {
+	Column            string
+	Duration          time.Duration // if one was written
+	Counts, PerSecond bool          // what the values are, if it says
 }
 
-type point struct {
-	at   time.Duration
-	rate float64 // NaN in a gap
-	line int     // zero in JSON
+// Load is a file of rates as it was read.
+type Load struct {
+	Steps  []Step        // the last is the end, unless there is a single rate
+	Points int           // that have a value
+	Series int           // that were added up
+	Counts time.Duration // the step that the values count the events of; zero if they are rates
+}
+
+// String says how the file was read.
+func (l Load) String() string {
+	text := humanize.Comma(int64(l.Points)) + " " + english.PluralWord(l.Points, "point", "")
+	if l.Series > 1 {
+		text += fmt.Sprintf(" in %d series, added up", l.Series)
+	}
+	if l.Counts > 0 {
+		return text + ", as counts of the events in each " + input.FormatDuration(l.Counts)
+	}
+	return text + ", as rates per second"
 }
 
 // Step is a rate that holds from a time until the next step.
@@ -34,128 +51,172 @@ type Step struct {
 	Rate float64
 }
 
-// A Query is what a phase says about its file of rates.
-type Query struct {
-	Column   string
-	Duration time.Duration // if one was written
+// A series is one line of a graph, as its file has it.
+type series struct {
+	name   string
+	points []point
+	period time.Duration // of each point, if the file shows it
 }
 
-// Rates reads one series. Its last step is its end, unless it has a single point.
-func Rates(text string, p Query) ([]Step, []error) {
-	if err := input.Importable(text); err != nil {
-		return nil, []error{err}
+type point struct {
+	at    time.Duration
+	value float64 // NaN in a gap
+	line  int     // zero in JSON
+}
+
+// Rates reads the series that a query names, or the sum of them all.
+func Rates(text string, q Query) (Load, []error) {
+	var chosen []series
+	err := input.Importable(text)
+	switch {
+	case err != nil:
+	case !jsonStart.MatchString(text):
+		var errs []error
+		if chosen, errs = readRateTable(text, q); len(errs) > 0 {
+			return Load{}, errs
+		}
+	case strings.Contains(text, `"MetricDataResults"`):
+		chosen, err = readMetricData(text, q.Column)
+		q.Counts = !q.PerSecond
+	default:
+		chosen, err = readRangeQuery(text, q.Column)
 	}
-	read := readRateTable
-	if jsonStart.MatchString(text) {
-		read = readRangeQuery
+	var load Load
+	if err == nil {
+		load, err = loadOf(chosen, q)
 	}
-	s, errs := read(text, p)
-	if len(errs) > 0 {
-		return nil, errs
-	}
-	steps, err := s.steps()
 	if err != nil {
-		return nil, []error{err}
+		return Load{}, []error{err}
 	}
-	return steps, nil
+	return load, nil
 }
 
-// steps holds each rate through any gap after it: a monitor that missed a point
-// says nothing of the load, and least of all that there was none.
-func (s series) steps() ([]Step, error) {
+func loadOf(chosen []series, q Query) (load Load, err error) {
+	start, period := time.Duration(math.MaxInt64), time.Duration(0)
+	for i := range chosen {
+		s := &chosen[i]
+		if err := s.order(); err != nil {
+			return load, err
+		} else if len(s.points) > 0 {
+			start, period = min(start, s.points[0].at), max(period, s.period)
+		}
+	}
+	if q.Counts {
+		if period = cmp.Or(period, q.Duration); period == 0 {
+			return load, errors.New("one count does not show what time it covers; give the phase that duration")
+		}
+		load.Counts = period
+	}
+	var parts [][]Step
+	for _, s := range chosen {
+		valued := slices.DeleteFunc(slices.Clone(s.points), func(p point) bool { return math.IsNaN(p.value) })
+		if len(valued) == 0 {
+			continue
+		} else if isCounter(s.name, valued, q.Counts) {
+			return load, fmt.Errorf("%s is a counter, which adds up all events so far; export its rate, as in rate(NAME[1m])", input.Quote(s.name))
+		}
+		last, step := s.points[len(s.points)-1], cmp.Or(s.period, period)
+		if len(chosen) > 1 {
+			last = valued[len(valued)-1] // or a pod that has been replaced would go on adding its last rate
+		}
+		end := last.at + step - start
+		if end > input.MaxDuration {
+			return load, input.ErrorAt(last.line, "the series lasts %s, which is past the limit of %s; check its first and last times, or export less", roughly(end), input.FormatDuration(input.MaxDuration))
+		}
+		steps := stepsOf(valued, start, step, q.Counts)
+		if q.Counts && steps[len(steps)-1].At == end {
+			steps = steps[:len(steps)-1]
+		}
+		if step > 0 { // one rate has no length, so its phase needs a duration
+			steps = append(steps, Step{At: end})
+		}
+		parts, load.Points = append(parts, steps), load.Points+len(valued)
+	}
+	if len(parts) == 0 {
+		return load, fmt.Errorf("%s has no values; choose a series or a time that has some", input.Quote(chosen[0].name))
+	}
+	load.Series = len(parts)
+	load.Steps, err = sum(parts)
+	return load, err
+}
+
+// order sorts the points by time, and finds their period.
+func (s *series) order() error {
 	slices.SortStableFunc(s.points, func(a, b point) int { return cmp.Compare(a.at, b.at) })
-	var steps []Step
-	var times []time.Duration
+	times := make([]time.Duration, len(s.points))
 	for i, p := range s.points {
-		if i > 0 && p.at == s.points[i-1].at {
-			return nil, input.ErrorAt(p.line, "two points of %s have the same time; give each series a column of its own, and use UTC if the clocks changed", input.Quote(s.name))
-		}
-		times = append(times, p.at-s.points[0].at)
-		if !math.IsNaN(p.rate) {
-			steps = append(steps, Step{times[i], p.rate})
+		if times[i] = p.at; i > 0 && p.at == times[i-1] {
+			return input.ErrorAt(p.line, "two points of %s have the same time; give each series a column of its own, and use UTC if the clocks changed", input.Quote(s.name))
 		}
 	}
-	if len(steps) == 0 {
-		return nil, fmt.Errorf("%s has no values; choose a series or a time that has some", input.Quote(s.name))
+	if s.period == 0 {
+		s.period, _ = usualStep(times)
 	}
-	if isCounter(s.name, steps) {
-		return nil, fmt.Errorf("%s is a counter, which adds up all events so far; export its rate, as in rate(NAME[1m])", input.Quote(s.name))
-	}
-	step, _ := usualStep(times)
-	if step == 0 {
-		return steps, nil // one point has no length, so its phase needs a duration
-	}
-	end := times[len(times)-1] + step
-	if end > input.MaxDuration {
-		return nil, input.ErrorAt(s.points[len(times)-1].line, "the series lasts %s, which is past the limit of %s; check its first and last times, or export less", roughly(end), input.FormatDuration(input.MaxDuration))
-	}
-	return append(steps, Step{At: end}), nil
+	return nil
 }
 
-var counterName = regexp.MustCompile(`^[\w:]+_(total|count)(\{|$)`)
+// stepsOf holds a rate through any gap after it: a monitor that missed a point says
+// nothing of the load, and least of all that there was none. Counts are the other way
+// round, since a period without events is left out, and they must keep their total.
+func stepsOf(points []point, start, period time.Duration, counts bool) (steps []Step) {
+	for i, p := range points {
+		switch at := p.at - start; {
+		case !counts:
+			steps = append(steps, Step{at, p.value})
+		case i+1 < len(points) && points[i+1].at-p.at < period*3/2:
+			steps = append(steps, Step{at, p.value / (points[i+1].at - p.at).Seconds()})
+		default:
+			steps = append(steps, Step{at, p.value / period.Seconds()}, Step{At: at + period})
+		}
+	}
+	return steps
+}
+
+// sum adds up series of steps, which need not have the same times.
+func sum(parts [][]Step) (total []Step, err error) {
+	var times []time.Duration
+	for _, part := range parts {
+		for _, step := range part {
+			times = append(times, step.At)
+		}
+	}
+	slices.Sort(times)
+	if times = slices.Compact(times); len(times) > MaxSteps+1 {
+		return nil, ErrTooManySteps
+	}
+	for _, at := range times {
+		total = append(total, Step{At: at})
+	}
+	for _, part := range parts {
+		i, _ := slices.BinarySearch(times, part[0].At)
+		for ; i < len(total) && (len(part) > 1 || part[0].Rate > 0); i++ {
+			if len(part) > 1 && part[1].At == total[i].At {
+				part = part[1:]
+			}
+			total[i].Rate += part[0].Rate
+		}
+	}
+	return total, nil
+}
+
+var (
+	counterName = regexp.MustCompile(`\w_(total|count)\s*($|[{)"])`)
+	derived     = regexp.MustCompile(`(?i)\b(i?rate|increase|i?delta|deriv|derivative|per_second)\s*\(`)
+)
 
 // isCounter allows for the odd fall, when a process restarts.
-func isCounter(name string, steps []Step) bool {
+func isCounter(name string, points []point, counts bool) bool {
+	suffix := counterName.FindStringSubmatch(name)
+	if suffix == nil || derived.MatchString(name) || counts && suffix[1] == "count" {
+		return false
+	}
 	var rises, falls int
-	for i := 1; i < len(steps); i++ {
-		if steps[i].Rate > steps[i-1].Rate {
+	for i := 1; i < len(points); i++ {
+		if points[i].value > points[i-1].value {
 			rises++
-		} else if steps[i].Rate < steps[i-1].Rate {
+		} else if points[i].value < points[i-1].value {
 			falls++
 		}
 	}
-	return counterName.MatchString(name) && rises > 1+4*falls
-}
-
-// choose returns the index of the series that a phase's column names: by its whole
-// name, or else by labels in it.
-func choose(names []string, column string) (int, error) {
-	if column == "" && len(names) == 1 {
-		return 0, nil
-	} else if column == "" {
-		return 0, fmt.Errorf("there are %d series; say which with column: %s", len(names), listed(names))
-	}
-	for _, matches := range []func(name string) bool{
-		func(name string) bool { return strings.TrimSpace(name) == column },
-		func(name string) bool { return folded(name) == folded(column) },
-		func(name string) bool { return hasLabels(name, column) },
-	} {
-		switch found := slices.DeleteFunc(slices.Clone(names), func(name string) bool { return !matches(name) }); len(found) {
-		case 0:
-		case 1:
-			return slices.Index(names, found[0]), nil
-		default:
-			return 0, fmt.Errorf("column %s could mean %s; name just one, or add them up in the query", input.Quote(column), listed(found))
-		}
-	}
-	return 0, fmt.Errorf("there is no series %s; %s", input.Quote(column), input.Suggest(column, names))
-}
-
-func listed(names []string) string {
-	const most = 8
-	var shown []string
-	for _, name := range names[:min(len(names), most)] {
-		shown = append(shown, input.Bare(strings.TrimSpace(name)))
-	}
-	if len(names) > most {
-		shown = append(shown, "...")
-	}
-	return strings.Join(shown, " or ")
-}
-
-// label matches the parts of a name such as sent{job="api", code=200}.
-var label = regexp.MustCompile(`(?:([\w.]+)\s*=\s*)?(?:"((?:[^"\\]|\\.)*)"|([^\s,{}"]+))`)
-
-// hasLabels reports whether a name has each of the wanted labels, which may be
-// given by their values alone.
-func hasLabels(name, wanted string) bool {
-	if !strings.Contains(name, "=") {
-		return false
-	}
-	has, wants := label.FindAllStringSubmatch(name, -1), label.FindAllStringSubmatch(wanted, 32)
-	return len(wants) > 0 && !slices.ContainsFunc(wants, func(want []string) bool {
-		return !slices.ContainsFunc(has, func(got []string) bool {
-			return (want[1] == "" || want[1] == got[1]) && want[2]+want[3] == got[2]+got[3]
-		})
-	})
+	return rises > 1+4*falls
 }

@@ -14,8 +14,8 @@ import (
 )
 
 var rateTable = tableKind{
-	isTime:  func(heading string) bool { return isTimeColumn(heading) || isLooseTimeColumn(heading) },
-	example: "time_s,rate",
+	isKnown: func(heading string) bool { return isTimeColumn(heading) || isLooseTimeColumn(heading) },
+	missing: "no header names a time column; start with a line such as time_s,rate",
 	tooLong: fmt.Errorf("the file has more than %s rows; export a shorter time, or with a longer step", humanize.Comma(MaxRows)),
 }
 
@@ -24,50 +24,67 @@ var looseTimeHeader = regexp.MustCompile(`^([_@]?(date|time|timestamp|date[ _/]?
 // isLooseTimeColumn knows the headings that mean time when no other does.
 func isLooseTimeColumn(heading string) bool { return looseTimeHeader.MatchString(folded(heading)) }
 
-// A rateLayout says where in a table one series is.
+// A rateLayout says where in a table the chosen series are.
 type rateLayout struct {
-	time, value int
-	label       int // the column that says which series a row is of, or -1
-	name        string
+	time   int
+	label  int // the column that says which series a row is of, or -1
+	names  []string
+	values []int // columns, as names
 }
 
-func readRateTable(text string, p Query) (series, []error) {
+func readRateTable(text string, q Query) ([]series, []error) {
 	t, err := rateTable.open(text, MaxRows)
 	if err != nil {
-		return series{}, []error{err}
+		return nil, []error{err}
 	}
-	l, err := t.rateLayout(p.Column)
+	l, err := t.rateLayout(q.Column)
 	if err != nil {
-		return series{}, []error{input.ErrorAt(t.Header.Line, "%v", err)}
+		return nil, []error{input.ErrorAt(t.Header.Line, "%v", err)}
 	}
 	unit, ok := timeColumn(t.Header.Cells[l.time])
 	if !ok {
 		unit = input.TimeUnits[folded(t.Header.Cells[l.time])]
 	}
 
-	s, times := series{name: l.name}, clock{unit: unit, decimalComma: t.Separator == ';'}
-	var cells []string
+	chosen, cells := make([]series, len(l.names)), make([][]string, len(l.names))
+	inRow := map[string][]int{} // by its label
+	for i, name := range l.names {
+		if chosen[i].name = name; l.label < 0 {
+			name = ""
+		}
+		inRow[name] = append(inRow[name], i)
+	}
+	times, points := clock{unit: unit, decimalComma: t.Separator == ';'}, 0
 	errs := t.each(func(r input.Row) error {
-		if l.label >= 0 && r.Cell(l.label) != l.name || len(cells) > MaxSteps {
+		here := inRow[r.Cell(l.label)]
+		if points += len(here); len(here) == 0 || points > MaxRows {
 			return nil
 		}
 		at, err := times.read(r.Cell(l.time), r.Line)
-		s.points, cells = append(s.points, point{at: at, line: r.Line}), append(cells, r.Cell(l.value))
+		for _, i := range here {
+			chosen[i].points, cells[i] = append(chosen[i].points, point{at: at, line: r.Line}), append(cells[i], r.Cell(l.values[i]))
+		}
 		return err
 	})
-	if len(cells) > MaxSteps {
-		return s, []error{ErrTooManySteps}
+	if len(cells[0]) > MaxSteps {
+		return nil, []error{ErrTooManySteps}
+	} else if points > MaxRows {
+		return nil, []error{errTooManyToAdd}
 	}
-	if err := times.doubt(p.Duration); err != nil {
+	if err := times.doubt(q.Duration); err != nil {
 		errs = append(errs, err)
 	}
-	notation := notationOf(t, t.Header.Cells[l.value], cells)
-	for i := 0; i < len(cells) && len(errs) < input.MaxTableErrors; i++ {
-		if s.points[i].rate, err = notation.read(cells[i]); err != nil {
-			errs = append(errs, input.ErrorAt(s.points[i].line, "%v", err))
+	marks := notationOf(t, "", slices.Concat(cells...)).decimal
+	for i, s := range chosen {
+		notation := notationOf(t, t.Header.Cells[l.values[i]], nil)
+		notation.decimal, notation.counts = marks, q.Counts
+		for n := 0; n < len(s.points) && len(errs) < input.MaxTableErrors; n++ {
+			if s.points[n].value, err = notation.read(cells[i][n]); err != nil {
+				errs = append(errs, input.ErrorAt(s.points[n].line, "%v", err))
+			}
 		}
 	}
-	return s, errs
+	return chosen, errs
 }
 
 // rateLayout knows two shapes: a column for each series, and the older one of
@@ -108,9 +125,13 @@ func (t table) rateLayout(column string) (rateLayout, error) {
 			names = append(names, strings.TrimSpace(t.Header.Cells[i]))
 		}
 	}
-	i, err := choose(names, column)
-	if l.name, l.value = names[i], columns[0]; l.label < 0 {
-		l.value = columns[i]
+	picked, err := chooseOrAll(names, column)
+	for _, i := range picked {
+		value := columns[0]
+		if l.label < 0 {
+			value = columns[i]
+		}
+		l.names, l.values = append(l.names, names[i]), append(l.values, value)
 	}
 	return l, err
 }

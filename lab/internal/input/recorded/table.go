@@ -1,5 +1,5 @@
-// Package recorded reads what was recorded in production: a trace of arrivals, and
-// rates over time as monitoring tools export them.
+// Package recorded reads what was recorded in production, as monitoring tools export
+// it: a trace of arrivals, rates over time, and the times that a handler took.
 package recorded
 
 import (
@@ -13,10 +13,11 @@ import (
 
 // The limits of docs/limits.md.
 const (
-	MaxRows   = 1_000_000 // of all traces together, or of one file of rates
-	MaxSteps  = 100_000   // of all rates together
-	maxSeries = 10_000    // in one file
-	maxLine   = 64 << 10
+	MaxRows    = 1_000_000 // of all traces together, or of one file of rates
+	MaxSteps   = 100_000   // of all rates together
+	maxSeries  = 10_000    // in one file
+	maxBuckets = 1_000     // of one histogram
+	maxLine    = 64 << 10
 )
 
 // A table is a CSV file that can be gone through more than once.
@@ -28,8 +29,8 @@ type table struct {
 
 // A tableKind is what tells one use of a table from another.
 type tableKind struct {
-	isTime  func(heading string) bool
-	example string // of a header
+	isKnown func(heading string) bool // one such makes a line the header
+	missing string                    // the error if there is none
 	tooLong error
 }
 
@@ -46,13 +47,13 @@ func (k tableKind) open(text string, room int) (table, error) {
 	case lines-t.Header.Line > room:
 		return t, k.tooLong
 	case t.Header.Line == 0:
-		return t, input.ErrorAt(1, "no header names a time column; start with a line such as %s", k.example)
+		return t, input.ErrorAt(1, "%s", k.missing)
 	}
 	return t, nil
 }
 
 func (k tableKind) header(text string) input.Table {
-	t, _ := input.OpenTable(strings.NewReader(text), func(cells []string) bool { return slices.ContainsFunc(cells, k.isTime) }) // a string can always be read
+	t, _ := input.OpenTable(strings.NewReader(text), func(cells []string) bool { return slices.ContainsFunc(cells, k.isKnown) }) // a string can always be read
 	return t
 }
 

@@ -15,8 +15,8 @@ import (
 var ErrTooManyArrivals = fmt.Errorf("the traces have more than %s rows in all; cut them down, or describe the load with a rate", humanize.Comma(MaxRows))
 
 var traceTable = tableKind{
-	isTime:  isTimeColumn,
-	example: "time_ms,class,key",
+	isKnown: isTimeColumn,
+	missing: "no header names a time column; start with a line such as time_ms,class,key",
 	tooLong: ErrTooManyArrivals,
 }
 
