@@ -17,6 +17,11 @@ type call struct {
 	done chan error
 }
 
+// A failure is an error that is the store's own, and no fault of what was asked of it.
+type failure struct{ error }
+
+func (f failure) Unwrap() []error { return []error{f.error, mailbox.ErrStoreFailed} }
+
 // write has the committer run do, and returns its result once that is synced.
 func write[T any](ctx context.Context, db *DB, do func(*transaction) (T, error)) (T, error) {
 	return submit(ctx, db, do, func(cause error) error {
@@ -35,10 +40,10 @@ func submit[T any](ctx context.Context, db *DB, do func(*transaction) (T, error)
 		result, err = do(t)
 		return err
 	}}
-	err := ctx.Err()
-	if err == nil {
-		err = db.enqueue(c)
+	if err := ctx.Err(); err != nil {
+		return none, db.named(err)
 	}
+	err := db.enqueue(c)
 	if err == nil {
 		select {
 		case err = <-c.done:
@@ -51,7 +56,7 @@ func submit[T any](ctx context.Context, db *DB, do func(*transaction) (T, error)
 		}
 	}
 	if err != nil {
-		return none, db.named(err) // the committer may still be writing result
+		return none, db.named(failure{err}) // the committer may still be writing result
 	}
 	return result, nil
 }

@@ -9,6 +9,8 @@ import (
 	"os"
 	"path/filepath"
 	"sync"
+
+	"github.com/pressurelab/pressurelab/lab/internal/store/storectx"
 )
 
 // The reasons for which [Open] refuses a file, besides those of the file system.
@@ -59,7 +61,8 @@ type DB struct {
 	arrived sync.Cond // signalled when waiting or closed changes
 	waiting []*call
 	closed  bool
-	broken  error // a copy of the file's
+	broken  error                      // a copy of the file's
+	claims  map[string]*storectx.Claim // by queue, while a mailbox is open on it
 
 	taken sync.WaitGroup // callers whose call the committer has, until they have woken to its answer
 
@@ -73,6 +76,7 @@ func Open(path string, options ...Option) (*DB, error) {
 	db := &DB{
 		path:    path,
 		limits:  limits{bytes: math.MaxInt64, waiting: 4096},
+		claims:  map[string]*storectx.Claim{},
 		stopped: make(chan struct{}),
 	}
 	db.arrived.L = &db.mu

@@ -60,7 +60,7 @@ func ExampleDB_Once() {
 		return err
 	}
 	config := mailbox.Config[int]{
-		Classes: []mailbox.Class{{Kind: mailbox.Command, Use: mailbox.Durable, Always: true}},
+		Classes: []mailbox.Class{{Kind: mailbox.Command, Use: mailbox.Durable}},
 		Store:   db.Queue("deposits"),
 	}
 
@@ -101,7 +101,7 @@ func Example() {
 	defer db.Close()
 
 	box, err := mailbox.Open(ctx, mailbox.Config[int]{
-		Classes: []mailbox.Class{{Kind: mailbox.Command, Use: mailbox.Durable, Always: true}},
+		Classes: []mailbox.Class{{Kind: mailbox.Command, Use: mailbox.Durable}},
 		Store:   db.Queue("deposits"),
 		Handle: func(ctx context.Context, deposit mailbox.Message[int]) error {
 			applied, err := db.Once(ctx, deposit.ID, func(state *durable.State) error {

@@ -20,15 +20,16 @@ import (
 )
 
 // Format 1 is a bbolt file with these buckets. All but the first are tables.
-// The last is made when it is needed.
+// The last two are made when they are needed.
 const (
 	format = 1
 
-	headerBucket   = "pressurelab" // formatKey: the format, in decimal
-	commandsBucket = "commands"    // queue and position: a command
-	appliedBucket  = "applied"     // the ID given to Once: nothing
-	valuesBucket   = "values"      // what effects have set
-	asideBucket    = "unreadable"  // queue and position: a command and why it was set aside
+	headerBucket    = "pressurelab" // formatKey: the format, in decimal
+	commandsBucket  = "commands"    // queue and position: a command
+	appliedBucket   = "applied"     // the ID given to Once: nothing, or the first command that had it
+	valuesBucket    = "values"      // what effects have set
+	asideBucket     = "unreadable"  // queue and position: a command and why it was set aside
+	namesakesBucket = "namesakes"   // the ID given to Once and a later command that had it: its fingerprint
 
 	formatKey = "format"
 )
@@ -48,8 +49,6 @@ type file struct {
 	index  index
 	broken error // why nothing more may be done with the file
 	wedged bool  // bbolt panicked, and may hold its own locks for ever
-
-	unlisted bool // the last commit may have left out the free list
 }
 
 func openFile(path string, salvage bool) (*file, error) {
@@ -77,7 +76,6 @@ func openFile(path string, salvage bool) (*file, error) {
 	if err := f.transact(func(t *transaction) error { return t.verify(salvage) }); err != nil {
 		return nil, errors.Join(err, f.close())
 	}
-	f.unlisted = f.bolt.Stats().FreePageN > longFreelist
 	return f, nil
 }
 
@@ -207,8 +205,7 @@ func (f *file) transact(do func(*transaction) error) (err error) {
 }
 
 func (f *file) commit(tx *bbolt.Tx) error {
-	f.unlisted = f.bolt.Stats().FreePageN > longFreelist
-	f.bolt.NoFreelistSync = f.unlisted
+	f.bolt.NoFreelistSync = f.bolt.Stats().FreePageN > longFreelist
 	return tx.Commit()
 }
 
@@ -231,12 +228,6 @@ func (f *file) failedCommit(id int, cause error) error {
 func (f *file) close() error {
 	if f.wedged {
 		return f.broken
-	}
-	if f.broken == nil && f.unlisted {
-		// The first release reads only a file with a free list. Failing to write
-		// one, as on a full disk, loses nothing.
-		f.bolt.NoFreelistSync = false
-		_ = f.bolt.Update(func(*bbolt.Tx) error { return nil })
 	}
 	return f.bolt.Close()
 }

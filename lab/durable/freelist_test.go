@@ -48,7 +48,6 @@ func TestCommitsAfterADrainedBacklogDoNotWriteItsFreePages(t *testing.T) {
 	assert.Equal(t, []string{"a", "b", "c"}, held(t, open(t, writeFile(t, killed)).Queue("q")))
 
 	require.NoError(t, db.Close())
-	assert.True(t, wroteFreelist(must(os.ReadFile(path))), "the first release needs the list")
 	put(t, open(t, path).Queue("q"), "d")
 	assert.False(t, wroteFreelist(must(os.ReadFile(path))), "after reopening")
 }

@@ -7,12 +7,19 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+
+	"github.com/pressurelab/pressurelab/lab/mailbox"
 )
 
 // Once applies effect unless it has applied one under this ID before, and
 // reports whether it did. What effect sets is committed in one write with a
 // record of the ID, so a crash leaves both or neither. If effect returns an
 // error, nothing is kept and Once returns that error.
+//
+// Given a handler's context and the ID of its stored message, Once keeps that message
+// apart from those of other queues, classes, tenants and keys that have the same ID.
+// If only the payload differs, it returns [ErrIDReused]. Any other ID is one for the
+// whole file. An error of the store's own wraps [mailbox.ErrStoreFailed].
 //
 // The effect runs inside a commit that other callers share. It must be quick,
 // must not call the DB, and must change nothing but its State: it runs again
@@ -28,9 +35,12 @@ func (db *DB) Once(ctx context.Context, id string, effect func(*State) error) (a
 		applied bool
 		refusal error
 	}
+	mark := markOf(ctx, id)
 	result, err := write(ctx, db, func(t *transaction) (outcome, error) {
-		ids := t.table(appliedBucket)
-		if seen, err := ids.get([]byte(id)); seen != nil || err != nil {
+		switch seen, err := t.applied(mark); {
+		case errors.Is(err, ErrIDReused):
+			return outcome{refusal: mailbox.Permanent(err)}, nil
+		case seen || err != nil:
 			return outcome{}, err
 		}
 		state := &State{values: t.table(valuesBucket), changes: map[string][]byte{}}
@@ -40,19 +50,19 @@ func (db *DB) Once(ctx context.Context, id string, effect func(*State) error) (a
 		if err := state.save(); err != nil {
 			return outcome{}, err
 		}
-		return outcome{applied: true}, ids.add([]byte(id), nil)
+		return outcome{applied: true}, t.markApplied(mark)
 	})
 	return result.applied, cmp.Or(err, result.refusal)
 }
 
 // Forget drops the record that [DB.Once] keeps of each ID, and leaves what the
-// effects set. Forget an ID only when its command can no longer be delivered.
+// effects set. It does so for every queue and tenant, so forget an ID only when no
+// command that has it can be delivered any more.
 func (db *DB) Forget(ctx context.Context, ids []string) error {
 	ids = slices.Clone(ids) // the commit may outlast the call
 	_, err := write(ctx, db, func(t *transaction) (none struct{}, _ error) {
-		applied := t.table(appliedBucket)
 		for _, id := range ids {
-			if _, err := applied.remove([]byte(id)); err != nil {
+			if err := t.forget(id); err != nil {
 				return none, err
 			}
 		}
@@ -82,8 +92,9 @@ func (s *State) Get(key string) []byte {
 	value, changed := s.changes[key]
 	if !changed {
 		var err error
-		value, err = s.values.get([]byte(key))
-		s.err = cmp.Or(s.err, err)
+		if value, err = s.values.get([]byte(key)); err != nil {
+			s.err = cmp.Or[error](s.err, failure{err})
+		}
 	}
 	return bytes.Clone(value)
 }

@@ -23,7 +23,12 @@ func (db *DB) ping() error {
 	case broken != nil:
 		return broken
 	}
-	// Writes to a file that has lost its name still succeed, and no restart would find them.
+	return db.findFile()
+}
+
+// findFile checks that the file still has its name. Writes to one that has lost it
+// succeed, and no restart would find them.
+func (db *DB) findFile() error {
 	now, err := os.Stat(db.absolute)
 	if err == nil && !os.SameFile(now, db.identity) {
 		return errors.New("another file has taken its place")

@@ -40,3 +40,15 @@ func TestPingFindsNothingWrongWithAStoreThatIsOnlyBusy(t *testing.T) {
 		finished()
 	})
 }
+
+func TestAFileThatNoRestartWouldFindAcceptsNothing(t *testing.T) {
+	if runtime.GOOS == "windows" {
+		t.Skip("Windows does not let an open file be removed")
+	}
+	path := newPath(t)
+	db := open(t, path)
+	require.NoError(t, os.Remove(path))
+	n, err := db.Queue("q").Put(t.Context(), commands("a"))
+	assert.Zero(t, n)
+	assert.ErrorIs(t, err, fs.ErrNotExist)
+}

@@ -10,6 +10,7 @@ import (
 	"go.etcd.io/bbolt"
 
 	"github.com/pressurelab/pressurelab/lab/internal/store/storecodec"
+	"github.com/pressurelab/pressurelab/lab/internal/store/storectx"
 	"github.com/pressurelab/pressurelab/lab/mailbox"
 )
 
@@ -25,7 +26,7 @@ func checkName(what, name string) error {
 	return nil
 }
 
-// Queue returns the queue of that name, for one mailbox. The name is any text
+// Queue returns the queue of that name, for one mailbox at a time. The name is any text
 // of up to 16 KiB. A queue takes room in the file only while it holds commands.
 // It is a [mailbox.Quarantine] and a [mailbox.Pinger].
 func (db *DB) Queue(name string) mailbox.Store { return queue{db, name} }
@@ -45,6 +46,9 @@ type encoded struct {
 func (q queue) Put(ctx context.Context, records []mailbox.Record) (int, error) {
 	if err := checkName("queue's name", q.name); err != nil {
 		return 0, q.db.named(err)
+	}
+	if err := q.db.findFile(); err != nil {
+		return 0, q.db.named(failure{err})
 	}
 	commands := make([]encoded, len(records))
 	for i, r := range records {
@@ -118,7 +122,32 @@ func (q queue) remove(t *transaction, ids ...string) error {
 	return nil
 }
 
+// grant gives the queue to a mailbox. The file's lock keeps other processes out.
+func (q queue) grant(claim *storectx.Claim) error {
+	db := q.db
+	db.mu.Lock()
+	defer db.mu.Unlock()
+	switch db.claims[q.name] {
+	case claim:
+	case nil:
+		db.claims[q.name] = claim
+		claim.Grant("file/"+q.name, func() {
+			db.mu.Lock()
+			defer db.mu.Unlock()
+			delete(db.claims, q.name)
+		})
+	default:
+		return db.named(fmt.Errorf("queue %q: %w", q.name, mailbox.ErrInUse))
+	}
+	return nil
+}
+
 func (q queue) Load(ctx context.Context) ([]mailbox.Record, error) {
+	if claim := storectx.ClaimOf(ctx); claim != nil {
+		if err := q.grant(claim); err != nil {
+			return nil, err
+		}
+	}
 	return read(ctx, q.db, func(t *transaction) ([]mailbox.Record, error) {
 		records := make([]mailbox.Record, 0, len(t.index.queues[q.name]))
 		err := t.table(commandsBucket).scan(queuePrefix(q.name), func(_, value []byte) error {

@@ -26,8 +26,10 @@ func (t *transaction) undoIndex() {
 // verify reads every entry of the file, and builds the index on the way.
 func (t *transaction) verify(salvage bool) error {
 	names := []string{appliedBucket, valuesBucket}
-	if t.table(asideBucket).bucket != nil {
-		names = append(names, asideBucket)
+	for _, name := range []string{asideBucket, namesakesBucket} {
+		if t.table(name).bucket != nil {
+			names = append(names, name)
+		}
 	}
 	for _, name := range names {
 		if err := t.table(name).verify(); err != nil {
@@ -68,6 +70,9 @@ func (t table) unseal(key, sealed []byte) (value []byte, sum uint32, err error) 
 
 // get returns nil for a missing key. The value is valid until the transaction ends.
 func (t table) get(key []byte) ([]byte, error) {
+	if t.bucket == nil {
+		return nil, nil
+	}
 	sealed := t.bucket.Get(key)
 	if sealed == nil {
 		return nil, nil

@@ -47,7 +47,7 @@ func TestPublishersWaitForRoomInOrderAndNoLongerThanTheirContexts(t *testing.T) 
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				h := handler{takes: time.Second}
-				box := open(t, config{Classes: classes, Store: new(store), Bound: mailbox.Bound{Messages: 1, WhenFull: mailbox.Wait}, Handle: h.handle})
+				box := open(t, config{Classes: classes, Store: storeFor(classes, new(store)), Bound: mailbox.Bound{Messages: 1, WhenFull: mailbox.Wait}, Handle: h.handle})
 				var answers [5]chan error
 				for value, patience := range []time.Duration{time.Hour, time.Hour, time.Second / 2, time.Hour, time.Hour} {
 					answers[value] = make(chan error, 1)

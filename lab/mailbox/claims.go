@@ -18,23 +18,29 @@ const variantMark = "#variant-"
 // fingerprint tells apart messages that have one ID.
 type fingerprint uint64
 
-func fingerprintOf(class, tenant, key string, data []byte) fingerprint {
+func (r Record) fingerprint() fingerprint {
 	digest := sha256.New()
-	fmt.Fprintf(digest, "%q%q%q", class, tenant, key)
-	digest.Write(data)
+	fmt.Fprintf(digest, "%q%q%q", r.Class, r.Tenant, r.Key)
+	digest.Write(r.Data)
 	return fingerprint(binary.BigEndian.Uint64(digest.Sum(nil)))
 }
 
-// messageID undoes what name added to a record's ID.
-func messageID(recordID string) string {
-	if at := len(recordID) - len(variantMark) - 16; at > 0 && strings.HasPrefix(recordID[at:], variantMark) {
-		return recordID[:at]
+func (f fingerprint) suffix() string { return fmt.Sprintf("%s%016x", variantMark, uint64(f)) }
+
+// messageID undoes what name added to a record's ID. A suffix that is not the
+// record's own fingerprint is the user's.
+func (r Record) messageID() string {
+	if !strings.Contains(r.ID, variantMark) {
+		return r.ID
 	}
-	return recordID
+	return strings.TrimSuffix(r.ID, r.fingerprint().suffix())
 }
 
-// claims has an entry for each record that the store has, or may have.
-type claims map[string]claim
+// claims says whose each ID in the store is.
+type claims struct {
+	live  map[string]claim       // each record that the store has, or may have
+	aside map[string]fingerprint // so that Discard of one message cannot take another
+}
 
 type claim struct {
 	fingerprint fingerprint
@@ -44,18 +50,23 @@ type claim struct {
 }
 
 func (c *claims) set(id string, to claim) {
-	if *c == nil {
-		*c = claims{}
+	if c.live == nil {
+		c.live = map[string]claim{}
 	}
-	(*c)[id] = to
+	c.live[id] = to
 }
 
-// name chooses the ID of a record that is about to be written.
+// name chooses the ID of a record that is about to be written. An ID that has the
+// mark already always gets a suffix, so that it cannot be taken for another's variant.
 func (c *claims) name(id string, commit *commit) {
-	if other, taken := (*c)[id]; taken && other.fingerprint != commit.fingerprint {
-		id = fmt.Sprintf("%s%s%016x", id, variantMark, commit.fingerprint)
+	owner, taken := c.aside[id]
+	if other, live := c.live[id]; live {
+		owner, taken = other.fingerprint, true
 	}
-	claim := (*c)[id]
+	if taken && owner != commit.fingerprint || strings.Contains(id, variantMark) {
+		id += commit.fingerprint.suffix()
+	}
+	claim := c.live[id]
 	claim.fingerprint, commit.recordID = commit.fingerprint, id
 	claim.writes++
 	c.set(id, claim)
@@ -63,7 +74,7 @@ func (c *claims) name(id string, commit *commit) {
 
 // answered notes how the write of a record went.
 func (c *claims) answered(commit *commit, fate queue.Fate) {
-	claim := (*c)[commit.recordID]
+	claim := c.live[commit.recordID]
 	claim.writes--
 	claim.written = claim.written || fate != queue.NotStored
 	if c.set(commit.recordID, claim); !claim.written && claim.writes == 0 {
@@ -73,17 +84,20 @@ func (c *claims) answered(commit *commit, fate queue.Fate) {
 
 // hold notes that a message relies on its record.
 func (c *claims) hold(commit *commit) {
-	claim := (*c)[commit.recordID]
+	claim := c.live[commit.recordID]
 	claim.fingerprint, claim.written = commit.fingerprint, true
 	claim.holders++
 	c.set(commit.recordID, claim)
 	commit.stored, commit.data = true, nil
 }
 
+// shared reports whether another message relies on this one's record.
+func (c *claims) shared(commit *commit) bool { return c.live[commit.recordID].holders > 1 }
+
 // release gives up a finished message's hold, and reports whether its record is to
 // be removed. If that fails, it may be called again.
 func (c *claims) release(commit *commit) bool {
-	claim, exists := (*c)[commit.recordID]
+	claim, exists := c.live[commit.recordID]
 	if commit.stored {
 		commit.stored = false
 		claim.holders--
@@ -95,9 +109,30 @@ func (c *claims) release(commit *commit) bool {
 // forget notes that the store does not have these records.
 func (c *claims) forget(ids ...string) {
 	for _, id := range ids {
-		delete(*c, id)
+		delete(c.live, id)
 	}
-	if len(*c) == 0 {
-		*c = nil // a map never shrinks
+	if len(c.live) == 0 {
+		c.live = nil // a map never shrinks
+	}
+}
+
+func (c *claims) setAside(id string, of fingerprint) {
+	if c.aside == nil {
+		c.aside = map[string]fingerprint{}
+	}
+	c.aside[id] = of
+}
+
+// listAside takes the store's word for what is set aside.
+func (c *claims) listAside(aside []Unreadable) {
+	c.aside = nil
+	for _, u := range aside {
+		c.setAside(u.ID, u.fingerprint())
+	}
+}
+
+func (c *claims) discard(ids []string) {
+	for _, id := range ids {
+		delete(c.aside, id)
 	}
 }

@@ -12,8 +12,8 @@ type Class struct {
 	Kind Kind
 	Use  Policy
 
-	// Always keeps the policy in force in normal mode too. Set it on a Durable
-	// class, or what is accepted in normal mode is only in memory.
+	// Always keeps the policy in force in normal mode too. A Durable class is
+	// stored in every mode, with or without it.
 	Always bool
 
 	// Limit rejects a message that would make more than this many of the class
@@ -86,9 +86,22 @@ const (
 	Evicted      = Reason(queue.Evicted)         // a hint gave up its room under ShedOldest
 )
 
+// The rejections that no policy has a part in.
+const (
+	Invalid  = Evicted + 1 + iota // its class is unknown, or its value cannot be stored or measured
+	Canceled                      // Put's context had ended before a Durable message set out
+	Closed                        // Shutdown had begun
+)
+
 func (k Kind) String() string   { return queue.Kind(k - 1).String() }
 func (p Policy) String() string { return queue.Use(p).String() }
-func (r Reason) String() string { return queue.Reason(r).String() }
+
+func (r Reason) String() string {
+	if r < Invalid || r > Closed {
+		return queue.Reason(r).String()
+	}
+	return [...]string{"invalid", "canceled", "shut down"}[r-Invalid]
+}
 
 func (c Class) core() queue.Class {
 	return queue.Class{Name: c.Name, Kind: queue.Kind(c.Kind - 1), Keyed: c.Keyed, Policy: queue.Policy{

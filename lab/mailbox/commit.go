@@ -1,6 +1,7 @@
 package mailbox
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -10,6 +11,7 @@ import (
 	"time"
 
 	"github.com/pressurelab/pressurelab/lab/internal/rules/queue"
+	"github.com/pressurelab/pressurelab/lab/internal/store/storectx"
 )
 
 // storeTimeout bounds one write to the store.
@@ -33,43 +35,43 @@ func (c *commit) reply(err error) {
 
 // writer is the state of the one goroutine that calls the store. Whatever gathers
 // during one write goes into the next.
-type writer struct {
-	ctx     context.Context
-	stop    context.CancelFunc
-	running bool
-	claims  claims
+type writer[T any] struct {
+	ctx      context.Context
+	stop     context.CancelFunc
+	running  bool
+	claim    storectx.Claim // on the store's queue
+	claims   claims
+	failures failures[T]
+	jobs     []func() // each is entered and left with the lock held
 
 	refusal           error // of the record that the queue is being told about
 	putErr, removeErr error // of the last calls
+	ousted            error // another mailbox has taken the queue
 	unreadable        int   // records that the store had set aside at Open
 }
 
-func newWriter(ctx context.Context) *writer {
-	w := new(writer)
+func newWriter[T any](ctx context.Context) *writer[T] {
+	w := new(writer[T])
 	w.ctx, w.stop = context.WithCancel(context.WithoutCancel(ctx))
 	return w
 }
 
-// prepare encodes a message of a Durable class. It does so in normal mode too:
-// once the message is accepted, it is too late to object.
-func (m *Mailbox[T]) prepare(ctx context.Context, message *Message[T]) (*commit, error) {
-	if err := ctx.Err(); err != nil {
+// prepare encodes a message of a Durable class. From here on its value is the one that
+// a restart would find, and the caller's is free to change.
+func (m *Mailbox[T]) prepare(message *Message[T]) (*commit, error) {
+	data, value, err := m.config.roundTrip(message.Value)
+	if err != nil {
 		return nil, err
 	}
-	data, err := m.config.encode(message.Value)
-	if err != nil {
-		return nil, fmt.Errorf("encoding its value: %w", err)
-	}
-	if _, err := m.config.decode(data); err != nil {
-		return nil, fmt.Errorf("its value could not be read back from the store: %w", err)
-	}
+	message.Value = value
 	if message.ID == "" {
 		message.ID = rand.Text()
 	}
 	if message.Size <= 0 {
 		message.Size = sizeOf(data)
 	}
-	return &commit{data: data, fingerprint: fingerprintOf(message.Class, message.Tenant, message.Key, data)}, nil
+	record := Record{Class: message.Class, Tenant: message.Tenant, Key: message.Key, Data: data}
+	return &commit{data: data, fingerprint: record.fingerprint()}, nil
 }
 
 func sizeOf[S string | []byte](data S) int32 { return int32(min(len(data), math.MaxInt32)) }
@@ -100,8 +102,8 @@ func (m *Mailbox[T]) stored(it *item[T]) {
 
 // startWriter does so if there is anything to write. The lock is held.
 func (m *Mailbox[T]) startWriter() {
-	if !m.writer.running && m.queue.HasWrite() {
-		m.writer.running = true
+	if w := m.writer; !w.running && (m.queue.HasWrite() || len(w.failures.line)+len(w.jobs) > 0) {
+		w.running = true
 		m.start(m.write)
 	}
 }
@@ -109,16 +111,24 @@ func (m *Mailbox[T]) startWriter() {
 // write returns with the lock held.
 func (m *Mailbox[T]) write() {
 	m.mu.Lock()
-	for lastTry := false; ; {
-		switch write, ok := m.queue.NextWrite(); {
-		case ok:
+	for w, lastTry := m.writer, false; ; {
+		write, ok := m.queue.NextWrite()
+		if ok {
 			m.put(write.Put)
 			m.remove(write.Remove)
+		}
+		m.writeFailures()
+		switch {
+		case len(w.jobs) > 0:
+			job := w.jobs[0]
+			w.jobs = popFront(w.jobs)
+			job()
+		case m.queue.HasWrite(), len(w.failures.line) > 0:
 		case m.closed && !lastTry: // no later write may come to take failed removals along
 			m.queue.RetryRemovals()
 			lastTry = true
 		default:
-			m.writer.running = false
+			w.running = false
 			return
 		}
 	}
@@ -129,21 +139,13 @@ func (m *Mailbox[T]) put(items []item[T]) {
 		return
 	}
 	w := m.writer
+	records := make([]Record, len(items))
 	for i := range items {
-		w.claims.name(items[i].Value.id, items[i].Value.commit)
+		v, commit := m.message(&items[i]), items[i].Value.commit
+		w.claims.name(v.ID, commit)
+		records[i] = Record{ID: commit.recordID, Class: v.Class, Tenant: v.Tenant, Key: v.Key, Seq: v.Seq, At: v.At, Data: commit.data}
 	}
-	errs := make([]error, len(items))
-	if err := m.callStore(func(ctx context.Context) error {
-		records := make([]Record, len(items))
-		for i := range items {
-			v, commit := m.message(&items[i]), items[i].Value.commit
-			records[i] = Record{ID: commit.recordID, Class: v.Class, Tenant: v.Tenant, Key: v.Key, Seq: v.Seq, At: v.At, Data: commit.data}
-		}
-		putEach(ctx, m.config.Store, records, errs)
-		return nil
-	}); err != nil {
-		errs = slices.Repeat([]error{err}, len(items))
-	}
+	errs := m.putRecords(records)
 
 	w.putErr = nil
 	m.queue.WrotePuts(m.now(), func(i int) queue.Fate {
@@ -155,6 +157,19 @@ func (m *Mailbox[T]) put(items []item[T]) {
 		return fate
 	})
 	m.dispatch()
+}
+
+// putRecords returns the error of each record that was not stored.
+func (m *Mailbox[T]) putRecords(records []Record) (errs []error) {
+	err := m.callStore(func(ctx context.Context) error {
+		errs = make([]error, len(records))
+		putEach(ctx, m.config.Store, slices.Clone(records), errs)
+		return cmp.Or(errs...)
+	})
+	if errs == nil {
+		return slices.Repeat([]error{err}, len(records))
+	}
+	return errs
 }
 
 func fateOf(err error) queue.Fate {
@@ -228,14 +243,22 @@ func (m *Mailbox[T]) remove(items []item[T]) {
 
 // callStore makes a call with the lock released.
 func (m *Mailbox[T]) callStore(call func(context.Context) error) error {
-	if m.writer.ctx.Err() != nil {
-		return errors.New("the mailbox shut down before the store was reached")
+	w := m.writer
+	if w.ctx.Err() != nil {
+		return cmp.Or(w.ousted, errors.New("the mailbox shut down before the store was reached"))
 	}
 	m.unlock()
-	defer m.mu.Lock()
-	ctx, cancel := context.WithTimeout(m.writer.ctx, storeTimeout)
-	defer cancel()
-	return call(ctx)
+	ctx, cancel := context.WithTimeout(w.ctx, storeTimeout)
+	err := call(ctx)
+	cancel()
+	m.mu.Lock()
+	if errors.Is(err, ErrInUse) { // what is stored is now the other mailbox's to handle
+		w.ousted = err
+		w.stop()
+		m.stop()
+		m.close()
+	}
+	return err
 }
 
 // Ping returns why the store cannot be reached, if it is a [Pinger]. Unlike

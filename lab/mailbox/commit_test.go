@@ -57,19 +57,29 @@ func TestStoredCommandsComeBackFirstUnderTheSameIDs(t *testing.T) {
 	})
 }
 
-func TestEnteringControlledModeStoresTheBacklog(t *testing.T) {
+func TestADurableClassIsStoredInEveryModeAndLimitedOnlyUnderControl(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var s store
 		box := open(t, config{
-			Classes: durableCommands, Store: &s, Handle: (&handler{takes: time.Hour}).handle,
+			Classes: classes{{Kind: mailbox.Command, Use: mailbox.Durable, Limit: 2}},
+			Store:   &s, Handle: (&handler{takes: time.Hour}).handle,
 			Controller: &mailbox.Controller{Enter: mailbox.Thresholds{Queue: 2}},
 		})
 		put(t, box, 1, 2, 3, 4)
-		assert.Empty(t, s.held())
-		left, _ := box.Shutdown(within(t, 2*time.Second))
-		assert.Equal(t, []int{1}, valuesOf(left.Abandoned), "it was in flight before the switch")
-		assert.Equal(t, 3, left.Kept)
+		assert.False(t, box.Snapshot().Controlled)
+		assert.Len(t, s.held(), 4)
+
+		time.Sleep(2 * time.Second)
+		assert.ErrorIs(t, box.Put(t.Context(), message{Value: 5}), mailbox.ErrRejected)
+		left, _ := box.Shutdown(within(t, time.Second))
+		assert.Equal(t, mailbox.Leftover[int]{Kept: 4}, left)
+		assert.Len(t, s.held(), 4)
 	})
+}
+
+func TestAStoreThatNoClassWouldUseIsRefused(t *testing.T) {
+	_, err := mailbox.Open(t.Context(), config{Store: new(store), Handle: new(handler).handle})
+	assert.ErrorContains(t, err, "set Use to Durable")
 }
 
 func TestOnlyACertainFailureOfTheStoreIsARejection(t *testing.T) {

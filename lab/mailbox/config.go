@@ -3,7 +3,6 @@ package mailbox
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -33,7 +32,8 @@ type Config[T any] struct {
 	// A handler that fails is called up to Attempts times in all (default 1).
 	// Its worker waits Backoff before the second, and twice as long each time
 	// after that, so no later message overtakes one that is being retried.
-	// A [Permanent] error is not retried.
+	// A [Permanent] error is not retried. For a stored message, an error that is
+	// the store's uses up no attempt: see [ErrStoreFailed].
 	Attempts   int
 	Backoff    time.Duration
 	MaxBackoff time.Duration // the longest wait; default no limit
@@ -51,12 +51,14 @@ type Config[T any] struct {
 	DeadLetter func(ctx context.Context, message Message[T], cause error) error
 
 	// OnFail is a DeadLetter that cannot fail. With neither, the message is logged
-	// with [log/slog].
+	// with [log/slog], and one that is stored is set aside: see [Mailbox.ListAside].
+	// If the store cannot do that, a command stays stored until the next Open, and
+	// holds back its key if it is Keyed.
 	OnFail func(Message[T], error)
 
-	// OnShed is given each message that a policy, a budget or the store keeps
-	// from the handler. It runs with no lock held, on whichever goroutine caused
-	// the loss, so it must be quick and safe for concurrent use.
+	// OnShed is given each message that Put rejects, or that a policy sheds later.
+	// It runs with no lock held, on whichever goroutine caused the loss, so it must
+	// be quick and safe for concurrent use.
 	OnShed func(Message[T], Reason)
 
 	// Rule is a policy of your own. While a class's policy is in force, Rule
@@ -83,16 +85,18 @@ type Config[T any] struct {
 	// tenant that is not listed can only borrow.
 	Budgets map[string]float64
 
-	// Store keeps the messages of Durable classes. The mailbox does not close it.
+	// Store keeps the messages of Durable classes, of which there must be one. It
+	// serves one mailbox at a time. The mailbox does not close it.
 	Store Store
 
 	// MaxWriters is how many messages may wait for the store at once. More are
 	// rejected without waiting. The default is 4,096.
 	MaxWriters int
 
-	// Encode and Decode turn a payload into a record's data and back. The
-	// default is [encoding/json], which leaves out unexported fields. Put rejects
-	// a value that cannot be decoded again. Both must be safe for concurrent use.
+	// Encode and Decode turn a payload into a record's data and back. Both must
+	// be safe for concurrent use. The handler of a stored message gets what Decode
+	// returns, with or without a restart. The default is [encoding/json], and Put
+	// then rejects a value that would not come back the same.
 	Encode func(T) ([]byte, error)
 	Decode func([]byte) (T, error)
 }
@@ -124,6 +128,9 @@ func (c *Config[T]) complete() error {
 		}
 		named[class.Name] = true
 	}
+	if c.Store != nil && !slices.ContainsFunc(c.Classes, func(class Class) bool { return class.Use == Durable }) {
+		return errors.New("the Store would keep nothing: set Use to Durable on a class, or remove the Store")
+	}
 
 	c.BatchSize = cmp.Or(c.BatchSize, 100)
 	if c.Handle != nil {
@@ -131,23 +138,6 @@ func (c *Config[T]) complete() error {
 	}
 	c.Workers, c.Attempts, c.MaxWriters = cmp.Or(c.Workers, 1), cmp.Or(c.Attempts, 1), cmp.Or(c.MaxWriters, 4096)
 	return nil
-}
-
-func (c *Config[T]) encode(value T) (data []byte, err error) {
-	defer catch("the encoder", &err)
-	if c.Encode == nil {
-		return json.Marshal(value)
-	}
-	return c.Encode(value)
-}
-
-func (c *Config[T]) decode(data []byte) (value T, err error) {
-	defer catch("the decoder", &err)
-	if c.Decode == nil {
-		err = json.Unmarshal(data, &value)
-		return value, err
-	}
-	return c.Decode(data)
 }
 
 func (c Class) check(repeated bool, store Store) error {

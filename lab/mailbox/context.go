@@ -3,6 +3,8 @@ package mailbox
 import (
 	"context"
 	"reflect"
+
+	"github.com/pressurelab/pressurelab/lab/internal/store/storectx"
 )
 
 // maxHops is through how many mailboxes in a row a context's values are carried.
@@ -37,6 +39,9 @@ func (c *valuesContext) Value(key any) any {
 	if key == (hopsKey{}) {
 		return c.hops
 	}
+	if _, ok := key.(storectx.CommandKey); ok { // the Put may have been another handler's
+		return c.Context.Value(key)
+	}
 	// WithoutCancel hides the value through which context.Cause would find Put's end.
 	if value := context.WithoutCancel(c.put).Value(key); value != nil {
 		return value
@@ -57,6 +62,36 @@ func (j *joinedContext) of(ctx, put context.Context) context.Context {
 		j.put, j.result = put, result
 	}
 	return result
+}
+
+// storedContext tells durable.DB.Once which stored message an ID stands for.
+type storedContext struct {
+	context.Context
+	commands map[string]storectx.Command
+}
+
+func (c *storedContext) Value(key any) any {
+	if id, ok := key.(storectx.CommandKey); ok {
+		if command, ok := c.commands[string(id)]; ok {
+			return command
+		}
+	}
+	return c.Context.Value(key)
+}
+
+// identify adds an item to a context, which may be nil, if the item is stored.
+func (m *Mailbox[T]) identify(c *storedContext, it *item[T]) *storedContext {
+	if it.Value.commit == nil {
+		return c
+	}
+	if c == nil {
+		c = &storedContext{m.handling, map[string]storectx.Command{}}
+	}
+	c.commands[it.Value.id] = storectx.Command{
+		Queue: m.writer.claim.Queue, Class: m.config.Classes[it.Class].Name, Tenant: it.Value.tenant, Key: it.Key,
+		Fingerprint: uint64(it.Value.commit.fingerprint),
+	}
+	return c
 }
 
 // batchContext is the context of one call of HandleBatch.

@@ -28,31 +28,34 @@ type deadLetter[T any] struct {
 }
 
 // giveUp hands over a message that has no attempts left.
-func (m *Mailbox[T]) giveUp(put context.Context, message Message[T], cause error) failure {
-	refusal := m.handOver(put, message, cause)
+func (m *Mailbox[T]) giveUp(ctx context.Context, message Message[T], cause error) failure {
+	if m.config.DeadLetter == nil && m.config.OnFail == nil {
+		logFailure("message failed", message, "error", cause)
+		return failure{outcome: failed, cause: cause}
+	}
+	refusal := m.handOver(ctx, message, cause)
 	if refusal == nil {
-		return failure{outcome: failed}
+		return failure{outcome: failed, taken: true}
 	}
-	slog.Error("mailbox: a failed message could not be handed over",
-		"class", message.Class, "key", message.Key, "id", message.ID, "cause", cause, "error", refusal)
+	logFailure("a failed message could not be handed over", message, "cause", cause, "error", refusal)
 	if m.config.Classes[m.classNamed(message.Class)].Kind != Command {
-		return failure{outcome: failed} // keeping it would only hold back newer values
+		return failure{outcome: failed, cause: cause} // waiting would only hold back newer values
 	}
-	return failure{unclaimed, cause, refusal}
+	return failure{outcome: unclaimed, cause: cause, refusal: refusal}
 }
 
-func (m *Mailbox[T]) handOver(put context.Context, message Message[T], cause error) (err error) {
-	switch c := &m.config; {
-	case c.DeadLetter != nil:
+func (m *Mailbox[T]) handOver(ctx context.Context, message Message[T], cause error) (err error) {
+	if m.config.DeadLetter != nil {
 		defer catch("DeadLetter", &err)
-		return c.DeadLetter(withValues(m.handling, put), message, cause)
-	case c.OnFail != nil:
-		defer catch("OnFail", &err)
-		c.OnFail(message, cause)
-	default:
-		slog.Error("mailbox: message failed", "class", message.Class, "key", message.Key, "id", message.ID, "error", cause)
+		return m.config.DeadLetter(ctx, message, cause)
 	}
+	defer catch("OnFail", &err)
+	m.config.OnFail(message, cause)
 	return nil
+}
+
+func logFailure[T any](what string, message Message[T], details ...any) {
+	slog.Error("mailbox: "+what, append([]any{"class", message.Class, "key", message.Key, "id", message.ID}, details...)...)
 }
 
 // keepDeadLetter adds a task to the line. The lock is held.
@@ -78,7 +81,7 @@ func (m *Mailbox[T]) offerDeadLetters() {
 		letter := d.line[0]
 		m.unlock()
 		it := letter.ticket.Item()
-		refusal := m.handOver(it.Value.ctx, m.message(it), letter.cause)
+		refusal := m.handOver(withValues(m.handlerContext(m.identify(nil, it)), it.Value.ctx), m.message(it), letter.cause)
 		m.mu.Lock()
 		d.line = popFront(d.line)
 		if refusal != nil {
@@ -87,7 +90,7 @@ func (m *Mailbox[T]) offerDeadLetters() {
 			return
 		}
 		d.refusals = 0
-		m.end(&letter.ticket, failed)
+		m.fail(&letter.ticket, letter.cause, true)
 		m.dispatch()
 	}
 	if len(d.line) == 0 {

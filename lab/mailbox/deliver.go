@@ -10,7 +10,7 @@ type outcome uint8
 
 const (
 	completed   outcome = iota
-	failed              // it has no attempts left, and OnFail or DeadLetter has it
+	failed              // it has no attempts left
 	unclaimed           // it has none left, and DeadLetter would not take it
 	requeued            // it waits for its next attempt
 	interrupted         // by Shutdown
@@ -20,6 +20,7 @@ type failure struct {
 	outcome outcome
 	cause   error // the handler's
 	refusal error // DeadLetter's
+	taken   bool  // by OnFail or DeadLetter
 }
 
 // deliver calls the handler, again and again if retries are in place. Unless that
@@ -28,17 +29,17 @@ func (m *Mailbox[T]) deliver(w *worker[T], batch []Message[T], puts []context.Co
 	w.failures = nil
 	var err error
 	for attempt := 1; !m.stopped.Load(); attempt++ {
-		if err = m.handle(w, batch, puts); err == nil {
+		if err = m.handle(w, batch, puts); err != nil && w.stored != nil {
+			err = m.outlastStore(w, err, func() error { return m.handle(w, batch, puts) })
+		}
+		if err == nil {
 			m.reportAges(batch)
 			return
 		}
 		if m.config.Requeue || !m.mayRetry(attempt, err) {
 			break
 		}
-		select {
-		case <-time.After(m.backoff(attempt)):
-		case <-m.handling.Done():
-		}
+		m.sleep(m.backoff(attempt))
 	}
 
 	stopped := m.stopped.Load()
@@ -51,17 +52,35 @@ func (m *Mailbox[T]) deliver(w *worker[T], batch []Message[T], puts []context.Co
 			w.failures[i].outcome = requeued
 		default:
 			m.reportAges(batch[i : i+1])
-			w.failures[i] = m.giveUp(puts[i], batch[i], err)
+			w.failures[i] = m.giveUp(withValues(m.handlerContext(w.stored), puts[i]), batch[i], err)
 		}
 	}
 }
 
 func (m *Mailbox[T]) handle(w *worker[T], batch []Message[T], puts []context.Context) (err error) {
 	defer catch("the handler", &err)
-	if m.config.Handle != nil {
-		return m.config.Handle(w.joined.of(m.handling, puts[0]), batch[0])
+	switch {
+	case m.config.Handle == nil:
+		return m.config.HandleBatch(&batchContext{m.handlerContext(w.stored), puts}, batch)
+	case w.stored != nil:
+		return m.config.Handle(withValues(w.stored, puts[0]), batch[0])
 	}
-	return m.config.HandleBatch(&batchContext{m.handling, puts}, batch)
+	return m.config.Handle(w.joined.of(m.handling, puts[0]), batch[0])
+}
+
+func (m *Mailbox[T]) handlerContext(stored *storedContext) context.Context {
+	if stored != nil {
+		return stored
+	}
+	return m.handling
+}
+
+// sleep ends early if the mailbox stops.
+func (m *Mailbox[T]) sleep(wait time.Duration) {
+	select {
+	case <-time.After(wait):
+	case <-m.handling.Done():
+	}
 }
 
 // WatchAges has watch told the age of each message from now on, when its handler

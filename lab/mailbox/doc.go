@@ -20,16 +20,18 @@
 // # Promises
 //
 // A message ends in exactly one way: it is handled, taken by Config.DeadLetter or
-// Config.OnFail, given to Config.OnShed, or left over at [Mailbox.Shutdown]. The one
-// exception is a message that the store could not answer for; see [Mailbox.Put].
+// Config.OnFail, set aside in the store, logged as failed, given to Config.OnShed, or
+// left over at [Mailbox.Shutdown]. The one exception is a message that the store could
+// not answer for; see [Mailbox.Put].
 //
 // Each key, and each command class, leaves in the order in which it was put,
 // whatever the mode. A key of state, or of Keyed commands, has one message under
 // way at a time, retries included. What was accepted is never rejected later.
 //
 // Under the [Durable] policy a message is accepted only when the [Store] has
-// synced it, and stays there until it has been handled or has failed. After a
-// crash it is delivered again, with the same ID.
+// synced it, in any mode. A command stays there until it has been handled, or the
+// user's own code has taken it. One that fails is otherwise set aside, for
+// [Mailbox.PutBack]. After a crash it is delivered again, with the same ID.
 //
 // # Cost
 //

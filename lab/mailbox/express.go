@@ -158,6 +158,12 @@ func (m *Mailbox[T]) deliverRun(w *worker[T], r *run[T]) bool {
 	return true
 }
 
+// closeExpress sends every message through the queue from now on. The lock is held.
+func (m *Mailbox[T]) closeExpress() {
+	m.express.closed = true
+	m.recallExpress()
+}
+
 // recallExpress moves every message to the front of the queue, and turns the batch
 // that is being handled into its worker's tasks. The lock is held.
 func (m *Mailbox[T]) recallExpress() {

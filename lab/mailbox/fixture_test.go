@@ -94,6 +94,14 @@ func (h *handler) handle(ctx context.Context, m message) error {
 	return nil
 }
 
+// storeFor is the store if some class is durable, and otherwise none.
+func storeFor(classes classes, store mailbox.Store) mailbox.Store {
+	if slices.ContainsFunc(classes, func(c mailbox.Class) bool { return c.Use == mailbox.Durable }) {
+		return store
+	}
+	return nil
+}
+
 const syncTime = 10 * time.Millisecond
 
 // store is a Store in memory whose every write takes syncTime.

@@ -70,6 +70,9 @@ func (m *Mailbox[T]) exit() {
 	}
 	if m.goroutines.running--; m.goroutines.running == 0 {
 		m.queue.Rest()
+		if m.writer != nil && m.stopped.Load() { // as when a handler called Shutdown
+			m.writer.claim.Release()
+		}
 	}
 	m.goroutines.notify()
 	m.mu.Unlock()

@@ -29,7 +29,7 @@ type parcel[T any] struct {
 	value      T
 	id, tenant string
 	ctx        context.Context // of its Put
-	commit     *commit         // only if it may be in the store
+	commit     *commit         // only if it is, or is to be, in the store
 }
 
 type (
@@ -42,8 +42,8 @@ type Mailbox[T any] struct {
 	config Config[T] // its Workers is guarded by the lock
 	epoch  time.Time // the queue's times count from here
 	spares *spares[T]
-	meter  *meter  // only with a controller; its contents are guarded by the lock
-	writer *writer // only with a store; likewise
+	meter  *meter     // only with a controller; its contents are guarded by the lock
+	writer *writer[T] // only with a store; likewise
 
 	handling     context.Context
 	stopHandling context.CancelFunc
@@ -73,10 +73,15 @@ type Mailbox[T any] struct {
 	retries     *retries[T]     // only while there are some
 	deadLetters *deadLetters[T] // likewise
 	goroutines  goroutines
+	refusing    goroutines // marks those that tell OnShed of what no policy saw
+	unclassed   int64      // messages rejected for their class
 }
 
 // Open starts a mailbox. What its store holds is queued first; ctx bounds only
 // that, and its values reach the handler. The caller must call [Mailbox.Shutdown].
+//
+// So that a handler can use the variable that is given Open's result, stored messages
+// wait for the first Put or Shutdown, or else for a tenth of a second.
 func Open[T any](ctx context.Context, config Config[T]) (*Mailbox[T], error) {
 	m := &Mailbox[T]{config: config, epoch: time.Now(), spares: sparesFor[T]()}
 	if err := m.build(ctx); err != nil {
@@ -87,8 +92,10 @@ func Open[T any](ctx context.Context, config Config[T]) (*Mailbox[T], error) {
 	m.mu.Lock()
 	defer m.unlock()
 	if m.queue.Len() > 0 {
-		m.watch(m.now())
-		m.dispatch()
+		m.after(replayDelay, func() {
+			m.watch(m.now())
+			m.dispatch()
+		})
 	}
 	return m, nil
 }
@@ -107,6 +114,7 @@ func (m *Mailbox[T]) build(ctx context.Context) (err error) {
 		Switched:      c.Controller != nil,
 		Concurrent:    true, // even one worker may be joined by more, or leave a message to wait for a retry
 		CommandsFirst: c.CommandsFirst,
+		StoreAlways:   true,
 		Bound:         c.Bound.core(),
 		MaxCommitting: c.MaxWriters,
 		Pages:         &m.spares.pages,
@@ -136,8 +144,11 @@ func (m *Mailbox[T]) build(ctx context.Context) (err error) {
 	if c.Store == nil {
 		return nil
 	}
-	m.writer = newWriter(ctx)
-	return m.replay(ctx)
+	m.writer = newWriter[T](ctx)
+	if err = m.replay(ctx); err != nil {
+		m.writer.claim.Release()
+	}
+	return err
 }
 
 // dispatch starts whatever can start. It ends every change that might let

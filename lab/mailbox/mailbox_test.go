@@ -302,7 +302,7 @@ func TestTheBooksBalanceWithManyPublishersAndAShutdownInTheMiddle(t *testing.T) 
 			}
 			drain(t, box)
 			publishers.Wait()
-			assert.Equal(t, offered.Load(), ended.Load())
+			assert.Equal(t, offered.Load()+4, ended.Load(), "with the last Put of each publisher, which was rejected")
 		})
 	}
 }

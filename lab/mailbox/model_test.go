@@ -235,7 +235,7 @@ func checkAgainstModel(t *rapid.T, classes classes, controller *mailbox.Controll
 	ctx, cancel := context.WithCancel(context.Background())
 	box, err := mailbox.Open(ctx, mailbox.Config[int]{
 		Classes:    classes,
-		Store:      forgetfulStore{},
+		Store:      storeFor(classes, forgetfulStore{}),
 		Controller: controller,
 		Handle: func(ctx context.Context, m mailbox.Message[int]) error {
 			select {

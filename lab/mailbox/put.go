@@ -28,7 +28,7 @@ var (
 	errStoreBehind = fmt.Errorf("%w: too many messages are waiting for the store", ErrRejected)
 )
 
-// Put offers a message. It waits for the store if a Durable policy is in force,
+// Put offers a message. It waits for the store if its class is Durable,
 // and for room if the [Bound] says so, but for nothing else, and no longer than
 // ctx. The values of ctx reach the handler; its deadline does not.
 //
@@ -48,12 +48,15 @@ func (m *Mailbox[T]) Put(ctx context.Context, message Message[T]) (err error) {
 	case m.express.suits(class) && m.putExpress(ctx, class, &message):
 		return nil
 	case m.config.Classes[class].Use == Durable:
-		commit, err = m.prepare(ctx, &message)
+		if err := ctx.Err(); err != nil {
+			return m.refuse(class, &message, Canceled, fmt.Errorf("%w: %w", ErrRejected, err))
+		}
+		commit, err = m.prepare(&message)
 	case message.Size <= 0 && m.sized.Load():
 		message.Size, err = m.measure(message.Value)
 	}
 	if err != nil {
-		return fmt.Errorf("%w: %w", ErrRejected, err)
+		return m.refuse(class, &message, Invalid, fmt.Errorf("%w: %w", ErrRejected, err))
 	}
 	return m.offer(ctx, class, &message, commit)
 }
@@ -77,7 +80,7 @@ func (m *Mailbox[T]) offer(ctx context.Context, class int, message *Message[T], 
 	m.mu.Lock()
 	if m.closed {
 		m.mu.Unlock()
-		return ErrClosed
+		return m.refuse(class, message, Closed, ErrClosed)
 	}
 	if coalesces && len(m.blocked) == 0 {
 		if it, added := m.queue.Place(class, message.Key, hash, message.Seq, due, message.Size); it != nil {

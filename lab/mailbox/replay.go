@@ -4,18 +4,43 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
+	"reflect"
+	"sync"
+	"time"
+
+	"github.com/pressurelab/pressurelab/lab/internal/store/storectx"
 )
+
+// replayDelay is the time that the caller of Open has to assign its result, which a
+// handler may use. Nothing tells when that is done, except a call such as Put.
+const replayDelay = 100 * time.Millisecond
+
+// storesInUse has each Store value that an open mailbox has. The built-in stores
+// also know when two values, or two processes, stand for one queue.
+var storesInUse sync.Map
+
+// load claims the store's queue, and returns its records.
+func (m *Mailbox[T]) load(ctx context.Context) ([]Record, error) {
+	store, claim := m.config.Store, &m.writer.claim
+	if t := reflect.TypeOf(store); t.Kind() == reflect.Pointer && t.Elem().Size() > 0 { // others have no identity
+		if _, taken := storesInUse.LoadOrStore(store, nil); taken {
+			return nil, ErrInUse
+		}
+		claim.Grant("", func() { storesInUse.Delete(store) })
+	}
+	return store.Load(context.WithValue(ctx, storectx.ClaimKey{}, claim))
+}
 
 // replay queues what the store holds. A record whose class is missing stops it
 // before anything is changed, since it is the configuration that is at fault.
 func (m *Mailbox[T]) replay(ctx context.Context) error {
-	records, err := m.config.Store.Load(ctx)
+	records, err := m.load(ctx)
 	if err != nil {
 		return fmt.Errorf("loading the store: %w", err)
 	}
 	for _, r := range records {
-		if class := m.classNamed(r.Class); class < 0 || m.config.Classes[class].Use == Coalesce {
-			return fmt.Errorf("stored message %q needs a class %q that does not coalesce", r.ID, r.Class)
+		if err := m.checkClass(r); err != nil {
+			return err
 		}
 	}
 	for _, r := range records {
@@ -26,20 +51,31 @@ func (m *Mailbox[T]) replay(ctx context.Context) error {
 		}
 	}
 	if store, ok := m.config.Store.(Quarantine); ok {
-		// Only a count depends on this, which is no reason to strand the commands.
-		aside, err := store.ListAside(ctx)
-		if err != nil {
+		if aside, err := store.ListAside(ctx); err == nil {
+			m.writer.claims.listAside(aside)
+		} else { // which is no reason to strand the commands
 			slog.Warn("mailbox: the records that were set aside cannot be listed", "error", err)
 		}
-		m.writer.unreadable = max(m.writer.unreadable, len(aside))
+		m.writer.unreadable = len(m.writer.claims.aside)
 	}
 	return nil
 }
 
+func (m *Mailbox[T]) checkClass(r Record) error {
+	if class := m.classNamed(r.Class); class < 0 || m.config.Classes[class].Use == Coalesce {
+		return fmt.Errorf("stored message %q needs a class %q that does not coalesce", r.ID, r.Class)
+	}
+	return nil
+}
+
+// restore queues a record that the store has.
 func (m *Mailbox[T]) restore(r Record, value T) {
 	class := m.classNamed(r.Class)
-	commit := &commit{recordID: r.ID, fingerprint: fingerprintOf(r.Class, r.Tenant, r.Key, r.Data)}
-	message := Message[T]{Value: value, Key: r.Key, Seq: r.Seq, Tenant: r.Tenant, ID: messageID(r.ID), Size: sizeOf(r.Data)}
+	if m.express.suits(class) { // it is no longer Durable, and the express knows nothing of held keys
+		m.closeExpress()
+	}
+	commit := &commit{recordID: r.ID, fingerprint: r.fingerprint()}
+	message := Message[T]{Value: value, Key: r.Key, Seq: r.Seq, Tenant: r.Tenant, ID: r.messageID(), Size: sizeOf(r.Data)}
 	var it item[T]
 	m.pack(context.Background(), &it, class, m.sinceEpoch(r.At), &message, commit)
 	m.writer.claims.hold(commit)
@@ -55,7 +91,7 @@ func (m *Mailbox[T]) setAside(ctx context.Context, r Record, cause error) error 
 	if err := store.SetAside(ctx, r.ID, cause); err != nil {
 		return fmt.Errorf("decoding stored message %q: %w; setting it aside: %w", r.ID, cause, err)
 	}
-	m.writer.unreadable++
+	m.writer.claims.setAside(r.ID, r.fingerprint())
 	slog.Error("mailbox: an unreadable message was set aside", "class", r.Class, "key", r.Key, "id", r.ID, "error", cause)
 	return nil
 }

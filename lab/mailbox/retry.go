@@ -23,14 +23,18 @@ type permanentError struct{ error }
 
 func (e permanentError) Unwrap() error { return e.error }
 
+func isPermanent(err error) bool {
+	_, permanent := errors.AsType[permanentError](err)
+	return permanent
+}
+
 func (m *Mailbox[T]) retryPolicy() retry.Policy {
 	c := &m.config
 	return retry.Policy{Attempts: c.Attempts, Backoff: c.Backoff, Doubling: !c.Requeue, Max: c.MaxBackoff, Jitter: c.Jitter}
 }
 
 func (m *Mailbox[T]) mayRetry(attempts int, err error) bool {
-	_, permanent := errors.AsType[permanentError](err)
-	return !permanent && m.retryPolicy().Allows(attempts)
+	return !isPermanent(err) && m.retryPolicy().Allows(attempts)
 }
 
 func (m *Mailbox[T]) backoff(attempt int) time.Duration {
@@ -74,6 +78,18 @@ func (m *Mailbox[T]) requeue(t *task[T]) {
 	m.retries.requeued++
 	heap.Push(&m.retries.backingOff, &pendingRetry[T]{*t, time.Since(m.epoch) + m.backoff(t.attempts), m.retries.requeued})
 	m.releaseRetries()
+}
+
+// handBack makes tasks the next to be taken. The lock is held.
+func (m *Mailbox[T]) handBack(tasks []task[T]) {
+	if m.retries == nil {
+		m.retries = new(retries[T])
+	}
+	first := make([]*pendingRetry[T], len(tasks))
+	for i := range tasks {
+		first[i] = &pendingRetry[T]{task: tasks[i]}
+	}
+	m.retries.ready = append(first, m.retries.ready...)
 }
 
 // releaseRetries makes ready those that are due, and sets the alarm for the next.

@@ -46,6 +46,24 @@ func (m *Mailbox[T]) shed(it *item[T], why queue.Reason) {
 	*m.losses = append(*m.losses, loss[T]{m.message(it), reason})
 }
 
+// refuse counts and declares a message that Put rejects before the queue has seen it.
+func (m *Mailbox[T]) refuse(class int, message *Message[T], reason Reason, err error) error {
+	m.mu.Lock()
+	if class < 0 {
+		m.unclassed++
+	} else {
+		m.counts[class].Offered++
+		m.counts[class].Rejected++
+	}
+	m.mu.Unlock()
+	// An OnShed that puts a message in its turn would hear of that one too, without end.
+	if m.config.OnShed != nil && !m.refusing.includeCaller() {
+		refused := loss[T]{*message, reason}
+		m.refusing.run(func() { m.declare(&refused) })
+	}
+	return err
+}
+
 // unlock releases the lock, and only then declares what was shed under it, so
 // that OnShed may call the mailbox and holds up no other goroutine.
 func (m *Mailbox[T]) unlock() {

@@ -6,6 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"time"
+
+	"github.com/pressurelab/pressurelab/lab/internal/rules/queue"
 )
 
 // grace is how long a handler, and then the store, is given to wind up.
@@ -18,13 +20,15 @@ const refusalsAtShutdown = 3
 type Leftover[T any] struct {
 	Abandoned []Message[T] // only in memory, so lost unless the caller keeps them; in the order accepted
 	Kept      int          // in the store, to be delivered when it is next opened
+	SetAside  int          // in the store, by this mailbox or an earlier one, until they are put back
 }
 
 // Shutdown rejects new messages and handles those that wait, until there are
 // none or ctx ends. Then it ends the handlers' context; a handler that returns
 // an error after that has not failed, and its messages are left over.
 //
-// The error is nil if everything was handled and the store is up to date.
+// The error is nil if every message was handled, handed over or set aside, and the
+// store is up to date. A store that makes the handler fail is given three seconds.
 //
 // Past the end of ctx, Shutdown waits at most two seconds for handlers to return
 // and for the store to hear what they finished. Only a handler or store that
@@ -48,17 +52,14 @@ func (m *Mailbox[T]) Shutdown(ctx context.Context) (Leftover[T], error) {
 	if m.writer != nil && !inside { // or it could not hear that the caller's message is done
 		m.writer.stop()
 		m.windUp(inside)
+		m.writer.claim.Release()
 	}
 
 	left := m.leftover()
 	switch abandoned, unremoved := len(left.Abandoned), m.queue.Unremoved(); {
 	case abandoned+left.Kept > 0:
-		cause := ctx.Err()
-		if cause == nil && m.deadLetters != nil {
-			cause = m.deadLetters.refusal
-		}
 		return left, fmt.Errorf("mailbox: shut down with %d messages abandoned and %d kept in the store: %w",
-			abandoned, left.Kept, cmp.Or(cause, context.Canceled))
+			abandoned, left.Kept, cmp.Or(errors.Join(ctx.Err(), m.obstacle()), context.Canceled))
 	case !m.settled(inside):
 		return left, errors.New("mailbox: shut down, but a call of the store or a callback has not returned")
 	case unremoved > 0:
@@ -68,6 +69,17 @@ func (m *Mailbox[T]) Shutdown(ctx context.Context) (Leftover[T], error) {
 	return left, nil
 }
 
+// obstacle is what, apart from time, kept messages from ending.
+func (m *Mailbox[T]) obstacle() (err error) {
+	if m.deadLetters != nil {
+		err = m.deadLetters.refusal
+	}
+	if w := m.writer; w != nil {
+		err = cmp.Or(w.ousted, m.outage(), err, w.failures.reason())
+	}
+	return err
+}
+
 // close turns publishers away, and gives whatever is stuck one more try.
 func (m *Mailbox[T]) close() {
 	if m.closed {
@@ -75,6 +87,8 @@ func (m *Mailbox[T]) close() {
 	}
 	m.closed = true
 	for _, put := range m.blocked {
+		m.counts[put.item.Class].Offered++
+		m.shed(&put.item, queue.Reason(Closed))
 		put.answer <- ErrClosed
 	}
 	m.blocked = nil
@@ -83,6 +97,9 @@ func (m *Mailbox[T]) close() {
 			m.mu.Lock()
 			m.offerDeadLetters()
 		})
+	}
+	if m.writer != nil {
+		m.writer.failures.retry()
 	}
 	m.queue.RetryRemovals()
 	m.dispatch()
@@ -98,6 +115,9 @@ func (m *Mailbox[T]) stop() {
 	}
 	if m.deadLetters != nil {
 		m.deadLetters.timer.Stop()
+	}
+	if m.writer != nil {
+		m.writer.failures.stopTimer()
 	}
 	m.goroutines.notify()
 }
@@ -136,14 +156,17 @@ func (m *Mailbox[T]) windUp(inside bool) {
 }
 
 func (m *Mailbox[T]) leftover() (left Leftover[T]) {
+	if m.writer != nil {
+		left.SetAside = len(m.writer.claims.aside)
+	}
 	m.recallExpress()
 	var tickets []*ticket[T]
 	m.eachTicket(func(t *ticket[T], _ bool) { tickets = append(tickets, t) })
 	for _, it := range m.queue.InOrder(tickets) {
 		switch commit := it.Value.commit; {
-		case commit != nil && commit.stored:
+		case commit != nil && commit.answer == nil:
 			left.Kept++
-		case commit != nil && commit.answer != nil:
+		case commit != nil:
 			// The store has not come back, and the caller of Put must not hang with it.
 			commit.answer <- fmt.Errorf("%w: it had not answered at shutdown", ErrUncertain)
 			commit.answer = make(chan error, 1)

@@ -14,20 +14,23 @@ type Snapshot struct {
 	Switches   int           // changes of mode so far
 	Oldest     time.Duration // the age of the longest unserved update, waiting or in flight
 	Bytes      int64         // the waiting messages' sizes, and an estimate of the queue's own
-	StoreErr   error         // why the store's last Put, or else its last Remove, failed
+	StoreErr   error         // why the store's last write failed, or why it makes the handler fail
 
 	Workers       int   // how many handlers may run at once
 	Blocked       int   // calls of Put that wait for room
 	DeadLetters   int   // commands, counted as Waiting, that DeadLetter has yet to take
 	DeadLetterErr error // why not
 	Unreadable    int   // records that the store had set aside when the mailbox opened
+	SetAside      int   // records that it has set aside now, those included
+	Kept          int   // failed messages, counted as Waiting, that it could not set aside or remove
+	Unclassed     int64 // messages, counted as Offered and Rejected, that named no class of this mailbox
 }
 
 // Counts says where messages are. Offered and Replayed add up to the ten
 // fields that follow them.
 type Counts struct {
-	Offered  int64 // put, and seen by the policies
-	Replayed int64 // found in the store on opening
+	Offered  int64 // put
+	Replayed int64 // found in the store on opening, or put back
 
 	Completed, Failed        int64
 	Replaced, Sampled, Stale int64
@@ -70,6 +73,8 @@ func (m *Mailbox[T]) Snapshot() Snapshot {
 	oldest := m.oldest(time.Since(m.epoch))
 	unfinished := m.unfinished() // last, since it moves the counts
 	s := Snapshot{
+		Counts:     Counts{Offered: m.unclassed, Rejected: m.unclassed},
+		Unclassed:  m.unclassed,
 		Classes:    make(map[string]Counts, len(m.counts)),
 		Controlled: m.queue.Controlled(),
 		Oldest:     oldest,
@@ -81,7 +86,9 @@ func (m *Mailbox[T]) Snapshot() Snapshot {
 		s.Switches = m.meter.switches
 	}
 	if w := m.writer; w != nil {
-		s.StoreErr, s.Unreadable = cmp.Or(w.putErr, w.removeErr), w.unreadable
+		s.StoreErr = cmp.Or(w.ousted, w.putErr, w.removeErr, w.failures.refusal, m.outage())
+		s.Unreadable, s.SetAside = w.unreadable, len(w.claims.aside)
+		s.Kept = len(w.failures.all()) - w.failures.fresh
 	}
 	if d := m.deadLetters; d != nil {
 		s.DeadLetters, s.DeadLetterErr = len(d.line), d.refusal

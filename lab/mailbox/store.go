@@ -19,17 +19,20 @@ type Store interface {
 	// are smaller.
 	Put(ctx context.Context, records []Record) (n int, err error)
 
-	// Remove forgets records. An unknown ID is not an error.
+	// Remove forgets records. An unknown ID is not an error. It works all at once
+	// or in order, so that a crash cannot leave an older record of a key and take a newer.
 	Remove(ctx context.Context, ids []string) error
 
-	// Load returns every record, in the order in which they were first put.
+	// Load returns every record, in the order in which they were first put. A
+	// wrapper of a built-in store must pass on ctx, or one derived from it.
 	Load(ctx context.Context) ([]Record, error)
 }
 
-// A Quarantine is a [Store] that can keep an unreadable record out of the way,
-// so that the others run and nothing is deleted. The built-in stores are.
+// A Quarantine is a [Store] that can keep a failed or unreadable record out of the
+// way, so that the others run and nothing is deleted. The built-in stores are.
 //
-// To run such a record after all, Put it in the store again, and then Discard it.
+// To run such a record after all, call [Mailbox.PutBack]. While no mailbox is open,
+// Put it in the store again, and then Discard it.
 type Quarantine interface {
 	Store
 
@@ -47,8 +50,9 @@ type Quarantine interface {
 	Discard(ctx context.Context, ids []string) error
 }
 
-// Unreadable is a record that has been set aside. If the store itself could not
-// read it, the store has made up its ID, and Data is all the bytes that it found.
+// Unreadable is a record that has been set aside, because it could not be decoded or
+// its handler failed. If the store itself could not read it, the store has made up its
+// ID, and Data is all the bytes that it found.
 type Unreadable struct {
 	Record
 	Cause string
@@ -84,4 +88,13 @@ var (
 	// ErrUncertain is wrapped by a Store that had to give up without learning
 	// whether records were stored. Such a command is neither accepted nor rejected.
 	ErrUncertain = errors.New("the store may or may not hold the command")
+
+	// ErrStoreFailed marks an error as the store's and not the message's, as those of
+	// durable.DB.Once are. A stored message whose handler returns it, ErrStoreFull or
+	// ErrUncertain is tried again until the store works, and uses up no attempt.
+	ErrStoreFailed = errors.New("the store failed")
+
+	// ErrInUse is wrapped by [Open] if another mailbox has the store's queue. A mailbox
+	// that gets it from its store later has been replaced, and stops.
+	ErrInUse = errors.New("another mailbox is open on this queue")
 )

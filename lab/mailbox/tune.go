@@ -78,8 +78,7 @@ func (m *Mailbox[T]) tune(change func() error) error {
 	if err := change(); err != nil {
 		return fmt.Errorf("mailbox: %w", err)
 	}
-	m.express.closed = true // it suits only the settings that the mailbox opened with
-	m.recallExpress()
+	m.closeExpress() // it suits only the settings that the mailbox opened with
 	m.dispatch()
 	return nil
 }

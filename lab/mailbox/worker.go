@@ -17,6 +17,8 @@ type worker[T any] struct {
 	contexts []context.Context
 	failures []failure // by message; empty if the last batch was completed
 	joined   joinedContext
+	stored   *storedContext // only if some of the batch is
+	outage   error          // the store's, while the worker waits it out; changed only under the lock
 }
 
 // task is a message from when it leaves the queue until it ends.
@@ -27,7 +29,7 @@ type task[T any] struct {
 
 // startWorker reports whether there was both room and work for one. The lock is held.
 func (m *Mailbox[T]) startWorker() bool {
-	if len(m.workers) >= m.config.Workers || !m.workReady() {
+	if m.busy() >= m.config.Workers || !m.workReady() {
 		return false
 	}
 	w := m.spares.workers.get()
@@ -52,7 +54,7 @@ func (m *Mailbox[T]) work(w *worker[T]) {
 		if len(w.tasks) > 0 {
 			return
 		}
-		if len(m.workers) > m.config.Workers || !m.workReady() || !m.take(w) {
+		if m.busy() > m.config.Workers || !m.workReady() || !m.take(w) {
 			m.retire(w)
 			m.dispatch()
 			return
@@ -100,8 +102,28 @@ func (m *Mailbox[T]) take(w *worker[T]) bool {
 	if len(w.tasks) == 0 {
 		return false
 	}
+	if m.writer != nil && len(w.tasks) > 1 {
+		m.cutAtRepeatedID(w)
+	}
 	m.gate.Taken()
 	return true
+}
+
+// cutAtRepeatedID leaves the rest of a batch for the next, if a stored message has the
+// ID of an earlier one. A batch has one context, and durable.DB.Once could not tell
+// which of the two was meant.
+func (m *Mailbox[T]) cutAtRepeatedID(w *worker[T]) {
+	seen := make(map[string]bool, len(w.tasks))
+	for i := range w.tasks {
+		p := &w.tasks[i].ticket.Item().Value
+		if p.commit != nil && seen[p.id] {
+			m.closeExpress() // which would pass them
+			m.handBack(w.tasks[i:])
+			w.tasks = slices.Delete(w.tasks, i, len(w.tasks))
+			return
+		}
+		seen[p.id] = seen[p.id] || p.commit != nil
+	}
 }
 
 func (m *Mailbox[T]) takeQueued(w *worker[T], upTo int) {
@@ -123,12 +145,16 @@ func (m *Mailbox[T]) serve(w *worker[T]) {
 		it := w.tasks[i].ticket.Item()
 		m.unpack(it, &w.batch[i])
 		w.contexts[i] = it.Value.ctx
+		if it.Value.commit != nil {
+			w.stored = m.identify(w.stored, it)
+		}
 	}
 	began := m.meter.clock(m.epoch)
 	m.deliver(w, w.batch, w.contexts)
 	ended := m.meter.clock(m.epoch)
 	clear(w.batch)
 	clear(w.contexts)
+	w.stored = nil
 	m.mu.Lock()
 	if m.meter != nil {
 		m.meter.worked(ended-began, n, m.config.BatchSize)
@@ -151,6 +177,8 @@ func (m *Mailbox[T]) finish(w *worker[T], ended time.Duration) {
 			continue
 		case unclaimed:
 			m.keepDeadLetter(t, f)
+		case failed:
+			m.fail(&t.ticket, f.cause, f.taken)
 		default:
 			m.end(&t.ticket, f.outcome)
 		}
@@ -183,6 +211,11 @@ func (m *Mailbox[T]) eachTicket(visit func(t *ticket[T], handling bool)) {
 	if d := m.deadLetters; d != nil {
 		for _, letter := range d.line {
 			visit(&letter.ticket, false)
+		}
+	}
+	if m.writer != nil {
+		for _, record := range m.writer.failures.all() {
+			visit(&record.ticket, false)
 		}
 	}
 }

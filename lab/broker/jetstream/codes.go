@@ -35,10 +35,13 @@ func neverSent(err error) bool {
 
 // refused tells whether an answer proves that the message was not stored.
 func refused(err error) bool {
-	return full(err) || errors.Is(err, natsjs.ErrNoStreamResponse) || hasCode(err,
-		natsjs.JSErrCodeStreamMessageExceedsMaximum,
-		natsjs.JSErrCodeStreamWrongLastSequence,
-		natsjs.JSErrCodeStreamWrongLastSequenceConstant)
+	return full(err) || errors.Is(err, natsjs.ErrNoStreamResponse) || overtaken(err) ||
+		hasCode(err, natsjs.JSErrCodeStreamMessageExceedsMaximum)
+}
+
+// overtaken tells whether a publish was refused because another had taken its place.
+func overtaken(err error) bool {
+	return hasCode(err, natsjs.JSErrCodeStreamWrongLastSequence, natsjs.JSErrCodeStreamWrongLastSequenceConstant)
 }
 
 // words is what the server said, without the client's account of the request.

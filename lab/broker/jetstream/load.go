@@ -8,6 +8,7 @@ import (
 	natsjs "github.com/nats-io/nats.go/jetstream"
 
 	"github.com/pressurelab/pressurelab/lab/internal/store/storecodec"
+	"github.com/pressurelab/pressurelab/lab/internal/store/storectx"
 	"github.com/pressurelab/pressurelab/lab/mailbox"
 )
 
@@ -15,6 +16,11 @@ import (
 // command is set aside. If the server has lost commands, the error wraps [ErrDamaged].
 func (s *Store) Load(ctx context.Context) (records []mailbox.Record, err error) {
 	err = s.retryInTurn(ctx, func() (err error) {
+		if claim := storectx.ClaimOf(ctx); claim != nil {
+			if err := s.grant(ctx, claim); err != nil {
+				return err
+			}
+		}
 		records, err = s.read(ctx)
 		return err
 	})
@@ -34,6 +40,9 @@ type survey struct {
 	records []mailbox.Record
 	strays  []natsjs.RawStreamMsg // messages that are not commands
 	missing spans                 // of those that the manifest lists
+
+	unremoved []uint64 // what a removal that was cut short left behind
+	outdated  bool     // the manifest tells of removing positions that the stream has yet to give out
 }
 
 // read returns the stream's commands, and makes the index agree with them.
@@ -61,10 +70,19 @@ func (s *Store) survey(ctx context.Context) (*survey, error) {
 	if err != nil {
 		return nil, err
 	}
+	listed, err := s.notes.readManifest(ctx)
+	if err != nil {
+		return nil, err
+	}
 	found := &survey{index: index{last: state.LastSeq, doubts: s.index.doubts}}
+	found.outdated = listed.Removing.search(state.LastSeq+1) < len(listed.Removing)
 	var seen spans
 	err = s.scan(ctx, state, func(position uint64, data []byte) {
 		seen.add(position)
+		if listed.Removing.contains(position) {
+			found.unremoved = append(found.unremoved, position)
+			return
+		}
 		record, err := storecodec.Decode(data)
 		if err != nil {
 			found.strays = append(found.strays, natsjs.RawStreamMsg{Sequence: position, Data: data})
@@ -78,10 +96,6 @@ func (s *Store) survey(ctx context.Context) (*survey, error) {
 	if err != nil {
 		return nil, err
 	}
-	listed, err := s.notes.readManifest(ctx)
-	if err != nil {
-		return nil, err
-	}
 	// A gap is damage only if the stream stood still.
 	after, err := s.state(ctx)
 	if err != nil {
@@ -90,7 +104,7 @@ func (s *Store) survey(ctx context.Context) (*survey, error) {
 	if after.Msgs != state.Msgs || after.LastSeq != state.LastSeq || seen.count() > state.Msgs {
 		return nil, errors.New("the stream changed while it was being read")
 	}
-	found.missing, found.index.corrupt = listed.without(seen), state.Msgs-seen.count()
+	found.missing, found.index.corrupt = listed.Held.without(seen), state.Msgs-seen.count()
 	return found, nil
 }
 
@@ -105,8 +119,13 @@ func (f *survey) loss() string {
 	return ""
 }
 
-// mend sets aside what a survey could not use, and keeps a note of a loss.
+// mend finishes a removal, sets aside what a survey could not use, and keeps a note of a loss.
 func (s *Store) mend(ctx context.Context, found *survey) error {
+	if len(found.unremoved) > 0 {
+		if err := s.free(ctx, found.unremoved, 0, concurrentDeletes); err != nil {
+			return err
+		}
+	}
 	for _, stray := range found.strays {
 		if err := s.notes.addAside(ctx, stray.Sequence, stray.Data, storecodec.ErrMalformed.Error()); err != nil {
 			return err
@@ -124,7 +143,10 @@ func (s *Store) mend(ctx context.Context, found *survey) error {
 				return err
 			}
 		}
-		if err := s.notes.writeManifest(ctx, s.index.occupied); err != nil {
+	}
+	// A stream that was cut or made anew gives out the positions of an old removal again.
+	if len(found.missing) > 0 || found.outdated {
+		if _, err := s.notes.writeManifest(ctx, manifest{Held: s.index.occupied}); err != nil {
 			return err
 		}
 	}

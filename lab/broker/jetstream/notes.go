@@ -22,6 +22,8 @@ type notes struct {
 	stream   natsjs.Stream // nil if the account has no room for it
 	refusal  error         // and why
 	revision uint64        // the manifest's position, so that a slow write cannot undo a later one
+	owner    string        // whom it named when it was last read
+	lease    *lease        // if a mailbox has had this store
 }
 
 // manifestSpans keeps a manifest small. Past it, the oldest commands go unlisted.
@@ -29,6 +31,12 @@ const manifestSpans = 256
 
 type manifest struct {
 	Held spans `json:"held"`
+
+	// Removing is the positions that a removal is about to delete one by one. After a
+	// crash it is finished, or an older command could be replayed without a newer one.
+	Removing spans `json:"removing,omitempty"`
+
+	Owner string `json:"owner,omitempty"` // see lease
 }
 
 func (s *Store) openNotes(ctx context.Context) (err error) {
@@ -46,57 +54,76 @@ func (s *Store) openNotes(ctx context.Context) (err error) {
 
 func (n *notes) manifestSubject() string { return n.name + ".manifest" }
 
-// readManifest returns no positions if there is none, as beside a stream of the first release.
-func (n *notes) readManifest(ctx context.Context) (spans, error) {
+// readManifest is fetchManifest for a store that may have lost its lease.
+func (n *notes) readManifest(ctx context.Context) (manifest, error) {
+	m, err := n.fetchManifest(ctx)
+	if err == nil {
+		err = n.lease.check(m.Owner)
+	}
+	return m, err
+}
+
+// fetchManifest returns an empty one if there is none, as beside a stream of the first release.
+func (n *notes) fetchManifest(ctx context.Context) (m manifest, _ error) {
 	if n.stream == nil {
-		return nil, nil
+		return m, nil
 	}
 	message, err := ask(ctx, func(ctx context.Context) (*natsjs.RawStreamMsg, error) {
 		return n.stream.GetLastMsgForSubject(ctx, n.manifestSubject())
 	})
 	if errors.Is(err, natsjs.ErrMsgNotFound) {
 		n.revision = 0
-		return nil, nil
+		return m, nil
 	} else if err != nil {
-		return nil, err
+		return m, err
 	}
-	var m manifest
 	if err := json.Unmarshal(message.Data, &m); err != nil {
-		return nil, final{fmt.Errorf("message %d of stream %s is not a manifest: %w", message.Sequence, n.name, err)}
+		return m, final{fmt.Errorf("message %d of stream %s is not a manifest: %w", message.Sequence, n.name, err)}
 	}
-	n.revision = message.Sequence
-	return m.Held, nil
+	n.revision, n.owner = message.Sequence, m.Owner
+	return m, nil
 }
 
-// writeManifest leaves the manifest listing nothing but held.
-func (n *notes) writeManifest(ctx context.Context, held spans) error {
+// writeManifest leaves the manifest listing nothing but m. It reports whether it lists that.
+func (n *notes) writeManifest(ctx context.Context, m manifest) (written bool, _ error) {
 	if n.stream == nil {
-		return nil
+		return false, nil
 	}
-	data, err := json.Marshal(manifest{held[max(0, len(held)-manifestSpans):]})
+	m.Held = m.Held[max(0, len(m.Held)-manifestSpans):]
+	err := n.publishManifest(ctx, m)
+	if overtaken(err) { // by a write that landed unanswered, or by another client's
+		if _, err = n.readManifest(ctx); err == nil {
+			err = n.publishManifest(ctx, m)
+		}
+	}
+	if !refused(err) || overtaken(err) {
+		return err == nil, err
+	}
+	// The account is full. Having no manifest lets the removal go ahead that will cure that.
+	if err := n.purge(ctx, n.manifestSubject()); err != nil {
+		return false, err
+	}
+	n.revision = 0
+	if err = n.publishManifest(ctx, m); full(err) {
+		return false, nil
+	}
+	return err == nil, err
+}
+
+// publishManifest replaces the manifest that was last seen.
+func (n *notes) publishManifest(ctx context.Context, m manifest) error {
+	if m.Owner = n.owner; n.lease.held() {
+		m.Owner = n.lease.inbox.Subject
+	}
+	data, err := json.Marshal(m)
 	if err != nil {
 		return err
 	}
-	write := func() error {
-		revision, err := n.publish(ctx, n.manifestSubject(), data, natsjs.WithExpectLastSequencePerSubject(n.revision))
-		if err == nil {
-			n.revision = revision
-		}
-		return err
+	revision, err := n.publish(ctx, n.manifestSubject(), data, natsjs.WithExpectLastSequencePerSubject(n.revision))
+	if err == nil {
+		n.revision = revision
 	}
-	if err := write(); !refused(err) {
-		return err
-	}
-	// Either a write landed unanswered, or the account is full. Having no manifest
-	// cures the first, and lets the removal go ahead that will cure the second.
-	if err := n.purge(ctx, n.manifestSubject()); err != nil {
-		return err
-	}
-	n.revision = 0
-	if err := write(); !full(err) {
-		return err
-	}
-	return nil
+	return err
 }
 
 func (n *notes) publish(ctx context.Context, subject string, data []byte, options ...natsjs.PublishOpt) (position uint64, err error) {

@@ -36,8 +36,13 @@ func (s *Store) Put(ctx context.Context, records []mailbox.Record) (n int, err e
 				}
 			}
 		})
-		if n > 0 && !s.stale && s.notes.writeManifest(ctx, s.index.occupied) != nil {
-			s.suspectDisk = true // the commands are stored all the same, and the next manifest lists them
+		if n > 0 && !s.stale {
+			if _, err := s.notes.writeManifest(ctx, manifest{Held: s.index.occupied}); errors.Is(err, mailbox.ErrInUse) {
+				n = 0 // the successor may have read the stream before they landed
+				return fmt.Errorf("%w: %w", mailbox.ErrUncertain, err)
+			} else if err != nil {
+				s.suspectDisk = true // the commands are stored all the same, and the next manifest lists them
+			}
 		}
 		if err != nil && slices.ContainsFunc(records[n:], func(r mailbox.Record) bool { return s.index.inDoubt(r.ID) }) {
 			s.stale = true

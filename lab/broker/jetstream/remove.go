@@ -23,17 +23,30 @@ func (s *Store) remove(ctx context.Context, ids []string) error {
 	if len(freed) == 0 {
 		return nil
 	}
-	if err := s.notes.writeManifest(ctx, s.index.occupied); err != nil {
-		return err
-	}
-	if s.index.corrupt > 0 && len(s.index.occupied) == 0 {
-		return s.dropCorrupt(ctx)
-	}
 	keepFrom := s.index.first()
 	if s.index.corrupt > 0 {
 		keepFrom = 0 // a purge would stumble over it
 	}
-	return s.free(ctx, freed, keepFrom)
+	m := manifest{Held: s.index.occupied}
+	if len(freed) > 1 && slices.Max(freed) >= keepFrom {
+		for _, position := range slices.Sorted(slices.Values(freed)) {
+			m.Removing.add(position)
+		}
+	}
+	tooMany := len(m.Removing) > manifestSpans
+	if tooMany {
+		m.Removing = nil
+	}
+	written, err := s.notes.writeManifest(ctx, m)
+	switch {
+	case err != nil:
+		return err
+	case s.index.corrupt > 0 && len(s.index.occupied) == 0:
+		return s.dropCorrupt(ctx)
+	case !written || tooMany: // so only their order keeps a crash from leaving the older of two
+		return s.free(ctx, freed, keepFrom, 1)
+	}
+	return s.free(ctx, freed, keepFrom, concurrentDeletes)
 }
 
 // dropCorrupt empties a stream that holds nothing else, which is the one way to
@@ -56,9 +69,9 @@ func (s *Store) purgeBelow(ctx context.Context, position uint64) error {
 // free deletes the messages at positions. A server that syncs always does so for
 // each request, but commands mostly finish in order: one purge takes all those
 // before keepFrom, and only the few that overtook another cost a request each.
-func (s *Store) free(ctx context.Context, positions []uint64, keepFrom uint64) error {
+func (s *Store) free(ctx context.Context, positions []uint64, keepFrom uint64, atOnce int) error {
 	requests, ctx := errgroup.WithContext(ctx)
-	requests.SetLimit(concurrentDeletes)
+	requests.SetLimit(atOnce)
 	if slices.Min(positions) < keepFrom {
 		requests.Go(func() error { return s.purgeBelow(ctx, keepFrom) })
 	}

@@ -43,6 +43,9 @@ func (s *Store) retryInTurn(ctx context.Context, attempt func() error) error {
 // change retries a write, each time with an index that is up to date.
 func (s *Store) change(ctx context.Context, write func() error) error {
 	return s.retry(ctx, func() error {
+		if err := s.notes.lease.check(""); err != nil {
+			return err
+		}
 		if err := s.checkDisk(ctx); err != nil {
 			return err
 		}

@@ -35,6 +35,11 @@ func (s spans) search(position uint64) int {
 	return sort.Search(len(s), func(i int) bool { return s[i][1] >= position })
 }
 
+func (s spans) contains(position uint64) bool {
+	i := s.search(position)
+	return i < len(s) && s[i][0] <= position
+}
+
 func (s spans) without(other spans) (rest spans) {
 	for _, left := range s {
 		for _, cut := range other[other.search(left[0]):] {

@@ -1,6 +1,6 @@
 // Package jetstream keeps accepted commands in a NATS JetStream stream.
 //
-// A [Store] is a stream, for one mailbox, with one message for each command.
+// A [Store] is a stream, for one mailbox at a time, with one message for each command.
 // The stream never discards a message by itself: when full, it refuses. A second
 // stream keeps what has been set aside, and a list of what the first should
 // hold, by which the store notices that the server has lost something.

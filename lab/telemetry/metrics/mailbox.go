@@ -44,13 +44,16 @@ func (s scrape) mailbox(now mailbox.Snapshot) {
 	s.gauge("blocked_puts", "Calls of Put that wait for room.", float64(now.Blocked), nil)
 	s.gauge("stuck_dead_letters", "Failed commands that DeadLetter has yet to take.", float64(now.DeadLetters), nil)
 	s.gauge("unreadable_records", "Records that the store had set aside when the mailbox opened.", float64(now.Unreadable), nil)
-	s.gauge("store_failing", "1 if the store's last write or removal failed.", oneIf(now.StoreErr != nil), nil)
+	s.gauge("set_aside_records", "Records that the store has set aside, failed or unreadable.", float64(now.SetAside), nil)
+	s.gauge("kept_failures", "Failed messages that the store could not set aside or remove.", float64(now.Kept), nil)
+	s.counter("unclassed_messages_total", "Messages rejected for naming no class of the mailbox.", float64(now.Unclassed), nil)
+	s.gauge("store_failing", "1 if the store's last write failed, or it makes the handler fail.", oneIf(now.StoreErr != nil), nil)
 }
 
 func (s scrape) class(class string, c mailbox.Counts) {
 	labels := prometheus.Labels{"class": class}
 	s.counter("offered_messages_total", "Messages that were put.", float64(c.Offered), labels)
-	s.counter("replayed_messages_total", "Messages found in the store on opening.", float64(c.Replayed), labels)
+	s.counter("replayed_messages_total", "Messages found in the store on opening, or put back.", float64(c.Replayed), labels)
 	s.counter("stored_messages_total", "Messages synced to the store.", float64(c.Stored), labels)
 	s.gauge("waiting_messages", "Messages that wait for a worker, the store or a retry.", float64(c.Waiting), labels)
 	s.gauge("handling_messages", "Messages that a worker has.", float64(c.Handling), labels)

@@ -38,6 +38,7 @@ func (q *Queue[K, V]) admit(now time.Duration, item *Item[K, V]) Admission {
 		return q.turnAway(item, RefusedByPolicy)
 	case q.bound != Bound{} && !q.fits(now, item):
 		return q.turnAway(item, Full)
+	case !c.inForce && c.storeAlways: // only the store judges it
 	case !c.inForce, c.unswept != none: // it must not overtake a backlog, and the sweep will get to it
 		q.push(c, item)
 		return Queued
@@ -45,7 +46,8 @@ func (q *Queue[K, V]) admit(now time.Duration, item *Item[K, V]) Admission {
 		return Absorbed
 	case c.full():
 		return q.turnAway(item, RefusedByPolicy)
-	case q.storeBehind(c):
+	}
+	if q.storeBehind(c) {
 		return q.turnAway(item, StoreRefused)
 	}
 	r, n := q.push(c, item)

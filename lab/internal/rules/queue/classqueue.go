@@ -11,8 +11,11 @@ type classQueue[K comparable, V any] struct {
 	kind      Kind
 	inForce   bool // the policy applies now
 	exclusive bool // a key in flight holds back that key's next item
-	policy    Policy
-	rule      Rule[K, V]
+
+	storeAlways bool // it is stored even while the policy does not apply
+
+	policy Policy
+	rule   Rule[K, V]
 
 	waiting    int
 	head, tail ref
@@ -36,7 +39,7 @@ func (c *classQueue[K, V]) coalescing() bool { return c.inForce && c.policy.Use 
 func (c *classQueue[K, V]) ranked() bool     { return c.coalescing() && c.policy.Order == Busiest }
 
 func (c *classQueue[K, V]) judges() bool {
-	return c.inForce && (c.policy.Use != Pass || c.policy.Limit > 0 || c.policy.TTL > 0 || c.rule != nil)
+	return c.storeAlways || c.inForce && (c.policy.Use != Pass || c.policy.Limit > 0 || c.policy.TTL > 0 || c.rule != nil)
 }
 
 func (c *classQueue[K, V]) holdsKeys() bool {

@@ -25,6 +25,7 @@ func (q *Queue[K, V]) Switch(controlled bool) {
 			}
 			c.dropIndexes()
 			c.unswept = none
+		case c.storeAlways: // so the backlog is stored already
 		case c.policy.Use == Durable:
 			c.unwritten, c.backlogEnd = c.head, q.arrivals
 			q.journal.gathered = q.journal.gathered || c.head != none

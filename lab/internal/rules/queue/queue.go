@@ -35,6 +35,10 @@ type Config[K comparable, V any] struct {
 	// CommandsFirst serves commands before the other kinds in normal mode too.
 	CommandsFirst bool
 
+	// StoreAlways has a Durable class stored in normal mode too, where the rest of
+	// its policy is not in force.
+	StoreAlways bool
+
 	// Pages is where Rest leaves memory, and where the queue looks for it first.
 	// Queues of one type may share it. It may be nil.
 	Pages *sync.Pool
@@ -105,6 +109,7 @@ func New[K comparable, V any](config Config[K, V]) (*Queue[K, V], error) {
 		c := &q.classes[i]
 		c.kind, c.policy = class.Kind, class.Policy
 		c.inForce = class.Policy.Always || !config.Switched
+		c.storeAlways = config.StoreAlways && class.Policy.Use == Durable
 		c.exclusive = config.Concurrent && (class.Kind == State || class.Kind == Command && class.Keyed)
 		if i < len(config.Rules) {
 			c.rule = config.Rules[i]

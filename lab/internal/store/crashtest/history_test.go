@@ -20,12 +20,13 @@ type history struct {
 	service      service
 	current      *process
 	answers      map[string]string // by ID: accepted, rejected, or just offered
+	aside        map[string]bool
 	kills        int
 	redeliveries int
 }
 
 func newHistory(t *testing.T, store, flaw string) *history {
-	return &history{t: t, service: service{Dir: t.TempDir(), Store: store, Flaw: flaw}, answers: map[string]string{}}
+	return &history{t: t, service: service{Dir: t.TempDir(), Store: store, Flaw: flaw}, answers: map[string]string{}, aside: map[string]bool{}}
 }
 
 func (h *history) start(hang, drain bool) {
@@ -43,6 +44,8 @@ func (h *history) next() string {
 	switch word {
 	case offered, accepted, rejected:
 		h.answers[id] = word
+	case setAside:
+		h.aside[id] = true
 	case redelivered:
 		h.redeliveries++
 	}
@@ -108,30 +111,58 @@ func (h *history) killUnderLoad(n int, seed uint64) {
 	}
 }
 
+func (h *history) live(f fault) {
+	h.service.Fault = f
+	h.start(false, false)
+	h.service.Fault = fault{}
+}
+
 // books sets each command's answer against its effects.
 type books struct {
 	accepted, rejected, unanswered int
+	deadLetters, setAside          int
 
-	lost         []string // accepted, and never applied
+	lost         []string // accepted, and neither applied nor kept as a failure
 	repeated     []string // applied more than once
-	contradicted []string // rejected, and applied
+	contradicted []string // rejected, and applied or kept
+	inverted     []string // accepted, and applied after a later command of its key
+	blamed       []string // kept as a failure, when only the store had failed
 }
 
-func (b *books) enter(id, answer string, effects int) {
+// A fate is what became of one command.
+type fate struct {
+	effects                         int
+	deadLetter, setAside, overtaken bool
+}
+
+func (b *books) enter(id, answer string, f fate) {
+	kept := f.deadLetter || f.setAside
 	switch answer {
 	case accepted:
-		if b.accepted++; effects == 0 {
+		if b.accepted++; f.effects == 0 && !kept {
 			b.lost = append(b.lost, id)
 		}
+		if f.overtaken {
+			b.inverted = append(b.inverted, id)
+		}
 	case rejected:
-		if b.rejected++; effects > 0 {
+		if b.rejected++; f.effects > 0 || kept {
 			b.contradicted = append(b.contradicted, id)
 		}
 	default: // the service died first, so once and never are both right
 		b.unanswered++
 	}
-	if effects > 1 {
+	if f.effects > 1 {
 		b.repeated = append(b.repeated, id)
+	}
+	if _, is := doomed(id); kept && !is {
+		b.blamed = append(b.blamed, id)
+	}
+	if f.deadLetter {
+		b.deadLetters++
+	}
+	if f.setAside {
+		b.setAside++
 	}
 }
 
@@ -142,20 +173,26 @@ func (h *history) reconcile() (b books) {
 	db, err := durable.Open(effectsPath(h.service.Dir))
 	require.NoError(h.t, err)
 	defer db.Close()
-	for id, answer := range h.answers {
-		tally, err := db.Value(h.t.Context(), id)
+	strokes := func(key string) int {
+		tally, err := db.Value(h.t.Context(), key)
 		require.NoError(h.t, err)
-		b.enter(id, answer, len(tally))
+		return len(tally)
 	}
-	h.t.Logf("kills=%d accepted=%d rejected=%d unanswered=%d redelivered=%d lost=%d applied_twice=%d",
-		h.kills, b.accepted, b.rejected, b.unanswered, h.redeliveries, len(b.lost), len(b.repeated))
+	for id, answer := range h.answers {
+		b.enter(id, answer, fate{strokes(id), strokes(deadLetter+id) > 0, h.aside[id], strokes(overtaken+id) > 0})
+	}
+	h.t.Logf("kills=%d accepted=%d rejected=%d unanswered=%d redelivered=%d dead_letters=%d set_aside=%d lost=%d applied_twice=%d out_of_order=%d",
+		h.kills, b.accepted, b.rejected, b.unanswered, h.redeliveries, b.deadLetters, b.setAside, len(b.lost), len(b.repeated), len(b.inverted))
 	return b
 }
 
-func (h *history) assertEachEffectHappenedOnce() {
+func (h *history) assertEachEffectHappenedOnce() books {
 	b := h.reconcile()
-	assert.Empty(h.t, b.lost, "accepted, and never applied")
+	assert.Empty(h.t, b.lost, "accepted, and neither applied nor kept")
+	assert.Empty(h.t, b.inverted, "applied after a later command of the same key")
+	assert.Empty(h.t, b.blamed, "given up because the store failed")
 	assert.Empty(h.t, b.repeated, "applied more than once")
 	assert.Empty(h.t, b.contradicted, "rejected, and applied all the same")
 	assert.Positive(h.t, h.redeliveries, "with no redelivery, nothing tested the idempotency record")
+	return b
 }

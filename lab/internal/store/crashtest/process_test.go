@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"log"
+	"log/slog"
 	"os"
 	"os/exec"
 	"strings"
@@ -29,6 +30,8 @@ type role struct {
 }
 
 func TestMain(m *testing.M) {
+	slog.SetDefault(slog.New(slog.DiscardHandler)) // the failures are meant
+	log.SetOutput(os.Stderr)
 	encoded, isChild := os.LookupEnv(roleVariable)
 	if !isChild {
 		goleak.VerifyTestMain(m)

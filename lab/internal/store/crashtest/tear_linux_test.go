@@ -37,6 +37,20 @@ func (s service) tearAWrite(armed func()) error {
 	return syscall.Setrlimit(syscall.RLIMIT_FSIZE, &limit)
 }
 
+// fillDisk has the system refuse every write to a file for a moment.
+func fillDisk(full func()) error {
+	var limit syscall.Rlimit
+	if err := syscall.Getrlimit(syscall.RLIMIT_FSIZE, &limit); err != nil {
+		return err
+	}
+	if err := syscall.Setrlimit(syscall.RLIMIT_FSIZE, &syscall.Rlimit{Max: limit.Max}); err != nil {
+		return err
+	}
+	full()
+	defer say(room, "-")
+	return syscall.Setrlimit(syscall.RLIMIT_FSIZE, &limit)
+}
+
 // endOfStore is the offset at which the store will next grow: in bbolt's file,
 // or in the longest of the blocks that JetStream is filling.
 func (s service) endOfStore() (end int, _ error) {

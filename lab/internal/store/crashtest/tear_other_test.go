@@ -5,3 +5,5 @@ package crashtest
 import "errors"
 
 func (service) tearAWrite(func()) error { return errors.ErrUnsupported }
+
+func fillDisk(func()) error { return errors.ErrUnsupported }

@@ -27,10 +27,10 @@ func TestAThousandKillsAndAFailingDiskLoseNoAcceptedCommand(t *testing.T) {
 		failing := func(calls string) string {
 			return fmt.Sprintf("%s:error=EIO:when=%d+%d", calls, 20+random.IntN(40), 1+random.IntN(9))
 		}
-		var writes, syncs, tears int
+		var writes, syncs, tears, fullDisks int
 		for round := 0; h.kills < kills; round++ {
 			h.killUnderLoad(7, random.Uint64())
-			switch round % 3 {
+			switch round % 4 {
 			case 0:
 				h.live(fault{Inject: failing("pwrite64")})
 				h.await(failed, 1)
@@ -45,13 +45,20 @@ func TestAThousandKillsAndAFailingDiskLoseNoAcceptedCommand(t *testing.T) {
 					tears++
 				}
 				h.await(accepted, 100) // it must recover by itself
+			case 3:
+				h.live(fault{Full: true})
+				h.await(room, 1)
+				h.await(accepted, 100)
+				fullDisks++
 			}
 			time.Sleep(time.Duration(random.IntN(30)) * time.Millisecond)
 			h.kill()
 		}
-		h.t.Logf("lives with failed writes=%d failed syncs=%d torn writes=%d", writes, syncs, tears)
+		h.t.Logf("lives with failed writes=%d failed syncs=%d torn writes=%d full disks=%d", writes, syncs, tears, fullDisks)
 		assert.Positive(h.t, tears)
-		h.assertEachEffectHappenedOnce()
+		b := h.assertEachEffectHappenedOnce()
+		assert.Positive(h.t, b.deadLetters)
+		assert.Positive(h.t, b.setAside)
 	})
 }
 
@@ -71,12 +78,6 @@ func TestAStoreThatCannotSyncAcceptsNothing(t *testing.T) {
 		assert.Zero(h.t, after.accepted)
 		assert.Empty(h.t, after.contradicted, "rejected, and applied all the same")
 	})
-}
-
-func (h *history) live(f fault) {
-	h.service.Fault = f
-	h.start(false, false)
-	h.service.Fault = fault{}
 }
 
 func needStrace(t *testing.T) {

@@ -1,0 +1,168 @@
+package mailbox
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+)
+
+// failures holds the stored messages that have failed, until the store has synced
+// that. Each keeps its ticket, and so its key: were a later message of the key
+// handled first, a crash would replay this one after it.
+type failures[T any] struct {
+	line []*failedRecord[T] // for the writer
+
+	// fresh counts those that the store has yet to answer for the first time. Each
+	// takes the place of a worker, so a lone worker keeps its order with any keys,
+	// and failures cannot pile up faster than they are written.
+	fresh int
+
+	refused  []*failedRecord[T] // to be tried again
+	refusal  error              // the last
+	refusals int                // in a row
+	timer    *time.Timer
+
+	stranded []*failedRecord[T] // for good, as the store is no Quarantine
+}
+
+type failedRecord[T any] struct {
+	ticket ticket[T]
+	cause  error
+	taken  bool // by the user's code, so it is removed and not set aside
+	fresh  bool
+}
+
+func (f *failedRecord[T]) commit() *commit { return f.ticket.Item().Value.commit }
+
+func (f *failures[T]) all() []*failedRecord[T] { return slices.Concat(f.line, f.refused, f.stranded) }
+
+// fail ends a message that has no attempts left. The lock is held.
+func (m *Mailbox[T]) fail(t *ticket[T], cause error, taken bool) {
+	it := t.Item()
+	if it.Value.commit == nil {
+		m.end(t, failed)
+		return
+	}
+	f, record := &m.writer.failures, &failedRecord[T]{ticket: *t, cause: cause, taken: taken}
+	if _, canSetAside := m.config.Store.(Quarantine); !taken && !canSetAside {
+		if m.config.Classes[it.Class].Kind == Command {
+			f.stranded = append(f.stranded, record)
+			return
+		}
+		record.taken = true // keeping it would only hold back newer values
+	}
+	f.line, f.fresh, record.fresh = append(f.line, record), f.fresh+1, true
+}
+
+// busy counts the places of workers that are taken. The lock is held.
+func (m *Mailbox[T]) busy() int {
+	if m.writer == nil {
+		return len(m.workers)
+	}
+	return len(m.workers) + m.writer.failures.fresh
+}
+
+// writeFailures goes through the line as it is now, so that Puts get their turn.
+// It stops at a refusal, and puts that one last, in case the fault is its own.
+// Only the writer calls it, with the lock held.
+func (m *Mailbox[T]) writeFailures() {
+	f := &m.writer.failures
+	for left := len(f.line); left > 0; {
+		n := 1
+		for f.line[0].taken && n < left && f.line[n].taken { // removals share a commit
+			n++
+		}
+		err := m.writeFailure(f.line[:n:n])
+		done := f.line[:n]
+		if err != nil {
+			done = slices.Concat(f.line[n:left], done)
+		}
+		f.line, left = f.line[len(done):], left-len(done)
+		for _, record := range done {
+			if record.fresh {
+				f.fresh, record.fresh = f.fresh-1, false
+			}
+			if err == nil {
+				m.end(&record.ticket, failed)
+			}
+		}
+		if err != nil {
+			m.postpone(done, err)
+		} else if len(f.refused) == 0 {
+			f.refusal, f.refusals = nil, 0
+		}
+		m.dispatch()
+	}
+	if len(f.line) == 0 {
+		f.line = nil
+	}
+}
+
+// writeFailure removes records that were taken, or sets aside one that was not. A
+// record that another message relies on is left for that one to settle.
+func (m *Mailbox[T]) writeFailure(records []*failedRecord[T]) error {
+	w := m.writer
+	var ids []string
+	for _, record := range records {
+		if commit := record.commit(); w.claims.shared(commit) {
+			w.claims.release(commit)
+		} else if commit.stored {
+			ids = append(ids, commit.recordID)
+		}
+	}
+	if len(ids) == 0 {
+		return nil
+	}
+	first := records[0]
+	err := m.callStore(func(ctx context.Context) error {
+		if first.taken {
+			return m.config.Store.Remove(ctx, ids)
+		}
+		return m.config.Store.(Quarantine).SetAside(ctx, ids[0], first.cause)
+	})
+	if err != nil {
+		return err
+	}
+	for _, record := range records {
+		w.claims.release(record.commit())
+	}
+	w.claims.forget(ids...)
+	if !first.taken {
+		w.claims.setAside(ids[0], first.commit().fingerprint)
+	}
+	return nil
+}
+
+func (m *Mailbox[T]) postpone(records []*failedRecord[T], refusal error) {
+	f := &m.writer.failures
+	f.refused, f.refusal = append(f.refused, records...), refusal
+	if f.timer == nil && !m.stopped.Load() {
+		f.refusals++
+		f.timer = m.after(deadLetterPace.Wait(f.refusals), func() {
+			f.retry()
+			m.dispatch()
+		})
+	}
+}
+
+// retry gives the writer what the store has refused.
+func (f *failures[T]) retry() {
+	f.stopTimer()
+	f.line, f.refused = append(f.line, f.refused...), nil
+}
+
+func (f *failures[T]) stopTimer() {
+	if f.timer != nil {
+		f.timer.Stop()
+		f.timer = nil
+	}
+}
+
+// reason says why some failed message is still stored, if one is.
+func (f *failures[T]) reason() error {
+	if len(f.stranded) > 0 {
+		return errors.Join(f.stranded[0].cause, errors.New("the store is not a mailbox.Quarantine, so it cannot set a failed command aside"))
+	}
+	return f.refusal
+}
