@@ -3,8 +3,8 @@ package worker
 import (
 	"sync"
 
+	"github.com/pressurelab/pressurelab/lab/internal/model/books"
 	"github.com/pressurelab/pressurelab/lab/internal/model/schedule"
-	"github.com/pressurelab/pressurelab/lab/internal/model/subscription"
 	"github.com/pressurelab/pressurelab/lab/report"
 )
 
@@ -63,7 +63,7 @@ func (o *outbox) after(had int) []event {
 	return o.events[:min(len(o.events), eventsPerPoll)]
 }
 
-func replay(events []event, plan *schedule.Plan, to subscription.Observer) {
+func replay(events []event, plan *schedule.Plan, to books.Observer) {
 	for _, e := range events {
 		switch w := e.Window; {
 		case w != nil && w.Window.Phase >= 0 && w.Window.Phase <= len(plan.Phases):

@@ -15,8 +15,8 @@ import (
 	"github.com/pressurelab/pressurelab/lab/bus"
 	"github.com/pressurelab/pressurelab/lab/internal/driver/launch"
 	"github.com/pressurelab/pressurelab/lab/internal/driver/live"
+	"github.com/pressurelab/pressurelab/lab/internal/model/books"
 	"github.com/pressurelab/pressurelab/lab/internal/model/schedule"
-	"github.com/pressurelab/pressurelab/lab/internal/model/subscription"
 	"github.com/pressurelab/pressurelab/lab/internal/model/system"
 	"github.com/pressurelab/pressurelab/lab/report"
 )
@@ -113,7 +113,7 @@ func (j *job) serve() error {
 		j.site.Stop(0)
 	}
 	if j.stage != hired && j.stage != over {
-		j.close(subscription.Closing{At: min(time.Since(j.epoch).Abs(), j.site.Log.Plan.Deadline)})
+		j.close(books.Closing{At: min(time.Since(j.epoch).Abs(), j.site.Log.Plan.Deadline)})
 	}
 	j.stage = over
 	return context.Cause(j.ctx)
@@ -179,7 +179,7 @@ func (j *job) stop(published uint32) ([]report.Stuck, error) {
 	return j.site.Stop(published), nil
 }
 
-func (j *job) settle(closing subscription.Closing) (*settlement, error) {
+func (j *job) settle(closing books.Closing) (*settlement, error) {
 	if closing.Published > j.site.Log.Plan.Events || closing.At < 0 || closing.At > time.Since(j.epoch)+workLimit {
 		return nil, errNotPlanned
 	}
@@ -190,7 +190,7 @@ func (j *job) settle(closing subscription.Closing) (*settlement, error) {
 }
 
 // close closes the bus first, so that what its client still holds counts as pending.
-func (j *job) close(closing subscription.Closing) *settlement {
+func (j *job) close(closing books.Closing) *settlement {
 	s := &settlement{Notes: j.stores.Notes}
 	if err := j.bus.Close(); err != nil {
 		s.Notes = append(s.Notes, "closing the bus: "+err.Error())

@@ -4,22 +4,22 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/pressurelab/pressurelab/lab/internal/model/books"
 	"github.com/pressurelab/pressurelab/lab/internal/model/ledger"
 	"github.com/pressurelab/pressurelab/lab/internal/model/schedule"
-	"github.com/pressurelab/pressurelab/lab/internal/model/subscription"
 	"github.com/pressurelab/pressurelab/lab/report"
 )
 
 // lostResults stands in for the books that died with a worker. It closes a ledger
 // that saw nothing, since nothing can now be shown to have been handled.
-func lostResults(plan *schedule.Plan, members []int, closing subscription.Closing) map[int]subscription.Result {
+func lostResults(plan *schedule.Plan, members []int, closing books.Closing) map[int]books.Result {
 	blank := report.Stats{Classes: map[string]report.Part{}, Tenants: map[string]report.Part{}} // mourn removes it
-	results, log := map[int]subscription.Result{}, schedule.NewLog(plan, plan.Readers(members))
+	results, log := map[int]books.Result{}, schedule.NewLog(plan, plan.Readers(members))
 	closing.Refusals = nil
 	for _, member := range members {
 		empty := ledger.New(ledger.Config{Log: log, Subscriber: member})
 		empty.Close(closing.Publication, nil)
-		result := subscription.Result{Phases: slices.Repeat([]report.Stats{blank}, len(plan.Phases)), Total: blank, Owed: empty.Owed()}
+		result := books.Result{Phases: slices.Repeat([]report.Stats{blank}, len(plan.Phases)), Total: blank, Owed: empty.Owed()}
 		for class, tally := range empty.Total().Classes {
 			result.Accounts = append(result.Accounts, report.Account{Subscriber: plan.Subscribers[member].Name, Class: plan.Classes[class].Name, Outcomes: tally.Outcomes()})
 		}

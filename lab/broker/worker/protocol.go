@@ -10,7 +10,7 @@ import (
 
 	"github.com/pressurelab/pressurelab/lab/bus"
 	"github.com/pressurelab/pressurelab/lab/internal/driver/live"
-	"github.com/pressurelab/pressurelab/lab/internal/model/subscription"
+	"github.com/pressurelab/pressurelab/lab/internal/model/books"
 	"github.com/pressurelab/pressurelab/lab/report"
 	"github.com/pressurelab/pressurelab/lab/scenario"
 )
@@ -55,15 +55,15 @@ type nothing struct{}
 
 // The verbs, in the order of a run. It polls from the hire to the release.
 const (
-	call    verb[nothing, presence]                 = "call"
-	hire    verb[string, nothing]                   = "hire" // takes the run's ID
-	poll    verb[int, news]                         = "poll" // takes how many events the run has had
-	host    verb[order, nothing]                    = "host"
-	tell    verb[nothing, reading]                  = "time"
-	start   verb[reading, nothing]                  = "start" // takes the epoch, by the worker's clock
-	stop    verb[uint32, []report.Stuck]            = "stop"  // takes how many were published
-	settle  verb[subscription.Closing, *settlement] = "settle"
-	release verb[nothing, nothing]                  = "release"
+	call    verb[nothing, presence]          = "call"
+	hire    verb[string, nothing]            = "hire" // takes the run's ID
+	poll    verb[int, news]                  = "poll" // takes how many events the run has had
+	host    verb[order, nothing]             = "host"
+	tell    verb[nothing, reading]           = "time"
+	start   verb[reading, nothing]           = "start" // takes the epoch, by the worker's clock
+	stop    verb[uint32, []report.Stuck]     = "stop"  // takes how many were published
+	settle  verb[books.Closing, *settlement] = "settle"
+	release verb[nothing, nothing]           = "release"
 )
 
 // presence is a worker's answer to a call.
@@ -144,7 +144,7 @@ type news struct {
 
 // settlement is what a worker hands in at the end.
 type settlement struct {
-	Results map[int]subscription.Result
+	Results map[int]books.Result
 	Traffic bus.Traffic
 	Store   string // empty if it needed none
 	Notes   []string

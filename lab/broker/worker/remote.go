@@ -10,8 +10,8 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/pressurelab/pressurelab/lab/internal/driver/live"
+	"github.com/pressurelab/pressurelab/lab/internal/model/books"
 	"github.com/pressurelab/pressurelab/lab/internal/model/schedule"
-	"github.com/pressurelab/pressurelab/lab/internal/model/subscription"
 	"github.com/pressurelab/pressurelab/lab/report"
 )
 
@@ -150,7 +150,7 @@ func (r *remote) Stop(published uint32) []report.Stuck {
 	return parties
 }
 
-func (r *remote) Close(closing subscription.Closing) map[int]subscription.Result {
+func (r *remote) Close(closing books.Closing) map[int]books.Result {
 	if later, err := r.compareClocks(); err == nil {
 		r.offset = r.offset.covering(later)
 	}

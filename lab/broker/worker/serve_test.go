@@ -16,9 +16,9 @@ import (
 	"github.com/pressurelab/pressurelab/lab"
 	"github.com/pressurelab/pressurelab/lab/broker/internal/brokertest"
 	"github.com/pressurelab/pressurelab/lab/internal/driver/launch"
+	"github.com/pressurelab/pressurelab/lab/internal/model/books"
 	"github.com/pressurelab/pressurelab/lab/internal/model/ledger"
 	"github.com/pressurelab/pressurelab/lab/internal/model/schedule"
-	"github.com/pressurelab/pressurelab/lab/internal/model/subscription"
 	"github.com/pressurelab/pressurelab/lab/report"
 )
 
@@ -105,13 +105,13 @@ func TestAWorkerRefusesStepsOutOfTurnAndNumbersOutOfRange(t *testing.T) {
 	assert.ErrorContains(t, try(r, host, o), "out of turn")
 	assert.ErrorContains(t, try(r, start, 0), "far from now")
 	require.NoError(t, try(r, start, r.clock.now()))
-	assert.ErrorContains(t, try(r, settle, subscription.Closing{}), "out of turn")
+	assert.ErrorContains(t, try(r, settle, books.Closing{}), "out of turn")
 	assert.ErrorContains(t, try(r, stop, math.MaxUint32), "beyond the run's schedule")
 	require.NoError(t, try(r, stop, 0))
-	for _, closing := range []subscription.Closing{{Publication: ledger.Publication{Published: 201}}, {At: -1}, {At: math.MaxInt64}} {
+	for _, closing := range []books.Closing{{Publication: ledger.Publication{Published: 201}}, {At: -1}, {At: math.MaxInt64}} {
 		assert.ErrorContains(t, try(r, settle, closing), "beyond the run's schedule")
 	}
-	assert.NoError(t, try(r, settle, subscription.Closing{}))
+	assert.NoError(t, try(r, settle, books.Closing{}))
 }
 
 func TestJunkOnEverySubjectOfARunChangesNothing(t *testing.T) {
@@ -143,8 +143,8 @@ func TestResultsOfTheWrongShapeAreNotBelieved(t *testing.T) {
 	s, err := parse(t, short).Resolve()
 	require.NoError(t, err)
 	for _, bad := range []*settlement{
-		nil, {}, {Results: map[int]subscription.Result{1: {}}},
-		{Results: map[int]subscription.Result{0: {Phases: make([]report.Stats, 1), Accounts: make([]report.Account, 3)}}},
+		nil, {}, {Results: map[int]books.Result{1: {}}},
+		{Results: map[int]books.Result{0: {Phases: make([]report.Stats, 1), Accounts: make([]report.Account, 3)}}},
 	} {
 		assert.Error(t, bad.check(schedule.NewPlan(s), []int{0}))
 	}

@@ -16,8 +16,8 @@ import (
 	"github.com/pressurelab/pressurelab/lab/internal/driver/live"
 	"github.com/pressurelab/pressurelab/lab/internal/driver/sim"
 	"github.com/pressurelab/pressurelab/lab/internal/driver/usage"
+	"github.com/pressurelab/pressurelab/lab/internal/model/books"
 	"github.com/pressurelab/pressurelab/lab/internal/model/schedule"
-	"github.com/pressurelab/pressurelab/lab/internal/model/subscription"
 	"github.com/pressurelab/pressurelab/lab/report"
 	"github.com/pressurelab/pressurelab/lab/scenario"
 	"github.com/pressurelab/pressurelab/lab/telemetry"
@@ -42,7 +42,7 @@ type Assignment struct {
 	Plan     *schedule.Plan
 	Run      string
 	Bus      bus.Bus // open, and nil for the built-in one
-	Observer subscription.Observer
+	Observer books.Observer
 }
 
 // Fleet is the other processes of a run. They host all of its subscribers.

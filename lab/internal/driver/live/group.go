@@ -10,7 +10,7 @@ import (
 
 	"github.com/pressurelab/pressurelab/lab/bus"
 	"github.com/pressurelab/pressurelab/lab/internal/driver/fanout"
-	"github.com/pressurelab/pressurelab/lab/internal/model/group"
+	"github.com/pressurelab/pressurelab/lab/internal/model/backlog"
 	"github.com/pressurelab/pressurelab/lab/report"
 )
 
@@ -23,23 +23,23 @@ type groupClient struct {
 	*subscriber
 	queue   bus.Queue
 	running context.Context
-	lines   []memberLine
+	members []memberClient
 	serving sync.WaitGroup
 
 	settings, differences []string // under the host's lock
 }
 
-type memberLine struct {
-	errands *fanout.Inbox[errand]
-	ctx     context.Context // of the latest session
-	end     context.CancelCauseFunc
+type memberClient struct {
+	jobs *fanout.Inbox[job]
+	ctx  context.Context // of the latest session
+	end  context.CancelCauseFunc
 }
 
-// errand is a join, an answer or a leaving.
-type errand struct {
+// job is a join, an answer or a leaving.
+type job struct {
 	ctx    context.Context
-	join   *group.Session
-	answer group.Answer
+	join   *backlog.Session
+	answer backlog.Answer
 	leave  context.CancelCauseFunc
 }
 
@@ -49,30 +49,30 @@ func (l *Local) newGroupClient(running context.Context, s *subscriber) (*groupCl
 		return nil, fmt.Errorf("%q has members or consume, which need a bus that takes acknowledgements (%w): use the built-in bus, "+
 			"a broker with queues (jetstream, kafka, amqp://, redis+streams://) or a bus.Queue of your own, or remove them", s.declared.Name, errors.ErrUnsupported)
 	}
-	c := &groupClient{subscriber: s, queue: queue, running: running, lines: make([]memberLine, l.Log.Plan.Seats(s.index))}
-	for i := range c.lines {
-		c.lines[i].errands = fanout.NewInbox[errand]()
+	c := &groupClient{subscriber: s, queue: queue, running: running, members: make([]memberClient, l.Log.Plan.MostMembers(s.index))}
+	for i := range c.members {
+		c.members[i].jobs = fanout.NewInbox[job]()
 	}
 	return c, nil
 }
 
-func (c *groupClient) Join(s group.Session) {
-	line := &c.lines[s.Seat]
-	line.ctx, line.end = context.WithCancelCause(c.running)
-	line.errands.Push(errand{ctx: line.ctx, join: &s})
+func (c *groupClient) Join(s backlog.Session) {
+	member := &c.members[s.Member]
+	member.ctx, member.end = context.WithCancelCause(c.running)
+	member.jobs.Push(job{ctx: member.ctx, join: &s})
 }
 
-func (c *groupClient) Leave(s group.Session, crashed bool) {
-	if line := &c.lines[s.Seat]; crashed {
-		line.end(bus.ErrCrashed)
+func (c *groupClient) Leave(s backlog.Session, crashed bool) {
+	if member := &c.members[s.Member]; crashed {
+		member.end(bus.ErrCrashed)
 	} else {
-		line.errands.Push(errand{ctx: line.ctx, leave: line.end})
+		member.jobs.Push(job{ctx: member.ctx, leave: member.end})
 	}
 }
 
-func (c *groupClient) Answer(s group.Session, answer group.Answer) {
-	line := &c.lines[s.Seat]
-	line.errands.Push(errand{ctx: line.ctx, answer: answer})
+func (c *groupClient) Answer(s backlog.Session, answer backlog.Answer) {
+	member := &c.members[s.Member]
+	member.jobs.Push(job{ctx: member.ctx, answer: answer})
 }
 
 func (c *groupClient) create() error {
@@ -91,9 +91,9 @@ func (c *groupClient) create() error {
 
 // joinFirst adds the members that are there from the start.
 func (c *groupClient) joinFirst() (err error) {
-	for i := range c.lines {
-		c.lines[i].errands.Drain(func(errands []errand) {
-			for _, e := range errands {
+	for i := range c.members {
+		c.members[i].jobs.Drain(func(jobs []job) {
+			for _, e := range jobs {
 				if err == nil && e.join != nil {
 					err = c.join(e.ctx, *e.join)
 				} else if err == nil {
@@ -105,26 +105,26 @@ func (c *groupClient) joinFirst() (err error) {
 	return err
 }
 
-func (c *groupClient) join(ctx context.Context, s group.Session) error {
+func (c *groupClient) join(ctx context.Context, s backlog.Session) error {
 	h, end := c.host, c.forBus()
 	return GuardCall(OpenLimit, func() error {
 		return c.queue.Join(ctx, bus.Member{
-			Name: c.MemberName(s.Seat), Group: end.Name, Link: end.Link, Stalled: c.stalled(s.Seat),
-			Offer:    func(d bus.Delivery) { h.do(func() { c.Offer(s, d) }) },
-			Assigned: func(partitions []int) { h.do(func() { c.Assigned(s.Seat, partitions) }) },
+			Name: c.local.Log.Plan.MemberName(c.index, s.Member), Group: end.Name, Link: end.Link, Stalled: c.stalled(s.Member),
+			Offer:    func(d bus.Delivery) { h.do(func() { c.Broker.Receive(s, d) }) },
+			Assigned: func(partitions []int) { h.do(func() { c.Broker.Assigned(s.Member, partitions) }) },
 		})
 	})
 }
 
 func (c *groupClient) start() {
-	for i := range c.lines {
+	for i := range c.members {
 		c.serving.Go(c.labelled(c.running, func(ctx context.Context) {
-			for errands := c.lines[i].errands; ctx.Err() == nil; {
+			for jobs := c.members[i].jobs; ctx.Err() == nil; {
 				select {
 				case <-ctx.Done():
-				case <-errands.Ready():
+				case <-jobs.Ready():
 				}
-				errands.Drain(func(batch []errand) {
+				jobs.Drain(func(batch []job) {
 					for _, e := range batch {
 						c.do(e)
 					}
@@ -134,7 +134,7 @@ func (c *groupClient) start() {
 	}
 }
 
-func (c *groupClient) do(e errand) {
+func (c *groupClient) do(e job) {
 	switch {
 	case e.ctx.Err() != nil:
 	case e.leave != nil:
@@ -143,12 +143,12 @@ func (c *groupClient) do(e errand) {
 		c.rejoin(e.ctx, func() error { return c.join(e.ctx, *e.join) })
 	default:
 		if err := answer(e.answer); err != nil {
-			c.host.do(func() { c.Note("settling a delivery: " + err.Error()) })
+			c.host.do(func() { c.Books.Incidents.Note("settling a delivery: " + err.Error()) })
 		}
 	}
 }
 
-func answer(a group.Answer) (err error) {
+func answer(a backlog.Answer) (err error) {
 	defer recoverAs(&err)
 	if a.Settle != nil {
 		err = a.Settle(a.As)
@@ -178,7 +178,7 @@ func (c *groupClient) takeStock() (notes []string) {
 	defer cancel()
 	ids, err := guard(c.local.patience, OpenLimit, func() ([]uint64, error) { return c.queue.Remaining(ctx, c.Name()) })
 	c.host.do(func() {
-		c.Remaining(ids, err)
+		c.Books.Bus.Remaining(ids, err)
 		if len(c.settings) > 0 {
 			notes = []string{"the broker's settings for " + c.Name() + ": " + strings.Join(c.settings, ", ")}
 		}

@@ -19,8 +19,8 @@ import (
 	"github.com/pressurelab/pressurelab/lab/internal/driver/interrupt"
 	"github.com/pressurelab/pressurelab/lab/internal/driver/record"
 	"github.com/pressurelab/pressurelab/lab/internal/driver/usage"
+	"github.com/pressurelab/pressurelab/lab/internal/model/books"
 	"github.com/pressurelab/pressurelab/lab/internal/model/schedule"
-	"github.com/pressurelab/pressurelab/lab/internal/model/subscription"
 	"github.com/pressurelab/pressurelab/lab/report"
 	"github.com/pressurelab/pressurelab/lab/scenario"
 )
@@ -129,7 +129,7 @@ func (r *run) stop() (parties []report.Stuck) {
 }
 
 func (r *run) collect(end ending) *report.Report {
-	closing, results := r.publisher.close(end.at, end.reason), map[int]subscription.Result{}
+	closing, results := r.publisher.close(end.at, end.reason), map[int]books.Result{}
 	for _, site := range r.sites {
 		maps.Copy(results, site.Close(closing))
 	}
@@ -151,7 +151,7 @@ func (r *run) collect(end ending) *report.Report {
 func (r *run) passWindows(now time.Duration) {
 	for r.window.End <= now {
 		closed := r.window
-		r.window = subscription.PassWindow(r.plan, closed, r.Local.Observer)
+		r.window = books.PassWindow(r.plan, closed, r.Local.Observer)
 		if r.sampler != nil {
 			r.runtimes = append(r.runtimes, r.sampler.Sample())
 		}

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/pressurelab/pressurelab/lab/bus"
+	"github.com/pressurelab/pressurelab/lab/internal/model/books"
 	"github.com/pressurelab/pressurelab/lab/internal/model/schedule"
 	"github.com/pressurelab/pressurelab/lab/internal/model/subscription"
 	"github.com/pressurelab/pressurelab/lab/internal/model/system"
@@ -24,7 +25,7 @@ type Hosting struct {
 	Log         *schedule.Log // with their Plan.Readers
 	Subscribers []int         // in Plan.Subscribers: whole sets, in order
 	Run         string
-	Observer    subscription.Observer
+	Observer    books.Observer
 	Bus         bus.Bus               // nil for the built-in one
 	Handlers    map[int]Handler       // by subscriber; any other has its service time
 	Stores      map[int]mailbox.Store // by subscriber; any other has one in memory
@@ -113,16 +114,14 @@ func (l *Local) equip(s *subscriber, cfg *subscription.Config) {
 	_, cfg.Socket = l.Bus.(bus.Wired)
 	_, cfg.Linked = l.Bus.(bus.Linked)
 	if s.client != nil {
-		cfg.Broker = s.client
+		cfg.Client = s.client
 	}
 	if handler := l.Handlers[s.index]; handler != nil {
 		s.workers = newWorkers(s.host, handler, l.envelopes)
-		s.workers.effect, cfg.Calls = func(m schedule.Message) { s.Effect(m) }, &s.workers.calls
-		s.clerk = newClerk()
-		cfg.Clerk = s.clerk
+		s.workers.effect, cfg.Calls = func(m schedule.Message) { s.Books.Effect(m) }, &s.workers.calls
 	}
 	if store := l.Stores[s.index]; store != nil {
-		s.writer = newStoreWriter(store, l.envelopes, fmt.Sprintf("%s-%d-", l.Run, s.index), l.Log.Plan.Seats(s.index))
+		s.writer = newStoreWriter(store, l.envelopes, fmt.Sprintf("%s-%d-", l.Run, s.index), l.Log.Plan.MostMembers(s.index))
 		cfg.Store = s.writer.start
 	}
 }
@@ -162,8 +161,7 @@ func (l *Local) launch() {
 	}
 	for _, s := range l.subscribers {
 		if s.workers != nil {
-			l.running.Go(s.clerk.run)
-			count := s.Member(0).MaxWorkers() * l.Log.Plan.Seats(s.index)
+			count := l.Log.Plan.MostWorkers(s.index) * l.Log.Plan.MostMembers(s.index)
 			s.workers.start(count, func(life func(context.Context)) func() { return s.labelled(l.lifetime, life) })
 		}
 		if s.writer != nil {
@@ -183,8 +181,8 @@ func (l *Local) Start(epoch time.Time) {
 		h.do(h.rearm)
 	}
 	for _, s := range l.subscribers {
-		if s.stay != nil && len(l.Log.Plan.Receptions[s.index].Away) > 0 {
-			l.calling.Go(s.labelled(l.lifetime, s.attend))
+		if s.session != nil && len(l.Log.Plan.Receptions[s.index].Away) > 0 {
+			l.calling.Go(s.labelled(l.lifetime, s.keepAbsences))
 		}
 		if pinger, ok := l.Stores[s.index].(mailbox.Pinger); ok {
 			l.calling.Go(s.labelled(l.lifetime, func(ctx context.Context) { s.watchStore(ctx, pinger) }))
@@ -202,7 +200,7 @@ func (l *Local) Status() Status {
 			idle, awaiting := h.Idle(), h.Awaiting()
 			for _, s := range h.subscribers {
 				_, _, stuck := s.stuck(l.Log.Plan.Scenario.SLO.Progress)
-				status = status.And(Status{Idle: idle, Seen: s.Seen(), Moved: s.LastMoved(), Excused: awaiting || s.Excused(), Stuck: stuck})
+				status = status.And(Status{Idle: idle, Seen: s.Books.Seen(), Moved: s.Books.LastMoved(), Excused: awaiting || s.Excused(), Stuck: stuck})
 			}
 		})
 	}
@@ -222,7 +220,7 @@ func (l *Local) Stop(published uint32) (parties []report.Stuck) {
 		h.do(func() {
 			for _, s := range h.subscribers {
 				doing, since, stuck := s.stuck(l.Log.Plan.Scenario.SLO.Progress)
-				if outstanding := s.Outstanding(published); stuck || len(outstanding) > 0 {
+				if outstanding := s.Books.Outstanding(published); stuck || len(outstanding) > 0 {
 					parties = append(parties, report.Stuck{
 						Who: s.Name(), Doing: doing, Since: report.ToMillis(since), Waiting: !stuck, Outstanding: outstanding,
 					})
@@ -230,11 +228,6 @@ func (l *Local) Stop(published uint32) (parties []report.Stuck) {
 			}
 			h.stop()
 			h.Stop()
-			for _, s := range h.subscribers {
-				if s.clerk != nil {
-					s.clerk.dismiss()
-				}
-			}
 		})
 	}
 	l.clock.stopped.Store(true)
@@ -253,7 +246,7 @@ func (l *Local) takeStock() (notes []string) {
 }
 
 // Close implements Site. It leaves behind only goroutines that are stuck in a user's code.
-func (l *Local) Close(closing subscription.Closing) map[int]subscription.Result {
+func (l *Local) Close(closing books.Closing) map[int]books.Result {
 	l.running.Wait()
 	l.flushStores()
 	goroutines := []*sync.WaitGroup{&l.calling}
@@ -263,7 +256,7 @@ func (l *Local) Close(closing subscription.Closing) map[int]subscription.Result 
 		}
 	}
 	l.outwait(goroutines...)
-	results := make(map[int]subscription.Result, len(l.subscribers))
+	results := make(map[int]books.Result, len(l.subscribers))
 	for _, h := range l.hosts {
 		h.inbox.Drain(h.receive)
 		h.mu.Lock()
@@ -280,7 +273,7 @@ func (l *Local) Close(closing subscription.Closing) map[int]subscription.Result 
 func (l *Local) flushStores() {
 	busy := func(s *subscriber) (busy bool) {
 		s.host.do(func() {
-			for m := range s.Members {
+			for m := range s.Roster.Members {
 				_, working := m.StoreBusy()
 				busy = busy || working
 			}

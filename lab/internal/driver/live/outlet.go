@@ -9,8 +9,8 @@ import (
 	"github.com/gammazero/deque"
 
 	"github.com/pressurelab/pressurelab/lab/bus"
+	"github.com/pressurelab/pressurelab/lab/internal/model/backlog"
 	"github.com/pressurelab/pressurelab/lab/internal/model/schedule"
-	"github.com/pressurelab/pressurelab/lab/internal/model/subscription"
 )
 
 // publish gives an event to the outside bus. inFlight shows its ID for as long as that takes.
@@ -20,7 +20,7 @@ func (l *Local) publish(ctx context.Context, inFlight *atomic.Uint64, m schedule
 	inFlight.Store(0)
 	for i := 0; err != nil && i < len(l.subscribers); i++ {
 		s := l.subscribers[i]
-		s.host.do(func() { s.Refuse(m, err) })
+		s.host.do(func() { s.Books.Bus.Refuse(m, err) })
 	}
 	return err
 }
@@ -46,7 +46,7 @@ type outlet struct {
 
 type outgoing struct {
 	message schedule.Message
-	done    subscription.Sender
+	done    backlog.Sender
 }
 
 func (l *Local) newOutlet(h *host) *outlet {
@@ -55,7 +55,7 @@ func (l *Local) newOutlet(h *host) *outlet {
 	return o
 }
 
-func (o *outlet) Send(m schedule.Message, done subscription.Sender) {
+func (o *outlet) Send(m schedule.Message, done backlog.Sender) {
 	if o.queue.PushBack(outgoing{m, done}); o.queue.Len() == 1 {
 		o.ready <- struct{}{} // its goroutine has taken the last, since the queue was empty
 	}

@@ -10,8 +10,9 @@ import (
 
 	"github.com/pressurelab/pressurelab/lab/internal/driver/fanout"
 	"github.com/pressurelab/pressurelab/lab/internal/driver/record"
+	"github.com/pressurelab/pressurelab/lab/internal/model/backlog"
+	"github.com/pressurelab/pressurelab/lab/internal/model/books"
 	"github.com/pressurelab/pressurelab/lab/internal/model/schedule"
-	"github.com/pressurelab/pressurelab/lab/internal/model/subscription"
 	"github.com/pressurelab/pressurelab/lab/report"
 )
 
@@ -65,11 +66,11 @@ func newPublisher(l *Local) *publisher {
 	for _, h := range l.hosts {
 		if h.Resends() {
 			p.resending = append(p.resending, h)
-		} else if slices.ContainsFunc(h.subscribers, func(s *subscriber) bool { return !s.CanBlock() }) {
+		} else if slices.ContainsFunc(h.subscribers, func(s *subscriber) bool { return !s.Admission.CanBlock() }) {
 			p.builtIn = append(p.builtIn, h.inbox)
 		}
 	}
-	p.blocking = slices.DeleteFunc(slices.Clone(l.subscribers), func(s *subscriber) bool { return !s.CanBlock() })
+	p.blocking = slices.DeleteFunc(slices.Clone(l.subscribers), func(s *subscriber) bool { return !s.Admission.CanBlock() })
 	for _, h := range l.hosts {
 		h.prompt = p.neverWaits()
 	}
@@ -196,8 +197,8 @@ func (p *publisher) publishOne(ctx context.Context, index int, now time.Duration
 func (p *publisher) send(ctx context.Context, index int, m schedule.Message) error {
 	arrive := func(subscribers []*subscriber) {
 		for _, s := range subscribers {
-			if s.Takes(m) {
-				s.send(func(sender subscription.Sender) bool { return s.Arrive(m, sender) })
+			if s.Books.Takes(m) {
+				s.send(func(sender backlog.Sender) bool { return s.Arrive(m, sender) })
 			}
 		}
 	}
@@ -244,7 +245,7 @@ func (p *publisher) progress() progress {
 
 // close takes the meters away from the publisher. An event whose Publish has not
 // returned counts as published, since some subscribers may have it.
-func (p *publisher) close(end time.Duration, reason report.Reason) subscription.Closing {
+func (p *publisher) close(end time.Duration, reason report.Reason) books.Closing {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.abandoned = true

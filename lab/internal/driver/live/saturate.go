@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"github.com/pressurelab/pressurelab/lab/bus"
+	"github.com/pressurelab/pressurelab/lab/internal/model/books"
 	"github.com/pressurelab/pressurelab/lab/internal/model/schedule"
-	"github.com/pressurelab/pressurelab/lab/report"
 	"github.com/pressurelab/pressurelab/lab/scenario"
 )
 
@@ -50,7 +50,7 @@ func Saturate(ctx context.Context, events int, work func(), bare bool) (Usage, e
 
 func (s *saturation) runWhole(ctx context.Context, plan *schedule.Plan) error {
 	local, err := NewLocal(ctx, Hosting{
-		Log: schedule.NewLog(plan, 2), Subscribers: []int{0}, Observer: deaf{}, Handlers: map[int]Handler{0: s.handle},
+		Log: schedule.NewLog(plan, 2), Subscribers: []int{0}, Observer: books.Unobserved{}, Handlers: map[int]Handler{0: s.handle},
 	})
 	if err != nil {
 		return err
@@ -131,10 +131,3 @@ func allocations() uint64 {
 	runtime.ReadMemStats(&stats)
 	return stats.Mallocs
 }
-
-type deaf struct{}
-
-func (deaf) PhaseStarted(int)                                    {}
-func (deaf) WindowClosed(string, schedule.Window, report.Sample) {}
-func (deaf) AlertRaised(report.Alert)                            {}
-func (deaf) ModeChanged(report.Transition)                       {}

@@ -5,6 +5,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/pressurelab/pressurelab/lab/internal/model/lease"
 	"github.com/pressurelab/pressurelab/lab/internal/model/member"
 	"github.com/pressurelab/pressurelab/lab/internal/model/schedule"
 )
@@ -14,9 +15,10 @@ import (
 func (s *saturation) runBare(ctx context.Context, plan *schedule.Plan) (err error) {
 	h, owner := newHost(new(clock)), new(bareOwner)
 	w := newWorkers(h, s.handle, schedule.NewEnvelopes(plan))
-	if owner.member, err = member.New(member.Config{Plan: plan, Line: &h.line, Owner: owner, Calls: &w.calls}); err != nil {
+	if owner.member, err = member.New(member.Config{Plan: plan, Line: &h.line, Owner: owner, Books: owner, Equipment: member.Equipment{Calls: &w.calls}}); err != nil {
 		return err
 	}
+	owner.member.Apply(member.SettingsOf(plan, 0, 0))
 	h.arrive = owner.arrive
 	running, stop := context.WithCancel(ctx)
 	var host sync.WaitGroup
@@ -37,27 +39,21 @@ func (s *saturation) runBare(ctx context.Context, plan *schedule.Plan) (err erro
 
 // bareOwner keeps its member at work, and follows nothing.
 type bareOwner struct {
-	member.Owner // nil, for what a member without faults, retries or a store never calls
+	member.Books // nil, for what a member without faults, retries or a store never calls
 	member       *member.Member
 }
 
 func (o *bareOwner) arrive(messages []schedule.Message) {
 	for _, m := range messages {
-		o.member.Offer(&member.Lease{Message: m})
+		o.member.Offer(&lease.Lease{Message: m})
 	}
 	o.Wake()
 }
 
-func (o *bareOwner) Wake() {
-	for o.member.Work() {
-	}
-}
-
-func (*bareOwner) Taken(l *member.Lease) (time.Duration, bool) { return l.Due, true }
-func (*bareOwner) Began(*member.Lease, bool)                   {}
-func (*bareOwner) Handled(time.Duration, int)                  {}
-func (*bareOwner) StoodStill(time.Duration)                    {}
-func (*bareOwner) Settle(*member.Lease, member.Ending)         {}
-func (*bareOwner) CarriedOn(*member.Lease)                     {}
-
-func (*bareOwner) Completed(*member.Lease, time.Duration, time.Duration) bool { return true }
+func (o *bareOwner) Wake()                                    { o.member.Work() }
+func (*bareOwner) Settle(*lease.Lease, lease.Ending)          {}
+func (*bareOwner) Repeats(int) bool                           { return false }
+func (*bareOwner) Taken(l *lease.Lease) (time.Duration, bool) { return l.Due, true }
+func (*bareOwner) Began(*lease.Lease, bool)                   {}
+func (*bareOwner) Handled(time.Duration, int)                 {}
+func (*bareOwner) StoodStill(time.Duration)                   {}

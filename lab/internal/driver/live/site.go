@@ -4,7 +4,7 @@ import (
 	"math"
 	"time"
 
-	"github.com/pressurelab/pressurelab/lab/internal/model/subscription"
+	"github.com/pressurelab/pressurelab/lab/internal/model/books"
 	"github.com/pressurelab/pressurelab/lab/report"
 )
 
@@ -23,7 +23,7 @@ type Site interface {
 	Stop(published uint32) []report.Stuck
 
 	// Close closes the books, and returns them by index in Plan.Subscribers.
-	Close(subscription.Closing) map[int]subscription.Result
+	Close(books.Closing) map[int]books.Result
 }
 
 // Status is how a site's subscribers are getting on.

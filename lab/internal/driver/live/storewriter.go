@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/pressurelab/pressurelab/lab/internal/model/lease"
 	"github.com/pressurelab/pressurelab/lab/internal/model/member"
 	"github.com/pressurelab/pressurelab/lab/internal/model/schedule"
 	"github.com/pressurelab/pressurelab/lab/mailbox"
@@ -70,7 +71,7 @@ func (w *storeWriter) run(ctx context.Context, job member.Job) (result member.Jo
 }
 
 // put lets no record that is too large take its neighbours with it.
-func (w *storeWriter) put(ctx context.Context, leases []member.Lease, result *member.JobResult) {
+func (w *storeWriter) put(ctx context.Context, leases []lease.Lease, result *member.JobResult) {
 	records := make([]mailbox.Record, len(leases))
 	for i, l := range leases {
 		records[i] = w.record(l)
@@ -88,7 +89,7 @@ func (w *storeWriter) put(ctx context.Context, leases []member.Lease, result *me
 	}
 }
 
-func (w *storeWriter) remove(ctx context.Context, leases []member.Lease) error {
+func (w *storeWriter) remove(ctx context.Context, leases []lease.Lease) error {
 	if len(leases) == 0 {
 		return nil
 	}
@@ -100,7 +101,7 @@ func (w *storeWriter) remove(ctx context.Context, leases []member.Lease) error {
 }
 
 // find says which of the events the store gives back whole. It may hold others too.
-func (w *storeWriter) find(ctx context.Context, leases []member.Lease) (found []bool, err error) {
+func (w *storeWriter) find(ctx context.Context, leases []lease.Lease) (found []bool, err error) {
 	records, err := w.store.Load(ctx)
 	byID := make(map[string]*mailbox.Record, len(records))
 	for i := range records {
@@ -115,13 +116,13 @@ func (w *storeWriter) find(ctx context.Context, leases []member.Lease) (found []
 	return found, err
 }
 
-func (w *storeWriter) record(l member.Lease) mailbox.Record {
+func (w *storeWriter) record(l lease.Lease) mailbox.Record {
 	e := w.envelopes.Event(l.Message)
 	return mailbox.Record{ID: w.id(l), Class: e.Class, Tenant: e.Tenant, Key: e.Key, Seq: e.Sequence, At: time.Now(), Data: e.Payload}
 }
 
 // id tells apart the copies of an event that members may store at once.
-func (w *storeWriter) id(l member.Lease) string {
+func (w *storeWriter) id(l lease.Lease) string {
 	id := w.prefix + strconv.FormatUint(uint64(l.Ref()), 10)
 	if l.Token > 0 {
 		id += fmt.Sprintf("-%d-%d", w.member.Ordinal, l.Token)

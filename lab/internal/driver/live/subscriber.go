@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/pressurelab/pressurelab/lab/bus"
+	"github.com/pressurelab/pressurelab/lab/internal/model/backlog"
 	"github.com/pressurelab/pressurelab/lab/internal/model/schedule"
 	"github.com/pressurelab/pressurelab/lab/internal/model/subscription"
 	"github.com/pressurelab/pressurelab/lab/internal/model/system"
@@ -24,14 +25,12 @@ type hosted struct {
 }
 
 func (h *hosted) deliver(messages []schedule.Message) {
-	if len(h.subscribers) > 1 || !h.subscribers[0].Queue(messages) {
-		for _, m := range messages {
-			h.Deliver(m)
-			h.line.Advance(h.line.Now)
-		}
+	for _, m := range messages {
+		h.Deliver(m)
+		h.line.Advance(h.line.Now)
 	}
 	for i := 0; h.prompt && i < len(h.subscribers); i++ {
-		h.subscribers[i].ArrivedLate(h.line.Now - messages[0].Due)
+		h.subscribers[i].Books.ArrivedLate(h.line.Now - messages[0].Due)
 	}
 }
 
@@ -45,10 +44,9 @@ type subscriber struct {
 	declared *scenario.Copy
 
 	workers *workers     // nil for a service time
-	clerk   *clerk       // likewise
 	writer  *storeWriter // nil for the model's store
 	client  *groupClient // nil unless it shares an outside queue
-	stay    *stay        // nil unless it subscribes to an outside bus
+	session *session     // nil unless it subscribes to an outside bus
 	spare   []blockedSend
 }
 
@@ -59,13 +57,17 @@ func (b blockedSend) Release() { b <- struct{}{} }
 
 // send makes one arrival, and waits for as long as there is no room. The end of the
 // run lets every sender go.
-func (s *subscriber) send(arrive func(subscription.Sender) (blocked bool)) {
+func (s *subscriber) send(arrive func(backlog.Sender) (blocked bool)) {
 	var waiting blockedSend
 	s.host.do(func() {
 		if len(s.spare) == 0 {
 			s.spare = append(s.spare, make(blockedSend, 1))
 		}
-		if last := len(s.spare) - 1; arrive(s.spare[last]) {
+		switch last := len(s.spare) - 1; {
+		case !arrive(s.spare[last]):
+		case len(s.spare[last]) > 0: // it has been released already
+			<-s.spare[last]
+		default:
 			waiting, s.spare = s.spare[last], s.spare[:last]
 		}
 	})
@@ -74,7 +76,7 @@ func (s *subscriber) send(arrive func(subscription.Sender) (blocked bool)) {
 		s.host.mu.Lock()
 		defer s.host.mu.Unlock()
 		s.spare = append(s.spare, waiting)
-		s.Resumed(s.host.clock.now())
+		s.Admission.Resumed(s.host.clock.now())
 	}
 }
 
@@ -88,9 +90,9 @@ func (s *subscriber) forBus() bus.Subscriber {
 	return bus.Subscriber{
 		Name: s.Name(), Link: *cmp.Or(s.declared.Link, new(scenario.Link)), Stalled: s.stalled(0),
 		Options: override(s.local.Log.Plan.Scenario.BusOptions, s.declared.BusOptions),
-		Declare: func(loss bus.Loss) { h.do(func() { s.Declare(loss, s.local.inTime) }) },
-		Foreign: func() { h.do(s.Foreign) },
-		Note:    func(what string) { h.do(func() { s.Note(what) }) },
+		Declare: func(loss bus.Loss) { h.do(func() { s.Books.Bus.Declare(loss, s.local.inTime, s.Backlog.DeadLetter) }) },
+		Foreign: func() { h.do(s.Books.Bus.Foreign) },
+		Note:    func(what string) { h.do(func() { s.Books.Incidents.Note(what) }) },
 
 		Disconnected: func(why string) func() { return s.outage(report.Outage, "disconnected: "+why) },
 	}
@@ -110,12 +112,12 @@ func (s *subscriber) outage(kind report.IncidentKind, why string) (over func()) 
 	return func() { s.host.do(end) }
 }
 
-func (s *subscriber) stalled(seat int) func() time.Duration {
+func (s *subscriber) stalled(member int) func() time.Duration {
 	return func() time.Duration {
 		if !s.host.clock.running() {
 			return 0
 		}
-		return s.Member(seat).ConnectionStall(s.host.clock.now())
+		return s.Roster.ConnectionStall(member, s.host.clock.now())
 	}
 }
 
@@ -123,16 +125,16 @@ func (s *subscriber) stalled(seat int) func() time.Duration {
 func (s *subscriber) stuck(limit time.Duration) (doing string, since time.Duration, stuck bool) {
 	now := s.host.line.Now
 	if s.workers != nil {
-		if since = slices.Min(s.workers.calledAt); since < now-limit-s.Member(0).Service() {
+		if since = slices.Min(s.workers.calledAt); since < now-limit-s.Roster.Settings().Service.Declared() {
 			return "in its handler", since, true
 		}
 	}
-	for m := range s.Members {
+	for m := range s.Roster.Members {
 		if since, busy := m.StoreBusy(); busy && since < now-limit {
 			return "waiting for its store", since, true
 		}
 	}
-	return "waiting for events", s.LastMoved(), false
+	return "waiting for events", s.Books.LastMoved(), false
 }
 
 // labelled names the subscriber in the stacks of work and of the goroutines that it starts.

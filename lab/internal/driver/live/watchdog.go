@@ -36,7 +36,7 @@ type ending struct {
 func (r *run) watch(ctx context.Context) ending {
 	timer := time.NewTimer(never)
 	defer timer.Stop()
-	var quiet lull
+	var quiet quietPeriod
 	for {
 		now := r.clock.now()
 		r.passWindows(now)
@@ -60,25 +60,25 @@ func (r *run) watch(ctx context.Context) ending {
 	}
 }
 
-// lull is a stretch in which no subscriber has moved.
-type lull struct {
+// quietPeriod is an interval in which no subscriber has moved.
+type quietPeriod struct {
 	since    time.Duration
 	accepted int64         // what the bus had accepted when it began
 	owedFrom time.Duration // when the bus was first seen to accept more
 }
 
-func (q *lull) follow(now time.Duration, status Status, accepted int64) {
+func (q *quietPeriod) follow(now time.Duration, status Status, accepted int64) {
 	if status.Excused {
-		*q = lull{since: now, accepted: accepted}
+		*q = quietPeriod{since: now, accepted: accepted}
 	} else if status.Moved > q.since {
-		*q = lull{since: status.Moved, accepted: accepted}
+		*q = quietPeriod{since: status.Moved, accepted: accepted}
 	}
 	if q.owedFrom == 0 && accepted > q.accepted {
 		q.owedFrom = now
 	}
 }
 
-func (r *run) examine(ctx context.Context, quiet *lull) (end ending, over bool) {
+func (r *run) examine(ctx context.Context, quiet *quietPeriod) (end ending, over bool) {
 	// The publisher is asked first, so that Seen is never older than its count.
 	publisher, status := r.publisher.progress(), r.Local.Status()
 	for _, site := range r.Remote {

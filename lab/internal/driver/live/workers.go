@@ -83,19 +83,20 @@ func (w *workers) exchange(worker int, batch *member.Batch, err error) *member.B
 		return nil
 	}
 	h.advance()
-	if batch == nil || !w.finish(worker, batch, err) {
-		if batch = w.await(); batch == nil {
-			return nil
-		}
+	if batch != nil {
+		w.finish(worker, batch, err)
+	}
+	if batch = w.await(); batch == nil {
+		return nil
 	}
 	w.calledAt[worker] = h.line.Now
 	h.react()
 	return batch
 }
 
-func (w *workers) finish(worker int, batch *member.Batch, err error) (again bool) {
+func (w *workers) finish(worker int, batch *member.Batch, err error) {
 	w.calledAt[worker] = never
-	return batch.Finish(err)
+	batch.Finish(err)
 }
 
 // await begins the next call, and lets go of the host's lock while there is none.

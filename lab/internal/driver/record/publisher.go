@@ -5,10 +5,10 @@ import (
 	"slices"
 	"time"
 
+	"github.com/pressurelab/pressurelab/lab/internal/model/books"
 	"github.com/pressurelab/pressurelab/lab/internal/model/ledger"
 	"github.com/pressurelab/pressurelab/lab/internal/model/meter"
 	"github.com/pressurelab/pressurelab/lab/internal/model/schedule"
-	"github.com/pressurelab/pressurelab/lab/internal/model/subscription"
 	"github.com/pressurelab/pressurelab/lab/report"
 )
 
@@ -105,9 +105,9 @@ func (p *Publisher) Refused(m schedule.Message, err error) {
 func (p *Publisher) Count() uint32 { return p.published }
 
 // Closing returns what subscriptions need to close their books.
-func (p *Publisher) Closing(at time.Duration, reason report.Reason) subscription.Closing {
+func (p *Publisher) Closing(at time.Duration, reason report.Reason) books.Closing {
 	slices.SortFunc(p.refusals, func(a, b ledger.Refusal) int { return cmp.Compare(a.First, b.First) })
-	closing := subscription.Closing{At: at, Expired: reason == report.DrainExpired, Publication: ledger.Publication{Refusals: p.refusals}}
+	closing := books.Closing{At: at, Expired: reason == report.DrainExpired, Publication: ledger.Publication{Refusals: p.refusals}}
 	for _, s := range p.senders {
 		closing.Published, closing.Last = max(closing.Published, s.last), append(closing.Last, s.last)
 	}

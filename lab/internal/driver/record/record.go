@@ -6,8 +6,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/pressurelab/pressurelab/lab/internal/model/books"
 	"github.com/pressurelab/pressurelab/lab/internal/model/ledger"
-	"github.com/pressurelab/pressurelab/lab/internal/model/subscription"
 	"github.com/pressurelab/pressurelab/lab/report"
 )
 
@@ -19,7 +19,7 @@ type Run struct {
 	Behind    bool
 	End       time.Duration
 	Publisher *Publisher
-	Results   []subscription.Result // by subscriber
+	Results   []books.Result // by subscriber
 }
 
 // Report assembles the report.
@@ -31,13 +31,13 @@ func (run Run) Report() *report.Report {
 		Transitions: []report.Transition{}, Notes: plan.Notes(),
 	}
 	total := run.Publisher.total()
-	r.Total = run.phase("total", 0, run.End, plan.Events, total, func(result *subscription.Result) (report.Stats, ledger.Owed) {
+	r.Total = run.phase("total", 0, run.End, plan.Events, total, func(result *books.Result) (report.Stats, ledger.Owed) {
 		return result.Total, run.owedInAll(result, total)
 	})
 	run.addLateness(&r.Total, len(plan.Phases))
 	for i, phase := range plan.Phases {
 		if phase.Start <= run.End {
-			stats := func(result *subscription.Result) (report.Stats, ledger.Owed) {
+			stats := func(result *books.Result) (report.Stats, ledger.Owed) {
 				if result.Owed != nil {
 					return result.Phases[i], result.Owed[i]
 				}
@@ -52,7 +52,7 @@ func (run Run) Report() *report.Report {
 	return r
 }
 
-func (run Run) owedInAll(result *subscription.Result, total output) ledger.Owed {
+func (run Run) owedInAll(result *books.Result, total output) ledger.Owed {
 	if result.Owed == nil {
 		return total.Owed
 	}
@@ -63,7 +63,7 @@ func (run Run) owedInAll(result *subscription.Result, total output) ledger.Owed 
 	return all
 }
 
-func (run Run) phase(name string, start, end time.Duration, planned uint32, out output, statsOf func(*subscription.Result) (report.Stats, ledger.Owed)) report.Phase {
+func (run Run) phase(name string, start, end time.Duration, planned uint32, out output, statsOf func(*books.Result) (report.Stats, ledger.Owed)) report.Phase {
 	plan := run.Publisher.plan
 	phase := report.Phase{
 		Name: name, Start: report.ToMillis(start), End: report.ToMillis(end), Planned: int64(planned), Published: int64(out.count), Refused: out.refused,

@@ -15,7 +15,7 @@ type load struct {
 	plan       *schedule.Plan
 	reader     *schedule.Reader
 	meters     *record.Publisher
-	front      *set // nil if nothing blocks
+	blocking   *set // nil if nothing blocks
 	publishers []*publisher
 	busy       int
 	sendings   []sending
@@ -35,10 +35,10 @@ type publisher struct {
 
 func newLoad(log *schedule.Log, first *set) *load {
 	l := &load{plan: log.Plan, reader: log.NewReader(), meters: record.NewPublisher(log.Plan)}
-	for i := 0; first.front && i < l.plan.Publishers(); i++ {
+	for i := 0; first.blocking && i < l.plan.Publishers(); i++ {
 		p := &publisher{load: l, sender: first.NewSender()}
 		p.sender.Began = p.began
-		l.front, l.publishers = first, append(l.publishers, p)
+		l.blocking, l.publishers = first, append(l.publishers, p)
 	}
 	return l
 }
@@ -55,9 +55,9 @@ func (l *load) advance(into []sending, now, horizon time.Duration, most int) (_ 
 			at = max(now, next[0].Due)
 		}
 		switch {
-		case l.blocked() && l.front.line.Next() <= min(at, horizon):
-			now = l.front.line.Next()
-			l.front.line.CatchUp(now)
+		case l.blocked() && l.blocking.line.Next() <= min(at, horizon):
+			now = l.blocking.line.Next()
+			l.blocking.line.CatchUp(now)
 		case at < horizon || at == l.plan.Deadline && at == horizon:
 			now = at
 			l.publish(next[0], now)
@@ -73,36 +73,36 @@ func (l *load) advance(into []sending, now, horizon time.Duration, most int) (_ 
 }
 
 func (l *load) catchUp(now time.Duration) ([]sending, time.Duration) {
-	if l.front != nil {
-		l.front.line.CatchUp(now)
+	if l.blocking != nil {
+		l.blocking.line.CatchUp(now)
 	}
 	return l.sendings, now
 }
 
 func (l *load) publish(m schedule.Message, now time.Duration) {
-	if l.front == nil {
+	if l.blocking == nil {
 		l.sendings = append(l.sendings, sending{m, now})
 		l.meters.Published(m, now, now)
 		return
 	}
-	l.front.line.CatchUp(now)
+	l.blocking.line.CatchUp(now)
 	p := l.publishers[l.plan.PublisherOf(m)]
 	if p.sender.Send(m, p); p.sender.Len() == 1 {
 		l.busy++
 	}
-	l.front.line.CatchUp(now)
+	l.blocking.line.CatchUp(now)
 }
 
 func (p *publisher) began(m schedule.Message) {
-	p.current, p.underWay = sending{m, p.front.line.At}, true
+	p.current, p.underWay = sending{m, p.blocking.line.At}, true
 	p.sendings = append(p.sendings, p.current)
 }
 
 // Release says that the current event is through.
 func (p *publisher) Release() {
 	p.underWay = false
-	p.meters.Published(p.current.message, p.current.at, p.front.line.At)
-	if p.front.Sent(p.current.message); p.sender.Len() == 0 {
+	p.meters.Published(p.current.message, p.current.at, p.blocking.line.At)
+	if p.blocking.Sent(p.current.message); p.sender.Len() == 0 {
 		p.busy--
 	}
 }
@@ -112,7 +112,7 @@ func (l *load) stop(now time.Duration) {
 	for _, p := range l.publishers {
 		if p.underWay {
 			l.meters.Published(p.current.message, p.current.at, now)
-			l.front.Strand(p.current.message)
+			l.blocking.LeavePending(p.current.message)
 		}
 	}
 }

@@ -6,6 +6,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/pressurelab/pressurelab/lab/internal/model/backlog"
+	"github.com/pressurelab/pressurelab/lab/internal/model/books"
 	"github.com/pressurelab/pressurelab/lab/internal/model/schedule"
 	"github.com/pressurelab/pressurelab/lab/internal/model/subscription"
 	"github.com/pressurelab/pressurelab/lab/internal/model/system"
@@ -17,21 +19,21 @@ import (
 // set is a system on a timeline of its own.
 type set struct {
 	*system.System
-	line  timeline.Timeline
-	front bool     // it can block the publishers, so they are on its timeline
-	names []string // of the copies that it stands for, if nothing tells them apart
-	news  news
-	_     [64]byte // so that no two timelines share a cache line
+	line     timeline.Timeline
+	blocking bool     // it can block the publishers, so they are on its timeline
+	names    []string // of the copies that it stands for, if nothing tells them apart
+	notices  notices
+	_        [64]byte // so that no two timelines share a cache line
 }
 
 func (s *simulation) openSets() (*schedule.Log, error) {
-	var front, all []int
+	var blocking, all []int
 	members := [][]int{}
 	for _, found := range system.Sets(s.plan) {
 		first, last := found.Subscribers[0], len(s.sets)-1
 		switch declared := &s.plan.Subscribers[first]; {
-		case slices.ContainsFunc(found.Subscribers, func(i int) bool { return subscription.Blocks(s.plan.Subscribers[i].Subscriber) }):
-			front = append(front, found.Subscribers...)
+		case slices.ContainsFunc(found.Subscribers, func(i int) bool { return backlog.Blocks(s.plan.Subscribers[i].Subscriber) }):
+			blocking = append(blocking, found.Subscribers...)
 		case found.Tie == "" && s.plan.Receptions[first].Ordinal > 1 && s.sets[last].names != nil:
 			s.sets[last].names = append(s.sets[last].names, declared.Name)
 			continue
@@ -43,14 +45,14 @@ func (s *simulation) openSets() (*schedule.Log, error) {
 		}
 		all = append(all, found.Subscribers...)
 	}
-	if slices.Sort(front); len(front) > 0 {
-		s.sets, members = slices.Insert(s.sets, 0, &set{front: true}), slices.Insert(members, 0, front)
+	if slices.Sort(blocking); len(blocking) > 0 {
+		s.sets, members = slices.Insert(s.sets, 0, &set{blocking: true}), slices.Insert(members, 0, blocking)
 	}
 	log := schedule.NewLog(s.plan, s.plan.Readers(all)+1)
 	for i, set := range s.sets {
 		var err error
 		set.System, err = system.New(system.Config{
-			Log: log, Subscribers: members[i], Line: &set.line, Equip: func(cfg *subscription.Config) { cfg.Observer = &set.news },
+			Log: log, Subscribers: members[i], Line: &set.line, Equip: func(cfg *subscription.Config) { cfg.Observer = &set.notices },
 		})
 		if err != nil {
 			return nil, err
@@ -72,8 +74,8 @@ func alike(plan *schedule.Plan, declared *scenario.Copy) bool {
 		})
 }
 
-// live takes a stretch of the load.
-func (s *set) live(sendings []sending, until time.Duration) {
+// run takes an interval of the load.
+func (s *set) run(sendings []sending, until time.Duration) {
 	for i := range sendings {
 		s.line.CatchUp(sendings[i].at)
 		s.Deliver(sendings[i].message)
@@ -89,7 +91,7 @@ func (s *set) work(horizon time.Duration) {
 	}
 }
 
-func (s *set) close(closing subscription.Closing, results []subscription.Result) {
+func (s *set) close(closing books.Closing, results []books.Result) {
 	for i, sub := range s.Subscriptions {
 		results[s.Subscribers[i]] = sub.Close(closing)
 	}
@@ -98,33 +100,33 @@ func (s *set) close(closing subscription.Closing, results []subscription.Result)
 	}
 }
 
-// news keeps what a set has to tell an observer, until its turn comes.
-type news []item
+// notices keeps what a set has to tell an observer, until its turn comes.
+type notices []notice
 
-type item struct {
+type notice struct {
 	subscriber string
-	tell       func(o subscription.Observer, subscriber string)
+	tell       func(o books.Observer, subscriber string)
 }
 
-func (*news) PhaseStarted(int) {}
+func (*notices) PhaseStarted(int) {}
 
-func (n *news) WindowClosed(subscriber string, w schedule.Window, sample report.Sample) {
-	*n = append(*n, item{subscriber, func(o subscription.Observer, name string) { o.WindowClosed(name, w, sample) }})
+func (n *notices) WindowClosed(subscriber string, w schedule.Window, sample report.Sample) {
+	*n = append(*n, notice{subscriber, func(o books.Observer, name string) { o.WindowClosed(name, w, sample) }})
 }
 
-func (n *news) AlertRaised(alert report.Alert) {
-	*n = append(*n, item{alert.Subscriber, func(o subscription.Observer, name string) { alert.Subscriber = name; o.AlertRaised(alert) }})
+func (n *notices) AlertRaised(alert report.Alert) {
+	*n = append(*n, notice{alert.Subscriber, func(o books.Observer, name string) { alert.Subscriber = name; o.AlertRaised(alert) }})
 }
 
-func (n *news) ModeChanged(change report.Transition) {
-	*n = append(*n, item{change.Subscriber, func(o subscription.Observer, name string) { change.Subscriber = name; o.ModeChanged(change) }})
+func (n *notices) ModeChanged(change report.Transition) {
+	*n = append(*n, notice{change.Subscriber, func(o books.Observer, name string) { change.Subscriber = name; o.ModeChanged(change) }})
 }
 
-func (n *news) tell(o subscription.Observer, copies []string) {
-	for _, item := range *n {
-		item.tell(o, item.subscriber)
+func (n *notices) tell(o books.Observer, copies []string) {
+	for _, notice := range *n {
+		notice.tell(o, notice.subscriber)
 		for i := 1; i < len(copies); i++ {
-			item.tell(o, copies[i])
+			notice.tell(o, copies[i])
 		}
 	}
 	*n = (*n)[:0]

@@ -15,20 +15,20 @@ import (
 	"github.com/pressurelab/pressurelab/lab/internal/driver/interrupt"
 	"github.com/pressurelab/pressurelab/lab/internal/driver/record"
 	"github.com/pressurelab/pressurelab/lab/internal/driver/usage"
+	"github.com/pressurelab/pressurelab/lab/internal/model/books"
 	"github.com/pressurelab/pressurelab/lab/internal/model/schedule"
-	"github.com/pressurelab/pressurelab/lab/internal/model/subscription"
 	"github.com/pressurelab/pressurelab/lab/report"
 )
 
-// The load is published a stretch at a time. A stretch is long enough to repay warming the
+// The load is published an interval at a time. An interval is long enough to repay warming the
 // cache for a set. The load may be some way ahead of the slowest set, so that a busy patch
 // for one holds up no other, but not so far that an interrupt or a memory limit is heeded late.
 const (
-	stretchEvents     = 1 << 13
-	stretchDeliveries = 1 << 20
-	stretchWindows    = 64
-	stretchSamples    = 1 << 14
-	mostAhead         = 16 // stretches
+	intervalEvents     = 1 << 13
+	intervalDeliveries = 1 << 20
+	intervalWindows    = 64
+	intervalSamples    = 1 << 14
+	mostAhead          = 16 // intervals
 
 	// memoryCheckEvery is the fewest deliveries between looks at the heap.
 	memoryCheckEvery = 1 << 16
@@ -36,38 +36,38 @@ const (
 
 type simulation struct {
 	plan      *schedule.Plan
-	observer  subscription.Observer
+	observer  books.Observer
 	maxMemory int64
 
 	load *load
-	sets []*set // the load's front first, if it has one
-	crew crew
+	sets []*set // the blocking one first, if there is one
+	pool workerPool
 
 	now       time.Duration // for the load
-	ahead     deque.Deque[*stretch]
+	ahead     deque.Deque[*interval]
 	window    schedule.Window // for the observer
 	unchecked int
 	reason    report.Reason // why it stopped, once it has
 }
 
-// stretch is some of the load, and what the sets have to tell of it.
-type stretch struct {
+// interval is some of the load, and what the sets have to tell of it.
+type interval struct {
 	sendings []sending
 	until    time.Duration
-	news     []news // by set
-	lived    *sync.WaitGroup
+	notices  []notices // by set
+	done     *sync.WaitGroup
 }
 
 // Run simulates a plan. A maxMemory of zero is no limit.
-func Run(ctx context.Context, plan *schedule.Plan, observer subscription.Observer, maxMemory int64) (*report.Report, error) {
+func Run(ctx context.Context, plan *schedule.Plan, observer books.Observer, maxMemory int64) (*report.Report, error) {
 	s := &simulation{plan: plan, observer: observer, maxMemory: maxMemory, window: plan.After(schedule.Window{})}
 	log, err := s.openSets()
 	if err != nil {
 		return nil, err
 	}
 	s.load = newLoad(log, s.sets[0])
-	s.crew.hire(s.sets)
-	defer s.crew.dismiss()
+	s.pool.open(s.sets)
+	defer s.pool.close()
 
 	halted := interrupt.After(ctx, interrupt.Halt, s.halt)
 	observer.PhaseStarted(0)
@@ -83,34 +83,34 @@ func Run(ctx context.Context, plan *schedule.Plan, observer subscription.Observe
 		s.reason = report.Interrupted
 	}
 
-	run := record.Run{Clock: report.Sim, Reason: s.reason, Behind: behind, End: s.now, Publisher: s.load.meters, Results: make([]subscription.Result, len(plan.Subscribers))}
+	run := record.Run{Clock: report.Sim, Reason: s.reason, Behind: behind, End: s.now, Publisher: s.load.meters, Results: make([]books.Result, len(plan.Subscribers))}
 	closing := s.load.meters.Closing(s.now, s.reason)
-	s.crew.start(func(_ int, set *set) { set.close(closing, run.Results) }).Wait()
+	s.pool.start(func(_ int, set *set) { set.close(closing, run.Results) }).Wait()
 	for _, set := range s.sets {
-		set.news.tell(observer, set.names)
+		set.notices.tell(observer, set.names)
 	}
 	return run.Report(), nil
 }
 
-// horizon is as far as the next stretch may go. None crosses the end of a phase, so
+// horizon is as far as the next interval may go. None crosses the end of a phase, so
 // that an observer has heard all of one before the next begins.
 func (s *simulation) horizon() time.Duration {
 	end := s.plan.Deadline
 	if i := sort.Search(len(s.plan.Phases), func(i int) bool { return s.plan.Phases[i].End > s.now }); i < len(s.plan.Phases) {
 		end = s.plan.Phases[i].End
 	}
-	windows := min(stretchWindows, 1+stretchSamples/len(s.sets))
+	windows := min(intervalWindows, 1+intervalSamples/len(s.sets))
 	return min(end, s.now+time.Duration(windows)*s.plan.Scenario.Window)
 }
 
 func (s *simulation) publish() {
-	events, next := min(stretchEvents, stretchDeliveries/len(s.sets)), new(stretch)
-	if s.ahead.Len() >= min(mostAhead, stretchDeliveries/(events*len(s.sets))) {
+	events, next := min(intervalEvents, intervalDeliveries/len(s.sets)), new(interval)
+	if s.ahead.Len() >= min(mostAhead, intervalDeliveries/(events*len(s.sets))) {
 		next = s.announce()
 	}
 	next.sendings, next.until = s.load.advance(next.sendings[:0], s.now, s.horizon(), events)
 	s.unchecked += (1 + len(next.sendings)) * len(s.sets)
-	s.liveThrough(next)
+	s.simulate(next)
 	if s.now == s.plan.Deadline && s.load.blocked() {
 		s.stop(report.DrainExpired)
 	}
@@ -119,13 +119,13 @@ func (s *simulation) publish() {
 // drain runs each set until it is idle, and then all of them as far as the last.
 func (s *simulation) drain() {
 	horizon, last := s.horizon(), s.now
-	s.crew.start(func(_ int, set *set) { set.work(horizon) }).Wait()
+	s.pool.start(func(_ int, set *set) { set.work(horizon) }).Wait()
 	for _, set := range s.sets {
 		last = max(last, set.line.Now)
 	}
 	s.load.catchUp(last)
-	s.liveThrough(&stretch{until: last})
-	s.meet()
+	s.simulate(&interval{until: last})
+	s.synchronise()
 	switch {
 	case !slices.ContainsFunc(s.sets, func(set *set) bool { return !set.Idle() }):
 		s.stop(report.Finished)
@@ -134,39 +134,39 @@ func (s *simulation) drain() {
 	}
 }
 
-// liveThrough starts the sets on a stretch. The front has had it already, and goes on to the next.
-func (s *simulation) liveThrough(st *stretch) {
-	if st.news == nil {
-		st.news = make([]news, len(s.sets))
+// simulate starts the sets on an interval. The blocking set has had it already, and goes on to the next.
+func (s *simulation) simulate(st *interval) {
+	if st.notices == nil {
+		st.notices = make([]notices, len(s.sets))
 	}
-	if front := s.load.front; front != nil {
-		st.news[0], front.news = front.news, st.news[0]
+	if blocking := s.load.blocking; blocking != nil {
+		st.notices[0], blocking.notices = blocking.notices, st.notices[0]
 	}
-	st.lived = s.crew.start(func(i int, set *set) {
-		if !set.front {
-			set.live(st.sendings, st.until)
-			st.news[i], set.news = set.news, st.news[i]
+	st.done = s.pool.start(func(i int, set *set) {
+		if !set.blocking {
+			set.run(st.sendings, st.until)
+			st.notices[i], set.notices = set.notices, st.notices[i]
 		}
 	})
 	s.now = st.until
 	s.ahead.PushBack(st)
 }
 
-// announce tells the observer of the oldest stretch, once every set is through it.
-func (s *simulation) announce() *stretch {
+// announce tells the observer of the oldest interval, once every set is through it.
+func (s *simulation) announce() *interval {
 	st := s.ahead.PopFront()
-	st.lived.Wait()
+	st.done.Wait()
 	for i, set := range s.sets {
-		st.news[i].tell(s.observer, set.names)
+		st.notices[i].tell(s.observer, set.names)
 	}
 	for s.window.End <= st.until {
-		s.window = subscription.PassWindow(s.plan, s.window, s.observer)
+		s.window = books.PassWindow(s.plan, s.window, s.observer)
 	}
 	return st
 }
 
-// meet waits until every set is as far as the load.
-func (s *simulation) meet() {
+// synchronise waits until every set is as far as the load.
+func (s *simulation) synchronise() {
 	for s.ahead.Len() > 0 {
 		s.announce()
 	}
@@ -185,7 +185,7 @@ func (s *simulation) running(ctx context.Context) bool {
 	return s.reason == ""
 }
 
-// halt cuts short the sets that have more to do in a stretch than an interrupt can wait for.
+// halt cuts short the sets that have more to do in an interval than an interrupt can wait for.
 func (s *simulation) halt() {
 	for _, set := range s.sets {
 		set.line.Halt()
@@ -193,7 +193,7 @@ func (s *simulation) halt() {
 }
 
 func (s *simulation) stop(reason report.Reason) {
-	s.meet()
+	s.synchronise()
 	for _, set := range s.sets {
 		set.Stop()
 	}

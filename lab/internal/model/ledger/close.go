@@ -34,9 +34,9 @@ func (l *Ledger) Declare(now time.Duration, m schedule.Message, outcome Outcome,
 	switch outcome, cause = l.believe(m, outcome, cause); {
 	case l.repeats && (page == nil || page.arrived.has(slot) || page.ended.has(slot)):
 		l.declared.byID-- // it lost a repeat
-		l.Foresee(now, m, outcome, cause)
+		l.Expect(now, m, outcome, cause)
 	case l.classes[m.Class].resent:
-		l.Foresee(now, m, outcome, cause)
+		l.Expect(now, m, outcome, cause)
 	case page != nil && page.arrived.has(slot):
 		l.Violate(now, m, report.Contradicted)
 	default:
@@ -103,8 +103,8 @@ func (l *Ledger) Found(holdings Holdings) iter.Seq[schedule.Message] {
 }
 
 func (l *Ledger) search(holdings Holdings) {
-	for _, b := range l.open {
-		for _, p := range b.pages {
+	for _, s := range l.open {
+		for _, p := range s.pages {
 			if p != nil {
 				p.found = bitmap{}
 			}
@@ -117,8 +117,8 @@ func (l *Ledger) search(holdings Holdings) {
 	})
 }
 
-// Leave ends an event as pending, in the phase that published it.
-func (l *Ledger) Leave(now time.Duration, m schedule.Message, where string) {
+// LeavePending ends an event as pending, in the phase that published it.
+func (l *Ledger) LeavePending(now time.Duration, m schedule.Message, where string) {
 	l.end(now, m, Pending, where, l.plan.PhaseOf(m.ID))
 }
 
@@ -154,7 +154,7 @@ func (l *Ledger) Close(p Publication, late func(schedule.Message)) report.Declar
 	for m := range l.where(unended) {
 		if page, slot := l.find(m); !l.published(p, m) && !page.arrived.has(slot) {
 			page.owed.unset(slot)
-		} else if l.unsettled[m.Ref()].inView && (page.parked.has(slot) || !page.arrived.has(slot)) {
+		} else if l.unsettled[m.Ref()].expected && (page.parked.has(slot) || !page.arrived.has(slot)) {
 			l.Conclude(m)
 		}
 	}
@@ -174,21 +174,21 @@ func (l *Ledger) Close(p Publication, late func(schedule.Message)) report.Declar
 			}
 		}
 	}
-	for _, b := range l.open {
-		b.close()
+	for _, s := range l.open {
+		s.close()
 	}
 	return report.Declaration{
 		Subscriber: l.evidence.subscriber, ByID: l.declared.byID, ByCount: l.declared.byCount, Observed: l.declared.observed,
 	}
 }
 
-func (b *book) close() {
-	for _, p := range b.pages {
+func (s *stream) close() {
+	for _, p := range s.pages {
 		if p != nil {
-			b.retire(p)
+			s.retire(p)
 		}
 	}
-	b.checkFinalValues()
+	s.checkFinalValues()
 }
 
 // closeRefusals makes a failed Publish a rejection only for a subscriber that never
@@ -216,9 +216,9 @@ func (l *Ledger) behind() func(schedule.Message) bool {
 		topic  string
 	}
 	last := map[path]uint32{}
-	for _, b := range l.open {
-		for class, id := range b.highest {
-			p := path{b.stream, l.plan.Classes[class].Topic}
+	for _, s := range l.open {
+		for class, id := range s.highest {
+			p := path{s.index, l.plan.Classes[class].Topic}
 			last[p] = max(last[p], id)
 		}
 	}

@@ -14,11 +14,11 @@ type unsettled struct {
 	repeats int64
 
 	// What becomes of it if nothing better does.
-	inView  bool
-	outcome Outcome
-	cause   string
-	at      time.Duration
-	phase   int
+	expected bool
+	outcome  Outcome
+	cause    string
+	at       time.Duration
+	phase    int
 }
 
 func (l *Ledger) keep(m schedule.Message, u unsettled) {
@@ -44,7 +44,7 @@ func (l *Ledger) unpark(p *page, slot uint32, u unsettled) bool {
 		return false
 	}
 	p.parked.unset(slot)
-	if l.held++; !u.inView {
+	if l.held++; !u.expected {
 		l.returned--
 	}
 	return true
@@ -69,15 +69,15 @@ func (l *Ledger) Resolve(now time.Duration, m schedule.Message, outcome Outcome,
 		l.End(now, m, outcome, cause)
 		return false
 	}
-	switch u := l.foresee(now, l.unsettled[m.Ref()], outcome, cause); {
+	switch u := l.expect(now, l.unsettled[m.Ref()], outcome, cause); {
 	case u.copies > 0:
 		u.copies--
 		l.keep(m, u)
-	case u.inView && l.final(m, u.outcome, page, slot):
+	case u.expected && l.final(m, u.outcome, page, slot):
 		l.End(now, m, u.outcome, u.cause)
 	default:
 		page.parked.set(slot)
-		if l.held--; !u.inView {
+		if l.held--; !u.expected {
 			l.returned++
 		}
 		l.keep(m, u)
@@ -89,16 +89,16 @@ func (l *Ledger) final(m schedule.Message, outcome Outcome, p *page, slot uint32
 	return (!l.classes[m.Class].resent || p.last.has(slot)) && (outcome != Dropped || !l.Patient)
 }
 
-// foresee lets no later mishap hide that an event was reported as failed.
-func (l *Ledger) foresee(now time.Duration, u unsettled, outcome Outcome, cause string) unsettled {
-	if outcome != Returned && (!u.inView || u.outcome != Failed) {
-		u.inView, u.outcome, u.cause, u.at, u.phase = true, outcome, cause, now, l.phase
+// expect lets no later mishap hide that an event was reported as failed.
+func (l *Ledger) expect(now time.Duration, u unsettled, outcome Outcome, cause string) unsettled {
+	if outcome != Returned && (!u.expected || u.outcome != Failed) {
+		u.expected, u.outcome, u.cause, u.at, u.phase = true, outcome, cause, now, l.phase
 	}
 	return u
 }
 
-// Foresee gives an event an outcome that holds unless a copy of it is yet completed.
-func (l *Ledger) Foresee(now time.Duration, m schedule.Message, outcome Outcome, cause string) {
+// Expect gives an event an outcome that holds unless a copy of it is yet completed.
+func (l *Ledger) Expect(now time.Duration, m schedule.Message, outcome Outcome, cause string) {
 	switch page, slot := l.find(m); {
 	case page == nil || page.ended.has(slot) || !page.owed.has(slot):
 	case page.arrived.has(slot):
@@ -106,7 +106,7 @@ func (l *Ledger) Foresee(now time.Duration, m schedule.Message, outcome Outcome,
 		l.Resolve(now, m, outcome, cause)
 	default:
 		l.Refuse(m)
-		l.keep(m, l.foresee(now, l.unsettled[m.Ref()], outcome, cause))
+		l.keep(m, l.expect(now, l.unsettled[m.Ref()], outcome, cause))
 	}
 }
 
@@ -114,7 +114,7 @@ func (l *Ledger) Foresee(now time.Duration, m schedule.Message, outcome Outcome,
 func (l *Ledger) GiveUp(m schedule.Message) {
 	if page, slot := l.find(m); page != nil && !page.ended.has(slot) {
 		page.last.set(slot)
-		if l.unsettled[m.Ref()].inView && page.parked.has(slot) {
+		if l.unsettled[m.Ref()].expected && page.parked.has(slot) {
 			l.Conclude(m)
 		}
 	}
@@ -126,7 +126,7 @@ func (l *Ledger) Redeliver(m schedule.Message) (isDuplicate bool) {
 	if page, slot := l.find(m); page != nil && !page.ended.has(slot) {
 		u := l.unsettled[m.Ref()]
 		u.repeats++
-		if l.keep(m, u); !page.started.has(slot) && u.copies == 0 && !u.inView {
+		if l.keep(m, u); !page.started.has(slot) && u.copies == 0 && !u.expected {
 			return false
 		}
 		if most := &l.evidence.mostDelivered; u.repeats >= most.Deliveries {
@@ -140,7 +140,7 @@ func (l *Ledger) Redeliver(m schedule.Message) (isDuplicate bool) {
 // GivenUp reports whether an event has failed, unless a copy of it is yet completed.
 func (l *Ledger) GivenUp(m schedule.Message) bool {
 	u := l.unsettled[m.Ref()]
-	return u.inView && u.outcome == Failed
+	return u.expected && u.outcome == Failed
 }
 
 // Deliveries returns how often an event without an outcome has been delivered.

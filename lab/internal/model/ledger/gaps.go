@@ -8,7 +8,7 @@ import (
 	"github.com/pressurelab/pressurelab/lab/internal/model/schedule"
 )
 
-// Gap is a stretch of the run in which the bus lost every event that was owed.
+// Gap is an interval of the run in which the bus lost every event that was owed.
 type Gap struct {
 	schedule.Span
 	Events int64
@@ -34,11 +34,11 @@ func (l *Ledger) miss(m schedule.Message, p *page, slot uint32, outcome Outcome)
 }
 
 // findGaps keeps the gaps of a page that are long, or may go on beyond it.
-func (b *book) findGaps(p *page) {
-	g := gap{stream: b.stream, page: p.Index, atStart: true}
+func (s *stream) findGaps(p *page) {
+	g := gap{stream: s.index, page: p.Index, atStart: true}
 	keep := func() {
-		if g.Events > 0 && (g.atStart || g.atEnd || g.Until-g.From > b.slo.HealthyAgeP99) {
-			b.gaps = append(b.gaps, g)
+		if g.Events > 0 && (g.atStart || g.atEnd || g.Until-g.From > s.slo.HealthyAgeP99) {
+			s.gaps = append(s.gaps, g)
 		}
 	}
 	for slot, m := range p.Messages {

@@ -92,21 +92,21 @@ func (s *superseded) oldest(now time.Duration) time.Duration {
 }
 
 // follow keeps track of which value of a key should be, and is, in force.
-func (b *book) follow(now time.Duration, m schedule.Message, outcome Outcome, arrived bool) {
-	lane := b.lanes.at(m.Lane)
+func (s *stream) follow(now time.Duration, m schedule.Message, outcome Outcome, arrived bool) {
+	lane := s.lanes.at(m.Lane)
 	switch outcome {
 	case Rejected:
 		return
 	case Completed:
-		b.apply(lane, m)
+		s.apply(lane, m)
 	case Pending: // it would have been handled in its turn
 		lane.handled = max(lane.handled, m.ID)
 	case Replaced, Sampled, Stale, Dropped:
 		if m.ID > lane.started {
-			b.classes[m.Class].superseded.add(lane, m.Due)
+			s.classes[m.Class].superseded.add(lane, m.Due)
 		}
 	}
-	tolerated := b.guarantee.Delivery == scenario.AtMostOnce && (outcome == Dropped || outcome == Failed || outcome == Unaccounted && !arrived)
+	tolerated := s.guarantee.Delivery == scenario.AtMostOnce && (outcome == Dropped || outcome == Failed || outcome == Unaccounted && !arrived)
 	if m.ID > lane.final && !tolerated {
 		lane.final, lane.finalMillis = m.ID, uint32(now.Milliseconds())
 	}
@@ -122,7 +122,7 @@ func (l *Ledger) apply(lane *lane, m schedule.Message) {
 // written twice overwrites a newer one like any other.
 func (l *Ledger) Repeated(m schedule.Message) {
 	if l.classes[m.Class].state && m.Seq > 0 { // of a forgotten ID the key may be unknown
-		l.apply(l.books[m.Stream].lanes.at(m.Lane), m)
+		l.apply(l.streams[m.Stream].lanes.at(m.Lane), m)
 	}
 }
 
@@ -130,20 +130,20 @@ func (l *Ledger) Repeated(m schedule.Message) {
 // when the run stopped.
 func (l *Ledger) WouldRepeat(m schedule.Message) {
 	if l.classes[m.Class].state && m.Seq > 0 && l.Over(m) {
-		lane := l.books[m.Stream].lanes.at(m.Lane)
+		lane := l.streams[m.Stream].lanes.at(m.Lane)
 		lane.handled = max(lane.handled, min(m.ID, lane.final))
 	}
 }
 
-func (b *book) checkFinalValues() {
-	for i, class := range b.plan.Classes {
-		final := b.plan.On(b.stream, schedule.Message{Scope: schedule.Scope{Class: uint8(i)}})
-		for final.Lane = class.FirstLane; b.classes[final.Class].state && final.Lane < class.FirstLane+class.Lanes; final.Lane++ {
-			if b.lanes[final.Lane/lanesPerBlock] == nil {
+func (s *stream) checkFinalValues() {
+	for i, class := range s.plan.Classes {
+		final := s.plan.On(s.index, schedule.Message{Scope: schedule.Scope{Class: uint8(i)}})
+		for final.Lane = class.FirstLane; s.classes[final.Class].state && final.Lane < class.FirstLane+class.Lanes; final.Lane++ {
+			if s.lanes[final.Lane/lanesPerBlock] == nil {
 				final.Lane |= lanesPerBlock - 1
-			} else if lane := b.lanes.at(final.Lane); lane.handled < lane.final {
+			} else if lane := s.lanes.at(final.Lane); lane.handled < lane.final {
 				final.ID = lane.final
-				b.Violate(time.Duration(lane.finalMillis)*time.Millisecond, final, report.LostFinalValue)
+				s.Violate(time.Duration(lane.finalMillis)*time.Millisecond, final, report.LostFinalValue)
 			}
 		}
 	}
@@ -158,9 +158,9 @@ func (l *Ledger) Staleness(now time.Duration, byClass []time.Duration) {
 			continue
 		}
 		since := l.classes[i].superseded.oldest(now)
-		for _, b := range l.open {
-			if b.stream == 0 && l.plan.Classes[i].From == "" || b.stream > 0 && int(l.plan.Streams[b.stream].Class) == i {
-				since = min(since, b.firstUnserved(uint8(i), now))
+		for _, s := range l.open {
+			if s.index == 0 && l.plan.Classes[i].From == "" || s.index > 0 && int(l.plan.Streams[s.index].Class) == i {
+				since = min(since, s.firstUnserved(uint8(i), now))
 			}
 		}
 		byClass[i] = now - since
@@ -170,19 +170,19 @@ func (l *Ledger) Staleness(now time.Duration, byClass []time.Duration) {
 // firstUnserved returns when the first update of a class that still waits was due, or
 // now. One that is not here waits too, until a later one of its key is handed over,
 // so a bus cannot hide a starved key by keeping or losing its updates.
-func (b *book) firstUnserved(class uint8, now time.Duration) time.Duration {
-	for served := &b.served[class]; *served < b.plan.Events; *served++ {
-		page, slot := b.find(*served + 1)
+func (s *stream) firstUnserved(class uint8, now time.Duration) time.Duration {
+	for served := &s.served[class]; *served < s.plan.Events; *served++ {
+		page, slot := s.find(*served + 1)
 		if page == nil {
-			*served = min(*served|(schedule.PageSize-1), b.plan.Events-1)
+			*served = min(*served|(schedule.PageSize-1), s.plan.Events-1)
 			continue
 		}
 		m := &page.Messages[slot]
 		switch {
 		case m.Due >= now:
 			return now
-		case b.stream == 0 && m.Class != class || page.ended.has(slot):
-		case page.arrived.has(slot) && !page.parked.has(slot), !page.refused.has(slot) && m.ID > b.lanes.at(m.Lane).started:
+		case s.index == 0 && m.Class != class || page.ended.has(slot):
+		case page.arrived.has(slot) && !page.parked.has(slot), !page.refused.has(slot) && m.ID > s.lanes.at(m.Lane).started:
 			return m.Due
 		}
 	}

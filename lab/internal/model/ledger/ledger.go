@@ -16,30 +16,30 @@ import (
 	"github.com/pressurelab/pressurelab/lab/scenario"
 )
 
-// Config says whose books to keep, and who follows them.
+// Config says whose ledger to keep, and who follows it.
 type Config struct {
 	Log        *schedule.Log // each stream that the subscriber receives is one of its readers
 	Subscriber int           // in Plan.Subscribers
 
-	// Patient books keep a dropped event open to the end, since the bus may deliver it again.
+	// A patient ledger keeps a dropped event open to the end, since the bus may deliver it again.
 	Patient bool
 
 	// Each may be nil.
 	Poisoned func(schedule.Message) bool
-	Expected func(m schedule.Message, change int64)                  // an owed event is now waited for, or no longer
+	Awaited  func(m schedule.Message, change int64)                  // an owed event is now waited for, or no longer
 	Ended    func(m schedule.Message, outcome Outcome, arrived bool) // with Returned if it turned out not to be owed
 }
 
-// Ledger is one subscriber's books.
+// Ledger follows one subscriber's events.
 type Ledger struct {
 	Config
 	plan      *schedule.Plan
 	guarantee scenario.Guarantee
 	slo       scenario.SLO
-	anyOrder  bool    // an older value of a key may take effect after a newer
-	repeats   bool    // the bus may have several copies of an event
-	books     []*book // by stream; nil where nothing is received
-	open      []*book // the others
+	anyOrder  bool      // an older value of a key may take effect after a newer
+	repeats   bool      // the bus may have several copies of an event
+	streams   []*stream // by stream; nil where nothing is received
+	open      []*stream // the others
 	classes   []class
 	phase     int
 	tallies   []Tallies // by phase, and then the drain
@@ -60,22 +60,22 @@ type class struct {
 	superseded    superseded
 }
 
-// New opens the books of a subscriber.
+// New opens the ledger of a subscriber.
 func New(cfg Config) *Ledger {
 	plan := cfg.Log.Plan
 	declared, reception := &plan.Subscribers[cfg.Subscriber], &plan.Receptions[cfg.Subscriber]
 	l := &Ledger{
 		Config: cfg, plan: plan, guarantee: plan.Scenario.GuaranteeOf(declared.Subscriber),
-		books: make([]*book, len(plan.Streams)), evidence: evidence{plan: plan, subscriber: declared.Name},
+		streams: make([]*stream, len(plan.Streams)), evidence: evidence{plan: plan, subscriber: declared.Name},
 	}
 	l.slo, l.anyOrder = plan.SLOs[declared.Index], plan.Scenario.ToleratesDisorder(declared.Subscriber)
 	l.repeats = declared.Consume != nil || l.guarantee.Delivery == scenario.AtLeastOnce
-	for _, stream := range reception.Streams {
-		l.books[stream] = &book{
-			Ledger: l, stream: stream, whole: stream == 0 && reception.Whole, lanes: newLanes(plan),
+	for _, index := range reception.Streams {
+		l.streams[index] = &stream{
+			Ledger: l, index: index, whole: index == 0 && reception.Whole, lanes: newLanes(plan),
 			served: make([]uint32, len(plan.Classes)), highest: cacheline.Make[uint32](len(plan.Classes)),
 		}
-		l.open = append(l.open, l.books[stream])
+		l.open = append(l.open, l.streams[index])
 	}
 	for i, c := range plan.Classes {
 		l.classes = append(l.classes, class{state: c.Kind == scenario.State && reception.Classes[i], resent: c.Resend != nil})
@@ -89,7 +89,7 @@ func New(cfg Config) *Ledger {
 			l.owed = append(l.owed, NewOwed(plan))
 		}
 	}
-	if plain && cfg.Expected == nil {
+	if plain && cfg.Awaited == nil {
 		l.arrivals.due = plan.NewDueCounter()
 	}
 	l.openFates()
@@ -102,20 +102,20 @@ func (l *Ledger) Enter(phase int) { l.phase = phase }
 // Tallies returns the outcomes of a phase.
 func (l *Ledger) Tallies(phase int) Tallies { return l.tallies[phase] }
 
-func (l *Ledger) find(m schedule.Message) (*page, uint32) { return l.books[m.Stream].find(m.ID) }
+func (l *Ledger) find(m schedule.Message) (*page, uint32) { return l.streams[m.Stream].find(m.ID) }
 
 // Owe says that a stage has completed the event before m.
 func (l *Ledger) Owe(m schedule.Message) {
 	if page, slot := l.find(m); page != nil && !page.ended.has(slot) {
 		page.owed.set(slot)
-		l.expect(m, 1)
+		l.await(m, 1)
 	}
 }
 
-// Waive says that it never will.
-func (l *Ledger) Waive(m schedule.Message) {
+// NotOwed says that it never will.
+func (l *Ledger) NotOwed(m schedule.Message) {
 	if page, slot := l.find(m); page != nil && !page.ended.has(slot) {
-		if l.books[m.Stream].settle(page, slot); l.Ended != nil {
+		if l.streams[m.Stream].settle(page, slot); l.Ended != nil {
 			l.Ended(m, Returned, false)
 		}
 	}
@@ -154,7 +154,7 @@ func (l *Ledger) Arrive(now time.Duration, m schedule.Message) Arrival {
 	}
 	l.see(m, page, slot)
 	page.arrived.set(slot)
-	highest := &l.books[m.Stream].highest[m.Class]
+	highest := &l.streams[m.Stream].highest[m.Class]
 	*highest = max(*highest, m.ID)
 	l.held++
 	return First
@@ -164,13 +164,13 @@ func (l *Ledger) Arrive(now time.Duration, m schedule.Message) Arrival {
 // time. It returns when the oldest update that the event will make good was due.
 // Order is judged on first deliveries.
 func (l *Ledger) Start(now time.Duration, m schedule.Message, firstDelivery bool) (owedSince time.Duration, first bool) {
-	b := l.books[m.Stream]
-	page, slot := b.find(m.ID)
+	s := l.streams[m.Stream]
+	page, slot := s.find(m.ID)
 	if page == nil || page.ended.has(slot) || page.started.has(slot) {
 		return m.Due, false
 	}
 	page.started.set(slot)
-	lane := b.lanes.at(m.Lane)
+	lane := s.lanes.at(m.Lane)
 	if m.ID < lane.started && firstDelivery && l.ordered(m) {
 		l.Violate(now, m, report.OutOfOrder)
 	}
@@ -179,29 +179,6 @@ func (l *Ledger) Start(now time.Duration, m schedule.Message, firstDelivery bool
 		return m.Due, true
 	}
 	return l.classes[m.Class].superseded.makeGood(lane), true
-}
-
-// CompleteAtOnce is Arrive, Start and End in one, for the first delivery of an event that is
-// owed and in its turn. For any other it does nothing, and reports false.
-func (l *Ledger) CompleteAtOnce(now time.Duration, m schedule.Message) bool {
-	b := l.books[m.Stream]
-	page, slot := b.find(m.ID)
-	if page == nil || !b.whole || l.fates != nil || l.Ended != nil || page.arrived.has(slot) || page.ended.has(slot) || page.refused.has(slot) {
-		return false
-	}
-	lane := b.lanes.at(m.Lane)
-	if lane.owes() || m.ID < lane.started {
-		return false
-	}
-	l.see(m, page, slot)
-	page.arrived.set(slot)
-	page.started.set(slot)
-	b.highest[m.Class], lane.started = max(b.highest[m.Class], m.ID), m.ID
-	if l.tallies[l.phase].count(m, Completed); l.classes[m.Class].state {
-		b.follow(now, m, Completed, true)
-	}
-	b.settle(page, slot)
-	return true
 }
 
 func (l *Ledger) ordered(m schedule.Message) bool {
@@ -214,8 +191,8 @@ func (l *Ledger) End(now time.Duration, m schedule.Message, outcome Outcome, cau
 }
 
 func (l *Ledger) end(now time.Duration, m schedule.Message, outcome Outcome, cause string, phase int) {
-	b := l.books[m.Stream]
-	page, slot := b.find(m.ID)
+	s := l.streams[m.Stream]
+	page, slot := s.find(m.ID)
 	if page == nil || page.ended.has(slot) {
 		breach := report.Contradicted
 		if outcome == Completed {
@@ -242,12 +219,12 @@ func (l *Ledger) end(now time.Duration, m schedule.Message, outcome Outcome, cau
 	}
 	l.tally(m, outcome, phase, now-m.Due)
 	if l.classes[m.Class].state {
-		b.follow(now, m, outcome, arrived)
+		s.follow(now, m, outcome, arrived)
 	}
 	if outcome.isListed() {
 		l.evidence.lose(now, m, outcome, cause)
 	}
-	if b.settle(page, slot); l.Ended != nil {
+	if s.settle(page, slot); l.Ended != nil {
 		l.Ended(m, outcome, arrived)
 	}
 }

@@ -98,7 +98,7 @@ func TestMemoryFollowsTheUnresolvedEvents(t *testing.T) {
 		l.End(0, arrive(id), Completed, "")
 	}
 	kept := func() (pages int) {
-		for _, p := range l.books[0].pages {
+		for _, p := range l.streams[0].pages {
 			if p != nil {
 				pages++
 			}
@@ -108,7 +108,7 @@ func TestMemoryFollowsTheUnresolvedEvents(t *testing.T) {
 
 	assert.Equal(t, 2, kept(), "the straggler's page, and the current one")
 	l.End(0, straggler, Completed, "")
-	assert.Len(t, l.books[0].pages, 1)
+	assert.Len(t, l.streams[0].pages, 1)
 }
 
 func TestAnEventWithTwoCopiesIsLostOnlyIfBothAre(t *testing.T) {

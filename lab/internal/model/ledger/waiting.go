@@ -29,36 +29,30 @@ func (l *Ledger) Lookup(now time.Duration, ref schedule.Ref) (schedule.Message, 
 	if !ok {
 		return schedule.Message{}, Unknown
 	}
-	if b := l.books[stream]; b != nil {
-		for id > b.opened() {
-			if b.turnPage(); b.lastDue > now+clockSkew {
+	if s := l.streams[stream]; s != nil {
+		for id > s.opened() {
+			if s.turnPage(); s.lastDue > now+clockSkew {
 				return schedule.Message{}, Unknown
 			}
 		}
-		if page, slot := b.find(id); page != nil {
-			return b.message(page, slot), Open
+		if page, slot := s.find(id); page != nil {
+			return s.message(page, slot), Open
 		}
 	}
 	return l.plan.On(stream, schedule.Message{ID: id}), Forgotten
 }
 
-// Message returns an event of the load that has no outcome.
-func (l *Ledger) Message(id uint32) schedule.Message {
-	page, slot := l.books[0].find(id)
-	return page.Messages[slot]
-}
-
 // arrivals follows what is due and has not come. A subscriber that is owed everything
 // need only count; any other passes each event as it falls due.
 type arrivals struct {
-	due      *schedule.DueCounter
-	seen     int64 // IDs that have arrived, been refused or been declared lost
-	expected int64 // without a counter
+	due     *schedule.DueCounter
+	seen    int64 // IDs that have arrived, been refused or been declared lost
+	awaited int64 // without a counter
 }
 
-func (l *Ledger) expect(m schedule.Message, change int64) {
-	if l.arrivals.expected += change; l.Expected != nil {
-		l.Expected(m, change)
+func (l *Ledger) await(m schedule.Message, change int64) {
+	if l.arrivals.awaited += change; l.Awaited != nil {
+		l.Awaited(m, change)
 	}
 }
 
@@ -66,8 +60,8 @@ func (l *Ledger) see(m schedule.Message, p *page, slot uint32) {
 	if p.refused.has(slot) {
 		return
 	}
-	if l.arrivals.seen++; m.ID <= l.books[m.Stream].passed || m.Stream > 0 {
-		l.expect(m, -1)
+	if l.arrivals.seen++; m.ID <= l.streams[m.Stream].passed || m.Stream > 0 {
+		l.await(m, -1)
 	}
 }
 
@@ -86,24 +80,24 @@ func (l *Ledger) Unseen(now time.Duration) int64 {
 		return max(0, due.Before(now)-l.arrivals.seen-l.declared.byCount)
 	}
 	l.Pass(now)
-	return max(0, l.arrivals.expected-l.declared.byCount)
+	return max(0, l.arrivals.awaited-l.declared.byCount)
 }
 
 // Pass turns the pages of what has fallen due, so that those which hold nothing for
 // this subscriber are given up.
 func (l *Ledger) Pass(now time.Duration) {
-	for _, b := range l.open {
-		for l.arrivals.due == nil && b.passed < l.plan.Events {
-			page, slot := b.find(b.passed + 1)
-			if page == nil && (b.lastDue < now || b.opened()-b.passed > schedule.PageSize) {
-				b.passed = min((b.passed|(schedule.PageSize-1))+1, l.plan.Events)
+	for _, s := range l.open {
+		for l.arrivals.due == nil && s.passed < l.plan.Events {
+			page, slot := s.find(s.passed + 1)
+			if page == nil && (s.lastDue < now || s.opened()-s.passed > schedule.PageSize) {
+				s.passed = min((s.passed|(schedule.PageSize-1))+1, l.plan.Events)
 				continue
 			}
 			if page == nil || page.Messages[slot].Due >= now {
 				break
 			}
-			if b.passed++; b.stream == 0 && !page.ended.has(slot) && !page.arrived.has(slot) && !page.refused.has(slot) {
-				l.expect(page.Messages[slot], 1)
+			if s.passed++; s.index == 0 && !page.ended.has(slot) && !page.arrived.has(slot) && !page.refused.has(slot) {
+				l.await(page.Messages[slot], 1)
 			}
 		}
 	}
@@ -124,8 +118,8 @@ func (l *Ledger) Held() int64 { return l.held }
 
 // HeldSince counts the held events that were due before an instant.
 func (l *Ledger) HeldSince(before time.Duration) (events int64) {
-	for _, b := range l.open {
-		for _, p := range b.pages {
+	for _, s := range l.open {
+		for _, p := range s.pages {
 			if p == nil {
 				continue
 			}
@@ -145,15 +139,15 @@ func (l *Ledger) OldestAge(now time.Duration) (oldest time.Duration) {
 	if l.held == 0 && l.Unseen(now)+l.returned == 0 {
 		return 0
 	}
-	for _, b := range l.open {
+	for _, s := range l.open {
 		if l.held == 0 {
-			highest := slices.Max(b.highest)
-			b.find(min(highest+1, l.plan.Events))
+			highest := slices.Max(s.highest)
+			s.find(min(highest+1, l.plan.Events))
 			pick = func(p *page, word int) uint64 {
 				return unended(p, word) & (after(highest, p, word)&^p.refused[word] | l.inBus(p, word))
 			}
 		}
-		for m := range b.where(pick) {
+		for m := range s.where(pick) {
 			oldest = max(oldest, now-m.Due)
 			break
 		}
@@ -186,20 +180,20 @@ func (l *Ledger) Outstanding(published uint32) []report.Range {
 }
 
 func (l *Ledger) reach(published uint32) {
-	for _, b := range l.open {
+	for _, s := range l.open {
 		if published > 0 {
-			b.find(published)
+			s.find(published)
 		}
 	}
 }
 
 // Awaits reports whether an event that was due before an instant may yet come.
 func (l *Ledger) Awaits(before time.Duration) bool {
-	for _, b := range l.open {
-		for b.lastDue < before && b.opened() < l.plan.Events {
-			b.turnPage()
+	for _, s := range l.open {
+		for s.lastDue < before && s.opened() < l.plan.Events {
+			s.turnPage()
 		}
-		for m := range b.where(func(p *page, word int) uint64 { return ^(p.ended[word] | p.arrived[word] | p.refused[word]) }) {
+		for m := range s.where(func(p *page, word int) uint64 { return ^(p.ended[word] | p.arrived[word] | p.refused[word]) }) {
 			if m.Due < before {
 				return true
 			}

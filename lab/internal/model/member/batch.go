@@ -2,13 +2,11 @@ package member
 
 import (
 	"errors"
-	"math"
 	"time"
 
 	"github.com/pressurelab/pressurelab/lab/internal/model/cacheline"
 	"github.com/pressurelab/pressurelab/lab/internal/model/schedule"
 	"github.com/pressurelab/pressurelab/lab/internal/model/timeline"
-	"github.com/pressurelab/pressurelab/lab/scenario"
 )
 
 var (
@@ -35,7 +33,7 @@ type step uint8
 
 const (
 	free       step = iota
-	acquiring       // a slot of its resource
+	acquiring       // its resource
 	calling         // waiting for a driver to call the handler
 	handling        // in a service time or a handler
 	pausing         // so that a failure that takes no time cannot spin the clock
@@ -43,114 +41,110 @@ const (
 	publishing
 )
 
-// equip is apart from blankBatch so that only a new batch pays for the closure.
-func (m *Member) equip(b *Batch) {
-	b.tasks, b.Messages = cacheline.Make[*task](0), cacheline.Make[schedule.Message](0)
-	b.member, b.timer = m, m.timer(timeline.Completion, func() {
-		switch b.step {
-		case acquiring:
-			m.serve(b)
-		case handling:
-			m.finish(b, nil)
-		case pausing:
-			m.conclude(b, b.err)
-		case backingOff:
-			m.start(b)
-		case publishing:
-			m.Owner.Published()
-			m.release(b)
-		}
-	})
+func (m *Member) newBatch() *Batch {
+	b := &Batch{member: m, tasks: cacheline.Make[*task](0), Messages: cacheline.Make[schedule.Message](0)}
+	b.timer = m.timer(timeline.Completion, b.endStep)
+	return b
 }
 
 func (b *Batch) enter(step step) { b.step, b.since = step, b.member.Line.At }
 
 // wait ends the step after some working time.
-func (m *Member) wait(b *Batch, d time.Duration) {
-	m.Line.Set(&b.timer, max(m.Line.At, m.faults.stalledUntil)+d)
+func (b *Batch) wait(d time.Duration) {
+	m := b.member
+	m.Line.Set(&b.timer, max(m.Line.At, m.stalledUntil)+d)
 }
 
-// start makes one attempt at a batch.
-func (m *Member) start(b *Batch) {
+// Release lets a worker go on that waits for its resource, or for what follows its events to be published.
+func (b *Batch) Release() { b.member.Line.Set(&b.timer, b.member.Line.At) }
+
+func (b *Batch) endStep() {
+	switch b.step {
+	case acquiring:
+		b.serve()
+	case handling:
+		b.finish(nil)
+	case pausing:
+		b.conclude(b.err)
+	case backingOff:
+		b.start()
+	case publishing:
+		b.member.Books.Publishing(-1)
+		b.free()
+	}
+}
+
+// start makes one attempt at the batch.
+func (b *Batch) start() {
 	b.Messages = b.Messages[:0]
 	for _, t := range b.tasks {
-		m.attempt(t)
+		t.attempt()
 		b.Messages = append(b.Messages, t.lease.Message)
 	}
-	if b.enter(acquiring); m.Resource == nil || m.Resource.acquire(b) {
-		m.serve(b)
+	if b.enter(acquiring); b.member.Resource == nil || b.member.Resource.Acquire(b) {
+		b.serve()
 	}
 }
 
-func (m *Member) serve(b *Batch) {
+func (b *Batch) serve() {
+	m := b.member
 	if m.Resource != nil {
-		m.Owner.WaitedForSlot(m.Line.At - b.since)
+		m.Books.WaitedForSlot(m.Line.At - b.since)
 	}
 	if m.Calls != nil {
 		b.enter(calling)
 		m.Calls.ready.PushBack(b)
 		return
 	}
-	m.begin(b)
-	if service := m.drawService(b); service > 0 || m.Paused() {
-		m.wait(b, service)
+	b.begin()
+	if service := m.pool.Service.Draw(b.Messages, m.Random.service); service > 0 || m.paused {
+		b.wait(service)
 	} else {
-		m.finish(b, nil)
+		b.finish(nil)
 	}
 }
 
-// drawService gives a batch of several classes the time of the slowest.
-func (m *Member) drawService(b *Batch) time.Duration {
-	service := m.pool.service
-	if m.pool.serviceOf != nil {
-		service = 0
-		for _, event := range b.Messages {
-			service = max(service, m.pool.serviceOf[event.Class])
-		}
-	}
-	switch mean := float64(service); {
-	case mean == 0:
-	case m.declared.ServiceDist == scenario.Exponential:
-		return time.Duration(mean * m.serviceRandom.ExpFloat64())
-	case m.declared.ServiceDist == scenario.Lognormal:
-		return time.Duration(mean * math.Exp(m.serviceRandom.NormFloat64()-0.5))
-	}
-	return service
-}
-
-func (m *Member) begin(b *Batch) {
+func (b *Batch) begin() {
 	b.enter(handling)
 	for _, t := range b.tasks {
-		m.Owner.Began(&t.lease, t.first)
+		b.member.Books.Began(&t.lease, t.first)
 		t.first = false
 	}
 }
 
 // finish ends a handling.
-func (m *Member) finish(b *Batch, err error) {
-	if err == nil && m.pool.fail > 0 && m.failureRandom.Float64() < m.pool.fail {
+func (b *Batch) finish(err error) {
+	m := b.member
+	if err == nil && m.pool.Fail > 0 && m.Random.failure.Float64() < m.pool.Fail {
 		err = errInjected
 	}
-	for i := 0; err == nil && m.faults.poisonous && i < len(b.tasks); i++ {
-		if m.Owner.Poisoned(&b.tasks[i].lease) {
+	for i := 0; err == nil && len(m.declared.Faults) > 0 && i < len(b.Messages); i++ {
+		if m.Books.Poisoned(b.Messages[i], m.Ordinal) {
 			err = errPoison
 		}
 	}
 	took := m.Line.At - b.since
-	m.Owner.Handled(took, len(b.tasks))
-	m.moved = m.Line.Now
+	m.Books.Handled(took, len(b.tasks))
 	if m.Resource != nil {
-		m.Resource.release(b)
+		b.releaseResource()
 	}
 	if err != nil && took < shortestFailure {
-		if pause := spinPause(m.Owner.Deliveries(&b.tasks[0].lease)); pause > 0 {
+		if pause := spinPause(m.Books.Deliveries(b.Messages[0])); pause > 0 {
 			b.enter(pausing)
 			b.err = err
-			m.wait(b, pause)
+			b.wait(pause)
 			return
 		}
 	}
-	m.conclude(b, err)
+	b.conclude(err)
+}
+
+func (b *Batch) releaseResource() {
+	m := b.member
+	if b.step == handling {
+		m.Books.HeldSlot(m.Line.At - b.since)
+	}
+	m.Resource.Release(b)
 }
 
 // An event that fails in less than shortestFailure, and comes straight back, would
@@ -167,41 +161,51 @@ func spinPause(deliveries int64) time.Duration {
 	return min(time.Millisecond<<min(deliveries-freeDeliveries-1, 10), time.Second)
 }
 
-// conclude gives a batch's tasks their result. The worker stays with those that are
+// conclude gives the tasks their result. The worker stays with those that are
 // tried again in place, or until the events that follow the batch are published.
-func (m *Member) conclude(b *Batch, err error) {
+func (b *Batch) conclude(err error) {
 	var backoff time.Duration
-	again := b.tasks[:0]
+	m, again := b.member, b.tasks[:0]
 	b.Messages = b.Messages[:0]
 	for _, t := range b.tasks {
-		if err == nil && m.Output != nil && t.crashes == m.faults.crashed {
+		if err == nil && m.Output != nil && t.crashes == m.crashes {
 			b.Messages = append(b.Messages, t.lease.Message)
 		}
-		if wait, inPlace := m.attempted(t, err); inPlace {
+		if wait, inPlace := t.attempted(err); inPlace {
 			again, backoff = append(again, t), max(backoff, wait)
 		}
 	}
 	switch b.tasks = again; {
 	case len(again) > 0:
 		b.enter(backingOff)
-		m.wait(b, m.jittered(backoff))
+		b.wait(m.jittered(backoff))
 	case len(b.Messages) > 0:
 		b.enter(publishing)
+		m.Books.Publishing(+1)
 		m.Output(b.Messages, b)
 	default:
-		m.release(b)
+		b.free()
 	}
 }
 
-// Release says that what follows a batch has been published.
-func (b *Batch) Release() { b.member.Line.Set(&b.timer, b.member.Line.At) }
-
-// release frees a batch's worker.
-func (m *Member) release(b *Batch) {
-	if len(b.gates) > 0 {
-		m.pool.partitions.release(b)
+// abandon ends a batch of a member that has crashed.
+func (b *Batch) abandon() {
+	if b.member.Line.Cancel(&b.timer); b.member.Resource != nil && b.step <= handling {
+		b.releaseResource()
 	}
-	b.step, m.pool.freedAt = free, m.Line.At
-	m.pool.batches.put(b)
-	m.pool.busy--
+	if b.step == backingOff {
+		b.tasks = b.tasks[:0] // their attempt is over
+	}
+	b.conclude(nil)
+}
+
+// free frees the worker.
+func (b *Batch) free() {
+	p := &b.member.pool
+	if len(b.gates) > 0 {
+		p.partitions.release(b)
+	}
+	b.step, p.freedAt = free, b.member.Line.At
+	p.batches.put(b)
+	p.busy--
 }

@@ -5,6 +5,7 @@ import (
 
 	"github.com/gammazero/deque"
 
+	"github.com/pressurelab/pressurelab/lab/internal/model/lease"
 	"github.com/pressurelab/pressurelab/lab/internal/model/timeline"
 	"github.com/pressurelab/pressurelab/lab/scenario"
 )
@@ -13,21 +14,25 @@ import (
 // bandwidth to be sent, and comes out after the delay.
 type link struct {
 	scenario.Link
-	waiting  deque.Deque[Lease] // the first is being sent
+	member   *Member
+	waiting  deque.Deque[lease.Lease] // the first is being sent
 	crossing deque.Deque[crossing]
 	sent     timeline.Timer
 	arrival  timeline.Timer
 }
 
 type crossing struct {
-	lease Lease
+	lease lease.Lease
 	until time.Duration
 }
 
-func (m *Member) openLink() {
-	if m.declared.Link != nil && !m.Linked {
-		m.link = &link{Link: *m.declared.Link, sent: m.timer(timeline.Commit, m.sent), arrival: m.timer(timeline.Commit, m.crossed)}
+func newLink(m *Member) *link {
+	if m.declared.Link == nil || m.Linked {
+		return nil
 	}
+	k := &link{Link: *m.declared.Link, member: m}
+	k.sent, k.arrival = m.timer(timeline.Commit, k.depart), m.timer(timeline.Commit, k.arrive)
+	return k
 }
 
 func (k *link) len() int {
@@ -37,8 +42,14 @@ func (k *link) len() int {
 	return k.waiting.Len() + k.crossing.Len()
 }
 
-func (m *Member) sendNext() {
-	if k := m.link; k.waiting.Len() > 0 && !k.sent.Armed() {
+func (k *link) send(l *lease.Lease) {
+	k.member.Census.Join(l.Scope)
+	k.waiting.PushBack(*l)
+	k.sendNext()
+}
+
+func (k *link) sendNext() {
+	if m := k.member; k.waiting.Len() > 0 && !k.sent.Armed() {
 		var sending time.Duration
 		if k.Bandwidth > 0 {
 			sending = time.Duration(m.Plan.Size(new(k.waiting.Front().Message))) * time.Second / time.Duration(k.Bandwidth)
@@ -47,17 +58,16 @@ func (m *Member) sendNext() {
 	}
 }
 
-func (m *Member) sent() {
-	k := m.link
+func (k *link) depart() {
+	m := k.member
 	if k.crossing.PushBack(crossing{k.waiting.PopFront(), m.Line.At + k.Delay}); !k.arrival.Armed() {
 		m.Line.Set(&k.arrival, m.Line.At+k.Delay)
 	}
-	m.sendNext()
+	k.sendNext()
 }
 
-func (m *Member) crossed() {
-	k := m.link
-	l := k.crossing.PopFront().lease
+func (k *link) arrive() {
+	m, l := k.member, k.crossing.PopFront().lease
 	if k.crossing.Len() > 0 {
 		m.Line.Set(&k.arrival, k.crossing.Front().until)
 	}
@@ -65,7 +75,7 @@ func (m *Member) crossed() {
 	m.receive(&l)
 }
 
-func (k *link) each(visit func(Lease)) {
+func (k *link) each(visit func(lease.Lease)) {
 	if k == nil {
 		return
 	}
@@ -77,10 +87,10 @@ func (k *link) each(visit func(Lease)) {
 	}
 }
 
-func (m *Member) cutLink() {
-	if k := m.link; k != nil {
-		m.Line.Cancel(&k.sent)
-		m.Line.Cancel(&k.arrival)
+func (k *link) cut() {
+	if k != nil {
+		k.member.Line.Cancel(&k.sent)
+		k.member.Line.Cancel(&k.arrival)
 		k.waiting.Clear()
 		k.crossing.Clear()
 	}

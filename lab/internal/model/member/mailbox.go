@@ -1,6 +1,7 @@
 package member
 
 import (
+	"github.com/pressurelab/pressurelab/lab/internal/model/lease"
 	"github.com/pressurelab/pressurelab/lab/internal/model/ledger"
 	"github.com/pressurelab/pressurelab/lab/internal/rules/queue"
 	"github.com/pressurelab/pressurelab/lab/scenario"
@@ -17,7 +18,7 @@ type (
 type label struct {
 	id, token uint32
 	stream    uint8
-	kind      Kind
+	kind      lease.Kind
 }
 
 // sweepStep is how much of a backlog is put under new policies at a time.
@@ -41,7 +42,7 @@ var (
 	whenFull = map[scenario.WhenFull]queue.WhenFull{scenario.Wait: queue.Wait, scenario.ShedOldest: queue.ShedOldest}
 	orders   = map[scenario.Order]queue.Order{scenario.Busiest: queue.Busiest}
 
-	sheddings = [...]Ending{
+	sheddings = [...]lease.Ending{
 		queue.Replaced:        {Outcome: ledger.Replaced},
 		queue.Sampled:         {Outcome: ledger.Sampled},
 		queue.Stale:           {Outcome: ledger.Stale},
@@ -69,7 +70,7 @@ func (m *Member) classify() {
 func (m *Member) openMailbox() (err error) {
 	cfg := queue.Config[uint32, label]{
 		Switched:   m.declared.Controller != nil,
-		Concurrent: m.MaxWorkers() > 1 || m.declared.Batch != nil || m.declared.Retry != nil,
+		Concurrent: m.Plan.MostWorkers(m.Subscriber) > 1 || m.declared.Batch != nil || m.declared.Retry != nil,
 		Hash:       func(lane uint32) uint32 { return lane }, // lanes are consecutive
 		Shed:       func(it *item, why queue.Reason) { m.shed(m.unpack(it, &m.lent), sheddings[why]) },
 
@@ -95,17 +96,15 @@ func (m *Member) openMailbox() (err error) {
 }
 
 // Offer gives the member a lease. It goes no further than the mailbox until Work is called.
-func (m *Member) Offer(l *Lease) {
+func (m *Member) Offer(l *lease.Lease) {
 	if m.link == nil || m.classes[l.Class].byPublisher {
 		m.receive(l)
-		return
+	} else {
+		m.link.send(l)
 	}
-	m.Census.Join(l.Scope)
-	m.link.waiting.PushBack(*l)
-	m.sendNext()
 }
 
-func (m *Member) receive(l *Lease) {
+func (m *Member) receive(l *lease.Lease) {
 	if m.store.reloading {
 		m.store.early = append(m.store.early, *l)
 		return
@@ -116,17 +115,17 @@ func (m *Member) receive(l *Lease) {
 }
 
 // MustWait reports whether the mailbox's bound holds back the sender of a lease.
-func (m *Member) MustWait(l *Lease) bool {
+func (m *Member) MustWait(l *lease.Lease) bool {
 	m.pack(m.queue.Draft(), l)
 	return m.queue.MustWait(m.Line.At) || m.link.len() > 0
 }
 
 // DropOldest loses the earliest event that waits, if there is one that may be lost.
 func (m *Member) DropOldest(cause string) bool {
-	return m.dropOldest(Ending{Outcome: ledger.Dropped, Cause: cause})
+	return m.dropOldest(lease.Ending{Outcome: ledger.Dropped, Cause: cause})
 }
 
-func (m *Member) dropOldest(ending Ending) bool {
+func (m *Member) dropOldest(ending lease.Ending) bool {
 	if oldest, ok := m.queue.DropOldest(); ok {
 		m.shed(m.unpack(&oldest, &m.lent), ending)
 		return true
@@ -138,7 +137,7 @@ func (m *Member) dropOldest(ending Ending) bool {
 	return true
 }
 
-func (m *Member) shed(l *Lease, ending Ending) {
+func (m *Member) shed(l *lease.Lease, ending lease.Ending) {
 	m.Census.Leave(l.Scope)
 	m.settle(l, ending)
 }
@@ -161,20 +160,22 @@ func (m *Member) Queued() int {
 func (m *Member) Bytes() int64 { return m.queue.Bytes() }
 
 // InMemoryOnly reports whether an event was meant for the store and is not in it.
-func (m *Member) InMemoryOnly(l *Lease) bool { return m.classes[l.Class].exposed && !m.store.has(l) }
+func (m *Member) InMemoryOnly(l *lease.Lease) bool {
+	return m.classes[l.Class].exposed && !m.store.has(l)
+}
 
-func (m *Member) pack(it *item, l *Lease) {
+func (m *Member) pack(it *item, l *lease.Lease) {
 	it.Value, it.Key, it.Seq, it.Due = label{l.ID, l.Token, l.Stream, l.Kind}, l.Lane+m.firstKey(l.Stream), uint64(l.Seq), l.Due
 	it.Size, it.Class, it.Tenant = m.Plan.Size(&l.Message), uint16(l.Class), uint16(l.Tenant)
 }
 
-func (m *Member) unpack(it *item, l *Lease) *Lease {
+func (m *Member) unpack(it *item, l *lease.Lease) *lease.Lease {
 	l.ID, l.Token, l.Stream, l.Kind = it.Value.id, it.Value.token, it.Value.stream, it.Value.kind
 	l.Lane, l.Seq, l.Due, l.Class, l.Tenant = it.Key-m.firstKey(l.Stream), uint32(it.Seq), it.Due, uint8(it.Class), uint8(it.Tenant)
 	return l
 }
 
-func (m *Member) leaseOf(it *item) Lease { return *m.unpack(it, new(Lease)) }
+func (m *Member) leaseOf(it *item) lease.Lease { return *m.unpack(it, new(lease.Lease)) }
 
 // firstKey gives each stream keys of its own.
 func (m *Member) firstKey(stream uint8) uint32 { return uint32(stream) * uint32(m.Plan.Lanes) }

@@ -1,6 +1,8 @@
 // Package member is the receiving end of a delivery: a mailbox, its workers and its
-// store, as a state machine on a timeline. It is given events on lease, and tells its
-// owner how each one ended. It knows nothing of ledgers' pages, buses or other members.
+// store, as a state machine on a timeline. It knows nothing of buses or other members.
+//
+// Every event takes one way. Offer puts its lease in the mailbox, Work gives it to a
+// worker as a task in a Batch, and the Owner is told how it ended.
 package member
 
 import (
@@ -8,8 +10,11 @@ import (
 	"slices"
 	"time"
 
+	"github.com/pressurelab/pressurelab/lab/internal/model/lease"
+	"github.com/pressurelab/pressurelab/lab/internal/model/meter"
 	"github.com/pressurelab/pressurelab/lab/internal/model/schedule"
 	"github.com/pressurelab/pressurelab/lab/internal/model/timeline"
+	"github.com/pressurelab/pressurelab/lab/report"
 	"github.com/pressurelab/pressurelab/lab/scenario"
 )
 
@@ -20,17 +25,66 @@ type Config struct {
 	Ordinal    int // among the subscriber's members or copies, from 1
 	Line       *timeline.Timeline
 	Owner      Owner
-	Census     *Census // nil if nobody asks which classes and tenants wait
+	Books      Books
+	Census     *meter.Census // nil if nobody asks which classes and tenants wait
+	Random     Random
+	Equipment
 
-	Calls  *Calls             // where batches wait for a user's handler; nil for a service time
-	Store  func(*Member, Job) // starts a job on a real store, and does not block; nil for the model's own
-	Socket bool               // a stall of the connection is for the bus to impose
-	Linked bool               // and so is the link
+	Partition func(*lease.Lease) int // nil unless it reads a log
+}
 
-	// Each is nil unless the subscriber has that part.
-	Partition func(*Lease) int // of a log
-	Resource  *Resource
-	Output    func(completed []schedule.Message, worker *Batch) // publishes what follows, and then calls Release
+// Equipment is what the members of one subscriber share.
+type Equipment struct {
+	Calls    *Calls             // where batches wait for a user's handler; nil for a service time
+	Store    func(*Member, Job) // starts a job on a real store, and does not block; nil for the model's own
+	Linked   bool               // the link is for the bus to impose
+	Resource Resource           // nil unless it uses one
+
+	// Output is nil unless it is a stage. It publishes what follows some events, and then calls Release.
+	Output func(completed []schedule.Message, worker *Batch)
+}
+
+// Owner lends a member its events.
+type Owner interface {
+	// Settle ends a lease.
+	Settle(*lease.Lease, lease.Ending)
+
+	// Repeats reports whether the member must keep an event of which it has failed so
+	// many deliveries, and make the next itself.
+	Repeats(deliveries int) bool
+
+	// Wake asks for Work to be called, since the member may now have work or room.
+	Wake()
+}
+
+// Books is the part of books.Books that a member tells what it does. The overhead
+// benchmark's control has books that keep nothing.
+type Books interface {
+	Taken(*lease.Lease) (owedSince time.Duration, first bool)
+	Began(l *lease.Lease, first bool)
+	Handled(took time.Duration, events int)
+	Redelivered(*lease.Lease)
+	Deliveries(schedule.Message) int64
+	Poisoned(m schedule.Message, ordinal int) bool
+
+	WaitedForSlot(time.Duration)
+	HeldSlot(time.Duration)
+	Publishing(change int64)
+	StoodStill(time.Duration)
+
+	Stored(*lease.Lease)
+	StoreFailed(error)
+	Violate(schedule.Message, report.Breach)
+	Moved()
+}
+
+// Random is a member's random numbers. Its successor carries on with them.
+type Random struct{ service, failure, backoff *rand.Rand }
+
+// NewRandom returns those of one of a subscriber's members, from 0.
+func NewRandom(plan *schedule.Plan, subscriber, member int) Random {
+	seed := subscriber | member<<16
+	return Random{plan.Random(schedule.ForService, seed), plan.Random(schedule.ForFailures, seed), plan.Random(schedule.ForBackoffs, seed)}
 }
 
 // Member is one consumer.
@@ -40,41 +94,41 @@ type Member struct {
 	classes  []class
 	queue    *mailbox
 	pool     workerPool
-	faults   faults
-	store    storeTracker
-	link     *link
-	leaving  bool
-	lent     Lease // to the owner, so that shedding allocates nothing
-	moved    time.Duration
+	store    store
+	link     *link       // nil unless it has one
+	lent     lease.Lease // to the owner, so that shedding allocates nothing
 
-	serviceRandom, failureRandom, backoffRandom *rand.Rand
+	paused       bool
+	stalledUntil time.Duration
+	crashes      int // so far
+	leaving      bool
 }
 
-// New returns a member at the start of its run.
+// New returns a member with nothing to do, and no workers until it has Settings.
 func New(cfg Config) (*Member, error) {
-	m, seed := &Member{Config: cfg, declared: &cfg.Plan.Subscribers[cfg.Subscriber]}, cfg.Subscriber
-	if m.declared.Consume != nil {
-		seed |= (cfg.Ordinal - 1) << 16
-	}
-	m.serviceRandom, m.failureRandom = cfg.Plan.Random(schedule.ForService, seed), cfg.Plan.Random(schedule.ForFailures, seed)
-	m.backoffRandom = cfg.Plan.Random(schedule.ForBackoffs, seed)
+	m := &Member{Config: cfg, declared: &cfg.Plan.Subscribers[cfg.Subscriber]}
 	m.classify()
-	if err := m.openMailbox(); err != nil {
-		return nil, err
-	}
-	m.openLink()
-	m.scheduleFaults()
-	m.openWorkerPool()
-	m.openStore()
-	return m, nil
+	m.link = newLink(m)
+	m.pool.open(m)
+	m.store.open(m)
+	return m, m.openMailbox()
 }
 
-// timer makes a timer after whose step the owner dispatches.
+// timer makes a timer after whose step the owner is woken.
 func (m *Member) timer(rank timeline.Rank, step func()) timeline.Timer {
 	return timeline.Timer{Rank: rank, Ring: func() {
 		step()
 		m.Owner.Wake()
 	}}
+}
+
+// settle ends a lease, once however often the store replays it.
+func (m *Member) settle(l *lease.Lease, ending lease.Ending) {
+	if l.Kind != lease.Spent {
+		m.store.mark(l, lease.Spent)
+		ending.MemoryOnly = m.InMemoryOnly(l)
+		m.Owner.Settle(l, ending)
+	}
 }
 
 // Waiting returns how many events the member has and no worker has.
@@ -85,56 +139,33 @@ func (m *Member) Waiting() int {
 // Idle reports whether there is no work, for the workers or the store.
 func (m *Member) Idle() bool { return m.Waiting() == 0 && m.pool.busy == 0 && m.store.idle() }
 
-// Excused reports whether the scenario itself explains why nothing is moving.
+// Empty reports whether nothing would be lost with the member.
+func (m *Member) Empty() bool { return m.Idle() && len(m.store.entries) == 0 }
+
+// Excused reports whether one of its own timers explains why nothing is moving.
 func (m *Member) Excused() bool {
 	p := &m.pool
-	return m.Paused() || m.faults.absences > 0 || p.backingOff > 0 || p.batchDue.Armed() || m.link.len() > 0 ||
+	return p.backingOff > 0 || p.batchDue.Armed() || m.link.len() > 0 ||
 		p.busy > 0 && slices.ContainsFunc(p.batches.all, func(b *Batch) bool { return b.timer.Armed() })
 }
 
-// LastMoved returns when a handling, a fault or a write last ended.
-func (m *Member) LastMoved() time.Duration { return m.moved }
-
-// Stop is called once the timeline has stopped. A real store then gets its last jobs.
-func (m *Member) Stop() {
-	m.queue.RetryRemovals()
-	m.StartJob()
-	m.flushModelStore()
-}
-
-// Place is where a member keeps an event. Of two places for one event, the later is
-// the one to report.
-type Place uint8
-
-const (
-	InMailbox Place = iota
-	InHandler
-	InStore // and read back from it
-)
-
 // Each visits every event that the member can show, some of them twice.
-func (m *Member) Each(visit func(Lease, Place)) {
-	m.eachInMemory(visit)
-	for _, l := range m.store.early {
-		visit(l, InMailbox)
+func (m *Member) Each(visit func(lease.Holding)) {
+	show := func(l lease.Lease, place lease.Place) {
+		visit(lease.Holding{Message: l.Message, Place: place, MemoryOnly: m.InMemoryOnly(&l)})
 	}
-	for _, e := range m.store.entries {
-		if e.readBack {
-			visit(e.lease, InStore)
-		} else {
-			visit(e.lease, InMailbox)
-		}
-	}
+	m.eachInMemory(show)
+	m.store.each(show)
 }
 
-func (m *Member) eachInMemory(visit func(Lease, Place)) {
-	m.queue.Each(func(it *item, _ bool) { visit(m.leaseOf(it), InMailbox) })
+func (m *Member) eachInMemory(visit func(lease.Lease, lease.Place)) {
+	m.queue.Each(func(it *item, _ bool) { visit(m.leaseOf(it), lease.InMailbox) })
 	for _, t := range m.pool.tasks.all {
 		if t.open && t.taken {
-			visit(t.lease, InHandler)
+			visit(t.lease, lease.InHandler)
 		} else if t.open {
-			visit(t.lease, InMailbox)
+			visit(t.lease, lease.InMailbox)
 		}
 	}
-	m.link.each(func(l Lease) { visit(l, InMailbox) })
+	m.link.each(func(l lease.Lease) { visit(l, lease.InMailbox) })
 }

@@ -15,30 +15,24 @@ type modelStore struct {
 	commit timeline.Timer
 }
 
-func (m *Member) openModelStore() {
-	m.store.model = modelStore{ids: map[record]struct{}{}, commit: m.timer(timeline.Commit, m.commitModelJob)}
-	m.Store = func(*Member, Job) { m.Line.Set(&m.store.model.commit, m.Line.At+CommitTime) }
+func (s *store) openModel() {
+	m := s.member
+	s.model = modelStore{ids: map[record]struct{}{}, commit: m.timer(timeline.Commit, s.commitModelJob)}
+	m.Store = func(*Member, Job) { m.Line.Set(&s.model.commit, m.Line.At+CommitTime) }
 }
 
-func (m *Member) commitModelJob() {
-	job, ids := m.store.job, m.store.model.ids
+func (s *store) commitModelJob() {
+	job, ids := s.job, s.model.ids
 	for _, l := range job.Put {
-		ids[l.record()] = struct{}{}
+		ids[recordOf(&l)] = struct{}{}
 	}
 	for _, l := range job.Remove {
-		delete(ids, l.record())
+		delete(ids, recordOf(&l))
 	}
 	result := JobResult{Stored: len(job.Put), Removed: true}
 	for _, l := range job.Expected {
-		_, found := ids[l.record()]
+		_, found := ids[recordOf(&l)]
 		result.Found = append(result.Found, found)
 	}
-	m.jobDone(result)
-}
-
-func (m *Member) flushModelStore() {
-	for m.store.model.ids != nil && m.store.working {
-		m.commitModelJob()
-		m.StartJob()
-	}
+	s.jobDone(result)
 }

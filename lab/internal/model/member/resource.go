@@ -2,44 +2,53 @@ package member
 
 import "github.com/gammazero/deque"
 
-// Resource is a pool of slots that the members on one timeline share, first come, first served.
-type Resource struct {
+// Resource is what a handling needs besides a worker. The members on one timeline share it.
+type Resource interface {
+	// Acquire reports whether a batch may go on at once. If not, its Release is called when it may.
+	Acquire(*Batch) bool
+
+	// Release follows a handling, or a crash in the middle of one.
+	Release(*Batch)
+
+	// Abandon frees the workers of a crashed member that are still waiting.
+	Abandon(*Member)
+}
+
+// slots is a pool, first come, first served.
+type slots struct {
 	free    int
 	waiting deque.Deque[*Batch]
 }
 
-// NewResource returns a pool with every slot free.
-func NewResource(slots int) *Resource { return &Resource{free: slots} }
+// NewSlots returns a pool with every slot free.
+func NewSlots(count int) Resource { return &slots{free: count} }
 
-// acquire reports whether a slot is free. If not, the batch's timer rings when it has one.
-func (r *Resource) acquire(b *Batch) bool {
-	if r.free == 0 {
-		r.waiting.PushBack(b)
+func (s *slots) Acquire(b *Batch) bool {
+	if s.free == 0 {
+		s.waiting.PushBack(b)
 		return false
 	}
-	r.free--
+	s.free--
 	return true
 }
 
-func (r *Resource) release(b *Batch) {
-	line := b.member.Line
-	if b.step == handling {
-		b.member.Owner.HeldSlot(line.At - b.since)
-	}
-	if r.waiting.Len() == 0 {
-		r.free++
+func (s *slots) Release(*Batch) {
+	if s.waiting.Len() == 0 {
+		s.free++
 	} else {
-		line.Set(&r.waiting.PopFront().timer, line.At)
+		s.waiting.PopFront().Release()
 	}
 }
 
-// abandon takes a crashed member's batches out of the line.
-func (r *Resource) abandon(m *Member) {
-	for range r.waiting.Len() {
-		if b := r.waiting.PopFront(); b.member == m {
-			m.conclude(b, nil)
+func (s *slots) Abandon(m *Member) { withdraw(&s.waiting, m, func(b *Batch) { b.conclude(nil) }) }
+
+// withdraw takes one member's batches out of a queue.
+func withdraw(queue *deque.Deque[*Batch], m *Member, each func(*Batch)) {
+	for range queue.Len() {
+		if b := queue.PopFront(); b.member == m {
+			each(b)
 		} else {
-			r.waiting.PushBack(b)
+			queue.PushBack(b)
 		}
 	}
 }

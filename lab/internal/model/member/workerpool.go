@@ -1,12 +1,12 @@
 package member
 
 import (
-	"slices"
 	"time"
 
 	"github.com/gammazero/deque"
 
 	"github.com/pressurelab/pressurelab/lab/internal/model/cacheline"
+	"github.com/pressurelab/pressurelab/lab/internal/model/lease"
 	"github.com/pressurelab/pressurelab/lab/internal/model/timeline"
 	"github.com/pressurelab/pressurelab/lab/internal/rules/batch"
 	"github.com/pressurelab/pressurelab/lab/internal/rules/retry"
@@ -15,14 +15,9 @@ import (
 
 // workerPool is a member's workers. They are numbers, not goroutines.
 type workerPool struct {
-	workers, busy int
-	service       time.Duration
-	serviceOf     []time.Duration // by class, if they differ
-	fail          float64
-	direct        bool // only the mailbox lies between an offer and a worker
-	simple        bool // and a handler's success ends an event, with nothing more to do
-	instant       bool // nothing can keep an event from completing as it arrives
-	freedAt       time.Duration
+	Settings
+	busy    int
+	freedAt time.Duration
 
 	gate        batch.Gate
 	batchDue    timeline.Timer
@@ -38,23 +33,27 @@ type workerPool struct {
 }
 
 // pool keeps everything it has made, so that a crash or an audit can find it.
-type pool[T any] struct{ all, free []*T }
+type pool[T any] struct {
+	all, free []*T
+	create    func() *T
+}
 
-func (p *pool[T]) get() (value *T, fresh bool) {
+func (p *pool[T]) get() (value *T) {
 	if last := len(p.free) - 1; last >= 0 {
 		value, p.free = p.free[last], p.free[:last]
-		return value, false
+		return value
 	}
-	p.all = append(p.all, new(T))
-	return p.all[len(p.all)-1], true
+	value = p.create()
+	p.all = append(p.all, value)
+	return value
 }
 
 func (p *pool[T]) put(value *T) { p.free = append(p.free, value) }
 
-func (m *Member) openWorkerPool() {
-	p := &m.pool
+func (p *workerPool) open(m *Member) {
 	p.gate.Size, p.retry.Attempts = 1, 1
-	p.batches.free, p.tasks.free = cacheline.Make[*Batch](0), cacheline.Make[*task](0)
+	p.batches = pool[Batch]{free: cacheline.Make[*Batch](0), create: m.newBatch}
+	p.tasks = pool[task]{free: cacheline.Make[*task](0), create: m.newTask}
 	if b := m.declared.Batch; b != nil {
 		p.gate = batch.Gate{Size: b.Size, Wait: b.Wait}
 	}
@@ -62,53 +61,17 @@ func (m *Member) openWorkerPool() {
 		p.retry = retry.Policy{Attempts: r.Attempts, Backoff: r.Backoff, Doubling: r.Mode == scenario.InPlace, Max: r.MaxBackoff, Jitter: r.Jitter}
 		p.inPlace, p.ackDeadline = r.Mode == scenario.InPlace || m.Partition != nil, r.AckDeadline
 	}
-	if m.Partition != nil && m.MaxWorkers() > 1 {
+	if m.Partition != nil && m.Plan.MostWorkers(m.Subscriber) > 1 {
 		p.partitions.gates = map[int]*partitionGate{}
 	}
-	p.direct = m.declared.Batch == nil && m.link == nil && m.Partition == nil
 	p.batchDue = timeline.Timer{Rank: timeline.Timeout, Ring: m.Owner.Wake}
-	m.EnterPhase(0)
 }
 
-// EnterPhase takes on a phase's settings.
-func (m *Member) EnterPhase(phase int) {
-	settings, p := &m.Plan.Phases[phase].Settings.Subscribers[m.declared.Index], &m.pool
-	p.workers, p.service, p.fail = settings.Workers, settings.Service, settings.Fail
-	for i := 0; len(settings.ServiceOf) > 0 && i < len(m.Plan.Classes); i++ {
-		service, own := settings.ServiceOf[m.Plan.Classes[i].Name]
-		if !own {
-			service = settings.Service
-		}
-		p.serviceOf = append(p.serviceOf[:i], service)
-	}
-	p.simple = p.direct && p.fail == 0 && p.ackDeadline == 0 && !m.faults.poisonous && m.Resource == nil && m.Output == nil &&
-		!slices.ContainsFunc(m.classes, func(c class) bool { return c.durable })
-	p.instant = m.Calls == nil && settings.Service == 0 && p.serviceOf == nil && settings.Fail == 0 && !m.faults.poisonous &&
-		settings.Batch == nil && len(settings.Policy) == 0 && len(settings.Budgets) == 0 && settings.Bound == nil &&
-		m.link == nil && m.Resource == nil && m.Output == nil
-}
+// Apply takes on a phase's settings.
+func (m *Member) Apply(settings Settings) { m.pool.Settings = settings }
 
-// MaxWorkers returns the most workers that any phase gives the member.
-func (m *Member) MaxWorkers() (most int) {
-	for i := range m.Plan.Phases {
-		most = max(most, m.Plan.Phases[i].Settings.Subscribers[m.declared.Index].Workers)
-	}
-	return most
-}
-
-// Workers returns how many workers there are now.
-func (m *Member) Workers() int { return m.pool.workers }
-
-// Busy returns how many of them have a batch.
+// Busy returns how many workers have a batch.
 func (m *Member) Busy() int { return m.pool.busy }
-
-// Service returns the longest declared time of one handling.
-func (m *Member) Service() time.Duration {
-	if m.pool.serviceOf != nil {
-		return slices.Max(m.pool.serviceOf)
-	}
-	return m.pool.service
-}
 
 // FreedAt returns when a worker last finished.
 func (m *Member) FreedAt() time.Duration { return m.pool.freedAt }
@@ -117,50 +80,30 @@ func (m *Member) FreedAt() time.Duration { return m.pool.freedAt }
 // has crossed a link that is free.
 func (m *Member) Ready() bool {
 	p := &m.pool
-	return !m.Paused() && m.available() < (p.workers-p.busy)*p.gate.Size && (m.link == nil || m.link.waiting.Len() == 0)
-}
-
-// Instant reports whether an event would enter the mailbox and complete in one
-// instant, as most events of most healthy subscribers do. An owner may skip the offer.
-func (m *Member) Instant() bool {
-	return m.pool.instant && m.pool.busy == 0 && !m.Paused() && m.Waiting() == 0
+	return !m.paused && m.available() < (p.Workers-p.busy)*p.gate.Size && (m.link == nil || m.link.waiting.Len() == 0)
 }
 
 func (m *Member) available() int { return m.queue.Len() + m.pool.redo.Len() + m.pool.partitions.parked }
 
-// Work gives one free worker its next batch, and reports whether it did.
-func (m *Member) Work() bool {
-	if m.pool.busy >= m.pool.workers || m.Paused() || !m.batchReady() {
-		return false
+// Work gives a batch to each free worker for which there is one.
+func (m *Member) Work() {
+	for p := &m.pool; p.busy < p.Workers && !m.paused && m.batchReady(); {
+		b := p.batches.get()
+		for b.tasks = b.tasks[:0]; len(b.tasks) < p.gate.Size; {
+			t := m.nextTask(b)
+			if t == nil {
+				break
+			}
+			b.tasks = append(b.tasks, t)
+		}
+		if len(b.tasks) == 0 {
+			p.batches.put(b)
+			return
+		}
+		p.gate.Taken()
+		p.busy++
+		b.start()
 	}
-	b := m.fillBatch()
-	if b == nil {
-		return false
-	}
-	m.pool.busy++
-	m.start(b)
-	return true
-}
-
-// Serve is the short cut for an Offer that Work would give straight to a worker. If it
-// reports false it has done nothing.
-func (m *Member) Serve(l *Lease) bool {
-	p := &m.pool
-	if !p.direct || p.busy >= p.workers || m.available() > 0 || m.Paused() || m.store.reloading {
-		return false
-	}
-	t := m.blankTask()
-	if m.pack(t.ticket.Item(), l); !m.queue.Pass(&t.ticket) {
-		p.tasks.put(t)
-		return false
-	}
-	m.open(t)
-	m.assign(t)
-	b := m.blankBatch()
-	b.tasks = append(b.tasks, t)
-	p.busy++
-	m.start(b)
-	return true
 }
 
 // batchReady holds a free worker back for a while, so that its batch may fill.
@@ -178,28 +121,37 @@ func (m *Member) batchReady() bool {
 	return open
 }
 
-func (m *Member) blankBatch() *Batch {
-	b, fresh := m.pool.batches.get()
-	if fresh {
-		m.equip(b)
+// nextTask prefers what must be done again to what is new.
+func (m *Member) nextTask(b *Batch) (t *task) {
+	p := &m.pool
+	if p.redo.Len() > 0 {
+		t = p.redo.PopFront()
+		t.queued = false
+		return t
 	}
-	b.tasks = b.tasks[:0]
-	return b
+	if p.partitions.gates == nil {
+		t = m.takeFromMailbox()
+	} else if t = p.partitions.next(b); t == nil {
+		for t = m.takeFromMailbox(); t != nil && !p.partitions.admit(b, t, m.Partition(&t.lease)); {
+			t = m.takeFromMailbox()
+		}
+	}
+	if t != nil {
+		m.Census.Leave(t.lease.Scope)
+		m.store.mark(&t.lease, lease.Replay)
+		t.owedSince, t.first = m.Books.Taken(&t.lease)
+		t.taken = true
+	}
+	return t
 }
 
-func (m *Member) fillBatch() *Batch {
-	b := m.blankBatch()
-	for len(b.tasks) < m.pool.gate.Size {
-		t := m.nextTask(b)
-		if t == nil {
-			break
-		}
-		b.tasks = append(b.tasks, t)
-	}
-	if len(b.tasks) == 0 {
-		m.pool.batches.put(b)
+func (m *Member) takeFromMailbox() *task {
+	t := m.pool.tasks.get()
+	if !m.queue.Take(m.Line.At, &t.ticket) {
+		m.pool.tasks.put(t)
 		return nil
 	}
-	m.pool.gate.Taken()
-	return b
+	m.unpack(t.ticket.Item(), &t.lease)
+	t.open, t.taken, t.attempts, t.rounds, t.crashes = true, false, 0, 0, m.crashes
+	return t
 }

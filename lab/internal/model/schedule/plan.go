@@ -5,6 +5,7 @@ package schedule
 
 import (
 	"sort"
+	"strconv"
 	"time"
 
 	"github.com/pressurelab/pressurelab/lab/bus"
@@ -131,11 +132,25 @@ func (p *Plan) PhaseName(index int) string {
 // own books must then take their memory at the start.
 func (p *Plan) JudgesMemory() bool { return p.Scenario.SLO.Recovery.Within > 0 }
 
-// Seats returns the most members that a subscriber has in any phase.
-func (p *Plan) Seats(subscriber int) int {
+// MostMembers returns the most members that a subscriber has in any phase.
+func (p *Plan) MostMembers(subscriber int) int {
+	return p.most(subscriber, func(s *scenario.Subscriber) int { return s.Members })
+}
+
+// MostWorkers returns the most workers that any phase gives one of them.
+func (p *Plan) MostWorkers(subscriber int) int {
+	return p.most(subscriber, func(s *scenario.Subscriber) int { return s.Workers })
+}
+
+func (p *Plan) most(subscriber int, setting func(*scenario.Subscriber) int) int {
 	most := 1
 	for i := range p.Phases {
-		most = max(most, p.Phases[i].Settings.Subscribers[p.Subscribers[subscriber].Index].Members)
+		most = max(most, setting(&p.Phases[i].Settings.Subscribers[p.Subscribers[subscriber].Index]))
 	}
 	return most
+}
+
+// MemberName names one of a subscriber's members, counting from 0.
+func (p *Plan) MemberName(subscriber, member int) string {
+	return p.Subscribers[subscriber].Name + "-" + strconv.Itoa(member+1)
 }

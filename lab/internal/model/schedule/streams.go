@@ -49,7 +49,7 @@ type Reception struct {
 	Whole   bool // it is owed all of the load
 }
 
-// Span is a stretch of a run.
+// Span is an interval of a run.
 type Span struct{ From, Until time.Duration }
 
 func (p *Plan) layOutStreams() {

@@ -83,12 +83,12 @@ func (a attempt) Release() {
 }
 
 func (r *resender) awaited(m schedule.Message) bool {
-	return slices.ContainsFunc(r.audience[m.Class], func(sub *subscription.Subscription) bool { return sub.Awaits(m) })
+	return slices.ContainsFunc(r.audience[m.Class], func(sub *subscription.Subscription) bool { return sub.Books.Awaits(m) })
 }
 
 func (r *resender) giveUp(m schedule.Message) {
 	for _, sub := range r.audience[m.Class] {
-		sub.GiveUp(m)
+		sub.Books.GiveUp(m)
 	}
 }
 

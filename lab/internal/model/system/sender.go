@@ -3,8 +3,8 @@ package system
 import (
 	"github.com/gammazero/deque"
 
+	"github.com/pressurelab/pressurelab/lab/internal/model/backlog"
 	"github.com/pressurelab/pressurelab/lab/internal/model/schedule"
-	"github.com/pressurelab/pressurelab/lab/internal/model/subscription"
 	"github.com/pressurelab/pressurelab/lab/internal/model/timeline"
 )
 
@@ -23,7 +23,7 @@ type Sender struct {
 
 type send struct {
 	message schedule.Message
-	done    subscription.Sender
+	done    backlog.Sender
 }
 
 // NewSender returns one with nothing to send.
@@ -34,13 +34,13 @@ func (s *System) NewSender() *Sender {
 }
 
 // Send implements Outlet.
-func (s *Sender) Send(m schedule.Message, done subscription.Sender) {
+func (s *Sender) Send(m schedule.Message, done backlog.Sender) {
 	if s.queue.PushBack(send{m, done}); s.queue.Len() == 1 {
 		s.Release()
 	}
 }
 
-// Release implements subscription.Sender.
+// Release implements backlog.Sender.
 func (s *Sender) Release() { s.system.Line.Set(&s.resume, s.system.Line.At) }
 
 // run sends the first event, as far as it can.
@@ -52,7 +52,7 @@ func (s *Sender) run() {
 	s.underWay = true
 	for audience := s.system.audience[first.message.Class]; s.reached < len(audience); {
 		sub := audience[s.reached]
-		if s.reached++; sub.Takes(first.message) && sub.Arrive(first.message, s) {
+		if s.reached++; sub.Books.Takes(first.message) && sub.Arrive(first.message, s) {
 			return
 		}
 	}

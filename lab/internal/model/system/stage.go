@@ -1,8 +1,10 @@
 package system
 
 import (
+	"github.com/pressurelab/pressurelab/lab/internal/model/backlog"
+	"github.com/pressurelab/pressurelab/lab/internal/model/ledger"
+	"github.com/pressurelab/pressurelab/lab/internal/model/member"
 	"github.com/pressurelab/pressurelab/lab/internal/model/schedule"
-	"github.com/pressurelab/pressurelab/lab/internal/model/subscription"
 )
 
 // stage publishes the classes that are from one subscriber.
@@ -26,24 +28,26 @@ func (s *System) newStage(subscriber int) *stage {
 	return &stage{s, children, s.newOutlet()}
 }
 
-func (st *stage) Ended(m schedule.Message, completed bool) {
+// ended tells the next subscribers whether they are owed what follows an event.
+func (st *stage) ended(m schedule.Message, outcome ledger.Outcome) {
 	for _, stream := range st.children[m.Stream] {
 		child := st.plan.On(stream, m)
 		for _, sub := range st.audience[child.Class] {
-			if completed {
-				sub.Owe(child)
+			if outcome == ledger.Completed {
+				sub.Books.Owe(child)
 			} else {
-				sub.Waive(child)
+				sub.Books.NotOwed(child)
 			}
 		}
 	}
 }
 
-func (st *stage) Publish(completed []schedule.Message, worker subscription.Sender) {
+// publish releases the worker when all is sent.
+func (st *stage) publish(completed []schedule.Message, worker *member.Batch) {
 	for i, m := range completed {
 		streams := st.children[m.Stream]
 		for j, stream := range streams {
-			var done subscription.Sender
+			var done backlog.Sender
 			if i == len(completed)-1 && j == len(streams)-1 {
 				done = worker
 			}

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/pressurelab/pressurelab/lab/internal/model/backlog"
+	"github.com/pressurelab/pressurelab/lab/internal/model/books"
 	"github.com/pressurelab/pressurelab/lab/internal/model/member"
 	"github.com/pressurelab/pressurelab/lab/internal/model/schedule"
 	"github.com/pressurelab/pressurelab/lab/internal/model/subscription"
@@ -28,7 +30,7 @@ type Config struct {
 // Outlet publishes, one after another, the events that a stage or a resend makes.
 type Outlet interface {
 	// Send does not call the model before it returns. done may be nil.
-	Send(m schedule.Message, done subscription.Sender)
+	Send(m schedule.Message, done backlog.Sender)
 
 	// Unsent returns, once the run has stopped, the events that may not have got through.
 	Unsent() []schedule.Message
@@ -49,14 +51,15 @@ type System struct {
 func New(cfg Config) (*System, error) {
 	s := &System{Config: cfg, plan: cfg.Log.Plan}
 	s.audience = make([][]*subscription.Subscription, len(s.plan.Classes))
-	resources := map[string]*member.Resource{}
+	resources := map[string]member.Resource{}
 	for _, r := range s.plan.Scenario.Resources {
-		resources[r.Name] = member.NewResource(r.Slots)
+		resources[r.Name] = member.NewSlots(r.Slots)
 	}
 	for _, index := range cfg.Subscribers {
-		own := subscription.Config{Log: cfg.Log, Subscriber: index, Line: cfg.Line, Resource: resources[s.plan.Subscribers[index].Uses]}
+		own := subscription.Config{Config: books.Config{Log: cfg.Log, Subscriber: index, Line: cfg.Line}}
+		own.Resource = resources[s.plan.Subscribers[index].Uses]
 		if st := s.newStage(index); st != nil {
-			own.Stage, s.stages = st, append(s.stages, st)
+			own.Ended, own.Output, s.stages = st.ended, st.publish, append(s.stages, st)
 		}
 		cfg.Equip(&own)
 		sub, err := subscription.New(own)
@@ -73,7 +76,7 @@ func New(cfg Config) (*System, error) {
 func (s *System) gather(blocking bool) {
 	for i, sub := range s.Subscriptions {
 		for class, received := range s.plan.Receptions[s.Subscribers[i]].Classes {
-			if !received || sub.CanBlock() != blocking {
+			if !received || sub.Admission.CanBlock() != blocking {
 				continue
 			}
 			if s.audience[class] = append(s.audience[class], sub); s.resender == nil && s.plan.Classes[class].Resend != nil {
@@ -96,10 +99,10 @@ func (s *System) Audience(class uint8) []*subscription.Subscription { return s.a
 // Deliver brings an event of the load to the subscriptions that never block.
 func (s *System) Deliver(m schedule.Message) {
 	for _, sub := range s.audience[m.Class] {
-		if sub.CanBlock() {
+		if sub.Admission.CanBlock() {
 			return
 		}
-		if sub.Takes(m) {
+		if sub.Books.Takes(m) {
 			sub.Arrive(m, nil)
 		}
 	}
@@ -131,14 +134,14 @@ func (s *System) Stop() {
 	}
 	for _, st := range s.stages {
 		for _, m := range st.outlet.Unsent() {
-			s.Strand(m)
+			s.LeavePending(m)
 		}
 	}
 }
 
-// Strand leaves an event whose send the run's end cut short with those that it had not reached.
-func (s *System) Strand(m schedule.Message) {
+// LeavePending leaves an event whose send the run's end cut short with those that it had not reached.
+func (s *System) LeavePending(m schedule.Message) {
 	for _, sub := range s.audience[m.Class] {
-		sub.Strand(m)
+		sub.Books.LeavePending(m)
 	}
 }

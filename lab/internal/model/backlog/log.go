@@ -1,0 +1,270 @@
+package backlog
+
+import (
+	"time"
+
+	"github.com/gammazero/deque"
+
+	"github.com/pressurelab/pressurelab/lab/internal/model/lease"
+	"github.com/pressurelab/pressurelab/lab/internal/model/ledger"
+	"github.com/pressurelab/pressurelab/lab/internal/model/schedule"
+	"github.com/pressurelab/pressurelab/lab/internal/model/timeline"
+	"github.com/pressurelab/pressurelab/lab/scenario"
+)
+
+// Log gives each partition to one member, which polls it and commits how far it has got.
+type Log struct {
+	common
+	partitioner *schedule.Partitioner
+	partitions  []partition
+	members     []logMember
+	polling     deque.Deque[*consumer] // those that may have something to poll
+	uncommitted []*partition
+	commitDue   timeline.Timer
+	waiting     int
+	published   uint64
+	unbalanced  bool
+}
+
+// partition counts offsets from 0. Its records start at the committed one.
+type partition struct {
+	records                        deque.Deque[record]
+	committed, processed, position int64
+
+	owner, assignee *consumer
+	inPoll          bool
+	listed          bool           // in its owner's ready
+	resume          timeline.Timer // armed while it stands still
+}
+
+type record struct {
+	lease lease.Lease
+	order uint64
+	lent  bool
+}
+
+func (p *partition) unread() int { return p.records.Len() - int(p.position-p.committed) }
+
+// consumer is one stay of a member in the group.
+type consumer struct {
+	member   int
+	ready    deque.Deque[*partition]
+	poll     []*partition
+	polledAt time.Duration
+	limit    timeline.Timer
+	listed   bool // in Log.polling
+	over     bool // it has left, crashed or been evicted
+}
+
+type logMember struct {
+	leases[fetched]
+	present  bool
+	consumer *consumer // nil while it is away or evicted
+}
+
+type fetched struct {
+	by        *consumer
+	partition *partition
+	offset    int64
+}
+
+// NewLog returns an empty log with no member present.
+func NewLog(cfg Config, partitioner *schedule.Partitioner) *Log {
+	g := &Log{common: common{Config: cfg}, partitioner: partitioner, partitions: make([]partition, cfg.Partitions), members: make([]logMember, cfg.MostMembers)}
+	g.commitDue = timeline.Timer{Rank: timeline.Commit, Ring: g.commitAll}
+	for i := range g.partitions {
+		p := &g.partitions[i]
+		p.resume = g.timer(func() { g.list(p) })
+	}
+	return g
+}
+
+func (g *Log) timer(step func()) timeline.Timer {
+	return timeline.Timer{Rank: timeline.Timeout, Ring: func() {
+		step()
+		g.Wake()
+	}}
+}
+
+func (g *Log) put(l *lease.Lease) bool {
+	g.Books.Census().Join(l.Scope)
+	p := &g.partitions[g.partitioner.Of(l.Message)]
+	g.published++
+	g.waiting++
+	p.records.PushBack(record{lease: *l, order: g.published})
+	g.list(p)
+	return true
+}
+
+func (g *Log) buffered() int { return g.waiting }
+
+// Partition implements Partitioned.
+func (g *Log) Partition(_ int, l *lease.Lease) int { return g.partitioner.Of(l.Message) }
+
+// list tells a partition's owner that there is something to read.
+func (g *Log) list(p *partition) {
+	if c := p.owner; c != nil && !p.listed && p.unread() > 0 {
+		p.listed = true
+		c.ready.PushBack(p)
+		g.wake(c)
+	}
+}
+
+func (g *Log) wake(c *consumer) {
+	if !c.listed && c.ready.Len() > 0 && g.members[c.member].held == 0 {
+		c.listed = true
+		g.polling.PushBack(c)
+	}
+}
+
+// Lend implements Backlog.
+func (g *Log) Lend() bool {
+	if g.unbalanced {
+		g.rebalance()
+	}
+	for g.polling.Len() > 0 {
+		c := g.polling.PopFront()
+		if c.listed = false; !c.over && g.members[c.member].held == 0 {
+			g.poll(c)
+		}
+	}
+	return g.deliver()
+}
+
+func (g *Log) poll(c *consumer) {
+	member := &g.members[c.member]
+	for range c.ready.Len() {
+		if member.held == g.Prefetch {
+			break
+		}
+		p := c.ready.PopFront()
+		if p.owner != c {
+			continue
+		}
+		if p.listed = false; p.resume.Armed() || p.inPoll || p.unread() == 0 {
+			continue
+		}
+		p.inPoll, c.poll = true, append(c.poll, p)
+		for range min(p.unread(), g.Prefetch-member.held) {
+			g.fetch(c, p)
+		}
+		if g.Ack == scenario.AckBefore {
+			g.markProcessed(p)
+		}
+	}
+	if c.polledAt = g.Line.At; member.held > 0 && !c.limit.Armed() {
+		g.Line.Set(&c.limit, c.polledAt+g.PollLimit)
+	}
+}
+
+func (g *Log) fetch(c *consumer, p *partition) {
+	index := int(p.position - p.committed)
+	r := p.records.At(index)
+	l, again := r.lease, r.lent
+	r.lease.Kind, r.lent = lease.Repeat, true
+	p.records.Set(index, r)
+	l.Token = g.members[c.member].add(fetched{c, p, p.position})
+	p.position++
+	g.waiting--
+	g.offer(c.member, l, again)
+}
+
+// Held implements Backlog.
+func (g *Log) Held(member int) int { return g.members[member].held }
+
+// Settle implements Backlog.
+func (g *Log) Settle(member int, l *lease.Lease, outcome ledger.Outcome) (stands bool) {
+	s := &g.members[member]
+	f := s.remove(l.Token)
+	if outcome == ledger.Returned && !f.by.over {
+		g.seek(f.partition, max(f.partition.committed, min(f.partition.position, f.offset)))
+	}
+	if outcome == ledger.Failed { // which Repeats allows only after the last delivery
+		g.DeadLetter(l.Message)
+	}
+	stands = consumed(outcome) || outcome == ledger.Dropped && f.offset < f.partition.committed
+	switch {
+	case s.held > 0:
+	case s.consumer != nil:
+		g.endPoll(s.consumer)
+	case s.present: // it was evicted, and has now finished its poll
+		g.Join(member)
+	}
+	return stands
+}
+
+func (g *Log) seek(p *partition, offset int64) {
+	g.waiting += int(p.position - offset)
+	p.position, p.processed = offset, min(p.processed, offset)
+}
+
+func (g *Log) endPoll(c *consumer) {
+	for _, p := range c.poll {
+		p.inPoll = false
+		if g.markProcessed(p); p.assignee != c {
+			g.handOver(p)
+		}
+		g.list(p)
+	}
+	c.poll = c.poll[:0]
+	g.wake(c)
+}
+
+func (g *Log) markProcessed(p *partition) {
+	wasClean := p.processed == p.committed
+	if p.processed = p.position; g.CommitEvery == 0 {
+		p.commit()
+		return
+	}
+	if wasClean {
+		g.uncommitted = append(g.uncommitted, p)
+	}
+	if !g.commitDue.Armed() {
+		g.Line.Set(&g.commitDue, g.Line.At.Truncate(g.CommitEvery)+g.CommitEvery)
+	}
+}
+
+func (g *Log) commitAll() {
+	for _, p := range g.uncommitted {
+		p.commit()
+	}
+	g.uncommitted = g.uncommitted[:0]
+}
+
+func (p *partition) commit() {
+	for ; p.committed < p.processed; p.committed++ {
+		p.records.PopFront()
+	}
+}
+
+// Waiting implements Backlog.
+func (g *Log) Waiting() int { return g.waiting }
+
+func (g *Log) dropOldest(cause string) bool {
+	var (
+		from   *partition
+		oldest record
+	)
+	for i := range g.partitions {
+		if p := &g.partitions[i]; p.unread() > 0 {
+			if r := p.records.At(int(p.position - p.committed)); from == nil || r.order < oldest.order {
+				from, oldest = p, r
+			}
+		}
+	}
+	if from != nil {
+		from.records.Remove(int(from.position - from.committed))
+		g.waiting--
+		g.drop(oldest.lease, oldest.lent, cause)
+	}
+	return from != nil
+}
+
+// Each implements Backlog.
+func (g *Log) Each(visit func(schedule.Message)) {
+	for i := range g.partitions {
+		for r := range g.partitions[i].records.Iter() {
+			visit(r.lease.Message)
+		}
+	}
+}

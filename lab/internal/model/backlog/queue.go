@@ -1,0 +1,286 @@
+package backlog
+
+import (
+	"time"
+
+	"github.com/gammazero/deque"
+
+	"github.com/pressurelab/pressurelab/lab/internal/model/lease"
+	"github.com/pressurelab/pressurelab/lab/internal/model/ledger"
+	"github.com/pressurelab/pressurelab/lab/internal/model/minheap"
+	"github.com/pressurelab/pressurelab/lab/internal/model/schedule"
+	"github.com/pressurelab/pressurelab/lab/internal/model/timeline"
+	"github.com/pressurelab/pressurelab/lab/scenario"
+)
+
+// Queue gives the oldest event to the next member in turn that has room for it.
+type Queue struct {
+	common
+	fresh    deque.Deque[lease.Lease]
+	returned minheap.Heap[uint64, *entry] // by order of publication, and ahead of the fresh ones
+	ackWaits timeouts
+	delays   timeouts
+
+	members []queueMember
+	turn    deque.Deque[int] // the members that may have room
+	entries uint64
+	count   [gone + 1]int // by state
+	spare   []*entry
+}
+
+// entry is an event from when it is first lent.
+type entry struct {
+	lease      lease.Lease
+	order      uint64
+	state      state
+	changes    int // of state, so that a lease or a timeout can tell when it is out of date
+	deliveries int
+	shared     bool // another lease, or the heap, may still have it
+}
+
+type state uint8
+
+const (
+	lent     state = iota
+	orphaned       // its member crashed, and its ack wait is running
+	delayed        // it was refused, and its nack delay is running
+	returned
+	gone
+)
+
+// claim is a lease's or a timeout's hold on an entry.
+type claim struct {
+	*entry
+	at int // the entry's changes when it was made
+}
+
+func (c claim) current() bool { return c.entry != nil && c.at == c.changes }
+
+type queueMember struct {
+	leases[claim]
+	present, inTurn bool
+}
+
+// timeouts all have one length, so they run out in the order in which they were set.
+type timeouts struct {
+	length  time.Duration
+	pending deque.Deque[timeout]
+	timer   timeline.Timer
+}
+
+type timeout struct {
+	claim
+	due time.Duration
+}
+
+// NewQueue returns an empty queue with no member present.
+func NewQueue(cfg Config) *Queue {
+	q := &Queue{common: common{Config: cfg}, members: make([]queueMember, cfg.MostMembers)}
+	q.ackWaits.length, q.delays.length = cfg.AckWait, cfg.NackDelay
+	for _, t := range []*timeouts{&q.ackWaits, &q.delays} {
+		t.timer = timeline.Timer{Rank: timeline.Timeout, Ring: func() { q.expire(t) }}
+	}
+	return q
+}
+
+func (q *Queue) put(l *lease.Lease) bool {
+	q.Books.Census().Join(l.Scope)
+	q.fresh.PushBack(*l)
+	return true
+}
+
+func (q *Queue) buffered() int { return q.Waiting() }
+
+// Join implements Backlog.
+func (q *Queue) Join(member int) {
+	q.members[member].present = true
+	q.takeTurn(member)
+}
+
+// Withdraw implements Backlog.
+func (q *Queue) Withdraw(member int) { q.members[member].present = false }
+
+// Held implements Backlog.
+func (q *Queue) Held(member int) int { return q.members[member].held }
+
+func (q *Queue) takeTurn(member int) {
+	if s := &q.members[member]; s.present && !s.inTurn && s.held < q.Prefetch {
+		s.inTurn = true
+		q.turn.PushBack(member)
+	}
+}
+
+// Lend implements Backlog.
+func (q *Queue) Lend() bool {
+	for q.turn.Len() > 0 && q.fresh.Len()+q.count[returned] > 0 {
+		if q.MaxUnacked > 0 && q.count[lent]+q.count[orphaned]+q.count[delayed] >= q.MaxUnacked {
+			break
+		}
+		member := q.turn.PopFront()
+		if q.members[member].inTurn = false; q.members[member].present {
+			q.lend(member, q.oldest())
+			q.takeTurn(member)
+		}
+	}
+	return q.deliver()
+}
+
+func (q *Queue) oldest() *entry {
+	for q.count[returned] > 0 {
+		if e := q.returned.Pop(); e.state == returned {
+			return e
+		}
+	}
+	q.returned = q.returned[:0] // all that is left was acknowledged late
+	var e *entry
+	if last := len(q.spare) - 1; last >= 0 {
+		e, q.spare = q.spare[last], q.spare[:last]
+	} else {
+		e = new(entry)
+	}
+	q.entries++
+	*e = entry{lease: q.fresh.PopFront(), order: q.entries, state: gone, changes: e.changes}
+	return e
+}
+
+func (q *Queue) lend(member int, e *entry) {
+	l, again := e.lease, e.state == returned
+	var c claim
+	if e.lease.Kind = lease.Repeat; q.Ack == scenario.AckBefore {
+		q.spare = append(q.spare, e)
+	} else {
+		e.deliveries++
+		c = q.move(e, lent)
+		q.await(&q.ackWaits, c)
+	}
+	l.Token = q.members[member].add(c)
+	q.offer(member, l, again)
+}
+
+func (q *Queue) move(e *entry, to state) claim {
+	q.count[e.state]--
+	q.count[to]++
+	e.state = to
+	e.changes++
+	return claim{e, e.changes}
+}
+
+func (q *Queue) await(t *timeouts, c claim) {
+	if t.length == 0 {
+		return
+	}
+	for t.pending.Len() > 0 && !t.pending.Front().current() {
+		t.pending.PopFront()
+	}
+	if t.pending.PushBack(timeout{c, q.Line.At + t.length}); !t.timer.Armed() {
+		q.Line.Set(&t.timer, t.pending.Front().due)
+	}
+}
+
+func (q *Queue) expire(t *timeouts) {
+	for t.pending.Len() > 0 && t.pending.Front().due <= q.Line.At {
+		if c := t.pending.PopFront(); c.current() && !q.giveUp(c.entry) {
+			q.giveBack(c.entry)
+		}
+	}
+	if t.pending.Len() > 0 {
+		q.Line.Set(&t.timer, t.pending.Front().due)
+	}
+	q.Wake()
+}
+
+// giveUp dead-letters an event if it has had its attempts, and reports whether it had.
+func (q *Queue) giveUp(e *entry) bool {
+	if !q.exhausted(e.deliveries) {
+		return false
+	}
+	q.move(e, gone)
+	q.DeadLetter(e.lease.Message)
+	return true
+}
+
+func (q *Queue) giveBack(e *entry) {
+	e.shared = true
+	q.move(e, returned)
+	q.returned.Push(e.order, e)
+}
+
+// Settle implements Backlog. An ack counts however late it is, and a late nack does not.
+func (q *Queue) Settle(member int, l *lease.Lease, outcome ledger.Outcome) (stands bool) {
+	c := q.members[member].remove(l.Token)
+	q.takeTurn(member)
+	switch {
+	case c.entry == nil:
+		return true
+	case consumed(outcome):
+		if c.current() && !c.shared {
+			q.spare = append(q.spare, c.entry)
+		}
+		q.move(c.entry, gone)
+		return true
+	case !c.current() || c.state == orphaned:
+	case outcome == ledger.Returned:
+		c.deliveries--
+		q.giveBack(c.entry)
+	case q.giveUp(c.entry):
+	case q.NackDelay > 0:
+		q.await(&q.delays, q.move(c.entry, delayed))
+	default:
+		q.giveBack(c.entry)
+	}
+	return false
+}
+
+// Crash implements Backlog.
+func (q *Queue) Crash(member int) {
+	q.Withdraw(member)
+	q.members[member].each(func(c claim) {
+		switch {
+		case !c.current() || c.state == orphaned:
+		case q.AckWait > 0: // its timeout stays current
+			q.move(c.entry, orphaned)
+			c.changes--
+		case !q.giveUp(c.entry):
+			q.giveBack(c.entry)
+		}
+	})
+}
+
+// Waiting implements Backlog.
+func (q *Queue) Waiting() int {
+	return q.fresh.Len() + q.count[returned] + q.count[delayed] + q.count[orphaned]
+}
+
+func (q *Queue) dropOldest(cause string) bool {
+	if q.fresh.Len()+q.count[returned] == 0 {
+		return false
+	}
+	e := q.oldest()
+	again := e.state == returned
+	q.move(e, gone)
+	q.drop(e.lease, again, cause)
+	return true
+}
+
+// Each implements Backlog.
+func (q *Queue) Each(visit func(schedule.Message)) {
+	for l := range q.fresh.Iter() {
+		visit(l.Message)
+	}
+	kept := func(c claim) {
+		if c.entry != nil && c.state != gone {
+			visit(c.lease.Message)
+		}
+	}
+	for _, item := range q.returned {
+		kept(claim{entry: item.Value})
+	}
+	for _, t := range []*timeouts{&q.ackWaits, &q.delays} {
+		for pending := range t.pending.Iter() {
+			kept(pending.claim)
+		}
+	}
+	for i := range q.members {
+		q.members[i].each(kept)
+	}
+}

@@ -1,0 +1,61 @@
+package books
+
+import "time"
+
+// Levels are how things stand when an instant's moves are over, so that an event which
+// is served at once never counts as queued.
+type Levels struct {
+	Waiting int // events that the lab can see, and no worker has
+	Busy    int // workers
+	Senders int // that are kept waiting
+}
+
+// Measure records the levels, which hold until the next call.
+func (b *Books) Measure(levels Levels) {
+	b.gauges.last = levels
+	b.measure(b.line.At)
+}
+
+// measure adds a backlog that the lab cannot see, which shows as events that are due and have not come.
+func (b *Books) measure(at time.Duration) {
+	queue := int64(b.gauges.last.Waiting)
+	if b.unseen {
+		queue += b.ledger.Unseen(b.line.At) + b.ledger.InBus()
+	}
+	if b.gauges.levels(at, queue); b.shared {
+		b.gauges.backlogged.Set(at, min(1, queue))
+	}
+}
+
+// BufferFull notes who has filled the buffer, now and then.
+func (b *Books) BufferFull() {
+	const every = 16
+	g := b.gauges
+	if g.phase.full++; g.census != nil && g.phase.full%every == 1 {
+		for i := range g.phase.classes {
+			g.phase.classes[i].buffered += g.census.Classes[i]
+		}
+		for i := range g.phase.tenants {
+			g.phase.tenants[i].buffered += g.census.Tenants[i]
+		}
+	}
+}
+
+// Publishing counts in or out a worker that waits for the bus to take what follows its events.
+func (b *Books) Publishing(change int64) {
+	g := b.gauges
+	g.publishing += change
+	g.blocked.Set(b.line.At, min(1, g.publishing))
+}
+
+// WaitedForSlot and HeldSlot record a handling's use of its resource.
+func (b *Books) WaitedForSlot(d time.Duration) { b.gauges.phase.slotsWaited += float64(d) }
+func (b *Books) HeldSlot(d time.Duration)      { b.gauges.phase.slotsHeld += float64(d) }
+
+// StoodStill records by how much a user's handler or store overran.
+func (b *Books) StoodStill(d time.Duration) {
+	b.gauges.phase.standstill = max(b.gauges.phase.standstill, d)
+}
+
+// ArrivedLate records how long the lab itself kept some events from arriving.
+func (b *Books) ArrivedLate(by time.Duration) { b.gauges.phase.lateness.Record(by) }

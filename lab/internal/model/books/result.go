@@ -1,0 +1,218 @@
+package books
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/pressurelab/pressurelab/lab/internal/model/lease"
+	"github.com/pressurelab/pressurelab/lab/internal/model/ledger"
+	"github.com/pressurelab/pressurelab/lab/internal/model/schedule"
+	"github.com/pressurelab/pressurelab/lab/report"
+)
+
+// Closing is what the books must know of the whole run to close.
+type Closing struct {
+	At      time.Duration
+	Expired bool // the drain ran out
+	ledger.Publication
+}
+
+// Result is all that one subscriber adds to a report. It is plain data, so that it
+// can come from another process. What was published is for the publisher to add.
+type Result struct {
+	Phases      []report.Stats // one for each phase of the plan
+	Total       report.Stats
+	Lateness    []report.Dist // the lab's own, in each phase and then the whole run
+	Samples     []report.Sample
+	Accounts    []report.Account
+	Losses      []report.Loss
+	Violations  []report.Violation
+	Repeats     []report.Violation
+	Owed        []ledger.Owed // by phase; nil if it is what was published
+	Declaration report.Declaration
+	Transitions []report.Transition
+	Alerts      []report.Alert
+	Incidents   []report.Incident
+}
+
+// Close gives every published event an outcome. The run has stopped, and the windows before its last are closed.
+func (b *Books) Close(closing Closing, inventory Inventory) Result {
+	b.closeLastWindow(closing.At, inventory)
+	total, inFlight := newSummary(b.plan), b.ledger.Held()
+	b.leaveHoldings(closing.At, inventory)
+	declaration := b.ledger.Close(closing.Publication, b.Bus.late(closing))
+	b.listGaps()
+	b.summarise(&b.gauges.total, closing.At, inventory, &total)
+	total.stats.InFlight, total.stats.MostDelivered = inFlight, b.ledger.MostDelivered()
+	if b.shared {
+		b.totalMembers(&total.stats)
+	}
+
+	h := &b.history
+	result := Result{
+		Declaration: declaration, Owed: b.ledger.Owed(),
+		Samples: h.samples, Accounts: b.accounts,
+		Transitions: h.transitions, Alerts: h.alerts, Incidents: b.Incidents.list,
+	}
+	losses, violations := b.ledger.Evidence()
+	result.Losses = losses
+	for _, v := range violations {
+		if v.Breach == report.RepeatedEffect && b.plan.Scenario.AllowsRepeats(*b.declared, v.Class) {
+			result.Repeats = append(result.Repeats, v)
+		} else {
+			result.Violations = append(result.Violations, v)
+		}
+	}
+	for i := range b.plan.Phases {
+		result.Phases = append(result.Phases, b.named(h.phases[i], b.ledger.Tallies(i), b.ledger.Fates(i)))
+		result.Lateness = append(result.Lateness, h.phases[i].lateness)
+	}
+	result.Lateness = append(result.Lateness, total.lateness)
+	tallies := b.ledger.Total()
+	result.Total = b.named(total, tallies, nil)
+	for i, tally := range tallies.Classes {
+		account := &result.Accounts[i]
+		account.Subscriber, account.Class = b.declared.Name, b.plan.Classes[i].Name
+		account.Outcomes, account.Asked, account.Duplicates = tally.Outcomes(), tally.Asked(), tally.Duplicates()
+	}
+	return result
+}
+
+func (b *Books) closeLastWindow(end time.Duration, inventory Inventory) {
+	h := &b.history
+	if b.line.At, b.line.Now = end, end; h.window.Start < end {
+		b.closeWindow(schedule.Window{Start: h.window.Start, End: end, Phase: h.window.Phase}, inventory)
+	} else {
+		b.closeOvertime(end)
+	}
+	b.closePhase(h.window.Phase, max(end, h.window.Start), inventory)
+}
+
+// closeOvertime counts in the run's last window what happened once that had ended: at the
+// very instant of the end, or before word of the end came from another goroutine or process.
+func (b *Books) closeOvertime(end time.Duration) {
+	h, w, windows := &b.history, &b.gauges.window, b.plan.Windows(end)
+	if b.gauges.foldWindow(); len(windows) == 0 {
+		return
+	}
+	overtime := append(h.samples[len(windows):], report.Sample{Arrived: w.arrived, Completed: w.completed, Deliveries: w.deliveries})
+	h.samples = h.samples[:len(windows)]
+	last := &h.samples[len(windows)-1]
+	for _, more := range overtime {
+		last.Arrived, last.Completed, last.Deliveries = last.Arrived+more.Arrived, last.Completed+more.Completed, last.Deliveries+more.Deliveries
+	}
+	b.ledger.MergeInto(windows[len(windows)-1].Phase)
+}
+
+var placeNames = [...]string{
+	lease.WithSender: "in the bus", lease.InMailbox: "in the mailbox", lease.InHandler: "in a handler",
+	lease.InQueue: "in the queue", lease.InStore: "in the store",
+}
+
+// leaveHoldings ends as pending what the queue holds, then the members, and then the senders.
+func (b *Books) leaveHoldings(end time.Duration, inventory Inventory) {
+	notable := map[schedule.Ref]lease.Holding{} // the few of a member's that do not just wait in its mailbox
+	b.holdings(inventory, func(h lease.Holding) {
+		if (h.Place == lease.InHandler || h.Place == lease.InStore || h.MemoryOnly && !b.shared) && h.Place > notable[h.Ref()].Place {
+			notable[h.Ref()] = h
+		}
+		if inventory.Working {
+			b.ledger.WouldRepeat(h.Message)
+		}
+	})
+	for _, places := range [][]lease.Place{{lease.InQueue}, {lease.InMailbox, lease.InHandler, lease.InStore}, {lease.WithSender}} {
+		for m := range b.ledger.Found(func(found func(schedule.Message)) {
+			b.holdings(inventory, func(h lease.Holding) {
+				if slices.Contains(places, h.Place) {
+					found(h.Message)
+				}
+			})
+		}) {
+			h, account := notable[m.Ref()], &b.accounts[m.Class]
+			switch h.Place = max(h.Place, places[0]); {
+			case h.Place == lease.InStore:
+				account.PendingStored++
+			case h.Place == lease.InQueue:
+				account.PendingInQueue++
+			case b.shared && b.ledger.GivenUp(m): // a dead letter, of which a member still has a copy
+				b.ledger.Conclude(m)
+				continue
+			case h.MemoryOnly && !b.shared:
+				account.MemoryOnly++
+			}
+			b.leave(end, m, placeNames[h.Place])
+		}
+	}
+}
+
+// listGaps dates the outages that nobody reported. The ledger must be closed.
+func (b *Books) listGaps() {
+	if limit := b.plan.SLOs[b.declared.Index].HealthyAgeP99; limit > 0 {
+		for _, gap := range b.ledger.Gaps(limit) {
+			b.Incidents.Add(report.Outage, gap.From, gap.Until, fmt.Sprintf("the bus delivered none of %d events in a row", gap.Events))
+		}
+	}
+}
+
+// leave ends an event as pending. The age that it has reached counts for the whole
+// run, or a class that is starved to the end would have the best figures of all.
+func (b *Books) leave(now time.Duration, m schedule.Message, place string) {
+	b.ledger.LeavePending(now, m, place)
+	b.gauges.recordAge(&b.gauges.total, m, now-m.Due)
+}
+
+// named joins a span's measurements to its outcomes.
+func (b *Books) named(measured summary, tallies ledger.Tallies, fates []ledger.Fate) report.Stats {
+	// It is called for the classes and then the tenants, which is the order of the fates.
+	with := func(part report.Part, tally ledger.Tally) report.Part {
+		part.Outcomes, part.Asked, part.Duplicates = tally.Outcomes(), tally.Asked(), tally.Duplicates()
+		if len(fates) > 0 {
+			part.Fate, fates = &report.Fate{Outcomes: fates[0].Outcomes(), Asked: fates[0].Asked(), AgeMax: report.ToMillis(fates[0].AgeMax)}, fates[1:]
+		}
+		return part
+	}
+	stats, all := measured.stats, ledger.Tally{}
+	stats.Classes = make(map[string]report.Part, len(tallies.Classes))
+	for i, tally := range tallies.Classes {
+		stats.Classes[b.plan.Classes[i].Name] = with(measured.classes[i], tally)
+		all.Add(tally)
+	}
+	for i, tally := range tallies.Tenants {
+		if stats.Tenants == nil {
+			stats.Tenants = map[string]report.Part{}
+		}
+		stats.Tenants[b.plan.Scenario.Tenants[i].Name] = with(measured.tenants[i], tally)
+	}
+	stats.Outcomes, stats.Duplicates = all.Outcomes(), all.Duplicates()
+	return stats
+}
+
+// As returns the result of a copy that fared just the same.
+func (r Result) As(name string) Result {
+	clone := func(stats report.Stats) report.Stats {
+		stats.Classes, stats.Tenants = maps.Clone(stats.Classes), maps.Clone(stats.Tenants)
+		return stats
+	}
+	r.Total, r.Phases, r.Declaration.Subscriber = clone(r.Total), slices.Clone(r.Phases), name
+	for i, stats := range r.Phases {
+		r.Phases[i] = clone(stats)
+	}
+	r.Accounts = renamed(r.Accounts, func(a *report.Account) { a.Subscriber = name })
+	r.Losses = renamed(r.Losses, func(l *report.Loss) { l.Subscriber = name })
+	r.Violations = renamed(r.Violations, func(v *report.Violation) { v.Subscriber = name })
+	r.Repeats = renamed(r.Repeats, func(v *report.Violation) { v.Subscriber = name })
+	r.Transitions = renamed(r.Transitions, func(t *report.Transition) { t.Subscriber = name })
+	r.Alerts = renamed(r.Alerts, func(a *report.Alert) { a.Subscriber = name })
+	r.Incidents = renamed(r.Incidents, func(i *report.Incident) { i.Subscriber = name })
+	return r
+}
+
+func renamed[T any](items []T, rename func(*T)) []T {
+	items = slices.Clone(items)
+	for i := range items {
+		rename(&items[i])
+	}
+	return items
+}

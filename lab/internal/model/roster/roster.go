@@ -1,0 +1,200 @@
+// Package roster is a subscriber's members. It makes each when it is wanted, takes it in and
+// out of its backlog, and frees it when it has gone.
+//
+// Phases and faults ask it for the same few things: Start, Stop, Kill and Pause. Each only
+// says what is wanted, and Work brings that about.
+package roster
+
+import (
+	"slices"
+	"time"
+
+	"github.com/pressurelab/pressurelab/lab/internal/model/backlog"
+	"github.com/pressurelab/pressurelab/lab/internal/model/books"
+	"github.com/pressurelab/pressurelab/lab/internal/model/lease"
+	"github.com/pressurelab/pressurelab/lab/internal/model/member"
+	"github.com/pressurelab/pressurelab/lab/internal/model/schedule"
+	"github.com/pressurelab/pressurelab/lab/internal/model/timeline"
+	"github.com/pressurelab/pressurelab/lab/scenario"
+)
+
+// Config says whose members to keep, and what they work with.
+type Config struct {
+	Plan       *schedule.Plan
+	Subscriber int // in Plan.Subscribers
+	Line       *timeline.Timeline
+	Books      *books.Books
+	Equipment  member.Equipment
+	Socket     bool   // a stall of the connection is for the bus to impose
+	Wake       func() // asks for Work to be called
+}
+
+// Roster knows each member by an index, from 0. One that is made later may have the same.
+type Roster struct {
+	// Backlog must be set before the first call of Work.
+	Backlog backlog.Backlog
+
+	cfg      Config
+	declared *scenario.Copy
+	settings member.Settings
+	wanted   int // by the phase
+	members  []memberState
+	mode     mode
+
+	sole          *memberState   // of a subscriber without consume
+	touched       []*memberState // since they last worked
+	writing       []*member.Member
+	waiting, busy int // over all members
+}
+
+// New returns the members that the first phase wants. They join at the first call of Work.
+func New(cfg Config) (*Roster, error) {
+	r := &Roster{cfg: cfg, declared: &cfg.Plan.Subscribers[cfg.Subscriber], members: make([]memberState, cfg.Plan.MostMembers(cfg.Subscriber))}
+	if r.declared.Consume == nil {
+		r.sole = &r.members[0]
+	}
+	for i := range r.members {
+		r.members[i] = memberState{roster: r, index: i, ordinal: i + cfg.Plan.Receptions[cfg.Subscriber].Ordinal}
+		r.members[i].scheduleFaults()
+	}
+	r.mode.open(r)
+	r.EnterPhase(0)
+	return r, r.members[0].create() // which shows that any can be made
+}
+
+// EnterPhase takes on a phase's settings, and its number of members.
+func (r *Roster) EnterPhase(phase int) {
+	r.settings = member.SettingsOf(r.cfg.Plan, r.cfg.Subscriber, phase)
+	for m := range r.Members {
+		m.Apply(r.settings)
+	}
+	if r.wanted = 1; r.sole == nil {
+		r.wanted = r.cfg.Plan.Phases[phase].Settings.Subscribers[r.declared.Index].Members
+	}
+	for i := range r.members {
+		if i < r.wanted {
+			r.Start(i)
+		} else {
+			r.Stop(i)
+		}
+	}
+}
+
+// Start has a member join, as soon as no fault keeps it out.
+func (r *Roster) Start(index int) {
+	r.members[index].wanted = true
+	r.members[index].touch()
+}
+
+// Stop has a member hand back what it has not begun, finish the rest, and leave.
+func (r *Roster) Stop(index int) {
+	r.members[index].wanted = false
+	r.members[index].touch()
+}
+
+// Kill crashes a member, which drops what it holds with this cause. It stays down until restart is called.
+func (r *Roster) Kill(index int, cause string) (restart func()) {
+	s := &r.members[index]
+	s.crashes++
+	if s.state == In || s.state == Leaving {
+		s.state = Gone
+		r.Backlog.Crash(index)
+	}
+	if s.touch(); s.member != nil {
+		s.member.Crash(cause)
+		r.mode.crashed(s.member)
+	}
+	return func() { s.crashes--; s.resume() }
+}
+
+// Pause stalls a member. Resume must be called at that instant.
+func (r *Roster) Pause(index int, until time.Duration) (resume func()) {
+	s := &r.members[index]
+	s.stalls, s.stalledUntil = s.stalls+1, max(s.stalledUntil, until)
+	if s.touch(); s.member != nil {
+		s.member.Pause(until)
+	}
+	return func() { s.stalls--; s.resume() }
+}
+
+// Offer gives a lease to a member that is in.
+func (r *Roster) Offer(index int, l *lease.Lease) {
+	r.members[index].member.Offer(l)
+	r.members[index].touch()
+}
+
+// Work lets the members come, go and work. It looks only at those to which something has
+// happened, or at a sole one, whose mailbox the backlog reaches into.
+func (r *Roster) Work() {
+	if r.sole != nil {
+		r.sole.work()
+	}
+	for i := 0; i < len(r.touched); i++ {
+		r.touched[i].work()
+	}
+	r.touched = r.touched[:0]
+}
+
+// Commit starts the members' stores on their jobs. It is called when an instant's moves are
+// over, so that those share one write.
+func (r *Roster) Commit() {
+	for _, m := range r.writing {
+		m.StartJob()
+	}
+	r.writing = r.writing[:0]
+}
+
+// CheckStores has every store read back.
+func (r *Roster) CheckStores() {
+	for i := range r.members {
+		if s := &r.members[i]; s.member != nil {
+			s.member.CheckStore()
+			s.touch()
+		}
+	}
+}
+
+// State returns where a member stands.
+func (r *Roster) State(index int) State { return r.members[index].state }
+
+// Member returns a member, or nil if it has yet to be made or has been freed.
+func (r *Roster) Member(index int) *member.Member { return r.members[index].member }
+
+// Members yields those that exist.
+func (r *Roster) Members(yield func(*member.Member) bool) {
+	for i := range r.members {
+		if m := r.members[i].member; m != nil && !yield(m) {
+			return
+		}
+	}
+}
+
+// Settings returns those of the present phase.
+func (r *Roster) Settings() member.Settings { return r.settings }
+
+// Workers returns how many the phase gives all the members together.
+func (r *Roster) Workers() int { return r.settings.Workers * max(1, r.wanted) }
+
+// Waiting returns how many events the members have and no worker has, and Busy how many workers have some.
+func (r *Roster) Waiting() int { return r.waiting }
+func (r *Roster) Busy() int    { return r.busy }
+
+// Idle reports whether no member has work.
+func (r *Roster) Idle() bool {
+	if r.waiting+r.busy > 0 {
+		return false
+	}
+	for m := range r.Members {
+		if !m.Idle() {
+			return false
+		}
+	}
+	return true
+}
+
+// Excused reports whether a fault or a member's timer explains why nothing is moving.
+func (r *Roster) Excused() bool {
+	return slices.ContainsFunc(r.members, func(s memberState) bool {
+		return s.paused() || s.away || r.ConnectionStall(s.index, r.cfg.Line.Now) > 0 || s.member != nil && s.member.Excused()
+	})
+}
