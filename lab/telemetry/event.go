@@ -2,6 +2,7 @@ package telemetry
 
 import (
 	"context"
+	"log/slog"
 	"runtime/debug"
 
 	"github.com/pressurelab/pressurelab/lab/telemetry/internal/core"
@@ -49,12 +50,16 @@ func (e Event[M, D]) emitInline(ctx context.Context, hub *Hub, measurements M, m
 // detached, [HandlerFailed] is emitted, and the other handlers go on.
 func (e Event[M, D]) Attach(hub *Hub, id string, handler func(ctx context.Context, measurements M, metadata D)) error {
 	return core.Event[M, D](e).Attach((*core.Hub)(hub), id, handler, func(ctx context.Context, recovered any) {
+		if !core.Event[Panic, FailedHandler](HandlerFailed).Heard((*core.Hub)(hub)) {
+			slog.Error("telemetry: a handler panicked, and is detached", "id", id, "event", e.Name(), "cause", recovered, "stack", string(debug.Stack()))
+		}
 		HandlerFailed.emitInline(ctx, hub, Panic{Value: recovered, Stack: debug.Stack()}, FailedHandler{ID: id, Event: e.Name()})
 	})
 }
 
 // HandlerFailed is emitted once for a handler that panicked, after it is detached.
-// It ignores routes and runs where the handler did, so it cannot be dropped.
+// It ignores routes and runs where the handler did, so it cannot be dropped. If it
+// has no handler, the failure is logged with [log/slog].
 var HandlerFailed = NewEvent[Panic, FailedHandler]("telemetry.handler.failed")
 
 // Panic is a recovered panic.

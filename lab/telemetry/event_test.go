@@ -3,6 +3,8 @@ package telemetry_test
 import (
 	"context"
 	"fmt"
+	"log"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -122,6 +124,16 @@ func TestAHandlerThatPanicsIsDetachedAndTheOthersGoOn(t *testing.T) {
 	assert.Equal(t, telemetry.FailedHandler{ID: "broken", Event: "http.request.done"}, failure.Metadata)
 	assert.Equal(t, "boom", failure.Measurements.Value)
 	assert.Contains(t, string(failure.Measurements.Stack), "explode")
+}
+
+func TestAPanicThatNobodyListensForIsLogged(t *testing.T) {
+	var logged strings.Builder
+	defer log.SetOutput(log.Writer())
+	log.SetOutput(&logged)
+	hub := telemetry.NewHub()
+	require.NoError(t, requestDone.Attach(hub, "audit", func(context.Context, int, string) { explode() }))
+	requestDone.Emit(t.Context(), hub, 200, "/")
+	assert.Contains(t, logged.String(), "id=audit event=http.request.done cause=boom")
 }
 
 func explode() { panic("boom") }

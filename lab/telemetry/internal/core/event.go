@@ -104,3 +104,6 @@ func (e Event[M, D]) Send(inbox *Inbox, measurements M, metadata D) error {
 	q.publish(position, l)
 	return nil
 }
+
+// Heard reports whether the event has a handler on the hub.
+func (e Event[M, D]) Heard(hub *Hub) bool { return len(hub.wiring.Load().handlersOf(e.def)) > 0 }
