@@ -58,7 +58,7 @@ func (j *joinedContext) of(ctx, put context.Context) context.Context {
 		return j.result
 	}
 	result := withValues(ctx, put)
-	if result != ctx && reflect.TypeOf(put).Kind() == reflect.Pointer { // comparing others can panic
+	if put == context.Background() || result != ctx && reflect.TypeOf(put).Kind() == reflect.Pointer { // comparing others can panic
 		j.put, j.result = put, result
 	}
 	return result

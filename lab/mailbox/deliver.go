@@ -33,7 +33,9 @@ func (m *Mailbox[T]) deliver(w *worker[T], batch []Message[T], puts []context.Co
 			err = m.outlastStore(w, err, func() error { return m.handle(w, batch, puts) })
 		}
 		if err == nil {
-			m.reportAges(batch)
+			if watch := m.watchAge.Load(); watch != nil {
+				reportAges(*watch, batch)
+			}
 			return
 		}
 		if m.config.Requeue || !m.mayRetry(attempt, err) {
@@ -51,7 +53,9 @@ func (m *Mailbox[T]) deliver(w *worker[T], batch []Message[T], puts []context.Co
 		case m.config.Requeue && m.mayRetry(w.tasks[i].attempts+1, err):
 			w.failures[i].outcome = requeued
 		default:
-			m.reportAges(batch[i : i+1])
+			if watch := m.watchAge.Load(); watch != nil {
+				reportAges(*watch, batch[i:i+1])
+			}
 			w.failures[i] = m.giveUp(withValues(m.handlerContext(w.stored), puts[i]), batch[i], err)
 		}
 	}
@@ -99,14 +103,10 @@ func (m *Mailbox[T]) WatchAges(watch func(class string, age time.Duration)) {
 	m.watchAge.Store(&all)
 }
 
-func (m *Mailbox[T]) reportAges(batch []Message[T]) {
-	watch := m.watchAge.Load()
-	if watch == nil {
-		return
-	}
+func reportAges[T any](watch func(string, time.Duration), batch []Message[T]) {
 	defer logPanic("a watcher of ages")
 	now := time.Now()
 	for i := range batch {
-		(*watch)(batch[i].Class, max(0, now.Sub(batch[i].At)))
+		watch(batch[i].Class, max(0, now.Sub(batch[i].At)))
 	}
 }

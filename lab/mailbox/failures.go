@@ -13,11 +13,6 @@ import (
 type failures[T any] struct {
 	line []*failedRecord[T] // for the writer
 
-	// fresh counts those that the store has yet to answer for the first time. Each
-	// takes the place of a worker, so a lone worker keeps its order with any keys,
-	// and failures cannot pile up faster than they are written.
-	fresh int
-
 	refused  []*failedRecord[T] // to be tried again
 	refusal  error              // the last
 	refusals int                // in a row
@@ -30,7 +25,7 @@ type failedRecord[T any] struct {
 	ticket ticket[T]
 	cause  error
 	taken  bool // by the user's code, so it is removed and not set aside
-	fresh  bool
+	fresh  bool // it counts in Mailbox.unwritten
 }
 
 func (f *failedRecord[T]) commit() *commit { return f.ticket.Item().Value.commit }
@@ -52,15 +47,7 @@ func (m *Mailbox[T]) fail(t *ticket[T], cause error, taken bool) {
 		}
 		record.taken = true // keeping it would only hold back newer values
 	}
-	f.line, f.fresh, record.fresh = append(f.line, record), f.fresh+1, true
-}
-
-// busy counts the places of workers that are taken. The lock is held.
-func (m *Mailbox[T]) busy() int {
-	if m.writer == nil {
-		return len(m.workers)
-	}
-	return len(m.workers) + m.writer.failures.fresh
+	f.line, m.unwritten, record.fresh = append(f.line, record), m.unwritten+1, true
 }
 
 // writeFailures goes through the line as it is now, so that Puts get their turn.
@@ -81,7 +68,7 @@ func (m *Mailbox[T]) writeFailures() {
 		f.line, left = f.line[len(done):], left-len(done)
 		for _, record := range done {
 			if record.fresh {
-				f.fresh, record.fresh = f.fresh-1, false
+				m.unwritten, record.fresh = m.unwritten-1, false
 			}
 			if err == nil {
 				m.end(&record.ticket, failed)

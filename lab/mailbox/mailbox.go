@@ -74,6 +74,7 @@ type Mailbox[T any] struct {
 	deadLetters *deadLetters[T] // likewise
 	goroutines  goroutines
 	refusing    goroutines // marks those that tell OnShed of what no policy saw
+	unwritten   int        // failures that the store has yet to answer for
 	unclassed   int64      // messages rejected for their class
 }
 

@@ -88,7 +88,7 @@ func (m *Mailbox[T]) Snapshot() Snapshot {
 	if w := m.writer; w != nil {
 		s.StoreErr = cmp.Or(w.ousted, w.putErr, w.removeErr, w.failures.refusal, m.outage())
 		s.Unreadable, s.SetAside = w.unreadable, len(w.claims.aside)
-		s.Kept = len(w.failures.all()) - w.failures.fresh
+		s.Kept = len(w.failures.all()) - m.unwritten
 	}
 	if d := m.deadLetters; d != nil {
 		s.DeadLetters, s.DeadLetterErr = len(d.line), d.refusal

@@ -28,8 +28,11 @@ type task[T any] struct {
 }
 
 // startWorker reports whether there was both room and work for one. The lock is held.
+//
+// A stored failure takes a worker's place until the store has first answered for it. So a
+// lone worker keeps its order with any keys, and failures cannot pile up faster than they are written.
 func (m *Mailbox[T]) startWorker() bool {
-	if m.busy() >= m.config.Workers || !m.workReady() {
+	if len(m.workers)+m.unwritten >= m.config.Workers || !m.workReady() {
 		return false
 	}
 	w := m.spares.workers.get()
@@ -54,7 +57,7 @@ func (m *Mailbox[T]) work(w *worker[T]) {
 		if len(w.tasks) > 0 {
 			return
 		}
-		if m.busy() > m.config.Workers || !m.workReady() || !m.take(w) {
+		if len(m.workers)+m.unwritten > m.config.Workers || !m.workReady() || !m.take(w) {
 			m.retire(w)
 			m.dispatch()
 			return
