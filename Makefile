@@ -27,7 +27,7 @@ peers: ## The comparisons with other libraries, which are a module of their own.
 	go -C lab/peers test ./...
 
 bench: ## What the lab's instruments cost: control against instrumented.
-	go test -run '^$$' -bench Overhead -count 10 | go tool benchstat -col /mode -
+	sh lab/peers/compare.sh overhead
 
 bench-once: ## Every benchmark still works. This measures nothing.
 	set -e; for module in . lab/peers; do go -C $$module test -run '^$$' -bench . -benchtime 1x ./...; done

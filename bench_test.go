@@ -4,40 +4,12 @@ import (
 	"fmt"
 	"sync"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/require"
 
 	"github.com/pressurelab/pressurelab/lab"
 	"github.com/pressurelab/pressurelab/lab/labtest"
-	"github.com/pressurelab/pressurelab/lab/study"
 )
-
-// BenchmarkOverhead saturates a handler that computes for 5 µs, with and without
-// the ledger and the meters. Instrumented should be within 5% of control:
-//
-//	go test -run '^$' -bench Overhead -count 10 | go tool benchstat -col /mode -
-func BenchmarkOverhead(b *testing.B) { inBothModes(b, 5*time.Microsecond) }
-
-// BenchmarkEmptyHandler leaves nothing for the instruments to hide behind. The
-// difference between the modes should be at most twice BenchmarkHandOff.
-func BenchmarkEmptyHandler(b *testing.B) { inBothModes(b, 0) }
-
-func inBothModes(b *testing.B, work time.Duration) {
-	for _, mode := range []string{"control", "instrumented"} {
-		b.Run("mode="+mode, func(b *testing.B) {
-			delivery, err := study.Saturation{Events: b.N, Work: work, Control: mode == "control"}.Run(b.Context())
-			require.NoError(b, err)
-			b.ReportMetric(delivery.Nanoseconds, "ns/op")
-			if work == 0 {
-				b.ReportMetric(delivery.Allocations, "allocs/delivery")
-			}
-		})
-	}
-}
-
-// BenchmarkHandOff passes one value from one goroutine to another.
-func BenchmarkHandOff(b *testing.B) { feedChannels(b.N, 1) }
 
 // BenchmarkSim simulates the reference profile.
 func BenchmarkSim(b *testing.B) {

@@ -44,10 +44,7 @@ show() {
 [ $# -gt 0 ] || set -- overhead driver scale mailbox bus forwarder durable experiments
 for name; do
 	case $name in
-	overhead)
-		compare . 'Overhead|EmptyHandler|HandOff' /mode -.name:HandOff
-		show goarch .name:HandOff
-		;;
+	overhead) compare lab/study 'Overhead|EmptyHandler' /mode ;;
 	driver)
 		compare . 'Driver|Sim' /with '.name:Driver'
 		show goarch .name:PacedDriver

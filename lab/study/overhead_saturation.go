@@ -2,7 +2,6 @@ package study
 
 import (
 	"context"
-	"fmt"
 	"math"
 	"runtime"
 	"sync"
@@ -11,33 +10,41 @@ import (
 	"github.com/pressurelab/pressurelab/lab/internal/driver/live"
 )
 
-// A Saturation gives one worker events as fast as it can take them. Under the usual
-// open loop both modes would complete the same number, which says nothing of their cost.
-type Saturation struct {
-	Events int
-	Work   time.Duration // the handler's fixed computation, as timed once on this machine
-
-	// Control takes the same events through the same bus, mailbox and worker, but keeps
-	// plain counters in place of the ledger, the meters, the clock and the watchdog.
-	Control bool
-}
-
-// A Delivery is the mean cost of one event, from its making to its handler's return.
-// In either mode one event in twenty is a command, whose key is an allocation.
-type Delivery struct {
-	Nanoseconds float64
-	Allocations float64 // by the whole process, so run nothing else meanwhile
-}
-
-// Run measures the deliveries. Starting up and reporting are not timed.
-func (s Saturation) Run(ctx context.Context) (Delivery, error) {
-	if s.Events < 1 || s.Work < 0 {
-		return Delivery{}, fmt.Errorf("a saturation takes at least 1 event and no negative work, not %d and %v", s.Events, s.Work)
+// saturation gives one worker events as fast as it can take them. Under the usual open
+// loop both modes would complete the same number, which says nothing of their cost.
+// The handler's work is a fixed computation, as timed once on this machine.
+func saturation(events int, work time.Duration, userBus bool) live.Saturation {
+	steps, state := 0, uint64(1)
+	if work > 0 {
+		steps = int(work.Seconds() * stepsPerSecond())
 	}
-	steps, state := int(s.Work.Seconds()*stepsPerSecond()), uint64(1)
-	used, err := live.Saturate(ctx, s.Events, func() { state = compute(state, steps) }, s.Control)
-	n := float64(s.Events)
-	return Delivery{Nanoseconds: float64(used.Elapsed) / n, Allocations: float64(used.Allocations) / n}, err
+	return live.Saturation{Events: events, UserBus: userBus, Work: func() { state = compute(state, steps) }}
+}
+
+// delivery is the mean cost of one event, from its making to its handler's return.
+// In either mode one event in twenty is a command, whose key is an allocation.
+type delivery struct {
+	nanoseconds float64
+	allocations float64 // by the whole process, so run nothing else meanwhile
+}
+
+// measure times neither starting up nor reporting.
+func measure(ctx context.Context, s live.Saturation) (d delivery, err error) {
+	var (
+		before, after runtime.MemStats
+		began         time.Time
+	)
+	s.Begin = func() {
+		runtime.ReadMemStats(&before)
+		began = time.Now()
+	}
+	s.End = func() {
+		d.nanoseconds = float64(time.Since(began)) / float64(s.Events)
+		runtime.ReadMemStats(&after)
+		d.allocations = float64(after.Mallocs-before.Mallocs) / float64(s.Events)
+	}
+	err = s.Run(ctx)
+	return d, err
 }
 
 // compute is a xorshift generator. Each step needs the last, so no compiler or
@@ -65,18 +72,3 @@ var stepsPerSecond = sync.OnceValue(func() float64 {
 	}
 	return steps / fastest.Seconds()
 })
-
-// handOff returns the nanoseconds in which a buffered channel passes one value from
-// one goroutine to another.
-func handOff(values int) float64 {
-	channel, began := make(chan int, 1024), time.Now()
-	go func() {
-		defer close(channel)
-		for i := range values {
-			channel <- i
-		}
-	}()
-	for range channel {
-	}
-	return float64(time.Since(began)) / float64(values)
-}

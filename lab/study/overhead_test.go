@@ -4,6 +4,7 @@ import (
 	"context"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -16,9 +17,8 @@ func madeRounds(busy, empty, allocations, spread float64) (rounds []round) {
 	for i := range 21 {
 		noise := spread * float64(i-10) / 10
 		rounds = append(rounds, round{
-			busy:    modes{Delivery{5000, 0.05}, Delivery{5000 + busy + noise, 0.05}},
-			empty:   modes{Delivery{100, 0.05}, Delivery{100 + empty, 0.05 + allocations}},
-			handOff: 80,
+			busy:  modes{delivery{10_000, 0.05}, delivery{10_000 + busy + noise, 0.05}},
+			empty: modes{delivery{100, 0.05}, delivery{100 + empty, 0.05 + allocations}},
 		})
 	}
 	return rounds
@@ -30,42 +30,51 @@ func TestOverheadIsJudgedByItsWholeInterval(t *testing.T) {
 		want   report.Verdict
 	}{
 		"cheap":                       {madeRounds(100, 80, 0, 50), report.Pass},
-		"slows a busy handler":        {madeRounds(500, 80, 0, 50), report.Fail},
-		"takes five hand-offs":        {madeRounds(100, 400, 0, 50), report.Pass},
+		"slows a busy handler":        {madeRounds(1000, 80, 0, 50), report.Fail},
+		"slows only an empty handler": {madeRounds(100, 400, 0, 50), report.Pass},
 		"allocates now and then":      {madeRounds(100, 80, 0.01, 50), report.Fail},
-		"too noisy to tell":           {madeRounds(100, 80, 0, 2000), report.Inconclusive},
-		"noisy, and plainly too slow": {madeRounds(2000, 80, 0, 2000), report.Fail},
+		"too noisy to tell":           {madeRounds(100, 80, 0, 4000), report.Inconclusive},
+		"noisy, and plainly too slow": {madeRounds(4000, 80, 0, 4000), report.Fail},
 	} {
-		assert.Equal(t, c.want, judgeRounds(c.rounds).Verdict, name)
+		cheap := madeRounds(100, 80, 0, 50)
+		assert.Equal(t, c.want, judgeRounds([][]round{c.rounds, cheap}).Verdict, name)
+		assert.Equal(t, c.want, judgeRounds([][]round{cheap, c.rounds}).Verdict, name)
 	}
 }
 
 func TestOverheadIsWrittenWithItsIntervalsAndLimits(t *testing.T) {
 	var text strings.Builder
-	require.NoError(t, judgeRounds(madeRounds(100, 80, 0, 50)).WriteText(&text))
+	require.NoError(t, judgeRounds([][]round{madeRounds(100, 80, 0, 50), madeRounds(300, 250, 0, 50)}).WriteText(&text))
 
-	assert.Equal(t, `one delivery    control  instrumented
-handler of 5µs  5µs      5.1µs
-empty handler   100ns    180ns
+	assert.Equal(t, `On the built-in bus, observing adds 80 ns to an empty handler (80 to 80).
+On the user bus, observing adds 250 ns to an empty handler (250 to 250).
 
-Observing adds 1.00 channel hand-offs of 80ns to an empty handler (1.00 to 1.00).
+bus       one delivery     control  instrumented
+built-in  empty handler    100ns    180ns
+built-in  handler of 10µs  10µs     10.1µs
+user      empty handler    100ns    350ns
+user      handler of 10µs  10µs     10.3µs
 
-cost of observing                 median  95% interval    limit  verdict
-throughput lost, handler of 5µs   2.0%    1.5% to 2.4%    5.0%   pass
-allocations added, empty handler  0.000   0.000 to 0.000  0.005  pass
+bus       cost of observing                 median  95% interval    limit  verdict
+built-in  throughput lost, handler of 10µs  1.0%    0.7% to 1.2%    5.0%   pass
+built-in  allocations added, empty handler  0.000   0.000 to 0.000  0.005  pass
+user      throughput lost, handler of 10µs  2.9%    2.7% to 3.1%    5.0%   pass
+user      allocations added, empty handler  0.000   0.000 to 0.000  0.005  pass
 
 rounds=21 PASS
 `, text.String())
 }
 
 func TestASaturationFinishesInBothModesWhateverItsLength(t *testing.T) {
-	for _, events := range []int{1, 1024, 5000} {
-		both, err := inBothModes(t.Context(), Saturation{Events: events}, true)
+	for _, bus := range buses {
+		for _, events := range []int{1, 1024, 5000} {
+			both, err := inBothModes(t.Context(), saturation(events, 0, bus.users), true)
 
-		require.NoError(t, err)
-		if events == 5000 {
-			assert.Positive(t, both.control.Allocations, "commands' keys")
-			assert.Positive(t, both.instrumented.Allocations, "commands' keys")
+			require.NoError(t, err)
+			if events == 5000 {
+				assert.Positive(t, both.control.allocations, "commands' keys")
+				assert.Positive(t, both.instrumented.allocations, "commands' keys")
+			}
 		}
 	}
 }
@@ -73,15 +82,41 @@ func TestASaturationFinishesInBothModesWhateverItsLength(t *testing.T) {
 func TestASaturationEndsWithItsContext(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()
-	for _, control := range []bool{true, false} {
-		_, err := Saturation{Events: 1_000_000_000, Control: control}.Run(ctx)
-		assert.ErrorIs(t, err, context.Canceled)
+	for _, bus := range buses {
+		s := saturation(1_000_000_000, 0, bus.users)
+		for _, s.Bare = range []bool{true, false} {
+			_, err := measure(ctx, s)
+			assert.ErrorIs(t, err, context.Canceled)
+		}
 	}
 }
 
 func TestOverheadRefusesTooLittleToMeasure(t *testing.T) {
 	_, err := Overhead(t.Context(), 5)
 	assert.EqualError(t, err, "a confidence interval takes at least 6 rounds, not 5")
-	_, err = Saturation{}.Run(t.Context())
-	assert.ErrorContains(t, err, "at least 1 event")
+}
+
+// BenchmarkOverhead saturates a handler that computes for 10 µs, with and without
+// the books. Instrumented should be within 5% of control: see make bench.
+func BenchmarkOverhead(b *testing.B) { onEachBus(b, busyWork) }
+
+// BenchmarkEmptyHandler leaves nothing for the instruments to hide behind.
+func BenchmarkEmptyHandler(b *testing.B) { onEachBus(b, 0) }
+
+func onEachBus(b *testing.B, work time.Duration) {
+	for _, bus := range buses {
+		for _, mode := range []string{"control", "instrumented"} {
+			b.Run("bus="+bus.name+"/mode="+mode, func(b *testing.B) {
+				s := saturation(b.N, work, bus.users)
+				s.Bare, s.Begin, s.End = mode == "control", b.ResetTimer, b.StopTimer
+				require.NoError(b, s.Run(b.Context()))
+				if work == 0 && !s.Bare {
+					s.Bare = true
+					control, err := measure(b.Context(), s)
+					require.NoError(b, err)
+					b.ReportMetric(float64(b.Elapsed())/float64(b.N)-control.nanoseconds, "added-ns")
+				}
+			})
+		}
+	}
 }

@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"runtime"
+	"sync"
 	"time"
 
 	"github.com/pressurelab/pressurelab/lab/bus"
@@ -24,39 +24,52 @@ const (
 	phaseLength = time.Millisecond
 )
 
-// Usage is what some deliveries took.
-type Usage struct {
-	Elapsed     time.Duration
-	Allocations uint64 // by the whole process
+// Saturation keeps one worker from ever running out of events. It is a closed loop: the
+// handler makes room for each page that is published.
+type Saturation struct {
+	Events     int    // that come between Begin and End
+	Work       func() // the handler
+	Begin, End func() // called by the worker
+	UserBus    bool   // a bus.Bus of one channel, in place of the built-in one
+	Bare       bool   // the control; otherwise it is a whole Run, and its books must balance
+
+	total, handled int
+	room           chan struct{}
 }
 
-// Saturate keeps one worker from ever running out of events, and measures so many of
-// its deliveries. Unless it is bare, this is a whole Run, and its books must balance.
-func Saturate(ctx context.Context, events int, work func(), bare bool) (Usage, error) {
-	plan, err := saturationPlan(events + 2*margin)
-	if err != nil {
-		return Usage{}, err
-	}
-	s := &saturation{work: work, timed: events, total: int(plan.Events), room: make(chan struct{}, pagesAhead)}
-	run := s.runWhole
-	if bare {
-		run = s.runBare
-	}
-	if err := cmp.Or(run(ctx, plan), ctx.Err()); err != nil {
-		return Usage{}, err
-	}
-	return s.used, nil
-}
-
-func (s *saturation) runWhole(ctx context.Context, plan *schedule.Plan) error {
-	local, err := NewLocal(ctx, Hosting{
-		Log: schedule.NewLog(plan, 2), Subscribers: []int{0}, Observer: books.Unobserved{}, Handlers: map[int]Handler{0: s.handle},
-	})
+// Run returns when every event has been handled.
+func (s Saturation) Run(ctx context.Context) error {
+	plan, err := saturationPlan(s.Events + 2*margin)
 	if err != nil {
 		return err
 	}
-	r := Run(ctx, Config{Local: local, CloseBus: func() error { return nil }, feed: func(ctx context.Context, p *publisher) {
-		s.feed(ctx, p.reader, func(page []schedule.Message) { p.publishMany(p.clock.now(), page) })
+	s.total, s.room = int(plan.Events), make(chan struct{}, pagesAhead)
+	if s.Bare {
+		return cmp.Or(s.runBare(ctx, plan), ctx.Err())
+	}
+	return cmp.Or(s.runWhole(ctx, plan), ctx.Err())
+}
+
+func (s *Saturation) runWhole(ctx context.Context, plan *schedule.Plan) error {
+	hosting := Hosting{Log: schedule.NewLog(plan, 2), Subscribers: []int{0}, Observer: books.Unobserved{}, Handlers: map[int]Handler{0: s.handle}}
+	channel := new(channelBus)
+	if s.UserBus {
+		hosting.Bus = channel
+	}
+	local, err := NewLocal(ctx, hosting)
+	if err != nil {
+		return err
+	}
+	r := Run(ctx, Config{Local: local, CloseBus: channel.Close, feed: func(ctx context.Context, p *publisher) {
+		s.feed(ctx, p.reader, func(page []schedule.Message) {
+			if !s.UserBus {
+				p.publishMany(p.clock.now(), page)
+				return
+			}
+			for _, m := range page {
+				p.publishOne(ctx, 0, p.clock.now(), m)
+			}
+		})
 	}})
 	if booked := r.Total.Subscribers[plan.Subscribers[0].Name].Completed; booked != int64(s.total) && ctx.Err() == nil {
 		return fmt.Errorf("the ledger has %d of %d events as completed (ending: %s)", booked, s.total, r.Ending.Reason)
@@ -83,18 +96,7 @@ func saturationPlan(events int) (*schedule.Plan, error) {
 	return schedule.NewPlan(s), nil
 }
 
-// saturation is a closed loop: the handler makes room for each page that is published.
-type saturation struct {
-	work         func()
-	timed, total int
-	room         chan struct{}
-
-	handled int
-	began   time.Time
-	used    Usage
-}
-
-func (s *saturation) feed(ctx context.Context, reader *schedule.Reader, publish func([]schedule.Message)) {
+func (s *Saturation) feed(ctx context.Context, reader *schedule.Reader, publish func([]schedule.Message)) {
 	// The end of the one phase is bookkeeping that a run does once, not per delivery.
 	sleep(ctx, time.NewTimer(never), 2*phaseLength)
 	for page := reader.Peek(); len(page) > 0 && s.claim(ctx); page = reader.Peek() {
@@ -103,7 +105,7 @@ func (s *saturation) feed(ctx context.Context, reader *schedule.Reader, publish 
 	}
 }
 
-func (s *saturation) claim(ctx context.Context) bool {
+func (s *Saturation) claim(ctx context.Context) bool {
 	select {
 	case s.room <- struct{}{}:
 		return true
@@ -112,13 +114,13 @@ func (s *saturation) claim(ctx context.Context) bool {
 	}
 }
 
-func (s *saturation) handle(context.Context, []bus.Event) error {
-	s.work()
+func (s *Saturation) handle(context.Context, []bus.Event) error {
+	s.Work()
 	switch s.handled++; s.handled {
 	case margin:
-		s.used.Allocations, s.began = allocations(), time.Now()
-	case margin + s.timed:
-		s.used = Usage{Elapsed: time.Since(s.began), Allocations: allocations() - s.used.Allocations}
+		s.Begin()
+	case margin + s.Events:
+		s.End()
 	}
 	if s.handled%schedule.PageSize == 0 || s.handled == s.total {
 		<-s.room
@@ -126,8 +128,31 @@ func (s *saturation) handle(context.Context, []bus.Event) error {
 	return nil
 }
 
-func allocations() uint64 {
-	var stats runtime.MemStats
-	runtime.ReadMemStats(&stats)
-	return stats.Mallocs
+// channelBus is the least that a user's bus can be, for one subscriber.
+type channelBus struct {
+	events chan bus.Event
+	reader sync.WaitGroup
+}
+
+func (b *channelBus) Subscribe(_ context.Context, s bus.Subscriber) error {
+	b.events = make(chan bus.Event, margin)
+	b.reader.Go(func() {
+		for e := range b.events {
+			s.Deliver(e)
+		}
+	})
+	return nil
+}
+
+func (b *channelBus) Publish(_ context.Context, e bus.Event) error {
+	b.events <- e
+	return nil
+}
+
+func (b *channelBus) Close() error {
+	if b.events != nil {
+		close(b.events)
+	}
+	b.reader.Wait()
+	return nil
 }

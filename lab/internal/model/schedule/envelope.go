@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"math/rand/v2"
 	"slices"
+	"strings"
 	"sync"
 
 	"github.com/google/uuid"
@@ -79,6 +80,14 @@ func (e *Envelopes) indexLanes() map[laneName]uint32 {
 
 // Event returns a message's envelope. Only a key of its own is allocated.
 func (e *Envelopes) Event(m Message) bus.Event {
+	event := e.withoutOwnKey(m)
+	if event.Key == "" {
+		event.Key = e.plan.Key(m)
+	}
+	return event
+}
+
+func (e *Envelopes) withoutOwnKey(m Message) bus.Event {
 	s, class := &e.plan.Scenario, &e.plan.Classes[m.Class]
 	event := bus.Event{
 		Scenario: s.Name, Topic: class.Topic, ID: uint64(m.Ref()), Class: class.Name, Key: e.keys[m.Lane],
@@ -87,9 +96,7 @@ func (e *Envelopes) Event(m Message) bus.Event {
 	if len(s.Tenants) > 0 {
 		event.Tenant = s.Tenants[m.Tenant].Name
 	}
-	if event.Key == "" {
-		event.Key = e.plan.Key(m)
-	} else if class.Deletes > 0 {
+	if event.Key != "" && class.Deletes > 0 {
 		random := e.plan.source(forDeletes, m.ID)
 		event.Delete = float64(random.Uint64()>>11)/(1<<53) < class.Deletes
 	}
@@ -123,7 +130,12 @@ func (e *Envelopes) Message(event bus.Event) (m Message, ok bool) {
 
 // Intact reports whether a delivered event is the one that was published as m.
 func (e *Envelopes) Intact(got bus.Event, m Message) bool {
-	want := e.Event(m)
+	want := e.withoutOwnKey(m)
+	if want.Key == "" && e.plan.hasOwnKey(m, got.Key) {
+		want.Key = got.Key
+	} else if want.Key == "" {
+		return false
+	}
 	return got.Scenario == want.Scenario && got.Topic == want.Topic && got.Class == want.Class &&
 		got.Tenant == want.Tenant && got.Key == want.Key && got.Sequence == want.Sequence &&
 		got.Due == want.Due && got.Delete == want.Delete && bytes.Equal(got.Payload, e.payload(&e.pristine, m))
@@ -168,6 +180,15 @@ func (p *Plan) Key(m Message) string {
 		return key
 	}
 	return randomUUID(p.source(forCommandKeys, m.ID)).String()
+}
+
+// hasOwnKey is Key(m) == key for a command without keys, and allocates nothing.
+func (p *Plan) hasOwnKey(m Message, key string) bool {
+	if traced := p.Phases[p.PhaseOf(m.ID)].row(m.ID).Key; traced != "" {
+		return key == traced
+	}
+	id, err := uuid.Parse(key) // which takes other spellings too
+	return err == nil && len(key) == 36 && key == strings.ToLower(key) && id == randomUUID(p.source(forCommandKeys, m.ID))
 }
 
 func randomUUID(random rand.PCG) (id uuid.UUID) {
