@@ -8,7 +8,7 @@ subscribers:
     consume: {kind: log, partitions: 6}
     faults: [{at: 1s, away: 1m, members: [1]}]
 phases:
-  - {name: before, duration: 2s, rate: 60}
-  - {name: meanwhile, duration: 3s, rate: 60}
-  - {name: after, duration: 4s, rate: 60}
+  - {name: before, duration: 2s, rate: 30}
+  - {name: meanwhile, duration: 4s, rate: 30}
+  - {name: after, duration: 4s, rate: 30}
 expect: {worker: {age_max: 2s, duplicates: 0}}

@@ -5,10 +5,10 @@ subscribers:
     role: slow
     members: 3
     service: 1ms
-    consume: {kind: log, session: 5s}
-    faults: [{at: 1s, crash: 8s, members: [1]}]
+    consume: {kind: log, session: 6s}
+    faults: [{at: 1s, crash: 9s, members: [1]}]
 phases:
-  - {name: before, duration: 2s, rate: 60}
-  - {name: meanwhile, duration: 3s, rate: 60}
-  - {name: after, duration: 7s, rate: 60}
-expect: {worker: {age_max: 7s}}
+  - {name: before, duration: 2s, rate: 30}
+  - {name: meanwhile, duration: 4s, rate: 30}
+  - {name: after, duration: 7s, rate: 30}
+expect: {worker: {age_max: 8s}}

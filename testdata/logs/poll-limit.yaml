@@ -5,10 +5,10 @@ subscribers:
     role: slow
     members: 2
     service: 1ms
-    consume: {kind: log, poll_limit: 4s}
-    faults: [{at: 1s, stall: 7s, members: [1]}]
+    consume: {kind: log, poll_limit: 6s}
+    faults: [{at: 1s, stall: 9s, members: [1]}]
 phases:
-  - {name: before, duration: 2s, rate: 60}
-  - {name: meanwhile, duration: 2s, rate: 60}
-  - {name: after, duration: 7s, rate: 60}
-expect: {worker: {age_max: 6s}}
+  - {name: before, duration: 2s, rate: 30}
+  - {name: meanwhile, duration: 4s, rate: 30}
+  - {name: after, duration: 7s, rate: 30}
+expect: {worker: {age_max: 8s}}

@@ -8,7 +8,7 @@ subscribers:
     consume: {kind: log, eager: true}
     faults: [{at: 1s, stall: 6s, members: [1]}, {at: 2s, away: 1m, members: [2]}]
 phases:
-  - {name: before, duration: 3s, rate: 60}
-  - {name: meanwhile, duration: 3s, rate: 60}
-  - {name: after, duration: 4s, rate: 60}
+  - {name: before, duration: 3s, rate: 30}
+  - {name: meanwhile, duration: 3s, rate: 30}
+  - {name: after, duration: 4s, rate: 30}
 expect: {worker: {age_max: 2s, duplicates: 0}}

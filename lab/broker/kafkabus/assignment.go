@@ -57,6 +57,16 @@ func (l *backlog) balanced() bool {
 	return sum == l.group.Consume.Partitions*len(l.group.Sources) && slices.Max(shares)-slices.Min(shares) <= 1
 }
 
+// noteFirstDelay is for a member that is about to join.
+func (c *consumer) noteFirstDelay() {
+	c.mu.Lock()
+	alone := len(c.shares) == 0
+	c.mu.Unlock()
+	if delay := c.limits[firstDelay]; delay > 0 && alone && c.member.Begun() {
+		c.group.Differs(fmt.Sprintf("a group that has become empty waits %d ms (%s) for its partitions, and sim gives them at once", delay, firstDelay))
+	}
+}
+
 // publishShare is called with the state locked, or before there is a client.
 func (c *consumer) publishShare() {
 	var partitions []int

@@ -172,11 +172,12 @@ func (b *broker) client(transport *adapter.Transport, more ...kgo.Opt) (*kgo.Cli
 	})...)
 }
 
-// The broker's settings that limit what a run may ask for.
+// The broker's settings that limit what a run may ask for, or change its course.
 const (
 	maxMessage = "message.max.bytes"
 	minSession = "group.min.session.timeout.ms"
 	maxSession = "group.max.session.timeout.ms"
+	firstDelay = "group.initial.rebalance.delay.ms"
 )
 
 func (b *broker) Open(transport *adapter.Transport) error {

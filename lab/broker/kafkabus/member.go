@@ -55,6 +55,7 @@ func (c *consumer) Connect() error {
 	settings := c.group.Consume
 	c.stay, c.endStay = context.WithCancel(c.member.Transport.Context())
 	c.owned, c.polled, c.evicted = map[workqueue.Shard]*partition{}, nil, false
+	c.noteFirstDelay()
 	c.publishShare()
 	return c.open(
 		kgo.ConsumerGroup(c.group.ID), kgo.ConsumeTopics(c.group.Sources...), kgo.Balancers(balancer(settings)),

@@ -15,10 +15,12 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/sasl/plain"
 
+	"github.com/pressurelab/pressurelab/lab"
 	"github.com/pressurelab/pressurelab/lab/broker/internal/address"
 	"github.com/pressurelab/pressurelab/lab/broker/internal/brokertest"
 	"github.com/pressurelab/pressurelab/lab/broker/kafkabus"
 	"github.com/pressurelab/pressurelab/lab/bus"
+	"github.com/pressurelab/pressurelab/lab/labtest"
 	"github.com/pressurelab/pressurelab/lab/scenario"
 )
 
@@ -26,6 +28,7 @@ func TestANodeWithCertificatesPasswordsAndACLs(t *testing.T) {
 	t.Parallel()
 	server := brokertest.Kafka(t, brokertest.Config{ClientCert: true, User: "ann", Password: "hunter2", Lines: []string{
 		"authorizer.class.name=org.apache.kafka.metadata.authorizer.StandardAuthorizer", "allow.everyone.if.no.acl.found=true",
+		"group.initial.rebalance.delay.ms=500",
 	}})
 	u, err := url.Parse(server)
 	require.NoError(t, err)
@@ -48,6 +51,14 @@ func TestANodeWithCertificatesPasswordsAndACLs(t *testing.T) {
 		err := open(t, kafkabus.Opener(server+"&replicas=3"), "replicas").CreateGroup(t.Context(), readers(func(string) {}))
 		assert.ErrorContains(t, err, "INVALID_REPLICATION_FACTOR")
 		assert.ErrorContains(t, err, "only 1 broker")
+	})
+
+	t.Run("the wait of a group that was empty is noted", func(t *testing.T) {
+		r, err := lab.Run(t.Context(), labtest.Parse(t, `
+subscribers: [{name: worker, consume: {kind: log}, faults: [{at: 500ms, away: 500ms}]}]
+phases: [{name: load, duration: 2s, rate: 10}]`), lab.WithBusOpener(kafkabus.Opener(server)))
+		require.NoError(t, err)
+		assert.Contains(t, strings.Join(r.Notes, "\n"), "waits 500 ms (group.initial.rebalance.delay.ms)")
 	})
 
 	const create, write, read, remove = kadm.OpCreate, kadm.OpWrite, kadm.OpRead, kadm.OpDelete

@@ -22,8 +22,8 @@ type Sender interface {
 // buffer is a backlog that senders fill, which is any but a Broker.
 type buffer interface {
 	put(*lease.Lease) (kept bool)
-	buffered() int // what counts against its limit
-	dropOldest(cause string) bool
+	buffered(*lease.Lease) int // what counts against the limit that this lease meets
+	dropOldest(toMakeRoomFor *lease.Lease, cause string) bool
 }
 
 // Admission is the way into a backlog. While there is no room an event waits here, and
@@ -86,7 +86,7 @@ func (a *Admission) Admit(l *lease.Lease, sender Sender, direct bool) (blocked b
 		return false
 	case a.blocked.Len() == 0 && a.hasRoom(l):
 		return a.enter(l, sender)
-	case a.full():
+	case a.full(l):
 		if a.books.BufferFull(); !waits(a.limit) {
 			a.overflow(l)
 			return false
@@ -97,7 +97,9 @@ func (a *Admission) Admit(l *lease.Lease, sender Sender, direct bool) (blocked b
 	return true
 }
 
-func (a *Admission) full() bool { return a.limit != nil && a.to.buffered() >= a.limit.Limit }
+func (a *Admission) full(l *lease.Lease) bool {
+	return a.limit != nil && a.to.buffered(l) >= a.limit.Limit
+}
 
 func (a *Admission) hasRoom(l *lease.Lease) bool {
 	switch {
@@ -106,7 +108,7 @@ func (a *Admission) hasRoom(l *lease.Lease) bool {
 	case a.pace >= Rendezvous:
 		return a.caller == nil && a.push.receiver.Ready()
 	}
-	return !a.full() && !(a.pace == Bounded && a.push.receiver.MustWait(l))
+	return !a.full(l) && !(a.pace == Bounded && a.push.receiver.MustWait(l))
 }
 
 // enter reports whether the sender must stay until its event has been handled.
@@ -156,7 +158,7 @@ func (a *Admission) Resumed(now time.Duration) {
 
 // watchBlocked limits the wait of the first sender, if it is the buffer that keeps it waiting and not a bound.
 func (a *Admission) watchBlocked() {
-	if a.blocked.Len() > 0 && a.limit != nil && a.limit.OnFull != scenario.Block && (a.pace != Bounded || a.full()) {
+	if a.blocked.Len() > 0 && a.limit != nil && a.limit.OnFull != scenario.Block && (a.pace != Bounded || a.full(new(a.blocked.Front().lease))) {
 		a.line.Set(&a.patience, max(a.line.At, a.blocked.Front().at+a.limit.Wait))
 	} else {
 		a.line.Cancel(&a.patience)
@@ -172,7 +174,7 @@ func (a *Admission) overflow(l *lease.Lease) {
 	case scenario.RejectNewest:
 		ending.Outcome, ending.Cause = ledger.Rejected, "buffer full: reject"
 	case scenario.DropOldest:
-		if ending.Cause = "buffer full: drop_oldest"; a.to.dropOldest(ending.Cause) {
+		if ending.Cause = "buffer full: drop_oldest"; a.to.dropOldest(l, ending.Cause) {
 			a.to.put(l)
 			return
 		}

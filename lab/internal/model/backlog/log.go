@@ -22,8 +22,8 @@ type Log struct {
 	uncommitted []*partition
 	commitDue   timeline.Timer
 	waiting     int
-	published   uint64
-	unbalanced  bool
+	commitsWait bool // for the end of a rebalance
+	rebalance   rebalance
 }
 
 // partition counts offsets from 0. Its records start at the committed one.
@@ -39,7 +39,6 @@ type partition struct {
 
 type record struct {
 	lease lease.Lease
-	order uint64
 	lent  bool
 }
 
@@ -51,9 +50,13 @@ type consumer struct {
 	ready    deque.Deque[*partition]
 	poll     []*partition
 	polledAt time.Duration
-	limit    timeline.Timer
-	listed   bool // in Log.polling
-	over     bool // it has left, crashed or been evicted
+	expires  time.Duration  // its session, once it has crashed
+	limit    timeline.Timer // of its poll, or of its session once it has crashed
+	listed   bool           // in Log.polling
+	over     bool           // it has left, crashed or been evicted
+
+	committing bool // it polls no more until its commit is through
+	revoking   bool // at the end of its poll it gives up what was assigned away
 }
 
 type logMember struct {
@@ -89,14 +92,14 @@ func (g *Log) timer(step func()) timeline.Timer {
 func (g *Log) put(l *lease.Lease) bool {
 	g.Books.Census().Join(l.Scope)
 	p := &g.partitions[g.partitioner.Of(l.Message)]
-	g.published++
 	g.waiting++
-	p.records.PushBack(record{lease: *l, order: g.published})
+	p.records.PushBack(record{lease: *l})
 	g.list(p)
 	return true
 }
 
-func (g *Log) buffered() int { return g.waiting }
+// buffered counts one partition, since each has the whole limit, as with Kafka's retention.
+func (g *Log) buffered(l *lease.Lease) int { return g.partitions[g.partitioner.Of(l.Message)].unread() }
 
 // Partition implements Partitioned.
 func (g *Log) Partition(_ int, l *lease.Lease) int { return g.partitioner.Of(l.Message) }
@@ -119,16 +122,20 @@ func (g *Log) wake(c *consumer) {
 
 // Lend implements Backlog.
 func (g *Log) Lend() bool {
-	if g.unbalanced {
-		g.rebalance()
+	for g.rebalance.open && g.allRejoined() {
+		g.completeRebalance()
 	}
 	for g.polling.Len() > 0 {
 		c := g.polling.PopFront()
-		if c.listed = false; !c.over && g.members[c.member].held == 0 {
+		if c.listed = false; g.mayPoll(c) {
 			g.poll(c)
 		}
 	}
 	return g.deliver()
+}
+
+func (g *Log) mayPoll(c *consumer) bool {
+	return !c.over && g.members[c.member].held == 0 && !c.committing && !(g.Eager && g.rebalance.open)
 }
 
 func (g *Log) poll(c *consumer) {
@@ -201,30 +208,37 @@ func (g *Log) seek(p *partition, offset int64) {
 func (g *Log) endPoll(c *consumer) {
 	for _, p := range c.poll {
 		p.inPoll = false
-		if g.markProcessed(p); p.assignee != c {
-			g.handOver(p)
-		}
+		g.markProcessed(p)
 		g.list(p)
 	}
-	c.poll = c.poll[:0]
+	if c.poll = c.poll[:0]; c.revoking || g.Eager && g.rebalance.open {
+		g.revoke(c)
+	}
 	g.wake(c)
 }
 
+// markProcessed lets the next commit cover all that was polled. A member that has joined
+// a rebalance can make none until that is complete.
 func (g *Log) markProcessed(p *partition) {
 	wasClean := p.processed == p.committed
-	if p.processed = p.position; g.CommitEvery == 0 {
+	if p.processed = p.position; g.CommitEvery == 0 && !g.rebalance.open {
 		p.commit()
 		return
 	}
 	if wasClean {
 		g.uncommitted = append(g.uncommitted, p)
 	}
-	if !g.commitDue.Armed() {
+	if g.CommitEvery == 0 {
+		g.commitsWait, p.owner.committing = true, true
+	} else if !g.commitDue.Armed() {
 		g.Line.Set(&g.commitDue, g.Line.At.Truncate(g.CommitEvery)+g.CommitEvery)
 	}
 }
 
 func (g *Log) commitAll() {
+	if g.commitsWait = g.rebalance.open; g.commitsWait {
+		return
+	}
 	for _, p := range g.uncommitted {
 		p.commit()
 	}
@@ -240,24 +254,12 @@ func (p *partition) commit() {
 // Waiting implements Backlog.
 func (g *Log) Waiting() int { return g.waiting }
 
-func (g *Log) dropOldest(cause string) bool {
-	var (
-		from   *partition
-		oldest record
-	)
-	for i := range g.partitions {
-		if p := &g.partitions[i]; p.unread() > 0 {
-			if r := p.records.At(int(p.position - p.committed)); from == nil || r.order < oldest.order {
-				from, oldest = p, r
-			}
-		}
-	}
-	if from != nil {
-		from.records.Remove(int(from.position - from.committed))
-		g.waiting--
-		g.drop(oldest.lease, oldest.lent, cause)
-	}
-	return from != nil
+func (g *Log) dropOldest(l *lease.Lease, cause string) bool {
+	p := &g.partitions[g.partitioner.Of(l.Message)]
+	oldest := p.records.Remove(int(p.position - p.committed))
+	g.waiting--
+	g.drop(oldest.lease, oldest.lent, cause)
+	return true
 }
 
 // Each implements Backlog.

@@ -58,8 +58,8 @@ func (*Push) Lend() bool                                    { return false }
 func (*Push) Settle(int, *lease.Lease, ledger.Outcome) bool { return true }
 func (*Push) Held(int) int                                  { return 0 }
 
-func (p *Push) buffered() int                { return p.receiver.Queued() }
-func (p *Push) dropOldest(cause string) bool { return p.receiver.DropOldest(cause) }
+func (p *Push) buffered(*lease.Lease) int                    { return p.receiver.Queued() }
+func (p *Push) dropOldest(_ *lease.Lease, cause string) bool { return p.receiver.DropOldest(cause) }
 
 func (p *Push) put(l *lease.Lease) (kept bool) {
 	if why := p.absence(); why != "" {
@@ -89,7 +89,7 @@ func (p *Push) disconnect(buffer *scenario.Buffer) {
 		p.cutUntil = until
 	}
 	p.Books.Incidents.Add(report.Outage, p.Line.At, until, fmt.Sprintf("disconnected: its buffer of %d was full", buffer.Limit))
-	for p.dropOldest(p.absence()) {
+	for p.dropOldest(nil, p.absence()) {
 	}
 }
 

@@ -89,7 +89,7 @@ func (q *Queue) put(l *lease.Lease) bool {
 	return true
 }
 
-func (q *Queue) buffered() int { return q.Waiting() }
+func (q *Queue) buffered(*lease.Lease) int { return q.Waiting() }
 
 // Join implements Backlog.
 func (q *Queue) Join(member int) {
@@ -251,7 +251,7 @@ func (q *Queue) Waiting() int {
 	return q.fresh.Len() + q.count[returned] + q.count[delayed] + q.count[orphaned]
 }
 
-func (q *Queue) dropOldest(cause string) bool {
+func (q *Queue) dropOldest(_ *lease.Lease, cause string) bool {
 	if q.fresh.Len()+q.count[returned] == 0 {
 		return false
 	}

@@ -3,15 +3,26 @@ package backlog
 import (
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/pressurelab/pressurelab/lab/report"
 )
 
+// rebalance follows Kafka's classic protocol. Any change of members opens one, and it is
+// complete when every member has joined again. One that crashed never does, so the others
+// wait for its session. One that has partitions to give up first finishes its poll.
+type rebalance struct {
+	open    bool
+	since   time.Duration
+	crashed []*consumer // whose sessions have yet to pass
+}
+
 // Join implements Backlog. Partitions move when the instant's changes are all in.
 func (g *Log) Join(member int) {
 	c := &consumer{member: member}
-	c.limit = g.timer(func() { g.checkPollLimit(c) })
-	g.members[member].present, g.members[member].consumer, g.unbalanced = true, c, true
+	c.limit = g.timer(func() { g.checkLimit(c) })
+	g.members[member].present, g.members[member].consumer = true, c
+	g.openRebalance()
 }
 
 // Withdraw implements Backlog.
@@ -31,12 +42,19 @@ func (g *Log) Crash(member int) {
 	g.members[member].present = false
 	if c := g.members[member].consumer; c != nil {
 		g.dismiss(c)
-		g.Line.Set(new(g.timer(func() { g.release(c) })), g.Line.At+g.Session)
+		g.rebalance.crashed, c.expires = append(g.rebalance.crashed, c), g.Line.At+g.Session
+		if g.Line.Set(&c.limit, c.expires); g.rebalance.open {
+			g.awaitSession(c)
+		}
 	}
 }
 
-func (g *Log) checkPollLimit(c *consumer) {
+func (g *Log) checkLimit(c *consumer) {
 	switch due := c.polledAt + g.PollLimit; {
+	case c.over:
+		g.rebalance.crashed = slices.DeleteFunc(g.rebalance.crashed, func(other *consumer) bool { return other == c })
+		g.rebalance.since = g.Line.At // the wait for it is an incident of its own
+		g.release(c)
 	case len(c.poll) == 0:
 	case due > g.Line.At:
 		g.Line.Set(&c.limit, due)
@@ -67,37 +85,89 @@ func (g *Log) dismiss(c *consumer) {
 
 func (g *Log) release(c *consumer) {
 	g.eachOf(c, func(p *partition) { p.owner, p.listed = nil, false })
-	g.unbalanced = true
+	g.openRebalance()
 }
 
-// rebalance spreads the partitions evenly, and moves as few as it can. Those of a
-// crashed member wait for its session.
-func (g *Log) rebalance() {
-	g.unbalanced = false
-	var movable []*partition
-	for i := range g.partitions {
-		if p := &g.partitions[i]; p.owner == nil || !p.owner.over {
-			movable = append(movable, p)
+func (g *Log) openRebalance() {
+	if g.rebalance.open {
+		return
+	}
+	if g.Eager {
+		g.commitAll() // as each member does before it joins
+	}
+	g.rebalance.open, g.rebalance.since = true, g.Line.At
+	for _, c := range g.rebalance.crashed {
+		g.awaitSession(c)
+	}
+}
+
+// awaitSession waits for a crashed member, though no longer than a poll may take, which
+// is also Kafka's limit on a rebalance.
+func (g *Log) awaitSession(c *consumer) {
+	c.expires = min(c.expires, g.Line.At+g.PollLimit)
+	if g.Line.Set(&c.limit, c.expires); c.expires > g.Line.At {
+		g.Books.Incidents.Add(report.Rebalance, g.Line.At, c.expires, fmt.Sprintf("rebalance: the group waits for the session of member %d, which crashed", c.member+1))
+	}
+}
+
+func (g *Log) allRejoined() bool {
+	if len(g.rebalance.crashed) > 0 {
+		return false
+	}
+	for i := range g.members {
+		if c := g.members[i].consumer; c != nil && (c.revoking || g.Eager && len(c.poll) > 0) {
+			return false
 		}
 	}
-	moved, members := g.assign(movable)
-	for _, p := range movable {
-		if p.assignee != p.owner && !p.inPoll {
-			g.handOver(p)
-		} else if g.Eager {
-			g.pause(p)
-		}
+	return true
+}
+
+// completeRebalance gives out the partitions that nobody has. Without eager the others
+// must first be revoked, which opens a second rebalance.
+func (g *Log) completeRebalance() {
+	if g.rebalance.open = false; g.commitsWait {
+		g.commitAll()
 	}
+	moved, members := g.assign()
 	if g.Line.At > 0 && (moved > 0 || g.Eager) {
-		g.Books.Incidents.Add(report.Rebalance, g.Line.At, g.Line.At+g.Rebalance, fmt.Sprintf("rebalance: %d of %d partitions moved, in a group of %d", moved, len(g.partitions), members))
+		g.Books.Incidents.Add(report.Rebalance, g.rebalance.since, g.Line.At+g.Rebalance,
+			fmt.Sprintf("rebalance: %d of %d partitions moved, in a group of %d", moved, len(g.partitions), members))
+	}
+	losing := map[*consumer]bool{} // and whether any of what it loses is in its poll
+	for i := range g.partitions {
+		if p := &g.partitions[i]; p.owner == nil || g.Eager {
+			g.handOver(p)
+		} else if p.owner != p.assignee {
+			losing[p.owner] = losing[p.owner] || p.inPoll
+		}
+	}
+	for i := range g.members {
+		if c := g.members[i].consumer; c != nil {
+			inPoll, loses := losing[c]
+			if c.committing, c.revoking = false, inPoll; loses && !inPoll {
+				g.revoke(c)
+			}
+			g.wake(c)
+		}
 	}
 }
 
-// assign gives each partition its assignee.
-func (g *Log) assign(partitions []*partition) (moved, members int) {
+// revoke commits, gives up what was assigned to others, and joins again.
+func (g *Log) revoke(c *consumer) {
+	c.committing, c.revoking = false, false
+	g.eachOf(c, func(p *partition) {
+		if p.commit(); p.assignee != c {
+			p.owner, p.listed = nil, false
+		}
+	})
+	g.openRebalance()
+}
+
+// assign spreads the partitions evenly, and moves as few as it can.
+func (g *Log) assign() (moved, members int) {
 	has := map[*consumer]int{}
-	for _, p := range partitions {
-		has[p.assignee]++
+	for i := range g.partitions {
+		has[g.partitions[i].assignee]++
 	}
 	var present []*consumer
 	for i := range g.members {
@@ -108,11 +178,11 @@ func (g *Log) assign(partitions []*partition) (moved, members int) {
 	slices.SortStableFunc(present, func(a, b *consumer) int { return has[b] - has[a] })
 	room := map[*consumer]int{}
 	for i, c := range present {
-		room[c] = (len(partitions) + len(present) - 1 - i) / len(present)
+		room[c] = (len(g.partitions) + len(present) - 1 - i) / len(present)
 	}
 	var orphans []*partition
-	for _, p := range partitions {
-		if room[p.assignee] > 0 {
+	for i := range g.partitions {
+		if p := &g.partitions[i]; room[p.assignee] > 0 {
 			room[p.assignee]--
 		} else {
 			p.assignee, orphans = nil, append(orphans, p)
@@ -127,20 +197,10 @@ func (g *Log) assign(partitions []*partition) (moved, members int) {
 	return moved, len(present)
 }
 
-// handOver commits first.
+// handOver spares the first assignment its pause, which a real run has behind it when it starts.
 func (g *Log) handOver(p *partition) {
-	p.commit()
-	if p.owner, p.listed = p.assignee, false; p.owner != nil && p.owner.over {
-		p.owner = nil // it crashed before it could take it
-		g.unbalanced = true
-	}
-	g.pause(p)
-	g.list(p)
-}
-
-// pause spares the first assignment, which a real run has behind it when it starts.
-func (g *Log) pause(p *partition) {
-	if g.Rebalance > 0 && g.Line.At > 0 {
+	if p.owner, p.listed = p.assignee, false; g.Rebalance > 0 && g.Line.At > 0 {
 		g.Line.Set(&p.resume, g.Line.At+g.Rebalance)
 	}
+	g.list(p)
 }

@@ -48,7 +48,7 @@ func (p *Plan) Predict(subscriber int, windows []Window) []float64 {
 				queue += backlog[i]
 			}
 			if buffer := declared.Buffer; buffer != nil && queue > float64(buffer.Limit) {
-				if buffer.OnFull == scenario.Disconnect || buffer.OnFull == scenario.Block || len(parts) > 1 {
+				if buffer.OnFull == scenario.Disconnect || buffer.OnFull == scenario.Block || declared.Consume != nil && declared.Consume.Partitions > 1 || len(parts) > 1 {
 					return queues
 				}
 				queue, backlog[0] = float64(buffer.Limit), float64(buffer.Limit)
