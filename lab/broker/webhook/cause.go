@@ -7,7 +7,12 @@ import (
 	"net"
 )
 
-var errScheme = errors.New("a service's URL starts with http:// or https://")
+const escapeHint = "any of / ? # % or a space in the password must be percent-encoded"
+
+var (
+	errScheme    = errors.New("a service's URL starts with http:// or https://")
+	errMalformed = errors.New("write a service's URL as http://USER:PASSWORD@HOST:PORT/PATH: " + escapeHint)
+)
 
 // causeOf names the sort of a failed request. The client's own errors quote the URL,
 // with its secrets, and port numbers that differ each time.

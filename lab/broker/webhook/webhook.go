@@ -53,7 +53,7 @@ type Service struct {
 // Open returns once it has seen that a service listens at rawURL. It sends no request.
 //
 // The URL is http:// or https://, and may carry USER:PASSWORD@. Its query may name the
-// files tls_ca, tls_cert and tls_key, which are not sent on.
+// files tls_ca, tls_cert and tls_key, which are not sent on. All else is sent as written.
 //
 // Open one for each run. Every run numbers its events from 1, and a service tells them
 // from repeats by their source, which no two Services share.
@@ -75,6 +75,10 @@ func Open(ctx context.Context, rawURL string, o Options) (*Service, error) {
 		MaxIdleConnsPerHost: math.MaxInt, // one for each worker, or the run would measure handshakes
 	}
 	if err := s.reach(ctx, config); err != nil {
+		if u.User == nil && strings.Contains(rawURL, "@") {
+			// What looks like a host and a port may be a user, and a password up to its / ? or #.
+			return nil, fmt.Errorf("%w: if the @ ends a password, %s", causeOf(err), escapeHint)
+		}
 		return nil, fmt.Errorf("cannot connect to %v: %w", s, err)
 	}
 	return s, nil
@@ -85,14 +89,16 @@ func parse(rawURL string) (*url.URL, *tls.Config, error) {
 	if scheme != "http" && scheme != "https" {
 		return nil, nil, errScheme
 	}
-	u, err := address.ParseOne(strings.ReplaceAll(rawURL, ",", "%2C")) // here a comma never ends a URL
-	if err != nil {
-		return nil, nil, err
+	u, err := url.Parse(strings.TrimSpace(rawURL))
+	if err != nil || u.Hostname() == "" {
+		return nil, nil, errMalformed // the parser's own error quotes the URL
 	}
-	// A webhook's path is often its secret, so errors must not see it.
-	origin := &url.URL{Scheme: u.Scheme, Host: u.Host, RawQuery: u.RawQuery}
-	config, err := address.TLS(origin, scheme == "https")
-	u.RawQuery = origin.RawQuery
+	// A webhook's path and query are often its secret, so errors must not see them.
+	files := url.Values{}
+	for _, name := range []string{"tls_ca", "tls_cert", "tls_key"} {
+		files.Set(name, address.Take(u, name))
+	}
+	config, err := address.TLS(&url.URL{Scheme: u.Scheme, Host: u.Host, RawQuery: files.Encode()}, scheme == "https")
 	return u, config, err
 }
 

@@ -160,12 +160,23 @@ func TestCredentialsAreSentAndNeverShown(t *testing.T) {
 	assert.Equal(t, url, s.String())
 }
 
+func TestAnyLegalURLIsSentAsItWasWritten(t *testing.T) {
+	origin, requests := record(t)
+	for _, target := range []string{
+		"/users/@ann/inbox", "/a,b/c;d=e:f", "/%2C%2f%40?to=ann@example.com", "/?b=2,3&a=%7e+x;y&flag&=", "/x?", "//x/../y", "/?tls_mode=strict",
+	} {
+		require.NoError(t, open(t, origin+target+"#a@b", webhook.Options{}).Handle(t.Context(), bus.Event{}))
+		assert.Equal(t, target, (<-requests).RequestURI)
+	}
+}
+
 func TestABadAddressIsExplainedWithoutItsSecrets(t *testing.T) {
 	gone := serve(t, nil)
 	gone.Close()
 	host := gone.Listener.Addr().String()
 	for url, want := range map[string]string{
 		"ann:hunter2@" + host:                       "starts with http://",
+		"http://" + host + "/hunter2@example":       "percent-encoded",
 		"http://ann:hunter2/x@" + host:              "percent-encoded",
 		"http://" + host + "/hunter2?tls_ca=ca.pem": "need an address for TLS",
 		"http://ann:hunter2@" + host + "/hunter2":   "cannot connect to http://" + host,
@@ -177,7 +188,7 @@ func TestABadAddressIsExplainedWithoutItsSecrets(t *testing.T) {
 }
 
 func TestAPrivateAuthorityIsNamedInTheURLAndNotSentOn(t *testing.T) {
-	server := httptest.NewUnstartedServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) { assert.Equal(t, "a=1", r.URL.RawQuery) }))
+	server := httptest.NewUnstartedServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) { assert.Equal(t, "z=1,2&a=%7e", r.URL.RawQuery) }))
 	server.Config.ErrorLog = log.New(io.Discard, "", 0)
 	server.StartTLS()
 	defer server.Close()
@@ -186,7 +197,7 @@ func TestAPrivateAuthorityIsNamedInTheURLAndNotSentOn(t *testing.T) {
 
 	ca := filepath.Join(t.TempDir(), "ca.pem")
 	require.NoError(t, os.WriteFile(ca, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw}), 0o600))
-	assert.NoError(t, open(t, server.URL+"?a=1&tls_ca="+url.QueryEscape(ca), webhook.Options{}).Handle(t.Context(), bus.Event{}))
+	assert.NoError(t, open(t, server.URL+"?z=1,2&tls_ca="+url.QueryEscape(ca)+"&a=%7e", webhook.Options{}).Handle(t.Context(), bus.Event{}))
 }
 
 func TestWorkersKeepTheirConnections(t *testing.T) {

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net/url"
 	"os"
+	"slices"
 	"strings"
 )
 
@@ -36,14 +37,14 @@ func TLS(u *url.URL, secure bool) (*tls.Config, error) {
 	return config, nil
 }
 
-// Take removes an option from u's query, and returns its value.
+// Take removes an option from u's query, and returns its value. The rest of the query
+// stays as it was written.
 func Take(u *url.URL, name string) string {
-	query := u.Query()
-	value := query.Get(name)
-	if query.Has(name) {
-		query.Del(name)
-		u.RawQuery = query.Encode()
-	}
+	value := u.Query().Get(name)
+	u.RawQuery = strings.Join(slices.DeleteFunc(strings.Split(u.RawQuery, "&"), func(pair string) bool {
+		option, _ := url.ParseQuery(pair)
+		return option.Has(name)
+	}), "&")
 	return value
 }
 
