@@ -219,11 +219,8 @@ func (q *Queue) Settle(member int, l *lease.Lease, outcome ledger.Outcome) (stan
 		q.move(c.entry, gone)
 		return true
 	case !c.current() || c.state == orphaned:
-	case outcome == ledger.Returned:
-		c.deliveries--
-		q.giveBack(c.entry)
-	case q.giveUp(c.entry):
-	case q.NackDelay > 0:
+	case q.giveUp(c.entry): // even if it was handed back untouched: a broker counts deliveries
+	case q.NackDelay > 0 && outcome != ledger.Returned:
 		q.await(&q.delays, q.move(c.entry, delayed))
 	default:
 		q.giveBack(c.entry)

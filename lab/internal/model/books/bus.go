@@ -83,7 +83,8 @@ func (a *Bus) Remaining(ids []uint64, err error) {
 
 // Declare takes a bus's word for what it did not deliver. A rejection is late unless its
 // publisher can still be told of it; ID 0 stands for those that the bus does not know.
-// An event that it has delivered and now calls dead-lettered is for the backlog to judge.
+// An event that it calls dead-lettered is for the backlog to judge, if it was delivered or
+// may have gone to a member that was leaving.
 func (a *Bus) Declare(loss bus.Loss, inTime func(id uint64) bool, deadLetter func(schedule.Message)) {
 	b, now := a.books, a.books.line.Now
 	a.heardAt = now
@@ -103,7 +104,7 @@ func (a *Bus) Declare(loss bus.Loss, inTime func(id uint64) bool, deadLetter fun
 		case standing == ledger.Unknown:
 			b.Incidents.Note("the bus declared the loss of an ID that was never published")
 		case !slices.Contains(b.reception.Streams, m.Stream), standing == ledger.Open && b.classes[m.Class].byPublisher:
-		case loss.Outcome == bus.DeadLettered && b.ledger.Arrived(m):
+		case loss.Outcome == bus.DeadLettered && (b.ledger.Arrived(m) || b.shared && standing == ledger.Open):
 			deadLetter(m)
 		default:
 			b.ledger.Declare(now, m, outcomeOf(id), cause)

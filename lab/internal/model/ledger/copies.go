@@ -144,7 +144,12 @@ func (l *Ledger) GivenUp(m schedule.Message) bool {
 }
 
 // Deliveries returns how often an event without an outcome has been delivered.
-func (l *Ledger) Deliveries(m schedule.Message) int64 { return 1 + l.unsettled[m.Ref()].repeats }
+func (l *Ledger) Deliveries(m schedule.Message) int64 {
+	if !l.Arrived(m) {
+		return 0
+	}
+	return 1 + l.unsettled[m.Ref()].repeats
+}
 
 // MostDelivered names the event that came most often before it ended, if any came twice.
 func (l *Ledger) MostDelivered() *report.Repeated {
