@@ -80,9 +80,10 @@ type witness struct {
 	handler           sync.Mutex // held by a test to block deliveries
 	declared, foreign atomic.Int64
 
-	mu    sync.Mutex
-	ids   []uint64
-	notes []string
+	mu     sync.Mutex
+	ids    []uint64
+	notes  []string
+	losses []bus.Loss
 }
 
 func subscribe(t *testing.T, b bus.Bus, o scenario.BusOptions) *witness {
@@ -101,7 +102,12 @@ func (w *witness) subscriber(o scenario.BusOptions) bus.Subscriber {
 			defer w.mu.Unlock()
 			w.ids = append(w.ids, e.ID)
 		},
-		Declare: func(l bus.Loss) { w.declared.Add(int64(l.Count + len(l.IDs))) },
+		Declare: func(l bus.Loss) {
+			w.mu.Lock()
+			defer w.mu.Unlock()
+			w.losses = append(w.losses, l)
+			w.declared.Add(int64(l.Count + len(l.IDs)))
+		},
 		Foreign: func() { w.foreign.Add(1) },
 		Note:    w.note,
 		Stalled: func() time.Duration {
@@ -131,6 +137,18 @@ func (w *witness) got() []uint64 {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	return slices.Clone(w.ids)
+}
+
+// lostTo returns the events that were declared lost with those words in the cause.
+func (w *witness) lostTo(words string) (ids []uint64) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	for _, loss := range w.losses {
+		if strings.Contains(loss.Cause, words) {
+			ids = append(ids, loss.IDs...)
+		}
+	}
+	return ids
 }
 
 func (w *witness) noted() string {

@@ -10,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/redis/go-redis/v9"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -43,10 +44,13 @@ func TestTheImitationOfKafka(t *testing.T) {
 
 func TestRabbitMQ(t *testing.T) {
 	t.Parallel()
-	url := brokertest.RabbitMQ(t, plain)
+	url := brokertest.RabbitMQ(t, rabbitUsers(t))
 	for _, queueType := range []string{"classic", "quorum"} {
 		t.Run(queueType, queueServer{url + "?queue_type=" + queueType, "prefetch_count", rabbitHolds}.test)
 	}
+	t.Run("a missing permission is named before the run", func(t *testing.T) { checkRabbitPermissions(t, url) })
+	t.Run("every queue expires, in case the lab is killed", func(t *testing.T) { checkRabbitExpiry(t, url) })
+	t.Run("a memory alarm is named, and what it kept out is rejected", func(t *testing.T) { checkRabbitAlarm(t, url) })
 }
 
 func (s queueServer) test(t *testing.T) {
@@ -65,6 +69,7 @@ func (s queueServer) test(t *testing.T) {
 	if !strings.HasPrefix(s.url, "kafka") { // whose client goes round a proxy, to the address that the broker advertises
 		t.Run("a crash cuts the member's connection", s.checkCrash)
 		t.Run("a lost connection is an outage that ends", s.checkOutage)
+		t.Run("an outage is seen by a member that is asking for nothing", s.checkOutageWhileFull)
 	}
 }
 
@@ -120,6 +125,19 @@ func (s queueServer) checkOutage(t *testing.T) {
 	g.awaitDelivery(t, b, 1)
 }
 
+// A member that is full sends no command, so the cut is sure to fall between two.
+func (s queueServer) checkOutageWhileFull(t *testing.T) {
+	proxy := brokertest.NewProxy(t, s.url)
+	b := open(t, proxy.URL, defaults)
+	g := &group{queue: b.(bus.Queue), answer: func(bus.Delivery) {}}
+	require.NoError(t, g.queue.CreateGroup(t.Context(), g.spec(1)))
+	g.join(t.Context(), t, scenario.Link{})
+	publish(t, b, 1, 1, 10)
+	g.awaitEvent(t, 1)
+	proxy.Disconnect()
+	g.awaitNote(t, "back up")
+}
+
 func TestTheEmbeddedQueuesSayWhatTheyAre(t *testing.T) {
 	t.Parallel()
 	for spec, name := range map[string]string{"jetstream": "embedded JetStream", "kafka": "an imitation of Kafka (kfake)"} {
@@ -172,32 +190,24 @@ func TestAQueueTakesCertificatesAndAPasswordAndAdmitsWhatItCannotCarry(t *testin
 	}
 }
 
-func TestAPublishThatAQueueForbidsIsRefusedAndNobodyIsDisconnected(t *testing.T) {
+func TestAPublishThatAQueueRefusesIsRejectedInItsWordsAndNobodyIsDisconnected(t *testing.T) {
 	t.Parallel()
-	for name, c := range map[string]struct {
-		start        start
-		config, want string
-	}{
-		"JetStream":     {brokertest.JetStream, `authorization {users: [{user: ann, permissions: {publish: {deny: "pressurelab.>"}}}]}, no_auth_user: ann`, "permissions violation"},
-		"Redis Streams": {brokertest.RedisStreams, "user default on nopass ~* +@all -xadd -ping", "NOPERM"},
-	} {
-		t.Run(name, func(t *testing.T) {
-			b := open(t, c.start(t, brokertest.Config{Lines: []string{c.config}}), defaults)
-			g := createGroup(t, b)
-			g.join(t.Context(), t, scenario.Link{})
-			refused := 0
-			for _, id := range ids(1, 20) {
-				if err := b.Publish(t.Context(), bus.Event{Topic: topic, ID: id}); err != nil {
-					assert.ErrorContains(t, err, c.want)
-					refused++
-				}
-			}
-			require.NoError(t, b.Close())
-			assert.Positive(t, refused)
-			assert.EqualValues(t, 20-refused, g.declared.Load(), "a refusal that came late is declared")
-			assert.NotRegexp(t, "down|disconnected", g.noted())
-		})
+	url := brokertest.RedisStreams(t, plain)
+	b := open(t, url, defaults)
+	g := carryOne(t, b, 10)
+	admin := redis.NewClient(&redis.Options{Addr: host(t, url), Protocol: 2})
+	defer admin.Close()
+	require.NoError(t, admin.Do(t.Context(), "ACL", "SETUSER", "default", "-xadd", "-ping").Err())
+	var refused []uint64
+	for _, id := range ids(2, 20) {
+		if err := b.Publish(t.Context(), bus.Event{Topic: topic, ID: id}); err != nil {
+			assert.ErrorContains(t, err, "NOPERM")
+			refused = append(refused, id)
+		}
 	}
+	require.NoError(t, b.Close())
+	assert.ElementsMatch(t, ids(2, 20), append(refused, g.lostTo("NOPERM")...), "a refusal that came late is declared")
+	assert.NotRegexp(t, "down|disconnected", g.noted())
 }
 
 func TestRedisStreamsLosesNothingWhenIdleConnectionsAreClosed(t *testing.T) {

@@ -22,7 +22,9 @@ import (
 // group is a witness whose members acknowledge each event at once.
 type group struct {
 	witness
-	queue bus.Queue
+	queue  bus.Queue
+	answer func(bus.Delivery) // in place of that
+	leave  func()             // for its latest member
 }
 
 // consumeOn is a queue's settings, or a log's if that is what b is.
@@ -54,10 +56,13 @@ func createGroup(t *testing.T, b bus.Bus) *group {
 
 func (g *group) join(ctx context.Context, t *testing.T, link scenario.Link) {
 	s := g.subscriber(defaults)
+	ctx, g.leave = context.WithCancel(ctx)
 	require.NoError(t, g.queue.Join(ctx, bus.Member{
 		Name: "reader", Group: "readers", Link: link, Assigned: func([]int) {}, Stalled: s.Stalled,
 		Offer: func(d bus.Delivery) {
-			if err := d.Settle(bus.Ack); err != nil {
+			if g.answer != nil {
+				g.answer(d)
+			} else if err := d.Settle(bus.Ack); err != nil {
 				g.note(err.Error())
 			}
 			s.Deliver(d.Event)
@@ -118,6 +123,10 @@ func rabbitHolds(t *testing.T, url, run string) bool {
 		require.NoError(t, err)
 		return channel
 	}
-	_, err = channel().QueueDeclarePassive("pressurelab."+run+".group1-readers", true, false, false, false, nil)
-	return err == nil || channel().ExchangeDeclarePassive("pressurelab."+run+".events", amqp.ExchangeDirect, true, false, false, false, nil) == nil
+	for _, name := range []string{"events.anchor", "group1-readers", "group1-readers.dead"} {
+		if _, err := channel().QueueDeclarePassive("pressurelab."+run+"."+name, true, false, false, false, nil); err == nil {
+			return true
+		}
+	}
+	return channel().ExchangeDeclarePassive("pressurelab."+run+".events", amqp.ExchangeDirect, true, false, false, false, nil) == nil
 }

@@ -46,6 +46,10 @@ type Setup struct {
 
 	// Names is the most that one event's scenario, topic, class, tenant and key take.
 	Names scenario.Size
+
+	// Length is the most that the phases and the drain can take, or zero if that is not
+	// known. A bus may let what it creates expire after it, in case the lab is killed.
+	Length time.Duration
 }
 
 // Event is the envelope of one publication.

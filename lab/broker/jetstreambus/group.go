@@ -30,6 +30,8 @@ type backlog struct {
 	*broker
 	group    *workqueue.Group
 	name     string
+	window   int // the server's default for max_ack_pending, if that is what applies
+	ackWait  time.Duration
 	maxBatch int    // of one pull, if the server limits it
 	before   uint64 // the last sequence that is older than the consumer
 
@@ -45,6 +47,9 @@ func (b *broker) Create(ctx context.Context, g *workqueue.Group, others []*workq
 		}
 	}
 	if err == nil {
+		err = workqueue.Preflight(ctx, b.groupNeeds(g)...)
+	}
+	if err == nil {
 		err = b.bound(ctx, g)
 	}
 	if err != nil {
@@ -55,7 +60,7 @@ func (b *broker) Create(ctx context.Context, g *workqueue.Group, others []*workq
 	config := jetstream.ConsumerConfig{
 		Durable: plainName(g.ID), FilterSubjects: g.Sources, DeliverPolicy: jetstream.DeliverNewPolicy,
 		AckPolicy: jetstream.AckExplicitPolicy, AckWait: c.AckWait, MaxWaiting: maxPulls,
-		MaxDeliver: cmp.Or(c.Attempts, -1), MaxAckPending: cmp.Or(c.MaxUnacked, -1),
+		MaxDeliver: c.Attempts, MaxAckPending: c.MaxUnacked,
 	}
 	if g.Plain {
 		config.AckWait = plainAckWait
@@ -66,6 +71,9 @@ func (b *broker) Create(ctx context.Context, g *workqueue.Group, others []*workq
 	}
 	config = made.CachedInfo().Config
 	l := &backlog{broker: b, group: g, name: config.Durable, before: made.CachedInfo().Delivered.Stream, maxBatch: cmp.Or(config.MaxRequestBatch, c.Prefetch)}
+	if l.ackWait = config.AckWait; c.MaxUnacked == 0 {
+		l.window = max(0, config.MaxAckPending)
+	}
 	l.record(config)
 	if c.Attempts > 0 {
 		subject := fmt.Sprintf("$JS.EVENT.ADVISORY.CONSUMER.MAX_DELIVERIES.%s.%s", b.config.Name, l.name)
@@ -89,9 +97,11 @@ func (b *broker) bound(ctx context.Context, g *workqueue.Group) error {
 		return nil
 	}
 	config := b.config
-	if config.MaxMsgs = int64(g.Buffer.Limit); g.Buffer.OnFull != scenario.DropOldest {
-		config.Discard = jetstream.DiscardNew
+	config.MaxMsgs, config.Discard = int64(g.Buffer.Limit), jetstream.DiscardNew
+	if g.Buffer.OnFull == scenario.DropOldest {
+		config.Discard = jetstream.DiscardOld
 	}
+	g.Differs("JetStream counts against the buffer the events that members hold, and dead letters, which stay in the stream")
 	g.Record("max_msgs", config.MaxMsgs)
 	g.Record("discard", config.Discard)
 	_, err := b.js.UpdateStream(ctx, config)
@@ -109,6 +119,9 @@ func (l *backlog) record(config jetstream.ConsumerConfig) {
 	g.Record("max_ack_pending", config.MaxAckPending)
 	g.Record("batch", min(l.maxBatch, g.Consume.Prefetch))
 	g.Record("num_replicas", l.replicas)
+	if l.config.MaxBytes > 0 {
+		g.Record("max_bytes", scenario.Size(l.config.MaxBytes))
+	}
 	if g.Consume.NackDelay > 0 {
 		g.Record("nak delay", g.Consume.NackDelay)
 	}
@@ -122,8 +135,12 @@ func (l *backlog) deadLetter(m *nats.Msg) {
 	if json.Unmarshal(m.Data, &advisory) != nil {
 		return
 	}
-	// Without the message, it is for the retention or for Remaining to account for.
-	if stored, err := l.stream.GetMsg(context.Background(), advisory.Sequence); err == nil && !l.group.Finished(stored.Data) {
+	stored, err := l.stream.GetMsg(context.Background(), advisory.Sequence)
+	switch {
+	case errors.Is(err, jetstream.ErrMsgNotFound): // it was acknowledged late, or the retention accounts for it
+	case err != nil:
+		l.group.Trouble(fmt.Errorf("cannot read a dead letter: %w", err))
+	case !l.group.Finished(stored.Data):
 		l.group.GiveUp(stored.Data, bus.DeadLettered, workqueue.DeadLettered)
 	}
 }

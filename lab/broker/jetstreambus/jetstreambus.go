@@ -22,13 +22,13 @@ import (
 	"github.com/pressurelab/pressurelab/lab/broker/internal/natsurl"
 	"github.com/pressurelab/pressurelab/lab/broker/internal/workqueue"
 	"github.com/pressurelab/pressurelab/lab/broker/natsserver"
-	"github.com/pressurelab/pressurelab/lab/broker/wire"
 	"github.com/pressurelab/pressurelab/lab/bus"
+	"github.com/pressurelab/pressurelab/lab/scenario"
 )
 
 // Opener joins the server at url, or a cluster at several with commas between. A URL
 // is jetstream:// or jetstream+tls://, with the credentials and options of package
-// natsbus, and ?replicas=N for the stream. The bus is a [bus.Queue].
+// natsbus, and replicas and max_bytes for the stream. The bus is a [bus.Queue].
 func Opener(url string) bus.Opener {
 	return func(ctx context.Context, setup bus.Setup) (bus.Bus, error) {
 		b, err := newBroker(url, setup)
@@ -67,6 +67,7 @@ func Embedded() bus.Opener {
 type broker struct {
 	name, url         string
 	servers, replicas int
+	maxBytes          int64 // as the address gives it, or zero
 	setup             bus.Setup
 
 	js     jetstream.JetStream
@@ -87,6 +88,13 @@ func newBroker(list string, setup bus.Setup) (*broker, error) {
 			if b.replicas, err = strconv.Atoi(text); err != nil || b.replicas < 1 {
 				return nil, fmt.Errorf("%v: replicas must be a number from 1", b)
 			}
+		}
+		if text := address.Take(u, "max_bytes"); text != "" {
+			size, err := scenario.ParseSize(text)
+			if err != nil || size < 1 {
+				return nil, fmt.Errorf("%v: max_bytes must be a size, such as 256MiB", b)
+			}
+			b.maxBytes = int64(size)
 		}
 		if strings.HasSuffix(u.Scheme, "tls") {
 			u.Scheme = "tls"
@@ -124,7 +132,11 @@ func (b *broker) Open(transport *adapter.Transport) error {
 	ctx, refuse := context.WithCancelCause(transport.Context())
 	defer refuse(nil)
 	conn, over, err := b.connect(transport, nats.MaxReconnects(-1), nats.ReconnectWait(adapter.RetryPause),
-		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) { refuse(err) })) // a forbidden request gets no answer
+		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) {
+			if !strings.Contains(err.Error(), absent) { // the preflight reports its own
+				refuse(err) // a forbidden request gets no answer
+			}
+		}))
 	if err != nil {
 		return err
 	}
@@ -136,13 +148,11 @@ func (b *broker) Open(transport *adapter.Transport) error {
 	if err := adapter.Fits(b.setup, conn.MaxPayload(), "max_payload"); err != nil {
 		return err
 	}
-	prefix := strings.TrimSuffix(wire.Topic(b.setup.Run, "all", "."), "all")
-	b.config = jetstream.StreamConfig{
-		Name: plainName(prefix + "events"), Subjects: []string{prefix + "*"},
-		Retention: jetstream.InterestPolicy, Storage: jetstream.FileStorage, Replicas: b.replicas,
+	b.config = b.streamConfig()
+	if err := workqueue.Preflight(ctx, b.apiNeeds(runNeeds...)...); err != nil {
+		return err
 	}
-	b.stream, err = b.js.CreateStream(ctx, b.config)
-	switch {
+	switch err = b.createStream(ctx); {
 	case errors.Is(err, nats.ErrNoResponders):
 		return errors.New("the server does not have JetStream on: start it with -js")
 	case err != nil && ctx.Err() != nil:

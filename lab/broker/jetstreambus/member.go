@@ -41,6 +41,9 @@ func (l *backlog) Consumer(m *workqueue.Member) workqueue.Consumer {
 	if delay := l.group.Consume.NackDelay; delay > 0 {
 		c.refusal = fmt.Appendf(nil, `-NAK {"delay": %d}`, delay)
 	}
+	if c := l.group.Consume; l.window > 0 && (c.NackDelay > 0 || (l.group.Size()+1)*c.Prefetch > l.window) {
+		l.group.Differs(fmt.Sprintf("JetStream stops delivering while %d events are held or wait for nack_delay; with consume.max_unacked the two agree", l.window))
+	}
 	return c
 }
 
@@ -109,10 +112,17 @@ func (c *consumer) pull(ctx context.Context, n int) error {
 				c.answer(m.Reply, ack)
 			} else {
 				c.answer(m.Reply, c.refusal)
+				c.noteRefusal()
 			}
 		})
 	}
 	return nil
+}
+
+func (l *backlog) noteRefusal() {
+	if c := l.group.Consume; c.Attempts == 0 && c.NackDelay == 0 {
+		l.group.Differs("on JetStream the events that wait may overtake a refused event, so one that always fails slows the queue and need not block it; with consume.attempts the two agree")
+	}
 }
 
 func (c *consumer) answer(reply string, with []byte) {
@@ -123,9 +133,13 @@ func (c *consumer) answer(reply string, with []byte) {
 }
 
 // Leave refuses what the member holds and what is on its way, since the server
-// would otherwise wait for ack_wait.
+// would otherwise wait for ack_wait. At the run's end that would only use up attempts.
 func (c *consumer) Leave() {
 	conn := c.conn.Load()
+	defer conn.FlushTimeout(adapter.CloseLimit)
+	if c.group.Ended() {
+		return
+	}
 	if c.inbox.Drain() == nil {
 		for m, err := c.inbox.NextMsg(adapter.CloseLimit); err == nil; m, err = c.inbox.NextMsg(adapter.CloseLimit) {
 			if m.Reply != "" {
@@ -138,10 +152,12 @@ func (c *consumer) Leave() {
 	for reply := range c.unsettled {
 		_ = conn.Publish(reply, nak) // after a failure, ack_wait hands it back
 	}
-	_ = conn.FlushTimeout(adapter.CloseLimit)
 }
 
 func (c *consumer) Close() {
+	if c.member.Crashed() && c.group.Consume.AckWait == 0 {
+		c.group.Differs(fmt.Sprintf("JetStream does not notice a crash, so what the member held waits for the server's ack_wait of %v; with consume.ack_wait the two agree", c.ackWait))
+	}
 	c.conn.Load().Close()
 	<-c.over.Done()
 }

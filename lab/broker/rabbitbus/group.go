@@ -7,45 +7,45 @@ import (
 	"maps"
 	"math"
 	"slices"
-	"sync"
 	"time"
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
 	"github.com/pressurelab/pressurelab/lab/broker/internal/adapter"
 	"github.com/pressurelab/pressurelab/lab/broker/internal/workqueue"
-	"github.com/pressurelab/pressurelab/lab/bus"
 	"github.com/pressurelab/pressurelab/lab/scenario"
 )
 
-const pollEvery = 20 * time.Millisecond
+const (
+	pollEvery = 20 * time.Millisecond
 
-// backlog is a queue, and its dead-letter queue if it can lose events.
+	// A queue expires once it has had no consumer for the run's whole length and this much
+	// more. No shorter time is safe, since every member may be away for that long.
+	expiryMargin = time.Minute
+
+	unknownLength = time.Hour
+)
+
+// backlog is a queue, and its dead letters if it can lose events.
 type backlog struct {
 	*broker
-	group       *workqueue.Group
-	deadLetters string
-
-	stopWatching context.CancelFunc
-	watching     sync.WaitGroup
+	group *workqueue.Group
+	dead  *deadLetters
 }
 
 func (b *broker) Create(ctx context.Context, g *workqueue.Group, _ []*workqueue.Group) (workqueue.Backlog, error) {
 	if err := cmp.Or(g.NeedKind(scenario.Queue), b.refuse(g)); err != nil {
 		return nil, err
 	}
-	l, arguments := &backlog{broker: b, group: g, stopWatching: func() {}}, b.arguments(g)
+	l, arguments := &backlog{broker: b, group: g}, b.arguments(g)
 	g.Record("prefetch_count", g.Consume.Prefetch)
 	for _, name := range slices.Sorted(maps.Keys(arguments)) {
 		g.Record(name, arguments[name])
 	}
-	if g.Buffer != nil || g.Consume.Attempts > 0 {
-		l.deadLetters = g.ID + ".dead"
-		arguments["x-dead-letter-exchange"], arguments["x-dead-letter-routing-key"] = b.exchange, l.deadLetters
-	}
 	err := b.manage(ctx, func(s *session) error {
-		if l.deadLetters != "" {
-			if err := b.declare(s, l.deadLetters, amqp.Table{amqp.QueueTypeArg: amqp.QueueTypeClassic}, l.deadLetters); err != nil {
+		if l.canLose() {
+			arguments["x-dead-letter-exchange"], arguments["x-dead-letter-routing-key"] = b.exchange, l.deadQueue()
+			if err := b.declare(s, l.deadQueue(), amqp.Table{amqp.QueueTypeArg: amqp.QueueTypeClassic}, l.deadQueue()); err != nil {
 				return err
 			}
 		}
@@ -55,12 +55,18 @@ func (b *broker) Create(ctx context.Context, g *workqueue.Group, _ []*workqueue.
 		_ = l.Remove(ctx) // whatever part of it was made
 		return nil, err
 	}
-	if l.deadLetters != "" {
-		ctx, l.stopWatching = context.WithCancel(context.Background())
-		l.watching.Go(func() { l.watchDeadLetters(ctx) })
+	if l.canLose() {
+		l.dead = b.watchDeadLetters(l.deadQueue(), g)
 	}
 	return l, nil
 }
+
+// canLose is true of a quorum queue without attempts too, which may have a limit by default.
+func (l *backlog) canLose() bool {
+	return l.group.Buffer != nil || l.queueType == amqp.QueueTypeQuorum && !l.group.Plain
+}
+
+func (l *backlog) deadQueue() string { return l.group.ID + ".dead" }
 
 func (b *broker) refuse(g *workqueue.Group) error {
 	switch c, quorum := g.Consume, b.queueType == amqp.QueueTypeQuorum; {
@@ -82,9 +88,8 @@ func (b *broker) refuse(g *workqueue.Group) error {
 
 func (b *broker) arguments(g *workqueue.Group) amqp.Table {
 	arguments := amqp.Table{amqp.QueueTypeArg: b.queueType}
-	if b.queueType == amqp.QueueTypeQuorum {
-		// It counts returns. Left out, it is 20 from RabbitMQ 4 on, and 3 knows no value for "none".
-		arguments["x-delivery-limit"] = int32(cmp.Or(g.Consume.Attempts, math.MaxInt32) - 1)
+	if g.Consume.Attempts > 0 {
+		arguments["x-delivery-limit"] = int32(g.Consume.Attempts - 1) // it counts returns
 	}
 	if g.Buffer != nil {
 		arguments[amqp.QueueMaxLenArg], arguments[amqp.QueueOverflowArg] = int64(g.Buffer.Limit), amqp.QueueOverflowRejectPublishDLX
@@ -96,6 +101,7 @@ func (b *broker) arguments(g *workqueue.Group) amqp.Table {
 }
 
 func (b *broker) declare(s *session, queue string, arguments amqp.Table, keys ...string) error {
+	arguments[amqp.QueueTTLArg] = (cmp.Or(b.setup.Length, unknownLength) + expiryMargin).Milliseconds()
 	_, err := s.QueueDeclare(queue, true, false, false, false, arguments)
 	for _, key := range keys {
 		if err == nil {
@@ -103,34 +109,6 @@ func (b *broker) declare(s *session, queue string, arguments amqp.Table, keys ..
 		}
 	}
 	return err
-}
-
-// watchDeadLetters stops between two reads, since one that is cut short loses what it took.
-func (l *backlog) watchDeadLetters(stopping context.Context) {
-	ctx, cut := context.WithCancel(context.Background())
-	defer cut()
-	context.AfterFunc(stopping, func() {
-		adapter.Pause(ctx, adapter.CloseLimit/2)
-		cut()
-	})
-	for stopping.Err() == nil {
-		// The members report an outage, and Remaining any other trouble.
-		_ = l.manage(ctx, func(s *session) (err error) {
-			for err == nil && adapter.Pause(stopping, pollEvery) {
-				err = s.drain(l.deadLetters, l.declareLost)
-			}
-			return err
-		})
-		adapter.Pause(stopping, adapter.RetryPause)
-	}
-}
-
-func (l *backlog) declareLost(d amqp.Delivery) {
-	if d.Headers["x-first-death-reason"] == "delivery_limit" {
-		l.group.GiveUp(d.Body, bus.DeadLettered, workqueue.DeadLettered)
-	} else {
-		l.group.GiveUp(d.Body, l.group.Overflow(), workqueue.Full)
-	}
 }
 
 // drain takes at least the messages that are now ready in a queue.
@@ -162,8 +140,7 @@ func (s *session) inspect(queue string) (amqp.Queue, error) {
 }
 
 func (l *backlog) Remaining(ctx context.Context, yield func([]byte)) error {
-	l.stopWatching()
-	l.watching.Wait()
+	l.dead.stop()
 	return l.manage(ctx, func(s *session) error {
 		for _, key := range l.group.Sources {
 			if err := s.QueueUnbind(l.group.ID, key, l.exchange, nil); err != nil {
@@ -177,20 +154,19 @@ func (l *backlog) Remaining(ctx context.Context, yield func([]byte)) error {
 			}
 			adapter.Pause(ctx, pollEvery)
 		}
-		if err := s.drain(l.group.ID, func(d amqp.Delivery) { yield(d.Body) }); err != nil || l.deadLetters == "" {
+		if err := s.drain(l.group.ID, func(d amqp.Delivery) { yield(d.Body) }); err != nil || l.dead == nil {
 			return err
 		}
-		return s.drain(l.deadLetters, l.declareLost)
+		return l.dead.remaining(s, yield)
 	})
 }
 
 func (l *backlog) Remove(ctx context.Context) error {
-	l.stopWatching()
-	l.watching.Wait()
+	l.dead.stop()
 	return l.manage(ctx, func(s *session) error {
 		_, err := s.QueueDelete(l.group.ID, false, false, false)
-		if err == nil && l.deadLetters != "" {
-			_, err = s.QueueDelete(l.deadLetters, false, false, false)
+		if err == nil && l.canLose() {
+			_, err = s.QueueDelete(l.deadQueue(), false, false, false)
 		}
 		return err
 	})

@@ -3,6 +3,7 @@ package rabbitbus
 import (
 	"context"
 	"errors"
+	"strings"
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
@@ -54,6 +55,7 @@ func (c *consumer) Receive(ctx context.Context) error {
 					_ = s.Ack(tag, false)
 				} else {
 					_ = s.Reject(tag, true)
+					c.noteRequeue(s)
 				}
 			})
 		case <-ctx.Done():
@@ -62,8 +64,25 @@ func (c *consumer) Receive(ctx context.Context) error {
 	}
 }
 
+// noteRequeue says what a quorum queue does by default with an event that is refused.
+func (l *backlog) noteRequeue(s *session) {
+	if l.queueType != amqp.QueueTypeQuorum || l.group.Consume.Attempts > 0 {
+		return
+	}
+	how := "from RabbitMQ 4 on, a quorum queue dead-letters an event after 21 deliveries"
+	if version, _ := s.conn.Properties["version"].(string); strings.HasPrefix(version, "3.") {
+		how = "a quorum queue of RabbitMQ 3 puts a refused event behind those that wait"
+	}
+	l.group.Differs(how + ", so one that always fails does not block it; with consume.attempts the two agree")
+}
+
 // Leave closes the channel, which requeues what is not acknowledged. Closing only the
 // connection could overtake the last acks.
-func (c *consumer) Leave() { _ = c.session.Channel.Close() }
+func (c *consumer) Leave() {
+	if c.group.Ended() {
+		c.dead.stop() // so that what the requeue costs can be told from what the run did
+	}
+	_ = c.session.Channel.Close()
+}
 
 func (c *consumer) Close() { c.session.Close() }

@@ -3,14 +3,13 @@
 //
 // A run has one direct exchange. Queues are durable, events are persistent, and the
 // publisher waits for confirms. What a queue drops or gives up goes to a dead-letter
-// queue, which is how the report can name it.
+// queue, which is how the report can name it. All of them expire if the lab is killed.
 package rabbitbus
 
 import (
 	"cmp"
 	"context"
 	"crypto/tls"
-	"errors"
 	"fmt"
 	"io"
 	"net"
@@ -62,7 +61,7 @@ type broker struct {
 	queueType string
 	setup     bus.Setup
 	exchange  string
-	declared  bool // the exchange
+	declared  bool // something of the run
 }
 
 func (b *broker) String() string  { return b.name }
@@ -71,8 +70,9 @@ func (*broker) Separator() string { return "." }
 // session is a connection with one channel.
 type session struct {
 	*amqp.Channel
-	conn *amqp.Connection
-	over context.Context // ends with the channel, and says why
+	conn      *amqp.Connection
+	transport *adapter.Transport
+	over      context.Context // ends with the channel, and says why
 }
 
 func (b *broker) dial(transport *adapter.Transport) (*session, error) {
@@ -104,7 +104,7 @@ func (b *broker) dial(transport *adapter.Transport) (*session, error) {
 		}
 		end(io.EOF) // the client's own words hold port numbers
 	}()
-	return &session{channel, conn, over}, nil
+	return &session{channel, conn, transport, over}, nil
 }
 
 // reply is the server's reason for closing a channel.
@@ -137,76 +137,77 @@ func (b *broker) manage(ctx context.Context, task func(*session) error) error {
 	return task(s)
 }
 
-// Open sends one message that no queue takes. The server does not tell its size limit,
-// and answers a publish that is too large or forbidden by closing the channel.
+// Open makes the run's exchange. That goes when its last queue does, so it has one that
+// only keeps it until the run's end. Making and reading that queue takes each permission
+// that the run will need.
 func (b *broker) Open(transport *adapter.Transport) error {
 	return b.manage(transport.Context(), func(s *session) error {
-		if err := s.ExchangeDeclare(b.exchange, amqp.ExchangeDirect, true, false, false, false, nil); err != nil {
-			return err
+		ctx, classic := transport.Context(), amqp.Table{amqp.QueueTypeArg: amqp.QueueTypeClassic}
+		for _, need := range []workqueue.Need{
+			{Name: "the permission to configure", Try: func(context.Context) error {
+				if err := b.declare(s, b.anchor(), classic); err != nil {
+					return err
+				}
+				b.declared = true
+				return s.ExchangeDeclare(b.exchange, amqp.ExchangeDirect, true, true, false, false, nil)
+			}},
+			{Name: "the permissions to write and to read", Try: func(context.Context) error {
+				if err := s.QueueBind(b.anchor(), b.anchor(), b.exchange, false, nil); err != nil {
+					return err
+				}
+				_, _, err := s.Get(b.anchor(), true)
+				return err
+			}},
+		} {
+			if err := workqueue.Preflight(ctx, need); err != nil { // one at a time: a refusal closes the channel
+				return err
+			}
 		}
-		b.declared = true
-		if err := s.Confirm(false); err != nil {
-			return err
-		}
+		return b.tryPublish(s)
+	})
+}
+
+func (b *broker) anchor() string { return b.exchange + ".anchor" }
+
+// tryPublish sends one message that no queue takes. The server does not tell its size limit,
+// and answers a publish that is too large or forbidden by closing the channel.
+func (b *broker) tryPublish(s *session) error {
+	if err := s.Confirm(false); err != nil {
+		return err
+	}
+	alarms, confirmed := s.alarms(), make(chan bool, 1)
+	go func() { // a write to a server that does not read ends only with the connection
 		trial, err := s.PublishWithDeferredConfirm(b.exchange, "trial", false, false, amqp.Publishing{Body: make([]byte, adapter.MessageSize(b.setup))})
-		if err == nil && trial.Wait() {
+		confirmed <- err == nil && trial.Wait()
+	}()
+	select {
+	case ok := <-confirmed:
+		if ok {
 			return nil
 		}
-		err = s.why()
-		if r, ok := err.(reply); ok && r.failure.Code == amqp.PreconditionFailed {
-			return adapter.Unsupported("%v: use a smaller payload, or raise max_message_size", err)
+	case alarm := <-alarms:
+		if alarm.Active {
+			s.transport.Cut()
+			<-confirmed
+			return blocked(alarm)
 		}
-		return err
-	})
+		<-confirmed
+	}
+	err := s.why()
+	if r, ok := err.(reply); ok && r.failure.Code == amqp.PreconditionFailed {
+		return adapter.Unsupported("%v: use a smaller payload, or raise max_message_size", err)
+	}
+	return err
 }
 
 func (b *broker) Close(ctx context.Context) error {
 	if !b.declared {
 		return nil
 	}
-	return b.manage(ctx, func(s *session) error { return s.ExchangeDelete(b.exchange, false, false) })
-}
-
-type sender struct {
-	*session
-	exchange string
-	groups   *workqueue.Groups
-	confirms []*amqp.DeferredConfirmation
-}
-
-func (b *broker) Sender(transport *adapter.Transport, to *workqueue.Groups) (adapter.Sender, error) {
-	s, err := b.dial(transport)
-	if err != nil {
-		return nil, err
-	}
-	if err := s.Confirm(false); err != nil {
-		s.Close()
-		return nil, err
-	}
-	return &sender{session: s, exchange: b.exchange, groups: to}, nil
-}
-
-var errNacked = adapter.Refused(errors.New("a queue did not accept it"))
-
-func (s *sender) Send(batch []adapter.Message, answers []error) {
-	s.confirms = s.confirms[:0]
-	for _, m := range batch {
-		// It fails only with the channel, and the result is then nil.
-		confirm, _ := s.PublishWithDeferredConfirm(s.exchange, m.Topic, false, false, amqp.Publishing{DeliveryMode: amqp.Persistent, Body: m.Data})
-		s.confirms = append(s.confirms, confirm)
-	}
-	for i, confirm := range s.confirms {
-		switch {
-		case confirm != nil && confirm.Wait():
-			answers[i] = nil
-		case confirm == nil || s.IsClosed():
-			answers[i] = s.why()
-		case s.groups.Bounded(batch[i].Topic) != nil:
-			answers[i] = nil // other queues have it, and the full one's dead letters name it
-		default:
-			answers[i] = errNacked
+	return b.manage(ctx, func(s *session) error {
+		if _, err := s.QueueDelete(b.anchor(), false, false, false); err != nil {
+			return err
 		}
-	}
+		return s.ExchangeDelete(b.exchange, false, false)
+	})
 }
-
-func (s *sender) Over() context.Context { return s.over }

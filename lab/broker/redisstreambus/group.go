@@ -26,6 +26,7 @@ const (
 type backlog struct {
 	*broker
 	group   *workqueue.Group
+	keys    []string      // of its streams
 	minIdle time.Duration // of an entry that may be claimed
 	returns atomic.Int64  // how often entries were handed back, which tells members to look
 }
@@ -43,8 +44,12 @@ func (b *broker) Create(ctx context.Context, g *workqueue.Group, others []*workq
 	if g.Buffer != nil {
 		limit = g.Buffer.Limit
 		g.Record("MAXLEN", limit)
+		g.Differs("Redis Streams trims events that were delivered too, so one that is refused, or held in a crash, may be dropped and not come again")
 	}
-	for _, stream := range g.Sources {
+	var keys []string
+	for _, topic := range g.Sources {
+		stream := b.key(topic)
+		keys = append(keys, stream)
 		b.use(stream, limit)
 		if err := b.admin.XGroupCreateMkStream(ctx, stream, g.ID, "$").Err(); err != nil {
 			return nil, err
@@ -63,7 +68,7 @@ func (b *broker) Create(ctx context.Context, g *workqueue.Group, others []*workq
 	if c.Attempts > 0 {
 		g.Record("an entry is given up at delivery count", c.Attempts)
 	}
-	return &backlog{broker: b, group: g, minIdle: cmp.Or(c.AckWait, never)}, nil
+	return &backlog{broker: b, group: g, keys: keys, minIdle: cmp.Or(c.AckWait, never)}, nil
 }
 
 func refuse(g *workqueue.Group) error {
@@ -82,7 +87,7 @@ func refuse(g *workqueue.Group) error {
 
 // Remaining is the pending entries, and those after the last that was delivered.
 func (l *backlog) Remaining(ctx context.Context, yield func([]byte)) error {
-	for _, stream := range l.group.Sources {
+	for _, stream := range l.keys {
 		groups, err := l.admin.XInfoGroups(ctx, stream).Result()
 		if err != nil {
 			return err
@@ -161,7 +166,7 @@ func message(entry redis.XMessage) []byte {
 }
 
 func (l *backlog) Remove(ctx context.Context) error {
-	for _, stream := range l.group.Sources {
+	for _, stream := range l.keys {
 		if err := l.admin.XGroupDestroy(ctx, stream, l.group.ID).Err(); err != nil {
 			return err
 		}

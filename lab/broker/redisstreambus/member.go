@@ -20,11 +20,15 @@ import (
 // long it blocks in a read. An idle server rounds that up to its hz, 100 ms by default.
 const claimEvery = 25 * time.Millisecond
 
-// consumer reads on one connection, and acknowledges in batches on another.
+// watchFor is how long each of the watch's reads blocks, which keeps a proxy from taking it for idle.
+const watchFor = time.Second
+
+// consumer reads on one connection, acknowledges in batches on another, and watches a third.
 type consumer struct {
 	*backlog
 	member *workqueue.Member
 	client atomic.Pointer[redis.Client] // an answer goes through the latest
+	over   context.Context              // ends when the watched connection is lost, and says why
 
 	claimed time.Time // when it last found nothing more to claim
 	seen    int64     // the backlog's returns at that time
@@ -38,10 +42,11 @@ func (l *backlog) Consumer(m *workqueue.Member) workqueue.Consumer {
 	return &consumer{backlog: l, member: m, acks: map[string][]string{}, pending: make(chan struct{}, 1)}
 }
 
-func (c *consumer) Connect() (err error) {
+func (c *consumer) Connect() error {
 	ctx, client := c.member.Transport.Context(), redisurl.Client(c.options, c.member.Transport)
 	c.client.Store(client)
-	for _, stream := range c.group.Sources {
+	err := c.watch(client.Conn())
+	for _, stream := range c.keys {
 		if err == nil {
 			err = c.ensureGroup(ctx, client, stream)
 		}
@@ -53,9 +58,28 @@ func (c *consumer) Connect() (err error) {
 		err = c.handBackAll() // nothing else would free what it held before a crash
 	}
 	if err != nil {
-		client.Close()
+		c.Close()
 	}
 	return err
+}
+
+// watch keeps a connection in a read that nothing answers. The client's pool replaces one
+// that was lost between two commands and tells nobody, and a member that has no room
+// sends none, so only this is sure to see an outage, and to see it when it begins.
+func (c *consumer) watch(conn *redis.Conn) error {
+	ctx := c.member.Transport.Context()
+	over, end := context.WithCancelCause(context.Background())
+	c.over = over
+	connected := ping(ctx, conn)
+	go func() {
+		err := connected
+		for err == nil || errors.Is(err, redis.Nil) {
+			err = conn.XRead(ctx, &redis.XReadArgs{Streams: []string{c.absentKey(), "$"}, Block: watchFor}).Err()
+		}
+		conn.Close()
+		end(err)
+	}()
+	return connected
 }
 
 // ensureGroup makes the group again if a restart has lost it, as a service would.
@@ -75,6 +99,8 @@ func (c *consumer) Receive(ctx context.Context) error {
 	var acking sync.WaitGroup
 	defer acking.Wait()
 	defer fail(nil)
+	over := c.over
+	defer context.AfterFunc(over, func() { fail(context.Cause(over)) })()
 	acking.Go(func() {
 		for {
 			select {
@@ -100,7 +126,7 @@ func (c *consumer) Receive(ctx context.Context) error {
 }
 
 func (c *consumer) read(ctx context.Context, room int) error {
-	sources := c.group.Sources
+	sources := c.keys
 	streams, err := c.client.Load().XReadGroup(c.member.Transport.Context(), &redis.XReadGroupArgs{
 		Group: c.group.ID, Consumer: c.member.Name, Block: claimEvery,
 		Streams: slices.Concat(sources, slices.Repeat([]string{">"}, len(sources))),
@@ -122,7 +148,7 @@ func (c *consumer) claim(ctx context.Context, room int) (found bool, err error) 
 		return false, nil
 	}
 	client, transport := c.client.Load(), c.member.Transport.Context()
-	for _, stream := range c.group.Sources {
+	for _, stream := range c.keys {
 		due, err := client.XPendingExt(transport, &redis.XPendingExtArgs{Stream: stream, Group: c.group.ID, Idle: c.minIdle, Start: "-", End: "+", Count: int64(room)}).Result()
 		if err != nil {
 			return false, err
@@ -180,7 +206,7 @@ func (c *consumer) ack(stream, id string) {
 }
 
 func (c *consumer) sendAcks() error {
-	for _, stream := range c.group.Sources {
+	for _, stream := range c.keys {
 		c.mu.Lock()
 		ids := c.acks[stream]
 		c.acks[stream] = nil
@@ -207,7 +233,7 @@ func (c *consumer) handBack(stream string, delay time.Duration, ids ...string) e
 }
 
 func (c *consumer) handBackAll() error {
-	for _, stream := range c.group.Sources {
+	for _, stream := range c.keys {
 		err := c.eachPending(c.member.Transport.Context(), c.client.Load(), stream, c.member.Name, func(ids []string) error {
 			return c.handBack(stream, 0, ids...)
 		})
@@ -224,4 +250,10 @@ func (c *consumer) Leave() {
 	}
 }
 
-func (c *consumer) Close() { c.client.Load().Close() }
+func (c *consumer) Close() {
+	if c.member.Crashed() && c.minIdle == never {
+		c.group.Differs("Redis Streams does not notice a crash, so what the member held waits until it comes back; with consume.ack_wait the two agree")
+	}
+	c.client.Load().Close()
+	<-c.over.Done()
+}

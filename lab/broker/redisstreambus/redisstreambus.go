@@ -9,7 +9,6 @@ package redisstreambus
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -24,7 +23,6 @@ import (
 	"github.com/pressurelab/pressurelab/lab/broker/internal/address"
 	"github.com/pressurelab/pressurelab/lab/broker/internal/redisurl"
 	"github.com/pressurelab/pressurelab/lab/broker/internal/workqueue"
-	"github.com/pressurelab/pressurelab/lab/broker/wire"
 	"github.com/pressurelab/pressurelab/lab/bus"
 )
 
@@ -34,9 +32,6 @@ const (
 	// maxIdle is under a second, the shortest timeout after which a server can close
 	// an idle connection.
 	maxIdle = 500 * time.Millisecond
-
-	// leastBulkLimit is the lowest that proto-max-bulk-len can be set.
-	leastBulkLimit = 1 << 20
 )
 
 // Opener joins the server at url, which is redis+streams:// or rediss+streams://, with
@@ -64,6 +59,7 @@ type broker struct {
 	options *redis.Options
 	setup   bus.Setup
 	admin   *redis.Client
+	hashTag string // ends each key, on a cluster
 
 	mu      sync.Mutex
 	streams map[string]int // each that the run has used, and its limit or zero
@@ -71,33 +67,6 @@ type broker struct {
 
 func (b *broker) String() string  { return b.name }
 func (*broker) Separator() string { return ":" }
-
-func (b *broker) Open(transport *adapter.Transport) error {
-	options := *b.options
-	options.ReadTimeout = adapter.ConnectLimit
-	b.admin = redisurl.Client(&options, transport)
-	if err := ping(transport.Context(), b.admin); err != nil {
-		return err
-	}
-	size := adapter.MessageSize(b.setup)
-	if size <= leastBulkLimit {
-		return nil
-	}
-	// Without a stream this stores nothing, but the server must read it all.
-	trial := &redis.XAddArgs{Stream: wire.Topic(b.setup.Run, "trial", ":"), NoMkStream: true, Values: []any{field, make([]byte, size)}}
-	if err := b.admin.XAdd(transport.Context(), trial).Err(); !errors.Is(err, redis.Nil) && !redis.IsPermissionError(err) {
-		return adapter.Unsupported("it did not take a trial message of %d bytes, the size of the largest event with its envelope: use a smaller payload, or raise its proto-max-bulk-len and client-query-buffer-limit", size)
-	}
-	return nil
-}
-
-// ping is content with a server that knows the user, and does not allow them PING.
-func ping(ctx context.Context, client *redis.Client) error {
-	if err := client.Ping(ctx).Err(); !redis.IsPermissionError(err) {
-		return err
-	}
-	return nil
-}
 
 // use notes a stream for removal, raises its limit to at least limit, and returns that.
 func (b *broker) use(stream string, limit int) int {
@@ -166,15 +135,16 @@ func (b *broker) Sender(transport *adapter.Transport, to *workqueue.Groups) (ada
 func (s sender) Send(batch []adapter.Message, answers []error) {
 	ctx, pipe := s.transport.Context(), s.client.Pipeline()
 	for _, m := range batch {
-		pipe.XAdd(ctx, &redis.XAddArgs{Stream: m.Topic, MaxLen: int64(s.use(m.Topic, 0)), Values: []any{field, m.Data}})
+		stream := s.key(m.Topic)
+		pipe.XAdd(ctx, &redis.XAddArgs{Stream: stream, MaxLen: int64(s.use(stream, 0)), Values: []any{field, m.Data}})
 	}
 	replies, _ := pipe.Exec(ctx) // its error is the first of theirs
 	for i, m := range batch {
 		id, err := replies[i].(*redis.StringCmd).Result()
 		if answers[i] = err; redisurl.IsReply(err) {
 			answers[i] = adapter.Refused(fmt.Errorf("XADD: %w", err))
-		} else if err == nil && s.use(m.Topic, 0) > 0 {
-			s.groups.Stored(m, workqueue.Shard{Stream: m.Topic}, position(id))
+		} else if stream := s.key(m.Topic); err == nil && s.use(stream, 0) > 0 {
+			s.groups.Stored(m, workqueue.Shard{Stream: stream}, position(id))
 		}
 	}
 }

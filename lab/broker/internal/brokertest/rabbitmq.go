@@ -1,13 +1,16 @@
 package brokertest
 
 import (
+	"encoding/json"
 	"fmt"
+	"maps"
 	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -43,13 +46,58 @@ func RabbitMQ(t testing.TB, c Config) string {
 	if c.User != "" {
 		env = append(env, "RABBITMQ_DEFAULT_USER="+c.User, "RABBITMQ_DEFAULT_PASS="+c.Password)
 	}
-	return c.url(scheme, serve(t, "Server startup complete", func(port int) *exec.Cmd {
+	url := c.url(scheme, serve(t, "Server startup complete", func(port int) *exec.Cmd {
 		config := strings.Join(append([]string{fmt.Sprintf(listen, port)}, lines...), "\n") + "\n"
 		require.NoError(t, os.WriteFile(filepath.Join(dir, "rabbitmq.conf"), []byte(config), 0o600))
 		cmd := exec.Command(server)
 		cmd.Dir, cmd.Env = dir, append(env, fmt.Sprint("RABBITMQ_DIST_PORT=", freePort(t)))
 		return cmd
 	})) + files.query
+	rabbitEnvs.Store(url, env)
+	return url
+}
+
+// rabbitEnvs holds the environment of each node, by its URL.
+var rabbitEnvs sync.Map
+
+// RabbitMemoryAlarm sets off a node's memory alarm by lowering its limit, until lift is
+// called or the test ends.
+func RabbitMemoryAlarm(t testing.TB, url string) (lift func()) {
+	t.Helper()
+	_, erlang := rabbitPrograms(t)
+	env, _ := rabbitEnvs.Load(url)
+	setLimit := func(share string) { // as rabbitmqctl does, which takes far longer to start
+		cmd := exec.Command(filepath.Join(erlang, "erl"), "-sname", "test@localhost", "-noshell", "-eval",
+			"ok = rpc:call(lab@localhost, vm_memory_monitor, set_vm_memory_high_watermark, ["+share+"]), rpc:call(lab@localhost, rabbit_alarm, get_alarms, []), halt().")
+		cmd.Dir, cmd.Env = os.TempDir(), append([]string{"ERL_CRASH_DUMP_SECONDS=0"}, env.([]string)...)
+		out, err := cmd.CombinedOutput()
+		require.NoError(t, err, "%s", out)
+	}
+	setLimit("0.000001")
+	lift = sync.OnceFunc(func() { setLimit("0.4") })
+	t.Cleanup(lift)
+	return lift
+}
+
+// RabbitPermissions are a user's patterns for configure, write and read.
+type RabbitPermissions map[string]string
+
+// RabbitUsers returns a line of configuration that adds users to the guest.
+func RabbitUsers(t testing.TB, password string, users map[string]RabbitPermissions) string {
+	definitions := map[string][]map[string]string{"vhosts": {{"name": "/"}}}
+	add := func(user, password string, permissions RabbitPermissions) {
+		grant := map[string]string{"user": user, "vhost": "/"}
+		maps.Copy(grant, permissions)
+		definitions["users"] = append(definitions["users"], map[string]string{"name": user, "password": password, "tags": ""})
+		definitions["permissions"] = append(definitions["permissions"], grant)
+	}
+	add("guest", "guest", RabbitPermissions{"configure": ".*", "write": ".*", "read": ".*"})
+	for user, permissions := range users {
+		add(user, password, permissions)
+	}
+	text, err := json.Marshal(definitions)
+	require.NoError(t, err)
+	return "load_definitions = " + writeFile(t, text)
 }
 
 // rabbitPrograms prefers a server on the PATH, such as conda-forge's, but not Debian's

@@ -109,7 +109,7 @@ func (q *queue) create(ctx context.Context, spec bus.Group, plain bool) (_ *Grou
 	}
 	q.created++
 	name := func(text string) string { return wire.Topic(q.setup.Run, text, q.broker.Separator()) }
-	g := newGroup(spec, name(fmt.Sprintf("group%d-%s", q.created, spec.Name)), plain)
+	g := newGroup(ctx, spec, name(fmt.Sprintf("group%d-%s", q.created, spec.Name)), plain)
 	for _, topic := range spec.Topics {
 		g.Sources = append(g.Sources, name(topic))
 	}
@@ -163,7 +163,8 @@ func (q *queue) Join(ctx context.Context, spec bus.Member) error {
 	q.running.Go(func() {
 		defer leave()
 		defer context.AfterFunc(q.closing, leave)()
-		if <-ctx.Done(); m.Crashed() {
+		<-ctx.Done()
+		if m.leftEarly.Store(!g.Ended()); m.Crashed() {
 			m.Transport.Cut()
 		}
 		m.Transport.Finish(func() { <-m.Done() })

@@ -20,6 +20,7 @@ type Group struct {
 	ID          string   // its name on the broker
 	Sources     []string // its topics' names on the broker, sorted
 	Plain       bool     // a plain subscriber's: of Consume, only Prefetch is set
+	run         context.Context
 	differences sync.Map
 	backlog     Backlog
 	outage      adapter.Outage
@@ -32,9 +33,9 @@ type Group struct {
 	decoder     *wire.Decoder       // of what is not delivered, and so is not traffic
 }
 
-func newGroup(spec bus.Group, id string, plain bool) *Group {
+func newGroup(run context.Context, spec bus.Group, id string, plain bool) *Group {
 	return &Group{
-		Group: spec, health: health{note: spec.Note}, ID: id, Plain: plain, outage: adapter.Outage{Begin: spec.Disconnected}, decoder: new(wire.Meter).Decoder(),
+		Group: spec, run: run, health: health{note: spec.Note}, ID: id, Plain: plain, outage: adapter.Outage{Begin: spec.Disconnected}, decoder: new(wire.Meter).Decoder(),
 		members: map[string]*Member{}, finished: idSet{}, unconfirmed: map[string][]uint64{}, stored: map[Shard][]stored{},
 	}
 }
@@ -45,6 +46,13 @@ func (g *Group) Differs(how string) {
 		g.Group.Differs(how)
 	}
 }
+
+// Ended reports whether the run is over. Members that leave then do so for the lab's sake,
+// which must cost no event: what they held is still pending.
+func (g *Group) Ended() bool { return g.run.Err() != nil }
+
+// Size is how many members the group has had, by name.
+func (g *Group) Size() int { return len(g.allMembers()) }
 
 // Record puts one of the broker's settings into the report.
 func (g *Group) Record(name string, value any) { g.Setting(name, fmt.Sprint(value)) }

@@ -23,6 +23,8 @@ type Member struct {
 	decoder *wire.Decoder
 	offer   func(message []byte, d bus.Delivery)
 
+	leftEarly atomic.Bool // before the run ended
+
 	held  atomic.Int64
 	freed chan struct{} // holds a token after a release
 
@@ -107,8 +109,9 @@ func (m *Member) hold(id uint64, change int) {
 	}
 }
 
+// holds is still true of what the member had when the run ended.
 func (m *Member) holds(id uint64) bool {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	return m.ids[id] > 0 && m.Active()
+	return m.ids[id] > 0 && (m.Active() || m.group.Ended() && !m.leftEarly.Load())
 }

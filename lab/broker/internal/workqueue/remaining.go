@@ -26,14 +26,20 @@ func (q *queue) Remaining(ctx context.Context, group string) (ids []uint64, err 
 }
 
 // readBacklog yields what the broker holds for a group whose members have been told to
-// leave, and declares the events that it has trimmed or never had.
+// leave, and declares the events that it has trimmed or never had. The message is nil
+// for an event that only a member still had, which is never so for a plain subscriber.
 func (q *queue) readBacklog(ctx context.Context, g *Group, yield func(id uint64, message []byte)) error {
 	ctx, cancel := context.WithTimeout(ctx, remainingLimit)
 	defer cancel()
 	held := idSet{}
 	err := g.awaitMembers(ctx)
 	if err == nil {
-		err = q.lastTrim(ctx, g)
+		var inHand []uint64
+		inHand, err = q.lastTrim(ctx, g)
+		for _, id := range inHand {
+			held.add(id)
+			yield(id, nil)
+		}
 	}
 	if err == nil {
 		err = g.backlog.Remaining(ctx, func(message []byte) {

@@ -87,18 +87,20 @@ func (g *Group) transit(size int64) (longest time.Duration, stalled bool) {
 	return inFlight + longest, stalled
 }
 
-// lastTrim is for a group that has no members left, so nothing is on its way.
-func (q *queue) lastTrim(ctx context.Context, g *Group) error {
+// lastTrim is for a group that has no members left, so nothing is on its way. It returns
+// the events that are gone from the broker, but that a member had when the run ended.
+func (q *queue) lastTrim(ctx context.Context, g *Group) (inHand []uint64, err error) {
 	t, trims := q.broker.(Trimmer)
 	if !trims || !slices.ContainsFunc(g.Sources, func(topic string) bool { return q.groups.Bounded(topic) != nil }) {
-		return nil
+		return nil, nil
 	}
 	starts, err := t.Trim(ctx)
-	g.sweep(starts)
-	return err
+	return g.sweep(starts), err
 }
 
-func (g *Group) sweep(starts map[Shard]uint64) {
+// sweep declares what the shards' starts have passed, but for the events that it returns,
+// which members hold.
+func (g *Group) sweep(starts map[Shard]uint64) (inHand []uint64) {
 	var dropped []uint64
 	members := g.allMembers()
 	g.mu.Lock()
@@ -107,7 +109,10 @@ func (g *Group) sweep(starts map[Shard]uint64) {
 			switch {
 			case g.finished.has(s.id):
 				return true
-			case s.position >= start || slices.ContainsFunc(members, func(m *Member) bool { return m.holds(s.id) }):
+			case s.position >= start:
+				return false
+			case slices.ContainsFunc(members, func(m *Member) bool { return m.holds(s.id) }):
+				inHand = append(inHand, s.id)
 				return false
 			}
 			dropped = append(dropped, s.id)
@@ -118,4 +123,5 @@ func (g *Group) sweep(starts map[Shard]uint64) {
 	if len(dropped) > 0 {
 		g.Declare(bus.Loss{Outcome: bus.Dropped, Cause: Full, IDs: dropped})
 	}
+	return inHand
 }

@@ -75,7 +75,7 @@ func NewPlan(s scenario.Scenario) *Plan {
 
 // Setup is what a bus is told about a run of this plan.
 func (p *Plan) Setup(run string) bus.Setup {
-	setup := bus.Setup{Run: run, Options: p.Scenario.BusOptions, Names: p.longestNames()}
+	setup := bus.Setup{Run: run, Options: p.Scenario.BusOptions, Names: p.longestNames(), Length: p.Deadline}
 	for _, class := range p.Scenario.Classes {
 		setup.Payload = max(setup.Payload, p.Scenario.PayloadOf(class))
 		for _, line := range class.Lines() {

@@ -1,0 +1,113 @@
+package redisstreambus
+
+import (
+	"context"
+	"errors"
+	"strings"
+
+	"github.com/redis/go-redis/v9"
+
+	"github.com/pressurelab/pressurelab/lab/broker/internal/adapter"
+	"github.com/pressurelab/pressurelab/lab/broker/internal/redisurl"
+	"github.com/pressurelab/pressurelab/lab/broker/internal/workqueue"
+	"github.com/pressurelab/pressurelab/lab/broker/wire"
+)
+
+// leastBulkLimit is the lowest that proto-max-bulk-len can be set.
+const leastBulkLimit = 1 << 20
+
+func (b *broker) Open(transport *adapter.Transport) error {
+	ctx := transport.Context()
+	b.connectAdmin(transport)
+	if err := ping(ctx, b.admin); err != nil {
+		return err
+	}
+	b.findNode(ctx, transport)
+	if err := workqueue.Preflight(ctx, b.needs()...); err != nil {
+		return err
+	}
+	return b.trySize(ctx)
+}
+
+func (b *broker) connectAdmin(transport *adapter.Transport) {
+	options := *b.options
+	options.ReadTimeout = adapter.ConnectLimit
+	b.admin = redisurl.Client(&options, transport)
+}
+
+// ping is content with a server that knows the user, and does not allow them PING.
+func ping(ctx context.Context, client redis.Cmdable) error {
+	if err := client.Ping(ctx).Err(); !redis.IsPermissionError(err) {
+		return err
+	}
+	return nil
+}
+
+// key is a topic's stream.
+func (b *broker) key(topic string) string { return topic + b.hashTag }
+
+// absentKey is one of the run's that is never created.
+func (b *broker) absentKey() string { return b.key(wire.Topic(b.setup.Run, "trial", ":") + ":key") }
+
+// findNode keeps a run on a cluster to one slot, since a member reads all its streams in
+// one command, and moves to the node that has it. Any other failure is for the preflight.
+func (b *broker) findNode(ctx context.Context, transport *adapter.Transport) {
+	if !redis.HasErrorPrefix(b.admin.Unlink(ctx, b.absentKey()+"1", b.absentKey()+"2").Err(), "CROSSSLOT") {
+		return
+	}
+	b.hashTag = "{" + b.setup.Run + "}"
+	if node, moved := redis.IsMovedError(b.admin.Unlink(ctx, b.absentKey()).Err()); moved {
+		b.admin.Close()
+		b.options.Addr = node
+		b.connectAdmin(transport)
+	}
+}
+
+// needs are the commands of a run, each in a form that finds no stream and makes none.
+func (b *broker) needs() (needs []workqueue.Need) {
+	for _, c := range []struct{ name, arguments string }{
+		{"XADD", "KEY NOMKSTREAM * event none"},
+		{"XGROUP CREATE", "KEY group $"},
+		{"XGROUP DESTROY", "KEY group"},
+		{"XREADGROUP", "GROUP group member STREAMS KEY >"},
+		{"XREAD", "STREAMS KEY $"},
+		{"XACK", "KEY group 0-1"},
+		{"XPENDING", "KEY group"},
+		{"XCLAIM", "KEY group member 0 0-1"},
+		{"XINFO GROUPS", "KEY"},
+		{"XRANGE", "KEY - +"},
+		{"XREVRANGE", "KEY + -"},
+		{"UNLINK", "KEY"},
+	} {
+		var command []any
+		for word := range strings.FieldsSeq(c.name + " " + strings.Replace(c.arguments, "KEY", b.absentKey(), 1)) {
+			command = append(command, word)
+		}
+		needs = append(needs, workqueue.Need{Name: c.name, Try: func(ctx context.Context) error {
+			if err := b.admin.Do(ctx, command...).Err(); !foundNothing(err) {
+				return err
+			}
+			return nil
+		}})
+	}
+	return needs
+}
+
+// foundNothing reports whether the server ran a command, and it failed for want of a stream.
+func foundNothing(err error) bool {
+	return errors.Is(err, redis.Nil) || redis.HasErrorPrefix(err, "NOGROUP") ||
+		redis.HasErrorPrefix(err, "no such key") || redis.HasErrorPrefix(err, "The XGROUP subcommand requires the key")
+}
+
+func (b *broker) trySize(ctx context.Context) error {
+	size := adapter.MessageSize(b.setup)
+	if size <= leastBulkLimit {
+		return nil
+	}
+	// Without a stream this stores nothing, but the server must read it all.
+	trial := &redis.XAddArgs{Stream: b.absentKey(), NoMkStream: true, Values: []any{field, make([]byte, size)}}
+	if err := b.admin.XAdd(ctx, trial).Err(); !errors.Is(err, redis.Nil) {
+		return adapter.Unsupported("it did not take a trial message of %d bytes, the size of the largest event with its envelope: use a smaller payload, or raise its proto-max-bulk-len and client-query-buffer-limit", size)
+	}
+	return nil
+}
