@@ -34,6 +34,6 @@ drain: 0s
 expect:
   reader/price: {age_p99: 2s, age_max: 2s}`))
 
-	assertFails(t, r, "expect:reader/price:age_p99", "expect:reader/price:age_max")
+	assertFails(t, r, "backlog", "keeps_up", "expect:reader/price:age_p99", "expect:reader/price:age_max")
 	assert.Greater(t, r.Total.Subscribers["reader"].Classes["price"].Pending, int64(25_000))
 }

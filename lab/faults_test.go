@@ -73,7 +73,7 @@ const crashing = `
 classes: [{name: command, kind: command}]
 subscribers:
   - {name: reader, role: slow, service: 2ms, faults: [{at: 1s, crash: 1s}]}
-phases: [{name: steady, duration: 3s, rate: 1000}]`
+phases: [{name: overload, duration: 3s, rate: 1000}]`
 
 func TestACrashLosesWhatIsInMemoryAndWhatComesMeanwhile(t *testing.T) {
 	onBothClocks(t, labtest.Parse(t, crashing), func(t *testing.T, r *lab.Report) {
@@ -127,7 +127,8 @@ func TestAPendingCommandIsSafeOnlyInAStore(t *testing.T) {
 classes: [{name: command, kind: command}]
 subscribers: [{name: reader, role: slow, service: 1m}]
 phases: [{name: few, duration: 1s, burst: 5}]
-drain: 1s`
+drain: 1s
+expect: {reader: {pending: 5}}`
 	onBothClocks(t, labtest.Parse(t, unfinished), func(t *testing.T, r *lab.Report) { assertFails(t, r, "durable_safety") })
 	onBothClocks(t, labtest.Parse(t, unfinished, "reader.policy.command.use=durable"), func(t *testing.T, r *lab.Report) {
 		assertFails(t, r)
@@ -142,7 +143,8 @@ func TestCommandsLeftInAStoreAreReportedAndKeptOutOfTheNextRun(t *testing.T) {
 report: brief
 classes: [{name: command, kind: command}]
 subscribers: [{name: reader, policy: {command: {use: durable}}}]
-phases: [{name: few, duration: 100ms, burst: 5}]`, settings...), lab.WithStoreDir(dir))
+phases: [{name: few, duration: 100ms, burst: 5}]
+expect: {reader: {pending: 5}}`, settings...), lab.WithStoreDir(dir))
 	}
 	require.EqualValues(t, 5, run("reader.service=1m", "drain=0s").Conservation[0].PendingStored)
 
@@ -176,9 +178,10 @@ func withBrokenStore(put func(context.Context) error) lab.Option {
 }
 
 func TestAFailingStoreRejects(t *testing.T) {
-	r := labtest.RunVirtual(t, fieldCase(t, "full-disk", "writer.policy.command.limit=1000"),
+	r := labtest.TryVirtual(t, fieldCase(t, "full-disk", "writer.policy.command.limit=1000"),
 		withBrokenStore(func(context.Context) error { return errors.New("disk on fire") }))
 
+	assertFails(t, r, "work_done")
 	assert.Equal(t, report.Outcomes{Rejected: 200}, r.Conservation[0].Outcomes)
 	assert.Equal(t, "store: disk on fire", r.Incidents[1].What)
 }

@@ -21,7 +21,7 @@ import (
 
 const oneReader = `
 subscribers: [{name: reader, role: slow}]
-phases: [{name: steady, duration: 1s, rate: 1000}]`
+phases: [{name: steady, role: overload, duration: 1s, rate: 1000}]`
 
 func sleeping(d time.Duration) lab.Handler {
 	return func(context.Context, lab.Event) error {
@@ -170,7 +170,7 @@ func TestAHandlersFiguresAreThoseOfItsServiceTime(t *testing.T) {
 		s := labtest.Parse(t, `
 classes: [{name: level, kind: state, keys: 300}, {name: job, kind: command}]
 subscribers: [{name: s, role: slow, service: 1087us}]
-phases: [{name: load, duration: 5s, rate: 1500}]`, setting)
+phases: [{name: load, role: overload, duration: 5s, rate: 1500}]`, setting)
 		real := labtest.RunVirtual(t, s, lab.WithHandler("s", func(context.Context, lab.Event) error {
 			time.Sleep(1087 * time.Microsecond)
 			return nil

@@ -24,7 +24,7 @@ import (
 var errNoRoom = errors.New("no room")
 
 func TestEventsThatPublishRefusedAreNotAQueue(t *testing.T) {
-	s := labtest.Parse(t, oneReader, "steady.duration=5s", "expect={reader: {queue_max: 1}}")
+	s := labtest.Parse(t, oneReader, "steady.duration=5s", "expect={reader: {queue_max: 1, rejected: 50%}}")
 	r := labtest.RunVirtual(t, s, withPublish(func(_ context.Context, b *directBus, e lab.Event) error {
 		if e.ID%2 == 0 {
 			return errNoRoom
@@ -41,12 +41,12 @@ func TestEventsThatPublishRefusedAreNotAQueue(t *testing.T) {
 func TestABusThatRefusesEverythingDoesNotPassEvenBriefly(t *testing.T) {
 	r := labtest.TryVirtual(t, labtest.Profile(t, "smoke"), withPublish(func(context.Context, *directBus, lab.Event) error { return errNoRoom }))
 
-	assertFails(t, r, "offered_load")
+	assertFails(t, r, "work_done", "offered_load")
 	assert.Contains(t, r.Unmet()[0].Detail, "no room")
 }
 
 func TestARefusalThatIsAlsoDeclaredDoesNotEndTheRunEarly(t *testing.T) {
-	r := labtest.RunVirtual(t, labtest.Parse(t, oneReader), withPublish(func(_ context.Context, b *directBus, e lab.Event) error {
+	r := labtest.RunVirtual(t, labtest.Parse(t, oneReader, "expect.reader.rejected=50%"), withPublish(func(_ context.Context, b *directBus, e lab.Event) error {
 		if e.ID > 500 {
 			b.subscribers[0].Declare(lab.Shed(e, mailbox.Refused))
 			return errNoRoom
@@ -84,7 +84,7 @@ func TestABusThatHoldsEventsUntilItIsClosedIsCaught(t *testing.T) {
 		}
 	}))
 
-	assertFails(t, r, "healthy_isolation", "progress")
+	assertFails(t, r, "keeps_up", "healthy_isolation", "progress")
 	assert.Equal(t, "the bus", r.Stuck[0].Who)
 }
 

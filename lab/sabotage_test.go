@@ -123,7 +123,7 @@ func TestABusThatBlocksEveryoneBehindOneSubscriberIsCaught(t *testing.T) {
 subscribers: [{name: slow, role: slow, service: 2ms}, {name: prompt}]
 phases: [{name: steady, duration: 5s, rate: 1000}]`), withQueueBus(64, nil))
 
-	assertFails(t, r, "offered_load", "healthy_isolation")
+	assertFails(t, r, "keeps_up", "offered_load", "healthy_isolation")
 	assert.InDelta(t, 9800, float64(r.Total.PublisherBlocked), 200)
 	assert.Equal(t, "slow", r.Alerts[0].Subscriber, "the one at fault is named first")
 }

@@ -27,7 +27,7 @@ func jobs(t *testing.T, subscriber, phase string, settings ...string) lab.Scenar
 drain: 10m
 classes: [{name: job, kind: command}]
 subscribers: [{name: w, role: slow, %s}]
-phases: [{name: load, %s}]`, subscriber, phase), settings...)
+phases: [{name: load, role: overload, %s}]`, subscriber, phase), settings...)
 }
 
 func TestFourMembersWaitAsErlangSays(t *testing.T) {
@@ -297,7 +297,7 @@ func TestEachProfileThatFailsHasItsCureOneSettingAway(t *testing.T) {
 
 func TestACommandThatIsRejectedAfterAStageIsLost(t *testing.T) {
 	onBothClocks(t, labtest.Profile(t, "pipeline", "archive.buffer.on_full=reject"), func(t *testing.T, r *lab.Report) {
-		assertFails(t, r, "durable_safety")
+		assertFails(t, r, "durable_safety", "work_done")
 		assert.Equal(t, "archive", check(t, r, "durable_safety").Culprit)
 	})
 }

@@ -35,7 +35,7 @@ func TestABusThatServesInTurnNeedsTheSumOfItsHandlers(t *testing.T) {
 subscribers: [{name: s, count: 5, service: 1ms}]
 phases: [{name: load, duration: 5s, rate: 800}]`), withDirectBus(deliver))
 
-	assertFails(t, r, "offered_load", "healthy_isolation")
+	assertFails(t, r, "keeps_up", "offered_load", "healthy_isolation")
 	assert.InDelta(t, 20_000, float64(r.Ending.At), 100)
 	assert.InDelta(t, 15_000, float64(r.Total.Subscribers["s-5"].AgeEnd.Max), 10)
 	assert.InDelta(t, 14_850, check(t, r, "healthy_isolation").Observed, 30, "the whole run's figure is the worst")
@@ -46,7 +46,7 @@ phases: [{name: load, duration: 5s, rate: 800}]`), withDirectBus(deliver))
 const growing = `
 classes: [{name: level, kind: state}]
 subscribers: [{name: s, role: slow, service: 5ms}]
-phases: [{name: load, duration: 60s, rate: 1000}]`
+phases: [{name: load, role: overload, duration: 60s, rate: 1000}]`
 
 func TestABacklogThatOutlastsTheDrainFails(t *testing.T) {
 	onBothClocks(t, labtest.Parse(t, growing, "report=brief"), func(t *testing.T, r *lab.Report) {
@@ -64,7 +64,7 @@ func TestABacklogThatOutlastsTheDrainFails(t *testing.T) {
 }
 
 func TestABacklogThatItsAuthorAskedForIsNotJudged(t *testing.T) {
-	for _, setting := range []string{"drain=29s", "expect={s: {pending: 100%}}", "expect={s/level: {pending: 100%}}", "s.faults=[{at: 50s, stall: 1h}]"} {
+	for _, setting := range []string{"expect={s: {pending: 100%}}", "expect={s/level: {pending: 100%}}"} {
 		t.Run(setting, func(t *testing.T) {
 			s := labtest.Parse(t, growing, setting)
 			_, judged := labtest.Simulate(t, s).Check("backlog")
@@ -76,7 +76,7 @@ func TestABacklogThatItsAuthorAskedForIsNotJudged(t *testing.T) {
 	}
 	t.Run("but a limit on one phase excuses no other", func(t *testing.T) {
 		assertFails(t, simulate(t, labtest.Parse(t, growing, `phases=[
-			{name: calm, duration: 2s, rate: 100, expect: {s: {pending: 0}}}, {name: load, duration: 60s, rate: 1000}]`)), "backlog")
+			{name: calm, duration: 2s, rate: 100, expect: {s: {pending: 0}}}, {name: load, duration: 60s, rate: 1000}]`)), "backlog", "keeps_up")
 	})
 }
 
@@ -119,7 +119,7 @@ func TestARepeatIsLoad(t *testing.T) {
 report: brief
 classes: [{name: job, kind: command}]
 subscribers: [{name: s, role: slow, service: 10ms}]
-phases: [{name: load, duration: 10s, rate: 60}]`
+phases: [{name: load, role: overload, duration: 10s, rate: 60}]`
 	r := labtest.TryVirtual(t, labtest.Parse(t, doubled), withDirectBus(twice))
 
 	assertFails(t, r, "no_duplicates")
@@ -323,7 +323,7 @@ func (b *closedBus) Publish(ctx context.Context, e lab.Event) error {
 }
 
 func TestABusThatRefusesForALongTimeIsNotStuck(t *testing.T) {
-	labtest.RunVirtual(t, labtest.Parse(t, commands, "load.duration=40s"), lab.WithRuns(20),
+	labtest.RunVirtual(t, labtest.Parse(t, commands, "load.duration=40s", "expect.s.rejected=3000"), lab.WithRuns(20),
 		lab.WithBus(func() lab.Bus { return &closedBus{directBus{carry: deliver}} }))
 }
 

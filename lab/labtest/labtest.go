@@ -65,6 +65,9 @@ func mustHaveStarted(t testing.TB, err error) {
 func demandPass(t testing.TB, r *lab.Report) *lab.Report {
 	t.Helper()
 	saved := saveArtifacts(t, r)
+	if what := r.Tolerated(); what != "" {
+		t.Logf("tolerated: %s", what)
+	}
 	for _, warning := range r.Warnings {
 		t.Log("warning:", warning)
 	}

@@ -299,7 +299,7 @@ classes: [{name: job, kind: command, keys: 20, topic: jobs}, {name: tip, kind: h
 subscribers:
   - {name: w, role: slow, topics: [jobs], members: 2, service: 30ms, fail: 5%, consume: {prefetch: 5, attempts: 5}, faults: [{at: 1s, crash: 1s, members: [1]}]}
   - {name: other, role: slow, topics: [tips], consume: {prefetch: 5}}
-phases: [{name: load, duration: 3s, rate: 160}]`
+phases: [{name: overload, duration: 3s, rate: 160}]`
 	for _, c := range []struct {
 		kind   string
 		flaw   flaw

@@ -3,7 +3,6 @@ package report
 import (
 	"fmt"
 	"maps"
-	"math"
 	"slices"
 
 	"github.com/pressurelab/pressurelab/lab/report/internal/layout"
@@ -27,7 +26,8 @@ func (v *view) recoveries() (all []Recovery) {
 func (v *view) recovered(s span, name string, slack Millis) (Recovery, bool) {
 	target := v.slo(name).Recovery
 	stats, measured := s.Subscribers[name]
-	if !measured || target.Within == 0 || len(s.windows) == 0 || s.Planned+stats.QueueMax+stats.AgeEnd.Count == 0 {
+	overdue := sum(s.windows, func(w Window) int64 { return w.Subscribers[name].Overdue })
+	if !measured || target.Within == 0 || len(s.windows) == 0 || s.Planned+stats.QueueMax+stats.AgeEnd.Count+overdue == 0 {
 		return Recovery{}, false
 	}
 	recovery := Recovery{Subscriber: name, Phase: s.Name}
@@ -64,7 +64,7 @@ func (v *view) recovery() []Check {
 				last := s.windows[len(s.windows)-1].Subscribers[name]
 				c.Verdict, c.Never = Fail, true
 				c.Detail += fmt.Sprintf(" had not recovered at the end, with a queue of %s and age p99 %s", layout.Count(last.Queue), ms(last.AgeP99))
-				if last.Overdue > 0 {
+				if last.AgeP99 <= ToMillis(v.slo(name).Recovery.AgeP99) && last.Overdue > 0 {
 					c.Detail += ", and " + counted(last.Overdue, "events") + " overdue"
 				}
 				if recovery.After < limit {
@@ -82,19 +82,6 @@ func (v *view) recovery() []Check {
 			return c, true
 		})
 	})
-}
-
-// gathering is how many events may wait for a subscriber that keeps up: for a batch to
-// fill, or on their way over its link.
-func (v *view) gathering(m scenario.Copy, s span) (events int64) {
-	stats := s.Subscribers[m.Name]
-	if m.Batch != nil {
-		events = int64(m.Batch.Size) * int64(max(1, len(stats.Members)))
-	}
-	if m.Link != nil {
-		events += int64(math.Ceil(s.Rate(stats.owed(s.Phase)) * m.Link.Delay.Seconds()))
-	}
-	return events
 }
 
 func (v *view) memoryReturn() (findings []Check) {

@@ -3,14 +3,10 @@ package report
 import (
 	"fmt"
 	"slices"
-	"time"
 
 	"github.com/pressurelab/pressurelab/lab/report/internal/layout"
 	"github.com/pressurelab/pressurelab/lab/scenario"
 )
-
-// fullDrain is the shortest drain in which a backlog is meant to be worked off.
-const fullDrain = 30 * time.Second
 
 func (v *view) backlog() (findings []Check) {
 	asked := false
@@ -31,6 +27,7 @@ func (v *view) backlog() (findings []Check) {
 					break
 				}
 			}
+			c.Detail = join(c.Detail, consent(m, string(Pending), v.Total.Subscribers[m.Name].Pending))
 		}
 		findings = append(findings, c.of(v.whole, m.Name))
 	}
@@ -42,61 +39,18 @@ func (v *view) backlog() (findings []Check) {
 }
 
 // left returns the backlog that a subscriber ended with. It is not judged if the run
-// was cut short, or its author asked for one.
+// was cut short, or a limit on pending covers it.
 func (v *view) left(m scenario.Copy) (events int64, judged bool) {
 	stats, measured := v.Total.Subscribers[m.Name]
-	if drain := v.Scenario.Drain; v.firstRules() || !measured || v.whole.cut || drain == nil || *drain < fullDrain || v.outlasted(m) {
+	if !measured || v.whole.cut {
 		return 0, false
 	}
-	if v.whole.plan.Expect.For(m)[""].Pending != nil {
-		return 0, false
-	}
-	expected, limited := v.expectedPending(m)
-	if events = stats.Pending - expected; !limited && v.Ending.Reason == DrainExpired {
+	events = v.unlimited(m, v.accounts[m.Name], Pending, every)
+	limited := slices.ContainsFunc(v.phases, func(s span) bool { return len(v.binding(m, s, limits(Pending))) > 0 })
+	if !limited && v.Ending.Reason == DrainExpired {
 		events = max(events, stats.QueueEnd-stats.Unaccounted) // repeats wait too, and a silent loss only seems to
 	}
 	return events, events > 0 || !limited
-}
-
-// expectedPending counts the pending events that a limit on a phase, a class or a tenant covers.
-func (v *view) expectedPending(m scenario.Copy) (events int64, limited bool) {
-	within := func(s span) (most int64) {
-		var byClass, byTenant int64
-		for part, limits := range s.plan.Expect.For(m) {
-			if limits.Pending == nil {
-				continue
-			}
-			limited = true
-			switch subj, _ := s.subject(m.Name, part); {
-			case part == "":
-				most = subj.figures.Pending
-			case v.kinds[part] != "":
-				byClass += subj.figures.Pending
-			default:
-				byTenant += subj.figures.Pending
-			}
-		}
-		return max(most, byClass, byTenant)
-	}
-	events = max(within(v.whole), sum(v.phases, within))
-	return events, limited
-}
-
-// outlasted reports whether a fault kept a subscriber from its events until the end. Members
-// are to take over from one that has gone, but not from one that holds on to its events.
-func (v *view) outlasted(m scenario.Copy) bool {
-	lasting := only(v.faultsOf(m), func(f scenario.Fault) bool {
-		return f.Poison == 0 && ToMillis(f.At) <= v.Ending.At && faultEnd(f) >= v.Ending.At
-	})
-	if m.Consume == nil || slices.ContainsFunc(lasting, func(f scenario.Fault) bool { return f.Stall > 0 }) {
-		return len(lasting) > 0
-	}
-	for n := range max(1, m.Members) {
-		if !slices.ContainsFunc(lasting, func(f scenario.Fault) bool { return f.Befalls(n + 1) }) {
-			return false
-		}
-	}
-	return true
 }
 
 // faultsOf leaves out the faults that befall other copies.

@@ -1,8 +1,12 @@
 package report
 
 import (
+	"cmp"
+	"fmt"
 	"slices"
+	"strings"
 
+	"github.com/pressurelab/pressurelab/lab/report/internal/layout"
 	"github.com/pressurelab/pressurelab/lab/scenario"
 )
 
@@ -31,4 +35,94 @@ func (v *view) binding(m scenario.Copy, s span, has written) map[string]bool {
 		}
 	}
 	return bound
+}
+
+// limitOn returns the limit on an outcome, or nil.
+func limitOn(l scenario.Limits, outcome Outcome) *scenario.Amount {
+	return map[Outcome]*scenario.Amount{
+		Completed: l.Completed, Failed: l.Failed, Replaced: l.Replaced, Sampled: l.Sampled, Stale: l.Stale,
+		Rejected: l.Rejected, Dropped: l.Dropped, Pending: l.Pending, Unaccounted: l.Unaccounted,
+	}[outcome]
+}
+
+func limits(outcome Outcome) written {
+	return func(l scenario.Limits) bool { return limitOn(l, outcome) != nil }
+}
+
+// measure counts some of the events that ended in a way.
+type measure func(Outcomes, Asked, Outcome) int64
+
+func every(ended Outcomes, _ Asked, outcome Outcome) int64 { return ended.Of(outcome) }
+
+// unasked leaves out poison, and what a policy, a bound or a budget refused.
+func unasked(ended Outcomes, asked Asked, outcome Outcome) int64 {
+	return ended.Of(outcome) - map[Outcome]int64{Failed: asked.Poisoned, Rejected: asked.Declined}[outcome]
+}
+
+// unlimited counts the events of some of a subscriber's rows that ended in a way which no
+// expectation judges. Nobody knows the classes of a tenant's events, so where both have
+// limits it is the most that can be left.
+func (v *view) unlimited(m scenario.Copy, rows []Account, outcome Outcome, count measure) int64 {
+	if sum(rows, func(a Account) int64 { return count(a.Outcomes, a.Asked, outcome) }) == 0 {
+		return 0
+	}
+	binds := func(s span, part string) bool {
+		bound := s.plan.Expect.For(m)
+		return cmp.Or(limitOn(bound[""], outcome), limitOn(bound[part], outcome)) != nil
+	}
+	left := func(part string, events int64) int64 {
+		if binds(v.whole, part) {
+			return 0
+		}
+		for _, s := range only(v.phases, func(s span) bool { return binds(s, part) }) {
+			within, _ := s.subject(m.Name, part)
+			events -= count(within.figures.Outcomes, within.figures.Asked, outcome)
+		}
+		return max(0, events)
+	}
+	events := sum(rows, func(a Account) int64 { return left(a.Class, count(a.Outcomes, a.Asked, outcome)) })
+	var byTenant, all int64
+	for name, tenant := range v.Total.Subscribers[m.Name].Tenants {
+		n := count(tenant.Outcomes, tenant.Asked, outcome)
+		all, byTenant = all+n, byTenant+left(name, n)
+	}
+	if byTenant < all {
+		return min(events, byTenant)
+	}
+	return events
+}
+
+// consent names the limit under which a failure would pass.
+func consent(m scenario.Copy, limit string, value int64) string {
+	return fmt.Sprintf("if that is meant, write expect: {%s: {%s: %d}}", layout.Name(m.Group), limit, value)
+}
+
+// Tolerated says what a run that passed left undone, as in "110 dead-lettered, 4 shed".
+// It is empty if everything was completed, or if the run did not pass.
+func (r *Report) Tolerated() string {
+	if r.Verdict != Pass {
+		return ""
+	}
+	var all Outcomes
+	var deadLetters int64
+	v := newView(r)
+	for _, a := range r.Conservation {
+		if all = all.plus(a.Outcomes); v.member(a.Subscriber).Consume != nil && v.member(a.Subscriber).Consume.Attempts > 0 {
+			deadLetters += a.Failed
+		}
+	}
+	var clauses []string
+	say := func(events int64, what string) {
+		if events > 0 {
+			clauses = append(clauses, layout.Count(events)+" "+what)
+		}
+	}
+	say(all.Failed-deadLetters, "failed")
+	say(deadLetters, "dead-lettered")
+	say(all.Rejected, "rejected")
+	say(all.Replaced+all.Sampled+all.Stale, "shed")
+	say(all.Dropped, "dropped")
+	say(all.Unaccounted, "lost in silence")
+	say(all.Pending, "left pending")
+	return strings.Join(clauses, ", ")
 }

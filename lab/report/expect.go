@@ -39,7 +39,7 @@ func (s span) subject(subscriber, part string) (subject, bool) {
 	}
 	// Otherwise what a phase left for the next would escape its limits, or count against them.
 	if fate := figures.Fate; fate != nil {
-		subj.figures.Outcomes, subj.age.Max = fate.Outcomes, max(subj.age.Max, fate.AgeMax)
+		subj.figures.Outcomes, subj.figures.Asked, subj.age.Max = fate.Outcomes, fate.Asked, max(subj.age.Max, fate.AgeMax)
 	}
 	return subj, ok
 }
@@ -123,12 +123,8 @@ func (v *view) bounds(l scenario.Limits) (bounds []bound) {
 			return atMost(s.figures.QueueMax, int64(*l.QueueMax), "events", s.span.where(s.who()))
 		}})
 	}
-	amounts := map[Outcome]*scenario.Amount{
-		Completed: l.Completed, Failed: l.Failed, Replaced: l.Replaced, Sampled: l.Sampled, Stale: l.Stale,
-		Rejected: l.Rejected, Dropped: l.Dropped, Pending: l.Pending, Unaccounted: l.Unaccounted,
-	}
 	for _, outcome := range everyOutcome {
-		if amount := amounts[outcome]; amount != nil {
+		if amount := limitOn(l, outcome); amount != nil {
 			bounds = append(bounds, bound{string(outcome), func(s subject) Check { return v.outcome(s, outcome, *amount) }})
 		}
 	}
@@ -176,6 +172,9 @@ func (v *view) outcome(s subject, outcome Outcome, limit scenario.Amount) Check 
 	c := s.count(s.figures.Of(outcome), limit)
 	if outcome == Completed {
 		c.AtLeast, c.Limit, c.Verdict = true, math.Ceil(s.events(limit)), Pass
+		if limit.Share > 0 && s.figures.Published == 0 {
+			return v.shareOfNothing(s, c)
+		}
 		if c.Observed < c.Limit {
 			c.Verdict = Fail
 		}
@@ -191,6 +190,16 @@ func (v *view) outcome(s subject, outcome Outcome, limit scenario.Amount) Check 
 			(s.span.whole || l.From < s.span.End && l.Until >= s.span.Start)
 	}); ok {
 		c.Detail = join(c.Detail, loss.String())
+	}
+	return c
+}
+
+// shareOfNothing fails a promise of completions to a subscriber that was given none to make.
+// If the load merely had none for it, nothing is known.
+func (v *view) shareOfNothing(s subject, c Check) Check {
+	c.Verdict, c.Limit, c.Detail = Fail, 1, c.Detail+" was given nothing to complete"
+	if m := v.member(s.subscriber); s.span.cut || s.span.Published == 0 || len(v.producersOf(m)) == 0 && !v.goesAway(m) {
+		return c.doubted(FewSamples, "")
 	}
 	return c
 }

@@ -19,9 +19,18 @@ var guides = map[string]guide{
 		"Every command is completed, refused before acceptance, reported as failed, or kept in the store.",
 		"Keep each command in a store or a queue from its acceptance until it is done, or refuse it before it is accepted.",
 	},
+	"work_done": {
+		"Every accepted command is done, poison apart, and every subscriber completes something.",
+		"Retry what fails, and make room for what is rejected. If some may go undone, expect a limit on that outcome.",
+	},
+	"keeps_up": {
+		"No queue is still growing when the last phase ends, or a baseline or a controlled one.",
+		"Add capacity, or shed what may be shed. If the phase is meant to overload it, give the phase role: overload.",
+	},
 	"final_state": {
-		"The last accepted value of every state key is the last one handled, or is still waiting.",
-		"Coalesce state by key instead of dropping it, so that a key's newest value always survives.",
+		"The last accepted value of every state key is the last to take effect, or is still waiting.",
+		"Coalesce state by key instead of dropping it, and retry a failure before the key's next value. " +
+			"If the handler ignores an older value, write guarantee: {order: none}; if a last value may be lost, {delivery: at_most_once}.",
 	},
 	"order": {
 		"The events of each key, and of each command class, are handed over in the order of publication.",

@@ -53,7 +53,7 @@ func (v *view) putOff(inPhases []Check) []Check {
 	}
 	return v.whole.forEach(v.healthy(), func(name string, stats Stats) (Check, bool) {
 		c, judged := v.promptness(v.whole, v.member(name), stats)
-		return c, judged && c.Verdict == Fail && c.Observed > shown[name]
+		return c, judged && c.Verdict != Inconclusive && (c.Verdict == Fail || len(inPhases) > 0) && c.Observed > shown[name]
 	})
 }
 
@@ -83,7 +83,7 @@ func (v *view) promptness(s span, m scenario.Copy, stats Stats) (_ Check, judged
 // orStaleness counts staleness as age for a healthy subscriber that coalesces. An update
 // that was replaced leaves no age, so a stall would hide behind the newest values.
 func (v *view) orStaleness(age Check, s span, name string, staleness Millis) Check {
-	if v.member(name).Role == scenario.Slow || v.Total.Subscribers[name].Replaced == 0 || float64(staleness) <= max(age.Observed, age.Limit) {
+	if v.member(name).Role == scenario.Slow || v.Total.Subscribers[name].Replaced == 0 || float64(staleness) <= age.Observed {
 		return age
 	}
 	stale := atMost(staleness, Millis(age.Limit), "ms", "the staleness of "+s.where(name)).despite(s.OwnLateness.Max)

@@ -19,10 +19,14 @@ func (r *Report) Judge() {
 	r.Stages = v.stages()
 	r.Warnings = v.warnings()
 	r.Checks = v.checks()
-	r.Verdict = Inconclusive // a run that proved nothing has not passed
-	if len(r.Checks) > 0 {
-		r.Verdict = slices.MaxFunc(r.Checks, bySeverity).Verdict
+	r.Verdict = verdictOf(r.Checks)
+}
+
+func verdictOf(checks []Check) Verdict {
+	if len(checks) == 0 {
+		return Inconclusive // a run that proved nothing has not passed
 	}
+	return slices.MaxFunc(checks, bySeverity).Verdict
 }
 
 func (v *view) checks() []Check {
@@ -37,14 +41,10 @@ func (v *view) checks() []Check {
 			checks = append(checks, v.withCause(worst(name, findings)))
 		}
 	}
-	add("conservation", v.conservation())
-	add("durable_safety", v.durableSafety())
-	add("final_state", v.finalState())
-	add("order", v.breach(v.handledBy(v.keepsOrder), OutOfOrder, SharedPartition))
-	add("no_duplicates", v.breach(v.handledBy(v.forbidsRepeats), RepeatedEffect))
-	add("effects_once", v.breach(sum(v.Conservation, func(a Account) int64 { return a.Effects }) > 0, DoubleEffect))
-	add("integrity", v.breach(v.handled() && v.outsideBus(), Corrupted, NotOwed))
+	v.ledgerChecks(add)
+	add("work_done", v.workDone())
 	add("backlog", v.backlog())
+	add("keeps_up", v.keepsUp())
 	if refused := v.refusedLoad(); refused != nil {
 		add("offered_load", refused)
 	} else if v.Scenario.Report != scenario.Brief {
@@ -64,6 +64,17 @@ func (v *view) checks() []Check {
 		v.expectations(s, add)
 	}
 	return checks
+}
+
+// ledgerChecks adds the checks that only count what the ledger found.
+func (v *view) ledgerChecks(add func(name string, findings []Check)) {
+	add("conservation", v.conservation())
+	add("durable_safety", v.durableSafety())
+	add("final_state", v.finalState())
+	add("order", v.breach(v.handledBy(v.keepsOrder), OutOfOrder, SharedPartition))
+	add("no_duplicates", v.breach(v.handledBy(v.forbidsRepeats), RepeatedEffect))
+	add("effects_once", v.breach(sum(v.Conservation, func(a Account) int64 { return a.Effects }) > 0, DoubleEffect))
+	add("integrity", v.breach(v.handled() && v.outsideBus(), Corrupted, NotOwed))
 }
 
 // worst makes one check of its findings, each a Check of one subscriber or phase.

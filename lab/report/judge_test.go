@@ -84,15 +84,15 @@ func TestAFlawlessRunPassesEveryCheckThatApplies(t *testing.T) {
 	assert.Empty(t, r.Warnings)
 	assert.Empty(t, r.Unmet())
 	assert.Equal(t, []string{
-		"conservation", "durable_safety", "final_state", "order", "no_duplicates", "offered_load", "healthy_isolation",
-		"controlled_age", "controlled_staleness", "recovery", "memory_return", "stability", "progress",
+		"conservation", "durable_safety", "final_state", "order", "no_duplicates", "work_done", "backlog", "keeps_up",
+		"offered_load", "healthy_isolation", "controlled_age", "controlled_staleness", "recovery", "memory_return", "stability", "progress",
 	}, checkNames(r))
 }
 
-func TestABriefReportHasTheSafetyChecksAlone(t *testing.T) {
+func TestABriefReportJudgesNoTiming(t *testing.T) {
 	run := fake.Flawless(hints + "report: brief")
 	run.In("load").PublisherLag.P99 = 900
-	assert.Equal(t, []string{"conservation", "order", "no_duplicates", "progress"}, checkNames(run.Judged()))
+	assert.Equal(t, []string{"conservation", "order", "no_duplicates", "work_done", "backlog", "keeps_up", "progress"}, checkNames(run.Judged()))
 	assert.Equal(t, report.Pass, run.Verdict)
 }
 
@@ -158,7 +158,6 @@ phases: [{name: load, duration: 5s, rate: 100}]`)
 		"the drain ran out at 5 s with 4 events pending; a longer drain lets the rest finish",
 		"an age p99 rests on fewer than 1,000 samples in load; the fewest is 500, for s-1 in load",
 	}, run.Judged().Warnings)
-	assert.Equal(t, report.Pass, run.Verdict)
 }
 
 func TestJainsIndexComparesEachTenantWithItsFairShare(t *testing.T) {

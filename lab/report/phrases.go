@@ -74,7 +74,7 @@ func (l Loss) String() string {
 var breachPhrases = map[Breach]string{
 	Misplaced:      "arrived and then neither ended nor held",
 	NotStored:      "acknowledged by the store and not in it",
-	LostFinalValue: "accepted as a key's last value and not handled last",
+	LostFinalValue: "accepted as a key's last value and not the last to take effect",
 	OutOfOrder:     "handed over out of order",
 	RepeatedEffect: "took effect twice",
 	Contradicted:   "declared lost and also delivered or declared again",

@@ -145,14 +145,17 @@ func TestVerifyCatchesAnEditedReport(t *testing.T) {
 		edit func(fake.Run)
 		says string
 	}{
-		"the verdict":         {func(r fake.Run) { r.Verdict = report.Pass }, "its verdict is pass"},
-		"a check's verdict":   {func(r fake.Run) { r.Checks[0].Verdict = report.Pass }, "conservation pass"},
-		"an observed value":   {func(r fake.Run) { r.Checks[0].Observed = 0 }, "observed 3 events"},
-		"a limit":             {func(r fake.Run) { r.Checks[0].Limit = 5 }, "limit 5 events"},
-		"a check taken out":   {func(r fake.Run) { r.Checks = r.Checks[1:] }, "a check is missing: conservation"},
-		"a check made up":     {func(r fake.Run) { r.Checks = append(r.Checks, report.Check{Name: "recovery"}) }, "the check recovery"},
-		"a check repeated":    {func(r fake.Run) { r.Checks = append(r.Checks, r.Checks[2]) }, "twice"},
-		"a measurement":       {aged("overload", "web-2", 9), "healthy_isolation"},
+		"the verdict":       {func(r fake.Run) { r.Verdict = report.Pass }, "its verdict is pass"},
+		"a check's verdict": {func(r fake.Run) { r.Checks[0].Verdict = report.Pass }, "conservation pass"},
+		"an observed value": {func(r fake.Run) { r.Checks[0].Observed = 0 }, "observed 3 events"},
+		"a limit":           {func(r fake.Run) { r.Checks[0].Limit = 5 }, "limit 5 events"},
+		"a check taken out": {func(r fake.Run) { r.Checks = r.Checks[1:] }, "a check is missing: conservation"},
+		"a check made up":   {func(r fake.Run) { r.Checks = append(r.Checks, report.Check{Name: "recovery"}) }, "the check recovery"},
+		"a check repeated":  {func(r fake.Run) { r.Checks = append(r.Checks, r.Checks[2]) }, "twice"},
+		"a measurement":     {aged("", "web-2", 900), "expect:web:age_p99"},
+		"a late check gone": {func(r fake.Run) {
+			r.Checks = slices.DeleteFunc(r.Checks, func(c report.Check) bool { return c.Name == "healthy_isolation" })
+		}, "past the limit of healthy_isolation"},
 		"a count":             {func(r fake.Run) { r.Row("web-1", "hint").Completed++ }, "the outcomes add up to 2,201"},
 		"a row taken out":     {func(r fake.Run) { r.Conservation = r.Conservation[1:] }, "no row for web-1/dashboard"},
 		"a row made up":       {func(r fake.Run) { r.Conservation = append(r.Conservation, report.Account{Subscriber: "x"}) }, "1 row too many"},

@@ -10,15 +10,11 @@ import (
 // Format is the version of the JSON report that this package writes.
 const Format = 1
 
-// Rules is the edition of the checks that a new run is judged by. A saved report keeps its own.
-const Rules = 1
-
 // Report is everything that one run measured, and the judgement of it.
 // A driver fills in the measurements; Judge derives Verdict, Checks, Warnings,
 // Recoveries, Fairness and Stages from them.
 type Report struct {
 	Format       int               `json:"format"`
-	Rules        int               `json:"rules,omitempty"` // the edition of the checks that judge it; absent for the first
 	Verdict      Verdict           `json:"verdict"`
 	Clock        Clock             `json:"clock"`
 	Ending       Ending            `json:"ending"`

@@ -15,7 +15,7 @@ import (
 
 // WriteText writes a judged report for people to read. It opens with key=value
 // lines that scripts may rely on, and ends with the verdict. A brief report
-// that passed is one line.
+// that passed is one line, below what it tolerated.
 func (r *Report) WriteText(w io.Writer) error {
 	p := &printer{view: newView(r), out: bufio.NewWriter(w)}
 	p.groups = p.fold()
@@ -24,6 +24,7 @@ func (r *Report) WriteText(w io.Writer) error {
 	}
 	verdict := strings.ToUpper(layout.Text(string(r.Verdict)))
 	if r.Scenario.Report == scenario.Brief {
+		p.toleratedLine()
 		p.briefLine(verdict)
 		if r.Verdict == Pass {
 			return p.out.Flush()
@@ -35,7 +36,9 @@ func (r *Report) WriteText(w io.Writer) error {
 	}
 	p.evidence()
 	p.judgement()
-	fmt.Fprintf(p.out, "\n%s\n", verdict)
+	fmt.Fprintln(p.out)
+	p.toleratedLine()
+	fmt.Fprintln(p.out, verdict)
 	return p.out.Flush()
 }
 
@@ -48,6 +51,12 @@ type printer struct {
 }
 
 func whole[N ~float64](v N) int64 { return int64(math.Round(float64(v))) }
+
+func (p *printer) toleratedLine() {
+	if what := p.Tolerated(); what != "" {
+		fmt.Fprintln(p.out, "Tolerated:", what)
+	}
+}
 
 func (p *printer) briefLine(verdict string) {
 	phase := "total"

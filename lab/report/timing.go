@@ -79,9 +79,13 @@ func (s span) ageP99(subscriber string, age Dist, limit Millis) Check {
 	case s.whole && age.Count >= minSamples && waiting > age.Count/99 && len(s.windows) > 0:
 		waited = longestWait(s.windows[len(s.windows)-1:], subscriber)
 	}
-	if waited > max(limit, age.P99) {
+	if waited > age.P99 {
 		detail := s.where(subscriber) + " completed nothing for a time while events waited"
-		return s.withBlocking(atMost(waited, limit, "ms", detail).despite(s.OwnLateness.Max))
+		c := atMost(waited, limit, "ms", detail).despite(s.OwnLateness.Max)
+		if c.Verdict == Pass {
+			c = c.restingOn(age.Count)
+		}
+		return s.withBlocking(c)
 	}
 	return s.percentile(subscriber, age, limit)
 }

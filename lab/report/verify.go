@@ -1,6 +1,7 @@
 package report
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -11,8 +12,9 @@ import (
 
 // Verify returns an error if the report disagrees with itself, as an edited or
 // damaged one does. It adds up the conservation table, sets it beside the
-// phases, the totals and the windows, and judges the measurements again. It
-// compares figures and verdicts, not wording, and changes nothing.
+// phases, the totals and the windows, and sees that each verdict follows from its
+// check's own figures. It does not judge the run again, so a report keeps the verdict
+// that it was written with. It ignores wording, and changes nothing.
 //
 // An honest report of a failed run verifies. So does a thorough forgery: this
 // is arithmetic, not a signature.
@@ -26,7 +28,9 @@ func (r *Report) Verify() error {
 		a.object("the conservation table has %s too many", counted(int64(strays), "rows"))
 	}
 	a.series()
-	a.judgement()
+	a.verdicts()
+	a.readings()
+	a.derivations()
 	if len(a.objections) == 0 {
 		return nil
 	}
@@ -100,8 +104,9 @@ func (a *audit) books(m scenario.Copy) {
 			a.same(what, phases, "the phases", total.Of(outcome), "the total")
 		}
 	}
-	if !a.firstRules() && len(a.Windows) > 0 {
-		a.same(who+": completed", total.Completed, "the total", sum(a.Windows, func(w Window) int64 { return w.Subscribers[m.Name].Completed }), "the windows")
+	// What was completed at the very instant of the end may be in no window.
+	if windows := sum(a.Windows, func(w Window) int64 { return w.Subscribers[m.Name].Completed }); windows > total.Completed {
+		a.same(who+": completed", total.Completed, "the total", windows, "the windows")
 	}
 	for _, s := range a.phases {
 		stats, ok := s.Subscribers[m.Name]
@@ -144,35 +149,97 @@ func (a *audit) series() {
 	}
 }
 
-func (a *audit) judgement() {
-	again := *a.Report
-	again.Judge()
-	for _, derived := range again.Checks {
-		saved, ok := a.Check(derived.Name)
-		if !ok {
-			a.object("a check is missing: %s", derived)
-		} else if saved.Verdict != derived.Verdict || saved.Observed != derived.Observed || saved.Limit != derived.Limit {
-			a.object("it says %q, but its measurements give %q", saved, derived)
+// verdicts sees that each check's follows from its figures, and the report's from theirs.
+func (a *audit) verdicts() {
+	seen := map[string]bool{}
+	for _, c := range a.Checks {
+		if seen[c.Name] {
+			a.object("the check %s is given twice", layout.Name(c.Name))
+		}
+		if seen[c.Name] = true; !a.follows(c) {
+			a.object("the verdict of the check %s does not follow from its figures: %s", layout.Name(c.Name), c)
 		}
 	}
-	for _, saved := range a.Checks {
-		if _, ok := again.Check(saved.Name); !ok {
-			a.object("nothing in it gives rise to the check %s", layout.Name(saved.Name))
+	if want := verdictOf(a.Checks); a.Verdict != want {
+		a.object("its verdict is %s, but its checks give %s", layout.Name(string(a.Verdict)), want)
+	}
+}
+
+func (a *audit) follows(c Check) bool {
+	if c.Doubt != "" {
+		return c.Verdict == Inconclusive
+	}
+	stuck := c.Name == "progress" && (a.Ending.Reason == NoProgress || len(a.Stuck) > 0)
+	never := c.Name == "recovery" && a.unrecovered()
+	if never || stuck || c.AtLeast && c.Observed < c.Limit || !c.AtLeast && c.Observed > c.Limit {
+		return c.Verdict == Fail
+	}
+	return c.Verdict == Pass
+}
+
+// readings looks for a check that was taken out or altered, where its observed value is
+// no matter of judgement: a count of the evidence, or a figure that stands in the report.
+func (a *audit) readings() {
+	coalesced := slices.ContainsFunc(a.Conservation, func(row Account) bool { return row.Replaced > 0 })
+	expect := func(name string, want Check) {
+		switch saved, ok := a.Check(name); {
+		case !ok:
+			a.object("a check is missing: %s", layout.Name(name))
+		case want.Unit == "ms" && (coalesced || saved.Verdict != Fail && want.Verdict != Fail): // which waits count as age is judgement
+		case saved.Observed != want.Observed, !want.AtLeast && saved.Limit != want.Limit:
+			want.Name = name
+			a.object("it says %q, but its measurements give %q", saved, want)
 		}
 	}
-	if len(a.objections) == 0 && len(a.Checks) != len(again.Checks) {
-		a.object("a check is given twice")
+	counts := func(name string, findings []Check) {
+		if len(findings) > 0 && findings[0].Observed > 0 {
+			expect(name, findings[0])
+		}
 	}
-	if a.Verdict != again.Verdict {
-		a.object("its verdict is %s, but its measurements give %s", layout.Name(string(a.Verdict)), again.Verdict)
+	a.ledgerChecks(counts)
+	counts("workers", a.workers())
+	counts("memory_limit", a.memoryLimit())
+	counts("interrupted", a.interruption())
+	for _, s := range append([]span{a.whole}, a.phases...) {
+		a.expectations(s, func(name string, findings []Check) {
+			if len(findings) > 0 {
+				expect(name, worst(name, findings))
+			}
+		})
 	}
-	if !slices.Equal(a.Recoveries, again.Recoveries) {
+	objects := func(name string) {
+		if c, ok := a.Check(name); a.refusedLoad() == nil && (!ok || c.Verdict == Pass) {
+			a.object("its measurements are past the limit of %s, which it does not say", name)
+		}
+	}
+	if a.unrecovered() {
+		objects("recovery")
+	}
+	if slices.ContainsFunc(a.phases, a.late) {
+		objects("healthy_isolation")
+	}
+}
+
+func (a *audit) unrecovered() bool {
+	return slices.ContainsFunc(a.Recoveries, func(r Recovery) bool { return !r.Recovered })
+}
+
+// late reports whether the age p99 of a healthy subscriber is past its limit in a phase.
+func (a *audit) late(s span) bool {
+	return s.plan.Role != scenario.Warmup && slices.ContainsFunc(a.healthy(), func(m scenario.Copy) bool {
+		stats := s.Subscribers[m.Name]
+		return cmp.Or(stats.Unexcused, &stats.AgeEnd).P99 > ToMillis(a.slo(m.Name).HealthyAgeP99)
+	})
+}
+
+func (a *audit) derivations() {
+	if !slices.Equal(a.Recoveries, a.recoveries()) {
 		a.object("its recoveries do not follow from its windows")
 	}
-	if !slices.Equal(a.Stages, again.Stages) {
+	if !slices.Equal(a.Stages, a.stages()) {
 		a.object("its stages do not follow from its subscribers' figures")
 	}
-	if !slices.Equal(a.Fairness, again.Fairness) {
+	if !slices.Equal(a.Fairness, a.fairness()) {
 		a.object("its fairness does not follow from its tenants' figures")
 	}
 }

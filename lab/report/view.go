@@ -10,16 +10,16 @@ import (
 // view is a report with its measurements matched to its scenario.
 type view struct {
 	*Report
-	members  []scenario.Copy
-	kinds    map[string]scenario.Kind // by class
-	accounts map[string][]Account     // by subscriber
-	losses   map[row][]Loss
-	breaches map[row][]Violation
-	slos     []scenario.SLO  // as Scenario.Subscribers
-	byName   map[string]int  // in members
-	unasked  map[string]bool // by subscriber: its bus could not say what it holds
-	phases   []span          // all that were planned
-	whole    span
+	members   []scenario.Copy
+	kinds     map[string]scenario.Kind // by class
+	accounts  map[string][]Account     // by subscriber
+	losses    map[row][]Loss
+	breaches  map[row][]Violation
+	slos      []scenario.SLO  // as Scenario.Subscribers
+	byName    map[string]int  // in members
+	uncounted map[string]bool // by subscriber: its bus could not say what it holds
+	phases    []span          // all that were planned
+	whole     span
 }
 
 // row names a row of the conservation table.
@@ -52,9 +52,9 @@ func newView(r *Report) *view {
 	for _, class := range r.Scenario.Classes {
 		v.kinds[class.Name] = class.Kind
 	}
-	v.unasked = map[string]bool{}
+	v.uncounted = map[string]bool{}
 	for _, i := range only(r.Incidents, func(i Incident) bool { return i.Kind == NoInventory }) {
-		v.unasked[i.Subscriber] = true
+		v.uncounted[i.Subscriber] = true
 	}
 	v.byName = make(map[string]int, len(v.members))
 	for i, m := range v.members {
@@ -122,11 +122,8 @@ func (v *view) keepsOrder(m scenario.Copy, _ string) bool {
 }
 
 func (v *view) forbidsRepeats(m scenario.Copy, class string) bool {
-	return v.firstRules() || !v.Scenario.AllowsRepeats(m, class)
+	return !v.Scenario.AllowsRepeats(m, class)
 }
-
-// firstRules reports whether the report is to be judged by the first edition of the checks.
-func (v *view) firstRules() bool { return v.Rules == 0 }
 
 // member returns the zero value for a name that is nobody's.
 func (v *view) member(name string) (m scenario.Copy) {
@@ -152,7 +149,7 @@ func (v *view) abandoned() bool { return v.Ending.Reason == Interrupted || v.End
 // inTransit reports whether a subscriber's unaccounted events may still be in another's
 // bus: the lab did not wait for it to empty, or could not ask it.
 func (v *view) inTransit(subscriber string) bool {
-	return v.abandoned() && v.outsideBus() || v.unasked[subscriber]
+	return v.abandoned() && v.outsideBus() || v.uncounted[subscriber]
 }
 
 func only[T any](items []T, keep func(T) bool) (kept []T) {

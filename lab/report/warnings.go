@@ -33,9 +33,9 @@ func (v *view) warnings() (warnings []string) {
 	warn("%s lost in silence, which the scenario tolerates", v.Conservation, "events", func(a Account) int64 { return tolerated[a.row()] })
 	warn("%s that no redelivery explains", only(v.Conservation, func(a Account) bool { return a.Duplicates > 0 && v.forbidsRepeats(v.member(a.Subscriber), a.Class) }),
 		"duplicates", func(a Account) int64 { return a.Duplicates - a.Redeliveries })
-	warn("%s completed with no call of Effect", commands, "commands", func(a Account) int64 { return min(a.Effects, 1) * (a.Completed - a.Effects) })
-	warn("%s of state with no guarantee of order, so final_state shows that each key's last value was handled, and not that it was handled last",
-		only(v.rowsOf(scenario.State), func(a Account) bool { return !v.keepsOrder(v.member(a.Subscriber), a.Class) }), "events", func(a Account) int64 { return a.Completed })
+	warn("%s of state under order: none, so final_state shows that each key's last value took effect, and not that it did so last",
+		only(v.rowsOf(scenario.State), func(a Account) bool { return v.Scenario.ToleratesDisorder(v.member(a.Subscriber).Subscriber) }),
+		"events", func(a Account) int64 { return a.Completed })
 	warnings = append(warnings, v.busWarnings()...)
 
 	if v.Ending.Reason == DrainExpired {

@@ -8,8 +8,8 @@ Scenario:
   topic: The topic of classes and subscribers that name none. Default events.
   publishers: How many publish at once. Each key has one. Default 1.
   guarantee: What the bus promises, and so what it is judged by.
-  report: With brief, the report is one line and judges only safety and expect.
-  drain: How long to wait for queues after the last phase. Default 30s.
+  report: With brief, the report is one line and leaves out the checks of timing and memory.
+  drain: How long to wait for queues after the last phase. Default 30s, or longer for slow handlers.
   bus_options: Buffer limits of a broker and its client.
   classes: The sorts of message. Default 80% dashboard, 15% hint and 5% command.
   tenants: The senders of the load, each with keys of its own.
@@ -170,7 +170,7 @@ Step:
   at: When the rate starts, since the phase's start.
   rate: Events a second until the next step. A last rate of 0 ends a phase that has no duration.
 SLO:
-  healthy_age_p99: Bounds each healthy subscriber's age in every phase after warm-up. Default 100ms.
+  healthy_age_p99: Bounds each healthy subscriber's age in every phase after warm-up. Default 100ms, or three times what the scenario gives one event.
   settle: How much of a controlled phase passes before its limits apply. Default 15s.
   controlled_age_p99: Bounds a slow subscriber's age in a controlled phase. Default 500ms.
   controlled_staleness: Bounds the wait of its oldest unserved update there. Default 6s.

@@ -38,7 +38,7 @@ type Detail string
 
 const (
 	Full  Detail = "full"
-	Brief Detail = "brief" // one line, and the safety checks alone
+	Brief Detail = "brief" // one line, and no check of timing or memory
 )
 
 // Kind is what a class of message means, which decides what may be done to it.

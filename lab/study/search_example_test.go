@@ -41,7 +41,7 @@ func ExampleLimit_WriteText() {
 	}
 	limit.WriteText(os.Stdout)
 	// Output:
-	// slow.workers=2  not safe: slow had a queue of 1250 at the end of steady, and it was still growing
+	// slow.workers=2  not safe: slow had a queue of 1,250 at the end of steady, and it was still growing
 	// slow.workers=4  not safe: slow had a queue of 250 at the end of steady, and it was still growing
 	// slow.workers=5  safe
 	// slow.workers=6  safe

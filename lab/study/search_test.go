@@ -19,8 +19,7 @@ import (
 	"github.com/pressurelab/pressurelab/lab/study"
 )
 
-// hundredASecond has a subscriber that serves 100 hints a second and promises
-// nothing, so that its runs pass whatever becomes of them.
+// hundredASecond has a subscriber that serves 100 hints a second and promises nothing.
 func hundredASecond(t *testing.T, phases string, settings ...string) lab.Scenario {
 	t.Helper()
 	s, err := scenario.Parse("test.yaml", []byte(`
@@ -89,7 +88,7 @@ func TestSearchFindsTheLimitsThatArithmeticGives(t *testing.T) {
 		"the longest service time is the gap between events": {
 			steady, []string{"steady.rate=200"}, span("slow.service", "0s", "20ms"), "5ms", "5.01ms", "still growing"},
 		"work that the drain does not finish is not safe": {
-			`[{name: spike, duration: 2s, burst: 50}]`, []string{"drain=1s"}, span("spike.burst", "100", "1000"), "300", "301", "pending"},
+			`[{name: spike, duration: 2s, burst: 50}]`, []string{"drain=1s"}, span("spike.burst", "100", "1000"), "300", "301", "backlog"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			limit := simulated(t, hundredASecond(t, c.phases, c.settings...), c.vary)

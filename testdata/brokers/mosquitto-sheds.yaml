@@ -11,4 +11,4 @@ subscribers:
     role: slow
     faults: [{at: 0s, stall: 8s}]
 phases:
-  - {name: steady, duration: 5s, rate: 2000}
+  - {name: steady, role: overload, duration: 5s, rate: 2000}

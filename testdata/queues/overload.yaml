@@ -4,3 +4,4 @@ classes: [{name: job, kind: command}]
 subscribers:
   - {name: worker, role: slow, members: 4, service: 40ms, consume: {prefetch: 5}}
 phases: [{name: load, duration: 4s, rate: 200}]
+expect: {worker: {pending: 50%}}

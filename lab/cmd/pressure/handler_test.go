@@ -60,6 +60,13 @@ func TestAServicesFailuresAreRetriedAndCountedByCause(t *testing.T) {
 	assert.EqualValues(t, 10, r.Losses[0].Count)
 }
 
+func TestAServiceThatAnswers500FailsTheRunWithNoExpectation(t *testing.T) {
+	url, _ := service(t, http.StatusInternalServerError, func(*http.Request) string { return "POST" })
+	r := pressure(t, orders(t)+" --set expect=null --handler billing="+url).requireStatus(t, failed).report(t)
+
+	assert.Equal(t, "work_done", r.Unmet()[0].Name)
+}
+
 func TestASubscriberWithABatchPostsOnlyBatches(t *testing.T) {
 	url, seen := service(t, http.StatusOK, func(r *http.Request) string { return r.Header.Get("Content-Type") })
 	pressure(t, orders(t)+" --set billing.batch.size=4 --handler billing="+url).report(t)

@@ -97,7 +97,7 @@ func TestAScenarioThatDidNotRunIsAnErrorInJUnit(t *testing.T) {
 }
 
 func TestJUnitHasAStudysVerdictAndNotThatOfItsSavedRun(t *testing.T) {
-	inFolderWith(t, map[string]string{"a.yaml": `{subscribers: [{name: web, role: slow, service: 5ms}], phases: [{name: load, duration: 5s, rate: 500}]}`})
+	inFolderWith(t, map[string]string{"a.yaml": `{subscribers: [{name: web, role: slow, service: 5ms}], phases: [{name: load, duration: 5s, rate: 500}], expect: {web: {pending: 0}}}`})
 	pressure(t, "--clock sim --scenario a.yaml").requireStatus(t, passed)
 
 	got := pressure(t, "search --clock sim --scenario a.yaml --vary load.rate=400..500 --junit -").requireStatus(t, failed)

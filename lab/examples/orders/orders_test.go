@@ -33,7 +33,9 @@ func fromOutside(t *testing.T) lab.Scenario {
 	for i := range s.Phases {
 		s.Phases[i].Duration /= 10
 	}
-	s.Report, s.Expect, s.SLO = scenario.Brief, nil, scenario.SLO{Progress: time.Minute}
+	s.Report, s.SLO = scenario.Brief, scenario.SLO{Progress: time.Minute}
+	// The service refuses orders past its limit, and sets aside those that the warehouse will not take.
+	s.Expect = scenario.Expect{"warehouse": {Rejected: &scenario.Amount{Share: 0.5}, Failed: &scenario.Amount{Share: 0.05}, Pending: &scenario.Amount{}}}
 	return s
 }
 

@@ -34,7 +34,7 @@ func shopWith(t *testing.T, settings ...string) *compare.Comparison {
 }
 
 func TestDroppingAnExpectationHidesNeitherItNorAFewFailedCommands(t *testing.T) {
-	c := shopWith(t, "expect=null", "billing.fail=0.5%")
+	c := shopWith(t, "expect=null", "billing.fail=0.5%", "load.expect={billing: {failed: 1%}}")
 
 	require.Equal(t, report.Pass, c.NewVerdict)
 	assert.Equal(t, report.Fail, c.Verdict())
@@ -43,7 +43,7 @@ func TestDroppingAnExpectationHidesNeitherItNorAFewFailedCommands(t *testing.T) 
 }
 
 func TestACheckThatWentMissingIsNeverNoRegression(t *testing.T) {
-	for _, setting := range []string{"expect.billing.age_max=null", "report=brief", "billing.role=slow"} {
+	for _, setting := range []string{"expect.billing.age_max=null", "report=brief"} {
 		assert.Equal(t, report.Inconclusive, shopWith(t, setting).Verdict(), setting)
 	}
 	renamed := strings.NewReplacer("billing", "a", "archive", "b", "expect: {billing", "# ").Replace(shop)

@@ -48,6 +48,9 @@ func (s Section) printRun(w io.Writer, r *report.Report) {
 	fmt.Fprintf(w, "\n%s in %s, on the %s clock.\n",
 		layout.Quantity(float64(r.Total.Published), "events"), layout.Quantity(r.Ending.At.Duration().Seconds(), "seconds"), layout.Markdown(string(r.Clock)))
 
+	if what := r.Tolerated(); what != "" {
+		fmt.Fprintf(w, "\nTolerated: %s.\n", what)
+	}
 	unmet := r.Unmet()
 	for _, c := range unmet[:min(len(unmet), maxRows)] {
 		fmt.Fprintf(w, "\n**%s**\n\n", layout.Markdown(c.String()))

@@ -11,4 +11,5 @@ subscribers:
   - {name: checkout, workers: 4, service: 2ms, uses: db}
   - {name: reports, role: slow, workers: 16, service: 20ms, uses: db}
 phases:
-  - {name: load, duration: 20s, rate: 300}
+  - {name: load, role: overload, duration: 20s, rate: 300} # more than reports can do
+  - {name: quiet, duration: 30s, rate: 30}

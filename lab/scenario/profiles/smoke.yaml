@@ -1,4 +1,4 @@
-# Does every layer work? Only the safety checks are judged, so this passes on a
+# Does every layer work? No timing is judged, so this passes on a
 # busy machine too. Add --set report=full to see the figures behind its one line.
 name: smoke
 description: A thousand events to one subscriber in a second, each accounted for.

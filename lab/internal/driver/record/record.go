@@ -26,7 +26,7 @@ type Run struct {
 func (run Run) Report() *report.Report {
 	plan := run.Publisher.plan
 	r := &report.Report{
-		Format: report.Format, Rules: report.Rules, Clock: run.Clock, Scenario: plan.Scenario,
+		Format: report.Format, Clock: run.Clock, Scenario: plan.Scenario,
 		Ending:      report.Ending{Reason: run.Reason, At: report.ToMillis(run.End), Detail: run.Detail, Behind: run.Behind},
 		Transitions: []report.Transition{}, Notes: plan.Notes(),
 	}

@@ -1,0 +1,160 @@
+package report
+
+import (
+	"fmt"
+	"math"
+	"slices"
+
+	"github.com/pressurelab/pressurelab/lab/report/internal/layout"
+	"github.com/pressurelab/pressurelab/lab/scenario"
+)
+
+// keepsUp asks that no queue is still growing where no later phase is there to show it drain.
+func (v *view) keepsUp() (findings []Check) {
+	for _, s := range v.mustHold() {
+		for _, m := range v.members {
+			stats, measured := s.Subscribers[m.Name]
+			if !measured || v.Total.Published == 0 || v.mayFallBehind(m, s) {
+				continue
+			}
+			c := v.growth(m, s)
+			if c.Verdict == Pass && v.Scenario.Report == scenario.Brief { // which has no offered_load to show it
+				c = v.heldBack(m, s)
+			}
+			if c.Verdict == Fail {
+				queue := max(stats.QueueMax, v.Total.Subscribers[m.Name].QueueMax)
+				c.Detail = join(c.Detail, consent(m, "queue_max", queue)+", or give the phase role: overload")
+			}
+			findings = append(findings, c.of(s, m.Name))
+		}
+	}
+	return findings
+}
+
+// mustHold returns the phases at whose end a queue may not be growing.
+func (v *view) mustHold() (spans []span) {
+	for i, s := range v.phases {
+		role := s.plan.Role
+		if !s.cut && (role == scenario.Baseline || role == scenario.Controlled || i == len(v.phases)-1 && role != scenario.Overload) {
+			spans = append(spans, s)
+		}
+	}
+	return spans
+}
+
+// mayFallBehind reports whether the author has said how far a subscriber may do so in a phase.
+func (v *view) mayFallBehind(m scenario.Copy, s span) bool {
+	slo, role := v.Scenario.SLO, s.plan.Role
+	switch {
+	case m.Role != scenario.Slow && role != scenario.Warmup && slo.HealthyAgeP99 > 0,
+		m.Role == scenario.Slow && role == scenario.Controlled && slo.ControlledAgeP99 > 0,
+		m.Role == scenario.Slow && role == scenario.Recovery && (slo.Recovery.Queue > 0 || slo.Recovery.AgeP99 > 0):
+		return true
+	}
+	return v.limited(m, s, func(l scenario.Limits) bool { return limitsAge(l) || l.QueueMax != nil || l.Pending != nil })
+}
+
+// growth is by how much a subscriber's queue rose in the second half of a phase, if that is a trend.
+func (v *view) growth(m scenario.Copy, s span) Check {
+	queue, stats := v.queueThrough(m, s), s.Subscribers[m.Name]
+	slack := v.gathering(m, s)
+	if v.Clock == Real && (v.Environment == nil || !v.Environment.VirtualTime) {
+		// What the lab has yet to publish, and what is on its way, look like a queue.
+		slack += int64(s.Rate(stats.owed(s.Phase)) * (s.OwnLateness.Max + maxLag).Duration().Seconds())
+	}
+	onlyABurst := s.Planned > 0 && s.Planned == int64(s.plan.Burst) && stats.QueueEnd <= queue[0].Queue
+	rise := trend(queue, slack)
+	if rise == 0 || onlyABurst {
+		return atMost[int64](0, 0, "events", "")
+	}
+	return atMost(rise, 0, "events", fmt.Sprintf("%s had a queue of %s at the end of %s, and it was still growing",
+		layout.Name(m.Name), layout.Count(queue[len(queue)-1].Queue), s.label()))
+}
+
+// queueThrough returns a subscriber's samples of a phase. The first is the queue at its
+// start, once its burst has come. Under an oscillating load they are a whole period apart.
+func (v *view) queueThrough(m scenario.Copy, s span) []Sample {
+	start := Sample{QueuePredicted: new(0.0)}
+	if before, ok := find(v.Windows, func(w Window) bool { return w.End == s.Start }); ok {
+		start = before.Subscribers[m.Name]
+	}
+	burst := math.Ceil(float64(s.plan.Burst) * float64(s.Subscribers[m.Name].owed(s.Phase)) / float64(max(1, s.Published)))
+	if start.Queue += int64(burst); start.QueuePredicted != nil {
+		start.QueuePredicted = new(*start.QueuePredicted + burst)
+	}
+	var period Millis
+	if o := s.plan.Oscillate; o != nil && 2*o.Period <= s.plan.Duration {
+		period = ToMillis(o.Period)
+	}
+	queue, arrived := []Sample{start}, int64(0)
+	for _, w := range s.windows {
+		sample := w.Subscribers[m.Name]
+		if arrived += sample.Arrived; period == 0 || Millis(math.Mod(float64(s.End-w.End), float64(period))) < w.End-w.Start {
+			sample.Arrived, arrived = arrived, 0
+			queue = append(queue, sample)
+		}
+	}
+	return queue
+}
+
+// trend tells a rise from the chance of where a queue stood, over the second half of a
+// phase, and returns zero if there is none. So many events as slack may always be waiting.
+func trend(phase []Sample, slack int64) (rise int64) {
+	const steps = 5 // a queue that only wanders seldom rises so many times running
+
+	half := phase[(len(phase)-1)/2:]
+	first, last := half[0], half[len(half)-1]
+	if rise = last.Queue - first.Queue; rise <= 0 || last.Queue <= slack {
+		return 0
+	}
+	predicted := predictedRise(first, last) >= 1
+	stillPredicted := predicted && predictedRise(half[len(half)-2], last) > 0
+	chance := func(arrived int64) int64 { return int64(2 * math.Sqrt(float64(arrived))) }
+
+	arrived, highest := int64(0), true
+	for _, sample := range slices.Backward(half[1:]) {
+		highest = highest && sample.Queue-last.Queue <= slack+oneIf(stillPredicted)*chance(arrived)
+		arrived += sample.Arrived
+	}
+	stride := max(1, (len(half)-1)/steps)
+	steady := len(phase) > steps*stride
+	for i := len(phase) - 1; steady && i > len(phase)-1-steps*stride; i -= stride {
+		steady = phase[i].Queue > phase[i-stride].Queue
+	}
+	if highest && predicted || rise > slack && (steady || highest && rise > chance(max(arrived, rise))) {
+		return rise
+	}
+	return 0
+}
+
+func predictedRise(from, to Sample) float64 {
+	if from.QueuePredicted == nil || to.QueuePredicted == nil {
+		return 0
+	}
+	return *to.QueuePredicted - *from.QueuePredicted
+}
+
+// heldBack finds a queue that grew in the publisher, since the subscriber kept it waiting:
+// by the end of a phase, more than a second of that phase's load had yet to arrive.
+func (v *view) heldBack(m scenario.Copy, s span) Check {
+	stats := s.Subscribers[m.Name]
+	owed := stats.owed(s.Phase)
+	behind := owed - stats.Arrived - stats.QueueEnd - int64(s.plan.Burst)
+	if stats.HeldSenders == 0 || s.PublisherBlocked == 0 || float64(behind) <= max(1, s.Rate(owed)*(1+s.OwnLateness.Max.Duration().Seconds())) {
+		return atMost[int64](0, 0, "events", "")
+	}
+	return atMost(behind, 0, "events", fmt.Sprintf("%s had kept the publisher %s behind by the end of %s", layout.Name(m.Name), counted(behind, "events"), s.label()))
+}
+
+// gathering is how many events may wait for a subscriber that keeps up: for a batch to
+// fill, or on their way over its link.
+func (v *view) gathering(m scenario.Copy, s span) (events int64) {
+	stats := s.Subscribers[m.Name]
+	if m.Batch != nil {
+		events = int64(m.Batch.Size) * int64(max(1, len(stats.Members)))
+	}
+	if m.Link != nil {
+		events += int64(math.Ceil(s.Rate(stats.owed(s.Phase)) * m.Link.Delay.Seconds()))
+	}
+	return events
+}

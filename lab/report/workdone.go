@@ -1,0 +1,107 @@
+package report
+
+import (
+	"fmt"
+	"math"
+	"slices"
+
+	"github.com/pressurelab/pressurelab/lab/report/internal/layout"
+	"github.com/pressurelab/pressurelab/lab/scenario"
+)
+
+// workDone asks that every accepted command was done, and that nobody did nothing.
+func (v *view) workDone() (findings []Check) {
+	for _, m := range v.members {
+		if _, measured := v.Total.Subscribers[m.Name]; !measured || !v.hadWork(m) {
+			continue
+		}
+		commands := only(v.accounts[m.Name], func(a Account) bool { return v.kinds[a.Class] == scenario.Command })
+		found := []Check{v.undone(m, commands, Failed), v.undone(m, commands, Rejected), v.ineffective(m, commands)}
+		// One finding is enough for a subscriber, and the first says most.
+		c, failed := find(found, func(c Check) bool { return c.Verdict == Fail })
+		if !failed {
+			c = v.didNothing(m)
+		}
+		findings = append(findings, c)
+	}
+	return findings
+}
+
+// hadWork reports whether anything was published to a subscriber's topics. One that was away was owed none of it.
+func (v *view) hadWork(m scenario.Copy) bool {
+	if slices.ContainsFunc(v.accounts[m.Name], func(a Account) bool { return a.Published > 0 }) {
+		return true
+	}
+	return v.goesAway(m) && slices.ContainsFunc(v.Scenario.Classes, func(c scenario.Class) bool {
+		return v.Scenario.Receives(m.Subscriber, c) && (c.From == "" && v.Total.Published > 0 || v.Total.Subscribers[c.From].Completed > 0)
+	})
+}
+
+func (v *view) goesAway(m scenario.Copy) bool {
+	return slices.ContainsFunc(v.faultsOf(m), func(f scenario.Fault) bool { return f.Away > 0 })
+}
+
+func (v *view) undone(m scenario.Copy, commands []Account, outcome Outcome) Check {
+	c := atMost(v.unlimited(m, commands, outcome, unasked), 0, "commands", "")
+	if c.Verdict == Fail {
+		var t tally
+		for _, a := range commands {
+			t.cite(v, a, outcome, unasked(a.Outcomes, a.Asked, outcome))
+		}
+		c.Detail = join(layout.Some(t.evidence, few, "; "), consent(m, string(outcome), v.Total.Subscribers[m.Name].Of(outcome)))
+	}
+	return c.concerning(subject{span: v.whole, subscriber: m.Name, outcome: outcome})
+}
+
+// ineffective finds the commands for which a handler that reports its effects returned no
+// error and reported none. They fall under a limit on failed, beside those that did fail.
+func (v *view) ineffective(m scenario.Copy, commands []Account) Check {
+	skipped := sum(commands, func(a Account) int64 { return oneIf(a.Effects > 0) * max(0, a.Completed-a.Effects) })
+	all, _ := v.whole.subject(m.Name, "")
+	var room int64
+	if limit := v.Scenario.Expect.For(m)[""].Failed; limit != nil {
+		room = max(0, int64(math.Floor(all.events(*limit)))-all.figures.Failed)
+	}
+	detail := fmt.Sprintf("%s completed %s with no call of Effect", layout.Name(m.Name), counted(skipped, "commands"))
+	c := atMost(skipped, room, "commands", join(detail, consent(m, string(Failed), all.figures.Failed+skipped)))
+	return c.concerning(subject{span: v.whole, subscriber: m.Name, outcome: Completed})
+}
+
+// didNothing holds even against what a policy asked for. It takes a limit on what was
+// completed, or on all that became of the events.
+func (v *view) didNothing(m scenario.Copy) Check {
+	rows := v.accounts[m.Name]
+	owed := sum(rows, func(a Account) int64 { return a.Published })
+	if v.whole.cut || v.inTransit(m.Name) || slices.ContainsFunc(rows, func(a Account) bool { return a.Completed > 0 }) ||
+		v.limited(m, v.whole, limits(Completed)) ||
+		owed > 0 && sum(everyOutcome, func(o Outcome) int64 { return v.unlimited(m, rows, o, every) }) == 0 {
+		return atMost[int64](0, 0, "commands", "")
+	}
+	detail := fmt.Sprintf("%s completed none of %s", layout.Name(m.Name), counted(owed, "events"))
+	if owed == 0 {
+		detail = layout.Name(m.Name) + " was away for all that was published to its topics"
+	}
+	c := Check{Verdict: Fail, Limit: 1, AtLeast: true, Unit: "events", Detail: join(detail, consent(m, string(Completed), 0))}
+	return c.concerning(subject{span: v.whole, subscriber: m.Name, outcome: Completed})
+}
+
+// Unsustainable lists what pressure search and pressure advise hold against a run besides
+// its checks: a queue that grows as keeps_up defines that, even where a limit allows it,
+// and events that a buffer or a bus gave up and no expectation allows. A short run can
+// pass at a rate that it could never keep up, and so can one that drops all the excess.
+func (r *Report) Unsustainable() (reasons []string) {
+	v := newView(r)
+	for _, m := range v.members {
+		for _, outcome := range []Outcome{Dropped, Rejected} {
+			if n := v.unlimited(m, v.accounts[m.Name], outcome, unasked); n > 0 {
+				reasons = append(reasons, fmt.Sprintf("%s %s %d", layout.Name(m.Name), outcome, n))
+			}
+		}
+		for _, s := range v.mustHold() {
+			if c := v.growth(m, s); c.Verdict == Fail {
+				reasons = append(reasons, c.Detail)
+			}
+		}
+	}
+	return reasons
+}
