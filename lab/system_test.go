@@ -132,7 +132,7 @@ func TestAHotPartitionHasOneMember(t *testing.T) {
 		load := r.Phases[0].Subscribers["w"]
 		assert.InDelta(t, 100, r.Phases[0].Rate(load.Completed), 1)
 		assert.InDelta(t, 2000, *load.QueuePredicted, 1)
-		assert.Regexp(t, `^partition \d of w lagged by 2,00\d events, and no other by more than 0$`, check(t, r, "expect:w:age_p99").Cause)
+		assert.Regexp(t, `^the key key-0001 had about 100% of the events of w`, check(t, r, "expect:w:age_p99").Cause)
 	})
 }
 
@@ -310,7 +310,7 @@ func TestACauseIsWhatMadeTheEventsLate(t *testing.T) {
 	for subscriber, cause := range map[string]string{
 		"members: 2, service: 15ms, consume: {max_unacked: 1}":                                        "had nothing to do",
 		"members: 1, service: 1ms, link: {delay: 40ms}":                                               "waited on its link",
-		"members: 4, service: 5ms, consume: {kind: log}, faults: [{at: 5s, crash: 1h, members: [1]}]": "a fault stopped w from 5 s to 50 s",
+		"members: 4, service: 5ms, consume: {kind: log}, faults: [{at: 5s, crash: 1h, members: [1]}]": "a crash stopped the partitions of w-1 from 5 s to 50 s",
 		"members: 2, service: 25ms, consume: {prefetch: 500, ack_wait: 4s}":                           "was busy",
 	} {
 		r := simulate(t, jobs(t, subscriber, "duration: 20s, rate: 100", "expect={w: {age_p99: 1s}}"))

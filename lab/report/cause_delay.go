@@ -1,7 +1,9 @@
 package report
 
+// Late events are explained by dividing their age: among the stages before, a publisher that
+// was held up, the reasons for which they waited here, and the handling itself.
+
 import (
-	"cmp"
 	"fmt"
 	"slices"
 
@@ -9,58 +11,103 @@ import (
 	"github.com/pressurelab/pressurelab/lab/scenario"
 )
 
-// delay finds why a subscriber's events were late. It looks upstream first, and at plain
-// lack of capacity last, since each of the others also keeps the workers busy.
-func (s suspect) delay() cause {
-	if !s.span.whole { // what held it up may have been in an earlier phase
-		if found := s.view.suspect(s.view.whole, s.Name).upstream(); found.words != "" {
-			return cmp.Or(s.upstream(), found)
+// delays returns the causes that matter: each of them could break a limit nearly by itself,
+// or is a fair part of the worst.
+func (s suspect) delays() []Cause {
+	causes := s.parts()
+	var worst Millis
+	for _, c := range causes {
+		worst = max(worst, c.adds)
+	}
+	enough := worst / 5
+	if s.limit > 0 {
+		enough = min(enough, max(s.limit/2, worst/200))
+	}
+	return only(causes, func(c Cause) bool { return c.adds >= enough })
+}
+
+// parts gives each place a share in proportion to the most that it added to an age.
+func (s suspect) parts() (causes []Cause) {
+	add := func(part []Cause) {
+		var most Millis
+		for _, c := range part {
+			most = max(most, c.adds)
 		}
+		causes = append(causes, weighted(part, float64(most))...)
 	}
-	if s.stats.Failed > s.stats.Completed {
-		return s.failures()
-	}
-	for _, look := range []func() cause{s.upstream, s.downstream, s.pool, s.poison, s.rebalances, s.wastedWork, s.fault, s.partition, s.hoarding, s.link, s.starvation, s.retries, s.saturation, s.slowHandling} {
-		if found := look(); found != (cause{}) {
-			return found
+	own := s.waits()
+	for _, stage := range s.view.producersOf(s.Copy) {
+		before := s.other(stage)
+		if before.worstAge() < s.worstAge()/5 { // what held it up may have been in an earlier phase
+			before.span, before.stats = s.view.whole, s.view.Total.Subscribers[stage]
 		}
+		add(adding(before.parts(), s.worstAge()))
 	}
-	return cause{}
+	if lag := s.span.PublisherLag.Max - s.span.OwnLateness.Max; lag > 0 && len(s.view.producersOf(s.Copy)) == 0 {
+		held := s.holder("")
+		if len(held) > 0 && held[0].Culprit == s.Name { // its own backlog spilled over
+			held = slices.Clone(own)
+		} else if len(held) == 0 && s.span.PublisherBlocked > 0 {
+			held = []Cause{s.blame(CauseBus, "the events were published up to "+ms(lag)+" late", "Find what Publish waits for, and take that off the publisher's path.").by("")}
+		}
+		for i := range held {
+			held[i].adds = lag * Millis(held[i].Share/held[0].Share)
+		}
+		add(held)
+	}
+	add(own)
+	add(s.slowHandling())
+	return causes
+}
+
+// adding caps what some causes can have added.
+func adding(causes []Cause, most Millis) []Cause {
+	for i := range causes {
+		causes[i].adds = min(causes[i].adds, most)
+	}
+	return causes
 }
 
 func (s suspect) worstAge() Millis {
 	return max(s.stats.AgeEnd.Max, longestWait(s.span.windows, s.Name))
 }
 
-// explains reports whether a wait is long enough to be most of the worst age.
-func (s suspect) explains(wait Millis) bool { return wait > 0 && 2*wait >= s.worstAge() }
-
-// upstream is the cause if the events were late before they got here.
-func (s suspect) upstream() cause {
-	for _, stage := range s.view.producersOf(s.Copy) {
-		if before := s.view.suspect(s.span, stage); s.explains(before.worstAge()) {
-			return before.delay()
+// waits makes causes of the reasons for which the subscriber's own events waited.
+func (s suspect) waits() (causes []Cause) {
+	for _, w := range s.stats.Waits {
+		found := []Cause{s.explain(w)}
+		if w.Kind == CauseBlocking {
+			found = s.holder(s.Name)
+		} else if w.Kind == CauseRetryDelay || w.Kind == CauseBatch || w.Kind == CauseWindow { // each attempt waits anew
+			found = append(found, s.spellOfFailures(w)...)
+		}
+		for _, c := range weighted(found, max(w.Share, 0.001)) {
+			c.adds = w.Longest
+			causes = append(causes, c)
 		}
 	}
-	if s.explains(s.span.PublisherLag.Max - s.span.OwnLateness.Max) {
-		if found := s.holder(""); found.Culprit != s.Name {
-			return cmp.Or(found, cause{remedy: "The events were published late: find what Publish waits for, and take that off the publisher's path."})
+	return causes
+}
+
+// spellOfFailures finds a phase, within a wait, in which events took many attempts.
+func (s suspect) spellOfFailures(w Wait) []Cause {
+	for i, p := range s.view.phases {
+		if p.Start < w.Until && p.End > w.From && s.failsIn(i) >= 0.25 {
+			c := s.blame(CauseFailures, fmt.Sprintf("%.0f%% of the handlings of %s failed in %s", 100*s.failsIn(i), s.name(), p.label()), "Put right what makes it fail.")
+			c.Share = 0.5
+			return []Cause{c.during(p.Start, p.End)}
 		}
 	}
-	return cause{}
+	return nil
 }
 
-// downstream is the cause if a stage spent its time waiting to publish.
-func (s suspect) downstream() cause {
-	if !s.explains(s.stats.Blocked) {
-		return cause{}
-	}
-	return s.holder(s.Name)
+func (s suspect) wait(kind CauseKind) (Wait, bool) {
+	return find(s.stats.Waits, func(w Wait) bool { return w.Kind == kind })
 }
 
-// holder finds who kept a stage, or the publisher, waiting. It passes over a stage that
-// only handed on the wait.
-func (s suspect) holder(of string) cause {
+// holder finds who kept a stage, or the publisher, waiting, and then why that one had no
+// room. It passes over a stage that only handed on the wait.
+func (s suspect) holder(of string) []Cause {
 	held, waited := "the publisher", s.span.PublisherBlocked
 	if of != "" {
 		held, waited = "the stage that feeds it", s.span.Subscribers[of].Blocked
@@ -68,127 +115,48 @@ func (s suspect) holder(of string) cause {
 	holding := func(m scenario.Copy) Millis { return s.span.Subscribers[m.Name].HeldSenders }
 	top, _, ok := standsOut(s.view.consumersOf(of), holding)
 	if !ok || 2*holding(top) < waited || waited == 0 {
-		return cause{}
+		return nil
 	}
-	holder := s.view.suspect(s.span, top.Name)
+	holder := s.other(top.Name)
 	if 2*holder.stats.Blocked >= holding(top) {
 		return holder.holder(top.Name)
 	}
 	remedy := fmt.Sprintf("Let the bus shed what %s has no room for, or keep that in a queue without a bound.", holder.name())
 	if top.Buffer != nil {
-		remedy = fmt.Sprintf("Let the buffer of %s drop or reject at once when it is full, or make it large enough.", holder.name())
+		remedy = fmt.Sprintf("Raise buffer.limit of %s, or let it drop or reject at once when it is full.", holder.name())
 	}
-	return holder.blame(CauseBlocking, fmt.Sprintf("%s held %s for %s", holder.name(), held, ms(min(waited, holding(top)))), remedy)
+	return holder.because(holder.blame(CauseBlocking, fmt.Sprintf("%s held %s for %s", holder.name(), held, ms(min(waited, holding(top)))), remedy))
 }
 
-func (s suspect) pool() cause {
-	if s.Uses == "" || s.stats.SlotsWaited < s.stats.SlotsHeld/2 || s.stats.SlotsWaited == 0 {
-		return cause{}
+// because follows a cause that comes of the subscriber's backlog with the chief reason for that.
+func (s suspect) because(c Cause) []Cause {
+	why := s.waits()
+	if len(why) == 0 {
+		return []Cause{c}
 	}
-	users := only(s.view.members, func(m scenario.Copy) bool { return m.Uses == s.Uses })
-	holding := func(m scenario.Copy) Millis { return s.span.Subscribers[m.Name].SlotsHeld }
-	pool := layout.Name(s.Uses)
-	top, _, ok := standsOut(users, holding)
-	if !ok || top.Name == s.Name {
-		return s.span.blameless(CauseResource, fmt.Sprintf("%s waited %s for slots of %s", s.name(), ms(s.stats.SlotsWaited), pool), "Give "+pool+" more slots.")
-	}
-	var all Millis
-	for _, m := range users {
-		all += holding(m)
-	}
-	name := layout.Name(top.Name)
-	return s.view.suspect(s.span, top.Name).blame(CauseResource,
-		fmt.Sprintf("%s held the slots of %s for %s, %.0f%% of their use", name, pool, ms(holding(top)), 100*holding(top)/all),
-		fmt.Sprintf("Give %s fewer workers than %s has slots, or a pool of its own.", name, pool))
+	why[0].Share = c.Share / 2
+	return []Cause{c.during(why[0].From, why[0].Until), why[0]}
 }
 
-func (s suspect) link() cause {
-	if s.Link == nil || s.Link.Bandwidth == 0 {
-		return cause{}
+// slowHandling is a cause if the events took long once in hand, and not for a stall.
+func (s suspect) slowHandling() []Cause {
+	took := s.stats.Handler
+	adds := took.Max
+	if _, stalled := s.wait(CauseStall); stalled {
+		adds = took.P50
+	} else if s.stats.AgeEnd.P99 > s.limit && s.limit > 0 { // the rarest handlings do not show in a p99
+		adds = took.P99
 	}
-	crossing := func(c scenario.Class) Millis {
-		return Millis(s.view.Scenario.PayloadOf(c)) * 1000 / Millis(s.Link.Bandwidth) * Millis(s.stats.Classes[c.Name].Published)
+	if adds < 0.8*s.limit || s.limit == 0 && 2*adds < s.worstAge() || adds == 0 {
+		return nil
 	}
-	top, _, ok := standsOut(s.view.Scenario.Classes, crossing)
-	if !ok || !s.explains(crossing(top)) || crossing(top) < s.stats.Busy/Millis(s.Workers) {
-		return cause{}
+	c := s.blame(CauseSlowHandler, fmt.Sprintf("the handler of %s took up to %s, and %s at the median", s.name(), ms(took.Max), ms(took.P50)),
+		"Make its slowest calls faster, or time them out sooner. Capacity does not shorten them.")
+	if class, _, ok := s.slowClass(); ok && s.view.kinds[s.part] != "" && s.part != class {
+		return nil
+	} else if ok {
+		c.Subject, c.Detail = class, c.Detail+", since the class "+layout.Name(class)+" is slow"
 	}
-	return s.blame(CauseLink, fmt.Sprintf("the class %s took up the link of %s for %s", layout.Name(top.Name), s.name(), ms(crossing(top))),
-		"Send large payloads by another way, or raise link.bandwidth.")
-}
-
-func (s suspect) fault() cause {
-	for _, f := range s.view.faultsOf(s.Copy) {
-		from, until := ToMillis(f.At), faultEnd(f)
-		remedy := "Let other members take over its events meanwhile, or shed those that are worthless when late."
-		if c := s.Consume; c != nil && c.Kind == scenario.Log && f.Crash > 0 {
-			until, remedy = from+ToMillis(c.Session), "Lower consume.session, for which a crashed member's partitions wait."
-		} else if c != nil && f.Members != nil && f.Stall == 0 {
-			continue // the others took over, so it is their capacity that counts
-		}
-		if from < s.span.End && until+s.worstAge() > s.span.Start && s.explains(until-from) {
-			return s.blame(kindOfFault(f), fmt.Sprintf("a fault stopped %s %s", s.name(), period(from, min(until, s.view.Ending.At))), remedy).during(from, min(until, s.view.Ending.At))
-		}
-	}
-	return cause{}
-}
-
-func (s suspect) retries() cause {
-	again := s.stats.Deliveries - s.stats.Started - s.stats.Duplicates
-	if s.Retry == nil || s.Retry.Mode != scenario.InPlace || again <= 0 || 2*ToMillis(s.Retry.Backoff)*Millis(again) < s.stats.Handler.Mean*Millis(s.stats.Handler.Count) {
-		return cause{}
-	}
-	return s.blame(CauseRetryDelay, fmt.Sprintf("the workers of %s waited out the backoff of %s", s.name(), counted(again, "attempts")),
-		"Free the worker between attempts, with retry.mode: requeue.")
-}
-
-// saturation finds the stretch that most outran a subscriber whose workers were all busy.
-func (s suspect) saturation() cause {
-	type stretch struct {
-		Phase
-		came, completed int64
-	}
-	var worst, current stretch
-	var queue int64
-	workers := map[string]int{} // by phase
-	for _, w := range s.view.Windows {
-		sample := w.Subscribers[s.Name]
-		came := max(sample.Arrived, sample.Completed+sample.Queue-queue)
-		if queue = sample.Queue; w.Phase == "" || w.Start >= s.span.End {
-			break
-		}
-		if workers[w.Phase] == 0 {
-			set := s.view.Scenario.During(max(0, slices.IndexFunc(s.view.phases, func(p span) bool { return p.Name == w.Phase }))).Subscribers[s.Index]
-			workers[w.Phase] = set.Workers * max(1, set.Members)
-		}
-		if came <= sample.Completed || sample.Busy < 0.9*(w.End-w.Start)*Millis(workers[w.Phase]) {
-			current = stretch{}
-			continue
-		}
-		if current.came == 0 {
-			current.Start = w.Start
-		}
-		current.End, current.came, current.completed = w.End, current.came+came, current.completed+sample.Completed
-		if current.came-current.completed > worst.came-worst.completed {
-			worst = current
-		}
-	}
-	if 2*(worst.came-worst.completed) < max(4, s.stats.QueueMax) {
-		return cause{}
-	}
-	remedy := "Add workers, make the handler faster, or shed what may be shed."
-	if s.Consume != nil {
-		remedy = "Add members, or make the handler faster."
-	}
-	return s.blame(CauseCapacity, fmt.Sprintf("%s was busy %s, and completed %s of the %s that came", s.name(), period(worst.Start, worst.End),
-		layout.Quantity(worst.Rate(worst.completed), "events/s"), layout.Number(worst.Rate(worst.came))), remedy).during(worst.Start, worst.End)
-}
-
-// slowHandling is the cause if the events did not wait, but took long once in hand.
-func (s suspect) slowHandling() cause {
-	if took := s.stats.Handler; s.explains(took.Max) && 2*took.P99 >= s.stats.AgeEnd.P99 {
-		return s.blame(CauseSlowHandler, fmt.Sprintf("the handler of %s took up to %s, and %s at the median", s.name(), ms(took.Max), ms(took.P50)),
-			"Make its slowest calls faster, or time them out sooner: more workers would not help.")
-	}
-	return cause{}
+	c.adds = adds
+	return []Cause{c}
 }

@@ -139,8 +139,8 @@ type Transition struct {
 	Mode       Mode   `json:"mode"`
 }
 
-// FallingBehind is raised when arrivals exceeded completions and the queue grew
-// for three windows running.
+// FallingBehind is raised when a queue has grown for three windows running, and by
+// more than chance explains.
 const FallingBehind = "SUBSCRIBER_FALLING_BEHIND"
 
 // Alert is a warning sign that was raised during the run.

@@ -60,12 +60,29 @@ type Stats struct {
 	SlotsWaited Millis `json:"slots_waited_ms,omitempty"` // likewise
 	SendersMax  int64  `json:"senders_max,omitempty"`     // the most calls of Deliver that waited at once, if several did
 
+	Waits []Wait `json:"waits,omitempty"` // the one that did most harm first
+
 	MostDelivered *Repeated `json:"most_delivered,omitempty"` // in the whole run
+	FirstPoison   uint64    `json:"first_poison,omitempty"`   // likewise: the ID of the first event that a fault made poison
 
 	Classes    map[string]Part   `json:"classes"`
 	Tenants    map[string]Part   `json:"tenants,omitempty"`
 	Members    map[string]Member `json:"members,omitempty"`
 	Partitions []Partition       `json:"partitions,omitempty"`
+}
+
+// Wait is one reason for which a subscriber's events waited. A backlog counts for the
+// reasons that built it up, however long it then takes to work off.
+type Wait struct {
+	Kind    CauseKind `json:"kind"`
+	Share   float64   `json:"share"`      // of the time waited, in which older events count for more
+	Longest Millis    `json:"longest_ms"` // the most that it added to an age
+	From    Millis    `json:"from_ms"`    // when it built up its backlog, which may be in an earlier phase
+	Until   Millis    `json:"to_ms"`
+
+	// The commonest key while members stood idle, and its share of a sample of the events.
+	Key      string  `json:"key,omitempty"`
+	KeyShare float64 `json:"key_share,omitempty"`
 }
 
 // Member is the work of one of those that share a subscriber's events.

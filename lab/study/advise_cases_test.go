@@ -43,6 +43,15 @@ expect: {s: {failed: 0}}`, `clock:\n\n  --set s.consume.nack_delay=1s\n`, "Bound
 subscribers: [{name: s, members: 3, service: 1ms, consume: {kind: log}, faults: [{at: 5s, stall: 10s, members: [1]}]}]`,
 			`(?s)Only a change of design.*from 5 s to 15 s.*fixes=0`, "members="},
 
+		"no number of members helps a hot key": {`
+classes: [{name: whale, kind: command, keys: 1, key_name: acme}, {name: rest, kind: command, keys: 5000}]
+subscribers: [{name: s, members: 6, service: 10ms, consume: {kind: log}}]
+phases: [{name: load, duration: 20s, rate: 300}]`, `Only a change of design cures this: the key acme`, "members="},
+
+		"a window full of retries needs no capacity": {commands + `
+subscribers: [{name: s, role: slow, service: 1ms, fail: 5%, consume: {max_unacked: 200, nack_delay: 1h}}]
+phases: [{name: load, duration: 60s, rate: 200}]`, `--set s.consume.nack_delay=`, "members=|workers="},
+
 		"partitions go with members, at their price": {commands + `
 subscribers: [{name: s, role: slow, members: 4, service: 250ms, consume: {kind: log, partitions: 4}}]
 phases: [{name: load, duration: 2m, rate: 24}]

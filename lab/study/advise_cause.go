@@ -70,8 +70,9 @@ func suspects(r *lab.Report) (names []string) {
 	}
 	var all []suspect
 	for _, m := range r.Scenario.Copies() {
-		if stats := r.Total.Subscribers[m.Name]; blame[m.Name] > 0 || stats.QueueMax > 1 || stats.SlotsHeld > 0 || stats.Completed < stats.Sum() {
-			all = append(all, suspect{m, blame[m.Name], stats.AgeEnd.Max})
+		blame := max(blame[m.Name], blame[m.Group])
+		if stats := r.Total.Subscribers[m.Name]; blame > 0 || stats.QueueMax > 1 || stats.SlotsHeld > 0 || stats.Completed < stats.Sum() {
+			all = append(all, suspect{m, blame, stats.AgeEnd.Max})
 		}
 	}
 	slices.SortStableFunc(all, func(a, b suspect) int { return cmp.Or(b.blame-a.blame, cmp.Compare(b.age, a.age)) })
@@ -89,7 +90,7 @@ func affectsOthers(s lab.Scenario, sub scenario.Subscriber) bool {
 }
 
 // ofDesign are the causes that lie in the keys, the handler or the faults, which advice never changes.
-var ofDesign = []report.CauseKind{report.CauseSlowHandler, report.CauseFailures, report.CauseStall}
+var ofDesign = []report.CauseKind{report.CauseHotKey, report.CauseSlowClass, report.CauseSlowHandler, report.CauseFailures, report.CauseStall}
 
 // incurable returns the causes of design that the closest plan still has.
 func (a *adviser) incurable(ctx context.Context, closest plan) []report.Cause {

@@ -100,7 +100,7 @@ func unmet(names ...string) func(*lab.Report) bool {
 }
 
 // ofLoad are the causes that less work, or more workers, may answer.
-var ofLoad = []report.CauseKind{report.CauseCapacity, report.CauseBuffer, report.CauseBlocking, report.CauseAway, report.CauseRebalance}
+var ofLoad = []report.CauseKind{report.CauseCapacity, report.CauseSlowClass, report.CauseAway, report.CauseRebalance, report.CauseCrash, report.CauseFailures}
 
 // share returns a need, given what the workers in all are to be divided by.
 func (t tuning) share(among func(scenario.Subscriber) int) func(trial) float64 {
@@ -290,7 +290,7 @@ func (t tuning) buffers() (all levers) {
 	}
 	all.against(report.CauseBuffer, report.CauseBlocking)
 	if b := t.sub.Batch; b != nil {
-		all.addIf(b.Wait > 0, t.shorter("batch.wait", b.Wait, "WHO waits NEW for a batch to fill, down from OLD, so its batches are smaller"))
+		all.addIf(b.Wait > 0, t.shorter("batch.wait", b.Wait, "WHO waits NEW for a batch to fill, down from OLD, so its batches are smaller").against(report.CauseBatch))
 	}
 	return all
 }

@@ -70,7 +70,7 @@ func (d diagram) subscriber(g group) *node {
 		n.Flow = "no figures"
 	}
 	members := g.names()
-	inGroup := func(name string) bool { return members[name] }
+	inGroup := func(name string) bool { return members[name] || name == m.Group }
 	for _, f := range d.findings {
 		switch {
 		case f.Verdict != report.Fail:

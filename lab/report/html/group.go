@@ -37,7 +37,7 @@ func groupsOf(r *report.Report, first ...string) []group {
 // ranked returns the subscribers: those singled out, and then the rest from the worst down.
 func ranked(r *report.Report, singled []string) []scenario.Copy {
 	place := func(m scenario.Copy) int {
-		if i := slices.Index(singled, m.Name); i >= 0 {
+		if i := slices.IndexFunc(singled, func(name string) bool { return name == m.Name || name == m.Group }); i >= 0 {
 			return i
 		}
 		return len(singled)

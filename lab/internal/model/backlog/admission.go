@@ -66,13 +66,15 @@ func NewAdmission(cfg Config, to Backlog, limit *scenario.Buffer) *Admission {
 
 // Blocks reports whether a subscriber can keep a sender on the built-in bus waiting.
 func Blocks(sub scenario.Subscriber) bool {
-	return waits(sub.Buffer) || sub.Bound != nil && sub.Bound.WhenFull == scenario.Wait
+	return holdsSenders(sub.Buffer) || sub.Bound != nil && sub.Bound.WhenFull == scenario.Wait
 }
 
-func waits(b *scenario.Buffer) bool { return b != nil && (b.OnFull == scenario.Block || b.Wait > 0) }
+func holdsSenders(b *scenario.Buffer) bool {
+	return b != nil && (b.OnFull == scenario.Block || b.Wait > 0)
+}
 
 // CanBlock reports whether a sender may ever have to wait.
-func (a *Admission) CanBlock() bool { return a.pace != Always || waits(a.limit) }
+func (a *Admission) CanBlock() bool { return a.pace != Always || holdsSenders(a.limit) }
 
 // Admit takes a lease, and reports whether its sender must wait. If so, the sender is released once.
 // A direct lease has skipped the bus, and so its buffer and its outages.
@@ -87,7 +89,7 @@ func (a *Admission) Admit(l *lease.Lease, sender Sender, direct bool) (blocked b
 	case a.blocked.Len() == 0 && a.hasRoom(l):
 		return a.enter(l, sender)
 	case a.full(l):
-		if a.books.BufferFull(); !waits(a.limit) {
+		if a.books.BufferFull(); !holdsSenders(a.limit) {
 			a.overflow(l)
 			return false
 		}

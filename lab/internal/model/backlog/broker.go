@@ -33,12 +33,14 @@ type Answer struct {
 // Broker is a backlog whose events a real bus keeps and lends.
 type Broker struct {
 	common
-	client     Client
-	members    []brokerMember
-	holders    map[int]holder // by partition
-	changes    int            // of members
-	partings   int            // of a member from the bus
-	quietUntil time.Duration  // the group's settings let the bus keep an event back
+	client   Client
+	members  []brokerMember
+	holders  map[int]holder // by partition
+	changes  int            // of members
+	partings int            // of a member from the bus
+
+	// Until when the group's settings let the bus keep back the events of a lost member, and one that was refused.
+	takeoverUntil, delayUntil time.Duration
 }
 
 type brokerMember struct {
@@ -78,7 +80,7 @@ func (b *Broker) Leave(member int) { b.part(member, false) }
 // Crash implements Backlog.
 func (b *Broker) Crash(member int) {
 	b.part(member, true)
-	b.allow(b.takeover())
+	b.takeoverUntil = b.Line.Now + b.takeover()
 }
 
 // brokersAckWait is what a queue that cannot do without ack_wait usually takes for it.
@@ -92,11 +94,9 @@ func (b *Broker) takeover() time.Duration {
 	return cmp.Or(b.AckWait, brokersAckWait)
 }
 
-func (b *Broker) allow(quiet time.Duration) { b.quietUntil = max(b.quietUntil, b.Line.Now+quiet) }
-
 // Excused implements Backlog.
 func (b *Broker) Excused() bool {
-	return b.Line.Now < b.quietUntil || !slices.ContainsFunc(b.members, func(s brokerMember) bool { return s.present })
+	return b.Line.Now < max(b.takeoverUntil, b.delayUntil) || !slices.ContainsFunc(b.members, func(s brokerMember) bool { return s.present })
 }
 
 func (b *Broker) part(member int, crashed bool) {
@@ -168,7 +168,7 @@ func (b *Broker) shares(member, partition int) bool {
 func (b *Broker) Disconnected() {
 	b.changes += b.MostMembers
 	b.partings++
-	b.allow(b.takeover())
+	b.takeoverUntil = b.Line.Now + b.takeover()
 }
 
 // Partition implements Partitioned.
@@ -189,7 +189,7 @@ func (b *Broker) Settle(member int, l *lease.Lease, outcome ledger.Outcome) (sta
 		stands = true
 	default:
 		delivery.answer.As = bus.Nack
-		b.allow(b.NackDelay)
+		b.delayUntil = b.Line.Now + b.NackDelay
 	}
 	if b.current(delivery.session) && outcome != ledger.Returned {
 		b.client.Answer(delivery.session, delivery.answer)

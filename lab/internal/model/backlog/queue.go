@@ -112,10 +112,7 @@ func (q *Queue) takeTurn(member int) {
 
 // Lend implements Backlog.
 func (q *Queue) Lend() bool {
-	for q.turn.Len() > 0 && q.fresh.Len()+q.count[returned] > 0 {
-		if q.MaxUnacked > 0 && q.count[lent]+q.count[orphaned]+q.count[delayed] >= q.MaxUnacked {
-			break
-		}
+	for q.turn.Len() > 0 && q.fresh.Len()+q.count[returned] > 0 && !q.windowFull() {
 		member := q.turn.PopFront()
 		if q.members[member].inTurn = false; q.members[member].present {
 			q.lend(member, q.oldest())
@@ -123,6 +120,10 @@ func (q *Queue) Lend() bool {
 		}
 	}
 	return q.deliver()
+}
+
+func (q *Queue) windowFull() bool {
+	return q.MaxUnacked > 0 && q.count[lent]+q.count[orphaned]+q.count[delayed] >= q.MaxUnacked
 }
 
 func (q *Queue) oldest() *entry {

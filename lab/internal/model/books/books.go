@@ -13,6 +13,7 @@ import (
 	"github.com/pressurelab/pressurelab/lab/internal/model/meter"
 	"github.com/pressurelab/pressurelab/lab/internal/model/schedule"
 	"github.com/pressurelab/pressurelab/lab/internal/model/timeline"
+	"github.com/pressurelab/pressurelab/lab/internal/model/waits"
 	"github.com/pressurelab/pressurelab/lab/report"
 	"github.com/pressurelab/pressurelab/lab/scenario"
 )
@@ -29,6 +30,9 @@ type Config struct {
 
 	// Ended may be nil. It is told once of each event that could have been owed.
 	Ended func(schedule.Message, ledger.Outcome)
+
+	// Explain may be nil. It is asked now and then why events wait.
+	Explain func(*waits.Look)
 }
 
 // Books are one subscriber's accounts.
@@ -47,10 +51,12 @@ type Books struct {
 
 	ledger      *ledger.Ledger
 	gauges      *gauges
+	waits       *waits.Profile
 	history     history
 	accounts    []report.Account // by class
 	partitioner *schedule.Partitioner
 	poisons     []*poison
+	firstPoison schedule.Ref
 	effects     []big.Int // a bit for each ID, by stream
 	repeats     uint32
 	stragglers  []schedule.Message // that came after the run had stopped
@@ -77,7 +83,7 @@ func New(cfg Config) *Books {
 		b.partitioner = plan.NewPartitioner(c.Partitions, cfg.OutsideBus)
 	}
 	b.accounts, b.poisons = make([]report.Account, len(b.classes)), poisonsOf(b.declared.Faults)
-	b.gauges = newGauges(plan, cfg.Subscriber)
+	b.gauges, b.waits = newGauges(plan, cfg.Subscriber), waits.New(plan)
 	b.openLedger()
 	b.openHistory()
 	return b

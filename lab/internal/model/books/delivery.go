@@ -13,7 +13,9 @@ import (
 // Arrived enters a delivery, and marks its lease if it is a repeat. It reports whether
 // the lease is to be handled, and if so must hear that it Ended.
 func (b *Books) Arrived(l *lease.Lease) (wanted bool) {
-	b.Bus.heardAt = b.line.Now
+	if b.Bus.heardAt = b.line.Now; b.waits.Due(b.line.At) {
+		b.look(b.line.At, &l.Message)
+	}
 	switch arrival := b.ledger.Arrive(b.line.Now, l.Message); arrival {
 	case ledger.Disowned:
 		return false
@@ -21,7 +23,9 @@ func (b *Books) Arrived(l *lease.Lease) (wanted bool) {
 		b.gauges.arrived()
 		b.lag(l.Message, 1)
 		for _, p := range b.poisons {
-			p.consider(l.Message)
+			if p.consider(l.Message) && b.firstPoison == 0 {
+				b.firstPoison = l.Ref()
+			}
 		}
 	default:
 		if !b.repeated(l, arrival) {

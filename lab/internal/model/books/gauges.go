@@ -37,10 +37,10 @@ type gauges struct {
 }
 
 type windowGauges struct {
-	ageEnd                         meter.Times
-	arrived, completed, deliveries int64
-	queueMax                       int64
-	staleness                      time.Duration
+	ageEnd                                  meter.Times
+	arrived, started, completed, deliveries int64
+	queueMax                                int64
+	staleness                               time.Duration
 }
 
 type settledGauges struct {
@@ -178,6 +178,7 @@ func newSpan(plan *schedule.Plan, limits map[string][]time.Duration, digits mete
 // foldWindow adds a window's counts to its phase.
 func (g *gauges) foldWindow() {
 	g.phase.arrived += g.window.arrived
+	g.phase.started += g.window.started
 	g.phase.deliveries += g.window.deliveries
 	g.phase.queueMax = max(g.phase.queueMax, g.window.queueMax)
 }
@@ -188,7 +189,7 @@ func (g *gauges) arrived() {
 }
 
 func (g *gauges) started(age time.Duration) {
-	g.phase.started++
+	g.window.started++
 	g.phase.ageStart.Record(age)
 }
 

@@ -12,9 +12,6 @@ import (
 	"github.com/pressurelab/pressurelab/lab/scenario"
 )
 
-// alertWindows is how many windows running a subscriber must fall behind.
-const alertWindows = 3
-
 // Observer is told of a run's course as it goes. It must not block.
 type Observer interface {
 	PhaseStarted(phase int) // len(Plan.Phases) for the final drain
@@ -50,10 +47,9 @@ type Inventory struct {
 
 // history is a subscriber's course through windows and phases.
 type history struct {
-	window     schedule.Window
-	mode       report.Mode
-	behindFor  int   // windows
-	behindFrom int64 // the queue before those
+	window   schedule.Window
+	mode     report.Mode
+	slippage slippage
 
 	samples     []report.Sample
 	phases      []summary // and then the drain
@@ -162,32 +158,12 @@ func (b *Books) closeWindow(w schedule.Window, inventory Inventory) control.Wind
 		sample.Overdue = b.ledger.HeldSince(w.End - b.plan.SLOs[b.declared.Index].Recovery.AgeP99)
 	}
 	b.cfg.Observer.WindowClosed(b.declared.Name, w, sample)
+	b.closeWaits(w, sample)
 	b.watchForFallingBehind(w.End, sample)
 	b.history.samples = append(b.history.samples, sample)
 	ages.Reset()
 	g.window = windowGauges{ageEnd: *ages, queueMax: g.queue.Value()}
 	return measured
-}
-
-func (b *Books) watchForFallingBehind(at time.Duration, sample report.Sample) {
-	h, before := &b.history, int64(0)
-	if len(h.samples) > 0 {
-		before = h.samples[len(h.samples)-1].Queue
-	}
-	// At a rendezvous the excess never arrives: it stays in the bus.
-	slipping := sample.Queue > before && (sample.Arrived > sample.Completed || b.unseen)
-	switch alerted := h.behindFor == alertWindows; {
-	case alerted && sample.Queue > h.behindFrom:
-		return // one alert stands until it has caught up
-	case alerted || !slipping:
-		h.behindFor, h.behindFrom = 0, sample.Queue
-		return
-	}
-	if h.behindFor++; h.behindFor == alertWindows {
-		alert := report.Alert{Subscriber: b.declared.Name, At: report.ToMillis(at), Name: report.FallingBehind}
-		h.alerts = append(h.alerts, alert)
-		b.cfg.Observer.AlertRaised(alert)
-	}
 }
 
 func (b *Books) closePhase(index int, at time.Duration, inventory Inventory) {
@@ -196,7 +172,7 @@ func (b *Books) closePhase(index int, at time.Duration, inventory Inventory) {
 		start = b.plan.Phases[index].Start
 	}
 	b.summarise(&g.phase, at-start, inventory, into)
-	if b.shared {
+	if into.stats.Waits = b.waits.ClosePhase(); b.shared {
 		b.closeMembers(at, &into.stats)
 	}
 	if g.settled.on {

@@ -22,10 +22,11 @@ func poisonsOf(faults []scenario.Fault) (poisons []*poison) {
 	return poisons
 }
 
-func (p *poison) consider(m schedule.Message) {
-	if m.Due >= p.At && len(p.events) < p.Poison {
+func (p *poison) consider(m schedule.Message) (picked bool) {
+	if picked = m.Due >= p.At && len(p.events) < p.Poison; picked {
 		p.events[m.Ref()] = true
 	}
+	return picked
 }
 
 // picked reports whether an event is poison to any member.

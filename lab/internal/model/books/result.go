@@ -45,8 +45,8 @@ func (b *Books) Close(closing Closing, inventory Inventory) Result {
 	declaration := b.ledger.Close(closing.Publication, b.Bus.late(closing))
 	b.listGaps()
 	b.summarise(&b.gauges.total, closing.At, inventory, &total)
-	total.stats.InFlight, total.stats.MostDelivered = inFlight, b.ledger.MostDelivered()
-	if b.shared {
+	total.stats.InFlight, total.stats.MostDelivered, total.stats.FirstPoison = inFlight, b.ledger.MostDelivered(), uint64(b.firstPoison)
+	if total.stats.Waits = b.waits.Total(); b.shared {
 		b.totalMembers(&total.stats)
 	}
 

@@ -23,6 +23,7 @@ type Batch struct {
 	tasks  []*task
 	gates  []*partitionGate
 	step   step
+	repeat bool           // its last event has been handled before
 	timer  timeline.Timer // ends the step
 	since  time.Duration  // when the step began
 	err    error          // while it pauses
@@ -108,7 +109,7 @@ func (b *Batch) begin() {
 	b.enter(handling)
 	for _, t := range b.tasks {
 		b.member.Books.Began(&t.lease, t.first)
-		t.first = false
+		b.repeat, t.first = !t.first, false
 	}
 }
 
@@ -118,10 +119,8 @@ func (b *Batch) finish(err error) {
 	if err == nil && m.pool.Fail > 0 && m.Random.failure.Float64() < m.pool.Fail {
 		err = errInjected
 	}
-	for i := 0; err == nil && len(m.declared.Faults) > 0 && i < len(b.Messages); i++ {
-		if m.Books.Poisoned(b.Messages[i], m.Ordinal) {
-			err = errPoison
-		}
+	if err == nil && b.poisoned() {
+		err = errPoison
 	}
 	took := m.Line.At - b.since
 	m.Books.Handled(took, len(b.tasks))

@@ -17,6 +17,7 @@ import (
 	"github.com/pressurelab/pressurelab/lab/internal/model/roster"
 	"github.com/pressurelab/pressurelab/lab/internal/model/schedule"
 	"github.com/pressurelab/pressurelab/lab/internal/model/timeline"
+	"github.com/pressurelab/pressurelab/lab/internal/model/waits"
 	"github.com/pressurelab/pressurelab/lab/report"
 	"github.com/pressurelab/pressurelab/lab/scenario"
 )
@@ -48,7 +49,9 @@ type Subscription struct {
 // New returns a subscription at the start of its run.
 func New(cfg Config) (_ *Subscription, err error) {
 	plan := cfg.Log.Plan
-	s := &Subscription{Books: books.New(cfg.Config), plan: plan, line: cfg.Line, declared: &plan.Subscribers[cfg.Subscriber]}
+	s := &Subscription{plan: plan, line: cfg.Line, declared: &plan.Subscribers[cfg.Subscriber]}
+	cfg.Explain = s.explain
+	s.Books = books.New(cfg.Config)
 	for _, class := range plan.Classes {
 		s.direct = append(s.direct, s.declared.Policy[class.Name].Admit == scenario.ByPublisher)
 	}
@@ -133,6 +136,13 @@ func (s *Subscription) dispatch() {
 
 func (s *Subscription) waiting() int {
 	return s.Admission.Waiting() + s.Backlog.Waiting() + s.Roster.Waiting()
+}
+
+func (s *Subscription) explain(look *waits.Look) {
+	if explainer, ok := s.Backlog.(backlog.Explainer); ok {
+		explainer.Explain(look)
+	}
+	s.Roster.Explain(look)
 }
 
 func (s *Subscription) closeWindow() {

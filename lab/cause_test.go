@@ -1,0 +1,106 @@
+package lab_test
+
+import (
+	"fmt"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/pressurelab/pressurelab/lab"
+	"github.com/pressurelab/pressurelab/lab/labtest"
+	"github.com/pressurelab/pressurelab/lab/report"
+)
+
+func TestCausesThatAnExpertWouldSign(t *testing.T) {
+	const (
+		commands = "classes: [{name: job, kind: command}]\n"
+		steady   = "phases: [{name: load, duration: 20s, rate: 200}]\n"
+	)
+	for name, c := range map[string]struct {
+		scenario string
+		causes   string // of the check that fails last, as KIND:CULPRIT
+		says     string
+	}{
+		"a restart does not erase an overload": {commands + `
+subscribers: [{name: w, role: slow, members: 2, service: 25ms, consume: {kind: log, eager: true, rebalance: 5s}, faults: [{at: 2m, away: 45s, members: [1]}]}]
+phases: [{name: calm, duration: 1m, rate: 40}, {name: spike, duration: 3m, rate: 120}, {name: after, duration: 6m, rate: 40}]
+expect: {w: {age_p99: 30s}}`, "[capacity:w away:w]", `busy from 60 s to 240 s.*; also, a restart took away w-1 from 120 s to 165 s`},
+
+		"every attempt falls inside an outage": {commands + `
+subscribers: [{name: w, role: slow, service: 2ms, consume: {attempts: 5}}]
+phases: [{name: before, duration: 5s, rate: 100}, {name: outage, duration: 500ms, rate: 100, set: {w.fail: 100%}}, {name: after, duration: 15s, rate: 100}]
+expect: {w: {failed: 0}}`, "[failures:w]", `all 5 attempts at 49 events of w fell inside outage.*Raise consume.nack_delay`},
+
+		"a window is full of retries": {commands + `
+subscribers: [{name: w, service: 1ms, fail: 5%, consume: {max_unacked: 200, nack_delay: 1h}}]
+phases: [{name: load, duration: 60s, rate: 200}]`, "[window:w retry_delay:w]", `full of events that waited for a retry.*Lower consume.nack_delay`},
+
+		"a batch fails together": {commands + steady + `
+subscribers: [{name: w, role: slow, service: 10ms, batch: {size: 10, wait: 100ms}, consume: {attempts: 3}, faults: [{at: 5s, poison: 1}]}]
+expect: {w: {failed: 1}}`, "[batch:w poison:w]", `fails together, so 9 sound events failed with the poison of ID 1001`},
+
+		"a slow class holds the workers": {`
+classes: [{name: quick, kind: command, share: 95}, {name: export, kind: command, share: 5}]
+subscribers: [{name: w, role: slow, workers: 4, service: 200ms, service_of: {export: 2m}}]
+phases: [{name: load, duration: 20m, rate: 2}]
+expect: {w/quick: {age_p99: 30s}}`, "[slow_class:w]", `the class export took 9\d% of the time of the workers`},
+
+		"one key is more than a partition can do": {`
+classes: [{name: whale, kind: command, keys: 1, key_name: acme}, {name: rest, kind: command, keys: 5000}]
+subscribers: [{name: w, members: 6, service: 10ms, consume: {kind: log}}]
+phases: [{name: load, duration: 20s, rate: 300}]`, "[hot_key:w]", `the key acme\S* had about [45]\d% .*no number of members helps`},
+
+		"members need partitions": {commands + `
+subscribers: [{name: w, role: slow, members: 4, service: 250ms, consume: {kind: log, partitions: 4}}]
+phases: [{name: load, duration: 2m, rate: 24}]
+expect: {w: {age_p99: 10s}}`, "[capacity:w]", `Raise consume.partitions and add members`},
+
+		"copies hold a pool together": {commands + steady + `
+resources: [{name: db, slots: 4}]
+subscribers: [{name: checkout, service: 1ms, uses: db}, {name: reports, role: slow, count: 4, workers: 4, service: 20ms, uses: db}]
+drain: 2m
+expect: {checkout: {age_p99: 100ms}}`, "[resource:reports]", `reports held the slots of db`},
+
+		"a crash repeats what was not committed": {commands + steady + `
+subscribers: [{name: w, role: slow, members: 2, service: 1ms, consume: {kind: log, commit_every: 5s, session: 6s}, faults: [{at: 8s, crash: 1s, members: [1]}]}]
+expect: {w: {duplicates: 0}}`, "[crash:w]", `crashed at 8 s, between commits that are 5,000 ms apart.*consume.commit_every`},
+
+		"a stall is the cause long after it has ended": {commands + `
+subscribers: [{name: w, role: slow, service: 4500us, service_dist: exponential, faults: [{at: 5s, stall: 5s}]}]
+phases: [{name: early, duration: 20s, rate: 200, arrivals: poisson}, {name: late, duration: 60s, rate: 200, arrivals: poisson, expect: {w: {age_p99: 2s}}}]`,
+			"[stall:w]", `a stall stopped w from 5 s to 10 s`},
+	} {
+		t.Run(name, func(t *testing.T) {
+			examine := func(t *testing.T, r *lab.Report) {
+				require.Equal(t, report.Fail, r.Verdict)
+				unmet := r.Unmet()
+				last := unmet[len(unmet)-1]
+				assert.Equal(t, c.causes, fmt.Sprint(kindsOf(last)), last.Explain())
+				assert.Regexp(t, c.says, last.Cause+" "+last.Remedy)
+			}
+			onBothClocks(t, labtest.Parse(t, c.scenario), examine)
+		})
+	}
+}
+
+func kindsOf(c report.Check) (kinds []string) {
+	for _, cause := range c.Causes {
+		kinds = append(kinds, string(cause.Kind)+":"+cause.Culprit)
+	}
+	return kinds
+}
+
+func TestTheUpsAndDownsOfARandomLoadRaiseNoAlert(t *testing.T) {
+	for _, subscriber := range []string{"members: 12, service: 1s, consume: {kind: log, partitions: 24}", "service: 83ms"} {
+		s := labtest.Parse(t, `
+classes: [{name: job, kind: command}]
+subscribers: [{name: w, role: slow, service_dist: lognormal, `+subscriber+`}]
+phases: [{name: load, duration: 3h, rate: 6.6, arrivals: poisson}]`)
+		assert.Empty(t, simulate(t, s).Alerts, "at 55% of capacity")
+
+		require.NoError(t, s.Set("load.rate", "15"))
+		require.NoError(t, s.Set("load.duration", "5m"))
+		assert.Len(t, simulate(t, s).Alerts, 1, "at 125% of capacity")
+	}
+}

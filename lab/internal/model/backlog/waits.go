@@ -1,0 +1,58 @@
+package backlog
+
+import (
+	"github.com/pressurelab/pressurelab/lab/internal/model/waits"
+	"github.com/pressurelab/pressurelab/lab/scenario"
+)
+
+// Explainer is a backlog that knows something of why its events wait.
+type Explainer interface {
+	Explain(*waits.Look)
+}
+
+// Explain implements Explainer.
+func (q *Queue) Explain(look *waits.Look) {
+	look.Hold(waits.RetryDelay, q.count[delayed])
+	look.Hold(waits.Crash, q.count[orphaned])
+	if look.Idleness = waits.Prefetch; q.windowFull() {
+		look.Idleness = waits.Window
+	}
+}
+
+// Explain implements Explainer.
+func (g *Log) Explain(look *waits.Look) {
+	look.Idleness = waits.Partitions
+	for i := range g.partitions {
+		switch p := &g.partitions[i]; {
+		case p.owner == nil:
+		case p.owner.over:
+			look.Hold(waits.Crash, p.unread())
+		case p.resume.Armed():
+			look.Hold(waits.Rebalance, p.unread())
+		default:
+			look.Bind(p.owner.member, p.unread())
+		}
+	}
+}
+
+// Explain implements Explainer. A broker does not say why it keeps events back, so this
+// goes by what the group's settings let it do.
+func (b *Broker) Explain(look *waits.Look) {
+	var held int
+	for i := range b.members {
+		held += b.members[i].held
+	}
+	switch {
+	case b.Line.Now < b.takeoverUntil:
+		look.Idleness = waits.Crash
+	case b.MaxUnacked > 0 && held >= b.MaxUnacked:
+		look.Idleness = waits.Window
+	case b.Line.Now < b.delayUntil:
+		look.Idleness = waits.RetryDelay
+	case held == 0:
+	case b.Kind == scenario.Log:
+		look.Idleness = waits.Partitions
+	default:
+		look.Idleness = waits.Prefetch
+	}
+}

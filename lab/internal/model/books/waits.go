@@ -1,0 +1,28 @@
+package books
+
+import (
+	"time"
+
+	"github.com/pressurelab/pressurelab/lab/internal/model/schedule"
+	"github.com/pressurelab/pressurelab/lab/internal/model/waits"
+	"github.com/pressurelab/pressurelab/lab/report"
+)
+
+// look has the subscriber explain its waits, unless nothing at all is going on.
+func (b *Books) look(at time.Duration, arriving *schedule.Message) {
+	queue, explain := b.gauges.queue.Value(), b.cfg.Explain
+	if explain == nil || queue == 0 && b.gauges.last.Busy == 0 {
+		explain = func(*waits.Look) {}
+	}
+	b.waits.Look(at, queue, arriving, explain)
+}
+
+func (b *Books) closeWaits(w schedule.Window, sample report.Sample) {
+	g := b.gauges
+	if b.look(w.End, nil); b.waits.Waited(sample.QueueMax) {
+		b.waits.CloseWindow(w, waits.Figures{
+			Queue: sample.Queue, QueueMax: sample.QueueMax, Arrived: sample.Arrived, Begun: g.window.started,
+			Oldest: max(sample.AgeMax.Duration(), b.ledger.OldestAge(w.End)),
+		})
+	}
+}
