@@ -200,6 +200,49 @@ func TestCoalescingHoldsAgeAndStalenessAtFiveTimesCapacity(t *testing.T) {
 	assert.InDelta(t, 4000, float64(settled.StalenessMax), 100)
 }
 
+func TestAPrefetchLetsTheFirstMemberHoardWorkThatIdleOnesCouldDo(t *testing.T) {
+	lastDone := func(prefetch string) report.Millis {
+		r := simulate(t, labtest.Load(t, "testdata/queues/hoarding.yaml", "worker.consume.prefetch="+prefetch))
+		return r.Total.Subscribers["worker"].AgeEnd.Max
+	}
+
+	assert.InDelta(t, 4000, float64(lastDone("4")), 50, "four tasks of 1 s, one after another")
+	assert.InDelta(t, 1500, float64(lastDone("1")), 50, "the others start when they arrive, at 500 ms")
+}
+
+func TestAPrefetchThatOutlastsTheAckWaitHasJobsDoneTwice(t *testing.T) {
+	deep, shallow := simulate(t, labtest.Profile(t, "work-queue")), simulate(t, labtest.Profile(t, "work-queue", "worker.consume.prefetch=5"))
+
+	assert.Greater(t, deep.Total.Subscribers["worker"].Deliveries, deep.Total.Published*11/10)
+	assert.Equal(t, shallow.Total.Published, shallow.Total.Subscribers["worker"].Deliveries, "each job is handled once")
+	assert.Equal(t, []report.Verdict{report.Fail, report.Pass}, []report.Verdict{deep.Verdict, shallow.Verdict})
+}
+
+func TestPollsThatOutlastTheirLimitKeepAGroupRebalancing(t *testing.T) {
+	rebalances := func(r *lab.Report) (n int) {
+		for _, incident := range r.Incidents {
+			if incident.Kind == report.Rebalance {
+				n++
+			}
+		}
+		return n
+	}
+	long, short := simulate(t, labtest.Profile(t, "rebalance")), simulate(t, labtest.Profile(t, "rebalance", "consumer.consume.prefetch=100"))
+
+	assert.Greater(t, rebalances(long), 10)
+	assert.Greater(t, stats(t, long, "recovery", "consumer").QueueEnd, int64(2000), "a minute on, the burst is still there")
+	assert.Zero(t, rebalances(short))
+	assert.Less(t, stats(t, short, "recovery", "consumer").QueueEnd, int64(20))
+}
+
+func TestResendsKeepAnOverloadAliveUnlessTheyHaveABudget(t *testing.T) {
+	storm := stats(t, simulate(t, labtest.Profile(t, "retry-storm")), "recovery", "service")
+	budgeted := stats(t, simulate(t, labtest.Profile(t, "retry-storm", "request.resend.budget=10%")), "recovery", "service")
+
+	assert.InEpsilon(t, (4*70-100)*60, storm.QueueEnd, 0.1, "four sends of each request, a minute after a stall of 3 s")
+	assert.Zero(t, budgeted.QueueEnd)
+}
+
 func TestTheReferenceProfileMatchesItsGolden(t *testing.T) {
 	const golden = "testdata/golden/sustained-60s.txt"
 	got := text(t, reference(t))
