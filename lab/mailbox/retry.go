@@ -1,12 +1,11 @@
 package mailbox
 
 import (
-	"cmp"
-	"container/heap"
 	"errors"
 	"math/rand/v2"
 	"time"
 
+	"github.com/pressurelab/pressurelab/lab/internal/rules/minheap"
 	"github.com/pressurelab/pressurelab/lab/internal/rules/retry"
 )
 
@@ -44,15 +43,9 @@ func (m *Mailbox[T]) backoff(attempt int) time.Duration {
 
 // retries holds the requeued messages. Each keeps its ticket, and so its key and its room.
 type retries[T any] struct {
-	backingOff retryHeap[T]
-	ready      []*pendingRetry[T]
-	requeued   uint64
-}
-
-type pendingRetry[T any] struct {
-	task[T]
-	due    time.Duration
-	serial uint64 // keeps those that are due together in order
+	backingOff minheap.Heap[time.Duration, *task[T]]
+	ready      []*task[T]
+	requeued   uint64 // keeps those that are due together in order
 }
 
 func (r *retries[T]) count() int {
@@ -76,7 +69,7 @@ func (m *Mailbox[T]) requeue(t *task[T]) {
 	}
 	t.attempts++
 	m.retries.requeued++
-	heap.Push(&m.retries.backingOff, &pendingRetry[T]{*t, time.Since(m.epoch) + m.backoff(t.attempts), m.retries.requeued})
+	m.retries.backingOff.Set(minheap.Item[time.Duration, *task[T]]{Key: time.Since(m.epoch) + m.backoff(t.attempts), Tie: m.retries.requeued, Value: new(*t)})
 	m.releaseRetries()
 }
 
@@ -85,9 +78,9 @@ func (m *Mailbox[T]) handBack(tasks []task[T]) {
 	if m.retries == nil {
 		m.retries = new(retries[T])
 	}
-	first := make([]*pendingRetry[T], len(tasks))
+	first := make([]*task[T], len(tasks))
 	for i := range tasks {
-		first[i] = &pendingRetry[T]{task: tasks[i]}
+		first[i] = new(tasks[i])
 	}
 	m.retries.ready = append(first, m.retries.ready...)
 }
@@ -95,36 +88,19 @@ func (m *Mailbox[T]) handBack(tasks []task[T]) {
 // releaseRetries makes ready those that are due, and sets the alarm for the next.
 func (m *Mailbox[T]) releaseRetries() {
 	for r, now := m.retries, time.Since(m.epoch); r != nil && len(r.backingOff) > 0; {
-		if due := r.backingOff[0].due; due > now {
+		if due := r.backingOff[0].Key; due > now {
 			m.wakeAt(due)
 			return
 		}
-		r.ready = append(r.ready, heap.Pop(&r.backingOff).(*pendingRetry[T]))
+		r.ready = append(r.ready, r.backingOff.Pop())
 	}
 }
 
 func (m *Mailbox[T]) nextRetry() task[T] {
 	r := m.retries
-	next := r.ready[0].task
+	next := *r.ready[0]
 	if r.ready = popFront(r.ready); r.count() == 0 {
 		m.retries = nil
 	}
 	return next
-}
-
-type retryHeap[T any] []*pendingRetry[T]
-
-func (h retryHeap[T]) Len() int      { return len(h) }
-func (h retryHeap[T]) Swap(i, j int) { h[i], h[j] = h[j], h[i] }
-func (h *retryHeap[T]) Push(x any)   { *h = append(*h, x.(*pendingRetry[T])) }
-
-func (h retryHeap[T]) Less(i, j int) bool {
-	return cmp.Or(cmp.Compare(h[i].due, h[j].due), cmp.Compare(h[i].serial, h[j].serial)) < 0
-}
-
-func (h *retryHeap[T]) Pop() any {
-	last := len(*h) - 1
-	popped := (*h)[last]
-	(*h)[last], *h = nil, (*h)[:last]
-	return popped
 }

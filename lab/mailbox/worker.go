@@ -207,8 +207,11 @@ func (m *Mailbox[T]) eachTicket(visit func(t *ticket[T], handling bool)) {
 		}
 	}
 	if r := m.retries; r != nil {
-		for _, retry := range slices.Concat(r.ready, r.backingOff) {
+		for _, retry := range r.ready {
 			visit(&retry.ticket, false)
+		}
+		for _, retry := range r.backingOff {
+			visit(&retry.Value.ticket, false)
 		}
 	}
 	if d := m.deadLetters; d != nil {

@@ -7,9 +7,9 @@ import (
 
 	"github.com/pressurelab/pressurelab/lab/internal/model/lease"
 	"github.com/pressurelab/pressurelab/lab/internal/model/ledger"
-	"github.com/pressurelab/pressurelab/lab/internal/model/minheap"
 	"github.com/pressurelab/pressurelab/lab/internal/model/schedule"
 	"github.com/pressurelab/pressurelab/lab/internal/model/timeline"
+	"github.com/pressurelab/pressurelab/lab/internal/rules/minheap"
 	"github.com/pressurelab/pressurelab/lab/scenario"
 )
 

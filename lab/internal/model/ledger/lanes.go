@@ -3,8 +3,8 @@ package ledger
 import (
 	"time"
 
-	"github.com/pressurelab/pressurelab/lab/internal/model/minheap"
 	"github.com/pressurelab/pressurelab/lab/internal/model/schedule"
+	"github.com/pressurelab/pressurelab/lab/internal/rules/minheap"
 	"github.com/pressurelab/pressurelab/lab/report"
 	"github.com/pressurelab/pressurelab/lab/scenario"
 )

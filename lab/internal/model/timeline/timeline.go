@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/pressurelab/pressurelab/lab/internal/model/cacheline"
+	"github.com/pressurelab/pressurelab/lab/internal/rules/minheap"
 )
 
 // Never is later than any instant of a run.
@@ -53,32 +54,22 @@ type Timeline struct {
 	At  time.Duration // the instant for which the present step was scheduled
 	Now time.Duration // when the driver got round to it
 
-	heap    []entry
+	heap    minheap.Heap[time.Duration, *Timer]
 	sets    uint64
 	stopped bool
 	halted  atomic.Bool
 }
 
-type entry struct {
-	at    time.Duration
-	order uint64 // the rank, and then the count of sets
-	timer *Timer
-}
-
-func (a entry) before(b entry) bool { return a.at < b.at || a.at == b.at && a.order < b.order }
+type entry = minheap.Item[time.Duration, *Timer]
 
 // Set arms a timer, or moves it.
 func (l *Timeline) Set(t *Timer, at time.Duration) {
-	if !t.Armed() {
-		if l.heap == nil {
-			l.heap = cacheline.Make[entry](0)
-		}
-		l.heap = append(l.heap, entry{})
-		t.position = len(l.heap)
+	if l.heap == nil {
+		l.heap = cacheline.Make[entry](0)
 	}
 	l.sets++
 	t.at = at
-	l.place(t.position-1, entry{at, uint64(t.Rank)<<56 | l.sets, t})
+	l.heap.Set(entry{Key: at, Tie: uint64(t.Rank)<<56 | l.sets, Value: t, Position: &t.position})
 }
 
 // Schedule does something once.
@@ -88,35 +79,9 @@ func (l *Timeline) Schedule(at time.Duration, rank Rank, ring func()) {
 
 // Cancel disarms a timer, if it is set.
 func (l *Timeline) Cancel(t *Timer) {
-	if !t.Armed() {
-		return
+	if t.Armed() {
+		l.heap.Remove(t.position)
 	}
-	hole, last := t.position-1, len(l.heap)-1
-	filler := l.heap[last]
-	if l.heap, t.position = l.heap[:last], 0; hole < last {
-		l.place(hole, filler)
-	}
-}
-
-// place puts an entry into the heap, starting from a hole.
-func (l *Timeline) place(hole int, e entry) {
-	move := func(from int) {
-		l.heap[hole] = l.heap[from]
-		l.heap[hole].timer.position, hole = hole+1, from
-	}
-	for hole > 0 && e.before(l.heap[(hole-1)/2]) {
-		move((hole - 1) / 2)
-	}
-	for child := 2*hole + 1; child < len(l.heap); child = 2*hole + 1 {
-		if child+1 < len(l.heap) && l.heap[child+1].before(l.heap[child]) {
-			child++
-		}
-		if !l.heap[child].before(e) {
-			break
-		}
-		move(child)
-	}
-	l.heap[hole], e.timer.position = e, hole+1
 }
 
 // Next returns when the first timer will ring.
@@ -124,7 +89,7 @@ func (l *Timeline) Next() time.Duration {
 	if len(l.heap) == 0 || l.stopped {
 		return Never
 	}
-	return l.heap[0].at
+	return l.heap[0].Key
 }
 
 // Advance rings every timer up to and including now, all of them as late as that.
@@ -146,8 +111,7 @@ func (l *Timeline) CatchUp(now time.Duration) {
 }
 
 func (l *Timeline) ringFirst() {
-	first := l.heap[0].timer
-	l.Cancel(first)
+	first := l.heap.Pop()
 	l.At = first.at
 	if first.Ring(); l.halted.Load() {
 		l.Stop()

@@ -90,11 +90,6 @@ func (a *audit) offer(t *rapid.T) {
 		delete(a.inside, a.ids)
 		return
 	}
-	if passed := (ticket{item: *a.Draft()}); a.mayTake() && rapid.Bool().Draw(t, "pass") && a.Pass(&passed) {
-		a.inside[a.ids] = true
-		a.taken(t, passed)
-		return
-	}
 	admission := a.Offer(a.now)
 	_, inside := a.inside[a.ids]
 	require.False(t, inside && admission == Refused)

@@ -31,21 +31,3 @@ func (q *Queue[K, V]) Place(class int, key K, hash uint32, seq uint64, due time.
 	n.item.Seq, n.item.Due, n.item.Size = seq, due, size
 	return &n.item, added
 }
-
-// Pass is the short cut for an Offer to an empty queue and the Take that follows it. The
-// caller has filled in the ticket's item. If Pass reports false it has done nothing.
-func (q *Queue[K, V]) Pass(ticket *Ticket[K, V]) bool {
-	item := &ticket.item
-	c := &q.classes[item.Class]
-	// With no page, or several, the long way would change the queue's memory.
-	if q.waiting > 0 || len(q.pages) != 1 || c.judges() || q.budgets != nil || q.bound != (Bound{}) {
-		return false
-	}
-	if ticket.holds = c.holdsKeys(); ticket.holds && !c.inFlight.add(item.Key, item.Seq) {
-		return false
-	}
-	q.arrivals++
-	ticket.arrival, ticket.storage = q.arrivals, inMemory
-	q.inFlight.add(item.Size)
-	return true
-}

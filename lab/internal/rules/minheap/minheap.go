@@ -1,0 +1,74 @@
+// Package minheap is a priority queue that does not allocate for each item, as one
+// behind container/heap would.
+package minheap
+
+import "cmp"
+
+// Heap gives back first the item with the least key. The zero value is empty.
+type Heap[K cmp.Ordered, V any] []Item[K, V]
+
+// Item is a value with its key.
+type Item[K cmp.Ordered, V any] struct {
+	Key   K
+	Tie   uint64 // orders items of one key
+	Value V
+
+	// Position may be nil. The heap keeps in it where the item is, from 1, and zero once it is out.
+	Position *int
+}
+
+func (a *Item[K, V]) before(b *Item[K, V]) bool {
+	return a.Key < b.Key || a.Key == b.Key && a.Tie < b.Tie
+}
+
+// Push adds an item.
+func (h *Heap[K, V]) Push(key K, value V) { h.Set(Item[K, V]{Key: key, Value: value}) }
+
+// Set adds an item, or replaces the one at its Position.
+func (h *Heap[K, V]) Set(item Item[K, V]) {
+	if item.Position != nil && *item.Position > 0 {
+		h.place(*item.Position-1, &item)
+		return
+	}
+	*h = append(*h, item)
+	h.place(len(*h)-1, &item)
+}
+
+// Pop removes the first item of a heap that has one.
+func (h *Heap[K, V]) Pop() V { return h.Remove(1) }
+
+// Remove takes out the item at a position.
+func (h *Heap[K, V]) Remove(position int) V {
+	items, last := *h, len(*h)-1
+	value, filler := items[position-1].Value, items[last]
+	if kept := items[position-1].Position; kept != nil {
+		*kept = 0
+	}
+	if items[last], *h = (Item[K, V]{}), items[:last]; position <= last {
+		h.place(position-1, &filler)
+	}
+	return value
+}
+
+// place moves a hole up or down until the item belongs in it.
+func (h Heap[K, V]) place(hole int, item *Item[K, V]) {
+	for parent := (hole - 1) / 2; hole > 0 && item.before(&h[parent]); hole, parent = parent, (parent-1)/2 {
+		h.put(hole, &h[parent])
+	}
+	for child := 2*hole + 1; child < len(h); hole, child = child, 2*child+1 {
+		if child+1 < len(h) && h[child+1].before(&h[child]) {
+			child++
+		}
+		if !h[child].before(item) {
+			break
+		}
+		h.put(hole, &h[child])
+	}
+	h.put(hole, item)
+}
+
+func (h Heap[K, V]) put(index int, item *Item[K, V]) {
+	if h[index] = *item; item.Position != nil {
+		*item.Position = index + 1
+	}
+}
