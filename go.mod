@@ -34,7 +34,10 @@ require (
 	pgregory.net/rapid v1.3.0
 )
 
-require github.com/gammazero/deque v1.2.6
+require (
+	github.com/creack/pty v1.1.24
+	github.com/gammazero/deque v1.2.6
+)
 
 require (
 	github.com/beorn7/perks v1.0.1 // indirect
@@ -77,7 +80,7 @@ require (
 	go.yaml.in/yaml/v3 v3.0.5 // indirect
 	golang.org/x/crypto v0.58.0 // indirect
 	golang.org/x/net v0.60.0
-	golang.org/x/sys v0.50.0 // indirect
+	golang.org/x/sys v0.50.0
 	golang.org/x/time v0.16.0 // indirect
 )
 

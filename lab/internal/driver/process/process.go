@@ -1,0 +1,44 @@
+// Package process runs a user's command as a group of processes that can be signalled
+// together, and that does not outlive this one.
+//
+// The command writes to a terminal, because most languages buffer any other output, and
+// SIGKILL would then lose lines that the program had already printed.
+package process
+
+import (
+	"errors"
+	"fmt"
+	"runtime"
+)
+
+// Config is a command to start.
+type Config struct {
+	Command []string // the program and its arguments
+	Env     []string
+
+	// Line is given each line of output and error output, without terminal escapes.
+	// Calls do not overlap, and it must not keep the bytes.
+	Line func([]byte)
+}
+
+// Exit is how a command's first process ended.
+type Exit struct {
+	Status int    // -1 after a signal
+	Signal string // such as SIGKILL
+}
+
+func (e Exit) String() string {
+	if e.Signal != "" {
+		return "by " + e.Signal
+	}
+	return fmt.Sprint("with status ", e.Status)
+}
+
+// Supported says why programs cannot be run on this system, if that is so.
+func Supported() error {
+	if supported {
+		return nil
+	}
+	return fmt.Errorf("a program is tested with SIGTERM, SIGKILL and SIGSTOP, which %s does not have: use Linux, macOS or WSL (%w)",
+		runtime.GOOS, errors.ErrUnsupported)
+}

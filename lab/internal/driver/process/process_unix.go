@@ -1,0 +1,102 @@
+//go:build unix
+
+package process
+
+import (
+	"fmt"
+	"os/exec"
+	"sync"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+const supported = true
+
+// lookEvery is how often a group is looked for once its first process has ended.
+const lookEvery = 10 * time.Millisecond
+
+// Process is a running command, with all that it has started.
+type Process struct {
+	*terminal
+	cmd   *exec.Cmd
+	guard *guard
+
+	mu     sync.Mutex
+	killed bool
+	gone   bool // its number may now be another group's
+}
+
+// Start runs a command in a session of its own. Wait must be called.
+func Start(cfg Config) (_ *Process, err error) {
+	if _, err := exec.LookPath(cfg.Command[0]); err != nil {
+		return nil, err
+	}
+	p := new(Process)
+	if p.guard, err = startGuard(); err != nil {
+		return nil, fmt.Errorf("cannot start the shell that would clear up after a killed run: %w", err)
+	}
+	terminal, far, err := openTerminal(cfg.Line)
+	if err != nil {
+		p.guard.dismiss()
+		return nil, fmt.Errorf("cannot open a terminal: %w", err)
+	}
+	defer far.Close()
+	p.terminal, p.cmd = terminal, p.guard.watched(cfg.Command)
+	p.cmd.Env = cfg.Env
+	p.cmd.Stdin, p.cmd.Stdout, p.cmd.Stderr = far, far, far
+	// The terminal does not control the session. If it did, a shell that dies of SIGTERM
+	// would hang up on a child that is still finishing its work.
+	p.cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
+	if err := p.cmd.Start(); err != nil {
+		p.guard.dismiss()
+		terminal.close()
+		return nil, err
+	}
+	return p, nil
+}
+
+// Terminate, Kill, Freeze and Thaw send SIGTERM, SIGKILL, SIGSTOP and SIGCONT to the group.
+func (p *Process) Terminate() { p.signal(unix.SIGTERM) }
+func (p *Process) Kill()      { p.signal(unix.SIGKILL) }
+func (p *Process) Freeze()    { p.signal(unix.SIGSTOP) }
+func (p *Process) Thaw()      { p.signal(unix.SIGCONT) }
+
+func (p *Process) signal(s unix.Signal) (reached bool) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.killed = p.killed || s == unix.SIGKILL
+	return !p.gone && unix.Kill(-p.cmd.Process.Pid, s) == nil
+}
+
+// Wait returns once the whole group has ended, and all its output has been read.
+func (p *Process) Wait() Exit {
+	_ = p.cmd.Wait() // the state says it all
+	for !p.over() {
+		time.Sleep(lookEvery)
+	}
+	p.Kill() // any that had let go of the terminal
+	p.mu.Lock()
+	p.gone = true
+	p.mu.Unlock()
+	p.guard.dismiss()
+	p.close()
+
+	status := p.cmd.ProcessState.Sys().(syscall.WaitStatus)
+	if status.Signaled() {
+		return Exit{Status: -1, Signal: unix.SignalName(status.Signal())}
+	}
+	return Exit{Status: status.ExitStatus()}
+}
+
+// over takes any of three signs, since each can fail to come. A daemon that has left the
+// group may keep the terminal, and a container may have nobody to reap the group's orphans.
+func (p *Process) over() bool {
+	if p.deserted.Load() || !p.signal(0) {
+		return true
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.killed
+}
