@@ -17,11 +17,11 @@ const labPath = "github.com/pressurelab/pressurelab/lab"
 var layers = [][]string{
 	{"internal/rules", "internal/input"},
 	{"scenario", "mailbox", "telemetry"},
-	{"bus", "report", "watch", "internal/store", "durable", "internal/importer"},
+	{"bus", "report", "watch", "internal/feed", "internal/store", "durable", "internal/importer"},
 	{"internal/model"},
 	{"internal/driver"},
 	{"."},
-	{"labtest", "study", "broker", "cmd", "examples", "experiments"},
+	{"labtest", "study", "program", "broker", "cmd", "examples", "experiments"},
 }
 
 func within(pkg, folder string) bool { return pkg == folder || strings.HasPrefix(pkg, folder+"/") }

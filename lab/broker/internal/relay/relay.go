@@ -1,0 +1,170 @@
+// Package relay passes a program's connections on to its broker through loopback, so that
+// a run can slow or cut them.
+package relay
+
+import (
+	"context"
+	"io"
+	"net"
+	"net/url"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/pressurelab/pressurelab/lab/broker/internal/adapter"
+	"github.com/pressurelab/pressurelab/lab/internal/feed"
+	"github.com/pressurelab/pressurelab/lab/scenario"
+)
+
+// Copier carries one direction of a connection until either end fails.
+type Copier func(to io.Writer, from io.Reader)
+
+// Relay is a [feed.Route] once it has an Address.
+type Relay struct {
+	Address string
+
+	// Protocol gives the copiers of a new connection. Without it, bytes pass as they are.
+	Protocol func() (requests, replies Copier)
+
+	link    scenario.Link
+	stalled func() time.Duration
+	running sync.WaitGroup
+
+	mu        sync.Mutex
+	transport *adapter.Transport
+	listeners map[string]net.Listener // by the broker's address; nil once closed
+	traffic   feed.Traffic
+}
+
+// New returns a relay that leads nowhere yet.
+func New(link scenario.Link, stalled func() time.Duration) *Relay {
+	r := &Relay{link: link, stalled: stalled, listeners: map[string]net.Listener{}}
+	r.Restore()
+	return r
+}
+
+// ToURLs routes a client that takes a list of URLs, in which port may be left out. A
+// secure one goes direct, since it would not accept the broker's certificate from loopback.
+func ToURLs(urls []*url.URL, port string, secure bool, link scenario.Link, stalled func() time.Duration) (feed.Route, error) {
+	r := New(link, stalled)
+	var list []string
+	for _, u := range urls {
+		near := *u
+		if !secure {
+			if u.Port() == "" {
+				near.Host = net.JoinHostPort(u.Hostname(), port)
+			}
+			var err error
+			if near.Host, err = r.To(near.Host); err != nil {
+				r.Close()
+				return nil, err
+			}
+		}
+		list = append(list, strings.ReplaceAll(near.String(), ",", "%2C"))
+	}
+	r.Address = strings.Join(list, ",")
+	return r, nil
+}
+
+// To returns the address on loopback that leads to a broker's.
+func (r *Relay) To(broker string) (string, error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.listeners == nil {
+		return "", net.ErrClosed
+	}
+	if r.listeners[broker] == nil {
+		listener, err := net.Listen("tcp", "127.0.0.1:0")
+		if err != nil {
+			return "", err
+		}
+		r.listeners[broker] = listener
+		r.running.Go(func() {
+			for client, err := listener.Accept(); err == nil; client, err = listener.Accept() {
+				r.running.Go(func() { r.carry(client, broker) })
+			}
+		})
+	}
+	return r.listeners[broker].Addr().String(), nil
+}
+
+func (r *Relay) carry(client net.Conn, broker string) {
+	defer client.Close()
+	r.mu.Lock()
+	transport := r.transport
+	r.mu.Unlock()
+	server, err := transport.Dial("tcp", broker)
+	if err != nil {
+		return
+	}
+	defer context.AfterFunc(transport.Context(), func() { client.Close() })()
+	r.Note(func(t *feed.Traffic) { t.Opened++; t.Open++ })
+	defer r.Note(func(t *feed.Traffic) { t.Open-- })
+
+	requests, replies := Copier(verbatim), Copier(verbatim)
+	if r.Protocol != nil {
+		requests, replies = r.Protocol()
+	}
+	r.running.Go(func() {
+		// What a dead client wrote last must still reach the broker, so only the way back closes.
+		replies(client, server)
+		_ = client.(*net.TCPConn).CloseWrite()
+		_ = client.SetReadDeadline(time.Now().Add(lastWords))
+	})
+	requests(server, client)
+	server.Close()
+}
+
+// lastWords is how long a client is listened to once nothing can be sent to it.
+const lastWords = 200 * time.Millisecond
+
+func verbatim(to io.Writer, from io.Reader) { _, _ = io.Copy(to, from) }
+
+// Note changes what the relay has seen.
+func (r *Relay) Note(change func(*feed.Traffic)) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	change(&r.traffic)
+}
+
+// URL implements [feed.Route].
+func (r *Relay) URL() string { return r.Address }
+
+// Traffic implements [feed.Route].
+func (r *Relay) Traffic() feed.Traffic {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	traffic := r.traffic
+	traffic.Direct = r.listeners != nil && len(r.listeners) == 0
+	return traffic
+}
+
+// Cut implements [feed.Route].
+func (r *Relay) Cut() int {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.transport.Cut()
+	return r.traffic.Open
+}
+
+// Restore implements [feed.Route].
+func (r *Relay) Restore() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.listeners != nil && (r.transport == nil || r.transport.Context().Err() != nil) {
+		r.transport = adapter.NewTransport(0, r.link)
+		r.transport.Impose(r.stalled)
+	}
+}
+
+// Close implements [feed.Route].
+func (r *Relay) Close() {
+	r.mu.Lock()
+	for _, listener := range r.listeners {
+		listener.Close()
+	}
+	r.listeners = nil
+	r.transport.Cut()
+	r.mu.Unlock()
+	r.running.Wait()
+}

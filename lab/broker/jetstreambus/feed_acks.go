@@ -1,0 +1,84 @@
+package jetstreambus
+
+import (
+	"bytes"
+	"encoding/json"
+	"maps"
+	"sync"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+)
+
+// ackWatch overhears a consumer's acknowledgements, which are ordinary messages. Above
+// its ack floor the server tells only how many are outstanding, and not which.
+type ackWatch struct {
+	mu            sync.Mutex
+	subscriptions []*nats.Subscription
+	settled       map[settlement]bool
+	heard         bool // so the lab's user is allowed to
+}
+
+type settlement struct {
+	consumer string
+	sequence uint64 // in the stream
+}
+
+// start does nothing after its first call.
+func (w *ackWatch) start(conn *nats.Conn, stream string) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.settled != nil {
+		return
+	}
+	w.settled = map[settlement]bool{}
+	for subject, hear := range map[string]nats.MsgHandler{
+		"$JS.ACK." + stream + ".>":     w.hearAck,
+		"$JS.ACK.*.*." + stream + ".>": w.hearAck, // with a domain and an account
+
+		"$JS.EVENT.ADVISORY.CONSUMER.MAX_DELIVERIES." + stream + ".*": w.hearGivenUp,
+	} {
+		if s, err := conn.Subscribe(subject, hear); err == nil {
+			w.subscriptions = append(w.subscriptions, s)
+		}
+	}
+}
+
+// above returns what a consumer has settled above its floor, and forgets the rest.
+func (w *ackWatch) above(c *jetstream.ConsumerInfo) (settled map[settlement]bool, heard bool) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	maps.DeleteFunc(w.settled, func(s settlement, _ bool) bool { return s.consumer != c.Name || s.sequence <= c.AckFloor.Stream })
+	return maps.Clone(w.settled), w.heard
+}
+
+func (w *ackWatch) hearAck(m *nats.Msg) {
+	delivery, err := (&nats.Msg{Reply: m.Subject, Sub: m.Sub}).Metadata()
+	if err == nil && !bytes.HasPrefix(m.Data, []byte("-NAK")) && !bytes.HasPrefix(m.Data, []byte("+WPI")) {
+		w.settle(settlement{delivery.Consumer, delivery.Sequence.Stream})
+	}
+}
+
+func (w *ackWatch) hearGivenUp(m *nats.Msg) {
+	var advisory struct {
+		Consumer string `json:"consumer"`
+		Sequence uint64 `json:"stream_seq"`
+	}
+	if json.Unmarshal(m.Data, &advisory) == nil {
+		w.settle(settlement{advisory.Consumer, advisory.Sequence})
+	}
+}
+
+func (w *ackWatch) settle(s settlement) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.settled[s], w.heard = true, true
+}
+
+func (w *ackWatch) stop() {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	for _, s := range w.subscriptions {
+		_ = s.Unsubscribe() // the connection is about to close
+	}
+}

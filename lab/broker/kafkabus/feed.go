@@ -1,0 +1,201 @@
+package kafkabus
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/pressurelab/pressurelab/lab/broker/internal/adapter"
+	"github.com/pressurelab/pressurelab/lab/internal/feed"
+	"github.com/pressurelab/pressurelab/lab/report"
+	"github.com/pressurelab/pressurelab/lab/scenario"
+)
+
+// describeEvery spares a caller that watches the offsets closely a second request each time.
+const describeEvery = 200 * time.Millisecond
+
+// topicFeed is a topic that a user's program reads.
+type topicFeed struct {
+	*broker
+	layout                 feed.Layout
+	topicFound, groupFound bool // before the run
+	transport              *adapter.Transport
+	producer               *kgo.Client
+	firsts                 []int64 // the run's, by partition
+
+	mu          sync.Mutex
+	nexts       []int64
+	described   groupState
+	describedAt time.Time
+}
+
+type groupState struct {
+	exists, rebalancing bool
+	members             []string
+	session             time.Duration // if the broker sets it, and not the client
+}
+
+func (b *broker) Feed(ctx context.Context, spec feed.Spec, own feed.Layout) (_ feed.Feed, err error) {
+	f := &topicFeed{
+		broker: b, transport: adapter.NewTransport(0, scenario.Link{}),
+		layout: feed.Layout{Broker: report.Kafka, Topic: cmp.Or(spec.Topic, own.Topic), Group: cmp.Or(spec.Group, own.Group)},
+	}
+	if f.producer, err = b.client(f.transport, kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.ProducerLinger(0),
+		kgo.ProducerBatchCompression(kgo.NoCompression())); err != nil { // not every client has every codec
+		return nil, err
+	}
+	if err := f.claim(ctx, spec); err != nil {
+		f.producer.Close()
+		return nil, err
+	}
+	ends, err := b.ends(ctx, f.layout.Topic)
+	if err != nil {
+		return nil, errors.Join(err, f.Close(context.WithoutCancel(ctx)))
+	}
+	f.layout.Partitions = len(ends[f.layout.Topic])
+	for partition := range int32(f.layout.Partitions) {
+		f.firsts = append(f.firsts, ends[f.layout.Topic][partition].At)
+	}
+	f.nexts = slices.Clone(f.firsts)
+	return f, nil
+}
+
+func (f *topicFeed) claim(ctx context.Context, spec feed.Spec) error {
+	if spec.Group != "" {
+		group, err := f.describe(ctx)
+		f.groupFound = group.exists
+		if err := cmp.Or(err, spec.Allow(f.groupFound, "group", f.layout.Group)); err != nil {
+			return err
+		}
+	}
+	const clusterDefault = -1
+	_, err := f.admin.CreateTopic(ctx, int32(spec.Partitions), clusterDefault, nil, f.layout.Topic)
+	if errors.Is(err, kerr.TopicAuthorizationFailed) && spec.UseExisting || errors.Is(err, kerr.TopicAlreadyExists) {
+		f.topicFound = true
+		return spec.Allow(true, "topic", f.layout.Topic)
+	} else if err != nil {
+		return fmt.Errorf("cannot create a topic: %w", err)
+	}
+	return nil
+}
+
+func (f *topicFeed) Layout() feed.Layout         { return f.layout }
+func (*topicFeed) Provide(context.Context) error { return nil }
+
+func (f *topicFeed) Publish(ctx context.Context, messages []feed.Message) (positions []feed.Position, err error) {
+	defer context.AfterFunc(ctx, f.producer.Close)() // only that fails a batch that it may have sent
+	records := make([]*kgo.Record, len(messages))
+	for i, m := range messages {
+		records[i] = &kgo.Record{
+			Topic: f.layout.Topic, Partition: int32(m.Partition), Key: []byte(m.Key), Value: m.Body,
+			Headers: []kgo.RecordHeader{{Key: feed.IDHeader, Value: []byte(m.ID)}},
+		}
+	}
+	if err := f.producer.ProduceSync(ctx, records...).FirstErr(); err != nil {
+		return nil, err
+	}
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	for _, r := range records {
+		positions = append(positions, feed.Position{Partition: int(r.Partition), Offset: uint64(r.Offset)})
+		f.nexts[r.Partition] = max(f.nexts[r.Partition], r.Offset+1)
+	}
+	return positions, nil
+}
+
+// describe asks about a classic group, and then about one of the newer protocol.
+func (f *topicFeed) describe(ctx context.Context) (state groupState, err error) {
+	name := f.layout.Group
+	classic, err := f.admin.DescribeGroups(ctx, name)
+	if err = cmp.Or(err, classic[name].Err); err != nil && !errors.Is(err, kerr.GroupIDNotFound) {
+		return state, err
+	}
+	if group := classic[name]; err == nil && group.State != "Dead" {
+		for _, m := range group.Members {
+			state.members = append(state.members, m.MemberID)
+		}
+		state.exists, state.rebalancing = true, strings.HasSuffix(group.State, "Rebalance")
+		return state, nil
+	}
+	newer, _ := f.admin.DescribeConsumerGroups(ctx, name) // an older broker has none
+	if group, ok := newer[name]; ok && group.Err == nil {
+		for _, m := range group.Members {
+			state.members = append(state.members, m.MemberID)
+		}
+		state.exists, state.rebalancing = true, group.State == "Assigning" || group.State == "Reconciling"
+		state.session = time.Duration(f.limits["group.consumer.session.timeout.ms"]) * time.Millisecond
+	}
+	return state, nil
+}
+
+func (f *topicFeed) Look(ctx context.Context) (_ feed.Account, err error) {
+	f.mu.Lock()
+	group, stale, nexts := f.described, time.Since(f.describedAt) > describeEvery, slices.Clone(f.nexts)
+	f.mu.Unlock()
+	if stale {
+		if group, err = f.describe(ctx); err != nil {
+			return feed.Account{}, err
+		}
+		f.mu.Lock()
+		f.described, f.describedAt = group, time.Now()
+		f.mu.Unlock()
+	}
+	offsets, err := f.admin.FetchOffsets(ctx, f.layout.Group)
+	if err = cmp.Or(err, offsets.Error()); err != nil && !errors.Is(err, kerr.GroupIDNotFound) {
+		return feed.Account{}, err
+	}
+	committed := offsets[f.layout.Topic]
+	account := feed.Account{
+		Joined: group.exists, Rebalancing: group.rebalancing, Timeout: group.session,
+		Standings: func(p feed.Position) feed.Standing {
+			if int64(p.Offset) < committed[int32(p.Partition)].At {
+				return feed.Settled
+			}
+			return feed.Waiting
+		},
+	}
+	for partition, next := range nexts {
+		account.Backlog += max(0, next-max(f.firsts[partition], committed[int32(partition)].At))
+	}
+	return account, nil
+}
+
+func (f *topicFeed) Close(ctx context.Context) (err error) {
+	defer f.transport.Cut()
+	defer f.producer.Close()
+	if !f.groupFound {
+		err = f.removeGroup(ctx)
+	}
+	if !f.topicFound {
+		_, failure := f.admin.DeleteTopic(ctx, f.layout.Topic)
+		err = cmp.Or(err, failure)
+	}
+	return err
+}
+
+// removeGroup first puts out the members that were killed, which would keep it for a session.
+func (f *topicFeed) removeGroup(ctx context.Context) error {
+	group, err := f.describe(ctx)
+	if !group.exists {
+		return err
+	}
+	if len(group.members) > 0 {
+		leave := kmsg.NewPtrLeaveGroupRequest()
+		leave.Group = f.layout.Group
+		for _, id := range group.members {
+			leave.Members = append(leave.Members, kmsg.LeaveGroupRequestMember{MemberID: id})
+		}
+		_, _ = leave.RequestWith(ctx, f.producer) // the deletion tells whether it worked
+	}
+	_, err = f.admin.DeleteGroup(ctx, f.layout.Group)
+	return err
+}

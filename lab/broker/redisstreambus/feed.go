@@ -1,0 +1,123 @@
+package redisstreambus
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"net/url"
+	"slices"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+
+	"github.com/pressurelab/pressurelab/lab/broker/internal/relay"
+	"github.com/pressurelab/pressurelab/lab/internal/feed"
+	"github.com/pressurelab/pressurelab/lab/report"
+	"github.com/pressurelab/pressurelab/lab/scenario"
+)
+
+// bodyField holds a program's message.
+const bodyField = "data"
+
+// streamFeed is a stream that a user's program reads.
+type streamFeed struct {
+	*broker
+	layout                  feed.Layout
+	streamFound, groupFound bool // before the run
+}
+
+func (b *broker) Feed(ctx context.Context, spec feed.Spec, own feed.Layout) (feed.Feed, error) {
+	f := &streamFeed{broker: b, layout: feed.Layout{Broker: report.RedisStreams, Topic: cmp.Or(spec.Topic, own.Topic), Group: cmp.Or(spec.Group, own.Group)}}
+	keys, err := b.admin.Exists(ctx, f.layout.Topic).Result()
+	f.streamFound = keys > 0
+	if err := cmp.Or(err, spec.Allow(f.streamFound, "key", f.layout.Topic)); err != nil {
+		return nil, err
+	}
+	if f.streamFound {
+		_, f.groupFound, err = f.group(ctx)
+		return f, err
+	}
+	// An entry that is trimmed at once leaves an empty stream, on which a group can be made.
+	return f, b.admin.Do(ctx, "XADD", f.layout.Topic, "MAXLEN", 0, "*", bodyField, "").Err()
+}
+
+func (f *streamFeed) Layout() feed.Layout         { return f.layout }
+func (*streamFeed) Provide(context.Context) error { return nil }
+
+func (f *streamFeed) Route(link scenario.Link, stalled func() time.Duration) (feed.Route, error) {
+	o := f.options
+	u := &url.URL{Scheme: "redis", Host: o.Addr}
+	if o.TLSConfig != nil {
+		u.Scheme = "rediss"
+	}
+	if o.Username+o.Password != "" {
+		u.User = url.UserPassword(o.Username, o.Password)
+	}
+	if o.DB != 0 {
+		u.Path = fmt.Sprint("/", o.DB)
+	}
+	return relay.ToURLs([]*url.URL{u}, "6379", o.TLSConfig != nil, link, stalled)
+}
+
+func (f *streamFeed) Publish(ctx context.Context, messages []feed.Message) (positions []feed.Position, err error) {
+	pipe := f.admin.Pipeline()
+	for _, m := range messages {
+		pipe.XAdd(ctx, &redis.XAddArgs{Stream: f.layout.Topic, Values: []any{bodyField, m.Body, feed.IDHeader, m.ID, "key", m.Key}})
+	}
+	replies, err := pipe.Exec(ctx)
+	for _, reply := range replies {
+		positions = append(positions, feed.Position{Offset: position(reply.(*redis.StringCmd).Val())})
+	}
+	return positions, err
+}
+
+// group finds the program's. On a stream that the run made, a lone one is that by any name.
+func (f *streamFeed) group(ctx context.Context) (_ redis.XInfoGroup, found bool, err error) {
+	groups, err := f.admin.XInfoGroups(ctx, f.layout.Topic).Result()
+	i := slices.IndexFunc(groups, func(g redis.XInfoGroup) bool { return g.Name == f.layout.Group || len(groups) == 1 && !f.streamFound })
+	if i < 0 {
+		return redis.XInfoGroup{}, false, err
+	}
+	return groups[i], true, nil
+}
+
+// Look asks what is pending after it has asked what was delivered. The other way round,
+// an entry that was delivered between the two would seem acknowledged.
+func (f *streamFeed) Look(ctx context.Context) (feed.Account, error) {
+	group, found, err := f.group(ctx)
+	if !found {
+		return feed.Account{}, err
+	}
+	pending := map[uint64]bool{}
+	if group.Pending > 0 {
+		entries, err := f.admin.XPendingExt(ctx, &redis.XPendingExtArgs{
+			Stream: f.layout.Topic, Group: group.Name, Start: "-", End: group.LastDeliveredID, Count: group.Pending,
+		}).Result()
+		if err != nil {
+			return feed.Account{}, err
+		}
+		for _, entry := range entries {
+			pending[position(entry.ID)] = true
+		}
+	}
+	delivered := position(group.LastDeliveredID)
+	return feed.Account{Joined: true, Backlog: group.Pending + max(0, group.Lag), Standings: func(p feed.Position) feed.Standing {
+		switch {
+		case p.Offset > delivered:
+			return feed.Waiting
+		case pending[p.Offset]:
+			return feed.Delivered
+		}
+		return feed.Settled
+	}}, nil
+}
+
+func (f *streamFeed) Close(ctx context.Context) error {
+	switch {
+	case !f.streamFound:
+		return f.admin.Unlink(ctx, f.layout.Topic).Err()
+	case !f.groupFound:
+		return f.admin.XGroupDestroy(ctx, f.layout.Topic, f.layout.Group).Err()
+	}
+	return nil
+}
