@@ -168,6 +168,9 @@ const (
 	Rebalance IncidentKind = "rebalance" // a log's partitions changed hands
 	Outage    IncidentKind = "outage"    // the subscriber was cut off from its bus
 
+	Deployed IncidentKind = "deploy" // from its start until every new member is ready
+	Killed   IncidentKind = "killed" // a member outlasted its grace
+
 	StoreOutage IncidentKind = "store_outage"
 	NoInventory IncidentKind = "no_inventory" // at the end, the bus could not be asked what it still holds
 )

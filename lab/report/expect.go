@@ -2,6 +2,7 @@ package report
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
 	"math"
 	"slices"
@@ -25,7 +26,7 @@ func (s span) subject(subscriber, part string) (subject, bool) {
 	stats, ok := s.Subscribers[subscriber]
 	figures := Part{
 		Published: stats.owed(s.Phase), Outcomes: stats.Outcomes, Duplicates: stats.Duplicates,
-		QueueMax: stats.QueueMax, StalenessMax: stats.StalenessMax, AgeEnd: &stats.AgeEnd, Fate: stats.fate(),
+		QueueMax: stats.QueueMax, StalenessMax: stats.StalenessMax, AgeEnd: &stats.AgeEnd, WorstSpan: stats.WorstSpan, Fate: stats.fate(),
 	}
 	if part != "" {
 		var isClass bool
@@ -112,7 +113,11 @@ func (v *view) bounds(l scenario.Limits) (bounds []bound) {
 		}
 	}
 	timed("age_p99", l.AgeP99, func(s subject, limit Millis) Check {
-		return v.orStaleness(s.ageP99(limit), s.span, s.subscriber, min(s.figures.StalenessMax, stalenessP99(s.span.windows, s.subscriber)))
+		c := s.ageP99(limit)
+		if worst := s.figures.WorstSpan; l.Over != nil && worst != nil && worst.Count > 0 && (c.Verdict == Pass || worst.AgeP99 > Millis(c.Observed)) {
+			c = s.worstSpan(*worst, limit)
+		}
+		return v.orStaleness(c, s.span, s.subscriber, min(s.figures.StalenessMax, stalenessP99(s.span.windows, s.subscriber)))
 	})
 	timed("age_max", l.AgeMax, func(s subject, limit Millis) Check {
 		return v.orStaleness(s.ageMax(limit), s.span, s.subscriber, s.figures.StalenessMax)
@@ -121,6 +126,11 @@ func (v *view) bounds(l scenario.Limits) (bounds []bound) {
 	if l.QueueMax != nil {
 		bounds = append(bounds, bound{"queue_max", func(s subject) Check {
 			return atMost(s.figures.QueueMax, int64(*l.QueueMax), "events", s.span.where(s.who()))
+		}})
+	}
+	if l.HeldBytes != nil {
+		bounds = append(bounds, bound{"held_bytes", func(s subject) Check {
+			return atMost(s.span.Subscribers[s.subscriber].HeldBytes, int64(*l.HeldBytes), "bytes", s.span.where(s.who()))
 		}})
 	}
 	for _, outcome := range everyOutcome {
@@ -139,6 +149,12 @@ func (s subject) ageP99(limit Millis) Check {
 		return s.span.ageP99(s.subscriber, s.age, limit)
 	}
 	return s.span.percentile(s.who(), s.age, limit)
+}
+
+// worstSpan rests on all the subject's samples, or a quiet span would leave every run in doubt.
+func (s subject) worstSpan(worst Span, limit Millis) Check {
+	where := fmt.Sprintf("%s, from %s to %s", s.span.where(s.who()), instant(worst.From), instant(worst.To))
+	return s.span.withBlocking(atMost(worst.AgeP99, limit, "ms", where).restingOn(s.age.Count).despite(s.span.OwnLateness.P99))
 }
 
 // ageMax needs one sample, not a hundred: a maximum is not an estimate.

@@ -32,6 +32,7 @@ type Report struct {
 	Repeats      []Violation       `json:"repeats,omitempty"` // that a guarantee or an expectation allows
 	Stuck        []Stuck           `json:"stuck,omitempty"`
 	Transitions  []Transition      `json:"transitions"`
+	Scalings     []Scaling         `json:"scalings,omitempty"`
 	Alerts       []Alert           `json:"alerts,omitempty"`
 	Incidents    []Incident        `json:"incidents,omitempty"`
 	Recoveries   []Recovery        `json:"recoveries,omitempty"`
@@ -122,6 +123,15 @@ type Recovery struct {
 	Phase      string `json:"phase"`
 	Recovered  bool   `json:"recovered"`
 	After      Millis `json:"after_ms"`
+}
+
+// Scaling is an autoscaler's change to the number of members that are wanted.
+type Scaling struct {
+	At         Millis `json:"at_ms"`
+	Subscriber string `json:"subscriber"`
+	From       int    `json:"from"`
+	To         int    `json:"to"`
+	Backlog    int64  `json:"backlog"` // as the autoscaler saw it
 }
 
 // Fairness is Jain's index over the tenants of one subscriber, in the phase

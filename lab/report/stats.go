@@ -62,6 +62,14 @@ type Stats struct {
 
 	Waits []Wait `json:"waits,omitempty"` // the one that did most harm first
 
+	CallsRefused int64 `json:"calls_refused,omitempty"` // by the resource that it uses
+	HeldBytes    int64 `json:"held_bytes,omitempty"`    // the most payload in one member, if an expectation limits that
+	WorstSpan    *Span `json:"worst_span,omitempty"`    // if an expectation has over
+
+	// A member counts from when it is asked for until it has gone. The whole run's seconds leave out the drain.
+	MemberSeconds float64 `json:"member_seconds,omitempty"`
+	MembersMax    int     `json:"members_max,omitempty"`
+
 	MostDelivered *Repeated `json:"most_delivered,omitempty"` // in the whole run
 	FirstPoison   uint64    `json:"first_poison,omitempty"`   // likewise: the ID of the first event that a fault made poison
 
@@ -83,6 +91,14 @@ type Wait struct {
 	// The commonest key while members stood idle, and its share of a sample of the events.
 	Key      string  `json:"key,omitempty"`
 	KeyShare float64 `json:"key_share,omitempty"`
+}
+
+// Span is a part of a run, with the p99 of the ages of the events that ended in it.
+type Span struct {
+	From   Millis `json:"from_ms"`
+	To     Millis `json:"to_ms"`
+	AgeP99 Millis `json:"age_p99_ms"`
+	Count  int64  `json:"count"`
 }
 
 // Member is the work of one of those that share a subscriber's events.
@@ -115,6 +131,7 @@ type Part struct {
 	QueueMax     int64  `json:"queue_max"`                  // measured where AgeEnd is
 	StalenessMax Millis `json:"staleness_max_ms,omitempty"` // of state
 	AgeEnd       *Dist  `json:"age_end_ms,omitempty"`       // of every tenant, and of a class that an expectation names
+	WorstSpan    *Span  `json:"worst_span,omitempty"`       // if an expectation has over
 	Fate         *Fate  `json:"fate,omitempty"`             // in a phase that has expectations
 
 	// BufferShare is how much of a buffer it took up when the buffer was full, from 0 to 1.
@@ -159,8 +176,10 @@ type Sample struct {
 	Queue          int64    `json:"queue"` // at the end
 	QueueMax       int64    `json:"queue_max,omitempty"`
 	QueuePredicted *float64 `json:"queue_predicted,omitempty"`
-	Overdue        int64    `json:"overdue,omitempty"` // at the end of a recovery window: arrived, not ended, and past the target age
-	Lag            int64    `json:"lag,omitempty"`     // of a log's worst partition, at the end
+	Overdue        int64    `json:"overdue,omitempty"`       // at the end of a recovery window: arrived, not ended, and past the target age
+	Lag            int64    `json:"lag,omitempty"`           // of a log's worst partition, at the end
+	Members        int      `json:"members,omitempty"`       // asked for and not gone, at the end
+	MembersReady   int      `json:"members_ready,omitempty"` // of those, the ones that take work
 	MailboxBytes   int64    `json:"mailbox_bytes"`
 	Busy           Millis   `json:"busy_ms"`
 	AgeP50         Millis   `json:"age_p50_ms"`

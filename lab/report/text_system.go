@@ -3,6 +3,7 @@ package report
 import (
 	"cmp"
 	"fmt"
+	"math"
 	"slices"
 	"strconv"
 
@@ -19,6 +20,27 @@ func (p *printer) memberTable() {
 		for n := range len(members) {
 			name := fmt.Sprint(m.Name, "-", n+1)
 			t.Row(layout.Name(name), layout.Count(members[name].Completed), number(members[name].Busy), number(members[name].Idle))
+		}
+	}
+	t.Print(p.out)
+}
+
+func (p *printer) scalingTable() {
+	t := layout.Table{Title: "Scalings", Header: []string{">at", "subscriber", ">backlog", ">from", ">to"}, MaxRows: maxRows}
+	for _, s := range p.Scalings {
+		t.Row(instant(s.At), layout.Name(s.Subscriber), layout.Count(s.Backlog), strconv.Itoa(s.From), strconv.Itoa(s.To))
+	}
+	t.Print(p.out)
+}
+
+// costTable is for the subscribers whose members change.
+func (p *printer) costTable() {
+	t := layout.Table{Title: "Cost", Header: []string{"subscriber", ">member-seconds", ">members on average", ">at most"}, MaxRows: maxRows}
+	seconds := min(p.Ending.At.Duration(), p.Scenario.Length()).Seconds()
+	for _, m := range p.members {
+		stats := p.Total.Subscribers[m.Name]
+		if mean := stats.MemberSeconds / seconds; stats.MemberSeconds > 0 && (m.ReplacesMembers() || mean < float64(stats.MembersMax)-1e-6) {
+			t.Row(layout.Name(m.Name), layout.Count(int64(math.Round(stats.MemberSeconds))), fmt.Sprintf("%.1f", mean), strconv.Itoa(stats.MembersMax))
 		}
 	}
 	t.Print(p.out)

@@ -70,6 +70,8 @@ func (p *printer) measurements() {
 	p.phaseTable()
 	p.subscriberTable()
 	p.predictionTable()
+	p.costTable()
+	p.scalingTable()
 	p.memberTable()
 	p.partitionTable()
 	p.stageTable()

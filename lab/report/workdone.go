@@ -17,6 +17,9 @@ func (v *view) workDone() (findings []Check) {
 		}
 		commands := only(v.accounts[m.Name], func(a Account) bool { return v.kinds[a.Class] == scenario.Command })
 		found := []Check{v.undone(m, commands, Failed), v.undone(m, commands, Rejected), v.ineffective(m, commands)}
+		if v.routesFailures(m) {
+			found = found[1:] // those who receive the route's commands are judged on them
+		}
 		// One finding is enough for a subscriber, and the first says most.
 		c, failed := find(found, func(c Check) bool { return c.Verdict == Fail })
 		if !failed {
@@ -25,6 +28,12 @@ func (v *view) workDone() (findings []Check) {
 		findings = append(findings, c)
 	}
 	return findings
+}
+
+func (v *view) routesFailures(m scenario.Copy) bool {
+	return slices.ContainsFunc(v.Scenario.Classes, func(c scenario.Class) bool {
+		return c.From == m.Name && c.On == scenario.OnFailure && c.Kind == scenario.Command
+	})
 }
 
 // hadWork reports whether anything was published to a subscriber's topics. One that was away was owed none of it.

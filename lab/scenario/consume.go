@@ -14,6 +14,7 @@ type Consume struct {
 	AckWait    time.Duration `yaml:"ack_wait,omitempty" as:"positive"` // from a delivery until it is given out again
 	NackDelay  time.Duration `yaml:"nack_delay,omitempty"`
 	MaxUnacked int           `yaml:"max_unacked,omitempty" as:"positive"` // over all members
+	FIFO       bool          `yaml:"fifo,omitempty"`                      // one event of a key at a time, in order
 
 	// For a log.
 	Partitions  int           `yaml:"partitions,omitempty" as:"positive"`

@@ -42,6 +42,8 @@ Class:
   from: The subscriber that publishes one of these for each event that it completes.
   resend: Sends an event again if it is not completed in time.
   messages: The lines of a body, written in place.
+  "on": With from, whether it follows each completion there, or each failure after the last attempt. Default completion.
+  delay: With from, how long until it may be delivered.
 Resend:
   timeout: How long a sender waits for an event to be completed.
   attempts: Sends of one event, the first included. Default 3.
@@ -54,6 +56,9 @@ Tenant:
 Resource:
   name: What a subscriber's uses calls it.
   slots: How many handlings may use it at once.
+  slowdown: Multiplies a handling's time, by how many slots are held when it takes its own. A straight line joins the points.
+  rate: The most calls a second, with a burst of one second's worth.
+  when_full: Whether a call past the rate or the slots is to wait, or to fail at once. Default wait.
 Subscriber:
   name: What the report and limits call it.
   role: A healthy one must keep up in every phase. A slow one is judged by the controlled and recovery limits.
@@ -79,6 +84,14 @@ Subscriber:
   link: The delay and bandwidth of its connection.
   bound: The most that its mailbox holds, in any mode. Default unbounded.
   commands_first: Serve commands before other kinds in normal mode too.
+  service_percentiles: The handler's time as two or more percentiles, in place of service.
+  service_file: The handler's time as a Prometheus histogram or a CSV column of durations, in place of service.
+  service_column: Which histogram or column of the service_file to use, by its name or labels.
+  service_quantiles: What a service_file holds, written in place.
+  rate_limit: The most handlings a second that all its members begin together.
+  autoscale: Sets its members by its backlog, as Kubernetes does under KEDA.
+  start_up: How long a member that is added takes to be of use.
+  grace: How long a member that is told to stop has before it is killed. Default 30s for a deploy, the autoscaler or a program, and otherwise no limit.
 Bound:
   bytes: The most bytes of payload, what is being handled or retried included.
   events: The most events, likewise.
@@ -86,6 +99,8 @@ Bound:
 Batch:
   size: The most events in one handling.
   wait: How long to wait for a batch to fill.
+  per_event: Added to the service time for each event of the batch.
+  partial: One event's failure spares the rest of its batch.
 Buffer:
   limit: How many events may wait, apart from those being handled.
   on_full: What happens when it is full. Default drop_newest, or drop_oldest for a log.
@@ -116,6 +131,7 @@ Fault:
   away: Unsubscribes cleanly for this long.
   poison: This many events, the first due from at, fail at every attempt.
   members: The members or copies that it befalls, counting from 1. Default all.
+  deploy: A rolling update, which replaces every member.
 Retry:
   attempts: Handlings of one event, the first included. Default 3.
   backoff: The wait before the next attempt.
@@ -137,6 +153,7 @@ Consume:
   session: In a log, how long a crash goes unnoticed. Default 45s.
   rebalance: In a log, how long a partition stands still when it moves.
   eager: In a log, makes every partition stand still in a rebalance.
+  fifo: A queue gives out one event of a key at a time, in order.
 Link:
   delay: How long an event takes to cross it.
   bandwidth: What it carries, such as 125kB/s or 1Mbit/s.
@@ -195,3 +212,43 @@ Limits:
   pending: At most this many still wait at the end.
   unaccounted: Tolerates this much silent loss, but never of commands.
   duplicates: At most this many deliveries are repeats.
+  held_bytes: The most payload that one member may hold.
+  over: Makes age_p99 hold in every span of this length.
+Percentiles:
+  min: The shortest time. Default half the lowest that is given.
+  p50: The median.
+  p75: The time within which 75% of the handlings end.
+  p90: The time within which 90% end.
+  p95: The time within which 95% end.
+  p99: The time within which 99% end.
+  p999: The time within which 99.9% end.
+  max: The longest time. Default twice the highest that is given.
+Quantile:
+  share: A share of the handlings.
+  within: The time within which they end.
+Autoscale:
+  min: The fewest members. Default 1. With 0 they are parked while there is no work.
+  max: The most members.
+  backlog_per_member: The backlog that one member should have, as KEDA's lagThreshold or queueLength.
+  backlog: In place of that, the backlog that all should have together, as a target of type Value.
+  period: The time between decisions. Default 15s.
+  behavior: Limits how soon and how fast the members change, as in Kubernetes.
+  allow_idle: Lets a log have more members than partitions, as KEDA's allowIdleConsumers does.
+  polling_interval: With min 0, the time between looks for work. Default 30s.
+  cooldown_period: With min 0, how long there must be no work before the members are parked. Default 5m.
+  activation: With min 0, the largest backlog that counts as no work. Default 0.
+Behavior:
+  scale_up: The rules for adding members.
+  scale_down: The rules for removing them.
+ScalingRules:
+  stabilization_window_seconds: For how long every proposal must have called for the change. Default 0 upwards and 300 downwards.
+  select_policy: Whether the policy that allows most holds, or the one that allows least, or there is no change at all. Default max.
+  policies: The changes that are allowed. Default 4 pods or 100 percent in 15 s upwards, and 100 percent downwards.
+  tolerance: How far the backlog may be from its target and change nothing. Default 10%.
+ScalingPolicy:
+  type: Whether the value counts pods or percent.
+  value: The largest change.
+  period_seconds: The time in which that change may be made.
+Deploy:
+  surge: How many members there may be beyond those wanted, as a count or a share. Default 25%.
+  unavailable: How many of those wanted need not be ready, as a count or a share. Default 25%.

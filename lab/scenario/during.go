@@ -42,6 +42,9 @@ func (s Scenario) during(f finder, settings map[string]string, refuse func(path 
 		if to.at[2] == "members" && s.Subscribers[n-1].Consume == nil {
 			return errors.New("needs a subscriber whose events are shared from the start; give it members: 1")
 		}
+		if to.at[2] == "members" && s.Subscribers[n-1].Autoscale != nil {
+			return errors.New("is for the autoscaler to decide; remove one of them")
+		}
 		if to.at[2] == "share" && s.Classes[n-1].From != "" {
 			return errors.New(sharelessStage)
 		}
@@ -62,7 +65,7 @@ func (s Scenario) during(f finder, settings map[string]string, refuse func(path 
 func (c *checker) phaseSettings(s Scenario) (most []int) {
 	f := s.finder()
 	for _, sub := range s.Subscribers {
-		most = append(most, sub.Members)
+		most = append(most, sub.mostMembers())
 	}
 	for i, p := range s.Phases {
 		if len(p.Set) == 0 || c.Counting() {

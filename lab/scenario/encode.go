@@ -3,6 +3,7 @@ package scenario
 import (
 	"bytes"
 	"encoding/json"
+	"fmt"
 	"reflect"
 	"slices"
 	"strings"
@@ -51,7 +52,7 @@ func (s Scenario) MarshalJSON() ([]byte, error) {
 // UnmarshalJSON undoes [Scenario.MarshalJSON]. It checks each value in itself
 // and the lengths of the lists, but not the rules between values. It opens no
 // file, so a phase that names a trace comes back with nothing in Recorded, one that
-// names rates with no Series, and a class that names a body with no Messages.
+// names rates with no Series, and likewise a body or a service_file.
 func (s *Scenario) UnmarshalJSON(data []byte) error {
 	var value any
 	numbersAsText := json.NewDecoder(bytes.NewReader(data))
@@ -110,6 +111,11 @@ func plain(v reflect.Value) any {
 			x.Messages = nil
 			v = reflect.ValueOf(x)
 		}
+	case Subscriber:
+		if x.ServiceFile != "" {
+			x.ServiceQuantiles = nil
+			v = reflect.ValueOf(x)
+		}
 	case Amount:
 		if x.Share == 0 {
 			return x.Count
@@ -140,7 +146,7 @@ func plain(v reflect.Value) any {
 		return items
 	case reflect.Map:
 		for _, key := range document.SortedKeys(v) {
-			members = append(members, member{key.String(), plain(v.MapIndex(key))})
+			members = append(members, member{fmt.Sprint(key), plain(v.MapIndex(key))})
 		}
 	case reflect.Struct:
 		for _, f := range document.FieldsOf(v.Type()) {

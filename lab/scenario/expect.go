@@ -27,6 +27,9 @@ func (e Expect) For(m Copy) map[string]Limits {
 
 // over returns l, with the limits that it lacks taken from base.
 func (l Limits) over(base Limits) Limits {
+	if l.AgeP99 != nil {
+		base.Over = nil // it belongs to the limit that is replaced
+	}
 	top, under := reflect.ValueOf(&l).Elem(), reflect.ValueOf(base)
 	for i := range top.NumField() {
 		if top.Field(i).IsNil() {
@@ -96,6 +99,11 @@ func (c *checker) limits(s Scenario, at place, sub Subscriber, part string, l Li
 		}
 		s.Classes = []Class{class}
 	}
+	c.Refuse(l.Over != nil && l.AgeP99 == nil && c.Trusts("age_p99"), at.At("over"), "says in what spans age_p99 must hold; add that beside it, or remove this")
+	if l.Over != nil {
+		c.period(at.At("over"), *l.Over)
+	}
+	c.Refuse(l.HeldBytes != nil && part != "", at.At("held_bytes"), "is all that a member holds, of any class or tenant; put it under the subscriber's name alone")
 	if !c.Trusts("kind", "topic", "topics") {
 		return
 	}

@@ -36,6 +36,10 @@ var choices = map[reflect.Type][]string{
 	reflect.TypeFor[Role]():           words(Warmup, Baseline, Overload, Controlled, Recovery),
 	reflect.TypeFor[Arrivals]():       words(Even, Poisson),
 	reflect.TypeFor[RatesAre]():       words(PerSecond, Counts),
+	reflect.TypeFor[Ending]():         words(OnCompletion, OnFailure),
+	reflect.TypeFor[Excess]():         words(ExcessWaits, ExcessFails),
+	reflect.TypeFor[SelectPolicy]():   words(SelectMax, SelectMin, SelectDisabled),
+	reflect.TypeFor[ScalingUnit]():    words(Pods, Percent),
 	reflect.TypeFor[Delivery]():       words(ExactlyOnce, AtLeastOnce, AtMostOnce),
 	reflect.TypeFor[Ordering]():       words(ByClass, ByKey, Unordered),
 	reflect.TypeFor[ConsumeKind]():    words(Queue, Log),
@@ -99,7 +103,7 @@ func parseScalar(v reflect.Value, as document.Form, text string) (err error) {
 }
 
 var floatParsers = map[document.Form]func(string) (float64, error){
-	document.Rate: input.ParseRate, document.Weight: input.ParseWeight, document.Fraction: input.ParseFraction, document.Allowance: input.ParseFraction, document.Growth: input.ParseFactor, document.Factor: input.ParseFactor,
+	document.Rate: input.ParseRate, document.Limit: input.ParseRate, document.Weight: input.ParseWeight, document.Fraction: input.ParseFraction, document.Allowance: input.ParseFraction, document.Growth: input.ParseFactor, document.Factor: input.ParseFactor,
 }
 
 // checkScalar says what is wrong with a value in itself.
@@ -120,7 +124,7 @@ func checkScalar(v reflect.Value, as document.Form) error {
 		return errors.Join(input.InRange(x.Count, input.MaxCount, humanize.Comma), input.InRange(x.Share, 1, input.FormatPercent))
 	case float64:
 		switch as {
-		case document.Rate:
+		case document.Rate, document.Limit:
 			return input.InRange(x, maxRate, input.ShortNumber)
 		case document.Weight, document.Factor:
 			return input.InRange(x, maxWeight, input.ShortNumber)

@@ -19,9 +19,10 @@ type fileKind struct {
 }
 
 var (
-	traceFile = fileKind{"trace", maxTraceSize}
-	ratesFile = fileKind{"file of rates", maxTraceSize}
-	bodyFile  = fileKind{"body", maxBodySize}
+	traceFile   = fileKind{"trace", maxTraceSize}
+	ratesFile   = fileKind{"file of rates", maxTraceSize}
+	serviceFile = fileKind{"file of service times", maxTraceSize}
+	bodyFile    = fileKind{"body", maxBodySize}
 )
 
 // An opener returns the bytes of a file that a scenario names, and the name by
@@ -128,5 +129,28 @@ func (c *checker) readRates(s Scenario, open opener) {
 			c.Addf(at.At("series"), "%v", recorded.ErrTooManySteps)
 			return
 		}
+	}
+}
+
+// readServiceTimes fills in the quantiles of each subscriber that names a file of them and has none.
+func (c *checker) readServiceTimes(s Scenario, open opener) {
+	read := map[[2]string]*Quantiles{} // many subscribers may name one large file
+	for i := range s.Subscribers {
+		sub := &s.Subscribers[i]
+		if sub.ServiceFile == "" || sub.ServiceQuantiles != nil {
+			continue
+		}
+		source := [2]string{pathIn(sub.ServiceDir, sub.ServiceFile), sub.ServiceColumn}
+		if read[source] == nil && !c.readFile(item("subscribers", i).At("service_file"), open, source[0], serviceFile, func(text string) []error {
+			quantiles, errs := recorded.ServiceTimes(text, sub.ServiceColumn)
+			read[source] = new(Quantiles)
+			for _, q := range quantiles {
+				*read[source] = append(*read[source], Quantile(q))
+			}
+			return errs
+		}) {
+			return
+		}
+		sub.ServiceQuantiles = read[source]
 	}
 }

@@ -52,9 +52,9 @@ func (s Scenario) guaranteeOf(sub Subscriber, outputs map[string]Guarantee) Guar
 		kept.Order = ByKey
 	}
 	switch {
-	case sub.Consume != nil && sub.Consume.Kind == Log:
+	case sub.Consume != nil && (sub.Consume.Kind == Log || sub.Consume.FIFO):
 		kept = Guarantee{AtLeastOnce, ByKey}
-	case sub.Consume != nil || sub.Members > 0:
+	case sub.Consume != nil || sub.Members > 0 || sub.Autoscale != nil:
 		kept = Guarantee{AtLeastOnce, Unordered}
 	}
 	for _, class := range s.Classes {

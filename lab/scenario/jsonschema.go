@@ -41,16 +41,18 @@ type schemaWriter struct {
 
 // required holds the fields that have no default.
 var required = map[reflect.Type][]string{
-	reflect.TypeFor[Scenario]():    {"subscribers", "phases"},
-	reflect.TypeFor[Class]():       {"name"},
-	reflect.TypeFor[Tenant]():      {"name"},
-	reflect.TypeFor[Resource]():    {"name", "slots"},
-	reflect.TypeFor[Subscriber]():  {"name"},
-	reflect.TypeFor[Phase]():       {"name"},
-	reflect.TypeFor[Resend]():      {"timeout"},
-	reflect.TypeFor[Batch]():       {"size"},
-	reflect.TypeFor[Buffer]():      {"limit"},
-	reflect.TypeFor[Oscillation](): {"period"},
+	reflect.TypeFor[Scenario]():      {"subscribers", "phases"},
+	reflect.TypeFor[Class]():         {"name"},
+	reflect.TypeFor[Tenant]():        {"name"},
+	reflect.TypeFor[Resource]():      {"name"},
+	reflect.TypeFor[Autoscale]():     {"max"},
+	reflect.TypeFor[ScalingPolicy](): {"type", "value", "period_seconds"},
+	reflect.TypeFor[Subscriber]():    {"name"},
+	reflect.TypeFor[Phase]():         {"name"},
+	reflect.TypeFor[Resend]():        {"timeout"},
+	reflect.TypeFor[Batch]():         {"size"},
+	reflect.TypeFor[Buffer]():        {"limit"},
+	reflect.TypeFor[Oscillation]():   {"period"},
 }
 
 func (w schemaWriter) section(t reflect.Type) object {

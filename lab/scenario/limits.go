@@ -1,6 +1,7 @@
 package scenario
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/dustin/go-humanize"
@@ -37,6 +38,14 @@ const (
 	maxRoutes        = 255       // by which the events of stages can come
 	maxStages        = 16        // one after another
 	maxPoison        = 1_000_000 // of one subscriber
+
+	maxSlowdowns       = 100 // points of one resource
+	maxSlowdown        = 1_000
+	maxScalingPolicies = 16
+	maxStabilization   = 3600 // seconds
+	maxScalingPeriod   = 1800 // likewise, of a policy
+	minScalingPeriod   = 100 * time.Millisecond
+	maxDecisions       = 5_000_000 // of all autoscalers
 
 	maxBodySize  Size = 16 << 20  // of all classes together
 	maxBodyLines      = 1_000_000 // likewise
@@ -128,6 +137,14 @@ func (c *checker) totals(s Scenario) {
 	windows := (seconds + s.Drain.Seconds()) / s.Window.Seconds()
 	c.atMost(place{"window"}, "points of time series (windows × subscribers, the drain included)", windows*subscribers, maxWindows, "set a longer window")
 
+	var decisions float64
+	for _, sub := range s.Subscribers {
+		if a := sub.Autoscale; a != nil && c.Trusts("period", "polling_interval") {
+			decisions += (seconds + s.Drain.Seconds()) / min(a.Period, cmp.Or(a.PollingInterval, a.Period)).Seconds()
+		}
+	}
+	c.atMost(place{"subscribers"}, "decisions of autoscalers", decisions, maxDecisions, "set a longer period")
+
 	var keys, stateKeys float64
 	most := 0
 	for i, class := range s.Classes {
@@ -154,7 +171,7 @@ func (c *checker) totals(s Scenario) {
 func (c *checker) workersFit(at place, s Scenario) {
 	var workers float64
 	for _, sub := range s.Subscribers {
-		workers += float64(max(1, sub.Count, sub.Members)) * float64(sub.Workers)
+		workers += float64(max(1, sub.Count, min(sub.mostMembers(), maxMembers), sub.Members)) * float64(sub.Workers)
 	}
 	c.atMost(at, "workers in all", workers, maxWorkers, "use fewer workers with a shorter service")
 }
@@ -169,7 +186,7 @@ func (c *checker) membersFit(at place, s Scenario) {
 		if sub.Consume == nil {
 			continue
 		}
-		members += float64(sub.Members)
+		members += float64(max(sub.Members, min(sub.mostMembers(), maxMembers)))
 		partitions += float64(min(sub.Consume.Partitions, maxPartitions)) // more is an error of its own
 		own := item("subscribers", i).At("members")
 		if at[0] == "phases" {

@@ -53,6 +53,12 @@ func parse(name string, data []byte, open opener) (Scenario, error) {
 			s.Phases[i].RatesDir = dir
 		}
 	}
+	for i, sub := range resolved.Subscribers {
+		s.Subscribers[i].ServiceQuantiles = sub.ServiceQuantiles
+		if dir := filepath.Dir(name); sub.ServiceFile != "" && dir != "." {
+			s.Subscribers[i].ServiceDir = dir
+		}
+	}
 	for i := range s.Classes {
 		s.Classes[i].Messages = resolved.Classes[i].Messages
 	}

@@ -35,12 +35,12 @@ func (s Scenario) allowances() []time.Duration {
 			sub, before := s.Subscribers[i], time.Duration(0)
 			for c, class := range s.Classes {
 				if class.From != "" && s.Receives(sub, class) {
-					before = max(before, find(producers[c]))
+					before = max(before, find(producers[c])+patience*class.Delay)
 				}
 			}
 			nominal := own[i]
 			if sub.Batch != nil {
-				nominal += sub.Batch.Wait
+				nominal += sub.Batch.Wait + time.Duration(min(float64(sub.Batch.Size)*float64(sub.Batch.PerEvent), float64(input.MaxDuration)))
 			}
 			if sub.Link != nil {
 				nominal += sub.Link.Delay + s.longestCrossing(sub)
@@ -77,5 +77,9 @@ func (s Subscriber) serviceP99() time.Duration {
 	for _, service := range s.ServiceOf {
 		mean = max(mean, service)
 	}
-	return time.Duration(math.Round(float64(mean) * max(1, p99OverMean[s.ServiceDist])))
+	p99 := time.Duration(math.Round(float64(mean) * max(1, p99OverMean[s.ServiceDist])))
+	if measured := s.MeasuredService(); measured != nil {
+		p99 = max(p99, measured.At(0.99))
+	}
+	return p99
 }

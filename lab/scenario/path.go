@@ -104,6 +104,9 @@ func (t target) descend(path string) (target, error) {
 	case t.typ.Kind() == reflect.Map:
 		// A key may hold dots, and the sections in maps are one field deep.
 		step, more, next = path, false, t.typ.Elem()
+		if _, err := document.Key(t.typ, path); err != nil {
+			return t, err
+		}
 		if dot := strings.LastIndex(path, "."); dot >= 0 && document.IsSection(next) {
 			step, rest, more = path[:dot], path[dot+1:], true
 		}

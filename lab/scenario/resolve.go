@@ -36,6 +36,7 @@ func (c *checker) resolve(s Scenario, open opener) Scenario {
 	c.values(reflect.ValueOf(s), "", nil)
 	c.readTraces(s, open)
 	c.readRates(s, open)
+	c.readServiceTimes(s, open)
 	c.readBodies(s, open)
 	s.fill()
 	c.rules(s)
@@ -152,6 +153,9 @@ func (s *Subscriber) fill(in Scenario) {
 	}
 	for i := range s.Faults {
 		orDefault(&s.Faults[i].Layer, Handler)
+		if d := s.Faults[i].Deploy; d != nil {
+			d.fill()
+		}
 	}
 	if len(s.Policy) == 0 {
 		return
@@ -172,10 +176,15 @@ func (s *Subscriber) fill(in Scenario) {
 }
 
 func (s *Subscriber) fillConsume(in Scenario) {
-	if s.Members == 0 && s.Consume == nil {
+	switch {
+	case s.Autoscale != nil:
+		s.Autoscale.fill()
+		orDefault(&s.Members, *s.Autoscale.Min)
+	case s.Members == 0 && s.Consume == nil:
 		return
+	default:
+		orDefault(&s.Members, 1)
 	}
-	orDefault(&s.Members, 1)
 	orDefault(&s.Consume, &Consume{})
 	c := s.Consume
 	orDefault(&c.Kind, Queue)
@@ -192,7 +201,7 @@ func (s *Subscriber) fillConsume(in Scenario) {
 		return
 	}
 	orDefault(&c.Prefetch, 500)
-	orDefault(&c.Partitions, s.Members)
+	orDefault(&c.Partitions, s.mostMembers())
 	orDefault(&c.PollLimit, 5*time.Minute)
 	orDefault(&c.Session, 45*time.Second)
 	if s.Buffer != nil {

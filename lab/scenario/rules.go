@@ -1,6 +1,7 @@
 package scenario
 
 import (
+	"fmt"
 	"reflect"
 	"slices"
 	"strconv"
@@ -37,7 +38,7 @@ func (c *checker) values(v reflect.Value, as document.Form, at place) {
 		}
 	case v.Kind() == reflect.Map:
 		for _, key := range document.SortedKeys(v) {
-			c.values(v.MapIndex(key), as, at.At(key.String()))
+			c.values(v.MapIndex(key), as, at.At(fmt.Sprint(key)))
 		}
 	default:
 		if err := checkScalar(v, as); err != nil {
@@ -60,12 +61,10 @@ func (c *checker) rules(s Scenario) {
 		c.phase(s, item("phases", i), p)
 	}
 	for i, r := range s.Resources {
-		at := item("resources", i).At("slots")
-		c.Refuse(r.Slots == 0, at, "is missing; say how many handlings may use it at once")
-		c.atMost(at, "slots", float64(r.Slots), maxWorkers, "use fewer")
+		c.resource(item("resources", i), r)
 	}
 	most := c.phaseSettings(s)
-	c.naming(s, most)
+	c.naming(s, slices.Clone(most))
 	for i, sub := range s.Subscribers {
 		c.subscriberFaults(s, item("subscribers", i).At("faults"), sub, most[i])
 	}
@@ -168,7 +167,10 @@ func (c *checker) naming(s Scenario, members []int) {
 		}
 	}
 	for i, sub := range s.Subscribers {
-		for n := range min(members[i], maxMembers) {
+		if sub.ReplacesMembers() {
+			members[i] *= 2 // those that leave keep their names until they have gone
+		}
+		for n := range min(members[i], 2*maxMembers) {
 			if name := sub.Name + "-" + strconv.Itoa(n+1); declared[name] {
 				c.Addf(item("subscribers", i).At("members"), "makes a member called %s, the name of another subscriber; rename one", input.Quote(name))
 			}

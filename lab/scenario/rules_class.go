@@ -22,6 +22,9 @@ func (c *checker) class(at place, class Class) {
 		c.stage(at, class)
 		return
 	}
+	const unstaged = "is for a class that a subscriber publishes; add from, or remove it"
+	c.Refuse(class.On != "" && c.Trusts("from"), at.At("on"), unstaged)
+	c.Refuse(class.Delay != 0 && c.Trusts("from"), at.At("delay"), unstaged)
 	if class.Kind == Command && class.Keys == 0 && !c.Doubts(at.At("keys")) {
 		const keyless = "means nothing for commands without keys, each of which has a key of its own; remove it, or add keys"
 		c.Refuse(class.KeyName != "", at.At("key_name"), keyless)

@@ -33,6 +33,7 @@ func (c *checker) consumeFields(at place, con Consume) {
 		{"ack_wait", con.AckWait != 0, Queue},
 		{"nack_delay", con.NackDelay != 0, Queue},
 		{"max_unacked", con.MaxUnacked != 0, Queue},
+		{"fifo", con.FIFO, Queue},
 		{"partitions", con.Partitions != 0, Log},
 		{"commit_every", con.CommitEvery != 0, Log},
 		{"poll_limit", con.PollLimit != 0, Log},
@@ -45,9 +46,10 @@ func (c *checker) consumeFields(at place, con Consume) {
 		}
 	}
 	c.atMost(at.At("attempts"), "deliveries of one event", float64(con.Attempts), maxAttempts, "use fewer, or leave it out for no limit")
-	if c.Trusts("members") { // which is their default
+	if c.Trusts("members", "max") { // which is their default
 		c.atMost(at.At("partitions"), "partitions", float64(con.Partitions), maxPartitions, "use fewer")
 	}
+	c.Refuse(con.FIFO && con.Ack == AckBefore, at.At("fifo"), "cannot go with ack: before, which frees a key before its event is handled; remove one of them")
 	c.period(at.At("ack_wait"), con.AckWait)
 	c.period(at.At("commit_every"), con.CommitEvery)
 	c.period(at.At("poll_limit"), con.PollLimit)

@@ -51,6 +51,9 @@ func (c *checker) subscriber(s Scenario, at place, sub Subscriber) {
 	for _, name := range sorted(sub.ServiceOf) {
 		c.received(s, at.At("service_of", name), sub, name)
 	}
+	c.service(at, sub)
+	c.rateLimit(at.At("rate_limit"), sub.RateLimit)
+	c.lifecycle(at, sub)
 	c.budgets(s, at.At("budgets"), sub.Budgets)
 	c.uses(s, at.At("uses"), sub.Uses)
 	if sub.Consume != nil {
@@ -174,19 +177,19 @@ func (c *checker) ordinals(at place, picked Ordinals, most int, field string) {
 	}
 }
 
-var faultKinds = []string{"a stall", "a crash", "an absence", "poison"}
+var faultKinds = []string{"a stall", "a crash", "an absence", "poison", "a deploy"}
 
 func (c *checker) fault(s Scenario, at place, f Fault) {
 	var kinds []string
-	for i, is := range []bool{f.Stall != 0, f.Crash != 0, f.Away != 0, f.Poison != 0} {
+	for i, is := range []bool{f.Stall != 0, f.Crash != 0, f.Away != 0, f.Poison != 0, f.Deploy != nil} {
 		if is {
 			kinds = append(kinds, faultKinds[i])
 		}
 	}
 	if len(kinds) > 1 {
 		c.Addf(at, "is both %s and %s; make it two faults", kinds[0], kinds[1])
-	} else if c.Trusts("stall", "crash", "away", "poison") {
-		c.Refuse(len(kinds) == 0, at, "does nothing; give it a stall, a crash, away or poison, as in {at: 10s, stall: 2s}")
+	} else if c.Trusts("stall", "crash", "away", "poison", "deploy") {
+		c.Refuse(len(kinds) == 0, at, "does nothing; give it a stall, a crash, away, poison or a deploy, as in {at: 10s, stall: 2s}")
 	}
 	c.Refuse(f.Layer == Connection && len(kinds) > 0 && f.Stall == 0, at.At("layer"), "only a stall has a layer; remove it")
 	if end := s.Length(); f.Poison != 0 && f.At >= end && c.Trusts("phases", "duration", "trace", "rates") {

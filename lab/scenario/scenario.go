@@ -75,10 +75,22 @@ type Class struct {
 	From    string  `yaml:"from,omitempty"`    // the subscriber that publishes one for each event it completes
 	Resend  *Resend `yaml:"resend,omitempty"`
 
+	// These go with From.
+	On    Ending        `yaml:"on,omitempty"`    // zero is OnCompletion
+	Delay time.Duration `yaml:"delay,omitempty"` // before it may be delivered
+
 	// Messages holds the lines of Body. Resolve reads them when there are none.
 	// They are written to YAML and JSON only when there is no Body to stand for them.
 	Messages *Messages `yaml:"messages,omitempty"`
 }
+
+// Ending is what a class follows at the subscriber that it is from.
+type Ending string
+
+const (
+	OnCompletion Ending = "completion"
+	OnFailure    Ending = "failure" // after the last attempt, as a retry topic or a dead-letter queue does
+)
 
 // Resend is what a sender does about an event that is not completed in time.
 type Resend struct {
@@ -87,12 +99,6 @@ type Resend struct {
 	Backoff  float64       `yaml:"backoff,omitempty" as:"growth"`    // multiplies the timeout after each attempt
 	Jitter   float64       `yaml:"jitter,omitempty" as:"fraction"`
 	Budget   float64       `yaml:"budget,omitempty" as:"allowance"` // a share of the first sends of the last 10 s; zero is no limit
-}
-
-// Resource is a pool that handlers share, first come, first served.
-type Resource struct {
-	Name  string `yaml:"name"`
-	Slots int    `yaml:"slots" as:"positive"`
 }
 
 // Tenant is one sender of the load. Each has its own keys in every class.
@@ -140,6 +146,8 @@ type Limits struct {
 	AgeMax    *time.Duration `yaml:"age_max,omitempty"`
 	Staleness *time.Duration `yaml:"staleness,omitempty"`
 	QueueMax  *int           `yaml:"queue_max,omitempty"`
+	HeldBytes *Size          `yaml:"held_bytes,omitempty"`         // of payload, in one member
+	Over      *time.Duration `yaml:"over,omitempty" as:"positive"` // AgeP99 must hold in every span of this length
 
 	Completed   *Amount `yaml:"completed,omitempty"` // the one lower bound
 	Failed      *Amount `yaml:"failed,omitempty"`

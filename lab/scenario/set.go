@@ -1,6 +1,7 @@
 package scenario
 
 import (
+	"cmp"
 	"errors"
 	"reflect"
 	"strconv"
@@ -39,6 +40,7 @@ func (s Scenario) with(path, value string) (Scenario, error) {
 	if err != nil {
 		return s, err
 	}
+	before := s
 	if to.at[0] == "classes" {
 		s.Classes = s.classes()
 	}
@@ -59,7 +61,7 @@ func (s Scenario) with(path, value string) (Scenario, error) {
 	if to.form == document.Weight && unweighted(s.list(to.at[0])) {
 		return s, errors.New("would leave every share at zero; raise another first")
 	}
-	s.dropLeftovers(to.at)
+	s.dropLeftovers(to.at, before)
 	return s, nil
 }
 
@@ -73,7 +75,7 @@ func parseSetting(to target, value string) (*document.Node, error) {
 
 // dropLeftovers removes what belonged to the old value of a setting. It writes
 // only to what edit has just copied.
-func (s *Scenario) dropLeftovers(at place) {
+func (s *Scenario) dropLeftovers(at place, before Scenario) {
 	if len(at) < 3 {
 		return
 	}
@@ -85,6 +87,14 @@ func (s *Scenario) dropLeftovers(at place) {
 		s.Phases[n-1].Series, s.Phases[n-1].RatesDir, s.Phases[n-1].Reading = nil, "", ""
 	case at[0] == "phases" && len(at) == 3 && (last == "column" || last == "rates_are") && s.Phases[n-1].Rates != "":
 		s.Phases[n-1].Series = nil
+	case at[0] == "subscribers" && len(at) == 3 && last == "service_file":
+		s.Subscribers[n-1].ServiceQuantiles, s.Subscribers[n-1].ServiceDir = nil, ""
+	case at[0] == "subscribers" && len(at) == 3 && last == "service_column" && s.Subscribers[n-1].ServiceFile != "":
+		s.Subscribers[n-1].ServiceQuantiles = nil
+	case at[0] == "subscribers" && len(at) == 4 && at[2] == "autoscale" && last == "min" && n <= len(before.Subscribers):
+		if old := before.Subscribers[n-1]; old.Autoscale != nil && old.Members == *cmp.Or(old.Autoscale.Min, new(1)) {
+			s.Subscribers[n-1].Members = 0 // so that it still starts at its minimum
+		}
 	case at[0] == "classes" && len(at) == 3 && last == "body":
 		s.Classes[n-1].Messages = nil
 	case at[0] == "subscribers" && len(at) == 5 && at[2] == "policy" && (last == "use" || last == "order"):

@@ -60,10 +60,17 @@ func (s *Scenario) fillSLO() {
 	}
 }
 
-// fillDrain leaves time for the handlings that are under way when the phases end.
+// fillDrain leaves time for the handlings that are under way when the phases end,
+// and for parked members to be woken first.
 func (s *Scenario) fillDrain() {
 	if s.Drain == nil {
-		s.Drain = new(slices.Max(append(s.allowances(), 30*time.Second)))
+		var waking time.Duration
+		for _, sub := range s.Subscribers {
+			if a := sub.Autoscale; a != nil && *a.Min == 0 {
+				waking = max(waking, a.PollingInterval+sub.StartUp)
+			}
+		}
+		s.Drain = new(min(waking+slices.Max(append(s.allowances(), 30*time.Second)), input.MaxDuration))
 	}
 }
 
@@ -99,7 +106,8 @@ func (s Scenario) longestWait() (longest time.Duration) {
 		var wait time.Duration
 		if c := sub.Consume; c != nil {
 			wait = c.NackDelay + c.Rebalance
-			if slices.ContainsFunc(sub.Faults, func(f Fault) bool { return f.Crash != 0 }) {
+			// A member that outlasts its grace is killed.
+			if sub.Grace != nil || sub.ReplacesMembers() || slices.ContainsFunc(sub.Faults, func(f Fault) bool { return f.Crash != 0 }) {
 				wait += c.AckWait + c.Session
 			}
 		}

@@ -33,6 +33,20 @@ type Subscriber struct {
 
 	Bound         *Bound `yaml:"bound,omitempty"`
 	CommandsFirst bool   `yaml:"commands_first,omitempty"` // in normal mode too
+
+	// Each of these gives the handler's time as it was measured, in place of Service.
+	ServicePercentiles *Percentiles `yaml:"service_percentiles,omitempty"`
+	ServiceFile        string       `yaml:"service_file,omitempty"`   // a Prometheus histogram, or CSV
+	ServiceColumn      string       `yaml:"service_column,omitempty"` // which of its histograms or columns
+
+	// ServiceQuantiles is to ServiceFile what a phase's Series is to its Rates, and ServiceDir is as its RatesDir.
+	ServiceQuantiles *Quantiles `yaml:"service_quantiles,omitempty"`
+	ServiceDir       string     `yaml:"-"`
+
+	RateLimit float64        `yaml:"rate_limit,omitempty" as:"limit"` // handlings begun a second, by all its members
+	Autoscale *Autoscale     `yaml:"autoscale,omitempty"`
+	StartUp   time.Duration  `yaml:"start_up,omitempty"` // of a member that is added after the start
+	Grace     *time.Duration `yaml:"grace,omitempty"`    // from being told to stop to being killed
 }
 
 // Health is what a subscriber is expected to do under the load.
@@ -56,6 +70,9 @@ const (
 type Batch struct {
 	Size int           `yaml:"size" as:"positive"`
 	Wait time.Duration `yaml:"wait,omitempty"` // for a batch to fill
+
+	PerEvent time.Duration `yaml:"per_event,omitempty"` // added to the service time for each event
+	Partial  bool          `yaml:"partial,omitempty"`   // one event's failure spares the rest
 }
 
 // Buffer models what a transport does when full. It is blind to class.
@@ -155,16 +172,17 @@ type Thresholds struct {
 	Queue   int           `yaml:"queue,omitempty" as:"positive"`
 }
 
-// Fault is a stall, a crash, an absence or some poison events. It begins At a
-// time since the run's start.
+// Fault is a stall, a crash, an absence, some poison events or a deploy. It begins
+// At a time since the run's start.
 type Fault struct {
 	At    time.Duration `yaml:"at"`
 	Stall time.Duration `yaml:"stall,omitempty"`
 	Crash time.Duration `yaml:"crash,omitempty"`
 	Layer Layer         `yaml:"layer,omitempty"`
 
-	Away    time.Duration `yaml:"away,omitempty"`    // it unsubscribes cleanly for this long
-	Poison  int           `yaml:"poison,omitempty"`  // this many events, the first due from At, fail at every attempt
+	Away    time.Duration `yaml:"away,omitempty"`   // it unsubscribes cleanly for this long
+	Poison  int           `yaml:"poison,omitempty"` // this many events, the first due from At, fail at every attempt
+	Deploy  *Deploy       `yaml:"deploy,omitempty"`
 	Members *Ordinals     `yaml:"members,omitempty"` // or copies; nil is all
 }
 

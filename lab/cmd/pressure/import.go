@@ -11,13 +11,14 @@ import (
 )
 
 type importCommand struct {
-	From string `required:"" enum:"omb,k6,vegeta" placeholder:"TOOL" help:"omb for an OpenMessaging Benchmark workload; k6 or vegeta for their results, in CSV or JSON."`
-	File string `arg:"" help:"The file, which is unpacked if its name ends in .gz."`
+	From  string   `required:"" enum:"kubernetes,omb,k6,vegeta" placeholder:"TOOL" help:"kubernetes for a ScaledObject or an HPA and its Deployment; omb for an OpenMessaging Benchmark workload; k6 or vegeta for their results, in CSV or JSON."`
+	Files []string `arg:"" name:"file" sep:"none" help:"The file, or for kubernetes several. One is unpacked if its name ends in .gz."`
 }
 
 func (importCommand) Help() string {
 	return `Examples:
 
+	pressure import --from kubernetes deployment.yaml scaledobject.yaml > mine.yaml
 	pressure import --from omb workload.yaml > mine.yaml
 	pressure import --from k6 results.csv.gz > mine.yaml
 
@@ -27,7 +28,7 @@ What could not be carried over is said on standard error, and in comments at the
 func (cmd importCommand) Run(c *console) error {
 	im, err := cmd.read()
 	if err != nil {
-		return fmt.Errorf("cannot import %s: %w", cmd.File, err)
+		return fmt.Errorf("cannot import %s: %w", strings.Join(cmd.Files, ", "), err)
 	}
 	text, err := im.YAML()
 	if err != nil {
@@ -41,16 +42,20 @@ func (cmd importCommand) Run(c *console) error {
 }
 
 func (cmd importCommand) read() (importer.Import, error) {
-	file, err := os.Open(cmd.File)
-	if err != nil {
-		return importer.Import{}, err
-	}
-	defer file.Close()
-	var r io.Reader = file
-	if strings.HasSuffix(cmd.File, ".gz") {
-		if r, err = gzip.NewReader(file); err != nil {
+	var files []importer.File
+	for _, name := range cmd.Files {
+		file, err := os.Open(name)
+		if err != nil {
 			return importer.Import{}, err
 		}
+		defer file.Close()
+		var r io.Reader = file
+		if strings.HasSuffix(name, ".gz") {
+			if r, err = gzip.NewReader(file); err != nil {
+				return importer.Import{}, err
+			}
+		}
+		files = append(files, importer.File{Name: name, Reader: r})
 	}
-	return importer.Read(cmd.From, r)
+	return importer.Read(cmd.From, files...)
 }

@@ -134,6 +134,9 @@ func inputs(file string, s scenario.Scenario) []string {
 		add(folder[len(p.Recorded) > 0], p.Trace)
 		add(p.RatesDir, p.Rates)
 	}
+	for _, sub := range s.Subscribers {
+		add(sub.ServiceDir, sub.ServiceFile)
+	}
 	for _, class := range s.Classes {
 		add(folder[class.Messages != nil], class.Body)
 	}

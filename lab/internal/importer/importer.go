@@ -1,4 +1,4 @@
-// Package importer makes a scenario of another load tool's file, and says what
+// Package importer makes a scenario of another tool's files, and says what
 // the scenario leaves out.
 package importer
 
@@ -6,9 +6,8 @@ import (
 	"bytes"
 	"fmt"
 	"io"
-	"maps"
-	"slices"
-	"strings"
+
+	"github.com/dustin/go-humanize"
 
 	"github.com/pressurelab/pressurelab/lab/internal/input"
 	"github.com/pressurelab/pressurelab/lab/scenario"
@@ -20,21 +19,44 @@ type Import struct {
 	Notes    []string // what was left out or assumed, each on one line
 }
 
+// File is one of those to import.
+type File struct {
+	Name string
+	io.Reader
+}
+
 var readers = map[string]func(io.Reader) (Import, error){"omb": readOMB, "k6": readK6, "vegeta": readVegeta}
 
-// Read imports a file of one of the formats omb, k6 and vegeta.
-func Read(format string, r io.Reader) (Import, error) {
-	read, ok := readers[format]
-	if !ok {
-		return Import{}, fmt.Errorf("there is no format %q; use one of %s", format, strings.Join(slices.Sorted(maps.Keys(readers)), ", "))
+// Read imports a file of one of the formats omb, k6 and vegeta, or any number of the format kubernetes.
+func Read(format string, files ...File) (im Import, err error) {
+	switch read := readers[format]; {
+	case format == "kubernetes":
+		im, err = readKubernetes(files)
+	case read == nil:
+		err = fmt.Errorf("there is no format %q; use k6, kubernetes, omb or vegeta", format)
+	case len(files) != 1:
+		err = fmt.Errorf("one scenario is made of one file of %s; import each by itself", format)
+	default:
+		im, err = read(input.NewReader(files[0]))
+		if line := input.LineOf(err); line > 0 {
+			err = fmt.Errorf("line %d: %w", line, err)
+		}
 	}
-	im, err := read(input.NewReader(r))
-	if line := input.LineOf(err); line > 0 {
-		err = fmt.Errorf("line %d: %w", line, err)
-	} else if err == nil {
+	if err == nil {
 		err = im.check()
 	}
 	return im, err
+}
+
+// readText reads a file that must be small.
+func readText(r io.Reader, limit int, remedy string) (string, error) {
+	data, err := io.ReadAll(io.LimitReader(r, int64(limit)+1))
+	if err != nil {
+		return "", err
+	} else if len(data) > limit {
+		return "", fmt.Errorf("it is past the limit of %v; %s", humanize.IBytes(uint64(limit)), remedy)
+	}
+	return input.Text(data)
 }
 
 // check reads the scenario as a run will, since a file has limits that a value has not.

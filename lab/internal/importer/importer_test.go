@@ -17,7 +17,7 @@ import (
 
 const ms = time.Millisecond
 
-var formatOf = map[string]string{"k6.csv": "k6", "k6.json": "k6", "vegeta.csv": "vegeta", "vegeta.json": "vegeta", "workload.yaml": "omb"}
+var formatOf = map[string]string{"k6.csv": "k6", "k6.json": "k6", "vegeta.csv": "vegeta", "vegeta.json": "vegeta", "workload.yaml": "omb", "kubernetes.yaml": "kubernetes"}
 
 // sample returns a file of testdata, with each old text replaced by the new one after it.
 func sample(t *testing.T, name string, oldNew ...string) string {
@@ -29,7 +29,7 @@ func sample(t *testing.T, name string, oldNew ...string) string {
 
 func imported(t *testing.T, format, text string) (s scenario.Scenario, notes string) {
 	t.Helper()
-	im, err := importer.Read(format, strings.NewReader(text))
+	im, err := importer.Read(format, importer.File{Name: "f", Reader: strings.NewReader(text)})
 	require.NoError(t, err)
 	return im.Scenario, strings.Join(im.Notes, "\n")
 }
@@ -118,7 +118,7 @@ func TestAFileThatIsNotAsItsToolWroteItIsRefused(t *testing.T) {
 		{"omb", sample(t, "workload.yaml", "Subscription: 3", "Subscription: 5000"), "5,000 members is past the limit"},
 		{"omb", strings.Repeat("#", 65<<10), "past the limit of 64 KiB"},
 	} {
-		_, err := importer.Read(c.format, strings.NewReader(c.text))
+		_, err := importer.Read(c.format, importer.File{Name: "f", Reader: strings.NewReader(c.text)})
 		assert.ErrorContains(t, err, c.want)
 	}
 }

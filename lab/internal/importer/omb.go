@@ -10,7 +10,6 @@ import (
 	"strings"
 	"unicode"
 
-	"github.com/pressurelab/pressurelab/lab/internal/input"
 	"github.com/pressurelab/pressurelab/lab/internal/input/document"
 )
 
@@ -77,13 +76,7 @@ func readOMB(r io.Reader) (Import, error) {
 
 func parseWorkload(r io.Reader) (workload, error) {
 	w := workload{warmup: 1}
-	data, err := io.ReadAll(io.LimitReader(r, maxWorkload+1))
-	if err != nil {
-		return w, err
-	} else if len(data) > maxWorkload {
-		return w, fmt.Errorf("it is past the limit of %d KiB; use a workload's file, not its results", maxWorkload>>10)
-	}
-	text, err := input.Text(data)
+	text, err := readText(r, maxWorkload, "use a workload's file, not its results")
 	if err != nil {
 		return w, err
 	}

@@ -17,6 +17,7 @@ var foreignFiles = []struct {
 	{regexp.MustCompile(`\A\s*"?\d{19}"?([,;\t] ?"?\d+"?){4}[,;\t]`), "vegeta's results", "vegeta"},
 	{regexp.MustCompile(`\A\s*\{.*"latency": ?\d+, ?"bytes_out":`), "vegeta's results", "vegeta"},
 	{regexp.MustCompile(`(?m)^(\s*\{?\s*")?(partitionsPerTopic|subscriptionsPerTopic|consumerPerSubscription)"?\s*:\s*\d`), "an OpenMessaging Benchmark workload", "omb"},
+	{regexp.MustCompile(`(?m)(^[ \t-]*|")apiVersion"?\s*:`), "a Kubernetes manifest", "kubernetes"},
 }
 
 var rangeQueryStart = regexp.MustCompile(`\A\s*\{(?s:.*)"resultType":\s*"matrix"`)

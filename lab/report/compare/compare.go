@@ -81,6 +81,7 @@ func Reports(before, after *report.Report, tolerances Tolerances) *Comparison {
 			previous = both
 		}
 	}
+	c.scalings(before.Scalings, after.Scalings)
 	c.recoveries(before.Recoveries, after.Recoveries)
 	if c.fixed() {
 		for i, m := range c.Moves {
@@ -174,6 +175,12 @@ func (c *comparer) span(name string, p, previous pair[span]) {
 		if len(old.Partitions) > 0 && len(now.Partitions) > 0 {
 			note(c, at, PartitionLag, worstLag(old), worstLag(now), true)
 		}
+		if old.MembersMax > 0 && now.MembersMax > 0 {
+			// Without an autoscaler the members are the author's choice, and no regression unless asked to be.
+			_, asked := c.tolerances[MemberSeconds]
+			note(c, at, MemberSeconds, math.Round(old.MemberSeconds), math.Round(now.MemberSeconds), name == "" && (m.Autoscale != nil || asked))
+			note(c, at, MembersMax, int64(old.MembersMax), int64(now.MembersMax), true)
+		}
 		if old.Settled != nil && now.Settled != nil {
 			at := at
 			at.Settled = true
@@ -209,6 +216,20 @@ func (c *comparer) parts(at Move, before, after map[string]report.Part, relieved
 		}
 		note(c, at, Duplicates, old.Duplicates, now.Duplicates, judged)
 		c.ages(at, old.AgeEnd, now.AgeEnd)
+	}
+}
+
+func (c *comparer) scalings(before, after []report.Scaling) {
+	counts := func(scalings []report.Scaling) map[string]int64 {
+		of := map[string]int64{}
+		for _, s := range scalings {
+			of[s.Subscriber]++
+		}
+		return of
+	}
+	old, now := counts(before), counts(after)
+	for _, m := range c.members {
+		note(c, Move{Subscriber: m.Name, group: m.Group}, Scalings, old[m.Name], now[m.Name], true)
 	}
 }
 

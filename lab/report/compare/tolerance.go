@@ -27,6 +27,10 @@ const (
 	PublisherLag Figure = "publisher_lag"
 	Recovery     Figure = "recovery"
 	Duplicates   Figure = "duplicates"
+
+	MemberSeconds Figure = "member_seconds"
+	MembersMax    Figure = "members_max"
+	Scalings      Figure = "scalings"
 )
 
 // Tolerance is how much worse a figure may get: by Share of its old value or by
@@ -56,6 +60,10 @@ var figures = map[Figure]struct {
 	PublisherLag: {"ms", Tolerance{Share: 0.2, Amount: 50}},
 	Recovery:     {"ms", Tolerance{Share: 0.2, Amount: 2000}},
 	Duplicates:   {"events", Tolerance{Share: 0.1, Amount: 10}},
+
+	MemberSeconds: {"member-seconds", Tolerance{Share: 0.2}},
+	MembersMax:    {"members", Tolerance{Off: true}},
+	Scalings:      {"scalings", Tolerance{Off: true}},
 
 	Figure(report.Completed):   {"events", Tolerance{Share: 0.1, Amount: 10}},
 	Figure(report.Failed):      {"events", Tolerance{Share: 0.1, Amount: 10}},

@@ -49,6 +49,9 @@ func (l *Local) newGroupClient(running context.Context, s *subscriber) (*groupCl
 		return nil, fmt.Errorf("%q has members or consume, which need a bus that takes acknowledgements (%w): use the built-in bus, "+
 			"a broker with queues (jetstream, kafka, amqp://, redis+streams://) or a bus.Queue of your own, or remove them", s.declared.Name, errors.ErrUnsupported)
 	}
+	if s.declared.Consume.FIFO {
+		return nil, fmt.Errorf("%q has fifo, which only the built-in bus keeps to (%w): use that, or kind: log, whose partitions keep each key in order", s.declared.Name, errors.ErrUnsupported)
+	}
 	c := &groupClient{subscriber: s, queue: queue, running: running, members: make([]memberClient, l.Log.Plan.MostMembers(s.index))}
 	for i := range c.members {
 		c.members[i].jobs = fanout.NewInbox[job]()

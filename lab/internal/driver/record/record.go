@@ -151,10 +151,12 @@ func (run Run) addEvidence(r *report.Report, total output) {
 		r.Violations = append(r.Violations, result.Violations...)
 		r.Repeats = append(r.Repeats, result.Repeats...)
 		r.Transitions = append(r.Transitions, result.Transitions...)
+		r.Scalings = append(r.Scalings, result.Scalings...)
 		r.Alerts = append(r.Alerts, result.Alerts...)
 		r.Incidents = append(r.Incidents, result.Incidents...)
 	}
 	slices.SortStableFunc(r.Transitions, func(a, b report.Transition) int { return cmp.Compare(a.At, b.At) })
+	slices.SortStableFunc(r.Scalings, func(a, b report.Scaling) int { return cmp.Compare(a.At, b.At) })
 	slices.SortStableFunc(r.Alerts, func(a, b report.Alert) int { return cmp.Compare(a.At, b.At) })
 	slices.SortStableFunc(r.Incidents, func(a, b report.Incident) int { return cmp.Compare(a.At, b.At) })
 }

@@ -67,7 +67,7 @@ func alike(plan *schedule.Plan, declared *scenario.Copy) bool {
 	namesACopy := func(expect scenario.Expect) bool {
 		return slices.ContainsFunc(slices.Collect(maps.Keys(expect)), func(who string) bool { return strings.HasPrefix(who, declared.Group+"-") })
 	}
-	return declared.ServiceDist == scenario.Fixed && (declared.Retry == nil || declared.Retry.Jitter == 0) && !namesACopy(plan.Scenario.Expect) &&
+	return declared.ServiceDist == scenario.Fixed && declared.MeasuredService() == nil && (declared.Retry == nil || declared.Retry.Jitter == 0) && !namesACopy(plan.Scenario.Expect) &&
 		!slices.ContainsFunc(declared.Faults, func(f scenario.Fault) bool { return f.Members != nil }) &&
 		!slices.ContainsFunc(plan.Phases, func(p schedule.Phase) bool {
 			return p.Settings.Subscribers[declared.Index].Fail > 0 || namesACopy(p.Expect)

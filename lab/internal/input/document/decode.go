@@ -72,7 +72,12 @@ func (c *Checker) decodeMap(v reflect.Value, as Form, at Place, n *Node) {
 		if c.Swamped() {
 			return
 		}
-		if e.Value.Shape == Null || !c.claim(at.At(e.Key), e.Line) {
+		key, err := Key(v.Type(), e.Key)
+		if err != nil {
+			c.Add(at, e.Line, err.Error())
+			continue
+		}
+		if e.Key = fmt.Sprint(key); e.Value.Shape == Null || !c.claim(at.At(e.Key), e.Line) {
 			continue
 		}
 		if v.IsNil() {
@@ -80,7 +85,7 @@ func (c *Checker) decodeMap(v reflect.Value, as Form, at Place, n *Node) {
 		}
 		value := reflect.New(v.Type().Elem()).Elem()
 		c.Decode(value, as, at.At(e.Key), e.Value)
-		v.SetMapIndex(reflect.ValueOf(e.Key), value)
+		v.SetMapIndex(key, value)
 	}
 }
 

@@ -39,16 +39,18 @@ func Edit(v reflect.Value, at Place, change func(reflect.Value) error) error {
 		v.Set(reflect.AppendSlice(fresh.Slice(0, n-1), fresh.Slice(n, size)))
 		return nil
 	case reflect.Map:
-		key, value := reflect.ValueOf(at[0]), reflect.New(v.Type().Elem()).Elem()
-		fresh := reflect.MakeMap(v.Type())
+		key, err := Key(v.Type(), at[0])
+		if err != nil {
+			return err
+		}
+		fresh, value := reflect.MakeMap(v.Type()), reflect.New(v.Type().Elem()).Elem()
 		for k, old := range v.Seq2() {
 			fresh.SetMapIndex(k, old)
 		}
 		if old := v.MapIndex(key); old.IsValid() {
 			value.Set(old)
 		}
-		err := Edit(value, at[1:], change)
-		if err == ErrRemove {
+		if err = Edit(value, at[1:], change); err == ErrRemove {
 			value, err = reflect.Value{}, nil
 		}
 		fresh.SetMapIndex(key, value)

@@ -1,11 +1,14 @@
 package document
 
 import (
+	"cmp"
 	"fmt"
 	"reflect"
 	"slices"
 	"strings"
 	"sync"
+
+	"github.com/pressurelab/pressurelab/lab/internal/input"
 )
 
 // A Form is a field's `as` tag: what its Go type leaves unsaid.
@@ -18,12 +21,15 @@ const (
 	Fraction Form = "fraction"
 
 	Allowance Form = "allowance" // a fraction, where zero means "left out"
+	Limit     Form = "limit"     // a rate, likewise
 	Growth    Form = "growth"    // a factor of 1 or more
 	Factor    Form = "factor"    // any above zero
 )
 
 // OmitsZero reports whether a field's zero stands for "left out".
-func (f Form) OmitsZero() bool { return f == Positive || f == Allowance || f == Growth || f == Factor }
+func (f Form) OmitsZero() bool {
+	return f == Positive || f == Allowance || f == Limit || f == Growth || f == Factor
+}
 
 // A Field is one of a section, as its tags describe it.
 type Field struct {
@@ -87,7 +93,12 @@ func Pointee(t reflect.Type) reflect.Type {
 // SortedKeys keeps errors and output in the same order on every run.
 func SortedKeys(m reflect.Value) []reflect.Value {
 	keys := m.MapKeys()
-	slices.SortFunc(keys, func(a, b reflect.Value) int { return strings.Compare(a.String(), b.String()) })
+	slices.SortFunc(keys, func(a, b reflect.Value) int {
+		if a.CanInt() {
+			return cmp.Compare(a.Int(), b.Int())
+		}
+		return cmp.Compare(a.String(), b.String())
+	})
 	return keys
 }
 
@@ -97,4 +108,13 @@ func FieldsIn(t reflect.Type) []string {
 		return nil
 	}
 	return FieldNames(t)
+}
+
+// Key returns the key of a map that a text spells. A map's keys are names or whole numbers.
+func Key(of reflect.Type, text string) (reflect.Value, error) {
+	if of.Key().Kind() == reflect.String {
+		return reflect.ValueOf(text), nil
+	}
+	n, err := input.ParseCount(text)
+	return reflect.ValueOf(int(n)), err
 }

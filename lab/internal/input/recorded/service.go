@@ -69,6 +69,10 @@ func readDurations(text, column string) ([]Quantile, []error) {
 		missing: "no header names a column of durations; start with a line such as duration_ms",
 		tooLong: fmt.Errorf("the file has more than %s rows; keep a sample of them", humanize.Comma(MaxRows)),
 	}
+	added := 0 // lines, for a list of durations that has no header
+	if first, _, _ := strings.Cut(strings.TrimSpace(text), "\n"); isQuantity(first) && unitOf(strings.TrimLeft(first, "0123456789. ")) != "" {
+		text, added = "duration\n"+text, 1
+	}
 	t, err := kind.open(text, MaxRows)
 	if err != nil {
 		return nil, []error{err}
@@ -101,6 +105,9 @@ func readDurations(text, column string) ([]Quantile, []error) {
 		times = append(times, took)
 		return err
 	})
+	for i, err := range errs {
+		errs[i] = input.ErrorAt(input.LineOf(err)-added, "%v", err)
+	}
 	if len(errs) > 0 {
 		return nil, errs
 	} else if len(times) == 0 {

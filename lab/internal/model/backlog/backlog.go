@@ -41,6 +41,9 @@ type Backlog interface {
 	Held(member int) int
 	Waiting() int
 
+	// Unsettled is the backlog as an autoscaler sees it.
+	Unsettled() int64
+
 	// Each visits every event that it can see and would deliver, or deliver again.
 	Each(visit func(schedule.Message))
 
@@ -53,10 +56,18 @@ type Partitioned interface {
 	Partition(member int, l *lease.Lease) int
 }
 
+// Preparer is a backlog that has something to do while a member starts up. Prepare is
+// followed by Join or, if the member is no longer wanted, by Unprepare.
+type Preparer interface {
+	Prepare(member int)
+	Unprepare(member int)
+}
+
 // Config is what every kind of backlog needs.
 type Config struct {
 	scenario.Consume // zero for Push
 	MostMembers      int
+	Plan             *schedule.Plan
 	Line             *timeline.Timeline
 	Books            *books.Books
 

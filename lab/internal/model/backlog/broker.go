@@ -41,13 +41,16 @@ type Broker struct {
 
 	// Until when the group's settings let the bus keep back the events of a lost member, and one that was refused.
 	takeoverUntil, delayUntil time.Duration
+
+	uncommitted uncommitted
 }
 
 type brokerMember struct {
 	leases[delivery]
-	session Session
-	present bool
-	leaving bool
+	session    Session
+	present    bool
+	leaving    bool
+	doneInPoll int
 }
 
 type delivery struct {
@@ -182,6 +185,9 @@ func (b *Broker) Held(member int) int { return b.members[member].held }
 // Settle implements Backlog.
 func (b *Broker) Settle(member int, l *lease.Lease, outcome ledger.Outcome) (stands bool) {
 	delivery := b.members[member].remove(l.Token)
+	if b.Kind == scenario.Log && b.Ack == scenario.AckAfter {
+		b.countForCommit(&b.members[member], consumed(outcome))
+	}
 	switch {
 	case outcome == ledger.Failed && b.Kind == scenario.Log: // as in Log
 		b.common.DeadLetter(l.Message)

@@ -18,6 +18,7 @@ type Queue struct {
 	common
 	fresh    deque.Deque[lease.Lease]
 	returned minheap.Heap[uint64, *entry] // by order of publication, and ahead of the fresh ones
+	keys     *keys                        // nil unless it is FIFO; their events are ahead of the fresh ones too
 	ackWaits timeouts
 	delays   timeouts
 
@@ -76,6 +77,9 @@ type timeout struct {
 // NewQueue returns an empty queue with no member present.
 func NewQueue(cfg Config) *Queue {
 	q := &Queue{common: common{Config: cfg}, members: make([]queueMember, cfg.MostMembers)}
+	if cfg.FIFO {
+		q.keys = &keys{plan: cfg.Plan, taken: map[key]*deque.Deque[numbered]{}}
+	}
 	q.ackWaits.length, q.delays.length = cfg.AckWait, cfg.NackDelay
 	for _, t := range []*timeouts{&q.ackWaits, &q.delays} {
 		t.timer = timeline.Timer{Rank: timeline.Timeout, Ring: func() { q.expire(t) }}
@@ -112,7 +116,7 @@ func (q *Queue) takeTurn(member int) {
 
 // Lend implements Backlog.
 func (q *Queue) Lend() bool {
-	for q.turn.Len() > 0 && q.fresh.Len()+q.count[returned] > 0 && !q.windowFull() {
+	for q.turn.Len() > 0 && q.offerable() && !q.windowFull() {
 		member := q.turn.PopFront()
 		if q.members[member].inTurn = false; q.members[member].present {
 			q.lend(member, q.oldest())
@@ -124,6 +128,21 @@ func (q *Queue) Lend() bool {
 
 func (q *Queue) windowFull() bool {
 	return q.MaxUnacked > 0 && q.count[lent]+q.count[orphaned]+q.count[delayed] >= q.MaxUnacked
+}
+
+// offerable reports whether oldest has an event to return.
+func (q *Queue) offerable() bool {
+	if q.keys != nil {
+		return q.count[returned] > 0 || q.keys.draw(&q.fresh)
+	}
+	return q.fresh.Len()+q.count[returned] > 0
+}
+
+func (q *Queue) takeFresh() lease.Lease {
+	if q.keys != nil {
+		return q.keys.freed.Pop()
+	}
+	return q.fresh.PopFront()
 }
 
 func (q *Queue) oldest() *entry {
@@ -140,7 +159,7 @@ func (q *Queue) oldest() *entry {
 		e = new(entry)
 	}
 	q.entries++
-	*e = entry{lease: q.fresh.PopFront(), order: q.entries, state: gone, changes: e.changes}
+	*e = entry{lease: q.takeFresh(), order: q.entries, state: gone, changes: e.changes}
 	return e
 }
 
@@ -164,6 +183,13 @@ func (q *Queue) move(e *entry, to state) claim {
 	e.state = to
 	e.changes++
 	return claim{e, e.changes}
+}
+
+// retire is the end of an event in the queue.
+func (q *Queue) retire(e *entry) {
+	if q.move(e, gone); q.keys != nil {
+		q.keys.free(e.lease.Message)
+	}
 }
 
 func (q *Queue) await(t *timeouts, c claim) {
@@ -195,7 +221,7 @@ func (q *Queue) giveUp(e *entry) bool {
 	if !q.exhausted(e.deliveries) {
 		return false
 	}
-	q.move(e, gone)
+	q.retire(e)
 	q.DeadLetter(e.lease.Message)
 	return true
 }
@@ -217,7 +243,9 @@ func (q *Queue) Settle(member int, l *lease.Lease, outcome ledger.Outcome) (stan
 		if c.current() && !c.shared {
 			q.spare = append(q.spare, c.entry)
 		}
-		q.move(c.entry, gone)
+		if c.state != gone {
+			q.retire(c.entry)
+		}
 		return true
 	case !c.current() || c.state == orphaned:
 	case q.giveUp(c.entry): // even if it was handed back untouched: a broker counts deliveries
@@ -246,22 +274,32 @@ func (q *Queue) Crash(member int) {
 
 // Waiting implements Backlog.
 func (q *Queue) Waiting() int {
-	return q.fresh.Len() + q.count[returned] + q.count[delayed] + q.count[orphaned]
+	return q.fresh.Len() + q.keys.len() + q.count[returned] + q.count[delayed] + q.count[orphaned]
 }
 
 func (q *Queue) dropOldest(_ *lease.Lease, cause string) bool {
-	if q.fresh.Len()+q.count[returned] == 0 {
+	offerable := q.offerable()
+	if q.keys != nil && q.count[returned] == 0 {
+		if l, ok := q.keys.takeOldest(); ok {
+			q.drop(l, false, cause)
+			return true
+		}
+	}
+	if !offerable {
 		return false
 	}
 	e := q.oldest()
 	again := e.state == returned
-	q.move(e, gone)
+	q.retire(e)
 	q.drop(e.lease, again, cause)
 	return true
 }
 
 // Each implements Backlog.
 func (q *Queue) Each(visit func(schedule.Message)) {
+	if q.keys != nil {
+		q.keys.each(visit)
+	}
 	for l := range q.fresh.Iter() {
 		visit(l.Message)
 	}

@@ -26,8 +26,11 @@ type gauges struct {
 
 	last                         Levels
 	queue, busy                  meter.Level
-	publishing                   int64              // workers
-	members                      []memberGauges     // if they share it
+	publishing                   int64          // workers
+	members                      []memberGauges // if they share it
+	headcount                    headcount
+	spans                        []spanLimit
+	limitsHeldBytes              bool
 	holding, blocked, backlogged meter.Level        // each 1 while it is so
 	partitions, allPartitions    []report.Partition // in this phase, and in the run
 	census                       *meter.Census      // nil unless a class or a tenant is measured apart
@@ -57,7 +60,8 @@ type span struct {
 	queueFound                   meter.Counts
 	arrived, started, deliveries int64
 	admitted, foreign            int64
-	storeErrors                  int64
+	storeErrors, callsRefused    int64
+	heldBytes                    int64
 	lateness                     meter.Times
 	queueMax, senders, full      int64
 	queueArea, busyArea          float64
@@ -111,12 +115,20 @@ func newGauges(plan *schedule.Plan, subscriber int) *gauges {
 		g.reserve()
 	}
 	if declared.Consume != nil {
-		g.members = make([]memberGauges, plan.MostMembers(subscriber))
+		if g.members = make([]memberGauges, plan.MostMembers(subscriber)); !declared.ReplacesMembers() {
+			g.headcount.named = len(g.members)
+		}
 	}
+	g.spans, g.limitsHeldBytes = spanLimitsOf(plan, declared), limitsHeldBytes(plan, declared)
 	if c := declared.Consume; c != nil && c.Kind == scenario.Log {
 		g.partitions, g.allPartitions = make([]report.Partition, c.Partitions), make([]report.Partition, c.Partitions)
 	}
 	return g
+}
+
+func limitsHeldBytes(plan *schedule.Plan, declared scenario.Copy) bool {
+	limits := func(expect scenario.Expect) bool { return expect.For(declared)[""].HeldBytes != nil }
+	return limits(plan.Scenario.Expect) || slices.ContainsFunc(plan.Phases, func(p schedule.Phase) bool { return limits(p.Expect) })
 }
 
 // reserve takes now the memory that the meters would take as they are used.
@@ -203,7 +215,9 @@ func (g *gauges) ended(m schedule.Message, age time.Duration) {
 	if g.settled.on {
 		g.settled.ageEnd.Record(age)
 	}
-	g.recordAge(&g.phase, m, age)
+	if g.recordAge(&g.phase, m, age); g.spans != nil {
+		g.recordInSpans(g.phaseIndex, m, age)
+	}
 }
 
 func (g *gauges) recordAge(s *span, m schedule.Message, age time.Duration) {

@@ -55,6 +55,7 @@ type history struct {
 	phases      []summary // and then the drain
 	transitions []report.Transition
 	alerts      []report.Alert
+	scalings    []report.Scaling
 }
 
 // summary is a phase's figures before they have names.
@@ -153,6 +154,7 @@ func (b *Books) closeWindow(w schedule.Window, inventory Inventory) control.Wind
 		Queue: g.queue.Value(), MailboxBytes: inventory.MailboxBytes, Busy: busyMillis(busy),
 		AgeP50: report.ToMillis(p50), AgeP99: report.ToMillis(p99), AgeMax: report.ToMillis(oldest),
 		Staleness: report.ToMillis(g.window.staleness), Mode: b.history.mode,
+		Members: int(g.headcount.paid.Value()), MembersReady: g.headcount.ready,
 	}
 	if b.declared.Role == scenario.Slow && w.Phase < len(b.plan.Phases) && b.plan.Phases[w.Phase].Role == scenario.Recovery {
 		sample.Overdue = b.ledger.HeldSince(w.End - b.plan.SLOs[b.declared.Index].Recovery.AgeP99)

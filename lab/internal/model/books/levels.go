@@ -52,6 +52,21 @@ func (b *Books) Publishing(change int64) {
 func (b *Books) WaitedForSlot(d time.Duration) { b.gauges.phase.slotsWaited += float64(d) }
 func (b *Books) HeldSlot(d time.Duration)      { b.gauges.phase.slotsHeld += float64(d) }
 
+// CallRefused records a handling for which its resource had no room.
+func (b *Books) CallRefused() {
+	b.Moved()
+	b.gauges.phase.callsRefused++
+}
+
+// LimitsHeldBytes reports whether the books want to hear what each member Holds.
+func (b *Books) LimitsHeldBytes() bool { return b.gauges.limitsHeldBytes }
+
+// Holds records the payload that one member has.
+func (b *Books) Holds(bytes int64) { b.gauges.phase.heldBytes = max(b.gauges.phase.heldBytes, bytes) }
+
+// Unfinished returns how many events are due and have no outcome, for a backlog that the lab cannot see.
+func (b *Books) Unfinished() int64 { return b.ledger.Unseen(b.line.At) + b.ledger.Held() }
+
 // StoodStill records by how much a user's handler or store overran.
 func (b *Books) StoodStill(d time.Duration) {
 	b.gauges.phase.standstill = max(b.gauges.phase.standstill, d)

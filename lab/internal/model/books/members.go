@@ -20,6 +20,37 @@ type memberGauges struct {
 	idleFor  float64
 }
 
+// headcount measures how many members there are.
+type headcount struct {
+	paid        meter.Level
+	since       time.Duration // when that last changed
+	ready, most int           // the latter in this phase
+	named       int           // the indexes that there have been members under
+
+	seconds  float64 // over the phases so far
+	mostEver int
+}
+
+// CountMembers follows a change in one member. Those paid for have been asked for, and have not gone.
+func (b *Books) CountMembers(changed, paid, ready int) {
+	h := &b.gauges.headcount
+	h.note(b.line.At)
+	h.paid.Set(b.line.At, int64(paid))
+	h.ready, h.named = ready, max(h.named, changed+1)
+}
+
+// note leaves out a number that held for no time, in the middle of an instant's changes.
+func (h *headcount) note(at time.Duration) {
+	if at > h.since {
+		h.most, h.since = max(h.most, int(h.paid.Value())), at
+	}
+}
+
+// Scaled records an autoscaler's decision, and the backlog that it saw.
+func (b *Books) Scaled(from, to int, backlog int64) {
+	b.history.scalings = append(b.history.scalings, report.Scaling{At: report.ToMillis(b.line.At), Subscriber: b.declared.Name, From: from, To: to, Backlog: backlog})
+}
+
 // Credit counts a completed event for a member, from 0.
 func (b *Books) Credit(member int) {
 	if b.shared {
@@ -50,8 +81,14 @@ func (m *memberGauges) countIdleness(backlogged float64) {
 // closeMembers writes a phase's figures of members and partitions, and adds them to the run's.
 func (b *Books) closeMembers(at time.Duration, into *report.Stats) {
 	g := b.gauges
-	into.Members = make(map[string]report.Member, len(g.members))
-	for i := range g.members {
+	h := &g.headcount
+	h.note(at)
+	into.MemberSeconds, into.MembersMax = h.paid.Cut(at)/float64(time.Second), h.most
+	if h.mostEver, h.most = max(h.mostEver, h.most), 0; g.phaseIndex < len(b.plan.Phases) {
+		h.seconds += into.MemberSeconds
+	}
+	into.Members = make(map[string]report.Member, h.named)
+	for i := range h.named {
 		m := &g.members[i]
 		m.countIdleness(g.backlogged.Area(at))
 		phase := report.Member{Completed: m.completed, Busy: busyMillis(m.busy.Cut(at)), Idle: busyMillis(m.idleFor)}
@@ -67,8 +104,10 @@ func (b *Books) closeMembers(at time.Duration, into *report.Stats) {
 }
 
 func (b *Books) totalMembers(into *report.Stats) {
-	into.Members, into.Partitions = make(map[string]report.Member, len(b.gauges.members)), b.gauges.allPartitions
-	for i, m := range b.gauges.members {
+	h := &b.gauges.headcount
+	into.MemberSeconds, into.MembersMax = h.seconds, h.mostEver
+	into.Members, into.Partitions = make(map[string]report.Member, h.named), b.gauges.allPartitions
+	for i, m := range b.gauges.members[:h.named] {
 		into.Members[b.plan.MemberName(b.cfg.Subscriber, i)] = m.total
 	}
 }

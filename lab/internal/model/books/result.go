@@ -34,6 +34,7 @@ type Result struct {
 	Declaration report.Declaration
 	Transitions []report.Transition
 	Alerts      []report.Alert
+	Scalings    []report.Scaling
 	Incidents   []report.Incident
 }
 
@@ -54,7 +55,7 @@ func (b *Books) Close(closing Closing, inventory Inventory) Result {
 	result := Result{
 		Declaration: declaration, Owed: b.ledger.Owed(),
 		Samples: h.samples, Accounts: b.accounts,
-		Transitions: h.transitions, Alerts: h.alerts, Incidents: b.Incidents.list,
+		Transitions: h.transitions, Alerts: h.alerts, Scalings: h.scalings, Incidents: b.Incidents.list,
 	}
 	losses, violations := b.ledger.Evidence()
 	result.Losses = losses
@@ -72,6 +73,7 @@ func (b *Books) Close(closing Closing, inventory Inventory) Result {
 	result.Lateness = append(result.Lateness, total.lateness)
 	tallies := b.ledger.Total()
 	result.Total = b.named(total, tallies, nil)
+	b.addWorstSpans(closing.At, &result)
 	for i, tally := range tallies.Classes {
 		account := &result.Accounts[i]
 		account.Subscriber, account.Class = b.declared.Name, b.plan.Classes[i].Name
@@ -161,6 +163,7 @@ func (b *Books) listGaps() {
 func (b *Books) leave(now time.Duration, m schedule.Message, place string) {
 	b.ledger.LeavePending(now, m, place)
 	b.gauges.recordAge(&b.gauges.total, m, now-m.Due)
+	b.gauges.recordInSpans(-1, m, now-m.Due)
 }
 
 // named joins a span's measurements to its outcomes.

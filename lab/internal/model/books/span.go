@@ -16,6 +16,8 @@ func (s *span) moveTo(total *span) {
 	s.handler.MoveTo(&total.handler)
 	s.lateness.MoveTo(&total.lateness)
 	total.storeErrors, s.storeErrors = total.storeErrors+s.storeErrors, 0
+	total.callsRefused, s.callsRefused = total.callsRefused+s.callsRefused, 0
+	total.heldBytes, s.heldBytes = max(total.heldBytes, s.heldBytes), 0
 	s.queueFound.MoveTo(&total.queueFound)
 	total.arrived, s.arrived = total.arrived+s.arrived, 0
 	total.started, s.started = total.started+s.started, 0
@@ -57,7 +59,7 @@ func (s *span) summarise(length time.Duration, into *summary) {
 		AgeStart: s.ageStart.Dist(), AgeEnd: s.ageEnd.Dist(), Handler: s.handler.Dist(),
 
 		Deliveries: s.deliveries, HeldSenders: busyMillis(s.holdingArea), Blocked: busyMillis(s.blockedArea),
-		SlotsHeld: busyMillis(s.slotsHeld), SlotsWaited: busyMillis(s.slotsWaited),
+		SlotsHeld: busyMillis(s.slotsHeld), SlotsWaited: busyMillis(s.slotsWaited), CallsRefused: s.callsRefused, HeldBytes: s.heldBytes,
 	}
 	if s.ageExcused != nil && s.ageExcused.Len() > 0 {
 		into.stats.Unexcused, into.stats.AgeEnd = new(into.stats.AgeEnd), s.ageEnd.DistWith(s.ageExcused)

@@ -2,6 +2,7 @@ package member
 
 import (
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/pressurelab/pressurelab/lab/internal/model/cacheline"
@@ -12,6 +13,7 @@ import (
 var (
 	errInjected = errors.New("the scenario's share of failures")
 	errPoison   = errors.New("poison")
+	errRefused  = errors.New("refused by its resource")
 )
 
 // Batch is what one worker handles at once. The worker is busy from when it takes the
@@ -26,7 +28,11 @@ type Batch struct {
 	repeat bool           // its last event has been handled before
 	timer  timeline.Timer // ends the step
 	since  time.Duration  // when the step began
-	err    error          // while it pauses
+	err    error          // while it pauses, or is slowed after a handler's call
+
+	errs     []error       // by task, if they failed one by one
+	slowdown float64       // that its resource has given it
+	backoff  time.Duration // of the tasks that it keeps
 }
 
 // step is what a busy worker is doing.
@@ -40,6 +46,7 @@ const (
 	pausing         // so that a failure that takes no time cannot spin the clock
 	backingOff      // before it tries again in place
 	publishing
+	throttled // by its subscriber's rate limit
 )
 
 func (m *Member) newBatch() *Batch {
@@ -61,17 +68,19 @@ func (b *Batch) Release() { b.member.Line.Set(&b.timer, b.member.Line.At) }
 
 func (b *Batch) endStep() {
 	switch b.step {
+	case throttled:
+		b.acquire()
 	case acquiring:
 		b.serve()
 	case handling:
-		b.finish(nil)
+		b.finish(b.err)
 	case pausing:
 		b.conclude(b.err)
 	case backingOff:
 		b.start()
 	case publishing:
 		b.member.Books.Publishing(-1)
-		b.free()
+		b.carryOn()
 	}
 }
 
@@ -82,8 +91,25 @@ func (b *Batch) start() {
 		t.attempt()
 		b.Messages = append(b.Messages, t.lease.Message)
 	}
-	if b.enter(acquiring); b.member.Resource == nil || b.member.Resource.Acquire(b) {
+	if m := b.member; m.RateLimit == nil || m.RateLimit.Acquire(b) == Granted {
+		b.acquire()
+	} else {
+		b.enter(throttled)
+	}
+}
+
+func (b *Batch) acquire() {
+	m, grant := b.member, Granted
+	if b.enter(acquiring); m.Resource != nil {
+		grant = m.Resource.Acquire(b)
+	}
+	switch grant {
+	case Granted:
 		b.serve()
+	case Refused:
+		b.begin()
+		m.Books.CallRefused()
+		b.end(errRefused, 0, 0)
 	}
 }
 
@@ -98,11 +124,19 @@ func (b *Batch) serve() {
 		return
 	}
 	b.begin()
-	if service := m.pool.Service.Draw(b.Messages, m.Random.service); service > 0 || m.paused {
+	if service := b.slowed(m.pool.Service.Draw(b.Messages, m.Random.service)); service > 0 || m.paused {
 		b.wait(service)
 	} else {
 		b.finish(nil)
 	}
+}
+
+// slowed returns how long work takes at the pace that the batch's resource has set.
+func (b *Batch) slowed(work time.Duration) time.Duration {
+	if b.member.Resource == nil || b.slowdown == 1 {
+		return work
+	}
+	return time.Duration(min(float64(work)*b.slowdown, float64(longestHandling)))
 }
 
 func (b *Batch) begin() {
@@ -116,19 +150,42 @@ func (b *Batch) begin() {
 // finish ends a handling.
 func (b *Batch) finish(err error) {
 	m := b.member
-	if err == nil && m.pool.Fail > 0 && m.Random.failure.Float64() < m.pool.Fail {
-		err = errInjected
-	}
-	if err == nil && b.poisoned() {
-		err = errPoison
+	failed := 0
+	switch {
+	case err != nil:
+	case m.pool.partial:
+		for i := range b.Messages {
+			b.errs = append(b.errs, m.failure(b.Messages[i:i+1]))
+		}
+		failed = slices.IndexFunc(b.errs, func(err error) bool { return err != nil })
+	default:
+		err = m.failure(b.Messages)
 	}
 	took := m.Line.At - b.since
 	m.Books.Handled(took, len(b.tasks))
 	if m.Resource != nil {
 		b.releaseResource()
 	}
-	if err != nil && took < shortestFailure {
-		if pause := spinPause(m.Books.Deliveries(b.Messages[0])); pause > 0 {
+	b.end(err, failed, took)
+}
+
+// failure returns the error, if any, that the scenario has for events that share their fate.
+func (m *Member) failure(events []schedule.Message) error {
+	if m.pool.Fail > 0 && m.Random.failure.Float64() < m.pool.Fail {
+		return errInjected
+	}
+	for i := 0; len(m.declared.Faults) > 0 && i < len(events); i++ {
+		if m.Books.Poisoned(events[i], m.Ordinal) {
+			return errPoison
+		}
+	}
+	return nil
+}
+
+// end concludes an attempt, after a pause if the event at an index has failed too quickly too often.
+func (b *Batch) end(err error, failed int, took time.Duration) {
+	if took < shortestFailure && (err != nil || len(b.errs) > 0 && failed >= 0) {
+		if pause := spinPause(b.member.Books.Deliveries(b.Messages[failed])); pause > 0 {
 			b.enter(pausing)
 			b.err = err
 			b.wait(pause)
@@ -163,28 +220,36 @@ func spinPause(deliveries int64) time.Duration {
 // conclude gives the tasks their result. The worker stays with those that are
 // tried again in place, or until the events that follow the batch are published.
 func (b *Batch) conclude(err error) {
-	var backoff time.Duration
 	m, again := b.member, b.tasks[:0]
-	b.Messages = b.Messages[:0]
-	for _, t := range b.tasks {
+	b.Messages, b.backoff, b.err = b.Messages[:0], 0, nil
+	for i, t := range b.tasks {
+		if len(b.errs) > 0 {
+			err = b.errs[i]
+		}
 		if err == nil && m.Output != nil && t.crashes == m.crashes {
 			b.Messages = append(b.Messages, t.lease.Message)
 		}
 		if wait, inPlace := t.attempted(err); inPlace {
-			again, backoff = append(again, t), max(backoff, wait)
+			again, b.backoff = append(again, t), max(b.backoff, wait)
 		}
 	}
-	switch b.tasks = again; {
-	case len(again) > 0:
-		b.enter(backingOff)
-		b.wait(m.jittered(backoff))
-	case len(b.Messages) > 0:
-		b.enter(publishing)
-		m.Books.Publishing(+1)
-		m.Output(b.Messages, b)
-	default:
-		b.free()
+	if b.tasks, b.errs = again, b.errs[:0]; len(b.Messages) == 0 {
+		b.carryOn()
+		return
 	}
+	b.enter(publishing)
+	m.Books.Publishing(+1)
+	m.Output(b.Messages, b)
+}
+
+// carryOn frees the worker, unless it has tasks to try again.
+func (b *Batch) carryOn() {
+	if len(b.tasks) == 0 {
+		b.free()
+		return
+	}
+	b.enter(backingOff)
+	b.wait(b.member.jittered(b.backoff))
 }
 
 // abandon ends a batch of a member that has crashed.
@@ -192,7 +257,9 @@ func (b *Batch) abandon() {
 	if b.member.Line.Cancel(&b.timer); b.member.Resource != nil && b.step <= handling {
 		b.releaseResource()
 	}
-	if b.step == backingOff {
+	if b.step == publishing {
+		b.member.Books.Publishing(-1)
+	} else if b.step == backingOff {
 		b.tasks = b.tasks[:0] // their attempt is over
 	}
 	b.conclude(nil)

@@ -22,6 +22,12 @@ func (c *Calls) Begin() *Batch {
 func (b *Batch) Finish(err error) {
 	if m := b.member; !m.Line.Stopped() {
 		m.Books.StoodStill(m.Line.Now - b.since - m.pool.Service.Declared())
+		// A handler cannot be slowed from outside, so its worker waits out the difference.
+		if took := m.Line.At - b.since; b.slowed(took) > took {
+			b.err = err
+			b.wait(b.slowed(took) - took)
+			return
+		}
 		b.finish(err)
 		m.Owner.Wake()
 	}

@@ -58,10 +58,15 @@ func (m *Member) abandonTasks() {
 		}
 	}
 	p.partitions.clear()
-	if m.Resource != nil {
-		m.Resource.Abandon(m)
+	for _, r := range []Resource{m.RateLimit, m.Resource} {
+		if r != nil {
+			r.Abandon(m)
+		}
 	}
 	for _, b := range p.batches.all {
+		if b.step == publishing {
+			b.tasks = b.tasks[:0] // which would have been tried again afterwards
+		}
 		if b.timer.Armed() {
 			b.abandon()
 		}

@@ -159,6 +159,9 @@ func (m *Member) Queued() int {
 // Bytes returns the mailbox's memory.
 func (m *Member) Bytes() int64 { return m.queue.Bytes() }
 
+// Payload returns the size of the events that the member holds, those in progress included.
+func (m *Member) Payload() int64 { return m.queue.Held() }
+
 // InMemoryOnly reports whether an event was meant for the store and is not in it.
 func (m *Member) InMemoryOnly(l *lease.Lease) bool {
 	return m.classes[l.Class].exposed && !m.store.has(l)

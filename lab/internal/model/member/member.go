@@ -35,10 +35,11 @@ type Config struct {
 
 // Equipment is what the members of one subscriber share.
 type Equipment struct {
-	Calls    *Calls             // where batches wait for a user's handler; nil for a service time
-	Store    func(*Member, Job) // starts a job on a real store, and does not block; nil for the model's own
-	Linked   bool               // the link is for the bus to impose
-	Resource Resource           // nil unless it uses one
+	Calls     *Calls             // where batches wait for a user's handler; nil for a service time
+	Store     func(*Member, Job) // starts a job on a real store, and does not block; nil for the model's own
+	Linked    bool               // the link is for the bus to impose
+	Resource  Resource           // nil unless it uses one
+	RateLimit Resource           // likewise
 
 	// Output is nil unless it is a stage. It publishes what follows some events, and then calls Release.
 	Output func(completed []schedule.Message, worker *Batch)
@@ -69,6 +70,7 @@ type Books interface {
 
 	WaitedForSlot(time.Duration)
 	HeldSlot(time.Duration)
+	CallRefused()
 	Publishing(change int64)
 	StoodStill(time.Duration)
 
@@ -146,6 +148,7 @@ func (m *Member) Empty() bool { return m.Idle() && len(m.store.entries) == 0 }
 func (m *Member) Excused() bool {
 	p := &m.pool
 	return p.backingOff > 0 || p.batchDue.Armed() || m.link.len() > 0 ||
+		p.busy > 0 && (m.RateLimit != nil && m.RateLimit.Pacing() || m.Resource != nil && m.Resource.Pacing()) ||
 		p.busy > 0 && slices.ContainsFunc(p.batches.all, func(b *Batch) bool { return b.timer.Armed() })
 }
 

@@ -23,6 +23,7 @@ type workerPool struct {
 	batchDue    timeline.Timer
 	retry       retry.Policy
 	inPlace     bool
+	partial     bool // the events of a batch fail one by one
 	ackDeadline time.Duration
 
 	batches    pool[Batch]
@@ -55,7 +56,7 @@ func (p *workerPool) open(m *Member) {
 	p.batches = pool[Batch]{free: cacheline.Make[*Batch](0), create: m.newBatch}
 	p.tasks = pool[task]{free: cacheline.Make[*task](0), create: m.newTask}
 	if b := m.declared.Batch; b != nil {
-		p.gate = batch.Gate{Size: b.Size, Wait: b.Wait}
+		p.gate, p.partial = batch.Gate{Size: b.Size, Wait: b.Wait}, b.Partial
 	}
 	if r := m.declared.Retry; r != nil {
 		p.retry = retry.Policy{Attempts: r.Attempts, Backoff: r.Backoff, Doubling: r.Mode == scenario.InPlace, Max: r.MaxBackoff, Jitter: r.Jitter}

@@ -5,7 +5,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/pressurelab/pressurelab/lab/internal/model/schedule"
 	"github.com/pressurelab/pressurelab/lab/internal/model/timeline"
 	"github.com/pressurelab/pressurelab/lab/report"
 	"github.com/pressurelab/pressurelab/lab/scenario"
@@ -14,35 +13,76 @@ import (
 // scheduleFaults turns the faults that befall one member into requests of the roster.
 func (s *memberState) scheduleFaults() {
 	r := s.roster
-	at := func(at time.Duration, rank timeline.Rank, step func()) {
-		r.cfg.Line.Schedule(at, rank, func() { step(); s.Wake() })
-	}
 	for _, f := range r.declared.Faults {
-		if !f.Befalls(s.ordinal) {
+		if !f.Befalls(s.ordinal) || f.Deploy != nil {
 			continue
 		}
 		var over func()
-		end := f.At + f.Stall + f.Crash + f.Away
-		at(f.At, timeline.Fault, func() {
+		victim, end := s, f.At+f.Stall+f.Crash+f.Away
+		r.cfg.Line.Schedule(f.At, timeline.Fault, func() {
 			if !slices.ContainsFunc(r.members[:s.index], func(earlier memberState) bool { return f.Befalls(earlier.ordinal) }) {
 				r.cfg.Books.Incidents.Add(report.Scripted, f.At, end, r.describe(f))
 			}
-			if f.Crash > 0 {
-				over = r.Kill(s.index, "lost in a crash")
-			} else if f.Stall > 0 && !r.atSocket(f) {
-				over = r.Pause(s.index, end)
+			if f.Members != nil {
+				victim = r.nth(s.index)
 			}
+			switch {
+			case f.Crash > 0:
+				over = r.Kill(victim.index, "lost in a crash")
+			case f.Stall > 0 && !r.atSocket(f):
+				over = r.Pause(victim.index, end)
+			case f.Away > 0 && f.At > 0:
+				over = victim.goAway()
+			}
+			victim.Wake()
 		})
-		at(end, timeline.FaultEnd, func() {
+		if f.Away > 0 && f.At == 0 {
+			over = s.goAway() // before it has joined
+		}
+		// An absence ends after any that begins at that instant, so that the member does not come back between them.
+		rank := timeline.FaultEnd
+		if f.Away > 0 && slices.ContainsFunc(r.declared.Faults, func(next scenario.Fault) bool { return next.Away > 0 && next.At == end }) {
+			rank = timeline.Completion
+		}
+		r.cfg.Line.Schedule(end, rank, func() {
 			if r.cfg.Books.Moved(); over != nil {
 				over()
 			}
+			victim.Wake()
 		})
 	}
-	for _, absence := range schedule.Absences(r.declared.Faults, s.ordinal) {
-		s.away = s.away || absence.From == 0
-		at(absence.From, timeline.Fault, func() { s.away = true })
-		at(absence.Until, timeline.FaultEnd, func() { s.away = false })
+}
+
+// nth returns the member that a fault means by a number, from 0. Once members have been
+// replaced, their indexes have gaps, which it skips.
+func (r *Roster) nth(n int) *memberState {
+	for _, wanted := range []bool{true, false} {
+		for i := range r.members {
+			if s := &r.members[i]; s.wanted == wanted {
+				if n--; n < 0 {
+					return s
+				}
+			}
+		}
+	}
+	panic("roster: a fault befalls a member that there cannot be")
+}
+
+func (s *memberState) goAway() (back func()) {
+	if s.absences++; s.roster.sole == nil {
+		s.allow(s.roster.cfg.Grace)
+	}
+	return func() { s.absences-- }
+}
+
+func (r *Roster) scheduleDeploys() {
+	for _, f := range r.declared.Faults {
+		if f.Deploy != nil {
+			r.cfg.Line.Schedule(f.At, timeline.Fault, func() {
+				r.Deploy(f.Deploy)
+				r.cfg.Wake()
+			})
+		}
 	}
 }
 

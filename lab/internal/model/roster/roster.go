@@ -1,8 +1,8 @@
 // Package roster is a subscriber's members. It makes each when it is wanted, takes it in and
 // out of its backlog, and frees it when it has gone.
 //
-// Phases and faults ask it for the same few things: Start, Stop, Kill and Pause. Each only
-// says what is wanted, and Work brings that about.
+// Phases, faults, deploys and the autoscaler ask it for the same few things: Start, Stop, Kill
+// and Pause. Each only says what is wanted, and Work brings that about.
 package roster
 
 import (
@@ -25,8 +25,9 @@ type Config struct {
 	Line       *timeline.Timeline
 	Books      *books.Books
 	Equipment  member.Equipment
-	Socket     bool   // a stall of the connection is for the bus to impose
-	Wake       func() // asks for Work to be called
+	Socket     bool          // a stall of the connection is for the bus to impose
+	Grace      time.Duration // to leave for a phase or an absence, if the scenario gives none; zero is no limit
+	Wake       func()        // asks for Work to be called
 }
 
 // Roster knows each member by an index, from 0. One that is made later may have the same.
@@ -37,14 +38,15 @@ type Roster struct {
 	cfg      Config
 	declared *scenario.Copy
 	settings member.Settings
-	wanted   int // by the phase
 	members  []memberState
 	mode     mode
+	replicas
 
 	sole          *memberState   // of a subscriber without consume
 	touched       []*memberState // since they last worked
 	writing       []*member.Member
 	waiting, busy int // over all members
+	paid, ready   int // members
 }
 
 // New returns the members that the first phase wants. They join at the first call of Work.
@@ -59,6 +61,11 @@ func New(cfg Config) (*Roster, error) {
 	}
 	r.mode.open(r)
 	r.EnterPhase(0)
+	r.scheduleDeploys()
+	if r.declared.Autoscale != nil {
+		r.want(r.declared.Members, 0)
+		r.startAutoscaler()
+	}
 	return r, r.members[0].create() // which shows that any can be made
 }
 
@@ -68,28 +75,38 @@ func (r *Roster) EnterPhase(phase int) {
 	for m := range r.Members {
 		m.Apply(r.settings)
 	}
-	if r.wanted = 1; r.sole == nil {
-		r.wanted = r.cfg.Plan.Phases[phase].Settings.Subscribers[r.declared.Index].Members
+	if r.declared.Autoscale == nil {
+		r.want(max(1, r.cfg.Plan.Phases[phase].Settings.Subscribers[r.declared.Index].Members), r.cfg.Grace)
 	}
-	for i := range r.members {
-		if i < r.wanted {
-			r.Start(i)
-		} else {
-			r.Stop(i)
+}
+
+// Start has a member join, once it has started up and no fault keeps it out. The first members have started up already.
+func (r *Roster) Start(index int) {
+	s, line := &r.members[index], r.cfg.Line
+	if r.asked++; s.state == In {
+		line.Cancel(&s.grace) // it was told to stop only this instant
+	}
+	s.wanted, s.version, s.born = true, r.version, r.asked
+	if s.touch(); r.declared.StartUp > 0 && r.Backlog != nil {
+		s.startUp = timeline.Timer{Rank: timeline.FaultEnd, Ring: s.Wake}
+		line.Set(&s.startUp, line.At+r.declared.StartUp)
+		if p, ok := r.Backlog.(backlog.Preparer); ok && s.state != Leaving {
+			p.Prepare(index)
 		}
 	}
 }
 
-// Start has a member join, as soon as no fault keeps it out.
-func (r *Roster) Start(index int) {
-	r.members[index].wanted = true
-	r.members[index].touch()
-}
-
-// Stop has a member hand back what it has not begun, finish the rest, and leave.
-func (r *Roster) Stop(index int) {
-	r.members[index].wanted = false
-	r.members[index].touch()
+// Stop has a member hand back what it has not begun, finish the rest, and leave. It is killed
+// if that takes longer than the scenario's grace or else than this one, unless this is zero.
+func (r *Roster) Stop(index int, grace time.Duration) {
+	s := &r.members[index]
+	if p, ok := r.Backlog.(backlog.Preparer); ok && s.startUp.Armed() && s.state != Leaving {
+		p.Unprepare(index)
+	}
+	r.cfg.Line.Cancel(&s.startUp)
+	s.wanted = false
+	s.allow(grace)
+	s.touch()
 }
 
 // Kill crashes a member, which drops what it holds with this cause. It stays down until restart is called.
@@ -98,6 +115,7 @@ func (r *Roster) Kill(index int, cause string) (restart func()) {
 	s.crashes++
 	if s.state == In || s.state == Leaving {
 		s.state = Gone
+		r.cfg.Line.Cancel(&s.grace)
 		r.Backlog.Crash(index)
 	}
 	if s.touch(); s.member != nil {
@@ -130,7 +148,9 @@ func (r *Roster) Work() {
 		r.sole.work()
 	}
 	for i := 0; i < len(r.touched); i++ {
-		r.touched[i].work()
+		for r.touched[i].work(); r.due && i == len(r.touched)-1; {
+			r.roll()
+		}
 	}
 	r.touched = r.touched[:0]
 }
@@ -172,7 +192,7 @@ func (r *Roster) Members(yield func(*member.Member) bool) {
 // Settings returns those of the present phase.
 func (r *Roster) Settings() member.Settings { return r.settings }
 
-// Workers returns how many the phase gives all the members together.
+// Workers returns how many are wanted of all the members together.
 func (r *Roster) Workers() int { return r.settings.Workers * max(1, r.wanted) }
 
 // Waiting returns how many events the members have and no worker has, and Busy how many workers have some.
@@ -195,6 +215,6 @@ func (r *Roster) Idle() bool {
 // Excused reports whether a fault or a member's timer explains why nothing is moving.
 func (r *Roster) Excused() bool {
 	return slices.ContainsFunc(r.members, func(s memberState) bool {
-		return s.paused() || s.away || r.ConnectionStall(s.index, r.cfg.Line.Now) > 0 || s.member != nil && s.member.Excused()
+		return s.paused() || s.absences > 0 || s.startUp.Armed() || r.ConnectionStall(s.index, r.cfg.Line.Now) > 0 || s.member != nil && s.member.Excused()
 	})
 }

@@ -1,12 +1,15 @@
 package roster
 
 import (
+	"fmt"
 	"time"
 
 	"github.com/pressurelab/pressurelab/lab/internal/model/backlog"
 	"github.com/pressurelab/pressurelab/lab/internal/model/lease"
 	"github.com/pressurelab/pressurelab/lab/internal/model/ledger"
 	"github.com/pressurelab/pressurelab/lab/internal/model/member"
+	"github.com/pressurelab/pressurelab/lab/internal/model/timeline"
+	"github.com/pressurelab/pressurelab/lab/report"
 	"github.com/pressurelab/pressurelab/lab/scenario"
 )
 
@@ -15,7 +18,7 @@ type State uint8
 
 const (
 	Gone     State = iota
-	Starting       // it is wanted, and a crash or an absence keeps it out
+	Starting       // it is wanted, and its start-up, a crash or an absence keeps it out
 	In
 	Leaving // once it has finished what it has begun
 )
@@ -27,12 +30,16 @@ type memberState struct {
 	member         *member.Member
 	random         *member.Random
 
-	state           State
-	wanted, away    bool
-	touched         bool
-	stalls, crashes int // under way
-	stalledUntil    time.Duration
-	waiting, busy   int // as the roster has counted them
+	state                     State
+	wanted                    bool
+	touched                   bool
+	absences, stalls, crashes int // under way
+	stalledUntil              time.Duration
+	waiting, busy             int // as the roster has counted them
+	paid, ready               int // likewise, each 1 or 0
+
+	version, born  int
+	startUp, grace timeline.Timer // each armed while it runs
 }
 
 func (s *memberState) create() (err error) {
@@ -82,6 +89,9 @@ func (s *memberState) work() {
 	s.touched = false
 	var waiting, busy int
 	if m := s.member; m != nil {
+		if r.cfg.Books.LimitsHeldBytes() {
+			r.cfg.Books.Holds(m.Payload())
+		}
 		if waiting, busy = m.Waiting(), m.Busy(); m.HasJob() {
 			r.writing = append(r.writing, m)
 		} else if s.state == Gone && m.Empty() {
@@ -90,12 +100,49 @@ func (s *memberState) work() {
 	}
 	r.waiting, r.busy = r.waiting+waiting-s.waiting, r.busy+busy-s.busy
 	s.waiting, s.busy = waiting, busy
+	if r.sole == nil {
+		s.count()
+	}
 	r.cfg.Books.MeasureMember(s.index, busy, s.state == In && waiting+busy == 0 && !s.paused())
+}
+
+// count keeps up the numbers of members. One is paid for from when it is asked for until it has gone.
+func (s *memberState) count() {
+	r, paid, ready := s.roster, 1, s.readiness()
+	if !s.wanted && s.state == Gone {
+		paid = 0
+	}
+	if paid != s.paid || ready != s.ready {
+		r.paid, r.ready, s.paid, s.ready = r.paid+paid-s.paid, r.ready+ready-s.ready, paid, ready
+		r.cfg.Books.CountMembers(s.index, r.paid, r.ready)
+	}
+}
+
+// GraceOver is the cause of loss of what a member had not finished when its grace ran out.
+const GraceOver = "killed when its grace ran out"
+
+// allow starts the grace of a member that is to leave.
+func (s *memberState) allow(grace time.Duration) {
+	r := s.roster
+	if given := r.declared.Grace; given != nil {
+		grace = *given
+	} else if grace == 0 {
+		return
+	}
+	if !s.grace.Armed() && (s.state == In || s.state == Leaving) {
+		s.grace = timeline.Timer{Rank: timeline.Timeout, Ring: func() {
+			what := fmt.Sprintf("member %d was killed, when its grace of %v ran out", s.ordinal, grace)
+			r.cfg.Books.Incidents.Add(report.Killed, r.cfg.Line.At, 0, what)
+			r.Kill(s.index, GraceOver)()
+			s.Wake()
+		}}
+		r.cfg.Line.Set(&s.grace, r.cfg.Line.At+grace)
+	}
 }
 
 // present reports whether the member should be in. A sole member's absence is the bus's to keep.
 func (s *memberState) present() bool {
-	return s.wanted && s.crashes == 0 && (!s.away || s.roster.sole != nil)
+	return s.wanted && s.crashes == 0 && !s.startUp.Armed() && (s.absences == 0 || s.roster.sole != nil)
 }
 
 func (s *memberState) comeOrGo() {
@@ -119,6 +166,7 @@ func (s *memberState) change() {
 		}
 		r.Backlog.Leave(s.index)
 	}
+	r.cfg.Line.Cancel(&s.grace)
 	switch {
 	case s.present():
 		s.join()
@@ -135,7 +183,7 @@ func (s *memberState) join() {
 			panic("roster: a member that was made once could not be made again: " + err.Error())
 		}
 	}
-	s.state = In
+	s.state, s.roster.due = In, s.roster.deploy != nil
 	s.member.Rejoin()
 	s.roster.Backlog.Join(s.index)
 }

@@ -2,6 +2,7 @@ package schedule
 
 import (
 	"fmt"
+	"time"
 
 	"github.com/dustin/go-humanize"
 )
@@ -14,5 +15,20 @@ func (p *Plan) Notes() (notes []string) {
 				phase.Name, phase.Rates, phase.Reading, humanize.Comma(int64(phase.Events))))
 		}
 	}
+	for _, sub := range p.Scenario.Subscribers {
+		if q := sub.MeasuredService(); q != nil {
+			notes = append(notes, fmt.Sprintf("a handling by %q has a mean of %v, which follows from min %v, p50 %v, p99 %v and max %v",
+				sub.Name, rounded(sub.MeanService()), rounded(q.At(0)), rounded(q.At(0.5)), rounded(q.At(0.99)), rounded(q.At(1))))
+		}
+	}
 	return notes
+}
+
+// rounded keeps three digits.
+func rounded(d time.Duration) time.Duration {
+	unit := time.Duration(1)
+	for d/unit >= 1000 {
+		unit *= 10
+	}
+	return d.Round(unit)
 }

@@ -132,9 +132,18 @@ func (p *Plan) PhaseName(index int) string {
 // own books must then take their memory at the start.
 func (p *Plan) JudgesMemory() bool { return p.Scenario.SLO.Recovery.Within > 0 }
 
-// MostMembers returns the most members that a subscriber has in any phase.
+// MostMembers returns the most members that a subscriber can have at once. Where they are
+// replaced, as many again may be on their way in or out.
 func (p *Plan) MostMembers(subscriber int) int {
-	return p.most(subscriber, func(s *scenario.Subscriber) int { return s.Members })
+	declared := &p.Subscribers[subscriber]
+	most := p.most(subscriber, func(s *scenario.Subscriber) int { return s.Members })
+	if declared.Autoscale != nil {
+		most = max(most, declared.Autoscale.Max)
+	}
+	if declared.ReplacesMembers() {
+		return 2 * most
+	}
+	return most
 }
 
 // MostWorkers returns the most workers that any phase gives one of them.

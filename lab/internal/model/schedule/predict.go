@@ -73,23 +73,25 @@ func (p *Plan) entangled(subscriber int) bool {
 			return true
 		}
 	}
-	return declared.Uses != "" || declared.Link != nil || declared.Bound != nil
+	return declared.Uses != "" || declared.Link != nil || declared.Bound != nil || declared.Autoscale != nil || declared.RateLimit > 0 ||
+		declared.Consume != nil && declared.Consume.FIFO || declared.Batch != nil && declared.Batch.PerEvent > 0
 }
 
 // predictable reports whether, until some time, nothing has happened that a fluid cannot show.
 func predictable(s scenario.Subscriber, members int, faults []scenario.Fault, until time.Duration) bool {
 	shared := s.Consume != nil
-	if shared && (s.Fail > 0 || s.Consume.MaxUnacked > 0 || s.Consume.Kind == scenario.Log && s.Members != members) {
+	if shared && (s.Fail > 0 || s.Consume.MaxUnacked > 0 || (s.Consume.Kind == scenario.Log || s.StartUp > 0 || s.Grace != nil) && s.Members != members) {
 		return false
 	}
 	return !slices.ContainsFunc(faults, func(f scenario.Fault) bool {
-		return f.At < until && (f.Away > 0 || f.Poison > 0 || shared && (f.Crash > 0 || f.Members != nil || s.Consume.AckWait > 0))
+		return f.At < until && (f.Away > 0 || f.Poison > 0 || f.Deploy != nil || shared && (f.Crash > 0 || f.Members != nil || s.Consume.AckWait > 0))
 	})
 }
 
 // mix returns a subscriber's share of the load, and its mean service time in seconds.
 func mix(s scenario.Scenario, sub scenario.Subscriber, received []bool) (share, service float64) {
 	var all float64
+	sub.Service = sub.MeanService()
 	for c, class := range s.Classes {
 		if all += class.Share; received[c] {
 			share += class.Share

@@ -72,7 +72,7 @@ func New(cfg Config) (_ *Subscription, err error) {
 }
 
 func (s *Subscription) openBacklog(cfg Config) {
-	own := backlog.Config{MostMembers: s.plan.MostMembers(cfg.Subscriber), Line: s.line, Books: s.Books, Offer: s.Roster.Offer, Wake: s.dispatch}
+	own := backlog.Config{Plan: s.plan, MostMembers: s.plan.MostMembers(cfg.Subscriber), Line: s.line, Books: s.Books, Offer: s.Roster.Offer, Wake: s.dispatch}
 	if s.declared.Consume != nil {
 		own.Consume = *s.declared.Consume
 	}

@@ -1,57 +1,145 @@
 package system
 
 import (
-	"github.com/pressurelab/pressurelab/lab/internal/model/backlog"
+	"slices"
+	"time"
+
+	"github.com/gammazero/deque"
+
 	"github.com/pressurelab/pressurelab/lab/internal/model/ledger"
 	"github.com/pressurelab/pressurelab/lab/internal/model/member"
 	"github.com/pressurelab/pressurelab/lab/internal/model/schedule"
+	"github.com/pressurelab/pressurelab/lab/internal/model/timeline"
+	"github.com/pressurelab/pressurelab/lab/scenario"
 )
 
 // stage publishes the classes that are from one subscriber.
 type stage struct {
 	*System
-	children map[uint8][]uint8 // streams, by their parent
-	outlet   Outlet
+	onCompletion, onFailure map[uint8][]*route // by the stream that they follow
+	routes                  []*route
+	outlet                  Outlet
+	sending                 int // events in the outlet for which no worker waits
+}
+
+// route is one stream out of a stage. Its events wait in it for their class's delay.
+type route struct {
+	stream  uint8
+	delay   time.Duration
+	delayed deque.Deque[delayed]
+	timer   timeline.Timer
+}
+
+type delayed struct {
+	message schedule.Message
+	until   time.Duration
 }
 
 // newStage returns nil for a subscriber that publishes nothing.
 func (s *System) newStage(subscriber int) *stage {
-	children := map[uint8][]uint8{}
+	st := &stage{System: s, onCompletion: map[uint8][]*route{}, onFailure: map[uint8][]*route{}}
 	for i, stream := range s.plan.Streams {
-		if i > 0 && stream.Producer == subscriber {
-			children[stream.Parent] = append(children[stream.Parent], uint8(i))
+		if i == 0 || stream.Producer != subscriber {
+			continue
 		}
+		class, on := &s.plan.Classes[stream.Class], st.onCompletion
+		if class.On == scenario.OnFailure {
+			on = st.onFailure
+		}
+		r := &route{stream: uint8(i), delay: class.Delay}
+		r.timer = timeline.Timer{Rank: timeline.Timeout, Ring: func() { st.sendDue(r) }}
+		on[stream.Parent], st.routes = append(on[stream.Parent], r), append(st.routes, r)
 	}
-	if len(children) == 0 {
+	if len(st.routes) == 0 {
 		return nil
 	}
-	return &stage{s, children, s.newOutlet()}
+	st.outlet = s.newOutlet()
+	return st
 }
 
-// ended tells the next subscribers whether they are owed what follows an event.
+// ended tells the next subscribers whether they are owed what follows an event. What
+// follows a failure is sent from here, since it may be the bus that gives the event up.
 func (st *stage) ended(m schedule.Message, outcome ledger.Outcome) {
-	for _, stream := range st.children[m.Stream] {
-		child := st.plan.On(stream, m)
-		for _, sub := range st.audience[child.Class] {
-			if outcome == ledger.Completed {
-				sub.Books.Owe(child)
-			} else {
-				sub.Books.NotOwed(child)
-			}
+	for _, r := range st.onCompletion[m.Stream] {
+		st.owe(st.plan.On(r.stream, m), outcome == ledger.Completed)
+	}
+	for _, r := range st.onFailure[m.Stream] {
+		failed := outcome == ledger.Failed
+		if st.owe(st.plan.On(r.stream, m), failed); failed {
+			st.send(r, m)
 		}
 	}
 }
 
-// publish releases the worker when all is sent.
-func (st *stage) publish(completed []schedule.Message, worker *member.Batch) {
-	for i, m := range completed {
-		streams := st.children[m.Stream]
-		for j, stream := range streams {
-			var done backlog.Sender
-			if i == len(completed)-1 && j == len(streams)-1 {
-				done = worker
-			}
-			st.outlet.Send(st.plan.On(stream, m), done)
+func (st *stage) owe(m schedule.Message, owed bool) {
+	for _, sub := range st.audience[m.Class] {
+		if owed {
+			sub.Books.Owe(m)
+		} else {
+			sub.Books.NotOwed(m)
 		}
 	}
+}
+
+// publish releases the worker when all that has no delay is sent.
+func (st *stage) publish(completed []schedule.Message, worker *member.Batch) {
+	last, lastRoute := -1, (*route)(nil)
+	for i, m := range completed {
+		for _, r := range st.onCompletion[m.Stream] {
+			if r.delay == 0 {
+				last, lastRoute = i, r
+			}
+		}
+	}
+	for i, m := range completed {
+		for _, r := range st.onCompletion[m.Stream] {
+			if i == last && r == lastRoute {
+				st.outlet.Send(st.plan.On(r.stream, m), worker)
+			} else {
+				st.send(r, m)
+			}
+		}
+	}
+	if last < 0 {
+		worker.Release()
+	}
+}
+
+func (st *stage) send(r *route, parent schedule.Message) {
+	m := st.plan.On(r.stream, parent)
+	if r.delay == 0 {
+		st.sending++
+		st.outlet.Send(m, st)
+	} else if r.delayed.PushBack(delayed{m, st.Line.At + r.delay}); !r.timer.Armed() {
+		st.Line.Set(&r.timer, st.Line.At+r.delay)
+	}
+}
+
+func (st *stage) sendDue(r *route) {
+	for r.delayed.Len() > 0 && r.delayed.Front().until <= st.Line.At {
+		st.sending++
+		st.outlet.Send(r.delayed.PopFront().message, st)
+	}
+	if r.delayed.Len() > 0 {
+		st.Line.Set(&r.timer, r.delayed.Front().until)
+	}
+}
+
+// Release implements backlog.Sender.
+func (st *stage) Release() { st.sending-- }
+
+// delaying reports whether some event waits for its delay to pass.
+func (st *stage) delaying() bool {
+	return slices.ContainsFunc(st.routes, func(r *route) bool { return r.delayed.Len() > 0 })
+}
+
+// unsent returns, once the run has stopped, the events that may not have got through.
+func (st *stage) unsent() []schedule.Message {
+	messages := st.outlet.Unsent()
+	for _, r := range st.routes {
+		for d := range r.delayed.Iter() {
+			messages = append(messages, d.message)
+		}
+	}
+	return messages
 }

@@ -53,13 +53,18 @@ func New(cfg Config) (*System, error) {
 	s.audience = make([][]*subscription.Subscription, len(s.plan.Classes))
 	resources := map[string]member.Resource{}
 	for _, r := range s.plan.Scenario.Resources {
-		resources[r.Name] = member.NewSlots(r.Slots)
+		resources[r.Name] = member.NewResource(r, cfg.Line)
 	}
 	for _, index := range cfg.Subscribers {
 		own := subscription.Config{Config: books.Config{Log: cfg.Log, Subscriber: index, Line: cfg.Line}}
 		own.Resource = resources[s.plan.Subscribers[index].Uses]
+		if limit := s.plan.Subscribers[index].RateLimit; limit > 0 {
+			own.RateLimit = member.NewRateLimit(limit, cfg.Line)
+		}
 		if st := s.newStage(index); st != nil {
-			own.Ended, own.Output, s.stages = st.ended, st.publish, append(s.stages, st)
+			if own.Ended, s.stages = st.ended, append(s.stages, st); len(st.onCompletion) > 0 {
+				own.Output = st.publish
+			}
 		}
 		cfg.Equip(&own)
 		sub, err := subscription.New(own)
@@ -120,11 +125,14 @@ func (s *System) Resends() bool { return s.resender != nil }
 
 // Idle reports whether nothing has work, or is waiting to be sent again.
 func (s *System) Idle() bool {
-	return !slices.ContainsFunc(s.Subscriptions, func(sub *subscription.Subscription) bool { return !sub.Idle() }) && !s.Awaiting()
+	return !slices.ContainsFunc(s.Subscriptions, func(sub *subscription.Subscription) bool { return !sub.Idle() }) &&
+		!slices.ContainsFunc(s.stages, func(st *stage) bool { return st.sending > 0 }) && !s.Awaiting()
 }
 
-// Awaiting reports whether a sender is waiting to send an event again.
-func (s *System) Awaiting() bool { return s.resender != nil && s.resender.awaiting() }
+// Awaiting reports whether a sender is waiting to send an event again, or a stage for a delay.
+func (s *System) Awaiting() bool {
+	return s.resender != nil && s.resender.awaiting() || slices.ContainsFunc(s.stages, (*stage).delaying)
+}
 
 // Stop ends the run. What a stage had yet to publish is then pending.
 func (s *System) Stop() {
@@ -133,7 +141,7 @@ func (s *System) Stop() {
 		sub.Stop()
 	}
 	for _, st := range s.stages {
-		for _, m := range st.outlet.Unsent() {
+		for _, m := range st.unsent() {
 			s.LeavePending(m)
 		}
 	}

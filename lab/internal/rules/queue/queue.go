@@ -262,6 +262,9 @@ func (q *Queue[K, V]) Len() int { return q.waiting }
 // ClassLen is Len for one class.
 func (q *Queue[K, V]) ClassLen(class int) int { return q.classes[class].waiting }
 
+// Held is the sizes of the items that wait or are in flight.
+func (q *Queue[K, V]) Held() int64 { return q.sizes + q.inFlight.bytes }
+
 // Bytes is the sizes of the waiting items plus the memory that the queue
 // retains, reckoned in the same way on every platform.
 func (q *Queue[K, V]) Bytes() int64 {

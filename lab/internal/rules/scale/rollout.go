@@ -17,14 +17,14 @@ func NewRollout(surge, unavailable float64) Rollout {
 	return r
 }
 
-// Version counts the members of one version. Those told to stop no longer count,
-// so more may be attached to a bus than a Rollout seems to allow.
-type Version struct{ Present, Ready int }
+// Count is of the members of the new version.
+type Count struct{ Present, Ready int }
 
 // Next returns how many members of the new version to start, and how many of the old
-// to stop, those that are not ready first.
-func (r Rollout) Next(wanted int, old, next Version) (start, stop int) {
-	start = max(0, min(wanted+r.Surge-old.Present-next.Present, wanted-next.Present))
-	spare := old.Present + next.Ready - max(0, wanted-r.Unavailable)
-	return start, min(max(0, spare), old.Present)
+// to stop, those that are not ready first. Members told to stop no longer count, so more
+// may be attached to a bus than a Rollout seems to allow.
+func (r Rollout) Next(wanted, old int, next Count) (start, stop int) {
+	start = max(0, min(wanted+r.Surge-old-next.Present, wanted-next.Present))
+	spare := old + next.Ready - max(0, wanted-r.Unavailable)
+	return start, min(max(0, spare), old)
 }

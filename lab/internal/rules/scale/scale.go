@@ -112,13 +112,13 @@ func (a *Autoscaler) propose(s Status) int {
 func (a *Autoscaler) follow(now time.Duration, current, proposal int) int {
 	b := a.cfg.Behavior
 	if b == nil {
-		a.proposals = append(since(a.proposals, now-DefaultDownWindow), moment{now, proposal})
+		a.remember(now, proposal, DefaultDownWindow)
 		_, highest := extremes(a.proposals, proposal)
 		return min(highest, max(2*current, 4))
 	}
 	lowest, _ := extremes(since(a.proposals, now-b.Up.Window), proposal)
 	_, highest := extremes(since(a.proposals, now-b.Down.Window), proposal)
-	a.proposals = append(since(a.proposals, now-max(b.Up.Window, b.Down.Window)), moment{now, proposal})
+	a.remember(now, proposal, max(b.Up.Window, b.Down.Window))
 	switch {
 	case lowest > current:
 		return current + min(lowest-current, b.Up.allows(now, current, up, a.changes))
@@ -126,6 +126,15 @@ func (a *Autoscaler) follow(now time.Duration, current, proposal int) int {
 		return current - min(current-highest, b.Down.allows(now, current, down, a.changes))
 	}
 	return current
+}
+
+// remember keeps only the last of a run of equal proposals, which outlives the others.
+func (a *Autoscaler) remember(now time.Duration, proposal int, window time.Duration) {
+	kept := since(a.proposals, now-window)
+	if last := len(kept) - 1; last >= 0 && kept[last].members == proposal {
+		kept = kept[:last]
+	}
+	a.proposals = append(kept, moment{now, proposal})
 }
 
 // since returns the moments after a time, and not one exactly at it.

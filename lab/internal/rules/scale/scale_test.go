@@ -136,14 +136,14 @@ func TestAQuarterRoundsUpForTheSurgeAndDownForTheUnavailable(t *testing.T) {
 func TestARolloutKeepsWithinItsBoundsAndEnds(t *testing.T) {
 	for wanted := 1; wanted <= 12; wanted++ {
 		for _, r := range []Rollout{{1, 0}, {0, 1}, {3, 2}, {0, wanted}, {wanted, 0}} {
-			old, next := Version{wanted, wanted}, Version{}
-			for step := 0; old.Present > 0 || next.Ready < wanted; step++ {
+			old, next := wanted, Count{}
+			for step := 0; old > 0 || next.Ready < wanted; step++ {
 				start, stop := r.Next(wanted, old, next)
 				if start+stop == 0 {
 					next.Ready++
 				}
-				next.Present, old = next.Present+start, Version{old.Present - stop, old.Ready - stop}
-				if old.Present+next.Present > wanted+r.Surge || old.Ready+next.Ready < wanted-r.Unavailable || next.Ready > next.Present || next.Present > wanted {
+				next.Present, old = next.Present+start, old-stop
+				if old+next.Present > wanted+r.Surge || old+next.Ready < wanted-r.Unavailable || next.Ready > next.Present || next.Present > wanted {
 					t.Fatalf("%d members by %+v: step %d leaves %+v old and %+v new", wanted, r, step, old, next)
 				}
 			}
