@@ -5,6 +5,7 @@ import (
 	"context"
 	"runtime/pprof"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/pressurelab/pressurelab/lab/bus"
@@ -47,7 +48,7 @@ type subscriber struct {
 	writer  *storeWriter // nil for the model's store
 	client  *groupClient // nil unless it shares an outside queue
 	session *session     // nil unless it subscribes to an outside bus
-	spare   []blockedSend
+	spare   sync.Pool    // of blockedSend
 }
 
 // blockedSend is a goroutine that waits for room.
@@ -58,24 +59,22 @@ func (b blockedSend) Release() { b <- struct{}{} }
 // send makes one arrival, and waits for as long as there is no room. The end of the
 // run lets every sender go.
 func (s *subscriber) send(arrive func(backlog.Sender) (blocked bool)) {
-	var waiting blockedSend
+	sender, _ := s.spare.Get().(blockedSend)
+	if sender == nil {
+		sender = make(blockedSend, 1)
+	}
+	var blocked, slept bool
 	s.host.do(func() {
-		if len(s.spare) == 0 {
-			s.spare = append(s.spare, make(blockedSend, 1))
-		}
-		switch last := len(s.spare) - 1; {
-		case !arrive(s.spare[last]):
-		case len(s.spare[last]) > 0: // it has been released already
-			<-s.spare[last]
-		default:
-			waiting, s.spare = s.spare[last], s.spare[:last]
-		}
+		blocked = arrive(sender)
+		slept = blocked && len(sender) == 0
 	})
-	if waiting != nil {
-		<-waiting
+	if blocked {
+		<-sender
+	}
+	// Only a service time is paced against the schedule, and so can make up for a late waking.
+	if s.spare.Put(sender); slept && s.workers == nil {
 		s.host.mu.Lock()
 		defer s.host.mu.Unlock()
-		s.spare = append(s.spare, waiting)
 		s.Admission.Resumed(s.host.clock.now())
 	}
 }

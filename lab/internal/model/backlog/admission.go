@@ -121,15 +121,14 @@ func (a *Admission) enter(l *lease.Lease, sender Sender) (stays bool) {
 	return stays
 }
 
-// Unblock lets one waiting sender go on, if its event has been handled or there is room
-// for it, and reports whether it did.
+// Unblock lets a sender go on whose event has been handled. It then lets in one event for which
+// there is room, and reports whether it did.
 func (a *Admission) Unblock() bool { return a.Senders() > 0 && a.unblock() }
 
 func (a *Admission) unblock() bool {
 	if a.caller != nil && a.push.receiver.Busy()+a.push.receiver.Queued() == 0 {
 		a.release(a.caller)
 		a.caller = nil
-		return true
 	}
 	if a.blocked.Len() == 0 || !a.hasRoom(new(a.blocked.Front().lease)) {
 		return false

@@ -47,7 +47,7 @@ func (a *Bus) Identify(e bus.Event, lapsed bool) (_ schedule.Message, ours bool)
 		b.Violate(m, report.NotOwed)
 	case b.classes[m.Class].byPublisher: // the bus's copy is for other subscribers
 	default:
-		if !b.cfg.Envelopes.Intact(e, m) {
+		if !b.cfg.Envelopes.Intact(&e, m) {
 			b.Violate(m, report.Corrupted)
 		}
 		if ours = !b.reception.AwayAt(m.Due); !ours && lapsed {

@@ -80,27 +80,26 @@ func (e *Envelopes) indexLanes() map[laneName]uint32 {
 
 // Event returns a message's envelope. Only a key of its own is allocated.
 func (e *Envelopes) Event(m Message) bus.Event {
-	event := e.withoutOwnKey(m)
-	if event.Key == "" {
-		event.Key = e.plan.Key(m)
+	class, key := &e.plan.Classes[m.Class], e.keys[m.Lane]
+	if key == "" {
+		key = e.plan.Key(m)
 	}
-	return event
+	return bus.Event{
+		Scenario: e.plan.Scenario.Name, Topic: class.Topic, ID: uint64(m.Ref()), Class: class.Name, Tenant: e.tenant(m), Key: key,
+		Sequence: uint64(m.Seq), Due: m.Due, Delete: class.Deletes > 0 && e.deletes(m), Payload: e.payload(&e.payloads, m),
+	}
 }
 
-func (e *Envelopes) withoutOwnKey(m Message) bus.Event {
-	s, class := &e.plan.Scenario, &e.plan.Classes[m.Class]
-	event := bus.Event{
-		Scenario: s.Name, Topic: class.Topic, ID: uint64(m.Ref()), Class: class.Name, Key: e.keys[m.Lane],
-		Sequence: uint64(m.Seq), Due: m.Due, Payload: e.payload(&e.payloads, m),
+func (e *Envelopes) tenant(m Message) string {
+	if tenants := e.plan.Scenario.Tenants; len(tenants) > 0 {
+		return tenants[m.Tenant].Name
 	}
-	if len(s.Tenants) > 0 {
-		event.Tenant = s.Tenants[m.Tenant].Name
-	}
-	if event.Key != "" && class.Deletes > 0 {
-		random := e.plan.source(forDeletes, m.ID)
-		event.Delete = float64(random.Uint64()>>11)/(1<<53) < class.Deletes
-	}
-	return event
+	return ""
+}
+
+func (e *Envelopes) deletes(m Message) bool {
+	random := e.plan.source(forDeletes, m.ID)
+	return e.keys[m.Lane] != "" && float64(random.Uint64()>>11)/(1<<53) < e.plan.Classes[m.Class].Deletes
 }
 
 // Message takes an envelope's word for what it is, when the schedule has forgotten its ID.
@@ -128,17 +127,12 @@ func (e *Envelopes) Message(event bus.Event) (m Message, ok bool) {
 	return m, true
 }
 
-// Intact reports whether a delivered event is the one that was published as m.
-func (e *Envelopes) Intact(got bus.Event, m Message) bool {
-	want := e.withoutOwnKey(m)
-	if want.Key == "" && e.plan.hasOwnKey(m, got.Key) {
-		want.Key = got.Key
-	} else if want.Key == "" {
-		return false
-	}
-	return got.Scenario == want.Scenario && got.Topic == want.Topic && got.Class == want.Class &&
-		got.Tenant == want.Tenant && got.Key == want.Key && got.Sequence == want.Sequence &&
-		got.Due == want.Due && got.Delete == want.Delete && bytes.Equal(got.Payload, e.payload(&e.pristine, m))
+// Intact reports whether a delivered event is the one that was published as m. It allocates nothing.
+func (e *Envelopes) Intact(got *bus.Event, m Message) bool {
+	class, key := &e.plan.Classes[m.Class], e.keys[m.Lane]
+	return got.Scenario == e.plan.Scenario.Name && got.Topic == class.Topic && got.Class == class.Name && got.Tenant == e.tenant(m) &&
+		(key != "" && got.Key == key || key == "" && e.plan.hasOwnKey(m, got.Key)) && got.Sequence == uint64(m.Seq) &&
+		got.Due == m.Due && got.Delete == (class.Deletes > 0 && e.deletes(m)) && bytes.Equal(got.Payload, e.payload(&e.pristine, m))
 }
 
 func (e *Envelopes) payload(from *payloads, m Message) []byte {
@@ -182,7 +176,7 @@ func (p *Plan) Key(m Message) string {
 	return randomUUID(p.source(forCommandKeys, m.ID)).String()
 }
 
-// hasOwnKey is Key(m) == key for a command without keys, and allocates nothing.
+// hasOwnKey is Key(m) == key for a command without keys.
 func (p *Plan) hasOwnKey(m Message, key string) bool {
 	if traced := p.Phases[p.PhaseOf(m.ID)].row(m.ID).Key; traced != "" {
 		return key == traced
