@@ -356,7 +356,7 @@ func anySubscriber(t *rapid.T, name string, s lab.Scenario) scenario.Subscriber 
 	}
 	for range rapid.IntRange(0, 3).Draw(t, "faults") {
 		at, length := millis(t, "at", 0, 299), millis(t, "length", 1, 200)
-		sub.Faults = append(sub.Faults, oneOf(t, "fault", scenario.Fault{At: at, Stall: length}, scenario.Fault{At: at, Crash: length}))
+		sub.Faults = append(sub.Faults, oneOf(t, "fault", scenario.Fault{At: at, Stall: length}, scenario.Fault{At: at, Crash: length, Aim: oneOf(t, "aim", 0, length)}))
 	}
 	return sub
 }

@@ -61,6 +61,9 @@ func testFeed(t *testing.T, address string, read reader, acknowledged int) {
 		require.NoError(t, err)
 		t.Cleanup(route.Close)
 		assert.Equal(t, sent[:2], read(t, route.URL(), f.Layout(), acknowledged))
+		if f.Layout().Partitions > 0 {
+			assert.Equal(t, 45*time.Second, route.Traffic().Session, "the client's default, so it joined through the route")
+		}
 		assert.Positive(t, route.Cut())
 		assert.Eventually(t, func() bool { return route.Traffic().Open == 0 }, time.Minute, time.Millisecond)
 	})

@@ -41,6 +41,8 @@ const (
 	FewSamples Doubt = "few_samples"
 	LabLate    Doubt = "lab_late"  // the lab's own lateness explains the miss
 	CutShort   Doubt = "cut_short" // the run or the phase ended before the answer was known
+
+	Unwitnessed Doubt = "unwitnessed" // a program's lines cannot show it
 )
 
 // String gives the name, the verdict, and the observed value beside its limit.

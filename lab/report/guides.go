@@ -88,6 +88,18 @@ var guides = map[string]guide{
 		"Every worker process lives to the end of the run.",
 		"Read that worker's standard error, and check whether its machine ran out of memory.",
 	},
+	"exit_in_grace": {
+		"A program that is sent SIGTERM exits within its grace.",
+		"On SIGTERM take no more messages, finish those in hand, and exit.",
+	},
+	"acknowledged": {
+		"A program acknowledges what it has done.",
+		"Acknowledge or commit each message after its work.",
+	},
+	"line_before_ack": {
+		"A program prints an event's line before it acknowledges the event.",
+		"Do the work, print the line unbuffered, and only then acknowledge. Or leave out --done, and have it call PRESSURE_DOWNSTREAM.",
+	},
 	"memory_limit": {
 		"The run stays within its memory limit.",
 		"Bound the backlog with a policy or a buffer, or raise --max-memory.",

@@ -58,6 +58,7 @@ func (v *view) checks() []Check {
 	}
 	add("progress", v.progress())
 	add("workers", v.workers())
+	v.programChecks(add)
 	add("memory_limit", v.memoryLimit())
 	add("interrupted", v.interruption())
 	for _, s := range append([]span{v.whole}, v.phases...) {

@@ -73,7 +73,7 @@ const (
 	Exited    End = "exited"    // by itself
 	Stopped   End = "stopped"   // within its grace
 	Overran   End = "overran"   // and was killed when its grace ran out
-	Killed    End = "killed"    // by a crash of the scenario
+	Crashed   End = "killed"    // by a crash of the scenario
 	Dismissed End = "dismissed" // because the run was over
 )
 

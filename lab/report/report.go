@@ -41,6 +41,7 @@ type Report struct {
 	Telemetry    *TelemetryDrops   `json:"telemetry,omitempty"`
 	Wire         *Wire             `json:"wire,omitempty"`
 	Workers      []Worker          `json:"workers,omitempty"`
+	Programs     []Program         `json:"programs,omitempty"`
 	Windows      []Window          `json:"windows"`
 
 	// Stacks holds every goroutine's stack, if the run got stuck. It is not saved.

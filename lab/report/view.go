@@ -52,6 +52,7 @@ func newView(r *Report) *view {
 	for _, class := range r.Scenario.Classes {
 		v.kinds[class.Name] = class.Kind
 	}
+	v.writtenAges()
 	v.uncounted = map[string]bool{}
 	for _, i := range only(r.Incidents, func(i Incident) bool { return i.Kind == NoInventory }) {
 		v.uncounted[i.Subscriber] = true
@@ -118,7 +119,7 @@ func (v *view) handledBy(promised func(m scenario.Copy, class string) bool) bool
 }
 
 func (v *view) keepsOrder(m scenario.Copy, _ string) bool {
-	return v.Scenario.GuaranteeOf(m.Subscriber).Order != scenario.Unordered
+	return v.Scenario.GuaranteeOf(m.Subscriber).Order != scenario.Unordered && !v.orderUnwritten(m)
 }
 
 func (v *view) forbidsRepeats(m scenario.Copy, class string) bool {

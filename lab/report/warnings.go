@@ -36,7 +36,7 @@ func (v *view) warnings() (warnings []string) {
 	warn("%s of state under order: none, so final_state shows that each key's last value took effect, and not that it did so last",
 		only(v.rowsOf(scenario.State), func(a Account) bool { return v.Scenario.ToleratesDisorder(v.member(a.Subscriber).Subscriber) }),
 		"events", func(a Account) int64 { return a.Completed })
-	warnings = append(warnings, v.busWarnings()...)
+	warnings = slices.Concat(warnings, v.busWarnings(), v.programWarnings())
 
 	if v.Ending.Reason == DrainExpired {
 		pending := sum(v.Conservation, func(a Account) int64 { return a.Pending })

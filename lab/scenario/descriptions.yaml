@@ -127,7 +127,8 @@ Fault:
   at: When it begins, since the run's start.
   stall: Pauses handling for this long.
   crash: Wipes the subscriber's memory, and keeps it down for this long.
-  layer: What a stall pauses. Default handler.
+  layer: What a stall pauses. With a crash, connection cuts only a program's connections. Default handler.
+  aim: For how long a program's crash looks for the moment at which it loses most.
   away: Unsubscribes cleanly for this long.
   poison: This many events, the first due from at, fail at every attempt.
   members: The members or copies that it befalls, counting from 1. Default all.

@@ -191,7 +191,8 @@ func (c *checker) fault(s Scenario, at place, f Fault) {
 	} else if c.Trusts("stall", "crash", "away", "poison", "deploy") {
 		c.Refuse(len(kinds) == 0, at, "does nothing; give it a stall, a crash, away, poison or a deploy, as in {at: 10s, stall: 2s}")
 	}
-	c.Refuse(f.Layer == Connection && len(kinds) > 0 && f.Stall == 0, at.At("layer"), "only a stall has a layer; remove it")
+	c.Refuse(f.Layer == Connection && len(kinds) > 0 && f.Stall+f.Crash == 0, at.At("layer"), "only a stall or a crash has a layer; remove it")
+	c.Refuse(f.Aim != 0 && len(kinds) > 0 && (f.Crash == 0 || f.Layer == Connection), at.At("aim"), "only the crash of a member is aimed; remove it")
 	if end := s.Length(); f.Poison != 0 && f.At >= end && c.Trusts("phases", "duration", "trace", "rates") {
 		c.Addf(at.At("at"), "no event is due from %s, since the phases end at %s; move it earlier", input.FormatDuration(f.At), input.FormatDuration(end))
 	}

@@ -179,6 +179,7 @@ type Fault struct {
 	Stall time.Duration `yaml:"stall,omitempty"`
 	Crash time.Duration `yaml:"crash,omitempty"`
 	Layer Layer         `yaml:"layer,omitempty"`
+	Aim   time.Duration `yaml:"aim,omitempty"` // for how long a program's crash looks for the moment that loses most
 
 	Away    time.Duration `yaml:"away,omitempty"`   // it unsubscribes cleanly for this long
 	Poison  int           `yaml:"poison,omitempty"` // this many events, the first due from At, fail at every attempt
@@ -192,12 +193,12 @@ type Ordinals []int
 // Befalls reports whether the fault is one of member or copy n, counting from 1.
 func (f Fault) Befalls(n int) bool { return f.Members == nil || slices.Contains(*f.Members, n) }
 
-// Layer is what a stall pauses.
+// Layer is what a stall pauses, or a crash ends.
 type Layer string
 
 const (
 	Handler    Layer = "handler"
-	Connection Layer = "connection" // the reading of a broker's socket
+	Connection Layer = "connection" // the reading of a broker's socket; for a crash, a program's connections
 )
 
 // Retry is what follows a handling that fails or takes too long.

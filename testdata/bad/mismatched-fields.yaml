@@ -9,7 +9,8 @@ subscribers:
     faults:
       - {at: 1s} # error: does nothing
       - {at: 1s, stall: 1s, crash: 1s} # error: make it two faults
-      - {at: 1s, crash: 1s, layer: connection} # error: only a stall has a layer
+      - {at: 1s, away: 1s, layer: connection} # error: only a stall or a crash has a layer
+      - {at: 3s, stall: 1s, aim: 6s} # error: only the crash of a member is aimed
       - {at: 1h, stall: 1s} # error: would never come
 phases:
   - {name: p, duration: 1s, rate: 1, ramp_to: 2, oscillate: {low: 0, period: 1s}} # error: cannot go with ramp_to

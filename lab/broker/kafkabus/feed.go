@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"strings"
 	"sync"
@@ -12,7 +11,6 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
-	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/pressurelab/pressurelab/lab/broker/internal/adapter"
 	"github.com/pressurelab/pressurelab/lab/internal/feed"
@@ -40,7 +38,6 @@ type topicFeed struct {
 
 type groupState struct {
 	exists, rebalancing bool
-	members             []string
 	session             time.Duration // if the broker sets it, and not the client
 }
 
@@ -77,15 +74,12 @@ func (f *topicFeed) claim(ctx context.Context, spec feed.Spec) error {
 			return err
 		}
 	}
-	const clusterDefault = -1
-	_, err := f.admin.CreateTopic(ctx, int32(spec.Partitions), clusterDefault, nil, f.layout.Topic)
+	_, err := f.createTopic(ctx, f.layout.Topic, spec.Partitions)
 	if errors.Is(err, kerr.TopicAuthorizationFailed) && spec.UseExisting || errors.Is(err, kerr.TopicAlreadyExists) {
 		f.topicFound = true
 		return spec.Allow(true, "topic", f.layout.Topic)
-	} else if err != nil {
-		return fmt.Errorf("cannot create a topic: %w", err)
 	}
-	return nil
+	return err
 }
 
 func (f *topicFeed) Layout() feed.Layout         { return f.layout }
@@ -120,17 +114,11 @@ func (f *topicFeed) describe(ctx context.Context) (state groupState, err error) 
 		return state, err
 	}
 	if group := classic[name]; err == nil && group.State != "Dead" {
-		for _, m := range group.Members {
-			state.members = append(state.members, m.MemberID)
-		}
 		state.exists, state.rebalancing = true, strings.HasSuffix(group.State, "Rebalance")
 		return state, nil
 	}
 	newer, _ := f.admin.DescribeConsumerGroups(ctx, name) // an older broker has none
 	if group, ok := newer[name]; ok && group.Err == nil {
-		for _, m := range group.Members {
-			state.members = append(state.members, m.MemberID)
-		}
 		state.exists, state.rebalancing = true, group.State == "Assigning" || group.State == "Reconciling"
 		state.session = time.Duration(f.limits["group.consumer.session.timeout.ms"]) * time.Millisecond
 	}
@@ -153,49 +141,36 @@ func (f *topicFeed) Look(ctx context.Context) (_ feed.Account, err error) {
 	if err = cmp.Or(err, offsets.Error()); err != nil && !errors.Is(err, kerr.GroupIDNotFound) {
 		return feed.Account{}, err
 	}
-	committed := offsets[f.layout.Topic]
-	account := feed.Account{
-		Joined: group.exists, Rebalancing: group.rebalancing, Timeout: group.session,
-		Standings: func(p feed.Position) feed.Standing {
-			if int64(p.Offset) < committed[int32(p.Partition)].At {
-				return feed.Settled
-			}
-			return feed.Waiting
-		},
+	committed := map[int32]int64{}
+	for partition, offset := range offsets[f.layout.Topic] {
+		committed[partition] = offset.At
 	}
+	account := feed.Account{Joined: group.exists, Rebalancing: group.rebalancing, Timeout: group.session, Standings: below(committed)}
 	for partition, next := range nexts {
-		account.Backlog += max(0, next-max(f.firsts[partition], committed[int32(partition)].At))
+		account.Backlog += max(0, next-max(f.firsts[partition], committed[int32(partition)]))
 	}
 	return account, nil
+}
+
+// below settles all that lies before each partition's committed offset.
+func below(committed map[int32]int64) func(feed.Position) feed.Standing {
+	return func(p feed.Position) feed.Standing {
+		if int64(p.Offset) < committed[int32(p.Partition)] {
+			return feed.Settled
+		}
+		return feed.Waiting
+	}
 }
 
 func (f *topicFeed) Close(ctx context.Context) (err error) {
 	defer f.transport.Cut()
 	defer f.producer.Close()
 	if !f.groupFound {
-		err = f.removeGroup(ctx)
+		err = f.removeGroup(ctx, f.layout.Group)
 	}
 	if !f.topicFound {
 		_, failure := f.admin.DeleteTopic(ctx, f.layout.Topic)
 		err = cmp.Or(err, failure)
 	}
-	return err
-}
-
-// removeGroup first puts out the members that were killed, which would keep it for a session.
-func (f *topicFeed) removeGroup(ctx context.Context) error {
-	group, err := f.describe(ctx)
-	if !group.exists {
-		return err
-	}
-	if len(group.members) > 0 {
-		leave := kmsg.NewPtrLeaveGroupRequest()
-		leave.Group = f.layout.Group
-		for _, id := range group.members {
-			leave.Members = append(leave.Members, kmsg.LeaveGroupRequestMember{MemberID: id})
-		}
-		_, _ = leave.RequestWith(ctx, f.producer) // the deletion tells whether it worked
-	}
-	_, err = f.admin.DeleteGroup(ctx, f.layout.Group)
 	return err
 }

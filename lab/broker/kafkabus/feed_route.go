@@ -23,7 +23,7 @@ import (
 func (f *topicFeed) Route(link scenario.Link, stalled func() time.Duration) (_ feed.Route, err error) {
 	r := relay.New(link, stalled)
 	r.Protocol = func() (requests, replies relay.Copier) {
-		c := &relayed{relay: r}
+		c := &relayed{relay: r, topic: f.layout.Topic}
 		return c.requests, c.replies
 	}
 	seeds := make([]string, len(f.seeds))
@@ -47,6 +47,7 @@ func (f *topicFeed) Route(link scenario.Link, stalled func() time.Duration) (_ f
 // brokers advertise, so those are rewritten to lead through the relay too.
 type relayed struct {
 	relay   *relay.Relay
+	topic   string
 	awaited sync.Map // replies to rewrite, as kmsg.Response by correlation ID
 }
 
@@ -97,9 +98,11 @@ func (c *relayed) requests(to io.Writer, from io.Reader) {
 				reply.SetVersion(version)
 				c.awaited.Store(correlation, reply)
 			}
-		case kmsg.JoinGroup:
+		case kmsg.JoinGroup, kmsg.OffsetCommit:
 			return func(frame []byte) []byte {
-				c.noteJoin(version, frame[len(head):])
+				request := key.Request()
+				request.SetVersion(version)
+				c.overhear(request, frame[len(head):])
 				return frame
 			}
 		}
@@ -107,16 +110,29 @@ func (c *relayed) requests(to io.Writer, from io.Reader) {
 	})
 }
 
-// noteJoin learns the session timeout of a classic group, which the broker tells nobody.
-func (c *relayed) noteJoin(version int16, rest []byte) {
-	join, header := kmsg.JoinGroupRequest{Version: version}, kbin.Reader{Src: rest}
-	if header.NullableString(); join.IsFlexible() { // after the client's name
+func (c *relayed) overhear(request kmsg.Request, rest []byte) {
+	header := kbin.Reader{Src: rest}
+	if header.NullableString(); request.IsFlexible() { // after the client's name
 		kmsg.SkipTags(&header)
 	}
-	if join.ReadFrom(header.Src) == nil {
+	if request.GetVersion() > request.MaxVersion() || request.ReadFrom(header.Src) != nil {
+		return
+	}
+	switch request := request.(type) {
+	case *kmsg.JoinGroupRequest: // a broker tells nobody the session of a classic group
 		c.relay.Note(func(t *feed.Traffic) {
-			t.Group, t.Session = join.Group, time.Duration(join.SessionTimeoutMillis)*time.Millisecond
+			t.Group, t.Session = request.Group, time.Duration(request.SessionTimeoutMillis)*time.Millisecond
 		})
+	case *kmsg.OffsetCommitRequest:
+		committed := map[int32]int64{}
+		for _, topic := range request.Topics {
+			if topic.Topic == c.topic || topic.Topic == "" && len(request.Topics) == 1 { // newer versions give only its ID
+				for _, p := range topic.Partitions {
+					committed[p.Partition] = p.Offset
+				}
+			}
+		}
+		c.relay.Commit(feed.Account{Standings: below(committed)})
 	}
 }
 

@@ -19,6 +19,7 @@ import (
 
 type commands struct {
 	Run      runCommand      `cmd:"" default:"withargs" help:"Run a scenario and judge it. This is the default command."`
+	Check    checkCommand    `cmd:"" help:"Overload, kill and redeploy your own consumer, and name the messages that it loses."`
 	Profiles profilesCommand `cmd:"" help:"List the built-in profiles, or print one to start from."`
 	Report   reportCommand   `cmd:"" help:"Check a saved JSON report, and print it again."`
 	Compare  compareCommand  `cmd:"" help:"Set two saved reports side by side."`
@@ -36,6 +37,7 @@ type commands struct {
 func (commands) Help() string {
 	return `Examples:
 
+	pressure check --bus kafka://localhost:9092 --done 'charged order' -- python consumer.py
 	pressure --profile smoke
 	pressure --profile sustained-60s --clock sim --html report.html
 	pressure profiles burst > mine.yaml

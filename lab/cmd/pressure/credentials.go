@@ -8,7 +8,7 @@ import (
 )
 
 // addressFlags take a URL, and hand it to packages that never show its password.
-var addressFlags = []string{"--bus", "--store", "--join", "--handler", "--handler-header"}
+var addressFlags = []string{"--bus", "--store", "--join", "--handler", "--handler-header", "--program"}
 
 // credentials matches an address up to its last @: one whose password may hold
 // anything, one with a token, and one without its scheme.
@@ -20,6 +20,9 @@ func hideCredentials(text string) string { return credentials.ReplaceAllString(t
 // file's name or a setting it would be quoted in an error, or saved in a report.
 func refuseStrayCredentials(args []string) error {
 	for i, arg := range args {
+		if arg == "--" && args[0] == "check" { // the rest is a program's own, and its passwords are hidden
+			break
+		}
 		flag, _, _ := strings.Cut(arg, "=")
 		expected := slices.Contains(addressFlags, flag) || i > 0 && slices.Contains(addressFlags, args[i-1])
 		if !expected && credentials.MatchString(arg) {

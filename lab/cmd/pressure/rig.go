@@ -23,7 +23,8 @@ type rigFlags struct {
 	LocalWorkers *int   `xor:"workers" placeholder:"N" help:"Start N worker processes here and place the subscribers on them; implies --bus nats."`
 	MaxMemory    string `placeholder:"SIZE" help:"Stop with a partial report when the live heap passes this, such as 2GiB; 0 is no limit (default: a third of the machine's memory)."`
 
-	Handlers handlerFlags `embed:""`
+	Handlers handlerFlags  `embed:""`
+	Programs programsFlags `embed:""`
 }
 
 // A rig runs scenarios as the flags ask, and shows their progress.
@@ -62,6 +63,11 @@ func (f rigFlags) rig(c *console) (*rig, error) {
 	if r.handlers, err = f.Handlers.parse(!r.sim && !onWorkers); err != nil {
 		return nil, err
 	}
+	programs, err := f.Programs.options(c, f.Bus, !r.sim && !onWorkers)
+	if err != nil {
+		return nil, err
+	}
+	r.options = append(r.options, programs...)
 	store, err := parseStore(f.Store)
 	if err != nil {
 		return nil, err

@@ -124,6 +124,10 @@ type Route interface {
 	Cut() int
 	Restore()
 
+	// OnCommit has a function called with what each of a log's commits would settle, before
+	// the broker gets it. Nil ends that.
+	OnCommit(func(Account))
+
 	Traffic() Traffic
 	Close()
 }

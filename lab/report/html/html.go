@@ -19,6 +19,7 @@ import (
 	"github.com/pressurelab/pressurelab/lab/report"
 	"github.com/pressurelab/pressurelab/lab/report/compare"
 	"github.com/pressurelab/pressurelab/lab/report/internal/layout"
+	"github.com/pressurelab/pressurelab/lab/report/trials"
 )
 
 // Write writes a judged report as a self-contained page. If the page cannot be
@@ -31,7 +32,10 @@ func WriteComparison(w io.Writer, before, after *report.Report, tolerances compa
 	return render(w, "comparison.html", newComparisonPage(before, after, tolerances))
 }
 
-func render[P page | comparisonPage](w io.Writer, name string, p P) error {
+// WriteTrials writes the result of pressure check as a page.
+func WriteTrials(w io.Writer, r *trials.Result) error { return render(w, "trials.html", r) }
+
+func render[P page | comparisonPage | *trials.Result](w io.Writer, name string, p P) error {
 	var b bytes.Buffer
 	if err := templates.ExecuteTemplate(&b, name, p); err != nil {
 		return fmt.Errorf("draw the report: %w", err)

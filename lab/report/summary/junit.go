@@ -7,6 +7,7 @@ import (
 
 	"github.com/pressurelab/pressurelab/lab/report"
 	"github.com/pressurelab/pressurelab/lab/report/internal/layout"
+	"github.com/pressurelab/pressurelab/lab/report/trials"
 )
 
 type (
@@ -33,6 +34,10 @@ type (
 		Class   string   `xml:"classname,attr"`
 		Failure *problem `xml:"failure"`
 		Error   *problem `xml:"error"`
+		Skipped *skip    `xml:"skipped"`
+	}
+	skip struct {
+		Message string `xml:"message,attr"`
 	}
 	problem struct {
 		Type    report.Verdict `xml:"type,attr"`
@@ -63,6 +68,8 @@ func (s Section) suite() testSuite {
 		c, found := testCase{Name: layout.Text(t.name), Class: suite.Name}, &problem{t.verdict, t.message, t.detail}
 		switch t.verdict {
 		case report.Pass:
+		case trials.NotRun:
+			c.Skipped = &skip{t.message}
 		case report.Fail:
 			c.Failure = found
 			suite.Failures++

@@ -10,6 +10,7 @@ import (
 
 	"github.com/pressurelab/pressurelab/lab/report"
 	"github.com/pressurelab/pressurelab/lab/report/internal/layout"
+	"github.com/pressurelab/pressurelab/lab/report/trials"
 )
 
 // maxRows keeps a run with a thousand subscribers within what a job's summary may hold.
@@ -68,6 +69,19 @@ func (s Section) printRun(w io.Writer, r *report.Report) {
 	}
 	for _, table := range []layout.Table{checksOf(r), subscribersOf(r)} {
 		table.PrintMarkdown(w)
+	}
+}
+
+func (s Section) printTrials(w io.Writer, r *trials.Result) {
+	s.printHeading(w)
+	fmt.Fprintf(w, "\nOn %s, %s.\n", layout.Markdown(r.Bus), layout.Markdown(r.Member.String()))
+	table := r.Table()
+	table.PrintMarkdown(w)
+	for _, t := range r.Unmet() {
+		printVerbatim(w, t.Explain())
+	}
+	if caveat := r.Caveat(); caveat != "" {
+		fmt.Fprintf(w, "\n%s\n", layout.Markdown(caveat))
 	}
 }
 

@@ -12,6 +12,7 @@ import (
 	"github.com/pressurelab/pressurelab/lab/report"
 	"github.com/pressurelab/pressurelab/lab/report/compare"
 	"github.com/pressurelab/pressurelab/lab/report/internal/layout"
+	"github.com/pressurelab/pressurelab/lab/report/trials"
 )
 
 // A Section is a test suite in JUnit, and a heading with its tables in Markdown.
@@ -67,6 +68,19 @@ func Comparison(name string, c *compare.Comparison) Section {
 		}
 	}
 	s.markdown = func(w io.Writer) { io.WriteString(w, textOf(c.WriteMarkdown)) }
+	return s
+}
+
+// Trials summarises the result of pressure check, with a test for each trial.
+func Trials(r *trials.Result) Section {
+	s := Section{name: r.Command, verdict: r.Verdict, text: textOf(r.WriteText)}
+	for _, t := range r.Trials {
+		s.tests = append(s.tests, test{string(t.Name), t.Verdict, layout.Text(t.Cause), t.Explain()})
+		if t.Report != nil {
+			s.took = max(s.took, t.Report.Ending.At.Duration())
+		}
+	}
+	s.markdown = func(w io.Writer) { s.printTrials(w, r) }
 	return s
 }
 

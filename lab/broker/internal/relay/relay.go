@@ -34,6 +34,7 @@ type Relay struct {
 	transport *adapter.Transport
 	listeners map[string]net.Listener // by the broker's address; nil once closed
 	traffic   feed.Traffic
+	onCommit  func(feed.Account)
 }
 
 // New returns a relay that leads nowhere yet.
@@ -125,6 +126,23 @@ func (r *Relay) Note(change func(*feed.Traffic)) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	change(&r.traffic)
+}
+
+// OnCommit implements [feed.Route].
+func (r *Relay) OnCommit(hear func(feed.Account)) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.onCommit = hear
+}
+
+// Commit is for a Protocol to call, before it passes a commit on.
+func (r *Relay) Commit(settles feed.Account) {
+	r.mu.Lock()
+	hear := r.onCommit
+	r.mu.Unlock()
+	if hear != nil {
+		hear(settles)
+	}
 }
 
 // URL implements [feed.Route].

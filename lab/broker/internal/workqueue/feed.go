@@ -3,11 +3,15 @@ package workqueue
 import (
 	"context"
 	"fmt"
+	"time"
 
 	"github.com/pressurelab/pressurelab/lab/broker/internal/adapter"
 	"github.com/pressurelab/pressurelab/lab/broker/wire"
 	"github.com/pressurelab/pressurelab/lab/internal/feed"
 )
+
+// feedLimit is generous, since many programs may be starting on the broker's machine.
+const feedLimit = time.Minute
 
 // Feeder is a Broker that a user's program can read from.
 type Feeder interface {
@@ -21,7 +25,7 @@ func (q *queue) OpenFeed(ctx context.Context, spec feed.Spec) (feed.Feed, error)
 	if !ok {
 		return nil, adapter.Unsupported("%v cannot feed a program", q.broker)
 	}
-	ctx, cancel := context.WithTimeout(ctx, manageLimit)
+	ctx, cancel := context.WithTimeout(ctx, feedLimit)
 	defer cancel()
 	// The name is one that every broker takes for anything, and is outside the run's other topics.
 	name := wire.Topic(q.setup.Run, spec.Subscriber, "-")

@@ -26,7 +26,8 @@ import (
 // Settings are a run's options. The zero value runs everything built in.
 type Settings struct {
 	Bus               bus.Opener
-	Handlers          map[string]live.Handler // by the name of a subscriber or of one copy
+	Handlers          map[string]live.Handler       // by the name of a subscriber or of one copy
+	Programs          map[string]live.ProgramOpener // likewise
 	Store             StoreOpener
 	StoreDir          string
 	Hub               *telemetry.Hub
@@ -117,7 +118,7 @@ func (s Settings) runOnce(ctx context.Context, unresolved scenario.Scenario) (*r
 }
 
 func (s Settings) prepare(ctx context.Context, unresolved scenario.Scenario) (announcer, error) {
-	resolved, err := unresolved.Resolve()
+	resolved, err := s.withMembers(unresolved).Resolve()
 	if err != nil {
 		return announcer{}, err
 	}
@@ -150,7 +151,7 @@ func (s Settings) drive(ctx context.Context, a Assignment) (r *report.Report, er
 		return nil, errors.New("workers cannot use a store of the run's process: give each worker its own folder, or use JetStream")
 	}
 	hosting := live.Hosting{Run: a.Run, Observer: a.Observer}
-	if hosting.Handlers, err = s.handlersBySubscriber(a.Plan); err != nil {
+	if err := s.place(a.Plan, &hosting); err != nil {
 		return nil, err
 	}
 	for subscriber := 0; s.Recruit == nil && subscriber < len(a.Plan.Subscribers); subscriber++ {
@@ -218,15 +219,40 @@ func AddTraffic(wire *report.Wire, traffic bus.Traffic) {
 	wire.Decoding += report.ToMillis(traffic.Decoding)
 }
 
-func (s Settings) handlersBySubscriber(plan *schedule.Plan) (map[int]live.Handler, error) {
-	if len(s.Handlers) > 0 && s.Recruit != nil {
-		return nil, errors.New("a handler runs in this process, so it cannot be used with workers")
+// withMembers gives a program's subscriber one member, if it has no more.
+func (s Settings) withMembers(plan scenario.Scenario) scenario.Scenario {
+	plan.Subscribers = slices.Clone(plan.Subscribers)
+	for i, sub := range plan.Subscribers {
+		if s.Programs[sub.Name] != nil && sub.Members == 0 && sub.Consume == nil {
+			plan.Subscribers[i].Members = 1
+		}
 	}
-	bySubscriber, unused := map[int]live.Handler{}, maps.Clone(s.Handlers)
+	return plan
+}
+
+// place gives each subscriber its handler or its program.
+func (s Settings) place(plan *schedule.Plan, hosting *live.Hosting) (err error) {
+	if len(s.Handlers)+len(s.Programs) > 0 && s.Recruit != nil {
+		return errors.New("a handler or a program runs from this process, so it cannot be used with workers")
+	}
+	if hosting.Handlers, err = bySubscriber(plan, "handler", s.Handlers); err != nil {
+		return err
+	}
+	hosting.Programs, err = bySubscriber(plan, "program", s.Programs)
+	for i := range hosting.Programs {
+		if hosting.Handlers[i] != nil {
+			return fmt.Errorf("%q has both a handler and a program: keep one", plan.Subscribers[i].Name)
+		}
+	}
+	return err
+}
+
+func bySubscriber[T any](plan *schedule.Plan, what string, byName map[string]T) (map[int]T, error) {
+	byIndex, unused := map[int]T{}, maps.Clone(byName)
 	for i, subscriber := range plan.Subscribers {
 		for _, name := range []string{subscriber.Group, subscriber.Name} {
-			if handler, ok := s.Handlers[name]; ok {
-				bySubscriber[i] = handler
+			if value, ok := byName[name]; ok {
+				byIndex[i] = value
 				delete(unused, name)
 			}
 		}
@@ -236,7 +262,7 @@ func (s Settings) handlersBySubscriber(plan *schedule.Plan) (map[int]live.Handle
 		for _, subscriber := range plan.Scenario.Subscribers {
 			names = append(names, subscriber.Name)
 		}
-		return nil, fmt.Errorf("there is a handler for %q, but the subscribers are %q", slices.Sorted(maps.Keys(unused))[0], names)
+		return nil, fmt.Errorf("there is a %s for %q, but the subscribers are %q", what, slices.Sorted(maps.Keys(unused))[0], names)
 	}
-	return bySubscriber, nil
+	return byIndex, nil
 }

@@ -85,11 +85,12 @@ func Run(ctx context.Context, cfg Config) *report.Report {
 	stopPublishing()
 	outstanding := r.stop()
 	r.Local.outwait(&publisher, &r.Local.publishing)
-	notes := r.Local.takeStock()
+	programs, notes := r.Local.finishPrograms(end.reason)
+	notes = append(notes, r.Local.takeStock()...)
 	closeErr := guardCall(patience, CloseLimit, r.CloseBus)
 
 	out := r.collect(end)
-	if out.Notes = append(out.Notes, notes...); closeErr != nil {
+	if out.Notes, out.Programs = append(out.Notes, notes...), programs; closeErr != nil {
 		out.Notes = append(out.Notes, "closing the bus: "+closeErr.Error())
 	}
 	switch {

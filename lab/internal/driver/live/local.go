@@ -28,6 +28,7 @@ type Hosting struct {
 	Observer    books.Observer
 	Bus         bus.Bus               // nil for the built-in one
 	Handlers    map[int]Handler       // by subscriber; any other has its service time
+	Programs    map[int]ProgramOpener // by subscriber; any other has the lab's own members
 	Stores      map[int]mailbox.Store // by subscriber; any other has one in memory
 }
 
@@ -38,6 +39,7 @@ type Local struct {
 	envelopes   *schedule.Envelopes
 	hosts       []*hosted
 	subscribers []*subscriber
+	programs    []*programClient
 
 	outlets  []*outlet
 	inFlight []*atomic.Uint64     // of each publisher, and then each outlet
@@ -67,8 +69,12 @@ func NewLocal(ctx context.Context, hosting Hosting) (*Local, error) {
 	if err == nil && l.Bus != nil {
 		err = l.connect()
 	}
+	if err == nil {
+		err = l.awaitPrograms(ctx)
+	}
 	if err != nil {
 		l.stopRunning()
+		l.closePrograms(context.WithoutCancel(ctx))
 		return nil, err
 	}
 	l.launch()
@@ -84,7 +90,11 @@ func (l *Local) openHosts() (err error) {
 		h.arrive = h.deliver
 		for _, index := range set.Subscribers {
 			s := &subscriber{local: l, host: h.host, index: index, declared: &l.Log.Plan.Subscribers[index]}
-			if h.subscribers = append(h.subscribers, s); l.Bus != nil && s.declared.Consume != nil {
+			if h.subscribers = append(h.subscribers, s); l.Programs[index] != nil {
+				if s.program, err = l.openProgram(s); err != nil {
+					return err
+				}
+			} else if l.Bus != nil && s.declared.Consume != nil {
 				if s.client, err = l.newGroupClient(l.lifetime, s); err != nil {
 					return err
 				}
@@ -116,6 +126,9 @@ func (l *Local) equip(s *subscriber, cfg *subscription.Config) {
 	if s.client != nil {
 		cfg.Client = s.client
 	}
+	if s.program != nil {
+		cfg.Processes = s.program.Program
+	}
 	if handler := l.Handlers[s.index]; handler != nil {
 		s.workers = newWorkers(s.host, handler, l.envelopes)
 		s.workers.effect, cfg.Calls = func(m schedule.Message) { s.Books.Effect(m) }, &s.workers.calls
@@ -140,7 +153,7 @@ func (l *Local) connect() error {
 		var err error
 		if s.client != nil {
 			err = s.client.joinFirst()
-		} else {
+		} else if s.program == nil {
 			err = s.subscribe(l.lifetime)
 		}
 		if err != nil {
@@ -177,6 +190,9 @@ func (l *Local) launch() {
 func (l *Local) Start(epoch time.Time) {
 	l.clock.start(epoch)
 	l.running.Go(func() { l.clock.keepBeating(l.lifetime) })
+	for _, p := range l.programs {
+		p.Begin(epoch)
+	}
 	for _, h := range l.hosts {
 		h.do(h.rearm)
 	}
@@ -199,6 +215,10 @@ func (l *Local) Status() Status {
 		h.do(func() {
 			idle, awaiting := h.Idle(), h.Awaiting()
 			for _, s := range h.subscribers {
+				if s.program != nil {
+					status = status.And(s.program.status(idle, awaiting))
+					continue
+				}
 				_, _, stuck := s.stuck(l.Log.Plan.Scenario.SLO.Progress)
 				status = status.And(Status{Idle: idle, Seen: s.Books.Seen(), Moved: s.Books.LastMoved(), Excused: awaiting || s.Excused(), Stuck: stuck})
 			}

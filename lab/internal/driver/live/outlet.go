@@ -16,7 +16,7 @@ import (
 // publish gives an event to the outside bus. inFlight shows its ID for as long as that takes.
 func (l *Local) publish(ctx context.Context, inFlight *atomic.Uint64, m schedule.Message) error {
 	inFlight.Store(uint64(m.Ref()))
-	err := l.Bus.Publish(ctx, l.envelopes.Event(m))
+	err := l.offer(ctx, m)
 	inFlight.Store(0)
 	for i := 0; err != nil && i < len(l.subscribers); i++ {
 		s := l.subscribers[i]

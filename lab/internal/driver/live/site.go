@@ -31,6 +31,7 @@ type Status struct {
 	Idle    bool          // none has work
 	Seen    int64         // the fewest events that any has been given, or told are lost
 	Moved   time.Duration // the last sign of life
+	Waited  time.Duration // until when a program was waited for
 	Excused bool          // a declared fault or service time is under way
 	Paused  time.Duration // for how long its process stood still, if that spoilt the run
 	Stuck   bool          // a handler or a store has not returned within the progress limit
@@ -42,7 +43,7 @@ var Nobody = Status{Idle: true, Seen: math.MaxInt64}
 // And is the status of two groups of subscribers together.
 func (s Status) And(other Status) Status {
 	return Status{
-		Idle: s.Idle && other.Idle, Seen: min(s.Seen, other.Seen), Moved: max(s.Moved, other.Moved),
+		Idle: s.Idle && other.Idle, Seen: min(s.Seen, other.Seen), Moved: max(s.Moved, other.Moved), Waited: max(s.Waited, other.Waited),
 		Excused: s.Excused || other.Excused, Stuck: s.Stuck || other.Stuck, Paused: max(s.Paused, other.Paused),
 	}
 }

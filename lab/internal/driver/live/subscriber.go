@@ -44,11 +44,12 @@ type subscriber struct {
 	index    int // in Plan.Subscribers
 	declared *scenario.Copy
 
-	workers *workers     // nil for a service time
-	writer  *storeWriter // nil for the model's store
-	client  *groupClient // nil unless it shares an outside queue
-	session *session     // nil unless it subscribes to an outside bus
-	spare   sync.Pool    // of blockedSend
+	workers *workers       // nil for a service time
+	writer  *storeWriter   // nil for the model's store
+	client  *groupClient   // nil unless it shares an outside queue
+	session *session       // nil unless it subscribes to an outside bus
+	program *programClient // nil unless its members are a user's processes
+	spare   sync.Pool      // of blockedSend
 }
 
 // blockedSend is a goroutine that waits for room.

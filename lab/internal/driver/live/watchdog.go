@@ -97,7 +97,7 @@ func (r *run) examine(ctx context.Context, quiet *quietPeriod) (end ending, over
 		end.reason, end.behind = report.Paused, true
 		end.detail = fmt.Sprintf("the lab's process stood still for %v", status.Paused.Round(beatEvery))
 	case drained && status.Seen >= int64(publisher.published) && (publisher.refused == 0 || silence > refusalWait):
-		end.reason, end.at = report.Finished, max(r.plan.Length, status.Moved)
+		end.reason, end.at = report.Finished, max(r.plan.Length, status.Moved, status.Waited)
 	case ctx.Err() != nil:
 		end.reason = report.Interrupted
 	case now < r.catchingUp:

@@ -6,6 +6,7 @@
 package member
 
 import (
+	"cmp"
 	"math/rand/v2"
 	"slices"
 	"time"
@@ -30,6 +31,7 @@ type Config struct {
 	Random     Random
 	Equipment
 
+	Declared  *scenario.Copy         // nil for the subscriber's own
 	Partition func(*lease.Lease) int // nil unless it reads a log
 }
 
@@ -108,7 +110,7 @@ type Member struct {
 
 // New returns a member with nothing to do, and no workers until it has Settings.
 func New(cfg Config) (*Member, error) {
-	m := &Member{Config: cfg, declared: &cfg.Plan.Subscribers[cfg.Subscriber]}
+	m := &Member{Config: cfg, declared: cmp.Or(cfg.Declared, &cfg.Plan.Subscribers[cfg.Subscriber])}
 	m.classify()
 	m.link = newLink(m)
 	m.pool.open(m)

@@ -10,6 +10,12 @@ import (
 	"github.com/pressurelab/pressurelab/lab/scenario"
 )
 
+// Imposer is a backlog whose members are real, so that it can bring some faults about itself.
+type Imposer interface {
+	// Impose returns nil for a fault that the roster must act on too.
+	Impose(member int, f scenario.Fault) (over func())
+}
+
 // scheduleFaults turns the faults that befall one member into requests of the roster.
 func (s *memberState) scheduleFaults() {
 	r := s.roster
@@ -26,7 +32,11 @@ func (s *memberState) scheduleFaults() {
 			if f.Members != nil {
 				victim = r.nth(s.index)
 			}
+			if imposer, ok := r.Backlog.(Imposer); ok {
+				over = imposer.Impose(victim.index, f)
+			}
 			switch {
+			case over != nil:
 			case f.Crash > 0:
 				over = r.Kill(victim.index, "lost in a crash")
 			case f.Stall > 0 && !r.atSocket(f):
@@ -91,7 +101,11 @@ func (r *Roster) atSocket(f scenario.Fault) bool {
 }
 
 func (r *Roster) describe(f scenario.Fault) (what string) {
-	switch {
+	switch _, real := r.Backlog.(Imposer); {
+	case f.Crash > 0 && f.Layer == scenario.Connection && real:
+		what = "connections cut"
+	case f.Crash > 0 && f.Layer == scenario.Connection:
+		what = "crash (of the member: only a program's connections can be cut)"
 	case f.Crash > 0:
 		what = "crash"
 	case f.Away > 0:

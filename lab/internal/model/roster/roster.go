@@ -135,6 +135,9 @@ func (r *Roster) Pause(index int, until time.Duration) (resume func()) {
 	return func() { s.stalls--; s.resume() }
 }
 
+// Wake has the roster look again at a member of which the backlog has news.
+func (r *Roster) Wake(index int) { r.members[index].Wake() }
+
 // Offer gives a lease to a member that is in.
 func (r *Roster) Offer(index int, l *lease.Lease) {
 	r.members[index].member.Offer(l)

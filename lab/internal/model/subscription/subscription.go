@@ -14,6 +14,7 @@ import (
 	"github.com/pressurelab/pressurelab/lab/internal/model/books"
 	"github.com/pressurelab/pressurelab/lab/internal/model/lease"
 	"github.com/pressurelab/pressurelab/lab/internal/model/member"
+	"github.com/pressurelab/pressurelab/lab/internal/model/receipts"
 	"github.com/pressurelab/pressurelab/lab/internal/model/roster"
 	"github.com/pressurelab/pressurelab/lab/internal/model/schedule"
 	"github.com/pressurelab/pressurelab/lab/internal/model/timeline"
@@ -26,8 +27,9 @@ import (
 type Config struct {
 	books.Config
 	member.Equipment
-	Client backlog.Client // the way to an outside bus, with consume
-	Socket bool           // a stall of the connection is for the bus to impose
+	Client    backlog.Client     // the way to an outside bus, with consume
+	Processes receipts.Processes // nil unless its members are a user's program
+	Socket    bool               // a stall of the connection is for the bus to impose
 }
 
 // Subscription is one subscriber. Its driver advances the timeline before each call of it or its parts.
@@ -35,7 +37,8 @@ type Subscription struct {
 	Books     *books.Books
 	Admission *backlog.Admission
 	Backlog   backlog.Backlog
-	Broker    *backlog.Broker // the same, if it is one
+	Broker    *backlog.Broker   // the same, if it is one
+	Receipts  *receipts.Backlog // likewise
 	Roster    *roster.Roster
 
 	plan     *schedule.Plan
@@ -50,10 +53,12 @@ type Subscription struct {
 func New(cfg Config) (_ *Subscription, err error) {
 	plan := cfg.Log.Plan
 	s := &Subscription{plan: plan, line: cfg.Line, declared: &plan.Subscribers[cfg.Subscriber]}
-	cfg.Explain = s.explain
+	if cfg.Processes == nil { // the lab cannot see what a program waits for
+		cfg.Explain = s.explain
+	}
 	s.Books = books.New(cfg.Config)
 	for _, class := range plan.Classes {
-		s.direct = append(s.direct, s.declared.Policy[class.Name].Admit == scenario.ByPublisher)
+		s.direct = append(s.direct, s.declared.Policy[class.Name].Admit == scenario.ByPublisher && cfg.Processes == nil)
 	}
 	s.Roster, err = roster.New(roster.Config{
 		Plan: plan, Subscriber: cfg.Subscriber, Line: s.line, Books: s.Books, Equipment: cfg.Equipment, Socket: cfg.Socket, Wake: s.dispatch,
@@ -79,6 +84,12 @@ func (s *Subscription) openBacklog(cfg Config) {
 	switch {
 	case s.declared.Consume == nil:
 		s.Backlog = backlog.NewPush(own, s.Roster.Member(0), s.pace(cfg))
+	case cfg.Processes != nil:
+		s.Receipts = receipts.New(receipts.Config{
+			Plan: s.plan, Subscriber: cfg.Subscriber, Line: s.line, Books: s.Books, Roster: s.Roster,
+			Equipment: cfg.Equipment, Processes: cfg.Processes, Wake: s.dispatch,
+		})
+		s.Backlog = s.Receipts
 	case cfg.OutsideBus:
 		s.Broker = backlog.NewBroker(own, cfg.Client)
 		s.Backlog = s.Broker
@@ -131,7 +142,14 @@ func (s *Subscription) dispatch() {
 		s.Roster.Work()
 	}
 	s.Roster.Commit()
-	s.Books.Measure(books.Levels{Waiting: s.waiting(), Busy: s.Roster.Busy(), Senders: s.Admission.Senders()})
+	s.Books.Measure(books.Levels{Waiting: s.waiting(), Busy: s.busy(), Senders: s.Admission.Senders()})
+}
+
+func (s *Subscription) busy() int {
+	if s.Receipts != nil {
+		return s.Receipts.Busy()
+	}
+	return s.Roster.Busy()
 }
 
 func (s *Subscription) waiting() int {
@@ -155,7 +173,7 @@ func (s *Subscription) closeWindow() {
 			s.Roster.EnterPhase(next.Phase)
 		}
 	}
-	s.Roster.Observe(measured, *s.plan.Phases[min(next.Phase, last)].Control)
+	s.Roster.Observe(measured, *s.plan.Phases[min(next.Phase, last)].Control && s.Receipts == nil)
 }
 
 func (s *Subscription) inventory() books.Inventory {

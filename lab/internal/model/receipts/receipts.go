@@ -1,0 +1,170 @@
+// Package receipts is the backlog of a subscriber whose members are processes of a user's
+// program. The broker lends to them unseen. What the lab learns is what they did, and it
+// enters each such receipt in the books as a delivery that one of its own members handles.
+package receipts
+
+import (
+	"cmp"
+	"time"
+
+	"github.com/pressurelab/pressurelab/lab/bus"
+	"github.com/pressurelab/pressurelab/lab/internal/model/books"
+	"github.com/pressurelab/pressurelab/lab/internal/model/lease"
+	"github.com/pressurelab/pressurelab/lab/internal/model/ledger"
+	"github.com/pressurelab/pressurelab/lab/internal/model/member"
+	"github.com/pressurelab/pressurelab/lab/internal/model/roster"
+	"github.com/pressurelab/pressurelab/lab/internal/model/schedule"
+	"github.com/pressurelab/pressurelab/lab/internal/model/timeline"
+	"github.com/pressurelab/pressurelab/lab/report"
+	"github.com/pressurelab/pressurelab/lab/scenario"
+)
+
+// Processes is a driver's way to a program. Nothing in it may block or call the model.
+type Processes interface {
+	Start(member int)
+	Stop(member int, grace time.Duration) // Gone follows
+	Kill(member int, aim time.Duration)
+	Freeze(member int, frozen bool)
+	Disconnect(member int, cut bool)
+
+	Witness() report.Witness
+	Backlog() int64 // as the broker last told it
+}
+
+// Config says whose receipts to take.
+type Config struct {
+	Plan       *schedule.Plan
+	Subscriber int // in Plan.Subscribers
+	Line       *timeline.Timeline
+	Books      *books.Books
+	Roster     *roster.Roster
+	Equipment  member.Equipment
+	Processes  Processes
+	Wake       func()
+}
+
+// Backlog passes the roster's requests on to a program, and the program's receipts to the books.
+type Backlog struct {
+	cfg      Config
+	declared *scenario.Copy
+	members  map[int]*faults
+	calls    calls
+}
+
+// faults counts what is under way for one member, since several may overlap.
+type faults struct{ stops, stalls, cuts int }
+
+// New returns a backlog with no process running.
+func New(cfg Config) *Backlog {
+	b := &Backlog{cfg: cfg, declared: &cfg.Plan.Subscribers[cfg.Subscriber], members: map[int]*faults{}}
+	b.calls.open(b)
+	return b
+}
+
+func (b *Backlog) member(index int) *faults {
+	if b.members[index] == nil {
+		b.members[index] = new(faults)
+	}
+	return b.members[index]
+}
+
+// Join starts a member's process.
+func (b *Backlog) Join(member int) { b.cfg.Processes.Start(member) }
+
+// Prepare starts it when it is asked for, since its start-up is real. Unprepare stops it again.
+func (b *Backlog) Prepare(member int)   { b.Join(member) }
+func (b *Backlog) Unprepare(member int) { b.Withdraw(member) }
+
+// Unsettled is what an autoscaler sees.
+func (b *Backlog) Unsettled() int64 { return b.cfg.Processes.Backlog() }
+
+// Withdraw sends SIGTERM, and SIGKILL after the grace. The member is then held until its process has Gone.
+func (b *Backlog) Withdraw(member int) {
+	b.member(member).stops++
+	b.cfg.Processes.Stop(member, *cmp.Or(b.declared.Grace, new(scenario.DefaultGrace)))
+}
+
+// Held is not zero while a process that was told to stop is still running.
+func (b *Backlog) Held(member int) int { return b.member(member).stops }
+
+// Gone says that such a process has ended.
+func (b *Backlog) Gone(member int) {
+	if m := b.member(member); m.stops > 0 {
+		m.stops--
+		b.cfg.Roster.Wake(member)
+	}
+}
+
+// Impose implements [roster.Imposer]: a crash is SIGKILL, a stall is SIGSTOP, and a crash of the connection a cut.
+func (b *Backlog) Impose(member int, f scenario.Fault) (over func()) {
+	var (
+		count *int
+		set   func(member int, on bool)
+	)
+	switch {
+	case f.Stall > 0 && f.Layer != scenario.Connection:
+		count, set = &b.member(member).stalls, b.cfg.Processes.Freeze
+	case f.Crash > 0 && f.Layer == scenario.Connection:
+		count, set = &b.member(member).cuts, b.cfg.Processes.Disconnect
+	case f.Crash > 0:
+		b.cfg.Processes.Kill(member, f.Aim)
+		return nil
+	default:
+		return nil
+	}
+	if *count++; *count == 1 {
+		set(member, true)
+	}
+	return func() {
+		if *count--; *count == 0 {
+			set(member, false)
+		}
+	}
+}
+
+// Each visits the events of the calls under way.
+func (b *Backlog) Each(visit func(schedule.Message)) {
+	for _, c := range b.calls.all {
+		c.handler.Each(func(h lease.Holding) { visit(h.Message) })
+	}
+}
+
+// The roster's own members are lent nothing, so the rest of a backlog has nothing to do.
+
+func (*Backlog) Crash(int)                                     {}
+func (*Backlog) Leave(int)                                     {}
+func (*Backlog) Lend() bool                                    { return false }
+func (*Backlog) Settle(int, *lease.Lease, ledger.Outcome) bool { return true }
+func (*Backlog) Repeats(int) bool                              { return false }
+func (*Backlog) DeadLetter(schedule.Message)                   {}
+func (*Backlog) Waiting() int                                  { return 0 }
+func (*Backlog) Excused() bool                                 { return false }
+
+// Missing is an event that had no receipt when the run ended, with the outcome that the
+// broker's account gives it.
+type Missing struct {
+	schedule.Message
+	Outcome report.Outcome // pending, dropped, failed or unaccounted
+	Cause   string         // why its last call failed
+}
+
+// TakeStock enters the missing events in stopped books. doubt says why some are unaccounted, if any are.
+func (b *Backlog) TakeStock(missing []Missing, doubt error) {
+	for _, c := range b.calls.all {
+		c.abandon() // the broker's account stands for what was under way
+	}
+	var held []uint64
+	dropped := bus.Loss{Outcome: bus.Dropped, Cause: "acknowledged and never done"}
+	for _, m := range missing {
+		switch m.Outcome {
+		case report.Pending:
+			held = append(held, uint64(m.Ref()))
+		case report.Dropped:
+			dropped.IDs = append(dropped.IDs, uint64(m.Ref()))
+		case report.Failed:
+			b.cfg.Books.Expect(m.Message, ledger.Failed, m.Cause)
+		}
+	}
+	b.cfg.Books.Bus.Remaining(held, doubt)
+	b.cfg.Books.Bus.Declare(dropped, nil, nil)
+}
