@@ -1,6 +1,7 @@
 package broker_test
 
 import (
+	"context"
 	"crypto/rand"
 	"fmt"
 	"regexp"
@@ -14,8 +15,12 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/pressurelab/pressurelab/lab"
 	"github.com/pressurelab/pressurelab/lab/broker/internal/brokertest"
+	"github.com/pressurelab/pressurelab/lab/broker/rabbitbus"
 	"github.com/pressurelab/pressurelab/lab/bus"
+	"github.com/pressurelab/pressurelab/lab/labtest"
+	"github.com/pressurelab/pressurelab/lab/report"
 	"github.com/pressurelab/pressurelab/lab/scenario"
 )
 
@@ -56,16 +61,18 @@ func TestAPermissionThatJetStreamWouldNeedIsNamedBeforeTheRun(t *testing.T) {
 	t.Parallel()
 	needs := strings.Fields(`pressurelab.> $JS.ACK.> $JS.API.STREAM.CREATE.> $JS.API.STREAM.DELETE.> $JS.API.STREAM.UPDATE.> $JS.API.STREAM.INFO.>
 		$JS.API.STREAM.MSG.GET.> $JS.API.CONSUMER.CREATE.> $JS.API.CONSUMER.INFO.> $JS.API.CONSUMER.MSG.NEXT.> $JS.API.CONSUMER.DELETE.>`)
-	users := []string{"{user: admin}"}
+	const advisories = "$JS.EVENT.ADVISORY.CONSUMER.MAX_DELIVERIES.>"
+	users := []string{"{user: admin}", `{user: deaf, password: secret, permissions: {subscribe: "_INBOX.>"}}`}
 	for i := range len(needs) + 1 {
 		granted := slices.Concat(needs[:i], needs[min(i+1, len(needs)):])
-		users = append(users, fmt.Sprintf(`{user: u%d, password: secret, permissions: {publish: ["%s"], subscribe: ["_INBOX.>", "$JS.EVENT.ADVISORY.CONSUMER.MAX_DELIVERIES.>"]}}`,
-			i, strings.Join(granted, `", "`)))
+		users = append(users, fmt.Sprintf(`{user: u%d, password: secret, permissions: {publish: ["%s"], subscribe: ["_INBOX.>", %q]}}`,
+			i, strings.Join(granted, `", "`), advisories))
 	}
 	url := brokertest.JetStream(t, brokertest.Config{Lines: []string{"authorization {users: [" + strings.Join(users, ", ") + "]}, no_auth_user: admin"}})
 	for i, need := range needs {
 		assert.ErrorContains(t, prepare(t, asUser(url, fmt.Sprint("u", i)), "refused"), strings.TrimSuffix(need, ">"))
 	}
+	assert.ErrorContains(t, prepare(t, asUser(url, "deaf"), "refused"), strings.TrimSuffix(advisories, ">"))
 	assert.False(t, jetStreamHolds(t, url, "refused"))
 	checkWholeRun(t, asUser(url, fmt.Sprint("u", len(needs))))
 }
@@ -113,30 +120,39 @@ func checkWholeRun(t *testing.T, url string) {
 
 func checkRabbitAlarm(t *testing.T, url string) {
 	const alarm = "the broker blocks publishers: low on memory"
-	passing, lasting := open(t, url, defaults), open(t, url, defaults)
-	waits, loses := carryOne(t, passing, 10), carryOne(t, lasting, 10)
-	lift := brokertest.RabbitMemoryAlarm(t, url)
+	b := open(t, url, defaults)
+	g := carryOne(t, b, 10)
 
-	_, err := tryOpen(t, url, bus.Setup{Run: "alarmed"})
+	var lift func()
+	r, err := lab.Run(t.Context(), labtest.Parse(t, `
+report: brief
+drain: 100ms
+classes: [{name: job, kind: command}]
+subscribers: [{name: worker, role: slow, consume: {}}]
+phases: [{name: load, duration: 500ms, rate: 100}]`), lab.WithBusOpener(func(ctx context.Context, setup bus.Setup) (bus.Bus, error) {
+		opened, err := rabbitbus.Opener(url)(ctx, setup)
+		lift = brokertest.RabbitMemoryAlarm(t, url)
+		return opened, err
+	}))
+	require.NoError(t, err)
+	assert.Zero(t, r.Conservation[0].Unaccounted, "it stands to the end")
+	assert.True(t, slices.ContainsFunc(r.Losses, func(l report.Loss) bool {
+		return l.Outcome == report.Rejected && l.Cause == "never confirmed: "+alarm
+	}), "%v", r.Losses)
+	assert.Contains(t, fmt.Sprint(r.Incidents), "publisher: "+alarm)
+	assert.NotContains(t, fmt.Sprint(r.Incidents), "closed the connection")
+	assert.NotEqual(t, report.Pass, r.Verdict)
+
+	_, err = tryOpen(t, url, bus.Setup{Run: "alarmed"})
 	assert.ErrorContains(t, err, alarm, "it stands before the run")
 	assert.False(t, rabbitHolds(t, url, "alarmed"))
 
-	publish(t, passing, 2, 50, 10)
-	publish(t, lasting, 2, 50, 10)
-	waits.awaitNote(t, "publisher: "+alarm)
-	loses.awaitNote(t, "publisher: "+alarm)
-	loses.leave()
-	remaining, err := loses.queue.Remaining(t.Context(), "readers")
-	require.NoError(t, err)
-	refused := loses.lostTo("never confirmed: " + alarm)
-	assert.NotEmpty(t, refused, "it stands to the end")
-	assert.Subset(t, slices.Concat(loses.got(), remaining, refused), ids(1, 50))
-	assert.NotContains(t, loses.noted(), "closed the connection")
-
+	publish(t, b, 2, 50, 10)
+	g.awaitNote(t, "publisher: "+alarm)
 	lift()
-	waits.awaitEvent(t, 50)
-	waits.awaitNote(t, "recovered from: "+alarm)
-	assert.Equal(t, ids(1, 50), waits.got(), "it passes")
+	g.awaitEvent(t, 50)
+	g.awaitNote(t, "recovered from: "+alarm)
+	assert.Equal(t, ids(1, 50), g.got(), "it passes")
 }
 
 // checkRabbitExpiry has the server quote each queue's expiry, by declaring it without one.

@@ -38,10 +38,9 @@ func (d *deadLetters) watch(stopping context.Context, b *broker) {
 		adapter.Pause(ctx, adapter.CloseLimit/2)
 		cut()
 	})
-	for last := false; !last; last = last || !adapter.Pause(ctx, adapter.RetryPause) {
-		last = stopping.Err() != nil
-		// The members report an outage, and Remaining any other trouble.
-		d.caughtUp = nil == b.manage(ctx, func(s *session) error {
+	for {
+		last := stopping.Err() != nil
+		err := b.manage(ctx, func(s *session) error {
 			for {
 				last = !adapter.Pause(stopping, pollEvery)
 				if err := s.drain(d.queue, d.declare); err != nil || last {
@@ -49,6 +48,11 @@ func (d *deadLetters) watch(stopping context.Context, b *broker) {
 				}
 			}
 		})
+		if last {
+			d.caughtUp = err == nil
+			return
+		}
+		adapter.Pause(stopping, adapter.RetryPause) // the members report an outage, and Remaining any other trouble
 	}
 }
 
