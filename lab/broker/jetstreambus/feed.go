@@ -43,7 +43,7 @@ func (f *subjectFeed) Layout() feed.Layout { return f.layout }
 func (f *subjectFeed) Provide(ctx context.Context) error {
 	_, err := f.js.StreamNameBySubject(ctx, f.layout.Topic)
 	if errors.Is(err, jetstream.ErrStreamNotFound) {
-		_, err = f.js.CreateStream(ctx, jetstream.StreamConfig{Name: f.layout.Stream, Subjects: []string{f.layout.Topic}, Replicas: f.replicas})
+		_, err = f.createStream(ctx, &jetstream.StreamConfig{Name: f.layout.Stream, Subjects: []string{f.layout.Topic}, Replicas: f.replicas})
 	}
 	return err
 }

@@ -152,7 +152,7 @@ func (b *broker) Open(transport *adapter.Transport) error {
 	if err := workqueue.Preflight(ctx, b.apiNeeds(runNeeds...)...); err != nil {
 		return err
 	}
-	switch err = b.createStream(ctx); {
+	switch b.stream, err = b.createStream(ctx, &b.config); {
 	case errors.Is(err, nats.ErrNoResponders):
 		return errors.New("the server does not have JetStream on: start it with -js")
 	case err != nil && ctx.Err() != nil:

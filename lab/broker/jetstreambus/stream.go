@@ -30,30 +30,29 @@ func (b *broker) streamConfig() jetstream.StreamConfig {
 	}
 }
 
-// createStream gives the stream a size only if the address or the account asks for one.
+// createStream gives a stream a size only if the address or the account asks for one.
 // The account's limits and what others have reserved are found by asking for less each time.
-func (b *broker) createStream(ctx context.Context) error {
-	err := b.createWithin(ctx, b.maxBytes)
+func (b *broker) createStream(ctx context.Context, config *jetstream.StreamConfig) (jetstream.Stream, error) {
+	stream, err := b.createWithin(ctx, config, b.maxBytes)
 	if codeOf(err) != maxBytesRequired {
-		return err
+		return stream, err
 	}
 	for size := int64(mostReserved); size >= leastReserved; size /= 2 {
-		switch err = b.createWithin(ctx, size); codeOf(err) {
+		switch stream, err = b.createWithin(ctx, config, size); codeOf(err) {
 		case overStreamLimit, overStorage, overNodeResources, noSuitablePeers:
 		default:
-			return err
+			return stream, err
 		}
 	}
-	return err
+	return nil, err
 }
 
-func (b *broker) createWithin(ctx context.Context, maxBytes int64) (err error) {
+func (b *broker) createWithin(ctx context.Context, config *jetstream.StreamConfig, maxBytes int64) (jetstream.Stream, error) {
 	if maxBytes > 0 {
 		// The scenario did not ask for this limit, so it must refuse events and not discard them.
-		b.config.MaxBytes, b.config.Discard = maxBytes, jetstream.DiscardNew
+		config.MaxBytes, config.Discard = maxBytes, jetstream.DiscardNew
 	}
-	b.stream, err = b.js.CreateStream(ctx, b.config)
-	return err
+	return b.js.CreateStream(ctx, *config)
 }
 
 func codeOf(err error) jetstream.ErrorCode {
