@@ -3,9 +3,9 @@ classes: [{name: job, kind: command}]
 subscribers:
   - name: worker
     role: slow
-    members: 3
+    members: 2
     service: 1ms
-    consume: {kind: log, partitions: 6}
+    consume: {kind: log}
     faults: [{at: 1s, away: 1m, members: [1]}]
 phases:
   - {name: before, duration: 2s, rate: 30}

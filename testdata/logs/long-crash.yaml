@@ -1,9 +1,9 @@
-description: A crash outlasts the session, so the other members take over.
+description: A crash outlasts the session, so the other member takes over.
 classes: [{name: job, kind: command}]
 subscribers:
   - name: worker
     role: slow
-    members: 3
+    members: 2
     service: 1ms
     consume: {kind: log, session: 6s}
     faults: [{at: 1s, crash: 9s, members: [1]}]

@@ -4,7 +4,7 @@ subscribers:
   - name: worker
     role: slow
     service: 20ms
-    consume: {kind: log, partitions: 8, prefetch: 20}
+    consume: {kind: log, partitions: 8, prefetch: 20, commit_every: 1s}
     buffer: {limit: 100, on_full: drop_oldest}
 phases: [{name: load, duration: 4s, rate: 300}]
 drain: 30s

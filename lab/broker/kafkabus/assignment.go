@@ -11,6 +11,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/pressurelab/pressurelab/lab/broker/internal/adapter"
 	"github.com/pressurelab/pressurelab/lab/broker/internal/workqueue"
 )
 
@@ -21,7 +22,7 @@ const joinLimit = 20 * time.Second
 
 // OnGroupManageError hears why the member is out of the group. The client tries again.
 func (c *consumer) OnGroupManageError(err error) {
-	c.group.Trouble(fmt.Errorf("a member is out of its group: %w", err))
+	c.group.Trouble(fmt.Errorf("a member is out of its group: %s", adapter.Why(err)))
 	if errors.Is(err, kerr.GroupAuthorizationFailed) || errors.Is(err, kerr.InvalidSessionTimeout) {
 		select {
 		case c.refused <- err:

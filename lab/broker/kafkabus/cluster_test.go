@@ -69,6 +69,7 @@ func TestThreeNodes(t *testing.T) {
 		r := c.run(t, "?replicas=2", 1, 10*time.Second, func(topic kadm.TopicDetail, _ int32) {
 			brokertest.Kill(t, c.urls[topic.Partitions[0].Replicas[1]]) // the follower
 		})
+		assert.Equal(t, report.Fail, r.Verdict)
 		assert.Contains(t, strings.Join(r.Notes, "\n"), "replication.factor 2, min.insync.replicas 2")
 		assert.Contains(t, incidents(r), "publisher: NOT_ENOUGH_REPLICAS")
 		assert.Zero(t, r.Total.Subscribers["worker"].Unaccounted)

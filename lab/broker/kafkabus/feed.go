@@ -74,6 +74,10 @@ func (f *topicFeed) claim(ctx context.Context, spec feed.Spec) error {
 			return err
 		}
 	}
+	if spec.Topic == "" {
+		_, err := f.ensure(ctx, f.layout.Topic, topic{partitions: spec.Partitions})
+		return err
+	}
 	_, err := f.createTopic(ctx, f.layout.Topic, spec.Partitions)
 	if errors.Is(err, kerr.TopicAuthorizationFailed) && spec.UseExisting || errors.Is(err, kerr.TopicAlreadyExists) {
 		f.topicFound = true

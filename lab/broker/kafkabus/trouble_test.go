@@ -2,7 +2,6 @@ package kafkabus_test
 
 import (
 	"context"
-	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -20,7 +19,6 @@ import (
 	"github.com/pressurelab/pressurelab/lab/bus"
 	"github.com/pressurelab/pressurelab/lab/labtest"
 	"github.com/pressurelab/pressurelab/lab/report"
-	"github.com/pressurelab/pressurelab/lab/scenario"
 )
 
 // imitation is kfake, which can be made to give any reply.
@@ -45,20 +43,21 @@ func (k imitation) fail(with *kerr.Error, kinds ...kmsg.Key) *kfake.FaultHandle 
 	return k.Fault(kfake.Fault{Keys: kinds, Err: with, Count: -1})
 }
 
-// run offers 100 events to one member, and calls begun when it handles the first.
-func (k imitation) run(begun func(), settings ...string) (*report.Report, error) {
-	s, err := scenario.Parse("trouble.yaml", []byte(`
+// failCommits spares the one that tries the permission, which is no member's.
+func (k imitation) failCommits(with *kerr.Error) {
+	k.Fault(kfake.Fault{Keys: []kmsg.Key{kmsg.OffsetCommit}, Err: with, Count: -1, When: func(r kmsg.Request) bool {
+		return r.(*kmsg.OffsetCommitRequest).MemberID != ""
+	}})
+}
+
+// run offers 100 events to one member.
+func (k imitation) run(consume string) (*report.Report, error) {
+	return lab.Run(k.t.Context(), labtest.Parse(k.t, `
 report: brief
 classes: [{name: job, kind: command}]
-subscribers: [{name: worker, role: slow, consume: {kind: log, prefetch: 2`+strings.Join(settings, "")+`}}]
+subscribers: [{name: worker, role: slow, consume: {kind: log, `+consume+`}}]
 phases: [{name: load, duration: 1s, rate: 100}]
-drain: 3s`))
-	require.NoError(k.t, err)
-	begun = sync.OnceFunc(begun)
-	return lab.Run(k.t.Context(), s, lab.WithBusOpener(k.opener()), lab.WithHandler("worker", func(context.Context, lab.Event) error {
-		begun()
-		return nil
-	}))
+drain: 3s`), lab.WithBusOpener(k.opener()))
 }
 
 func TestEventsThatTheBrokerKeepsRefusingAreRejectedInItsWords(t *testing.T) {
@@ -67,8 +66,10 @@ func TestEventsThatTheBrokerKeepsRefusingAreRejectedInItsWords(t *testing.T) {
 		t.Run(reply.Message, func(t *testing.T) {
 			t.Parallel()
 			k := imitate(t)
-			r, err := k.run(func() { k.fail(reply, kmsg.Produce) })
+			k.fail(reply, kmsg.Produce)
+			r, err := k.run("")
 			require.NoError(t, err)
+			assert.Equal(t, report.Fail, r.Verdict)
 			assert.Contains(t, incidents(r), "publisher: "+reply.Message+":")
 			assert.Zero(t, r.Total.Subscribers["worker"].Unaccounted)
 			require.NotEmpty(t, r.Losses)
@@ -80,19 +81,22 @@ func TestEventsThatTheBrokerKeepsRefusingAreRejectedInItsWords(t *testing.T) {
 	}
 }
 
-func TestCommitsThatFailAreNamed(t *testing.T) {
+func TestCommitsThatFailAreNamedAndARunThatTheyHoldUpDoesNotPass(t *testing.T) {
 	t.Parallel()
 	k := imitate(t)
-	r, err := k.run(func() { k.fail(kerr.CoordinatorLoadInProgress, kmsg.OffsetCommit) })
+	k.failCommits(kerr.CoordinatorLoadInProgress)
+	r, err := k.run("prefetch: 2")
 	require.NoError(t, err)
 	assert.Contains(t, incidents(r), "a commit failed: COORDINATOR_LOAD_IN_PROGRESS")
 	assert.Positive(t, r.Total.Subscribers["worker"].Pending)
+	assert.Equal(t, report.Fail, r.Verdict)
 }
 
 func TestCommitsByIntervalThatFailAreNamed(t *testing.T) {
 	t.Parallel()
 	k := imitate(t)
-	r, err := k.run(func() { k.fail(kerr.InvalidCommitOffsetSize, kmsg.OffsetCommit) }, ", commit_every: 100ms")
+	k.failCommits(kerr.InvalidCommitOffsetSize)
+	r, err := k.run("commit_every: 100ms")
 	require.NoError(t, err)
 	assert.Contains(t, incidents(r), "a commit failed: INVALID_COMMIT_OFFSET_SIZE")
 }
@@ -134,9 +138,11 @@ func TestACoordinatorThatNeverComesIsNamed(t *testing.T) {
 	waiting, giveUp := context.WithCancel(t.Context())
 	defer giveUp()
 	q := k.group(func(string) { giveUp() }) // which spares the test the whole limit
-	err := q.Join(waiting, bus.Member{Name: "reader", Group: "readers", Assigned: func([]int) {}, Stalled: func() time.Duration { return 0 }})
+	err := q.Join(waiting, reader)
 	assert.ErrorContains(t, err, "COORDINATOR_NOT_AVAILABLE")
 }
+
+var reader = bus.Member{Name: "reader", Group: "readers", Assigned: func([]int) {}, Stalled: func() time.Duration { return 0 }}
 
 func (k imitation) group(note func(string)) bus.Queue {
 	q := open(k.t, k.opener(), "one")
@@ -158,7 +164,7 @@ func TestAPolicyIsQuoted(t *testing.T) {
 	t.Parallel()
 	k := imitate(t)
 	k.refuseTopics(kerr.PolicyViolation, "a topic needs three replicas")
-	_, err := k.run(func() {})
+	_, err := k.run("")
 	assert.ErrorContains(t, err, "POLICY_VIOLATION: a topic needs three replicas")
 }
 
@@ -177,6 +183,18 @@ func TestATopicThatAppearsAfterItsCreationTimedOutIsRemoved(t *testing.T) {
 	})
 	require.NoError(t, q.Close())
 	late.Wait()
+	assert.Empty(t, leftovers(t, k.admin()))
+}
+
+func TestAGroupIsRemovedThoughACrashedMembersSessionHasNotPassed(t *testing.T) {
+	t.Parallel()
+	k := imitate(t)
+	q := k.group(func(string) {})
+	alive, crash := context.WithCancelCause(t.Context())
+	defer crash(nil)
+	require.NoError(t, q.Join(alive, reader))
+	crash(bus.ErrCrashed)
+	require.NoError(t, q.Close())
 	assert.Empty(t, leftovers(t, k.admin()))
 }
 
