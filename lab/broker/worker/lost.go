@@ -20,7 +20,7 @@ func lostResults(plan *schedule.Plan, members []int, closing books.Closing) map[
 		empty := ledger.New(ledger.Config{Log: log, Subscriber: member})
 		empty.Close(closing.Publication, nil)
 		result := books.Result{Phases: slices.Repeat([]report.Stats{blank}, len(plan.Phases)), Total: blank, Owed: empty.Owed()}
-		for class, tally := range empty.Total().Classes {
+		for class, tally := range empty.Counts.Total().Classes {
 			result.Accounts = append(result.Accounts, report.Account{Subscriber: plan.Subscribers[member].Name, Class: plan.Classes[class].Name, Outcomes: tally.Outcomes()})
 		}
 		result.Losses, result.Violations = empty.Evidence()

@@ -39,6 +39,7 @@ type Config struct {
 type Books struct {
 	Bus       Bus
 	Incidents Incidents
+	Members   Members
 
 	cfg       Config
 	plan      *schedule.Plan
@@ -54,7 +55,7 @@ type Books struct {
 	waits       *waits.Profile
 	history     history
 	accounts    []report.Account // by class
-	partitioner *schedule.Partitioner
+	partitions  partitions
 	poisons     []*poison
 	firstPoison schedule.Ref
 	effects     []big.Int // a bit for each ID, by stream
@@ -80,7 +81,14 @@ func New(cfg Config) *Books {
 		b.classes = append(b.classes, class{c.Kind == scenario.State, p.Use == scenario.Durable, p.Admit == scenario.ByPublisher, c.Resend != nil})
 	}
 	if c := b.declared.Consume; b.shared && c.Kind == scenario.Log {
-		b.partitioner = plan.NewPartitioner(c.Partitions, cfg.OutsideBus)
+		b.partitions = partitions{plan.NewPartitioner(c.Partitions, cfg.OutsideBus), make([]report.Partition, c.Partitions), make([]report.Partition, c.Partitions)}
+	}
+	if b.shared {
+		name := func(index int) string { return plan.MemberName(cfg.Subscriber, index) }
+		b.Members = Members{line: b.line, name: name, each: make([]memberGauges, plan.MostMembers(cfg.Subscriber))}
+		if !b.declared.ReplacesMembers() {
+			b.Members.named = len(b.Members.each)
+		}
 	}
 	b.accounts, b.poisons = make([]report.Account, len(b.classes)), poisonsOf(b.declared.Faults)
 	b.gauges, b.waits = newGauges(plan, cfg.Subscriber), waits.New(plan)
@@ -92,10 +100,10 @@ func New(cfg Config) *Books {
 func (b *Books) openLedger() {
 	cfg := ledger.Config{Log: b.cfg.Log, Subscriber: b.cfg.Subscriber}
 	cfg.Patient = b.cfg.OutsideBus && (b.shared || b.plan.Scenario.GuaranteeOf(b.declared.Subscriber).Delivery == scenario.AtLeastOnce)
-	if b.unseen && (b.gauges.census != nil || b.partitioner != nil) {
+	if b.unseen && (b.gauges.census != nil || b.partitions.partitioner != nil) {
 		cfg.Awaited = b.awaited
 	}
-	if b.cfg.Ended != nil || b.partitioner != nil {
+	if b.cfg.Ended != nil || b.partitions.partitioner != nil {
 		cfg.Ended = b.gotOutcome
 	}
 	if b.poisons != nil {
@@ -105,7 +113,7 @@ func (b *Books) openLedger() {
 }
 
 func (b *Books) awaited(m schedule.Message, change int64) {
-	if b.lag(m, change); change > 0 {
+	if b.partitions.lag(m, change); change > 0 {
 		b.gauges.census.Join(m.Scope)
 	} else {
 		b.gauges.census.Leave(m.Scope)
@@ -117,18 +125,10 @@ func (b *Books) gotOutcome(m schedule.Message, outcome ledger.Outcome, arrived b
 		return
 	}
 	if arrived {
-		b.lag(m, -1)
+		b.partitions.lag(m, -1)
 	}
 	if b.cfg.Ended != nil {
 		b.cfg.Ended(m, outcome)
-	}
-}
-
-func (b *Books) lag(m schedule.Message, change int64) {
-	if b.partitioner != nil {
-		p := &b.gauges.partitions[b.partitioner.Of(m)]
-		p.LagEnd += change
-		p.LagMax = max(p.LagMax, p.LagEnd)
 	}
 }
 

@@ -48,7 +48,7 @@ func (w *witness) receipt(at time.Duration, member int, id uint32, outcome ledge
 	w.line.CatchUp(at)
 	w.Handled(10*ms, 1)
 	if w.Ended(l, lease.Ending{Outcome: outcome, Handled: true, OwedSince: owedSince}) {
-		w.Credit(member)
+		w.Members.Credit(member)
 	}
 }
 

@@ -129,17 +129,3 @@ func (a *Bus) Refuse(m schedule.Message, err error) {
 
 // Stop is called when the run stops, with whether the bus had reason to be waiting.
 func (a *Bus) Stop(excused bool) { a.excused, a.quietSince = excused, a.heardAt }
-
-// late says what to do with the events that the bus had yet to come to, or nil if it had
-// finished or gone quiet. That it still had them is only an inference.
-func (a *Bus) late(closing Closing) func(schedule.Message) {
-	b := a.books
-	quiet := max(time.Second, min(b.plan.Scenario.SLO.Progress, *b.plan.Scenario.Drain/2))
-	if !b.cfg.OutsideBus || b.shared || !closing.Expired || !a.excused && closing.At-a.quietSince > quiet {
-		return nil
-	}
-	return func(m schedule.Message) {
-		b.accounts[m.Class].PendingInferred++
-		b.leave(closing.At, m, "behind the last that the bus delivered")
-	}
-}

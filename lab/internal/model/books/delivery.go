@@ -21,7 +21,7 @@ func (b *Books) Arrived(l *lease.Lease) (wanted bool) {
 		return false
 	case ledger.First:
 		b.gauges.arrived()
-		b.lag(l.Message, 1)
+		b.partitions.lag(l.Message, 1)
 		for _, p := range b.poisons {
 			if p.consider(l.Message) && b.firstPoison == 0 {
 				b.firstPoison = l.Ref()

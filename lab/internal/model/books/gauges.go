@@ -8,7 +8,6 @@ import (
 	"github.com/pressurelab/pressurelab/lab/internal/model/meter"
 	"github.com/pressurelab/pressurelab/lab/internal/model/schedule"
 	"github.com/pressurelab/pressurelab/lab/internal/rules/control"
-	"github.com/pressurelab/pressurelab/lab/report"
 	"github.com/pressurelab/pressurelab/lab/scenario"
 )
 
@@ -24,19 +23,16 @@ type gauges struct {
 	excuses      excuses
 	phaseIndex   int
 
-	last                         Levels
-	queue, busy                  meter.Level
-	publishing                   int64          // workers
-	members                      []memberGauges // if they share it
-	headcount                    headcount
-	spans                        []spanLimit
-	limitsHeldBytes              bool
-	holding, blocked, backlogged meter.Level        // each 1 while it is so
-	partitions, allPartitions    []report.Partition // in this phase, and in the run
-	census                       *meter.Census      // nil unless a class or a tenant is measured apart
-	work                         control.Tally
-	room                         int             // in a batch
-	staleness                    []time.Duration // scratch, by class
+	last             Levels
+	queue, busy      meter.Level
+	publishing       int64 // workers
+	spans            []spanLimit
+	limitsHeldBytes  bool
+	holding, blocked meter.Level   // each 1 while it is so
+	census           *meter.Census // nil unless a class or a tenant is measured apart
+	work             control.Tally
+	room             int             // in a batch
+	staleness        []time.Duration // scratch, by class
 }
 
 type windowGauges struct {
@@ -114,15 +110,7 @@ func newGauges(plan *schedule.Plan, subscriber int) *gauges {
 	if plan.JudgesMemory() {
 		g.reserve()
 	}
-	if declared.Consume != nil {
-		if g.members = make([]memberGauges, plan.MostMembers(subscriber)); !declared.ReplacesMembers() {
-			g.headcount.named = len(g.members)
-		}
-	}
 	g.spans, g.limitsHeldBytes = spanLimitsOf(plan, declared), limitsHeldBytes(plan, declared)
-	if c := declared.Consume; c != nil && c.Kind == scenario.Log {
-		g.partitions, g.allPartitions = make([]report.Partition, c.Partitions), make([]report.Partition, c.Partitions)
-	}
 	return g
 }
 

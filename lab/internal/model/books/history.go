@@ -88,6 +88,11 @@ func (b *Books) ModeChanged(mode report.Mode) {
 	b.cfg.Observer.ModeChanged(transition)
 }
 
+// Scaled records an autoscaler's decision, and the backlog that it saw.
+func (b *Books) Scaled(from, to int, backlog int64) {
+	b.history.scalings = append(b.history.scalings, report.Scaling{At: report.ToMillis(b.line.At), Subscriber: b.declared.Name, From: from, To: to, Backlog: backlog})
+}
+
 // Window returns the window that is open.
 func (b *Books) Window() schedule.Window { return b.history.window }
 
@@ -105,7 +110,7 @@ func (b *Books) CloseWindow(inventory Inventory) control.Window {
 }
 
 func (b *Books) enterPhase(index int) {
-	b.ledger.Enter(index)
+	b.ledger.Counts.Enter(index)
 	b.gauges.phaseIndex = index
 	if b.gauges.census != nil {
 		b.gauges.census.Grew = true
@@ -150,11 +155,11 @@ func (b *Books) closeWindow(w schedule.Window, inventory Inventory) control.Wind
 	sample := report.Sample{
 		Arrived: g.window.arrived, ArrivalRate: float64(g.window.arrived) / length.Seconds(),
 		Completed: g.window.completed, CompletionRate: float64(g.window.completed) / length.Seconds(),
-		Deliveries: g.window.deliveries, QueueMax: g.window.queueMax, Lag: g.worstLag(),
+		Deliveries: g.window.deliveries, QueueMax: g.window.queueMax, Lag: b.partitions.worstLag(),
 		Queue: g.queue.Value(), MailboxBytes: inventory.MailboxBytes, Busy: busyMillis(busy),
 		AgeP50: report.ToMillis(p50), AgeP99: report.ToMillis(p99), AgeMax: report.ToMillis(oldest),
 		Staleness: report.ToMillis(g.window.staleness), Mode: b.history.mode,
-		Members: int(g.headcount.paid.Value()), MembersReady: g.headcount.ready,
+		Members: int(b.Members.paid.Value()), MembersReady: b.Members.ready,
 	}
 	if b.declared.Role == scenario.Slow && w.Phase < len(b.plan.Phases) && b.plan.Phases[w.Phase].Role == scenario.Recovery {
 		sample.Overdue = b.ledger.HeldSince(w.End - b.plan.SLOs[b.declared.Index].Recovery.AgeP99)
@@ -175,7 +180,8 @@ func (b *Books) closePhase(index int, at time.Duration, inventory Inventory) {
 	}
 	b.summarise(&g.phase, at-start, inventory, into)
 	if into.stats.Waits = b.waits.ClosePhase(); b.shared {
-		b.closeMembers(at, &into.stats)
+		b.Members.closePhase(at, index == len(b.plan.Phases), &into.stats)
+		into.stats.Partitions = b.partitions.closePhase()
 	}
 	if g.settled.on {
 		into.stats.Settled = &report.Settled{

@@ -23,7 +23,7 @@ func (b *Books) measure(at time.Duration) {
 		queue += b.ledger.Unseen(b.line.At) + b.ledger.InBus()
 	}
 	if b.gauges.levels(at, queue); b.shared {
-		b.gauges.backlogged.Set(at, min(1, queue))
+		b.Members.backlogged.Set(at, min(1, queue))
 	}
 }
 

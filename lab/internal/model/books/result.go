@@ -1,12 +1,10 @@
 package books
 
 import (
-	"fmt"
 	"maps"
 	"slices"
 	"time"
 
-	"github.com/pressurelab/pressurelab/lab/internal/model/lease"
 	"github.com/pressurelab/pressurelab/lab/internal/model/ledger"
 	"github.com/pressurelab/pressurelab/lab/internal/model/schedule"
 	"github.com/pressurelab/pressurelab/lab/report"
@@ -42,13 +40,12 @@ type Result struct {
 func (b *Books) Close(closing Closing, inventory Inventory) Result {
 	b.closeLastWindow(closing.At, inventory)
 	total, inFlight := newSummary(b.plan), b.ledger.Held()
-	b.leaveHoldings(closing.At, inventory)
-	declaration := b.ledger.Close(closing.Publication, b.Bus.late(closing))
-	b.listGaps()
+	declaration := closer{b, closing}.close(inventory)
 	b.summarise(&b.gauges.total, closing.At, inventory, &total)
 	total.stats.InFlight, total.stats.MostDelivered, total.stats.FirstPoison = inFlight, b.ledger.MostDelivered(), uint64(b.firstPoison)
 	if total.stats.Waits = b.waits.Total(); b.shared {
-		b.totalMembers(&total.stats)
+		b.Members.total(&total.stats)
+		total.stats.Partitions = b.partitions.total
 	}
 
 	h := &b.history
@@ -67,12 +64,12 @@ func (b *Books) Close(closing Closing, inventory Inventory) Result {
 		}
 	}
 	for i := range b.plan.Phases {
-		result.Phases = append(result.Phases, b.named(h.phases[i], b.ledger.Tallies(i), b.ledger.Fates(i)))
+		result.Phases = append(result.Phases, h.phases[i].named(b.plan, b.ledger.Counts.Of(i), b.ledger.Counts.Fates(i)))
 		result.Lateness = append(result.Lateness, h.phases[i].lateness)
 	}
 	result.Lateness = append(result.Lateness, total.lateness)
-	tallies := b.ledger.Total()
-	result.Total = b.named(total, tallies, nil)
+	tallies := b.ledger.Counts.Total()
+	result.Total = total.named(b.plan, tallies, nil)
 	b.addWorstSpans(closing.At, &result)
 	for i, tally := range tallies.Classes {
 		account := &result.Accounts[i]
@@ -105,69 +102,11 @@ func (b *Books) closeOvertime(end time.Duration) {
 	for _, more := range overtime {
 		last.Arrived, last.Completed, last.Deliveries = last.Arrived+more.Arrived, last.Completed+more.Completed, last.Deliveries+more.Deliveries
 	}
-	b.ledger.MergeInto(windows[len(windows)-1].Phase)
-}
-
-var placeNames = [...]string{
-	lease.WithSender: "in the bus", lease.InMailbox: "in the mailbox", lease.InHandler: "in a handler",
-	lease.InQueue: "in the queue", lease.InStore: "in the store",
-}
-
-// leaveHoldings ends as pending what the queue holds, then the members, and then the senders.
-func (b *Books) leaveHoldings(end time.Duration, inventory Inventory) {
-	notable := map[schedule.Ref]lease.Holding{} // the few of a member's that do not just wait in its mailbox
-	b.holdings(inventory, func(h lease.Holding) {
-		if (h.Place == lease.InHandler || h.Place == lease.InStore || h.MemoryOnly && !b.shared) && h.Place > notable[h.Ref()].Place {
-			notable[h.Ref()] = h
-		}
-		if inventory.Working {
-			b.ledger.WouldRepeat(h.Message)
-		}
-	})
-	for _, places := range [][]lease.Place{{lease.InQueue}, {lease.InMailbox, lease.InHandler, lease.InStore}, {lease.WithSender}} {
-		for m := range b.ledger.Found(func(found func(schedule.Message)) {
-			b.holdings(inventory, func(h lease.Holding) {
-				if slices.Contains(places, h.Place) {
-					found(h.Message)
-				}
-			})
-		}) {
-			h, account := notable[m.Ref()], &b.accounts[m.Class]
-			switch h.Place = max(h.Place, places[0]); {
-			case h.Place == lease.InStore:
-				account.PendingStored++
-			case h.Place == lease.InQueue:
-				account.PendingInQueue++
-			case b.shared && b.ledger.GivenUp(m): // a dead letter, of which a member still has a copy
-				b.ledger.Conclude(m)
-				continue
-			case h.MemoryOnly && !b.shared:
-				account.MemoryOnly++
-			}
-			b.leave(end, m, placeNames[h.Place])
-		}
-	}
-}
-
-// listGaps dates the outages that nobody reported. The ledger must be closed.
-func (b *Books) listGaps() {
-	if limit := b.plan.SLOs[b.declared.Index].HealthyAgeP99; limit > 0 {
-		for _, gap := range b.ledger.Gaps(limit) {
-			b.Incidents.Add(report.Outage, gap.From, gap.Until, fmt.Sprintf("the bus delivered none of %d events in a row", gap.Events))
-		}
-	}
-}
-
-// leave ends an event as pending. The age that it has reached counts for the whole
-// run, or a class that is starved to the end would have the best figures of all.
-func (b *Books) leave(now time.Duration, m schedule.Message, place string) {
-	b.ledger.LeavePending(now, m, place)
-	b.gauges.recordAge(&b.gauges.total, m, now-m.Due)
-	b.gauges.recordInSpans(-1, m, now-m.Due)
+	b.ledger.Counts.MergeInto(windows[len(windows)-1].Phase)
 }
 
 // named joins a span's measurements to its outcomes.
-func (b *Books) named(measured summary, tallies ledger.Tallies, fates []ledger.Fate) report.Stats {
+func (measured summary) named(plan *schedule.Plan, tallies ledger.Tallies, fates []ledger.Fate) report.Stats {
 	// It is called for the classes and then the tenants, which is the order of the fates.
 	with := func(part report.Part, tally ledger.Tally) report.Part {
 		part.Outcomes, part.Asked, part.Duplicates = tally.Outcomes(), tally.Asked(), tally.Duplicates()
@@ -179,14 +118,14 @@ func (b *Books) named(measured summary, tallies ledger.Tallies, fates []ledger.F
 	stats, all := measured.stats, ledger.Tally{}
 	stats.Classes = make(map[string]report.Part, len(tallies.Classes))
 	for i, tally := range tallies.Classes {
-		stats.Classes[b.plan.Classes[i].Name] = with(measured.classes[i], tally)
+		stats.Classes[plan.Classes[i].Name] = with(measured.classes[i], tally)
 		all.Add(tally)
 	}
 	for i, tally := range tallies.Tenants {
 		if stats.Tenants == nil {
 			stats.Tenants = map[string]report.Part{}
 		}
-		stats.Tenants[b.plan.Scenario.Tenants[i].Name] = with(measured.tenants[i], tally)
+		stats.Tenants[plan.Scenario.Tenants[i].Name] = with(measured.tenants[i], tally)
 	}
 	stats.Outcomes, stats.Duplicates = all.Outcomes(), all.Duplicates()
 	return stats

@@ -31,7 +31,7 @@ func (l *Ledger) Declare(now time.Duration, m schedule.Message, outcome Outcome,
 		return // a bus need not know what its subscriber was owed
 	}
 	l.declared.byID++
-	switch outcome, cause = l.believe(m, outcome, cause); {
+	switch outcome, cause = believe(l.plan.Classes[m.Class].Kind, outcome, cause); {
 	case l.repeats && (page == nil || page.arrived.has(slot) || page.ended.has(slot)):
 		l.declared.byID-- // it lost a repeat
 		l.Expect(now, m, outcome, cause)
@@ -67,14 +67,14 @@ func (l *Ledger) DeclareCount(count int64, outcome Outcome, cause string) {
 	l.declared.counted = slices.Insert(l.declared.counted, position, claim{outcome, cause, count})
 }
 
-// excuses reports whether a bus may declare such an outcome for an event.
-func (l *Ledger) excuses(outcome Outcome, m schedule.Message) bool {
-	return outcome != Replaced && outcome != RejectedLate || l.plan.Classes[m.Class].Kind != scenario.Command
+// excuses reports whether a bus may declare such an outcome for a kind of event.
+func excuses(outcome Outcome, kind scenario.Kind) bool {
+	return outcome != Replaced && outcome != RejectedLate || kind != scenario.Command
 }
 
 // believe turns what a bus declared into an outcome.
-func (l *Ledger) believe(m schedule.Message, outcome Outcome, cause string) (Outcome, string) {
-	switch excused := l.excuses(outcome, m); {
+func believe(kind scenario.Kind, outcome Outcome, cause string) (Outcome, string) {
+	switch excused := excuses(outcome, kind); {
 	case !excused && outcome == Replaced:
 		return Dropped, cause + " (declared replaced, which a command cannot be)"
 	case !excused:
@@ -122,7 +122,7 @@ func (l *Ledger) LeavePending(now time.Duration, m schedule.Message, where strin
 	l.end(now, m, Pending, where, l.plan.PhaseOf(m.ID))
 }
 
-// Conclude gives an event the outcome that was foreseen for it.
+// Conclude gives an event the outcome that was expected for it.
 func (l *Ledger) Conclude(m schedule.Message) {
 	u := l.unsettled[m.Ref()]
 	l.end(u.at, m, u.outcome, u.cause, u.phase)
@@ -141,8 +141,8 @@ type Publication struct {
 	Refusals  []Refusal // in order of ID
 }
 
-func (l *Ledger) published(p Publication, m schedule.Message) bool {
-	return m.Stream > 0 || m.ID <= p.Published && (len(p.Last) != l.plan.Publishers() || m.ID <= p.Last[l.plan.PublisherOf(m)])
+func (p *Publication) includes(plan *schedule.Plan, m schedule.Message) bool {
+	return m.Stream > 0 || m.ID <= p.Published && (len(p.Last) != plan.Publishers() || m.ID <= p.Last[plan.PublisherOf(m)])
 }
 
 // Close gives an outcome to every published ID that has none, and checks the final
@@ -152,7 +152,7 @@ func (l *Ledger) Close(p Publication, late func(schedule.Message)) report.Declar
 	l.Ended = nil
 	l.reach(p.Published)
 	for m := range l.where(unended) {
-		if page, slot := l.find(m); !l.published(p, m) && !page.arrived.has(slot) {
+		if page, slot := l.find(m); !p.includes(l.plan, m) && !page.arrived.has(slot) {
 			page.owed.unset(slot)
 		} else if l.unsettled[m.Ref()].expected && (page.parked.has(slot) || !page.arrived.has(slot)) {
 			l.Conclude(m)
@@ -169,7 +169,7 @@ func (l *Ledger) Close(p Publication, late func(schedule.Message)) report.Declar
 			if late != nil && behind(m) {
 				late(m)
 			} else {
-				outcome, cause := l.matchClaim(m)
+				outcome, cause := l.declared.match(l.plan.Classes[m.Class].Kind, l.Arrived(m))
 				l.end(m.Due, m, outcome, cause, l.plan.PhaseOf(m.ID))
 			}
 		}
@@ -225,12 +225,12 @@ func (l *Ledger) behind() func(schedule.Message) bool {
 	return func(m schedule.Message) bool { return m.ID > last[path{m.Stream, l.plan.Classes[m.Class].Topic}] }
 }
 
-func (l *Ledger) matchClaim(m schedule.Message) (Outcome, string) {
-	for i := range l.declared.counted {
-		c := &l.declared.counted[i]
-		if c.count > 0 && (c.outcome != Replaced || l.excuses(Replaced, m)) && !l.Arrived(m) {
+// match spends one of the losses without an ID on an event that has no outcome.
+func (d *declarations) match(kind scenario.Kind, arrived bool) (Outcome, string) {
+	for i := range d.counted {
+		if c := &d.counted[i]; c.count > 0 && (c.outcome != Replaced || excuses(Replaced, kind)) && !arrived {
 			c.count--
-			return l.believe(m, c.outcome, c.cause)
+			return believe(kind, c.outcome, c.cause)
 		}
 	}
 	return Unaccounted, ""

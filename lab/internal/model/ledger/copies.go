@@ -92,7 +92,7 @@ func (l *Ledger) final(m schedule.Message, outcome Outcome, p *page, slot uint32
 // expect lets no later mishap hide that an event was reported as failed.
 func (l *Ledger) expect(now time.Duration, u unsettled, outcome Outcome, cause string) unsettled {
 	if outcome != Returned && (!u.expected || u.outcome != Failed) {
-		u.expected, u.outcome, u.cause, u.at, u.phase = true, outcome, cause, now, l.phase
+		u.expected, u.outcome, u.cause, u.at, u.phase = true, outcome, cause, now, l.Counts.phase
 	}
 	return u
 }
@@ -133,7 +133,7 @@ func (l *Ledger) Redeliver(m schedule.Message) (isDuplicate bool) {
 			most.ID, most.Deliveries = uint64(m.Ref()), u.repeats+1
 		}
 	}
-	l.tallies[l.phase].count(m, duplicate)
+	l.Counts.tallies[l.Counts.phase].count(m, duplicate)
 	return true
 }
 

@@ -13,29 +13,29 @@ type Fate struct {
 	AgeMax time.Duration // of those handled or left pending
 }
 
-func (l *Ledger) openFates() {
-	for i := range l.plan.Phases {
-		if len(l.plan.Phases[i].Expect) == 0 {
+func (c *Counts) openFates() {
+	for i := range c.plan.Phases {
+		if len(c.plan.Phases[i].Expect) == 0 {
 			continue
 		}
-		if l.fates == nil {
-			l.fates = make([][]Fate, len(l.plan.Phases))
+		if c.fates == nil {
+			c.fates = make([][]Fate, len(c.plan.Phases))
 		}
-		l.fates[i] = make([]Fate, len(l.classes)+len(l.plan.Scenario.Tenants))
+		c.fates[i] = make([]Fate, len(c.plan.Classes)+len(c.plan.Scenario.Tenants))
 	}
 }
 
 // Fates returns a phase's fates by class and then by tenant, or nil.
-func (l *Ledger) Fates(phase int) []Fate {
-	if l.fates == nil {
+func (c *Counts) Fates(phase int) []Fate {
+	if c.fates == nil {
 		return nil
 	}
-	return l.fates[phase]
+	return c.fates[phase]
 }
 
-func (l *Ledger) recordFate(m schedule.Message, outcome Outcome, age time.Duration) {
-	fates := l.fates[l.plan.PhaseOf(m.ID)]
-	for _, i := range [...]int{int(m.Class), len(l.classes) + int(m.Tenant)} {
+func (c *Counts) recordFate(m schedule.Message, outcome Outcome, age time.Duration) {
+	fates := c.fates[c.plan.PhaseOf(m.ID)]
+	for _, i := range [...]int{int(m.Class), len(c.plan.Classes) + int(m.Tenant)} {
 		if i >= len(fates) {
 			return
 		}

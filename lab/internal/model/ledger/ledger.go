@@ -33,6 +33,8 @@ type Config struct {
 // Ledger follows one subscriber's events.
 type Ledger struct {
 	Config
+	Counts Counts
+
 	plan      *schedule.Plan
 	guarantee scenario.Guarantee
 	slo       scenario.SLO
@@ -41,10 +43,7 @@ type Ledger struct {
 	streams   []*stream // by stream; nil where nothing is received
 	open      []*stream // the others
 	classes   []class
-	phase     int
-	tallies   []Tallies // by phase, and then the drain
-	owed      []Owed    // by phase; nil if that is just what was published
-	fates     [][]Fate  // by phase, if any has expectations
+	owed      []Owed // by phase; nil if that is just what was published
 
 	held      int64
 	arrivals  arrivals
@@ -65,7 +64,7 @@ func New(cfg Config) *Ledger {
 	plan := cfg.Log.Plan
 	declared, reception := &plan.Subscribers[cfg.Subscriber], &plan.Receptions[cfg.Subscriber]
 	l := &Ledger{
-		Config: cfg, plan: plan, guarantee: plan.Scenario.GuaranteeOf(declared.Subscriber),
+		Config: cfg, Counts: newCounts(plan), plan: plan, guarantee: plan.Scenario.GuaranteeOf(declared.Subscriber),
 		streams: make([]*stream, len(plan.Streams)), evidence: evidence{plan: plan, subscriber: declared.Name},
 	}
 	l.slo, l.anyOrder = plan.SLOs[declared.Index], plan.Scenario.ToleratesDisorder(declared.Subscriber)
@@ -80,9 +79,6 @@ func New(cfg Config) *Ledger {
 	for i, c := range plan.Classes {
 		l.classes = append(l.classes, class{state: c.Kind == scenario.State && reception.Classes[i], resent: c.Resend != nil})
 	}
-	for range len(plan.Phases) + 1 {
-		l.tallies = append(l.tallies, newTallies(plan))
-	}
 	plain := reception.Whole && len(l.open) == 1
 	for range plan.Phases {
 		if !plain {
@@ -92,15 +88,8 @@ func New(cfg Config) *Ledger {
 	if plain && cfg.Awaited == nil {
 		l.arrivals.due = plan.NewDueCounter()
 	}
-	l.openFates()
 	return l
 }
-
-// Enter makes later outcomes count towards a phase.
-func (l *Ledger) Enter(phase int) { l.phase = phase }
-
-// Tallies returns the outcomes of a phase.
-func (l *Ledger) Tallies(phase int) Tallies { return l.tallies[phase] }
 
 func (l *Ledger) find(m schedule.Message) (*page, uint32) { return l.streams[m.Stream].find(m.ID) }
 
@@ -187,7 +176,7 @@ func (l *Ledger) ordered(m schedule.Message) bool {
 
 // End gives an event its outcome. A second outcome is a breach and counts for nothing.
 func (l *Ledger) End(now time.Duration, m schedule.Message, outcome Outcome, cause string) {
-	l.end(now, m, outcome, cause, l.phase)
+	l.end(now, m, outcome, cause, l.Counts.phase)
 }
 
 func (l *Ledger) end(now time.Duration, m schedule.Message, outcome Outcome, cause string, phase int) {
@@ -203,10 +192,10 @@ func (l *Ledger) end(now time.Duration, m schedule.Message, outcome Outcome, cau
 	}
 	switch {
 	case outcome == Declined:
-		l.tally(m, Declined, phase, 0)
+		l.Counts.add(m, Declined, phase, 0)
 		outcome = Rejected
 	case outcome == Failed && l.Poisoned != nil && l.Poisoned(m):
-		l.tally(m, poisoned, phase, 0)
+		l.Counts.add(m, poisoned, phase, 0)
 	}
 	arrived := page.arrived.has(slot)
 	if len(l.unsettled) > 0 {
@@ -217,7 +206,7 @@ func (l *Ledger) end(now time.Duration, m schedule.Message, outcome Outcome, cau
 	} else {
 		l.miss(m, page, slot, outcome)
 	}
-	l.tally(m, outcome, phase, now-m.Due)
+	l.Counts.add(m, outcome, phase, now-m.Due)
 	if l.classes[m.Class].state {
 		s.follow(now, m, outcome, arrived)
 	}
@@ -226,12 +215,6 @@ func (l *Ledger) end(now time.Duration, m schedule.Message, outcome Outcome, cau
 	}
 	if s.settle(page, slot); l.Ended != nil {
 		l.Ended(m, outcome, arrived)
-	}
-}
-
-func (l *Ledger) tally(m schedule.Message, outcome Outcome, phase int, age time.Duration) {
-	if l.tallies[phase].count(m, outcome); l.fates != nil {
-		l.recordFate(m, outcome, age)
 	}
 }
 

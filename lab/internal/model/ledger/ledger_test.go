@@ -49,7 +49,7 @@ func TestAnEventThatAMailboxMislaysIsCaughtAtTheNextAuditAndEndsUnaccounted(t *t
 
 	losses, _ := l.Evidence()
 	assert.Equal(t, []report.Breach{report.Misplaced}, breaches(l))
-	assert.Equal(t, report.Outcomes{Completed: 1, Unaccounted: 1}, l.Total().Classes[0].Outcomes())
+	assert.Equal(t, report.Outcomes{Completed: 1, Unaccounted: 1}, l.Counts.Total().Classes[0].Outcomes())
 	assert.Equal(t, []report.Range{{First: 1, Last: 1}}, losses[0].IDs)
 }
 
@@ -62,7 +62,7 @@ func TestASecondOutcomeIsABreachAndCountsForNothing(t *testing.T) {
 	l.End(0, m, Dropped, "")
 
 	assert.Equal(t, []report.Breach{report.RepeatedEffect, report.Contradicted}, breaches(l))
-	assert.Equal(t, report.Outcomes{Completed: 1}, l.Total().Classes[0].Outcomes())
+	assert.Equal(t, report.Outcomes{Completed: 1}, l.Counts.Total().Classes[0].Outcomes())
 }
 
 func TestAnOlderValueThatFinishesLastLosesTheFinalState(t *testing.T) {
@@ -121,7 +121,7 @@ func TestAnEventWithTwoCopiesIsLostOnlyIfBothAre(t *testing.T) {
 	l.Resolve(0, saved, Completed, "")
 	l.Resolve(0, lost, Returned, "")
 
-	assert.Equal(t, report.Outcomes{Completed: 1, Dropped: 1}, l.Total().Classes[0].Outcomes())
+	assert.Equal(t, report.Outcomes{Completed: 1, Dropped: 1}, l.Counts.Total().Classes[0].Outcomes())
 }
 
 func TestAnEventThatWentBackToTheBusIsUnaccountedUnlessItComesAgain(t *testing.T) {
@@ -135,5 +135,5 @@ func TestAnEventThatWentBackToTheBusIsUnaccountedUnlessItComesAgain(t *testing.T
 	l.Resolve(0, again, Completed, "")
 	l.Close(Publication{Published: 2}, nil)
 
-	assert.Equal(t, report.Outcomes{Completed: 1, Unaccounted: 1}, l.Total().Classes[0].Outcomes())
+	assert.Equal(t, report.Outcomes{Completed: 1, Unaccounted: 1}, l.Counts.Total().Classes[0].Outcomes())
 }

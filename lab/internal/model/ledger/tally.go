@@ -1,6 +1,8 @@
 package ledger
 
 import (
+	"time"
+
 	"github.com/pressurelab/pressurelab/lab/internal/model/schedule"
 	"github.com/pressurelab/pressurelab/lab/report"
 )
@@ -79,10 +81,39 @@ func (t *Tallies) count(m schedule.Message, outcome Outcome) {
 	}
 }
 
+// Counts are the outcomes of every phase.
+type Counts struct {
+	plan    *schedule.Plan
+	phase   int
+	tallies []Tallies // by phase, and then the drain
+	fates   [][]Fate  // by phase, if any has expectations
+}
+
+func newCounts(plan *schedule.Plan) Counts {
+	c := Counts{plan: plan}
+	for range len(plan.Phases) + 1 {
+		c.tallies = append(c.tallies, newTallies(plan))
+	}
+	c.openFates()
+	return c
+}
+
+// Enter makes later outcomes count towards a phase.
+func (c *Counts) Enter(phase int) { c.phase = phase }
+
+func (c *Counts) add(m schedule.Message, outcome Outcome, phase int, age time.Duration) {
+	if c.tallies[phase].count(m, outcome); c.fates != nil {
+		c.recordFate(m, outcome, age)
+	}
+}
+
+// Of returns the outcomes of a phase.
+func (c *Counts) Of(phase int) Tallies { return c.tallies[phase] }
+
 // Total returns the outcomes of the whole run.
-func (l *Ledger) Total() Tallies {
-	total := newTallies(l.plan)
-	for _, phase := range l.tallies {
+func (c *Counts) Total() Tallies {
+	total := newTallies(c.plan)
+	for _, phase := range c.tallies {
 		total.add(phase)
 	}
 	return total
@@ -119,10 +150,10 @@ func (o *Owed) Add(other Owed) {
 func (l *Ledger) Owed() []Owed { return l.owed }
 
 // MergeInto gives the run's last phase the outcomes of those that began after the end.
-func (l *Ledger) MergeInto(last int) {
-	for later := last + 1; later <= l.phase; later++ {
-		l.tallies[last].add(l.tallies[later])
-		l.tallies[later] = newTallies(l.plan)
+func (c *Counts) MergeInto(last int) {
+	for later := last + 1; later <= c.phase; later++ {
+		c.tallies[last].add(c.tallies[later])
+		c.tallies[later] = newTallies(c.plan)
 	}
 }
 

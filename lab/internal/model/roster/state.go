@@ -84,7 +84,9 @@ func (s *memberState) work() {
 		if s.comeOrGo(); s.member != nil {
 			s.member.Work()
 		}
-		s.comeOrGo()
+		if s.state == Leaving { // it may just have finished
+			s.change()
+		}
 	}
 	s.touched = false
 	var waiting, busy int
@@ -102,8 +104,8 @@ func (s *memberState) work() {
 	s.waiting, s.busy = waiting, busy
 	if r.sole == nil {
 		s.count()
+		r.cfg.Books.Members.Measure(s.index, busy, s.state == In && waiting+busy == 0 && !s.paused())
 	}
-	r.cfg.Books.MeasureMember(s.index, busy, s.state == In && waiting+busy == 0 && !s.paused())
 }
 
 // count keeps up the numbers of members. One is paid for from when it is asked for until it has gone.
@@ -114,7 +116,7 @@ func (s *memberState) count() {
 	}
 	if paid != s.paid || ready != s.ready {
 		r.paid, r.ready, s.paid, s.ready = r.paid+paid-s.paid, r.ready+ready-s.ready, paid, ready
-		r.cfg.Books.CountMembers(s.index, r.paid, r.ready)
+		r.cfg.Books.Members.Count(s.index, r.paid, r.ready)
 	}
 }
 
@@ -195,7 +197,7 @@ func (s *memberState) Settle(l *lease.Lease, ending lease.Ending) {
 		ending.Outcome = ledger.Returned
 	}
 	if r.cfg.Books.Ended(l, ending) {
-		r.cfg.Books.Credit(s.index)
+		r.cfg.Books.Members.Credit(s.index)
 	}
 }
 
