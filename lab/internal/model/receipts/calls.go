@@ -128,7 +128,7 @@ func (c *call) Settle(l *lease.Lease, ending lease.Ending) {
 		ending = lease.Ending{Outcome: ledger.Returned}
 	}
 	if books.Ended(l, ending) {
-		books.Credit(c.caller)
+		books.Members.Credit(c.caller)
 	}
 	if c.left--; c.left == 0 {
 		c.answer(c.failure)

@@ -89,7 +89,7 @@ func TestAMemberIsMadeWhenItIsStartedAndTakesItsShare(t *testing.T) {
 func TestAStoppedMemberFinishesWhatItHasBegunHandsBackTheRestAndIsFreed(t *testing.T) {
 	g := newGroup(t)
 	g.at(0, func() { g.Start(1) })
-	g.at(25*ms, func() { g.Stop(1) })
+	g.at(25*ms, func() { g.Stop(1, 0) })
 	assert.Equal(t, roster.Leaving, g.State(1))
 	g.line.CatchUp(30 * ms)
 	assert.Equal(t, roster.Gone, g.State(1))
