@@ -81,6 +81,7 @@ func TestAPassMeansThatTheWorkWasDone(t *testing.T) {
 		"poison may fail":                     {"consume: {attempts: 3}, faults: [{at: 1s, poison: 2}]", nil, ""},
 		"what shares its batch may not":       {"service: 1ms, batch: {size: 10, wait: 100ms}, faults: [{at: 1s, poison: 1}]", nil, "work_done"},
 		"a buffer rejects":                    {"service: 20ms, buffer: {limit: 1, on_full: reject}", with("load.rate=2000"), "work_done"},
+		"or rejects state":                    {"service: 20ms, buffer: {limit: 1, on_full: reject}", with("job.kind=state"), "work_done"},
 		"under a limit on rejected":           {"service: 20ms, buffer: {limit: 1, on_full: reject}", with("load.rate=2000", "expect.w.rejected=98%"), ""},
 		"a policy refuses what it is told to": {"service: 20ms, policy: {job: {use: reject, limit: 1}}", nil, ""},
 		"so does a bound":                     {"service: 20ms, bound: {events: 2}", nil, ""},
@@ -149,12 +150,16 @@ func TestAPassMeansThatEverySubscriberKeptUp(t *testing.T) {
 		"under a limit on its queue":        {slow, with("expect.w.queue_max=2000"), ""},
 		"under a limit on its one class":    {slow, with("expect={w/job: {age_max: 30s}}"), ""},
 		"in a baseline, though it recovers": {slow, with("phases=[{name: baseline, duration: 10s, rate: 120}, {name: quiet, duration: 10s, rate: 10}]"), "keeps_up"},
-		"a batch that is filling":           {"batch: {size: 5000, wait: 25s}", with("load.rate=100", "load.duration=45s"), ""},
-		"batches that cannot keep up":       {"role: slow, service: 1300ms, batch: {size: 100}", with("load.rate=100"), "keeps_up"},
-		"a phase's own burst":               {slow, with("load.duration=1s", "load.rate=10", "load.burst=500"), ""},
-		"swings that it makes up for":       {slow, with("load.rate=150", swings), ""},
-		"swings that it does not":           {slow, with("load.rate=220", "load.duration=24s", swings), "keeps_up"},
-		"it blocks the publisher instead":   {slow + ", buffer: {limit: 10, on_full: block}", with("report=brief"), "keeps_up"},
+		"past a phase's limit, in the drain": {
+			"role: slow, members: 2, service: 1ms, consume: {kind: log}, faults: [{at: 6s, crash: 1s, members: [1]}]",
+			with("drain=2m", "load.expect={w: {age_p99: 1m}}", "w.consume.session=90s"), "keeps_up",
+		},
+		"a batch that is filling":         {"batch: {size: 5000, wait: 25s}", with("load.rate=100", "load.duration=45s"), ""},
+		"batches that cannot keep up":     {"role: slow, service: 1300ms, batch: {size: 100}", with("load.rate=100"), "keeps_up"},
+		"a phase's own burst":             {slow, with("load.duration=1s", "load.rate=10", "load.burst=500"), ""},
+		"swings that it makes up for":     {slow, with("load.rate=150", swings), ""},
+		"swings that it does not":         {slow, with("load.rate=220", "load.duration=24s", swings), "keeps_up"},
+		"it blocks the publisher instead": {slow + ", buffer: {limit: 10, on_full: block}", with("report=brief"), "keeps_up"},
 	})
 }
 

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"time"
 
 	"github.com/pressurelab/pressurelab/lab/report/internal/layout"
 	"github.com/pressurelab/pressurelab/lab/scenario"
@@ -44,14 +45,23 @@ func (v *view) mustHold() (spans []span) {
 
 // mayFallBehind reports whether the author has said how far a subscriber may do so in a phase.
 func (v *view) mayFallBehind(m scenario.Copy, s span) bool {
+	// A phase's age p99 does not see what the last one leaves for the drain.
+	holds := func(limit time.Duration) bool {
+		return limit > 0 && !slices.ContainsFunc(v.Windows, func(w Window) bool {
+			return w.Phase == "" && s.End == v.phases[len(v.phases)-1].End && w.Subscribers[m.Name].AgeP99 > ToMillis(limit)
+		})
+	}
 	slo, role := v.Scenario.SLO, s.plan.Role
 	switch {
 	case m.Role != scenario.Slow && role != scenario.Warmup && slo.HealthyAgeP99 > 0,
-		m.Role == scenario.Slow && role == scenario.Controlled && slo.ControlledAgeP99 > 0,
-		m.Role == scenario.Slow && role == scenario.Recovery && (slo.Recovery.Queue > 0 || slo.Recovery.AgeP99 > 0):
+		m.Role == scenario.Slow && role == scenario.Controlled && holds(slo.ControlledAgeP99),
+		m.Role == scenario.Slow && role == scenario.Recovery && (slo.Recovery.Queue > 0 || slo.Recovery.AgeP99 > 0),
+		v.limited(m, v.whole, limitsAge):
 		return true
 	}
-	return v.limited(m, s, func(l scenario.Limits) bool { return limitsAge(l) || l.QueueMax != nil || l.Pending != nil })
+	return v.limited(m, s, func(l scenario.Limits) bool {
+		return l.AgeP99 != nil && holds(*l.AgeP99) || l.AgeMax != nil || l.QueueMax != nil || l.Pending != nil
+	})
 }
 
 // growth is by how much a subscriber's queue rose in the second half of a phase, if that is a trend.

@@ -16,7 +16,11 @@ func (v *view) workDone() (findings []Check) {
 			continue
 		}
 		commands := only(v.accounts[m.Name], func(a Account) bool { return v.kinds[a.Class] == scenario.Command })
-		found := []Check{v.undone(m, commands, Failed), v.undone(m, commands, Rejected), v.ineffective(m, commands)}
+		state := only(v.accounts[m.Name], func(a Account) bool { return v.kinds[a.Class] == scenario.State })
+		found := []Check{
+			v.undone(m, commands, Failed, "commands"), v.undone(m, commands, Rejected, "commands"), v.ineffective(m, commands),
+			v.undone(m, state, Rejected, "events"), // which final_state does not follow, since it was never accepted
+		}
 		if v.routesFailures(m) {
 			found = found[1:] // those who receive the route's commands are judged on them
 		}
@@ -50,11 +54,11 @@ func (v *view) goesAway(m scenario.Copy) bool {
 	return slices.ContainsFunc(v.faultsOf(m), func(f scenario.Fault) bool { return f.Away > 0 })
 }
 
-func (v *view) undone(m scenario.Copy, commands []Account, outcome Outcome) Check {
-	c := atMost(v.unlimited(m, commands, outcome, unasked), 0, "commands", "")
+func (v *view) undone(m scenario.Copy, rows []Account, outcome Outcome, unit string) Check {
+	c := atMost(v.unlimited(m, rows, outcome, unasked), 0, unit, "")
 	if c.Verdict == Fail {
 		var t tally
-		for _, a := range commands {
+		for _, a := range rows {
 			t.cite(v, a, outcome, unasked(a.Outcomes, a.Asked, outcome))
 		}
 		c.Detail = join(layout.Some(t.evidence, few, "; "), consent(m, string(outcome), v.Total.Subscribers[m.Name].Of(outcome)))
