@@ -52,14 +52,14 @@ func (r *Run) quietSince() time.Time {
 func (r *Run) Over() bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	quiet, patience := time.Since(r.quietSince()), r.patience()
+	// Repeats may still be in a client's buffer, and follow at the pace of its work.
+	rest := max(time.Second, 3*r.probes.latency)
+	quiet, patience := time.Since(r.quietSince()), r.patience()+r.probes.latency+r.startUpLeft()
 	if r.account.Rebalancing {
 		r.rebalancedAt = time.Now()
 	}
-	// Repeats may still be in a client's buffer, and follow at the pace of its work.
-	rest := max(time.Second, 3*r.probes.latency)
 	switch inFault := slices.ContainsFunc(r.declared.Faults, r.underWay); {
-	case r.orders > 0:
+	case r.orders > 0, r.firstCalls > 0:
 		return false
 	case len(r.events.open) == 0 && r.account.Backlog <= r.probes.leftOver:
 		return time.Since(r.events.receiptAt) > rest && r.lookedAt.After(r.events.receiptAt) || quiet > patience
@@ -81,6 +81,20 @@ func (r *Run) Over() bool {
 		}
 	}
 	return quiet > wait
+}
+
+// startUpLeft is the time that a new process may need, if there is one that has yet to give a receipt.
+// A broker's timeout can be far shorter.
+func (r *Run) startUpLeft() (longest time.Duration) {
+	if !slices.ContainsFunc(r.instances, func(p *instance) bool { return p.end == "" && p.firstAt.IsZero() }) {
+		return 0
+	}
+	for _, p := range r.instances {
+		if !p.firstAt.IsZero() && p.firstAt.Before(r.epoch) {
+			longest = max(longest, p.firstAt.Sub(p.startedAt))
+		}
+	}
+	return 3 * longest
 }
 
 // underWay reports whether a fault is yet to end, and will do so within the run.

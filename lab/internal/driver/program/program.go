@@ -75,6 +75,7 @@ type Run struct {
 	lookedAt     time.Time    // when that was asked for
 	timeout      time.Duration
 	orders       int // that members have yet to carry out
+	firstCalls   int // under way, for events that have had no other
 	actedAt      time.Time
 	rebalancedAt time.Time
 	record       report.Program

@@ -84,11 +84,13 @@ func (r *Run) handle(p *instance, request *http.Request, events []schedule.Messa
 			}
 		}
 	}
-	var held bool
+	var held, first bool
 	r.locked(func() {
-		note(func(e *event) { e.member, e.failure = p.member.name, "" })
+		note(func(e *event) { first, e.member, e.failure = first || e.member == "", p.member.name, "" })
 		if held = p.holdsCall && p.heldCall == nil && slices.ContainsFunc(events, r.isOpen); held {
 			p.heldCall = events
+		} else if first {
+			r.firstCalls++
 		}
 	})
 	if held {
@@ -100,6 +102,9 @@ func (r *Run) handle(p *instance, request *http.Request, events []schedule.Messa
 	err := r.books.Handle(request.Context(), p.member.index, events)
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	if first {
+		r.firstCalls--
+	}
 	switch {
 	case err == nil:
 		for _, m := range events {
