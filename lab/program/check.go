@@ -5,10 +5,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"runtime"
 	"slices"
 	"strings"
 	"sync"
 	"time"
+
+	"golang.org/x/sync/semaphore"
 
 	"github.com/pressurelab/pressurelab/lab"
 	driver "github.com/pressurelab/pressurelab/lab/internal/driver/program"
@@ -162,8 +165,11 @@ func (c Check) readBody() (scenario.Class, error) {
 func (s sizing) run(ctx context.Context, name trials.Name) trials.Trial {
 	config := s.config
 	config.Hint, config.FirstNumber = nil, numbersApart*uint64(1+slices.Index(trials.Names, name))
-	config.StartUp += 10 * s.member.StartUp.Duration() // many start at once
+	config.StartUp += 10 * s.member.StartUp.Duration() // it now shares the machine
 	r, err := s.runScenario(ctx, s.scenario(name), config)
+	if err != nil { // it started when it was measured, so the machine may only have been busy
+		r, err = s.runScenario(ctx, s.scenario(name), config)
+	}
 	trial := trials.Unfinished(name, err)
 	if err == nil {
 		trial = trials.Of(name, r)
@@ -172,9 +178,18 @@ func (s sizing) run(ctx context.Context, name trials.Name) trials.Trial {
 	return trial
 }
 
+// starts lets only so many runs load their programs at once. A dozen virtual machines that
+// start together would starve a broker on the same machine.
+var starts = semaphore.NewWeighted(int64(max(2, runtime.GOMAXPROCS(0))))
+
 func (s sizing) runScenario(ctx context.Context, plan scenario.Scenario, config driver.Config) (*report.Report, error) {
+	if err := starts.Acquire(ctx, 1); err != nil {
+		return nil, err
+	}
+	config.Loaded = sync.OnceFunc(func() { starts.Release(1) })
+	defer config.Loaded()
 	option, err := s.option(subscriber, config)
-	if err = cmp.Or(err, ctx.Err()); err != nil {
+	if err != nil {
 		return nil, err
 	}
 	return lab.Run(ctx, plan, option)

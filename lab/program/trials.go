@@ -103,7 +103,7 @@ func (s sizing) kill() scenario.Scenario {
 	if s.Done == "" {
 		back -= aim // no line has to be held
 	}
-	plan := s.base(members, scenario.Phase{Duration: back + time.Second, Rate: s.rate(1), Burst: s.work(members, aim)})
+	plan := s.base(members, scenario.Phase{Duration: back + time.Second, Rate: s.rate(2), Burst: s.work(members, aim)})
 	var kills []scenario.Fault
 	for i := range members {
 		at := time.Second + time.Duration(i)*300*time.Millisecond

@@ -124,6 +124,9 @@ func (r *rig) remark(result *lab.Report) {
 		for _, note := range result.Notes {
 			fmt.Fprintf(r.console.stderr, "note: %q\n", note)
 		}
+		for i := 0; len(result.Programs) > 0 && i < len(result.Warnings); i++ { // one says what a PASS takes on trust
+			fmt.Fprintln(r.console.stderr, "warning:", result.Warnings[i])
+		}
 	}
 	if result.Stacks != "" {
 		fmt.Fprintf(r.console.stderr, "The run got stuck. Its goroutines were here:\n\n%s\n", result.Stacks)

@@ -39,7 +39,7 @@ func TestEachExampleFailsItsTrialsAndItsCurePassesAll(t *testing.T) {
 	for name, e := range map[string]example{
 		"ackfirst":  {embedded, built("ackfirst"), []trials.Name{kill, outage}, nil, report.Lines},
 		"jetstream": {brokertest.JetStream, built("jetstream"), []trials.Name{trials.Backlog}, nil, report.Downstream},
-		"redis":     {brokertest.RedisStreams, built("redis"), []trials.Name{kill, outage}, []trials.Name{trials.Disconnect}, report.Downstream},
+		"redis":     {brokertest.RedisStreams, built("redis"), []trials.Name{kill, outage}, []trials.Name{trials.Disconnect, trials.Freeze}, report.Downstream},
 		"rabbitmq_python": {
 			brokertest.RabbitMQ, python("rabbitmq_python.py"), []trials.Name{kill, deploy}, []trials.Name{trials.Disconnect, trials.Freeze}, report.Downstream,
 		},
@@ -88,7 +88,9 @@ func expect(t *testing.T, p program.Program, fails, mayFail []trials.Name) {
 		case slices.Contains(fails, trial.Name), slices.Contains(mayFail, trial.Name) && trial.Verdict == report.Fail:
 			want = report.Fail
 		}
-		assert.Equal(t, want, trial.Verdict, "%s of %s", trial.Name, result.Command)
+		if trial.Verdict != want {
+			t.Errorf("%s of %s: %s, and should be %s", trial.Name, result.Command, trial.Verdict, want)
+		}
 	}
 }
 

@@ -13,6 +13,9 @@ const (
 	// A line is soon printed, so the broker is asked often. What is held waits for the answer.
 	aimEvery, heldEvery = 4 * time.Millisecond, 100 * time.Millisecond
 
+	// timerGap is how long after the last a commit is taken for a timer's.
+	timerGap = time.Second
+
 	// stopTime lets SIGSTOP reach every thread.
 	stopTime = 5 * time.Millisecond
 )
@@ -38,9 +41,7 @@ func (r *Run) aimByLine(p *instance, limit time.Duration) bool {
 		mu           sync.Mutex
 		caught, over bool
 		committedAt  = time.Now()
-		rare         time.Duration
 	)
-	r.locked(func() { rare = 500*time.Millisecond + 3*r.probes.latency })
 	try := func(p *instance, account feed.Account) bool {
 		caught = caught || !over && r.catch(p, account)
 		return caught
@@ -48,7 +49,7 @@ func (r *Run) aimByLine(p *instance, limit time.Duration) bool {
 	p.route.OnCommit(func(settles feed.Account) {
 		mu.Lock()
 		defer mu.Unlock()
-		if time.Since(committedAt) > rare {
+		if time.Since(committedAt) > timerGap {
 			try(p, settles)
 		}
 		committedAt = time.Now()

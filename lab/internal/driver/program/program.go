@@ -43,8 +43,9 @@ type Config struct {
 	Measure     bool   // find its capacity before the run
 	FirstNumber uint64 // is added to each {{number}}
 
-	// Hint may be nil. It is told why a start is taking long.
-	Hint func(string)
+	// Either may be nil.
+	Hint   func(string) // is told why a start is taking long
+	Loaded func()       // is called, perhaps many times, once the first processes have all reached the broker
 }
 
 // Run is a program in one run. It implements [live.Program].

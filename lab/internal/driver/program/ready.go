@@ -80,6 +80,9 @@ func (s *startUp) step(ctx context.Context) (err error) {
 	var provide bool
 	s.locked(func() {
 		provide = s.account.TopicMissing && (s.connectedFor(declareTime) || s.exited() != nil)
+		if s.Loaded != nil && len(s.instances) >= len(s.members) && !slices.ContainsFunc(s.instances, s.loading) {
+			s.Loaded()
+		}
 		if !provide {
 			err = s.examine()
 		}
@@ -101,6 +104,8 @@ func (s *startUp) exited() *instance {
 	}
 	return s.instances[i]
 }
+
+func (s *startUp) loading(p *instance) bool { return p.firstAt.IsZero() && !s.hasBeenConnected(p, 0) }
 
 // connectedFor reports whether some process has been connected for so long. One whose
 // connections the lab cannot see is taken to have connected after a usual start.

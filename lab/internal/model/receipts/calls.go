@@ -87,6 +87,7 @@ func (b *Backlog) Call(caller int, events []schedule.Message, answer func(*Failu
 		settings.Service, settings.Fail = instant{settings.Service}, 0
 	}
 	c.inUse, c.uses, c.caller, c.failure, c.answer = true, c.uses+1, caller, nil, answer
+	c.count(+1)
 	c.handler.Ordinal = caller + 1
 	c.handler.Apply(settings)
 	for _, m := range events {
@@ -111,6 +112,13 @@ func (b *Backlog) Call(caller int, events []schedule.Message, answer func(*Failu
 			c.Wake()
 		}
 	}
+}
+
+// count makes a member as busy as it has calls. Whether it is idle between them cannot be seen.
+func (c *call) count(change int) {
+	m := c.backlog.member(c.caller)
+	m.calls += change
+	c.backlog.cfg.Books.Members.Measure(c.caller, m.calls, false)
 }
 
 func (c *call) abandon() {
@@ -139,6 +147,7 @@ func (*call) Repeats(int) bool { return false }
 
 func (c *call) Wake() {
 	if c.handler.Work(); c.inUse && c.left == 0 && c.handler.Idle() {
+		c.count(-1)
 		c.inUse, c.backlog.calls.free = false, append(c.backlog.calls.free, c)
 	}
 	c.backlog.cfg.Wake()

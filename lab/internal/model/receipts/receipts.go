@@ -47,23 +47,23 @@ type Config struct {
 type Backlog struct {
 	cfg      Config
 	declared *scenario.Copy
-	members  map[int]*faults
+	members  map[int]*memberState
 	calls    calls
 }
 
-// faults counts what is under way for one member, since several may overlap.
-type faults struct{ stops, stalls, cuts int }
+// memberState counts what is under way for one member, since several may overlap.
+type memberState struct{ calls, stops, stalls, cuts int }
 
 // New returns a backlog with no process running.
 func New(cfg Config) *Backlog {
-	b := &Backlog{cfg: cfg, declared: &cfg.Plan.Subscribers[cfg.Subscriber], members: map[int]*faults{}}
+	b := &Backlog{cfg: cfg, declared: &cfg.Plan.Subscribers[cfg.Subscriber], members: map[int]*memberState{}}
 	b.calls.open(b)
 	return b
 }
 
-func (b *Backlog) member(index int) *faults {
+func (b *Backlog) member(index int) *memberState {
 	if b.members[index] == nil {
-		b.members[index] = new(faults)
+		b.members[index] = new(memberState)
 	}
 	return b.members[index]
 }

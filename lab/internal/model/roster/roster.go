@@ -25,6 +25,7 @@ type Config struct {
 	Line       *timeline.Timeline
 	Books      *books.Books
 	Equipment  member.Equipment
+	Processes  bool          // its members stand for a program's, and are lent nothing
 	Socket     bool          // a stall of the connection is for the bus to impose
 	Grace      time.Duration // to leave for a phase or an absence, if the scenario gives none; zero is no limit
 	Wake       func()        // asks for Work to be called

@@ -104,7 +104,9 @@ func (s *memberState) work() {
 	s.waiting, s.busy = waiting, busy
 	if r.sole == nil {
 		s.count()
-		r.cfg.Books.Members.Measure(s.index, busy, s.state == In && waiting+busy == 0 && !s.paused())
+		if !r.cfg.Processes {
+			r.cfg.Books.Members.Measure(s.index, busy, s.state == In && waiting+busy == 0 && !s.paused())
+		}
 	}
 }
 

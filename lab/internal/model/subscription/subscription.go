@@ -62,6 +62,7 @@ func New(cfg Config) (_ *Subscription, err error) {
 	}
 	s.Roster, err = roster.New(roster.Config{
 		Plan: plan, Subscriber: cfg.Subscriber, Line: s.line, Books: s.Books, Equipment: cfg.Equipment, Socket: cfg.Socket, Wake: s.dispatch,
+		Processes: cfg.Processes != nil,
 	})
 	if err != nil {
 		return nil, err
