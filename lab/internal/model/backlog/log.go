@@ -28,18 +28,14 @@ type Log struct {
 
 // partition counts offsets from 0. Its records start at the committed one.
 type partition struct {
-	records                        deque.Deque[record]
+	records                        deque.Deque[lease.Lease]
 	committed, processed, position int64
+	lent                           int64 // the offsets before it have been fetched at some time
 
 	owner, assignee *consumer
 	inPoll          bool
 	listed          bool           // in its owner's ready
 	resume          timeline.Timer // armed while it stands still
-}
-
-type record struct {
-	lease lease.Lease
-	lent  bool
 }
 
 func (p *partition) unread() int { return p.records.Len() - int(p.position-p.committed) }
@@ -93,7 +89,7 @@ func (g *Log) put(l *lease.Lease) bool {
 	g.Books.Census().Join(l.Scope)
 	p := &g.partitions[g.partitioner.Of(l.Message)]
 	g.waiting++
-	p.records.PushBack(record{lease: *l})
+	p.records.PushBack(*l)
 	g.list(p)
 	return true
 }
@@ -165,13 +161,13 @@ func (g *Log) poll(c *consumer) {
 }
 
 func (g *Log) fetch(c *consumer, p *partition) {
-	index := int(p.position - p.committed)
-	r := p.records.At(index)
-	l, again := r.lease, r.lent
-	r.lease.Kind, r.lent = lease.Repeat, true
-	p.records.Set(index, r)
+	l, again := p.records.At(int(p.position-p.committed)), p.position < p.lent
+	if again {
+		l.Kind = lease.Repeat
+	}
 	l.Token = g.members[c.member].add(fetched{c, p, p.position})
 	p.position++
+	p.lent = max(p.lent, p.position)
 	g.waiting--
 	g.offer(c.member, l, again)
 }
@@ -256,9 +252,11 @@ func (g *Log) Waiting() int { return g.waiting }
 
 func (g *Log) dropOldest(l *lease.Lease, cause string) bool {
 	p := &g.partitions[g.partitioner.Of(l.Message)]
-	oldest := p.records.Remove(int(p.position - p.committed))
-	g.waiting--
-	g.drop(oldest.lease, oldest.lent, cause)
+	oldest, again := p.records.Remove(int(p.position-p.committed)), p.position < p.lent
+	if g.waiting--; again {
+		p.lent--
+	}
+	g.drop(oldest, again, cause)
 	return true
 }
 
@@ -266,7 +264,7 @@ func (g *Log) dropOldest(l *lease.Lease, cause string) bool {
 func (g *Log) Each(visit func(schedule.Message)) {
 	for i := range g.partitions {
 		for r := range g.partitions[i].records.Iter() {
-			visit(r.lease.Message)
+			visit(r.Message)
 		}
 	}
 }

@@ -24,9 +24,13 @@ func (g *Log) Explain(look *waits.Look) {
 	look.Idleness = waits.Partitions
 	for i := range g.partitions {
 		switch p := &g.partitions[i]; {
-		case p.owner == nil:
-		case p.owner.over:
-			look.Hold(waits.Crash, p.unread())
+		case p.owner == nil && !g.rebalance.open:
+		case p.owner == nil || p.owner.over || p.owner.committing || g.Eager && g.rebalance.open && !p.inPoll:
+			why := waits.Rebalance
+			if len(g.rebalance.crashed) > 0 { // the group waits for its session
+				why = waits.Crash
+			}
+			look.Hold(why, p.unread())
 		case p.resume.Armed():
 			look.Hold(waits.Rebalance, p.unread())
 		default:

@@ -106,6 +106,9 @@ func (b *Books) openLedger() {
 	if b.cfg.Ended != nil || b.partitions.partitioner != nil {
 		cfg.Ended = b.gotOutcome
 	}
+	if b.partitions.partitioner != nil {
+		cfg.Upcoming = b.partitions.partitioner.Prepare
+	}
 	if b.poisons != nil {
 		cfg.Poisoned = b.picked
 	}
@@ -131,6 +134,9 @@ func (b *Books) gotOutcome(m schedule.Message, outcome ledger.Outcome, arrived b
 		b.cfg.Ended(m, outcome)
 	}
 }
+
+// Partitioner returns that of a log, or nil.
+func (b *Books) Partitioner() *schedule.Partitioner { return b.partitions.partitioner }
 
 // Census returns the count of what waits, which whoever keeps an event waiting must keep up.
 func (b *Books) Census() *meter.Census { return b.gauges.census }

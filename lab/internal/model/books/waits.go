@@ -20,9 +20,10 @@ func (b *Books) look(at time.Duration, arriving *schedule.Message) {
 func (b *Books) closeWaits(w schedule.Window, sample report.Sample) {
 	g := b.gauges
 	if b.look(w.End, nil); b.waits.Waited(sample.QueueMax) {
-		b.waits.CloseWindow(w, waits.Figures{
-			Queue: sample.Queue, QueueMax: sample.QueueMax, Arrived: sample.Arrived, Begun: g.window.started,
-			Oldest: max(sample.AgeMax.Duration(), b.ledger.OldestAge(w.End)),
-		})
+		oldest := sample.AgeMax.Duration()
+		if sample.Queue+b.ledger.Held() > 0 {
+			oldest = max(oldest, b.ledger.OldestAge(w.End))
+		}
+		b.waits.CloseWindow(w, waits.Figures{Queue: sample.Queue, QueueMax: sample.QueueMax, Arrived: sample.Arrived, Begun: g.window.started, Oldest: oldest})
 	}
 }

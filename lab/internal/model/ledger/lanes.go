@@ -9,10 +9,9 @@ import (
 	"github.com/pressurelab/pressurelab/lab/scenario"
 )
 
-// lane is what is remembered of one key or command class.
+// lane is what is remembered of one key of state.
 type lane struct {
 	owed        time.Duration // just after the oldest update that was shed and not yet made good was due
-	started     uint32
 	handled     uint32
 	final       uint32 // the highest ID that must be handled
 	finalMillis uint32 // when that one ended
@@ -23,21 +22,21 @@ func (l *lane) owedSince() time.Duration { return l.owed - 1 }
 
 const lanesPerBlock = 32
 
-// lanes are made a block at a time, when first used.
-type lanes []*[lanesPerBlock]lane
+// lanes hold something for each lane. They are made a block at a time, when first used.
+type lanes[T any] []*[lanesPerBlock]T
 
-func newLanes(plan *schedule.Plan) lanes {
-	all := make(lanes, plan.Lanes/lanesPerBlock+1)
+func newLanes[T any](plan *schedule.Plan) lanes[T] {
+	all := make(lanes[T], plan.Lanes/lanesPerBlock+1)
 	for index := 0; plan.JudgesMemory() && index < plan.Lanes; index += lanesPerBlock {
 		all.at(uint32(index))
 	}
 	return all
 }
 
-func (all lanes) at(index uint32) *lane {
+func (all lanes[T]) at(index uint32) *T {
 	block := &all[index/lanesPerBlock]
 	if *block == nil {
-		*block = new([lanesPerBlock]lane)
+		*block = new([lanesPerBlock]T)
 	}
 	return &(*block)[index%lanesPerBlock]
 }
@@ -102,7 +101,7 @@ func (s *stream) follow(now time.Duration, m schedule.Message, outcome Outcome, 
 	case Pending: // it would have been handled in its turn
 		lane.handled = max(lane.handled, m.ID)
 	case Replaced, Sampled, Stale, Dropped:
-		if m.ID > lane.started {
+		if m.ID > *s.started.at(m.Lane) {
 			s.classes[m.Class].superseded.add(lane, m.Due)
 		}
 	}
@@ -182,7 +181,7 @@ func (s *stream) firstUnserved(class uint8, now time.Duration) time.Duration {
 		case m.Due >= now:
 			return now
 		case s.index == 0 && m.Class != class || page.ended.has(slot):
-		case page.arrived.has(slot) && !page.parked.has(slot), !page.refused.has(slot) && m.ID > s.lanes.at(m.Lane).started:
+		case page.arrived.has(slot) && !page.parked.has(slot), !page.refused.has(slot) && m.ID > *s.started.at(m.Lane):
 			return m.Due
 		}
 	}

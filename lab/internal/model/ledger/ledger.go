@@ -25,6 +25,7 @@ type Config struct {
 	Patient bool
 
 	// Each may be nil.
+	Upcoming func([]schedule.Message) // the next few events, all of them owed
 	Poisoned func(schedule.Message) bool
 	Awaited  func(m schedule.Message, change int64)                  // an owed event is now waited for, or no longer
 	Ended    func(m schedule.Message, outcome Outcome, arrived bool) // with Returned if it turned out not to be owed
@@ -71,7 +72,7 @@ func New(cfg Config) *Ledger {
 	l.repeats = declared.Consume != nil || l.guarantee.Delivery == scenario.AtLeastOnce
 	for _, index := range reception.Streams {
 		l.streams[index] = &stream{
-			Ledger: l, index: index, whole: index == 0 && reception.Whole, lanes: newLanes(plan),
+			Ledger: l, index: index, whole: index == 0 && reception.Whole, lanes: newLanes[lane](plan), started: newLanes[uint32](plan),
 			served: make([]uint32, len(plan.Classes)), highest: cacheline.Make[uint32](len(plan.Classes)),
 		}
 		l.open = append(l.open, l.streams[index])
@@ -143,7 +144,11 @@ func (l *Ledger) Arrive(now time.Duration, m schedule.Message) Arrival {
 	}
 	l.see(m, page, slot)
 	page.arrived.set(slot)
-	highest := &l.streams[m.Stream].highest[m.Class]
+	s := l.streams[m.Stream]
+	if slot%warmEvery == 0 && s.whole && l.plan.Lanes > cachedLanes {
+		s.warm(page, slot)
+	}
+	highest := &s.highest[m.Class]
 	*highest = max(*highest, m.ID)
 	l.held++
 	return First
@@ -159,11 +164,14 @@ func (l *Ledger) Start(now time.Duration, m schedule.Message, firstDelivery bool
 		return m.Due, false
 	}
 	page.started.set(slot)
-	lane := s.lanes.at(m.Lane)
-	if m.ID < lane.started && firstDelivery && l.ordered(m) {
+	started := s.started.at(m.Lane)
+	if m.ID < *started && firstDelivery && l.ordered(m) {
 		l.Violate(now, m, report.OutOfOrder)
 	}
-	lane.started = max(lane.started, m.ID)
+	if *started = max(*started, m.ID); !l.classes[m.Class].state {
+		return m.Due, true
+	}
+	lane := s.lanes.at(m.Lane)
 	if !lane.owes() || lane.owedSince() > m.Due {
 		return m.Due, true
 	}

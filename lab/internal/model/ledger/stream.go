@@ -38,7 +38,10 @@ type stream struct {
 	first int     // the index of pages[0]
 	pages []*page // nil where every ID has ended
 	spare *page
-	lanes lanes
+
+	lanes   lanes[lane]
+	started lanes[uint32] // the highest ID that was handed over
+	warmth  uint32        // keeps the compiler from dropping the reads of warm
 
 	served  []uint32      // by class: the IDs up to here have no update waiting
 	lastDue time.Duration // of the first event on the furthest page
@@ -87,6 +90,24 @@ func (s *stream) turnPage() {
 		} else if s.index == 0 {
 			p.owed.set(uint32(slot))
 		}
+	}
+}
+
+const (
+	warmEvery   = 32      // events
+	cachedLanes = 1 << 13 // so few stay in the cache anyway
+)
+
+// warm brings what the next events will need into the processor's cache. With many keys each
+// of them misses it, and in one loop the misses overlap.
+func (s *stream) warm(p *page, slot uint32) {
+	messages := p.Messages[slot:min(int(slot)+warmEvery, len(p.Messages))]
+	var sum uint32
+	for i := range messages {
+		sum += *s.started.at(messages[i].Lane)
+	}
+	if s.warmth = sum; s.Upcoming != nil {
+		s.Upcoming(messages)
 	}
 }
 

@@ -70,7 +70,11 @@ func (c *Counts) Record(value int64) {
 }
 
 func (c *Counts) startRun(value int64) {
-	c.endRun()
+	if c.repeats == 1 && len(c.runs) < maxRuns { // as nearly always where values are random
+		c.runs, c.total, c.repeats = append(c.runs, run(min(c.low, c.ceiling)<<repeatBits|1)), c.total+1, 0
+	} else {
+		c.endRun()
+	}
 	c.span = c.bucketWidth(value)
 	c.low = value &^ (c.span - 1)
 }

@@ -40,7 +40,19 @@ func (g *generator) enter(index int) {
 	g.tenants.reweigh(len(tenants), func(i int) float64 { return tenants[i].Share })
 }
 
-// next must not be called more than Plan.Events times.
+// fill must not be asked for more than Plan.Events in all.
+func (g *generator) fill(messages []Message) {
+	for i := range messages {
+		messages[i] = g.next()
+	}
+	// With many keys each of these misses the cache, and in a loop of their own the misses overlap.
+	for i := range messages {
+		m := &messages[i]
+		g.seq[m.Lane]++
+		m.Seq = g.seq[m.Lane]
+	}
+}
+
 func (g *generator) next() Message {
 	due, ok := g.arrivals.next()
 	for !ok {
@@ -62,8 +74,6 @@ func (g *generator) next() Message {
 	default:
 		m.Lane += g.keys[m.Class](m.Tenant)
 	}
-	g.seq[m.Lane]++
-	m.Seq = g.seq[m.Lane]
 	return m
 }
 

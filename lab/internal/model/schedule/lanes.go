@@ -1,8 +1,8 @@
 package schedule
 
 import (
-	"fmt"
 	"sort"
+	"strconv"
 
 	"github.com/pressurelab/pressurelab/lab/scenario"
 )
@@ -72,7 +72,8 @@ func (c *Class) keyName(index uint32) string {
 	if int(index) >= c.Keys {
 		return c.traced[int(index)-c.Keys]
 	}
-	return fmt.Sprintf("%s-%04d", c.KeyName, index+1)
+	number := strconv.Itoa(int(index) + 1)
+	return c.KeyName + "-" + "0000"[min(4, len(number)):] + number
 }
 
 func (c *Class) keyless() bool { return c.Keys == 0 }

@@ -42,9 +42,7 @@ func (l *Log) Open(index int) *Page {
 		page := l.blankPage()
 		page.Index, page.readers = l.made, l.readers
 		page.Messages = page.Messages[:min(PageSize, int(l.Plan.Events)-l.made*PageSize)]
-		for i := range page.Messages {
-			page.Messages[i] = l.generator.next()
-		}
+		l.generator.fill(page.Messages)
 		l.open[l.made] = page
 	}
 	return l.open[index]

@@ -42,6 +42,19 @@ func (p *Partitioner) Of(m Message) int {
 	if known := p.byLane[m.Lane]; known > 0 {
 		return int(known - 1)
 	}
+	return p.hash(m)
+}
+
+// Prepare finds the partitions of some keys ahead of their events, which then find them in the processor's cache.
+func (p *Partitioner) Prepare(messages []Message) {
+	for i := range messages {
+		if m := &messages[i]; p.byLane[m.Lane] == 0 && !p.plan.Keyless(*m) {
+			p.hash(*m)
+		}
+	}
+}
+
+func (p *Partitioner) hash(m Message) int {
 	keyless := p.plan.Keyless(m)
 	if keyless && !p.exact {
 		return int(rand.NewPCG(*p.plan.Scenario.Seed, uint64(m.ID)).Uint64() % uint64(p.partitions))

@@ -95,7 +95,7 @@ func (s *Subscription) openBacklog(cfg Config) {
 		s.Broker = backlog.NewBroker(own, cfg.Client)
 		s.Backlog = s.Broker
 	case own.Kind == scenario.Log:
-		s.Backlog = backlog.NewLog(own, s.plan.NewPartitioner(own.Partitions, false))
+		s.Backlog = backlog.NewLog(own, s.Books.Partitioner())
 	default:
 		s.Backlog = backlog.NewQueue(own)
 	}

@@ -107,6 +107,9 @@ func (l *Look) Member(member int, busy *Tally, idle int) {
 		bound = l.bound[member] / all
 	}
 	for r, workers := range busy {
+		if workers == 0 {
+			continue
+		}
 		if l.workers[r] += workers; Reason(r) == Capacity {
 			l.behind += float64(bound * workers)
 		} else {

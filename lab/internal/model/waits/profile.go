@@ -21,12 +21,12 @@ const looksPerWindow = 16
 type Profile struct {
 	plan *schedule.Plan
 
-	look             Look
-	lookedAt, lookAt time.Duration
-	looks            int
-	seen             Tally // in this window, by the time that each look stands for
-	inHand, mostHeld float64
-	keys             keys
+	look                         Look
+	lookedAt, lookAt, calmLookAt time.Duration
+	looks                        int
+	seen                         Tally // in this window, by the time that each look stands for
+	inHand, mostHeld             float64
+	keys                         keys
 
 	layers       []Tally
 	stack        Tally   // their sum
@@ -51,8 +51,13 @@ type period struct {
 // New returns an empty profile.
 func New(plan *schedule.Plan) *Profile { return &Profile{plan: plan} }
 
-// Due reports whether it is time for an arrival to bring a look.
-func (p *Profile) Due(at time.Duration) bool { return at >= p.lookAt }
+// Due reports whether it is time for an arrival to bring a look, given the queue that it finds.
+func (p *Profile) Due(at time.Duration, queue int64) bool {
+	return at >= p.lookAt && (queue >= calmQueue || at >= p.calmLookAt)
+}
+
+// While the queue is shorter than calmQueue, looks come calmFactor times as seldom.
+const calmQueue, calmFactor = 32, 4
 
 // Look has explain say how things stand, given how many events no worker has. The event
 // that is arriving may be nil.
@@ -70,7 +75,8 @@ func (p *Profile) Look(at time.Duration, queue int64, arriving *schedule.Message
 	// Steps of the golden ratio keep the looks from falling into step with an even load.
 	p.looks++
 	_, uneven := math.Modf(float64(p.looks) * math.Phi)
-	p.lookedAt, p.lookAt = at, at+time.Duration((0.5+uneven)*float64(p.plan.Scenario.Window/looksPerWindow))
+	step := time.Duration((0.5 + uneven) * float64(p.plan.Scenario.Window/looksPerWindow))
+	p.lookedAt, p.lookAt, p.calmLookAt = at, at+step, at+calmFactor*step
 }
 
 // fewEvents may wait by chance.
