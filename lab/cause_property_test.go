@@ -99,7 +99,7 @@ var harms = []harm{
 	{report.CauseStall, anyone, func(p patient) { p.strike(scenario.Fault{Stall: p.seconds(2, 8)}) }},
 	{report.CauseCrash, onALog, func(p patient) { p.strike(scenario.Fault{Crash: p.seconds(1, 5)}) }},
 	{report.CauseAway, onAQueue, func(p patient) {
-		p.strike(scenario.Fault{Away: p.seconds(5, 10), Members: new(scenario.Ordinals{1, 2, 3, 4}[:p.Members-p.IntN(2)])})
+		p.strike(scenario.Fault{Away: p.seconds(5, 10), Members: new(scenario.Ordinals{1, 2, 3, 4}[:max(2, p.Members)-p.IntN(2)])})
 	}},
 	{report.CauseRebalance, onALog, func(p patient) {
 		p.Consume.Eager, p.Consume.Rebalance = p.IntN(2) == 0, p.seconds(2, 5)
@@ -126,6 +126,14 @@ var harms = []harm{
 	{report.CausePoison, onALog, func(p patient) { p.strike(scenario.Fault{Poison: 1}) }},
 	{report.CauseResource, func(p patient) bool { return p.all() > 1 }, func(p patient) {
 		p.Uses, p.s.Resources = p.Name+"-db", append(p.s.Resources, scenario.Resource{Name: p.Name + "-db", Slots: 1})
+	}},
+	{report.CauseSlowdown, func(p patient) bool { return p.all() > 1 }, func(p patient) {
+		p.Uses, p.s.Resources = p.Name+"-api", append(p.s.Resources, scenario.Resource{Name: p.Name + "-api", Slots: 100, Slowdown: map[int]float64{1: 1, 2: 6}})
+	}},
+	{report.CauseRateLimit, anyone, func(p patient) { p.RateLimit = p.rate * (0.5 + 0.3*p.Float64()) }},
+	{report.CauseKeys, onAQueue, func(p patient) { p.Consume.FIFO, p.s.Classes[p.Name[0]-'a'].Keys = true, 1 }},
+	{report.CauseAutoscaler, onAQueue, func(p patient) {
+		p.Autoscale, p.Members, p.StartUp = &scenario.Autoscale{Min: new(1), Max: 20, BacklogPerMember: 20}, 0, p.seconds(0, 10)
 	}},
 	{report.CauseLink, anyone, func(p patient) {
 		p.Link = &scenario.Link{Bandwidth: scenario.Bandwidth(100 * p.rate * (0.5 + 0.3*p.Float64()) / float64(max(1, p.Members)))}
@@ -202,7 +210,10 @@ func TestTheCauseIsTheHarmThatWasDone(t *testing.T) {
 			continue
 		}
 		// One bottleneck can hide another. A harm whose removal would change nothing is no cause.
-		r := simulate(t, injured(seed, harmful...))
+		r, err := lab.Simulate(t.Context(), injured(seed, harmful...))
+		if err != nil { // the two do not go together
+			continue
+		}
 		matters := func(i injury, without *lab.Report) bool { return i.check(r).Observed > 1.2*i.check(without).Observed }
 		named := func(i injury) bool { return slices.Contains(kindsOf(i.check(r)), i.String()) }
 		switch {
@@ -238,6 +249,8 @@ var remedies = map[string]func(scenario.Subscriber) string{
 		return fmt.Sprint("link.bandwidth=", 2*int64(s.Link.Bandwidth), "B/s")
 	},
 	`Set consume.eager to false`: func(scenario.Subscriber) string { return "consume.eager=false" },
+	`Raise rate_limit`:           func(s scenario.Subscriber) string { return fmt.Sprint("rate_limit=", 2*s.RateLimit) },
+	`Raise autoscale.min`:        func(s scenario.Subscriber) string { return fmt.Sprint("autoscale.min=", 2**s.Autoscale.Min) },
 	`Set consume.attempts`:       func(scenario.Subscriber) string { return "consume.attempts=3" },
 }
 

@@ -25,7 +25,7 @@ func TestCausesThatAnExpertWouldSign(t *testing.T) {
 		"a restart does not erase an overload": {commands + `
 subscribers: [{name: w, role: slow, members: 2, service: 25ms, consume: {kind: log, eager: true, rebalance: 5s}, faults: [{at: 2m, away: 45s, members: [1]}]}]
 phases: [{name: calm, duration: 1m, rate: 40}, {name: spike, duration: 3m, rate: 120}, {name: after, duration: 6m, rate: 40}]
-expect: {w: {age_p99: 30s}}`, "[capacity:w away:w]", `busy from 60 s to 240 s.*; also, a restart took away w-1 from 120 s to 165 s`},
+expect: {w: {age_p99: 30s}}`, "[capacity:w rebalance:w away:w]", `busy from 60 s to 24\d s.*; also, a restart took away w-1 from 120 s to 165 s`},
 
 		"every attempt falls inside an outage": {commands + `
 subscribers: [{name: w, role: slow, service: 2ms, consume: {attempts: 5}}]
@@ -84,6 +84,26 @@ phases: [{name: early, duration: 20s, rate: 200, arrivals: poisson}, {name: late
 	}
 }
 
+func TestTheCausesOfProduction(t *testing.T) {
+	for want, s := range map[string]lab.Scenario{
+		`^\[autoscaler:worker\] the autoscaler of worker had as few as 3 members.*45,000 ms to start`: labtest.Profile(t, "autoscale"),
+		`^\[capacity:worker.*Raise autoscale.max`:                                                     labtest.Profile(t, "autoscale", "worker.autoscale.max=6"),
+		`^\[grace:worker\] .*grace of 10,000 ms ran out`:                                              labtest.Profile(t, "deploy"),
+		`^\[start_up:w\] .*unavailable: 0`: production(t, "members: 2, service: 10ms, start_up: 10s, faults: [{at: 5s, deploy: {surge: 0, unavailable: 1}}]",
+			load("duration: 60s, rate: 150"), "expect={w: {age_p99: 1s}}"),
+		`^\[slowdown:w\] db slowed down.*fewer workers`: production(t, "service: 10ms, uses: db, workers: 32",
+			"resources: [{name: db, slots: 64, slowdown: {8: 1, 16: 3, 32: 10}}]\n"+load("duration: 20s, rate: 600, burst: 2000")),
+		`^\[resource:w\] sms had no room.*rate_limit to no more than 10/s`: production(t, "workers: 20, service: 100ms, uses: sms, consume: {attempts: 3, nack_delay: 1s}",
+			"resources: [{name: sms, rate: 10/s, when_full: fail}]\n"+load("duration: 1s, burst: 1000")),
+		`^\[keys:w\] .*completed (20|19.\d) events/s`: production(t, "members: 8, service: 100ms, consume: {fifo: true}", "classes: [{name: command, keys: 2}]\n"+load("duration: 20s, rate: 50")),
+		`^\[prefetch:w\] a prefetch of 50,000`: production(t, "service: 1ms, consume: {prefetch: 50000}",
+			"payload: 20kB\nexpect: {w: {held_bytes: 512MB}}\n"+load("duration: 1s, burst: 50000")),
+	} {
+		c := simulate(t, s).Unmet()[0]
+		assert.Regexp(t, want, fmt.Sprint(kindsOf(c), " ", c.Cause, " ", c.Remedy))
+	}
+}
+
 func kindsOf(c report.Check) (kinds []string) {
 	for _, cause := range c.Causes {
 		kinds = append(kinds, string(cause.Kind)+":"+cause.Culprit)
@@ -102,5 +122,18 @@ phases: [{name: load, duration: 3h, rate: 6.6, arrivals: poisson}]`)
 		require.NoError(t, s.Set("load.rate", "15"))
 		require.NoError(t, s.Set("load.duration", "5m"))
 		assert.Len(t, simulate(t, s).Alerts, 1, "at 125% of capacity")
+	}
+}
+
+func TestACheckObservesTheSameWhetherItPassesOrFails(t *testing.T) {
+	for _, subscriber := range []string{"service: 8ms", "service: 1ms, faults: [{at: 9s, stall: 5s}]", "service: 1ms, faults: [{at: 1s, stall: 12s}]"} {
+		for limit, name := range map[string]string{"slo.healthy_age_p99": "healthy_isolation", "expect.w.age_p99": "expect:w:age_p99", "expect.w.age_max": "expect:w:age_max"} {
+			under := func(value string) report.Check {
+				return check(t, simulate(t, jobs(t, subscriber, "duration: 10s, rate: 200", "w.role=healthy", limit+"="+value)), name)
+			}
+			tight, loose := under("10ms"), under("1m")
+			assert.Equal(t, report.Fail, tight.Verdict, "%s, %s", subscriber, name)
+			assert.Equal(t, tight.Observed, loose.Observed, "%s, %s", subscriber, name)
+		}
 	}
 }

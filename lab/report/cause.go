@@ -39,12 +39,16 @@ const (
 	CauseSlowHandler CauseKind = "slow_handler" // the handling itself took too long
 	CauseHotKey      CauseKind = "hot_key"      // one key is more than one worker can do
 	CausePartitions  CauseKind = "partitions"   // too few, or unevenly loaded
+	CauseKeys        CauseKind = "keys"         // too few, for a queue that keeps each in order
+	CauseAutoscaler  CauseKind = "autoscaler"   // it had too few members, and could have had more
+	CauseStartUp     CauseKind = "start_up"
+	CauseGrace       CauseKind = "grace" // members were killed at its end
 	CauseStall       CauseKind = "stall"
 	CauseCrash       CauseKind = "crash"
 	CauseAway        CauseKind = "away"
 	CauseRebalance   CauseKind = "rebalance"
-	CausePrefetch    CauseKind = "prefetch" // workers had nothing to do, for what members may hold
-	CauseWindow      CauseKind = "window"   // likewise, for how many may be unacknowledged
+	CausePrefetch    CauseKind = "prefetch" // members may hold too much, or too little
+	CauseWindow      CauseKind = "window"   // no more may be unacknowledged
 	CauseRetryDelay  CauseKind = "retry_delay"
 	CauseRepeats     CauseKind = "repeats" // of events that had not failed
 	CauseFailures    CauseKind = "failures"
@@ -52,14 +56,19 @@ const (
 	CauseBatch       CauseKind = "batch" // it was slow to fill, or failed together
 	CauseLink        CauseKind = "link"
 	CauseResource    CauseKind = "resource"
+	CauseSlowdown    CauseKind = "slowdown" // of a resource that many press at once
+	CauseRateLimit   CauseKind = "rate_limit"
 	CauseBlocking    CauseKind = "blocking" // it kept the publisher, or a stage, waiting
 	CauseBuffer      CauseKind = "buffer"
 	CauseStore       CauseKind = "store"
 	CauseBus         CauseKind = "bus"
 )
 
-// repeated stands for the limit on duplicates, where a subject has an outcome.
-const repeated Outcome = "duplicates"
+// These stand for the limits of the same names, where a subject has an outcome.
+const (
+	repeated Outcome = "duplicates"
+	held     Outcome = "held_bytes"
+)
 
 // mostCauses is how many one check gives.
 const mostCauses = 4
@@ -83,6 +92,8 @@ func (v *view) withCause(c Check) Check {
 		causes = s.delays()
 	case repeated:
 		causes = s.duplicates()
+	case held:
+		causes = s.holdings()
 	case Completed:
 		causes = s.shortfall()
 	default:

@@ -44,18 +44,19 @@ func (s suspect) parts() (causes []Cause) {
 		add(adding(before.parts(), s.worstAge()))
 	}
 	if lag := s.span.PublisherLag.Max - s.span.OwnLateness.Max; lag > 0 && len(s.view.producersOf(s.Copy)) == 0 {
-		held := s.holder("")
-		if len(held) > 0 && held[0].Culprit == s.Name { // its own backlog spilled over
-			held = slices.Clone(own)
-		} else if len(held) == 0 && s.span.PublisherBlocked > 0 {
-			held = []Cause{s.blame(CauseBus, "the events were published up to "+ms(lag)+" late", "Find what Publish waits for, and take that off the publisher's path.").by("")}
+		blocked := s.holder("")
+		if len(blocked) > 0 && blocked[0].Culprit == s.Name { // its own backlog spilled over
+			blocked = slices.Clone(own)
+		} else if len(blocked) == 0 && s.span.PublisherBlocked > 0 {
+			blocked = []Cause{s.blame(CauseBus, "the events were published up to "+ms(lag)+" late", "Find what Publish waits for, and take that off the publisher's path.").by("")}
 		}
-		for i := range held {
-			held[i].adds = lag * Millis(held[i].Share/held[0].Share)
+		for i := range blocked {
+			blocked[i].adds = lag * Millis(blocked[i].Share/blocked[0].Share)
 		}
-		add(held)
+		add(blocked)
 	}
 	add(own)
+	add(s.classDelay())
 	add(s.slowHandling())
 	return causes
 }
@@ -80,6 +81,11 @@ func (s suspect) waits() (causes []Cause) {
 			found = s.holder(s.Name)
 		} else if w.Kind == CauseRetryDelay || w.Kind == CauseBatch || w.Kind == CauseWindow { // each attempt waits anew
 			found = append(found, s.spellOfFailures(w)...)
+		}
+		if _, _, slow := s.slowClass(); slow && (w.Kind == CauseResource || w.Kind == CauseWindow) { // it holds those as it would workers
+			class := s.capacity().during(w.From, w.Until)
+			class.Share = 0.5
+			found = append(found, class)
 		}
 		for _, c := range weighted(found, max(w.Share, 0.001)) {
 			c.adds = w.Longest
@@ -108,9 +114,9 @@ func (s suspect) wait(kind CauseKind) (Wait, bool) {
 // holder finds who kept a stage, or the publisher, waiting, and then why that one had no
 // room. It passes over a stage that only handed on the wait.
 func (s suspect) holder(of string) []Cause {
-	held, waited := "the publisher", s.span.PublisherBlocked
+	whom, waited := "the publisher", s.span.PublisherBlocked
 	if of != "" {
-		held, waited = "the stage that feeds it", s.span.Subscribers[of].Blocked
+		whom, waited = "the stage that feeds it", s.span.Subscribers[of].Blocked
 	}
 	holding := func(m scenario.Copy) Millis { return s.span.Subscribers[m.Name].HeldSenders }
 	top, _, ok := standsOut(s.view.consumersOf(of), holding)
@@ -125,7 +131,7 @@ func (s suspect) holder(of string) []Cause {
 	if top.Buffer != nil {
 		remedy = fmt.Sprintf("Raise buffer.limit of %s, or let it drop or reject at once when it is full.", holder.name())
 	}
-	return holder.because(holder.blame(CauseBlocking, fmt.Sprintf("%s held %s for %s", holder.name(), held, ms(min(waited, holding(top)))), remedy))
+	return holder.because(holder.blame(CauseBlocking, fmt.Sprintf("%s held %s for %s", holder.name(), whom, ms(min(waited, holding(top)))), remedy))
 }
 
 // because follows a cause that comes of the subscriber's backlog with the chief reason for that.
@@ -138,8 +144,11 @@ func (s suspect) because(c Cause) []Cause {
 	return []Cause{c.during(why[0].From, why[0].Until), why[0]}
 }
 
-// slowHandling is a cause if the events took long once in hand, and not for a stall.
+// slowHandling is a cause if the events took long once in hand, and not for a stall or a slowdown.
 func (s suspect) slowHandling() []Cause {
+	if _, slowed := s.wait(CauseSlowdown); slowed {
+		return nil
+	}
 	took := s.stats.Handler
 	adds := took.Max
 	if _, stalled := s.wait(CauseStall); stalled {

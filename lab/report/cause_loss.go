@@ -45,7 +45,7 @@ func (s suspect) losses(outcome Outcome) (causes []Cause) {
 		case Rejected:
 			found = firstOf(s.view.refusals(), s.store(), s.buffer())
 		case Dropped, Unaccounted:
-			found = firstOf(s.crash(l), s.store(), s.buffer(), s.outage())
+			found = firstOf(s.crash(l), s.grace(l.From, l.From, "what they held was lost"), s.store(), s.buffer(), s.outage())
 		case Failed:
 			found = s.failed(l)
 		}
@@ -63,13 +63,13 @@ func (s suspect) failed(l Loss) (causes []Cause) {
 		}
 	}
 	rest, poison := l.Count-poisoned, s.poison()
-	if s.Batch != nil && poison.Subject != "" {
+	if s.Batch != nil && !s.Batch.Partial && poison.Subject != "" {
 		var spoilt int64
 		if !s.fails() {
 			spoilt = rest
 		}
 		add(s.blame(CauseBatch, fmt.Sprintf("a batch of %s fails together, so %s failed with the poison of ID %s", s.name(), counted(spoilt, "sound events"), poison.Subject),
-			"Let one event's failure spare the rest of its batch.").about(poison.Subject), spoilt)
+			"Let one event's failure spare the rest of its batch, with batch.partial: true.").about(poison.Subject), spoilt)
 		rest -= spoilt
 	}
 	add(poison, poisoned)
@@ -88,6 +88,9 @@ func (s suspect) failsIn(phase int) float64 {
 
 // failures tells an outage that outlasted the attempts from a handler that keeps failing.
 func (s suspect) failures(l Loss) Cause {
+	if c, ok := s.refused(l.Count); ok {
+		return c
+	}
 	attempts, remedy := 1, "Try them again later, with retry.attempts and retry.backoff."
 	if s.Retry != nil {
 		attempts, remedy = s.Retry.Attempts, "Raise retry.backoff, so that the attempts outlast it."
@@ -138,6 +141,7 @@ func (s suspect) duplicates() (causes []Cause) {
 		causes, rest = append(causes, c), rest-int64(c.Share)
 	}
 	crash, crashed := find(s.view.faultsOf(s.Copy), func(f scenario.Fault) bool { return f.Crash > 0 && ToMillis(f.At) <= s.span.End })
+	causes = append(causes, weighted(s.grace(0, s.span.End, "what they held came again"), float64(max(1, rest))/2)...)
 	if other, known := s.whyRepeats(); known && rest > 0 || !crashed && len(causes) == 0 {
 		other.Share = float64(max(1, rest))
 		causes = append(causes, other)
@@ -169,14 +173,17 @@ func (s suspect) whyRepeats() (c Cause, known bool) {
 	total := s.view.Total.Subscribers[s.Name]
 	detail := fmt.Sprintf("%s got %s on top of %s", s.name(), counted(total.Duplicates, "repeats"), counted(total.Arrived, "events"))
 	resent, ok := find(s.view.Scenario.Classes, func(c scenario.Class) bool { return c.Resend != nil && total.Classes[c.Name].Duplicates > 0 })
-	held := max(total.Handler.Max, total.Handler.Mean*Millis(min(total.QueueMax, int64(cmp.Or(s.Consume, &scenario.Consume{}).Prefetch)))/Millis(s.Workers))
+	longest := max(total.Handler.Max, total.Handler.Mean*Millis(min(total.QueueMax, int64(cmp.Or(s.Consume, &scenario.Consume{}).Prefetch)))/Millis(s.Workers))
+	if c, ok := s.refused(total.Deliveries - total.Started); ok {
+		return c, true
+	}
 	switch {
 	case ok:
 		return s.blame(CauseRepeats, detail+", as "+layout.Name(resent.Name)+" was sent again",
 			"Give the resends of "+layout.Name(resent.Name)+" a tight budget, or a longer timeout.").about(resent.Name), true
 	case s.passesPollLimit():
 		return s.rebalances(), true
-	case s.Consume != nil && s.Consume.AckWait > 0 && 2*held > ToMillis(s.Consume.AckWait):
+	case s.Consume != nil && s.Consume.AckWait > 0 && 2*longest > ToMillis(s.Consume.AckWait):
 		return s.blame(CauseRepeats, detail, ackWaitRemedy), true
 	case s.Retry != nil && s.Retry.AckDeadline > 0 && total.Handler.Max >= ToMillis(s.Retry.AckDeadline):
 		return s.blame(CauseRepeats, detail, "Raise retry.ack_deadline above the time that a handling takes."), true

@@ -15,8 +15,19 @@ import (
 func (s suspect) explain(w Wait) Cause {
 	s.span.Start, s.span.End = w.From, w.Until
 	switch w.Kind {
-	case CauseCapacity:
+	case CauseCapacity, CauseStartUp:
+		if s.Autoscale != nil && !s.scaledOut() {
+			return s.autoscaler()
+		} else if w.Kind == CauseStartUp {
+			return s.startUp()
+		}
 		return s.capacity()
+	case CauseKeys:
+		return s.keys()
+	case CauseSlowdown:
+		return s.slowdown()
+	case CauseRateLimit:
+		return s.rateLimit()
 	case CausePartitions:
 		return s.partitions(w)
 	case CauseStall, CauseCrash, CauseAway:
@@ -70,7 +81,9 @@ func (s suspect) capacity() Cause {
 			"Give that class a topic and a subscriber of its own, so that it cannot hold the workers that the others need.").about(class)
 	}
 	remedy := "Add workers, make the handler faster, or shed what may be shed."
-	if s.isLog() && s.Members >= s.Consume.Partitions {
+	if a := s.Autoscale; a != nil && (!s.isLog() || a.Max < s.Consume.Partitions) {
+		remedy = "Raise autoscale.max, or make the handler faster."
+	} else if s.isLog() && (a != nil || s.Members >= s.Consume.Partitions) {
 		remedy = "Raise consume.partitions and add members with them, or make the handler faster."
 	} else if s.Consume != nil {
 		remedy = "Add members, or make the handler faster."
@@ -113,13 +126,15 @@ func (s suspect) partitions(w Wait) Cause {
 		return s.blame(CauseHotKey, fmt.Sprintf("the key %s had about %.0f%% of the events of %s, and its partition's one worker can do %s",
 			layout.Name(w.Key), 100*w.KeyShare, s.name(), layout.Quantity(most, "events/s")),
 			"Split that key, or make the handler faster. A key is handled in order, so no number of members helps.").about(w.Key)
+	case s.Autoscale != nil && !s.scaledOut() && !uneven:
+		return s.autoscaler()
 	case len(lags) < s.Members*s.Workers:
 		return s.blame(CausePartitions, fmt.Sprintf("%s had %s for %s, so the rest had nothing to do", s.name(),
 			counted(int64(len(lags)), "partitions"), counted(int64(s.Members*s.Workers), "workers")), "Raise consume.partitions, so that every worker has one.")
 	case uneven:
 		return s.blame(CausePartitions, fmt.Sprintf("partition %d of %s lagged by %s, and no other by more than %s", top, s.name(), counted(lags[top].LagMax, "events"), layout.Count(next)),
 			"Spread the load over more keys, or raise consume.partitions and add members with them.").about(fmt.Sprint(top))
-	case len(lags)%s.Members != 0 && len(lags) < 4*s.Members:
+	case s.Autoscale == nil && len(lags)%s.Members != 0 && len(lags) < 4*s.Members:
 		return s.blame(CausePartitions, fmt.Sprintf("%s shared %s unevenly, and those with more fell behind %s", counted(int64(s.Members), "members")+" of "+s.name(),
 			counted(int64(len(lags)), "partitions"), s.when()), "Add members until their number divides that of the partitions.")
 	}
@@ -239,18 +254,22 @@ func (s suspect) retryDelay() Cause {
 
 // resource blames the subscriber that held most of it, counting its copies as one.
 func (s suspect) resource() Cause {
-	held, pool := map[string]Millis{}, layout.Name(s.Uses)
+	use, pool := map[string]Millis{}, layout.Name(s.Uses)
 	var all Millis
 	for _, m := range only(s.view.members, func(m scenario.Copy) bool { return m.Uses == s.Uses }) {
 		slots := s.span.Subscribers[m.Name].SlotsHeld
-		held[m.Group], all = held[m.Group]+slots, all+slots
+		use[m.Group], all = use[m.Group]+slots, all+slots
 	}
-	top, _, ok := standsOut(slices.Sorted(maps.Keys(held)), func(name string) Millis { return held[name] })
+	top, _, ok := standsOut(slices.Sorted(maps.Keys(use)), func(name string) Millis { return use[name] })
+	if r := s.resourceUsed(); r.Rate > 0 && (r.Slots == 0 || s.stats.SlotsHeld > 0 && r.Rate*s.stats.Handler.Mean.Duration().Seconds() < float64(r.Slots)) {
+		return s.blame(CauseResource, fmt.Sprintf("%s waited for %s, which takes %s", s.name(), pool, layout.Quantity(r.Rate, "calls/s")),
+			"Raise the rate of "+pool+", or call it less often, as with batches.").about(s.Uses).by(cmp.Or(top, s.Group))
+	}
 	if !ok || top == s.Group {
 		return s.blame(CauseResource, fmt.Sprintf("%s waited %s for slots of %s", s.name(), ms(s.stats.SlotsWaited), pool), "Give "+pool+" more slots.").about(s.Uses).by(s.Group)
 	}
 	name := layout.Name(top)
-	return s.blame(CauseResource, fmt.Sprintf("%s held the slots of %s for %s, %.0f%% of their use", name, pool, ms(held[top]), 100*held[top]/all),
+	return s.blame(CauseResource, fmt.Sprintf("%s held the slots of %s for %s, %.0f%% of their use", name, pool, ms(use[top]), 100*use[top]/all),
 		fmt.Sprintf("Give %s a pool of its own, or give %s more slots than %s can hold at once.", name, pool, name)).about(s.Uses).by(top)
 }
 

@@ -96,7 +96,7 @@ func (v *view) expectations(s span, add func(name string, findings []Check)) {
 			})
 			add(name, over([]span{s}, func(span) []Check {
 				return each(bound, func(subj subject) Check {
-					if outcome := Outcome(b.name); outcome == repeated || slices.Contains(everyOutcome, outcome) {
+					if outcome := Outcome(b.name); outcome == repeated || outcome == held || slices.Contains(everyOutcome, outcome) {
 						subj.outcome = outcome
 					}
 					return b.judge(subj).concerning(subj)

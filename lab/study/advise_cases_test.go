@@ -36,7 +36,7 @@ expect: {s: {failed: 0}}`, `clock:\n\n  --set s.consume.nack_delay=1s\n`, "Bound
 
 		"capacity is never less than the load": {shortOfMembers, `--set s.members=7\n.*; 2,100 member-seconds in place of 1,200\n\n  --set s.workers=2\n`, "members=[56]"},
 
-		"a fix dead-letters nothing": {commands + twentySeconds + "subscribers: [{name: s, members: 2, service: 5ms, fail: 80%, consume: {attempts: 3}}]\nexpect: {s: {failed: 0}}",
+		"a fix dead-letters nothing": {commands + twentySeconds + "subscribers: [{name: s, members: 2, service: 5ms, fail: 80%, consume: {attempts: 3}}]",
 			"fixes=0", "Each of these"},
 
 		"a stall is not hidden under p99": {commands + twentySeconds + `
@@ -59,6 +59,32 @@ expect: {s: {age_p99: 10s}}`, `--set s.members=7 --set s.consume.partitions=7\n.
 
 		"a rolling restart asks for cooperative rebalances first": {rollingRestart(), `clock:\n\n  --set s.consume.eager=false`, "members=1[3-9]"},
 
+		"a database that slows needs fewer workers": {commands + `
+resources: [{name: db, slots: 64, slowdown: {8: 1, 16: 3, 32: 10}}]
+subscribers: [{name: s, role: slow, workers: 32, service: 10ms, uses: db}]
+phases: [{name: load, duration: 20s, rate: 600, burst: 2000}]`, `--set s.workers=8\n`, `up from`},
+
+		"a resource that refuses needs a rate limit": {commands + `
+resources: [{name: sms, rate: 10/s, when_full: fail}]
+subscribers: [{name: s, role: slow, workers: 20, service: 100ms, uses: sms, consume: {attempts: 3, nack_delay: 1s}}]
+phases: [{name: load, duration: 1s, burst: 1000}]
+drain: 10m`, `--set s.rate_limit=10/s\n`, "members="},
+
+		"a queue with two keys needs more of them": {`
+classes: [{name: command, keys: 2}]
+subscribers: [{name: s, role: slow, members: 8, service: 100ms, consume: {fifo: true}}]
+phases: [{name: load, duration: 20s, rate: 50}]`, `Only a change of design cures this: .*too few keys`, "--set"},
+
+		"a member holds no more than its memory": {commands + `
+payload: 20kB
+subscribers: [{name: s, role: slow, service: 1ms, consume: {prefetch: 5000}}]
+phases: [{name: load, duration: 1s, burst: 5000}]
+expect: {s: {held_bytes: 51MB}}`, `--set s.consume.prefetch=2500\n`, "members="},
+
+		"poison need not spoil its batch": {commands + twentySeconds + `
+subscribers: [{name: s, role: slow, service: 10ms, batch: {size: 10, wait: 100ms}, consume: {attempts: 3}, faults: [{at: 5s, poison: 1}]}]`,
+			`--set s.batch.partial=true\n`, "members="},
+
 		"a timeout gets a margin": {commands + `
 subscribers: [{name: s, role: slow, workers: 50, service: 1900ms, consume: {ack_wait: 1s}}]
 phases: [{name: load, duration: 20s, rate: 10}]
@@ -70,6 +96,11 @@ expect: {s: {duplicates: 0}}`, `--set s.consume.ack_wait=4s\n`, "ack_wait=2s"},
 			assert.NotRegexp(t, c.never, text)
 		})
 	}
+}
+
+func TestAdviceCuresTheProfilesOfProduction(t *testing.T) {
+	assert.Regexp(t, `--set worker.autoscale.min=\d+\n.* member-seconds in place of 3`, advised(t, labtest.Profile(t, "autoscale")))
+	assert.Regexp(t, `--set worker.grace=[34]0s\n`, advised(t, labtest.Profile(t, "deploy")))
 }
 
 // rollingRestart takes twelve members away in turn, during a spike.

@@ -90,7 +90,7 @@ func affectsOthers(s lab.Scenario, sub scenario.Subscriber) bool {
 }
 
 // ofDesign are the causes that lie in the keys, the handler or the faults, which advice never changes.
-var ofDesign = []report.CauseKind{report.CauseHotKey, report.CauseSlowClass, report.CauseSlowHandler, report.CauseFailures, report.CauseStall}
+var ofDesign = []report.CauseKind{report.CauseHotKey, report.CauseKeys, report.CauseSlowClass, report.CauseSlowHandler, report.CauseFailures, report.CauseStall}
 
 // incurable returns the causes of design that the closest plan still has.
 func (a *adviser) incurable(ctx context.Context, closest plan) []report.Cause {

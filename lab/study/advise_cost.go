@@ -2,6 +2,7 @@ package study
 
 import (
 	"fmt"
+	"math"
 	"strings"
 	"time"
 
@@ -80,12 +81,6 @@ func shed(r *lab.Report) int64 {
 	return total(r, func(s report.Stats) int64 { return s.Replaced + s.Sampled + s.Stale + s.Rejected + s.Dropped })
 }
 
-// memberSeconds counts the time of every member that the phases ask for.
-func memberSeconds(r *lab.Report) (seconds int64) {
-	for i, phase := range r.Scenario.Phases {
-		for _, sub := range r.Scenario.During(i).Subscribers {
-			seconds += int64(float64(sub.Members*max(1, sub.Count)) * phase.Duration.Seconds())
-		}
-	}
-	return seconds
+func memberSeconds(r *lab.Report) int64 {
+	return total(r, func(s report.Stats) int64 { return int64(math.Round(s.MemberSeconds)) })
 }

@@ -15,7 +15,7 @@ import (
 // one service time), faults, links, limits and guarantees are left out on purpose.
 // Levers that answer one cause come before those that only add capacity.
 func leversOf(given, s lab.Scenario) []*lever {
-	var first, last []*lever
+	var first, last levers
 	for i, class := range s.Classes {
 		if class.Resend != nil {
 			receivers := namesOf(s, func(sub scenario.Subscriber) bool { return s.Receives(sub, class) })
@@ -24,13 +24,14 @@ func leversOf(given, s lab.Scenario) []*lever {
 	}
 	for i, sub := range s.Subscribers {
 		t := tuning{ownerAt(s, "subscribers", i, sub.Name, "workers", []string{sub.Name}), s, sub, given.Subscribers[i]}
-		first = slices.Concat(first, t.consume(), t.retry(), t.controller().against(ofLoad...), t.policies().against(ofLoad...), t.buffers())
+		first = slices.Concat(first, t.consume(), t.retry(), t.production(), t.controller().against(ofLoad...), t.policies().against(ofLoad...), t.buffers())
 		last = append(last, t.capacity()...)
 	}
 	for i, pool := range s.Resources {
 		users := namesOf(s, func(sub scenario.Subscriber) bool { return sub.Uses == pool.Name })
-		last = append(last, ownerAt(s, "resources", i, pool.Name, "slots", users).more("slots", pool.Slots, "NEW slots in WHO, up from OLD").
-			buying(machines).against(report.CauseResource))
+		o := ownerAt(s, "resources", i, pool.Name, "slots", users)
+		last.addIf(pool.Slots > 0, o.more("slots", pool.Slots, "NEW slots in WHO, up from OLD").buying(machines).against(report.CauseResource))
+		last.addIf(len(pool.Slowdown) > 0, o.fewer("slots", pool.Slots, "the slots of WHO fall from OLD to NEW").against(report.CauseSlowdown))
 	}
 	return append(first, last...)
 }
@@ -100,7 +101,10 @@ func unmet(names ...string) func(*lab.Report) bool {
 }
 
 // ofLoad are the causes that less work, or more workers, may answer.
-var ofLoad = []report.CauseKind{report.CauseCapacity, report.CauseSlowClass, report.CauseAway, report.CauseRebalance, report.CauseCrash, report.CauseFailures}
+var ofLoad = []report.CauseKind{
+	report.CauseCapacity, report.CauseSlowClass, report.CauseAutoscaler, report.CauseStartUp, report.CauseAway,
+	report.CauseRebalance, report.CauseCrash, report.CauseFailures,
+}
 
 // share returns a need, given what the workers in all are to be divided by.
 func (t tuning) share(among func(scenario.Subscriber) int) func(trial) float64 {
@@ -115,7 +119,8 @@ func (t tuning) capacity() (all levers) {
 	if t.sub.Members > 1 || t.sub.Count > 1 {
 		each = "each of "
 	}
-	all.addIf(t.sub.Uses != "", t.fewer("workers", t.sub.Workers, "workers for "+each+"WHO fall from OLD to NEW").inPhases(t.s, t.sub, "workers").against(report.CauseResource))
+	all.addIf(t.sub.Uses != "", t.fewer("workers", t.sub.Workers, "workers for "+each+"WHO fall from OLD to NEW").inPhases(t.s, t.sub, "workers").
+		against(report.CauseResource, report.CauseSlowdown))
 
 	workers := t.more("workers", t.sub.Workers, "NEW workers for "+each+"WHO, up from OLD").inPhases(t.s, t.sub, "workers").buying(concurrency).against(ofLoad...)
 	workers.need = t.share(func(sub scenario.Subscriber) int { return sub.Members })
@@ -130,10 +135,13 @@ func (t tuning) capacity() (all levers) {
 	if written := t.written.Consume; written != nil && written.Prefetch > 0 {
 		workers.along(t.morePrefetch())
 	}
+	if t.sub.Autoscale != nil {
+		return slices.Concat(all, t.scaling(), levers{workers})
+	}
 	if c.Kind != scenario.Log {
 		return append(all, members, workers)
 	}
-	partitions := t.more("consume.partitions", c.Partitions, "NEW partitions for WHO, up from OLD, which moves keys between them and cannot be undone")
+	partitions := t.morePartitions()
 	partitions.rungs = upTo(partitions.from, 16*max(partitions.from, members.from*workers.from))
 	// The member with most partitions sets the pace, so only a number that lowers that most is of use.
 	most := func(members float64) float64 { return math.Ceil(partitions.from / members) }
@@ -149,6 +157,10 @@ func (t tuning) capacity() (all levers) {
 	return append(all, partitions.buying(machines).against(report.CausePartitions))
 }
 
+func (t tuning) morePartitions() *lever {
+	return t.more("consume.partitions", t.sub.Consume.Partitions, "NEW partitions for WHO, up from OLD, which moves keys between them and cannot be undone")
+}
+
 func (t tuning) morePrefetch() *lever {
 	return t.more("consume.prefetch", t.sub.Consume.Prefetch, "each member of WHO holds NEW events, up from OLD")
 }
@@ -162,7 +174,8 @@ func (t tuning) consume() (all levers) {
 		return nil
 	}
 	isLog := c.Kind == scenario.Log
-	all.addIf(c.Ack == scenario.AckBefore, t.toggle("consume.ack", "after", "WHO acknowledges after handling, so a crash repeats events").against(report.CauseCrash))
+	all.addIf(c.Ack == scenario.AckBefore, t.toggle("consume.ack", "after", "WHO acknowledges after handling, so a crash repeats events").
+		against(report.CauseCrash, report.CauseGrace))
 	attempts := []float64{5, 2}
 	if t.sub.Fail > 0 { // an event that is not poison must not run out of them
 		attempts = []float64{20, 10, 5}
@@ -290,6 +303,7 @@ func (t tuning) buffers() (all levers) {
 	}
 	all.against(report.CauseBuffer, report.CauseBlocking)
 	if b := t.sub.Batch; b != nil {
+		all.addIf(!b.Partial, t.toggle("batch.partial", "true", "WHO must tell which events of a batch failed").only(t.saw(failures)).against(report.CauseBatch, report.CauseFailures))
 		all.addIf(b.Wait > 0, t.shorter("batch.wait", b.Wait, "WHO waits NEW for a batch to fill, down from OLD, so its batches are smaller").against(report.CauseBatch))
 	}
 	return all

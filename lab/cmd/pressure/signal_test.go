@@ -44,3 +44,25 @@ func TestSIGTERMToARunAndItsWorkersIsAnInterrupt(t *testing.T) {
 		assert.False(t, worker.Died, worker.Name)
 	}
 }
+
+func TestSIGTERMEndsAdviceInTheMiddleOfItsTries(t *testing.T) {
+	inFolderWith(t, map[string]string{"hopeless.yaml": `
+classes: [{name: command}]
+subscribers: [{name: s, members: 2, service: 1ms, fail: 100%}]
+phases: [{name: load, duration: 1m, rate: 200}]`})
+	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+	defer cancel()
+	process := exec.CommandContext(ctx, os.Args[0], "advise", "--scenario", "hopeless.yaml")
+	var stdout strings.Builder
+	process.Stdout = &stdout
+	stderr, err := process.StderrPipe()
+	require.NoError(t, err)
+	require.NoError(t, process.Start())
+	_, err = bufio.NewReader(stderr).ReadString('\n') // the first try has ended
+	require.NoError(t, err)
+
+	require.NoError(t, process.Process.Signal(syscall.SIGTERM))
+	_ = process.Wait() // the status is checked below
+	outcome{status: status(process.ProcessState.ExitCode()), stdout: stdout.String()}.requireStatus(t, interrupted)
+	assert.Contains(t, stdout.String(), "The search was interrupted")
+}

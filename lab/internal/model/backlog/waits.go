@@ -16,6 +16,8 @@ func (q *Queue) Explain(look *waits.Look) {
 	look.Hold(waits.Crash, q.count[orphaned])
 	if look.Idleness = waits.Prefetch; q.windowFull() {
 		look.Idleness = waits.Window
+	} else if q.FIFO && q.keys.behind > 0 {
+		look.Idleness = waits.Keys
 	}
 }
 

@@ -12,7 +12,12 @@ func (m *Member) Explain(look *waits.Look, index int) {
 			continue
 		}
 		why := b.reason()
-		if busy[why]++; m.paused || b.step == acquiring || b.step == backingOff || why == waits.Poison {
+		work := 1.0
+		if b.step == handling && !m.paused && m.Resource != nil && b.slowdown > 1 {
+			work = 1 / b.slowdown
+		}
+		busy[waits.Slowdown] += 1 - work
+		if busy[why] += work; m.paused || b.step == acquiring || b.step == throttled || b.step == backingOff || why == waits.Poison {
 			look.HoldInHand(why, len(b.tasks))
 		}
 	}
@@ -41,6 +46,8 @@ func (b *Batch) reason() waits.Reason {
 		return waits.Publishing
 	case b.step == acquiring:
 		return waits.Resource
+	case b.step == throttled:
+		return waits.RateLimit
 	case b.poisoned():
 		return waits.Poison
 	case b.step == backingOff && m.pool.retry.Backoff > 0:

@@ -14,16 +14,20 @@ const (
 	Poison
 	RetryDelay
 	Resource
+	Slowdown
+	RateLimit
 	Publishing
 	Stall
 	Crash
 	Away
+	StartUp
 	Rebalance
 	Link
 	Batch
 
 	// Why a worker has nothing to do while events wait.
 	Partitions
+	Keys
 	Prefetch
 	Window
 	Bus
@@ -32,13 +36,14 @@ const (
 )
 
 // takeWorkers are the reasons that slow the work on a backlog, whatever built it up.
-var takeWorkers = []Reason{Repeats, Poison, Resource, Publishing, Stall, Crash, Away, Rebalance}
+var takeWorkers = []Reason{Repeats, Poison, Resource, Slowdown, RateLimit, Publishing, Stall, Crash, Away, StartUp, Rebalance}
 
 var kinds = [reasons]report.CauseKind{
 	Capacity: report.CauseCapacity, Repeats: report.CauseRepeats, Poison: report.CausePoison, RetryDelay: report.CauseRetryDelay,
 	Resource: report.CauseResource, Publishing: report.CauseBlocking, Stall: report.CauseStall, Crash: report.CauseCrash,
 	Away: report.CauseAway, Rebalance: report.CauseRebalance, Link: report.CauseLink, Batch: report.CauseBatch,
 	Partitions: report.CausePartitions, Prefetch: report.CausePrefetch, Window: report.CauseWindow, Bus: report.CauseBus,
+	Slowdown: report.CauseSlowdown, RateLimit: report.CauseRateLimit, StartUp: report.CauseStartUp, Keys: report.CauseKeys,
 }
 
 // Tally is an amount for each reason.

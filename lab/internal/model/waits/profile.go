@@ -109,6 +109,9 @@ func (p *Profile) CloseWindow(w schedule.Window, f Figures) {
 		lost = p.pace * length * (1 - seen[Capacity])
 	}
 	growth := max(0, float64(f.QueueMax)+p.mostHeld-p.stack.sum())
+	if f.Begun < fewEvents { // which says little of the pace
+		lost = max(lost, float64(growth*(1-seen[Capacity])))
+	}
 	p.prolong(float64(p.pace*length), growth, &seen)
 	p.grow(growth, lost, &seen)
 	p.charge(w, f, &seen)
@@ -154,7 +157,7 @@ func (p *Profile) grow(events, lost float64, seen *Tally) {
 	}
 	hindrances := *seen
 	hindrances[Capacity] = 0
-	hindered := min(events, max(events*hindrances.sum(), lost))
+	hindered := min(events, lost)
 	layer := Tally{Capacity: events - hindered}
 	layer.spread(hindered, &hindrances)
 	p.stack.spread(events, &layer)

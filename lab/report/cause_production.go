@@ -1,0 +1,127 @@
+package report
+
+// The causes that come of members that come and go, and of a downstream that pushes back.
+
+import (
+	"fmt"
+
+	"github.com/pressurelab/pressurelab/lab/report/internal/layout"
+	"github.com/pressurelab/pressurelab/lab/scenario"
+)
+
+// ready lists how many members took work, for each window of the span in which the queue grew.
+func (s suspect) ready() (members []int) {
+	var queue int64
+	for _, w := range s.view.Windows {
+		sample := w.Subscribers[s.Name]
+		if w.Start >= s.span.Start && w.Start < s.span.End && sample.Queue > queue {
+			members = append(members, sample.MembersReady)
+		}
+		queue = sample.Queue
+	}
+	return members
+}
+
+// scaledOut reports whether the queue grew mostly while the autoscaler had all the members that it may.
+func (s suspect) scaledOut() bool {
+	most, ready := s.Autoscale.Max, s.ready()
+	if s.isLog() {
+		most = min(most, s.Consume.Partitions)
+	}
+	return 2*sum(ready, func(n int) int64 { return oneIf(n >= most) }) > int64(len(ready))
+}
+
+func (s suspect) autoscaler() Cause {
+	fewest := s.Autoscale.Max
+	for _, n := range s.ready() {
+		fewest = min(fewest, n)
+	}
+	detail := fmt.Sprintf("the autoscaler of %s had as few as %s while a backlog built up %s", s.name(), counted(int64(fewest), "members"), s.when())
+	if n := sum(s.view.Scalings, func(c Scaling) int64 {
+		return oneIf(c.Subscriber == s.Name && c.To < c.From && c.At > s.span.Start && c.At < s.span.End)
+	}); n > 0 {
+		detail += ", and took members away " + counted(n, "times") + " meanwhile"
+	}
+	if s.StartUp > 0 {
+		detail += ", and a new member takes " + ms(ToMillis(s.StartUp)) + " to start"
+	}
+	return s.blame(CauseAutoscaler, detail, "Raise autoscale.min to what the load needs: a scaler that goes by the backlog adds members only once events are late.")
+}
+
+func (s suspect) startUp() Cause {
+	remedy := "Lower start_up, or add the members before they are needed."
+	if len(s.incidents(Deployed)) > 0 {
+		remedy = "Have a deploy start new members before it stops old ones, with unavailable: 0, or lower start_up."
+	}
+	return s.blame(CauseStartUp, fmt.Sprintf("%s was short of members %s, since a new one takes %s to start", s.name(), s.when(), ms(ToMillis(s.StartUp))), remedy)
+}
+
+// grace is the cause of what was lost or repeated from an instant on, if members were killed then.
+func (s suspect) grace(from, until Millis, fate string) []Cause {
+	kills := only(s.incidents(Killed), func(i Incident) bool { return i.At >= from-1 && i.At <= until+1 })
+	if len(kills) == 0 {
+		return nil
+	}
+	grace := scenario.DefaultGrace
+	if s.Grace != nil {
+		grace = *s.Grace
+	}
+	return []Cause{s.blame(CauseGrace, fmt.Sprintf("members of %s were killed when their grace of %s ran out, and %s", s.name(), ms(ToMillis(grace)), fate),
+		"Raise grace above the time that a member needs to finish what it holds.").during(kills[0].At, kills[len(kills)-1].At)}
+}
+
+func (s suspect) keys() Cause {
+	_, completed := s.flow()
+	return s.blame(CauseKeys, fmt.Sprintf("%s handles one event of a key at a time, and had too few keys for its workers, so it completed %s", s.name(), layout.Quantity(completed, "events/s")),
+		"Spread the events over more keys, or make the handler faster. A key is handled in order, so no number of members helps.")
+}
+
+func (s suspect) resourceUsed() scenario.Resource {
+	r, _ := find(s.view.Scenario.Resources, func(r scenario.Resource) bool { return r.Name == s.Uses })
+	return r
+}
+
+// slowdown has the same culprit as a wait for the resource would.
+func (s suspect) slowdown() Cause {
+	culprit, pool := s.resource().Culprit, layout.Name(s.Uses)
+	return s.blame(CauseSlowdown, fmt.Sprintf("%s slowed down under so many calls at once, until a handling of %s took %s", pool, s.name(), ms(s.stats.Handler.P99)),
+		fmt.Sprintf("Give %s fewer workers, or %s fewer slots: it does more when it is pressed less.", layout.Name(culprit), pool)).about(s.Uses).by(culprit)
+}
+
+func (s suspect) rateLimit() Cause {
+	came, _ := s.flow()
+	return s.blame(CauseRateLimit, fmt.Sprintf("the rate limit of %s let it begin %s, and %s came %s", s.name(), layout.Quantity(s.RateLimit, "handlings/s"),
+		layout.Quantity(came, "events/s"), s.when()), "Raise rate_limit, if what it protects can bear that.")
+}
+
+// refused is the cause of failures if the resource turned away at least half as many calls.
+func (s suspect) refused(failures int64) (Cause, bool) {
+	refused, r := s.view.Total.Subscribers[s.Name].CallsRefused, s.resourceUsed()
+	remedy := "Have no more workers than it has slots."
+	if r.Rate > 0 {
+		remedy = fmt.Sprintf("Set rate_limit to no more than %s/s, so that calls wait their turn.", layout.Number(r.Rate))
+	}
+	detail := fmt.Sprintf("%s had no room for %s of %s, and failed them", layout.Name(s.Uses), counted(refused, "calls"), s.name())
+	return s.blame(CauseResource, detail, remedy).about(s.Uses), refused > 0 && 2*refused >= failures
+}
+
+// holdings explains the payload in a member's memory.
+func (s suspect) holdings() []Cause {
+	bytes := counted(s.stats.HeldBytes, "bytes")
+	if s.Consume == nil {
+		return s.because(s.blame(CauseBuffer, fmt.Sprintf("%s keeps its backlog in memory, and that came to %s", s.name(), bytes), "Give it a bound, or leave its backlog in the bus with consume."))
+	}
+	return []Cause{s.blame(CausePrefetch, fmt.Sprintf("a prefetch of %s let a member of %s hold %s", layout.Count(int64(s.Consume.Prefetch)), s.name(), bytes), "Lower consume.prefetch.")}
+}
+
+// classDelay is the wait that a retry topic imposes.
+func (s suspect) classDelay() (causes []Cause) {
+	for _, class := range s.view.Scenario.Classes {
+		if class.Delay > 0 && s.stats.Classes[class.Name].Published > 0 {
+			c := s.blame(CauseRetryDelay, fmt.Sprintf("the class %s is held back for %s", layout.Name(class.Name), ms(ToMillis(class.Delay))), "Lower its delay.").about(class.Name)
+			c.adds = ToMillis(class.Delay)
+			causes = append(causes, c)
+		}
+	}
+	return causes
+}

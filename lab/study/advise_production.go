@@ -1,0 +1,52 @@
+package study
+
+import (
+	"cmp"
+	"slices"
+	"strconv"
+
+	"github.com/pressurelab/pressurelab/lab/report"
+	"github.com/pressurelab/pressurelab/lab/scenario"
+)
+
+// production has the levers of how members leave, and of how fast they call their resource.
+func (t tuning) production() (all levers) {
+	if grace := cmp.Or(t.sub.Grace, new(scenario.DefaultGrace)); t.sub.ReplacesMembers() || t.sub.Grace != nil {
+		l := t.timeout("grace", *grace, "a member of WHO has NEW to leave, up from OLD, so a deploy may take longer")
+		if *grace == 0 {
+			l.rungs = times(float64(scenario.DefaultGrace), 0.1, 1, 10)
+		}
+		all = append(all, l.against(report.CauseGrace))
+	}
+
+	perSecond := func(rate float64) string { return strconv.FormatFloat(rate, 'g', 6, 64) + "/s" }
+	limit := t.sub.RateLimit
+	all.addIf(limit > 0, t.number("rate_limit", limit, times(limit, 1.25, 1.5, 2, 3, 5, 10), perSecond, "WHO begins up to NEW, up from OLD").against(report.CauseRateLimit))
+	for _, r := range t.s.Resources {
+		if r.Name == t.sub.Uses && r.Rate > 0 && r.WhenFull == scenario.ExcessFails {
+			rungs := slices.DeleteFunc(times(r.Rate/float64(max(1, t.sub.Count)), 1, 0.8, 0.5, 0.25, 0.1), func(rate float64) bool { return limit > 0 && rate >= limit })
+			all.addIf(true, t.number("rate_limit", limit, rungs, perSecond, "WHO begins no more than NEW").against(report.CauseResource))
+		}
+	}
+	return all
+}
+
+// scaling takes the place of more members, where an autoscaler decides those.
+func (t tuning) scaling() (all levers) {
+	a := t.sub.Autoscale
+	all.addIf(true, t.fewer("autoscale.backlog_per_member", a.BacklogPerMember, "WHO scales out at a backlog of NEW for each member, down from OLD").against(report.CauseAutoscaler))
+
+	most := t.more("autoscale.max", a.Max, "at most NEW members of WHO, up from OLD")
+	least := t.more("autoscale.min", *a.Min, "at least NEW members of WHO, up from OLD")
+	least.rungs = upTo(least.from, 16*most.from)
+	if least.along(t.more("autoscale.max", a.Max, "at most NEW, up from OLD")); t.written.Members > 0 {
+		least.along(t.more("members", t.sub.Members, "NEW at the start, up from OLD"))
+	}
+	for _, l := range []*lever{least.against(report.CauseAutoscaler), most} {
+		if l.need = t.share(func(sub scenario.Subscriber) int { return sub.Workers }); t.sub.Consume.Kind == scenario.Log {
+			l.along(t.morePartitions())
+		}
+		all = append(all, l.buying(machines).against(report.CauseCapacity, report.CausePartitions))
+	}
+	return all
+}
