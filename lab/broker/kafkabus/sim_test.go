@@ -92,7 +92,8 @@ func (c logCase) compare(t *testing.T, sim, kafka *report.Report) (cells string)
 
 	want, got := figuresOf(sim), figuresOf(kafka)
 	assert.InEpsilon(t, want.perSecond, got.perSecond, 0.1, "completions a second")
-	assert.InDelta(t, want.meanwhile, got.meanwhile, max(1, want.meanwhile/10), "completions a second, meanwhile")
+	// Which partition a member gets is arbitrary, and over a few seconds they differ by a few events.
+	assert.InDelta(t, want.meanwhile, got.meanwhile, max(2, want.meanwhile/10), "completions a second, meanwhile")
 	if max(want.pause, got.pause) > noPause.Seconds() {
 		assert.InEpsilon(t, want.pause, got.pause, 0.2, "the longest wait")
 	}
