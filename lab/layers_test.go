@@ -16,7 +16,7 @@ const labPath = "github.com/pressurelab/pressurelab/lab"
 // own layer and below.
 var layers = [][]string{
 	{"internal/rules", "internal/input"},
-	{"scenario", "mailbox", "telemetry"},
+	{"scenario", "mailbox", "telemetry", "internal/storectx"},
 	{"bus", "report", "watch", "internal/feed", "internal/store", "durable", "internal/importer"},
 	{"internal/model"},
 	{"internal/driver"},

@@ -9,7 +9,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/pressurelab/pressurelab/lab/internal/store/storectx"
+	"github.com/pressurelab/pressurelab/lab/internal/storectx"
 )
 
 // ErrIDReused is wrapped by [DB.Once] for a command that has the ID, queue, class, tenant

@@ -10,7 +10,7 @@ import (
 	"path/filepath"
 	"sync"
 
-	"github.com/pressurelab/pressurelab/lab/internal/store/storectx"
+	"github.com/pressurelab/pressurelab/lab/internal/storectx"
 )
 
 // The reasons for which [Open] refuses a file, besides those of the file system.

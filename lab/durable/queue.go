@@ -10,7 +10,7 @@ import (
 	"go.etcd.io/bbolt"
 
 	"github.com/pressurelab/pressurelab/lab/internal/store/storecodec"
-	"github.com/pressurelab/pressurelab/lab/internal/store/storectx"
+	"github.com/pressurelab/pressurelab/lab/internal/storectx"
 	"github.com/pressurelab/pressurelab/lab/mailbox"
 )
 

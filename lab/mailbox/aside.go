@@ -10,7 +10,7 @@ import (
 
 // ListAside returns the records that the store has set aside, each with its cause:
 // messages that failed with no DeadLetter or OnFail to take them, and records that
-// could not be read.
+// could not be read. One that was set aside twice comes once, with its first cause.
 //
 // Like PutBack and Discard, it needs a store that is a [Quarantine], and a mailbox
 // that has not shut down. After that, ask the store.
@@ -20,7 +20,8 @@ func (m *Mailbox[T]) ListAside(ctx context.Context) ([]Unreadable, error) {
 
 // PutBack queues messages that were set aside, in the order in which that happened,
 // behind all that waits and with all their attempts. It takes the IDs that ListAside
-// gives. If one is unknown or cannot be decoded, nothing is put back.
+// gives. If one is unknown or cannot be decoded, nothing is put back. Each call reads
+// all that is set aside, so give one call all the IDs.
 //
 // After an error or a crash, a message is set aside, stored, or both.
 func (m *Mailbox[T]) PutBack(ctx context.Context, ids ...string) error {
@@ -64,6 +65,7 @@ func (m *Mailbox[T]) withAside(ctx context.Context, do func(Quarantine, []Unread
 			})
 		}
 		if err == nil {
+			aside = distinct(aside)
 			m.writer.claims.listAside(aside)
 			err = do(store, aside)
 		}
@@ -89,19 +91,34 @@ func (m *Mailbox[T]) withAside(ctx context.Context, do func(Quarantine, []Unread
 	}
 }
 
-// choose returns the records with these IDs. One that was set aside twice comes once.
+// distinct drops the later copies of a record, which a crash or a repeated Put leaves.
+func distinct(aside []Unreadable) []Unreadable {
+	type identity struct {
+		id string
+		fingerprint
+	}
+	seen := make(map[identity]bool, len(aside))
+	return slices.DeleteFunc(slices.Clone(aside), func(u Unreadable) bool {
+		record := identity{u.ID, u.fingerprint()}
+		again := seen[record]
+		seen[record] = true
+		return again
+	})
+}
+
+// choose returns the records with these IDs.
 func choose(aside []Unreadable, ids []string) (records []Record, _ error) {
-	found := make(map[string][]fingerprint, len(ids))
+	found := make(map[string]bool, len(ids))
 	for _, id := range ids {
-		found[id] = nil
+		found[id] = false
 	}
 	for _, u := range aside {
-		if others, wanted := found[u.ID]; wanted && !slices.Contains(others, u.fingerprint()) {
-			records, found[u.ID] = append(records, u.Record), append(others, u.fingerprint())
+		if _, wanted := found[u.ID]; wanted {
+			records, found[u.ID] = append(records, u.Record), true
 		}
 	}
 	for _, id := range ids {
-		if found[id] == nil {
+		if !found[id] {
 			return nil, fmt.Errorf("nothing is set aside under the ID %q", id)
 		}
 	}

@@ -5,7 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 
-	"github.com/pressurelab/pressurelab/lab/internal/store/roundtrip"
+	"github.com/pressurelab/pressurelab/lab/mailbox/internal/roundtrip"
 )
 
 func (c *Config[T]) encode(value T) (data []byte, err error) {
@@ -28,6 +28,7 @@ func (c *Config[T]) decode(data []byte) (value T, err error) {
 // roundTrip returns a value's encoding, and the value as a restart would find it.
 // Neither shares memory with the original.
 func (c *Config[T]) roundTrip(value T) (data []byte, back T, err error) {
+	defer catch("a method of its value", &err)
 	if data, err = c.encode(value); err != nil {
 		return nil, back, fmt.Errorf("encoding its value: %w", err)
 	}

@@ -34,6 +34,44 @@ func (r *ring) UnmarshalJSON([]byte) error {
 	return nil
 }
 
+// decimal holds one number in several ways, and encodes the shortest.
+type decimal struct{ digits, scale float64 }
+
+func (d decimal) MarshalJSON() ([]byte, error) { return json.Marshal(d.digits / d.scale) }
+func (d decimal) Equal(other decimal) bool     { return d.digits/d.scale == other.digits/other.scale }
+func (d *decimal) UnmarshalJSON(data []byte) error {
+	d.scale = 1
+	return json.Unmarshal(data, &d.digits)
+}
+
+// These have an Equal that overlooks what JSON drops, and no encoding of their own.
+type (
+	account struct{ ID, cents int }
+	booking struct {
+		decimal
+		Seats int
+	}
+)
+
+func (a account) Equal(other account) bool { return a.ID == other.ID }
+func (b booking) Equal(other booking) bool { return b.decimal.Equal(other.decimal) }
+
+// fragile has a comparison that panics.
+type fragile struct{ n int }
+
+func (fragile) MarshalJSON() ([]byte, error) { return []byte("{}"), nil }
+func (fragile) Cmp(fragile) int              { panic("no order") }
+
+// generated is laid out as protobuf's messages are.
+type generated struct {
+	state         *int
+	Name          string
+	unknownFields []byte
+	sizeCache     int32
+}
+
+func (*generated) ProtoReflect() {}
+
 func TestAValueThatJSONWouldChangeIsRejectedByTheNameOfItsField(t *testing.T) {
 	type (
 		line   struct{ cents int }
@@ -55,6 +93,11 @@ func TestAValueThatJSONWouldChangeIsRejectedByTheNameOfItsField(t *testing.T) {
 		"Value.Lines[1].cents would change":           putValue(t, struct{ Lines []*line }{[]*line{{}, {5}}}),
 		"Value.Buyer.Name would change":               putValue(t, sale{Buyer{"a"}, Seller{"b"}}),
 		"Value.Amount would change":                   putValue(t, timed{time.Now(), 5}),
+		"Value.cents would change":                    putValue(t, account{1, 5}),
+		"Value.Seats would change":                    putValue(t, booking{decimal{1, 1}, 2}),
+		"Value.state would change":                    putValue(t, struct{ state int }{1}),
+		"Value.unknownFields would change":            putValue(t, &generated{unknownFields: []byte{1}}),
+		"Value.Rate would change":                     putValue(t, struct{ Rate *big.Float }{big.NewFloat(0.1)}),
 		"Value.Token would change":                    putValue(t, skipped{"t"}),
 		`Value["n"] would change from int64 to float`: putValue(t, map[string]any{"n": int64(1<<53 + 1)}),
 		"Value[0] would change from []uint8 to str":   putValue(t, []any{[]byte("x")}),
@@ -66,6 +109,7 @@ func TestAValueThatJSONWouldChangeIsRejectedByTheNameOfItsField(t *testing.T) {
 		assert.ErrorContains(t, err, want)
 		assert.ErrorContains(t, err, "Encode")
 	}
+	assert.ErrorIs(t, putValue(t, fragile{1}), mailbox.ErrRejected)
 }
 
 func TestAValueThatComesBackTheSameIsAccepted(t *testing.T) {
@@ -84,6 +128,8 @@ func TestAValueThatComesBackTheSameIsAccepted(t *testing.T) {
 		IP       net.IP
 		Addr     netip.Addr
 		Ring     *ring
+		Price    decimal
+		Proto    *generated
 		unused   int
 	}
 	now, cycle := time.Now().In(time.FixedZone("CET", 3600)), new(ring)
@@ -93,6 +139,7 @@ func TestAValueThatComesBackTheSameIsAccepted(t *testing.T) {
 		Lines: []int{}, Tags: map[string]int{}, Bytes: []byte{}, Extra: map[string]any{"n": 1.5, "list": []any{"a", true, nil}},
 		Raw: json.RawMessage(`{"a":1}`), Total: new(big.Int).Lsh(big.NewInt(1), 100), Share: big.NewRat(4, 2),
 		IP: net.IP{10, 0, 0, 1}, Addr: netip.MustParseAddr("::1"), Ring: cycle, unused: 0,
+		Price: decimal{1050, 100}, Proto: &generated{state: new(1), Name: "a", sizeCache: 3},
 	}))
 }
 

@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/pressurelab/pressurelab/lab/internal/rules/queue"
-	"github.com/pressurelab/pressurelab/lab/internal/store/storectx"
+	"github.com/pressurelab/pressurelab/lab/internal/storectx"
 )
 
 // storeTimeout bounds one write to the store.

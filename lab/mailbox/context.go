@@ -4,7 +4,7 @@ import (
 	"context"
 	"reflect"
 
-	"github.com/pressurelab/pressurelab/lab/internal/store/storectx"
+	"github.com/pressurelab/pressurelab/lab/internal/storectx"
 )
 
 // maxHops is through how many mailboxes in a row a context's values are carried.

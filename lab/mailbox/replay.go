@@ -8,7 +8,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/pressurelab/pressurelab/lab/internal/store/storectx"
+	"github.com/pressurelab/pressurelab/lab/internal/storectx"
 )
 
 // replayDelay is the time that the caller of Open has to assign its result, which a

@@ -8,7 +8,7 @@ import (
 	natsjs "github.com/nats-io/nats.go/jetstream"
 
 	"github.com/pressurelab/pressurelab/lab/internal/store/storecodec"
-	"github.com/pressurelab/pressurelab/lab/internal/store/storectx"
+	"github.com/pressurelab/pressurelab/lab/internal/storectx"
 	"github.com/pressurelab/pressurelab/lab/mailbox"
 )
 

@@ -45,3 +45,22 @@ func TestWhatWasSetAsideIsPutBackOrDiscardedOneCommandAtATime(t *testing.T) {
 		assert.Empty(t, b.stored("q"))
 	})
 }
+
+func TestACommandThatWasSetAsideTwiceIsListedAndPutBackOnce(t *testing.T) {
+	inEachBank(t, func(t *testing.T, b bank) {
+		for range 2 {
+			b.run("q", config{Handle: decline}, deposit{ID: "1", Value: 10})
+		}
+		box := b.open("q", config{Handle: b.credit})
+		aside, err := box.ListAside(t.Context())
+		require.NoError(t, err)
+		assert.Len(t, aside, 1)
+		for _, record := range aside {
+			require.NoError(t, box.PutBack(t.Context(), record.ID))
+		}
+		_, err = box.Shutdown(t.Context())
+		require.NoError(t, err)
+		assert.EqualValues(t, 1, box.Snapshot().Completed)
+		assert.Empty(t, b.aside("q"))
+	})
+}

@@ -6,11 +6,7 @@
 package roundtrip
 
 import (
-	"bytes"
-	"encoding/json"
 	"fmt"
-	"math/big"
-	"net"
 	"reflect"
 	"time"
 )
@@ -59,7 +55,7 @@ func (v visited) again(sent, got reflect.Value) bool {
 
 // compare takes two addressable values of one type.
 func (v visited) compare(sent, got reflect.Value) *difference {
-	if same, known := equivalent(sent.Addr().Interface(), got.Addr().Interface()); known {
+	if same, known := equivalent(sent.Addr(), got.Addr()); known {
 		return changed(!same)
 	}
 	switch sent.Kind() {
@@ -85,33 +81,13 @@ func (v visited) compare(sent, got reflect.Value) *difference {
 	return changed(!sent.Equal(got))
 }
 
-// equivalent knows the standard types that hold one value in several ways. It does
-// not ask a user's type, whose Equal may overlook the very field that is lost.
-func equivalent(sent, got any) (same, known bool) {
-	switch sent := sent.(type) {
-	case *time.Time:
-		return sent.Equal(*got.(*time.Time)), true
-	case *net.IP:
-		return sent.Equal(*got.(*net.IP)), true
-	case *big.Rat:
-		return sent.Cmp(got.(*big.Rat)) == 0, true
-	case *big.Float:
-		return sent.Cmp(got.(*big.Float)) == 0, true
-	case *[]byte:
-		return bytes.Equal(*sent, *got.(*[]byte)), true
-	case *json.RawMessage:
-		back := *got.(*json.RawMessage)
-		return bytes.Equal(*sent, back) || len(*sent) == 0 && string(back) == "null", true
-	}
-	return false, false
-}
-
 func (v visited) compareFields(sent, got reflect.Value) *difference {
 	if timeType := reflect.TypeFor[time.Time](); sent.Type().ConvertibleTo(timeType) { // as in: type Date time.Time
 		return v.compare(addressable(sent.Convert(timeType)), addressable(got.Convert(timeType)))
 	}
 	for i := range sent.NumField() {
-		if d := v.compare(exported(sent.Field(i)), exported(got.Field(i))); d != nil {
+		d := v.compare(exported(sent.Field(i)), exported(got.Field(i)))
+		if d != nil && !protobufCache(sent, i) {
 			return d.under(".%s", sent.Type().Field(i).Name)
 		}
 	}
