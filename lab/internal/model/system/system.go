@@ -98,9 +98,6 @@ func (s *System) newOutlet() Outlet {
 	return s.NewSender()
 }
 
-// Audience returns the subscriptions to a class's topic.
-func (s *System) Audience(class uint8) []*subscription.Subscription { return s.audience[class] }
-
 // Deliver brings an event of the load to the subscriptions that never block.
 func (s *System) Deliver(m schedule.Message) {
 	for _, sub := range s.audience[m.Class] {
