@@ -68,7 +68,8 @@ func (s suspect) flow() (came, completed float64) {
 		if w.Start >= s.span.End {
 			break
 		} else if w.Start >= s.span.Start {
-			in, out = in+max(sample.Arrived, sample.Completed+sample.Queue-queue), out+sample.Completed
+			// What stays in another's bus never arrives, and shows only as queue.
+			in, out = in+max(sample.Arrived, oneIf(s.view.outsideBus())*(sample.Completed+sample.Queue-queue)), out+sample.Completed
 		}
 		queue = sample.Queue
 	}

@@ -180,21 +180,20 @@ func TestALongRunIsTriedOnItsSpikeAndProvedWhole(t *testing.T) {
 	}
 }
 
-func BenchmarkSixHourIncident(b *testing.B) {
-	s := incident(b, 6*time.Hour)
-	b.Run("command=run", func(b *testing.B) {
-		for b.Loop() {
-			r, err := lab.Simulate(b.Context(), s)
-			require.NoError(b, err)
-			b.ReportMetric(float64(r.Total.Published), "events/op")
-		}
-	})
-	b.Run("command=advise", func(b *testing.B) {
-		for b.Loop() {
-			advice, err := study.Advise(b.Context(), s, nil)
-			require.NoError(b, err)
-			require.NotEmpty(b, advice.Fixes)
-			b.ReportMetric(float64(advice.Runs), "runs/op")
-		}
-	})
+func TestEveryShapeOfLoadCanBeCutToItsSpikeAndMadeHeavier(t *testing.T) {
+	var recorded []string
+	for n := range 300 {
+		recorded = append(recorded, fmt.Sprintf("{at: %dms}", 5*n))
+	}
+	for shape, phases := range map[string]string{
+		"series": "{name: day, duration: 10m, series: [{at: 0s, rate: 170}, {at: 4m, rate: 500}, {at: 250s, rate: 170}]}",
+		"ramp":   "{name: rise, duration: 4m, rate: 160, ramp_to: 180}, {name: spike, duration: 10s, rate: 500}, {name: fall, duration: 6m, rate: 180, ramp_to: 160}",
+		"trace": "{name: waves, duration: 4m, rate: 180, oscillate: {low: 160, period: 10s}}, {name: spike, duration: 2s, burst: 2000, recorded: [" +
+			strings.Join(recorded, ", ") + "]}, {name: calm, duration: 6m, rate: 170}",
+	} {
+		s := parsed(t, commands+"subscribers: [{name: s, role: slow, service: 4ms}]\nexpect: {s: {age_max: 5s}}\nphases: ["+phases+"]")
+		sets, text := settingsOn(t, study.Terms{Headroom: 0.1}, s)
+		assert.Equal(t, []string{"s.workers=2"}, sets, shape)
+		assert.Contains(t, text, "and the part from", shape)
+	}
 }

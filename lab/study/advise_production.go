@@ -34,7 +34,9 @@ func (t tuning) production() (all levers) {
 // scaling takes the place of more members, where an autoscaler decides those.
 func (t tuning) scaling() (all levers) {
 	a := t.sub.Autoscale
-	all.addIf(true, t.fewer("autoscale.backlog_per_member", a.BacklogPerMember, "WHO scales out at a backlog of NEW for each member, down from OLD").against(report.CauseAutoscaler))
+	target := t.fewer("autoscale.backlog_per_member", a.BacklogPerMember, "WHO scales out at a backlog of NEW for each member, down from OLD")
+	target.rungs = target.rungs[:min(len(target.rungs), 2)] // far lower, it would scale on what members have in hand
+	all.addIf(true, target.against(report.CauseAutoscaler))
 
 	most := t.more("autoscale.max", a.Max, "at most NEW members of WHO, up from OLD")
 	least := t.more("autoscale.min", *a.Min, "at least NEW members of WHO, up from OLD")

@@ -207,7 +207,9 @@ func (p *Profile) charge(w schedule.Window, f Figures, seen *Tally) {
 			h.weight[r] += float64(share * events * length * min(age, most))
 			h.longest[r] = max(h.longest[r], added)
 		}
-		p.periods[r].note(w, float64(share*events))
+		if Reason(r) != Capacity || f.Arrived > 0 {
+			p.periods[r].note(w, float64(share*events))
+		}
 	}
 }
 
