@@ -90,10 +90,10 @@ func TestAValueThatJSONWouldChangeIsRejectedByTheNameOfItsField(t *testing.T) {
 		}
 	)
 	for want, err := range map[string]error{
-		"Value.Lines[1].cents would change":           putValue(t, struct{ Lines []*line }{[]*line{{}, {5}}}),
+		"Value.Lines[1].cents would change":           putValue(t, struct{ Lines []*line }{[]*line{{}, {cents: 5}}}),
 		"Value.Buyer.Name would change":               putValue(t, sale{Buyer{"a"}, Seller{"b"}}),
 		"Value.Amount would change":                   putValue(t, timed{time.Now(), 5}),
-		"Value.cents would change":                    putValue(t, account{1, 5}),
+		"Value.cents would change":                    putValue(t, account{ID: 1, cents: 5}),
 		"Value.Seats would change":                    putValue(t, booking{decimal{1, 1}, 2}),
 		"Value.state would change":                    putValue(t, struct{ state int }{1}),
 		"Value.unknownFields would change":            putValue(t, &generated{unknownFields: []byte{1}}),
