@@ -99,7 +99,7 @@ func (f *topicFeed) Publish(ctx context.Context, messages []feed.Message) (posit
 		}
 	}
 	if err := f.producer.ProduceSync(ctx, records...).FirstErr(); err != nil {
-		return nil, err
+		return nil, cmp.Or(ctx.Err(), err)
 	}
 	f.mu.Lock()
 	defer f.mu.Unlock()

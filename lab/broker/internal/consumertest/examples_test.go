@@ -44,7 +44,7 @@ func TestEachExampleFailsItsTrialsAndItsCurePassesAll(t *testing.T) {
 			brokertest.RabbitMQ, python("rabbitmq_python.py"), []trials.Name{kill, deploy}, []trials.Name{trials.Disconnect, trials.Freeze}, report.Downstream,
 		},
 		"kafka_python": {sharedKafka, python("kafka_python.py"), []trials.Name{kill}, nil, report.Lines},
-		"KafkaPool":    {sharedKafka, java, []trials.Name{kill}, nil, report.Downstream},
+		"KafkaPool":    {sharedKafka, java, []trials.Name{kill}, []trials.Name{deploy}, report.Downstream},
 	} {
 		t.Run(name, func(t *testing.T) {
 			command := e.command(t)

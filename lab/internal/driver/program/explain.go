@@ -86,10 +86,12 @@ func (s *startUp) obstacle(p *instance) string {
 	case !s.takenAt.IsZero():
 		return "reads, and prints no line with the message's ID: print one after the work, straight to the output, " +
 			"and give --body if it cannot parse " + defaultBody
+	case s.account.Rebalancing:
+		return "is waiting for its group to rebalance"
 	case traffic.Opened == 0 && !traffic.Direct && !s.account.Joined:
 		return "has not connected to the broker: it must take the address from PRESSURE_URL, or if it is only slow to start, give --start-up"
 	case !s.account.Joined:
-		return "has connected, and does not read: it must read PRESSURE_TOPIC, or give its own as --topic; " + s.useGroup(p)
+		return "has connected, and has yet to read: see that it reads PRESSURE_TOPIC, or give its own topic as --topic; " + s.useGroup(p)
 	}
 	return "has joined its group, and has given no receipt: it must read PRESSURE_TOPIC, or give its own as --topic"
 }
