@@ -2,8 +2,11 @@ package pressurelab_test
 
 import (
 	"fmt"
+	"runtime"
+	"runtime/metrics"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -184,4 +187,76 @@ phases: [{name: load, duration: %dm, rate: 100}]`, 100_000*times, 6*times))
 			}
 		})
 	}
+}
+
+// BenchmarkRebalanceStorm multiplies the members, partitions and load of the profile in which
+// a group keeps rebalancing. Ten times as many should cost at most fifteen times as much.
+func BenchmarkRebalanceStorm(b *testing.B) {
+	for _, eager := range []bool{false, true} {
+		for _, times := range []int{3, 30, 300} {
+			b.Run(fmt.Sprintf("eager=%t/members=%d", eager, 3*times), func(b *testing.B) {
+				settings := []string{"consumer.service_dist=exponential", fmt.Sprint("consumer.consume.eager=", eager)}
+				for path, value := range map[string]int{
+					"consumer.members": 3, "consumer.consume.partitions": 6, "order.keys": 1000,
+					"baseline.rate": 60, "burst.rate": 60, "burst.burst": 2000, "recovery.rate": 60,
+				} {
+					settings = append(settings, fmt.Sprint(path, "=", value*times))
+				}
+				s := labtest.Profile(b, "rebalance", settings...)
+				var r *lab.Report
+				var err error
+				for b.Loop() {
+					r, err = lab.Simulate(b.Context(), s)
+					require.NoError(b, err)
+				}
+				b.ReportMetric(float64(r.Total.Subscribers["consumer"].Deliveries), "deliveries/op")
+			})
+		}
+	}
+}
+
+// BenchmarkAutoscaledDay goes from 1 member to 500 and back twice an hour. Once the first peak has
+// passed, the heap should grow only by the report's own windows, however many members have been.
+func BenchmarkAutoscaledDay(b *testing.B) {
+	for _, hours := range []int{1, 24} {
+		b.Run(fmt.Sprint("hours=", hours), func(b *testing.B) {
+			s := labtest.Parse(b, fmt.Sprintf(`
+window: 1m
+classes: [{name: job, kind: command}]
+subscribers: [{name: worker, role: slow, service: 2m, start_up: 30s, autoscale: {max: 500, backlog_per_member: 1}}]
+phases: [{name: day, duration: %dh, rate: 5, oscillate: {low: 0, period: 30m}}]`, hours))
+			var started int
+			mostLive := watchHeap()
+			for b.Loop() {
+				r, err := lab.Simulate(b.Context(), s)
+				require.NoError(b, err)
+				require.Equal(b, 500, r.Total.Subscribers["worker"].MembersMax)
+				started = 0
+				for _, scaling := range r.Scalings {
+					started += max(0, scaling.To-scaling.From)
+				}
+			}
+			b.ReportMetric(float64(started), "members-started")
+			b.ReportMetric(float64(mostLive())/1e6, "live-MB")
+		})
+	}
+}
+
+// watchHeap follows what each collection finds to be live, until it is asked for the most.
+func watchHeap() (most func() uint64) {
+	runtime.GC()
+	answer := make(chan uint64)
+	go func() {
+		var peak uint64
+		for live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}; ; {
+			metrics.Read(live)
+			peak = max(peak, live[0].Value.Uint64())
+			select {
+			case answer <- peak:
+				return
+			case <-time.After(time.Millisecond):
+			}
+		}
+	}()
+	return func() uint64 { return <-answer }
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/pressurelab/pressurelab/lab/labtest"
 	"github.com/pressurelab/pressurelab/lab/report"
 	"github.com/pressurelab/pressurelab/lab/scenario"
+	"github.com/pressurelab/pressurelab/lab/study"
 )
 
 // production reads a scenario whose subscriber w is slow, with one class of commands unless it gives its own.
@@ -272,4 +273,13 @@ func TestEveryRunSaysHowItReadItsRates(t *testing.T) {
 		assert.EqualValues(t, 720, r.Total.Published)
 		assert.Contains(t, r.Notes, `phase "load" read "sent.csv" as 12 points, as counts of the events in each 5m: 720 events in all`)
 	})
+}
+
+func TestASearchFindsTheLowestMinimumThatHolds(t *testing.T) {
+	limit, err := study.Search(t.Context(), lab.Simulate, labtest.Profile(t, "autoscale", "sale.duration=5m"), study.Range{Path: "worker.autoscale.min", Low: "3", High: "12"})
+	require.NoError(t, err)
+	require.NotNil(t, limit.Failing)
+	assert.Equal(t, limit.Failing.Number+1, limit.Passing.Number)
+	assert.Equal(t, report.Fail, limit.Failing.Report.Verdict)
+	assert.Equal(t, report.Pass, limit.Passing.Report.Verdict)
 }

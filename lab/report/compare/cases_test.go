@@ -128,3 +128,18 @@ phases: [{name: overload, duration: 10s, rate: 190}, {name: recovery, duration: 
 	require.NoError(t, worse.WriteJSON(&saved))
 	assert.Regexp(t, `"figure": "recovery",\s+"unit": "ms",\s+"old": \d+,\s+"new": null`, saved.String())
 }
+
+func TestAnAutoscalerThatCostsMoreIsARegression(t *testing.T) {
+	const scaled = `
+classes: [{name: order, kind: command}]
+subscribers: [{name: worker, service: 1ms, autoscale: {min: 2, max: 9, backlog_per_member: 50}}]
+phases: [{name: load, duration: 100s, rate: 10}]`
+	c := compare.Reports(simulated(t, scaled), simulated(t, scaled, "worker.autoscale.min=3"), nil)
+	assert.Equal(t, report.Fail, c.Verdict())
+	assert.Regexp(t, `member_seconds +200 +300 `, text(t, c))
+
+	fixed := func(members string) *report.Report {
+		return simulated(t, scaled, "worker.autoscale=null", "worker.members="+members)
+	}
+	assert.Equal(t, report.Pass, compare.Reports(fixed("2"), fixed("3"), nil).Verdict(), "members that the author chose")
+}

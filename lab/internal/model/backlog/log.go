@@ -45,6 +45,7 @@ type consumer struct {
 	member   int
 	ready    deque.Deque[*partition]
 	poll     []*partition
+	owned    []*partition
 	polledAt time.Duration
 	expires  time.Duration  // its session, once it has crashed
 	limit    timeline.Timer // of its poll, or of its session once it has crashed
@@ -53,6 +54,8 @@ type consumer struct {
 
 	committing bool // it polls no more until its commit is through
 	revoking   bool // at the end of its poll it gives up what was assigned away
+
+	share int // scratch for assign: the partitions that it has, and then the room for more
 }
 
 type logMember struct {

@@ -15,6 +15,7 @@ type rebalance struct {
 	open    bool
 	since   time.Duration
 	crashed []*consumer // whose sessions have yet to pass
+	slowest int         // the member that was last found not to have joined again
 }
 
 // Join implements Backlog. Partitions move when the instant's changes are all in.
@@ -31,7 +32,7 @@ func (g *Log) Withdraw(member int) { g.members[member].present = false }
 // Leave implements Backlog.
 func (g *Log) Leave(member int) {
 	if c := g.members[member].consumer; c != nil {
-		g.eachOf(c, (*partition).commit)
+		c.each((*partition).commit)
 		g.dismiss(c)
 		g.release(c)
 	}
@@ -65,11 +66,10 @@ func (g *Log) checkLimit(c *consumer) {
 	}
 }
 
-func (g *Log) eachOf(c *consumer, do func(*partition)) {
-	for i := range g.partitions {
-		if p := &g.partitions[i]; p.owner == c {
-			do(p)
-		}
+// each visits the partitions that a consumer owns.
+func (c *consumer) each(do func(*partition)) {
+	for _, p := range c.owned {
+		do(p)
 	}
 }
 
@@ -77,14 +77,15 @@ func (g *Log) eachOf(c *consumer, do func(*partition)) {
 func (g *Log) dismiss(c *consumer) {
 	g.Line.Cancel(&c.limit)
 	c.over, c.poll, g.members[c.member].consumer = true, nil, nil
-	g.eachOf(c, func(p *partition) {
+	c.each(func(p *partition) {
 		g.seek(p, p.committed)
 		p.inPoll = false
 	})
 }
 
 func (g *Log) release(c *consumer) {
-	g.eachOf(c, func(p *partition) { p.owner, p.listed = nil, false })
+	c.each(func(p *partition) { p.owner, p.listed = nil, false })
+	c.owned = nil
 	g.openRebalance()
 }
 
@@ -114,10 +115,12 @@ func (g *Log) allRejoined() bool {
 	if len(g.rebalance.crashed) > 0 {
 		return false
 	}
-	for i := range g.members {
-		if c := g.members[i].consumer; c != nil && (c.revoking || g.Eager && len(c.poll) > 0) {
+	// It is asked at every event, so it starts from the member that it last had to wait for.
+	for range g.members {
+		if c := g.members[g.rebalance.slowest].consumer; c != nil && (c.revoking || g.Eager && len(c.poll) > 0) {
 			return false
 		}
+		g.rebalance.slowest = (g.rebalance.slowest + 1) % len(g.members)
 	}
 	return true
 }
@@ -155,50 +158,59 @@ func (g *Log) completeRebalance() {
 // revoke commits, gives up what was assigned to others, and joins again.
 func (g *Log) revoke(c *consumer) {
 	c.committing, c.revoking = false, false
-	g.eachOf(c, func(p *partition) {
+	c.owned = slices.DeleteFunc(c.owned, func(p *partition) bool {
 		if p.commit(); p.assignee != c {
 			p.owner, p.listed = nil, false
 		}
+		return p.owner != c
 	})
 	g.openRebalance()
 }
 
 // assign spreads the partitions evenly, and moves as few as it can.
 func (g *Log) assign() (moved, members int) {
-	has := map[*consumer]int{}
-	for i := range g.partitions {
-		has[g.partitions[i].assignee]++
-	}
 	var present []*consumer
 	for i := range g.members {
 		if c := g.members[i].consumer; c != nil {
-			present = append(present, c)
+			c.share, present = 0, append(present, c)
 		}
 	}
-	slices.SortStableFunc(present, func(a, b *consumer) int { return has[b] - has[a] })
-	room := map[*consumer]int{}
+	for i := range g.partitions {
+		if c := g.partitions[i].assignee; c != nil {
+			c.share++
+		}
+	}
+	slices.SortStableFunc(present, func(a, b *consumer) int { return b.share - a.share })
 	for i, c := range present {
-		room[c] = (len(g.partitions) + len(present) - 1 - i) / len(present)
+		c.share = (len(g.partitions) + len(present) - 1 - i) / len(present)
 	}
 	var orphans []*partition
 	for i := range g.partitions {
-		if p := &g.partitions[i]; room[p.assignee] > 0 {
-			room[p.assignee]--
+		if p := &g.partitions[i]; p.assignee != nil && !p.assignee.over && p.assignee.share > 0 {
+			p.assignee.share--
 		} else {
 			p.assignee, orphans = nil, append(orphans, p)
 		}
 	}
 	for _, c := range present {
-		for _, p := range orphans[moved:][:room[c]] {
+		for _, p := range orphans[moved:][:c.share] {
 			p.assignee = c
 		}
-		moved += room[c]
+		moved += c.share
 	}
 	return moved, len(present)
 }
 
 // handOver spares the first assignment its pause, which a real run has behind it when it starts.
 func (g *Log) handOver(p *partition) {
+	if p.owner != p.assignee {
+		if p.owner != nil {
+			p.owner.owned = slices.DeleteFunc(p.owner.owned, func(other *partition) bool { return other == p })
+		}
+		if p.assignee != nil {
+			p.assignee.owned = append(p.assignee.owned, p)
+		}
+	}
 	if p.owner, p.listed = p.assignee, false; g.Rebalance > 0 && g.Line.At > 0 {
 		g.Line.Set(&p.resume, g.Line.At+g.Rebalance)
 	}

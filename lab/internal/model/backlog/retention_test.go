@@ -27,6 +27,6 @@ phases: [{name: load, duration: 1s, burst: 200}]`)
 	}
 	for i := range g.partitions {
 		assert.Equal(t, 10, g.partitions[i].unread())
-		assert.Greater(t, g.partitions[i].records.Front().lease.ID, uint32(100), "the oldest go first")
+		assert.Greater(t, g.partitions[i].records.Front().ID, uint32(100), "the oldest go first")
 	}
 }
