@@ -55,7 +55,7 @@ func TestTheReportShowsMosquittoSheddingInSilence(t *testing.T) {
 	assert.Empty(t, toldTo(r, "reader"), "every publish was acknowledged, and nobody was disconnected")
 }
 
-// With -v this prints the table in docs/brokers.md.
+// With -v this prints the counts behind the table in docs/brokers.md.
 func TestHowEachBusTreatsASlowSubscriber(t *testing.T) {
 	embedded := func(testing.TB, brokertest.Config) string { return "nats" }
 	table := "| bus | what stops | delivered | declared lost | unaccounted | the subscriber is told of |\n" +

@@ -89,7 +89,7 @@ var queueCases = []queueCase{
 	{file: "slow-link"},
 }
 
-// With -v this prints the table in docs/queues.md.
+// With -v this prints the figures side by side.
 func TestSimPredictsWhatEachQueueDoes(t *testing.T) {
 	t.Parallel()
 	rows, predicted := make([][]string, len(queueCases)), make([]figures, len(queueCases))

@@ -39,7 +39,7 @@ func prepare(t *testing.T, url, run string) error {
 
 func asUser(url, user string) string { return strings.Replace(url, "://", "://"+user+":secret@", 1) }
 
-// Each user lacks one of the permissions that docs/queues.md lists, but the last has just those.
+// Each user lacks one of the permissions that docs/brokers.md lists, but the last has just those.
 func TestAPermissionThatRedisStreamsWouldNeedIsNamedBeforeTheRun(t *testing.T) {
 	t.Parallel()
 	needs := strings.Fields("xadd xgroup|create xgroup|destroy xreadgroup xread xack xpending xclaim xinfo|groups xrange xrevrange unlink")
@@ -77,7 +77,7 @@ func TestAPermissionThatJetStreamWouldNeedIsNamedBeforeTheRun(t *testing.T) {
 	checkWholeRun(t, asUser(url, fmt.Sprint("u", len(needs))))
 }
 
-// rabbitUsers have the permissions that docs/queues.md lists, but for the one in their name.
+// rabbitUsers have the permissions that docs/brokers.md lists, but for the one in their name.
 func rabbitUsers(t *testing.T) brokertest.Config {
 	users := map[string]brokertest.RabbitPermissions{}
 	for _, lacking := range []string{"configure", "write", "read", "nothing"} {

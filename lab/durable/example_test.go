@@ -122,3 +122,50 @@ func Example() {
 	}
 	// Output: deposit-1 applied: true
 }
+
+// A command that fails is set aside, and can be put back once its cause is mended.
+func Example_putBack() {
+	dir := must(os.MkdirTemp("", "example"))
+	defer os.RemoveAll(dir)
+	ctx := context.Background()
+	db := must(durable.Open(filepath.Join(dir, "commands.db")))
+	defer db.Close()
+
+	config := mailbox.Config[int]{
+		Classes: []mailbox.Class{{Kind: mailbox.Command, Use: mailbox.Durable}},
+		Store:   db.Queue("refunds"),
+		Handle:  func(context.Context, mailbox.Message[int]) error { return errors.New("no such account") },
+	}
+	box := must(mailbox.Open(ctx, config))
+	if err := box.Put(ctx, mailbox.Message[int]{ID: "refund-1", Value: 10}); err != nil {
+		log.Fatal(err)
+	}
+	fmt.Println("set aside:", must(box.Shutdown(ctx)).SetAside)
+
+	config.Handle = func(_ context.Context, refund mailbox.Message[int]) error {
+		fmt.Println(refund.ID, "done")
+		return nil
+	}
+	box = must(mailbox.Open(ctx, config))
+	if err := putAllBack(ctx, box); err != nil {
+		log.Fatal(err)
+	}
+	fmt.Println("set aside:", must(box.Shutdown(ctx)).SetAside)
+	// Output:
+	// set aside: 1
+	// refund-1 done
+	// set aside: 0
+}
+
+func putAllBack(ctx context.Context, box *mailbox.Mailbox[int]) error {
+	aside, err := box.ListAside(ctx)
+	if err != nil {
+		return err
+	}
+	var ids []string
+	for _, record := range aside {
+		log.Printf("%s failed: %s", record.ID, record.Cause)
+		ids = append(ids, record.ID)
+	}
+	return box.PutBack(ctx, ids...) // or box.Discard, to delete them
+}

@@ -38,16 +38,16 @@ func TestEveryGoBlockOfTheManualIsCodeThatCompiles(t *testing.T) {
 	}
 	pages, _ := filepath.Glob("../../docs/*.md")
 	require.NotEmpty(t, pages)
-	for _, page := range pages {
+	for _, page := range append(pages, "../../README.md") {
 		for _, block := range regexp.MustCompile("(?s)```go\n(.*?)```").FindAllStringSubmatch(contentOf(t, page), -1) {
 			assert.True(t, strings.Contains(examples, oneLine(block[1])), "no example has this code of %s:\n%s", page, block[1])
 		}
 	}
-	assert.Equal(t, contentOf(t, "mailer/mailer.yaml"), blocksOf(t, "tutorial.md", "yaml")[0])
+	assert.Equal(t, contentOf(t, "mailer/mailer.yaml"), blocksOf(t, "incident.md", "yaml")[0])
 }
 
 func TestTheManualsControllerRuns(t *testing.T) {
-	for _, block := range blocksOf(t, "controllers.md", "yaml") {
+	for _, block := range blocksOf(t, "mailbox.md", "yaml") {
 		labtest.Simulate(t, labtest.Parse(t, "phases: [{name: calm, duration: 1s, rate: 1000}]\nsubscribers:\n  - name: screen"+
 			strings.ReplaceAll("\n"+block, "\n", "\n    ")))
 	}

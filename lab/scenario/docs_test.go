@@ -16,7 +16,7 @@ import (
 
 func manual(t *testing.T) (whole string) {
 	t.Helper()
-	for _, page := range []string{"scenarios.md", "systems.md", "production.md"} {
+	for _, page := range []string{"scenarios.md", "systems.md"} {
 		data, err := os.ReadFile("../../docs/" + page)
 		require.NoError(t, err)
 		text, err := input.Text(data)

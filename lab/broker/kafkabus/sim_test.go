@@ -54,7 +54,7 @@ const (
 	noPause = 1500 * time.Millisecond
 )
 
-// With -v this prints the table in docs/kafka.md. The cases mostly wait, so they overlap.
+// With -v this prints the figures side by side. The cases mostly wait, so they overlap.
 func TestSimPredictsWhatKafkaDoes(t *testing.T) {
 	opener := kafkabus.Opener(brokertest.Kafka(t, brokertest.Config{}))
 	_, err := lab.Run(t.Context(), labtest.Parse(t, `

@@ -29,7 +29,7 @@ func cpuSoFar(t *testing.T) (used time.Duration) {
 	return used
 }
 
-// This prints the table in docs/workers.md. It asserts safety, and no speed.
+// This prints the costs in docs/performance.md. It asserts safety, and no speed.
 func TestWhatCrossingABrokerAndAProcessCosts(t *testing.T) {
 	routes := []struct {
 		name    string

@@ -27,17 +27,26 @@ func TestTheManualsScenariosPass(t *testing.T) {
 }
 
 func TestTheManualsStudiesPrintWhatItShows(t *testing.T) {
-	for _, example := range matchesIn(t, "```sh\npressure (.*)\n```\n\n```text\n([^`]*)```", "search.md") {
+	for _, example := range matchesIn(t, "```sh\npressure ((?:advise|search) --profile .*)\n```\n\n```text\n([^`]*)```", "../README.md", "incident.md") {
 		assert.Contains(t, pressure(t, example[1]).requireStatus(t, passed).stdout, example[2])
 	}
 }
 
 // The run on a broker is simulated here, since it needs a machine that keeps time.
-func TestTheReadmeAndTheTutorialPrintWhatTheyShow(t *testing.T) {
-	examples := matchesIn(t, "```sh\npressure (.*)\n```\n\n```text\n([^`]*)```", "../README.md", "tutorial.md")
-	inFolderWith(t, map[string]string{"mailer.yaml": matchesIn(t, "(?s)```yaml\n(.*?)```", "tutorial.md")[0][1]})
+func TestTheReadmeAndTheGuidePrintWhatTheyShow(t *testing.T) {
+	examples := matchesIn(t, "```sh\npressure (.*)\n```\n\n```text\n([^`]*)```", "../README.md", "incident.md")
+	inFolderWith(t, map[string]string{"mailer.yaml": matchesIn(t, "(?s)```yaml\n(.*?)```", "incident.md")[0][1]})
 	for _, example := range examples {
 		assert.Contains(t, pressure(t, strings.Replace(example[1], "--bus jetstream", "--clock sim", 1)).stdout, example[2])
+	}
+}
+
+func TestTheReportThatTheManualReadsLineByLineIsReal(t *testing.T) {
+	blocks := matchesIn(t, "(?s)```text\n(.*?)```", "reports.md")
+	inFolderWith(t, map[string]string{"mailer.yaml": matchesIn(t, "(?s)```yaml\n(.*?)```", "incident.md")[0][1]})
+	got := pressure(t, "--scenario mailer.yaml --clock sim").requireStatus(t, failed)
+	for _, block := range blocks {
+		assert.Contains(t, got.stdout, block[1])
 	}
 }
 
@@ -46,10 +55,10 @@ func TestEachRecipeFailsAndItsCurePasses(t *testing.T) {
 		assert.Equal(t, failed, pressure(t, run+" --clock sim").status, cure)
 		pressure(t, run+" --clock sim "+cure).requireStatus(t, passed)
 	}
-	for _, row := range matchesIn(t, "\\| `(.*)` \\| `(--set .*)` \\|", "recipes.md") {
+	for _, row := range matchesIn(t, "\\| `(.*)` \\| `(--set .*)` \\|", "incident.md") {
 		cures("--profile "+row[1], row[2])
 	}
-	for _, recipe := range matchesIn(t, "```yaml\n([^`]*)```\n\nCure: `(.*)`", "recipes.md") {
+	for _, recipe := range matchesIn(t, "```yaml\n([^`]*)```\n\nCure: `(.*)`", "incident.md") {
 		inFolderWith(t, map[string]string{"recipe.yaml": recipe[1]})
 		cures("--scenario recipe.yaml", recipe[2])
 	}

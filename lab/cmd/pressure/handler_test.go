@@ -13,10 +13,10 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-// orders writes the scenario of docs/own-handler.md and its body, and returns the
+// orders writes the scenario of docs/testing.md and its body, and returns the
 // flags that run it for ten events.
 func orders(t *testing.T) string {
-	_, page, _ := strings.Cut(contentOf(t, "../../../docs/own-handler.md"), "```yaml\n")
+	_, page, _ := strings.Cut(contentOf(t, "../../../docs/testing.md"), "```yaml\n")
 	text, _, _ := strings.Cut(page, "```")
 	dir := t.TempDir()
 	require.NoError(t, os.WriteFile(filepath.Join(dir, "orders.yaml"), []byte(text), 0o600))
