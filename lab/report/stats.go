@@ -13,6 +13,10 @@ type Phase struct {
 	OwnLateness      Dist   `json:"own_lateness_ms"`      // the delay that the lab itself caused, in publishing or on its own bus
 	PublisherBlocked Millis `json:"publisher_blocked_ms"` // spent waiting on the bus
 
+	// The figures above follow the events that were due in the phase, wherever in time that leads.
+	// Sent stays between Start and End. The whole run has none, and nor has an older report.
+	Sent *Sent `json:"sent,omitempty"`
+
 	// HeapLive is the live heap after a collection at the end of a baseline or
 	// recovery phase. It is zero where the heap is not the lab's alone to judge.
 	HeapLive int64 `json:"heap_live_bytes,omitempty"`
@@ -20,13 +24,21 @@ type Phase struct {
 	Subscribers map[string]Stats `json:"subscribers"`
 }
 
+// Sent is what the publishers did while a phase lasted, whenever its events were due.
+type Sent struct {
+	Classes map[string]int64 `json:"classes"`    // calls of Publish that began, by class
+	Wait    Millis           `json:"wait_ms"`    // from due until then, on average
+	Blocked Millis           `json:"blocked_ms"` // inside Publish, summed over publishers
+}
+
 // Stats are one subscriber's figures over a phase. An age or an outcome belongs
 // to the phase in which it came about, except that a pending or unaccounted
 // event belongs to the phase that published it. The whole run's ages include those
 // that pending events had reached.
 type Stats struct {
-	Arrived int64 `json:"arrived"`
-	Started int64 `json:"started"`
+	Arrived      int64 `json:"arrived"`
+	ArrivedAgain int64 `json:"arrived_again,omitempty"` // further copies, from a sender or an outside bus
+	Started      int64 `json:"started"`
 	Outcomes
 	Deliveries      int64 `json:"deliveries,omitempty"` // handlings begun, repeats included
 	Duplicates      int64 `json:"duplicates"`

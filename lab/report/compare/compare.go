@@ -43,6 +43,7 @@ type Move struct {
 	Old, New   float64 // infinite for a recovery that never came
 	Regressed  bool    // it got worse by more than its tolerance
 	Cost       bool    // likewise, but it is the price of a fix and no tolerance was set for it
+	Improved   bool    // the way back would be a regression
 
 	group string // the subscriber's name, without the number of its copy
 }
@@ -139,6 +140,7 @@ func note[N ~int64 | ~float64](c *comparer, at Move, figure Figure, old, new N, 
 	if old != new {
 		at.Figure, at.Old, at.New = figure, float64(old), float64(new)
 		at.Regressed = judged && !c.tolerance(at).allows(at.Old, at.worse())
+		at.Improved = judged && !c.tolerance(at).allows(at.New, -at.worse())
 		c.Moves = append(c.Moves, at)
 	}
 }

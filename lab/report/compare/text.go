@@ -24,7 +24,7 @@ const (
 func (c *Comparison) WriteText(w io.Writer) error {
 	out := bufio.NewWriter(w)
 	fmt.Fprintf(out, "old=%s new=%s\n", layout.Name(string(c.OldVerdict)), layout.Name(string(c.NewVerdict)))
-	for _, table := range c.tables() {
+	for _, table := range c.Tables() {
 		table.Print(out)
 	}
 	if c.Unmatched {
@@ -42,7 +42,7 @@ func (c *Comparison) WriteMarkdown(w io.Writer) error {
 	if c.Unmatched {
 		fmt.Fprintln(out, unmatched)
 	}
-	for _, table := range c.tables() {
+	for _, table := range c.Tables() {
 		table.PrintMarkdown(out)
 	}
 	return out.Flush()
@@ -50,7 +50,8 @@ func (c *Comparison) WriteMarkdown(w io.Writer) error {
 
 const unmatched = "No subscriber is in both reports, so none could be compared."
 
-func (c *Comparison) tables() []layout.Table {
+// Tables are those that the text, the Markdown and the page show. Some may be empty.
+func (c *Comparison) Tables() []layout.Table {
 	checks := layout.Table{Title: "Checks that changed", Header: []string{"check", "old", "new", ""}}
 	for _, change := range c.Checks {
 		checks.Row(layout.Name(change.Name), outcome(change.Old), outcome(change.New), change.Reason())
@@ -59,17 +60,20 @@ func (c *Comparison) tables() []layout.Table {
 	header := []string{"phase", "who", "figure", ">old", ">new", ">change"}
 	regressions := layout.Table{Title: "Worse by more than the tolerance", Header: header, MaxRows: maxRows}
 	costs := layout.Table{Title: "What the fix costs", Header: header, MaxRows: maxRows}
+	gains := layout.Table{Title: "Better by more than the tolerance", Header: header, MaxRows: maxRows}
 	others := layout.Table{Title: "Also moved", Header: header, MaxRows: maxRows}
 	for _, m := range worstOfCopies(c.Moves) {
 		if m.Regressed {
 			regressions.Row(m.cells()...)
 		} else if m.Cost {
 			costs.Row(m.cells()...)
+		} else if m.Improved {
+			gains.Row(m.cells()...)
 		} else if math.Abs(m.worse()) >= max(1, notable*m.Old) {
 			others.Row(m.cells()...)
 		}
 	}
-	return []layout.Table{tableOf("The scenarios differ", c.Scenario), tableOf("The machines differ", c.Machine), checks, regressions, costs, others}
+	return []layout.Table{tableOf("The scenarios differ", c.Scenario), tableOf("The machines differ", c.Machine), checks, regressions, costs, gains, others}
 }
 
 func tableOf(title string, differences []Difference) layout.Table {

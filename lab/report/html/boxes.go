@@ -21,53 +21,92 @@ func (b backlog) EndWidth() float64 { return width(b.End, b.Longest) }
 
 func width(part, whole int64) float64 { return float64(1000*part/max(part, whole, 1)) / 10 }
 
+const unrecorded = "rate not recorded"
+
 func (d diagram) rate(events int64) string { return layout.Number(d.phase.Rate(events)) + "/s" }
+
+// meanOf turns a time that was summed over workers or slots into how many there were, on average.
+func (d diagram) meanOf(sum report.Millis) float64 { return float64(sum / d.phase.length()) }
 
 // spent adds a fact about time in the phase, if it is as much as a hundredth of it.
 func (d diagram) spent(n *node, time report.Millis, what string) {
-	if time > 0 && time >= (d.phase.End-d.phase.Start)/100 {
+	if time >= d.phase.length()/100 {
 		n.Facts = append(n.Facts, what+" for "+duration(time))
 	}
 }
 
 func (d diagram) publisher() *node {
-	n := &node{Kind: "publisher", Name: "publisher", Flow: d.rate(d.phase.Published)}
-	if d.Scenario.Publishers > 1 {
-		n.Name = counted(d.Scenario.Publishers, "publishers")
+	n, publishers := &node{Kind: "publisher", Name: "publisher", Flow: unrecorded}, max(1, d.Scenario.Publishers)
+	blocked := "blocked"
+	if publishers > 1 {
+		n.Name, blocked = counted(publishers, "publishers"), "each blocked"
 	}
-	d.spent(n, d.phase.PublisherBlocked, "blocked")
+	switch sent := d.phase.Sent; {
+	case sent != nil:
+		n.Flow = d.rate(eventsIn(sent)) + " out"
+		if held := d.phase.heldAtEnd(); held > max(int64(publishers), d.phase.Planned/100) {
+			n.Facts = append(n.Facts, counted(held, "events")+" held at the end")
+		}
+		d.spent(n, sent.Blocked/report.Millis(publishers), blocked)
+		if sent.Wait >= 1 {
+			n.Facts = append(n.Facts, "mean wait "+duration(sent.Wait))
+		}
+	case d.phase.punctual():
+		n.Flow = d.rate(d.phase.Published) + " out"
+	}
 	return n
 }
 
-// topic takes its flow from the subscriber that was owed most of each class: another may have been away.
-func (d diagram) topic(names []string, classes map[string]bool) *node {
-	var events int64
-	for class := range classes {
-		var most int64
-		for _, stats := range d.phase.Subscribers {
-			most = max(most, stats.Classes[class].Published)
-		}
-		events += most
+// entered returns how many events of a class were published while the phase lasted.
+func (d diagram) entered(class scenario.Class) (events int64, known bool) {
+	switch stage, known := d.phase.Subscribers[class.From]; {
+	case class.From != "" && class.On == scenario.OnFailure:
+		return stage.Failed, known
+	case class.From != "":
+		return stage.Completed, known
+	case d.phase.Sent != nil:
+		return d.phase.Sent.Classes[class.Name], true
 	}
-	n := &node{Kind: "topic", Name: layout.Text(layout.Some(names, 3, ", ")), Setup: "topic", Flow: d.rate(events)}
+	// An older report has only what was due, and for each subscriber: one may have been away.
+	for _, stats := range d.phase.Subscribers {
+		events = max(events, stats.Classes[class.Name].Published)
+	}
+	return events, events > 0 && d.phase.punctual()
+}
+
+func (d diagram) flowOf(classes []scenario.Class) string {
+	var all int64
+	for _, class := range classes {
+		events, known := d.entered(class)
+		if !known {
+			return unrecorded
+		}
+		all += events
+	}
+	return d.rate(all)
+}
+
+func (d diagram) topic(names []string, classes []scenario.Class) *node {
+	n := &node{Kind: "topic", Name: layout.Text(layout.Some(names, 3, ", ")), Setup: "topic", Flow: d.flowOf(classes)}
 	if len(names) > 1 {
 		n.Setup = "topics"
+	}
+	if slices.ContainsFunc(classes, func(c scenario.Class) bool { return c.Delay > 0 }) {
+		n.Setup += " with a delay"
 	}
 	return n
 }
 
 // subscriber shows a group by its member with the longest queue.
 func (d diagram) subscriber(g group) *node {
-	m := g.longestQueued(d.Report)
-	n := &node{Kind: "subscriber", Name: g.label, Setup: setupOf(m.Subscriber)}
-	if len(g.members) > 1 {
-		n.Setup = "as at " + layout.Text(m.Name) + ": " + n.Setup
+	m := g.longestQueued(d.phase.Phase)
+	n := &node{Kind: "subscriber", Name: g.label, Flow: "no figures"}
+	if stats, ok := d.phase.Subscribers[m.Name]; ok {
+		n.Setup, n.Flow, n.Backlog = d.setup(m, stats), d.flow(m, stats), &backlog{stats.QueueMax, stats.QueueEnd, d.longestQueue}
+		d.addFacts(n, m, stats)
 	}
-	if total, ok := d.Total.Subscribers[m.Name]; ok {
-		n.Backlog = &backlog{total.QueueMax, total.QueueEnd, d.longestQueue}
-		d.addFlow(n, m)
-	} else {
-		n.Flow = "no figures"
+	if len(g.members) > 1 {
+		n.Setup = strings.TrimSuffix("as at "+layout.Text(m.Name)+": "+n.Setup, ": ")
 	}
 	members := g.names()
 	inGroup := func(name string) bool { return members[name] || name == m.Group }
@@ -83,42 +122,62 @@ func (d diagram) subscriber(g group) *node {
 	return n
 }
 
-func (d diagram) addFlow(n *node, m scenario.Copy) {
-	stats := d.phase.Subscribers[m.Name]
-	n.Flow = d.rate(stats.Arrived) + " in, " + d.rate(stats.Completed) + " completed"
+func (d diagram) flow(m scenario.Copy, stats report.Stats) string {
+	flow := d.rate(stats.Arrived+stats.ArrivedAgain) + " in"
+	switch {
+	case stats.ArrivedAgain > 0:
+		flow += " (" + d.rate(stats.ArrivedAgain) + " sent again)"
+	case d.phase.Sent == nil && stats.Duplicates > 0: // an older report does not say where they came from
+		flow += " and " + d.rate(stats.Duplicates) + " repeated"
+	}
+	flow += ", " + d.rate(stats.Completed) + " completed"
 	for outcome, events := range stats.All() {
-		if outcome != report.Completed && outcome != report.Pending && events > 0 {
-			n.Flow += ", " + d.rate(events) + " " + string(outcome)
+		// The last two were found when the run was over, and did not come about in the phase.
+		if events > 0 && outcome != report.Completed && outcome != report.Pending && outcome != report.Unaccounted {
+			flow += ", " + d.rate(events) + " " + string(outcome)
 		}
 	}
-	// Those in hand at the phase's end are begun and not ended, with no repeat among them.
-	if float64(stats.Deliveries) > 1.05*float64(stats.Completed+stats.Failed)+float64(m.Workers*max(1, m.Members)) {
+	if out := d.classesFrom(map[string]bool{m.Name: true}); len(out) > 0 {
+		flow += ", " + d.flowOf(out) + " out"
+	}
+	return flow
+}
+
+func (d diagram) addFacts(n *node, m scenario.Copy, stats report.Stats) {
+	if stats.Unaccounted > 0 {
+		n.Facts = append(n.Facts, layout.Count(stats.Unaccounted)+" of the phase's events unaccounted")
+	}
+	if float64(stats.Deliveries) > 1.05*float64(stats.Started) {
 		n.Facts = append(n.Facts, d.rate(stats.Deliveries)+" deliveries")
 	}
 	d.spent(n, stats.HeldSenders, "held its senders")
 	d.spent(n, stats.Blocked, "blocked")
-	if i := slices.IndexFunc(d.Scenario.Resources, func(r scenario.Resource) bool { return r.Name == m.Uses }); i >= 0 && d.phase.End > d.phase.Start {
-		mean := func(sum report.Millis) string { return layout.Number(float64(sum / (d.phase.End - d.phase.Start))) }
-		n.Facts = append(n.Facts, fmt.Sprintf("%s: held %s of %s, with %s waiting",
-			layout.Text(m.Uses), mean(stats.SlotsHeld), counted(d.Scenario.Resources[i].Slots, "slots"), mean(stats.SlotsWaited)))
+	if m.Uses != "" {
+		n.Facts = append(n.Facts, fmt.Sprintf("%s: held %s, with %s waiting",
+			layout.Text(m.Uses), layout.Quantity(d.meanOf(stats.SlotsHeld), "slots"), layout.Number(d.meanOf(stats.SlotsWaited))))
 	}
-	if i := slices.IndexFunc(d.Stages, func(s report.Stage) bool { return s.Subscriber == m.Name }); i >= 0 {
-		n.Facts = append(n.Facts, fmt.Sprintf("adds %s, %.0f%% of the age", duration(d.Stages[i].Adds), 100*d.Stages[i].Share))
+	if len(d.Stages) > 0 && stats.AgeEnd.Count > 0 {
+		n.Facts = append(n.Facts, "mean age "+duration(stats.AgeEnd.Mean))
 	}
 }
 
-// setupOf says how a subscriber was declared. A phase may have set it otherwise.
-func setupOf(s scenario.Subscriber) string {
+// setup says what a subscriber had at work. A phase, a fault or an autoscaler may have changed what was declared.
+func (d diagram) setup(m scenario.Copy, stats report.Stats) string {
 	var parts []string
-	switch {
-	case s.Consume == nil:
-	case s.Consume.Kind == scenario.Log:
-		parts = append(parts, "log", counted(s.Consume.Partitions, "partitions"), counted(s.Members, "members"))
-	default:
-		parts = append(parts, "queue", counted(s.Members, "members"))
+	if m.Consume != nil {
+		parts = append(parts, layout.Text(string(m.Consume.Kind)))
 	}
-	if s.Consume == nil || s.Workers > 1 {
-		parts = append(parts, counted(s.Workers, "workers"))
+	if len(stats.Partitions) > 0 {
+		parts = append(parts, counted(len(stats.Partitions), "partitions"))
+	}
+	switch fewest, most, known := d.phase.membersReady(m.Name); {
+	case known && fewest < most:
+		parts = append(parts, layout.Count(int64(fewest))+" to "+layout.Count(int64(most))+" members")
+	case known:
+		parts = append(parts, counted(most, "members"))
+	}
+	if busy := d.meanOf(stats.Busy); busy >= 0.001 {
+		parts = append(parts, layout.Quantity(busy, "workers")+" busy")
 	}
 	return strings.Join(parts, ", ")
 }

@@ -18,6 +18,7 @@ type comparisonPage struct {
 	Title    string
 	Runs     []side
 	Timeline timeline
+	after    *report.Report
 }
 
 // side is one of the two runs.
@@ -32,30 +33,66 @@ func newComparisonPage(before, after *report.Report, tolerances compare.Toleranc
 	old, now := pairedGroups(before, after, regressed(c))
 	return comparisonPage{
 		Comparison: c,
+		after:      after,
 		Title:      strings.Join(slices.Compact([]string{title(before), title(after)}), " → "),
 		Runs:       []side{{"old", before.Verdict, summary(before)}, {"new", after.Verdict, summary(after)}},
 		Timeline:   overlay(newTimeline(before, old), newTimeline(after, now)),
 	}
 }
 
-// Text is the comparison as the command prints it.
-func (p comparisonPage) Text() (string, error) {
-	var text strings.Builder
-	err := p.WriteText(&text)
-	return text.String(), err
+// Card describes a check of the new run.
+func (p comparisonPage) Card(c report.Check) card { return newCard(p.after, c) }
+
+// table is one of those that the command prints.
+type table struct {
+	Title  string
+	Header []entry
+	Rows   [][]entry
+	More   int
 }
 
-// Lists gives the first figures that regressed and settings that differ. Text has the rest.
+// entry carries its heading, since a narrow page has no columns.
+type entry struct {
+	Heading, Text string
+	Numeric       bool
+}
+
+// Figures returns the tables that have rows.
+func (p comparisonPage) Figures() (tables []table) {
+	for _, printed := range p.Tables() {
+		rows, more := printed.Rows()
+		t := table{Title: printed.Title, More: more}
+		for _, heading := range printed.Header {
+			heading, numeric := strings.CutPrefix(heading, ">")
+			t.Header = append(t.Header, entry{Heading: heading, Numeric: numeric})
+		}
+		for _, cells := range rows {
+			row := slices.Clone(t.Header)
+			for i := range row {
+				row[i].Text = cells[i]
+			}
+			t.Rows = append(t.Rows, row)
+		}
+		if len(rows) > 0 {
+			tables = append(tables, t)
+		}
+	}
+	return tables
+}
+
+// Lists gives the first figures that got worse or better, and settings that differ. Figures has the rest.
 func (p comparisonPage) Lists() []list {
 	const few = 6 // so that the charts stay in sight
 	worse := slices.DeleteFunc(slices.Clone(p.Moves), func(m compare.Move) bool { return !m.Regressed })
 	costs := slices.DeleteFunc(slices.Clone(p.Moves), func(m compare.Move) bool { return !m.Cost })
+	better := slices.DeleteFunc(slices.Clone(p.Moves), func(m compare.Move) bool { return !m.Improved })
 	describe := func(m compare.Move) string {
 		what, how := m.Describe()
 		return what + ", " + how
 	}
 	return []list{
 		listOf("Worse by more than the tolerance", worse, few, describe),
+		listOf("Better by more than the tolerance", better, few, describe),
 		listOf("What the fix costs", costs, few, describe),
 		listOf("What was changed", slices.Concat(p.Scenario, p.Machine), few, func(d compare.Difference) string {
 			return layout.Text(d.Path + ": " + cmp.Or(d.Old, "not set") + " → " + cmp.Or(d.New, "not set"))

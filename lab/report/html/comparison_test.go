@@ -25,6 +25,19 @@ func TestAComparisonLeadsWithWhatGotWorseAndWhatWasChanged(t *testing.T) {
 	}
 }
 
+func TestAComparisonListsWhatGotBetter(t *testing.T) {
+	run := func(age report.Millis) *report.Report {
+		r := fake.Flawless("{subscribers: [{name: s}], phases: [{name: p, duration: 2s, rate: 100}]}")
+		r.Age("p", "s", age)
+		return r.Judged()
+	}
+	header, figures, _ := strings.Cut(prose(compared(t, run(90), run(10))), "Over time")
+	assert.Regexp(t, "Better by more than the tolerance .*age_p99 of s in p, from 90 ms to 10 ms", header)
+	assert.Regexp(t, "Better by more than the tolerance .*p s age_p99 90 ms 10 ms -88.9%", figures)
+	assert.NotContains(t, prose(compared(t, run(10), run(90))), "Better")
+	assert.NotContains(t, prose(compared(t, run(12), run(10))), "Better")
+}
+
 func TestTwoRunsWithOtherWindowsShareAnAxisAndKeepTheirOwnFigures(t *testing.T) {
 	before, after := crowd(t, 1, "3s"), crowd(t, 1, "2s")
 	after.Windows[0].End, after.Windows[1].Start = 1500, 1500

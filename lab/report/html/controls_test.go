@@ -87,6 +87,33 @@ func TestReadingTheChartsInABrowser(t *testing.T) {
 		assert.Equal(t, whole, b.shown())
 	})
 
+	tab.run("Shift+Tab brings a chart out from under the ruler", func(t *testing.T, b browser) {
+		b.open(page, desk)
+		b.tabTo("figure:last-child .u-over")
+		ask[any](b, "document.activeElement.closest('figure').previousSibling.scrollIntoView() ?? 0")
+		for range 4 {
+			b.do(chromedp.KeyEvent(kb.Tab, chromedp.KeyModifiers(chromedp.ModifierShift)))
+			assert.GreaterOrEqual(t, ask[float64](b, "document.activeElement.closest('figure').getBoundingClientRect().top"),
+				ask[float64](b, "document.querySelector('.ruler').getBoundingClientRect().bottom")-1)
+		}
+	})
+
+	tab.run("the + button zooms to the window that was clicked", func(t *testing.T, b browser) {
+		b.open(page, desk)
+		b.mouse("mousePressed", 35.5/50, chromedp.ButtonLeft, chromedp.ClickCount(1))
+		b.mouse("mouseReleased", 35.5/50, chromedp.ButtonLeft, chromedp.ClickCount(1))
+		b.point(0.1)
+		b.do(chromedp.Click(chromedp.CSS("#zoom-in")))
+		assert.Equal(t, []float64{23, 48}, b.shown())
+	})
+
+	tab.run("a finger that scrolls the page leaves the reading alone", func(t *testing.T, b browser) {
+		b.open(page, phone)
+		b.touch([]spot{{0, 0.11, 0.5}})
+		b.touch([]spot{{0, 0.7, 0.9}}, []spot{{0, 0.7, 0.5}}, []spot{{0, 0.7, 0.1}})
+		assert.Equal(t, "5 s to 6 s · baseline", b.moment())
+	})
+
 	tab.run("a tap reads a window, and the values stay when the finger lifts", func(t *testing.T, b browser) {
 		b.open(page, phone)
 		b.touch([]spot{{0, 0.11, 0.5}})

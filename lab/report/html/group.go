@@ -22,9 +22,9 @@ type group struct {
 
 func (g group) worst() scenario.Copy { return g.members[0] }
 
-func (g group) longestQueued(r *report.Report) scenario.Copy {
+func (g group) longestQueued(p report.Phase) scenario.Copy {
 	return slices.MaxFunc(g.members, func(a, b scenario.Copy) int {
-		return cmp.Compare(r.Total.Subscribers[a.Name].QueueMax, r.Total.Subscribers[b.Name].QueueMax)
+		return cmp.Compare(p.Subscribers[a.Name].QueueMax, p.Subscribers[b.Name].QueueMax)
 	})
 }
 

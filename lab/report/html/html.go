@@ -32,7 +32,8 @@ func WriteComparison(w io.Writer, before, after *report.Report, tolerances compa
 	return render(w, "comparison.html", newComparisonPage(before, after, tolerances))
 }
 
-// WriteTrials writes the result of pressure check as a page.
+// WriteTrials writes the result of pressure check as a page: its table, and for each trial
+// the evidence and a timeline of the processes.
 func WriteTrials(w io.Writer, r *trials.Result) error { return render(w, "trials.html", r) }
 
 func render[P page | comparisonPage | *trials.Result](w io.Writer, name string, p P) error {
@@ -61,6 +62,7 @@ var templates = template.Must(template.New("").Funcs(template.FuncMap{
 	"quantity": layout.Quantity,
 	"some":     func(names []string) string { return layout.Some(names, 2, ", ") },
 	"duration": duration,
+	"lives":    livesOf,
 	"ms":       func(m report.Millis) string { return layout.Quantity(float64(m), "ms") },
 	"upper":    func(v report.Verdict) string { return strings.ToUpper(string(v)) },
 }).ParseFS(assets, "template/*.html"))

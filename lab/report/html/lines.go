@@ -24,6 +24,8 @@ var figures = []figure{
 	{"queuePeak", func(s *report.Sample) float64 { return float64(s.QueueMax) }, higher, peak},
 	{"lag", func(s *report.Sample) float64 { return float64(s.Lag) }, higher, peak},
 	{"predicted", predicted, higher, peak},
+	{"members", func(s *report.Sample) float64 { return float64(s.Members) }, higher, peak},
+	{"ready", func(s *report.Sample) float64 { return float64(s.MembersReady) }, lower, trough},
 	{"p50", func(s *report.Sample) float64 { return age(s, s.AgeP50) }, higher, peak},
 	{"p99", func(s *report.Sample) float64 { return age(s, s.AgeP99) }, higher, peak},
 	{"max", func(s *report.Sample) float64 { return age(s, s.AgeMax) }, higher, peak},
@@ -77,10 +79,14 @@ func (l lines) dropIdle(r *report.Report, g group) {
 	for _, class := range r.Scenario.Classes {
 		state[class.Name] = class.Kind == scenario.State
 	}
+	most := peak(nil, l["members"])
+	changed := most > 0 && trough(nil, l["ready"]) < most
 	for key, wanted := range map[string]bool{
 		"deliveries": slices.ContainsFunc(accounts, repeated),
 		"staleness":  slices.ContainsFunc(accounts, func(a report.Account) bool { return state[a.Class] && a.Published > 0 }),
 		"lag":        slices.ContainsFunc(g.members, func(m scenario.Copy) bool { return len(r.Total.Subscribers[m.Name].Partitions) > 1 }),
+		"members":    changed,
+		"ready":      changed,
 		"queuePeak":  peak(nil, l["queuePeak"]) > 0,
 	} {
 		if !wanted {
@@ -105,6 +111,14 @@ func peak(_ step, values []float64) float64 {
 		highest = higher(highest, v)
 	}
 	return highest
+}
+
+func trough(_ step, values []float64) float64 {
+	lowest := absent
+	for _, v := range values {
+		lowest = lower(lowest, v)
+	}
+	return lowest
 }
 
 // mean weighs by time, since a phase's last window may be short.

@@ -8,6 +8,8 @@ import (
 	"github.com/chromedp/chromedp"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/pressurelab/pressurelab/lab/report"
 )
 
 func TestHowThePageLooksInABrowser(t *testing.T) {
@@ -46,6 +48,48 @@ func TestHowThePageLooksInABrowser(t *testing.T) {
 		assert.Contains(t, b.texts("#key li"), "1 phase "+long)
 		assert.Equal(t, []string{"baseline", "1"}, b.texts(".lane.phase > *"))
 		assert.Equal(t, []string{"subscriber " + long}, b.texts("#whose"))
+	})
+
+	tab.run("a long readout moves nothing", func(t *testing.T, b browser) {
+		b.open(pages["long names"], phone)
+		const top = "document.querySelector('#charts').offsetTop"
+		before := ask[int](b, top)
+		b.point(0.5)
+		assert.Contains(t, b.moment(), long)
+		assert.Equal(t, before, ask[int](b, top))
+	})
+
+	tab.run("marks that would overlap are joined, and have a key", func(t *testing.T, b browser) {
+		r := crowd(t, 1, "100s")
+		for _, at := range []report.Millis{10_000, 10_100, 10_200, 50_000, 100_000} {
+			r.Incidents = append(r.Incidents, report.Incident{At: at - 1, Until: at, What: "a member joined", Kind: report.Rebalance})
+		}
+		b.open(write(t, r), phone)
+		assert.Equal(t, []string{"1", "2", "2"}, b.texts(".lane.rebalance > *"))
+		assert.Equal(t, []string{"1 a member joined (3 marks)", "2 a member joined"}, b.texts("#key li"))
+		assert.Equal(t, []string{"rebalance: begins or ends"}, b.texts("#backdrop li"))
+		assert.Empty(t, b.cutOff())
+	})
+
+	tab.run("the diagram breaks no word", func(t *testing.T, b browser) {
+		for _, page := range []string{pages["a pipeline"], pages["three stages"]} {
+			b.open(page, 900)
+			assert.Empty(t, ask[[]string](b, `[...document.querySelectorAll('.box *')].flatMap(e => [...e.childNodes]).flatMap(text =>
+				[...(text.data ?? '').matchAll(/\w+/g)].filter(word => {
+					const range = new Range();
+					range.setStart(text, word.index);
+					range.setEnd(text, word.index + word[0].length);
+					return range.getClientRects().length > 1;
+				}).map(word => word[0]))`))
+		}
+	})
+
+	tab.run("the page of a check fits a phone, and a program's output stays text", func(t *testing.T, b browser) {
+		b.open(checked(t, hostile+long), phone)
+		ask[any](b, "document.querySelectorAll('details').forEach(d => d.open = true) ?? 0")
+		assert.Empty(t, b.cutOff())
+		assert.Contains(t, b.texts(".output li"), "said "+hostile+long)
+		assert.False(t, ask[bool](b, "'pwned' in window || document.images.length > 0"))
 	})
 
 	tab.run("printing leaves the screen as it was", func(t *testing.T, b browser) {

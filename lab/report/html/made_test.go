@@ -41,6 +41,7 @@ func made(t *testing.T, source string, values ...any) *report.Report {
 	var at report.Millis
 	for _, plan := range s.Phases {
 		phase := report.Phase{Name: plan.Name, Start: at, End: at + report.ToMillis(plan.Duration)}
+		phase.Sent, phase.Subscribers = &report.Sent{}, maps.Clone(r.Total.Subscribers)
 		r.Phases = append(r.Phases, phase)
 		for ; at < phase.End; at += 1000 {
 			r.Windows = append(r.Windows, report.Window{Start: at, End: at + 1000, Phase: plan.Name, Subscribers: samples})
@@ -159,12 +160,13 @@ phases: [{name: baseline, duration: 10s, rate: 100}, {name: sale, duration: 20s,
 	partitions := []report.Partition{{LagMax: 12}, {LagMax: 1700, LagEnd: 400}, {LagMax: 90}, {}}
 	invoices := report.Part{Published: 3000}
 	sale := &r.Phases[1]
-	sale.Name, sale.Published, sale.PublisherBlocked = "sale"+text, 5200, 100
+	sale.Name, sale.Published, sale.Sent = "sale"+text, 5200, &report.Sent{Classes: map[string]int64{"order": 5000, "refund": 200}, Blocked: 100}
 	sale.Subscribers = map[string]report.Stats{
-		billing: {Arrived: 5000, Outcomes: report.Outcomes{Completed: 3000}, Deliveries: 3800, QueueMax: 1800, Blocked: 8000, SlotsHeld: 50_000, SlotsWaited: 10_000,
+		billing: {Arrived: 5000, Outcomes: report.Outcomes{Completed: 3000}, Started: 3000, Deliveries: 3800, QueueMax: 1800, QueueEnd: 400, Busy: 38_000, AgeEnd: report.Dist{Count: 3000, Mean: 4200},
+			Blocked: 8000, SlotsHeld: 50_000, SlotsWaited: 10_000,
 			Classes: map[string]report.Part{"order": {Published: 5000}}, Partitions: partitions},
-		mailer:  {Arrived: 3000, Outcomes: report.Outcomes{Completed: 3000}, Classes: map[string]report.Part{"invoice": invoices}},
-		archive: {Arrived: 3200, Outcomes: report.Outcomes{Completed: 2700}, HeldSenders: 8000, Classes: map[string]report.Part{"invoice": invoices, "refund": {Published: 200}}},
+		mailer:  {Arrived: 3000, Outcomes: report.Outcomes{Completed: 3000}, QueueMax: 3, Classes: map[string]report.Part{"invoice": invoices}},
+		archive: {Arrived: 3200, Outcomes: report.Outcomes{Completed: 2700}, QueueMax: 500, HeldSenders: 8000, Classes: map[string]report.Part{"invoice": invoices, "refund": {Published: 200}}},
 	}
 	r.Total.Subscribers = map[string]report.Stats{
 		billing: {QueueMax: 1800, QueueEnd: 400, Partitions: partitions, Members: map[string]report.Member{

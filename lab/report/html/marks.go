@@ -46,6 +46,7 @@ func phases(r *report.Report, end report.Millis) lane {
 // laneOf leaves out notes, and the incidents of an old report, which have no kind.
 var laneOf = map[report.IncidentKind]string{
 	report.Scripted: "fault", report.Outage: "outage", report.StoreOutage: "outage", report.Rebalance: "rebalance",
+	report.Deployed: "deploy", report.Killed: "kill",
 }
 
 // addLanes marks what befell the members, or the whole bus.
@@ -57,7 +58,16 @@ func (v *view) addLanes(r *report.Report, members map[string]bool, end report.Mi
 	for _, i := range r.Incidents {
 		if i.Subscriber == "" || members[i.Subscriber] {
 			kind := cmp.Or(laneOf[i.Kind], "incident")
+			if i.Kind == report.Deployed && i.Until == 0 {
+				i.Until, i.What = end, i.What+", never finished"
+			}
 			marks[kind] = append(marks[kind], newMark(i.At, i.Until, i.What))
+		}
+	}
+	for _, s := range r.Scalings {
+		if members[s.Subscriber] {
+			label := fmt.Sprintf("%d → %s at a backlog of %s", s.From, counted(s.To, "members"), layout.Count(s.Backlog))
+			marks["scaling"] = append(marks["scaling"], newMark(s.At, s.At, label))
 		}
 	}
 	for _, a := range r.Alerts {
@@ -65,7 +75,7 @@ func (v *view) addLanes(r *report.Report, members map[string]bool, end report.Mi
 			marks["alert"] = append(marks["alert"], newMark(a.At, a.At, a.Name))
 		}
 	}
-	for _, kind := range []string{"fault", "outage", "rebalance", "incident", "alert"} {
+	for _, kind := range []string{"fault", "outage", "deploy", "scaling", "kill", "rebalance", "incident", "alert"} {
 		v.addEarliest(kind, marks[kind])
 	}
 }

@@ -3,8 +3,11 @@ package html
 import (
 	"cmp"
 	"fmt"
+	"math"
 	"slices"
 	"strings"
+
+	"github.com/dustin/go-humanize"
 
 	"github.com/pressurelab/pressurelab/lab/report"
 	"github.com/pressurelab/pressurelab/lab/report/internal/layout"
@@ -44,9 +47,12 @@ func newPage(r *report.Report) page {
 
 func title(r *report.Report) string { return layout.Text(cmp.Or(r.Scenario.Name, "unnamed scenario")) }
 
-// Passed returns the checks that Unmet leaves out.
-func (p page) Passed() []report.Check {
-	return slices.DeleteFunc(slices.Clone(p.Checks), func(c report.Check) bool { return c.Verdict != report.Pass })
+// Findings returns the checks that did not pass, failures first.
+func (p page) Findings() []card { return cardsOf(p.Report, p.Unmet()) }
+
+// Passed returns the others.
+func (p page) Passed() []card {
+	return cardsOf(p.Report, slices.DeleteFunc(slices.Clone(p.Checks), func(c report.Check) bool { return c.Verdict != report.Pass }))
 }
 
 // Cautions returns the first warnings.
@@ -154,6 +160,11 @@ func duration(m report.Millis) string {
 		return counted(m, "ms")
 	}
 	return layout.Number(seconds(m)) + " s"
+}
+
+// instant writes a time since the start of the run.
+func instant(at report.Millis) string {
+	return humanize.Commaf(math.Round(float64(at)/10)/100+0) + " s"
 }
 
 func seconds(m report.Millis) float64 { return float64(m) / 1000 }

@@ -1,24 +1,25 @@
 package html
 
 import (
-	"cmp"
 	"maps"
 	"slices"
 
 	"github.com/pressurelab/pressurelab/lab/report"
 	"github.com/pressurelab/pressurelab/lab/report/internal/layout"
+	"github.com/pressurelab/pressurelab/lab/scenario"
 )
 
 const (
 	maxBranches = 4 // from one topic, besides stages and those that a check names
-	maxAcross   = 3 // topics in a row that fit across the page; a longer pipeline is drawn downwards
+	maxAcross   = 2 // topics in a row that fit across the page; a longer pipeline is drawn downwards
 )
 
 // system is the way that events take: a tree from the publisher through topics,
 // subscribers and stages. One that is reached by a second way is only named there.
 type system struct {
-	Phase     string // whose rates are shown
-	Publisher *node
+	Phase, From, Until string // the span of every figure
+	Aged               bool   // it gives ages
+	Publisher          *node
 }
 
 // node is a box of the diagram.
@@ -49,13 +50,14 @@ func (n *node) Depth() (depth int) {
 // Long reports whether the diagram would not fit from left to right.
 func (s system) Long() bool { return s.Publisher.Depth() > maxAcross }
 
-// newSystem returns nil if no phase began.
+// newSystem returns nil if no phase lasted any time.
 func newSystem(r *report.Report, groups []group) *system {
-	if len(r.Phases) == 0 {
+	phase, ok := mostStrained(r)
+	if !ok {
 		return nil
 	}
-	d := diagram{Report: r, phase: mostStrained(r), findings: findingsOf(r), groups: groups, drawn: map[int]bool{}}
-	for _, stats := range r.Total.Subscribers {
+	d := diagram{Report: r, phase: phase, findings: findingsOf(r), groups: groups, drawn: map[int]bool{}}
+	for _, stats := range phase.Subscribers {
 		d.longestQueue = max(d.longestQueue, stats.QueueMax)
 	}
 	for _, g := range groups {
@@ -69,29 +71,13 @@ func newSystem(r *report.Report, groups []group) *system {
 	}
 	publisher := d.publisher()
 	publisher.Next = d.topicsFrom(map[string]bool{"": true})
-	return &system{Phase: layout.Text(d.phase.Name), Publisher: publisher}
-}
-
-// mostStrained is the phase in which most events were added to backlogs or lost or, among
-// equals, the busiest. Rates over the whole run would hide an overload, since the drain evens them out.
-func mostStrained(r *report.Report) report.Phase {
-	strain := map[string]int64{}
-	var previous report.Phase
-	for _, p := range r.Phases {
-		for name, stats := range p.Subscribers {
-			strain[p.Name] += max(0, stats.QueueMax-previous.Subscribers[name].QueueEnd) + stats.Rejected + stats.Dropped + stats.Failed + stats.Unaccounted
-		}
-		previous = p
-	}
-	return slices.MaxFunc(r.Phases, func(a, b report.Phase) int {
-		return cmp.Or(cmp.Compare(strain[a.Name], strain[b.Name]), cmp.Compare(a.Rate(a.Published), b.Rate(b.Published)))
-	})
+	return &system{Phase: layout.Text(phase.Name), From: instant(phase.Start), Until: instant(phase.End), Aged: len(r.Stages) > 0, Publisher: publisher}
 }
 
 // diagram is a system that is being drawn.
 type diagram struct {
 	*report.Report
-	phase        report.Phase
+	phase        span
 	findings     []report.Check
 	groups       []group
 	hears        []map[string]bool // each group's topics
@@ -101,16 +87,18 @@ type diagram struct {
 
 // route is the topics that one sender publishes to and that the same groups hear.
 type route struct {
-	topics, classes map[string]bool
-	groups          []int
+	topics  map[string]bool
+	classes []scenario.Class
+	groups  []int
 }
 
-// routesFrom follows the classes that any of the senders publishes. The publisher has no name.
+// classesFrom returns the classes that any of the senders publishes. The publisher has no name.
+func (d diagram) classesFrom(senders map[string]bool) []scenario.Class {
+	return slices.DeleteFunc(slices.Clone(d.Scenario.Classes), func(c scenario.Class) bool { return !senders[c.From] })
+}
+
 func (d diagram) routesFrom(senders map[string]bool) (routes []route) {
-	for _, class := range d.Scenario.Classes {
-		if !senders[class.From] {
-			continue
-		}
+	for _, class := range d.classesFrom(senders) {
 		topic := d.Scenario.TopicOf(class)
 		var groups []int
 		for i, topics := range d.hears {
@@ -120,9 +108,9 @@ func (d diagram) routesFrom(senders map[string]bool) (routes []route) {
 		}
 		i := slices.IndexFunc(routes, func(r route) bool { return slices.Equal(r.groups, groups) })
 		if i < 0 {
-			i, routes = len(routes), append(routes, route{map[string]bool{}, map[string]bool{}, groups})
+			i, routes = len(routes), append(routes, route{topics: map[string]bool{}, groups: groups})
 		}
-		routes[i].topics[topic], routes[i].classes[class.Name] = true, true
+		routes[i].topics[topic], routes[i].classes = true, append(routes[i].classes, class)
 	}
 	return routes
 }

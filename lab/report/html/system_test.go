@@ -25,16 +25,16 @@ func section(t *testing.T, page, id string) string {
 
 func TestTheDiagramFollowsEventsThroughTopicsAndStagesAndMarksTheCause(t *testing.T) {
 	page := write(t, shop(t, ""))
-	assert.Contains(t, prose(page), "Found mailer in sale Cause archive held billing for 8 s Try")
+	assert.Contains(t, prose(page), "Over phase sale, 10 s to 30 s Against at most 100 ms, from slo.healthy_age_p99 Cause archive held billing for 8 s Try")
 	assert.Contains(t, section(t, page, "system"), strings.Join([]string{
-		"publisher 260/s",
+		"publisher 260/s out",
 		"orders topic 250/s",
-		"billing log, 4 partitions, 3 members 250/s in, 150/s completed backlog up to 1,800, 400 left",
-		"190/s deliveries blocked for 8 s db: held 2.5 of 8 slots, with 0.5 waiting adds 4.2 s, 70% of the age",
+		"billing log, 4 partitions, 1.9 workers busy 250/s in, 150/s completed, 150/s out backlog up to 1,800, 400 left",
+		"190/s deliveries blocked for 8 s db: held 2.5 slots, with 0.5 waiting mean age 4.2 s",
 		"invoices topic 150/s",
-		"mailer 1 worker 150/s in, 150/s completed backlog up to 3 Fails healthy_isolation",
-		"archive 1 worker 160/s in, 135/s completed backlog up to 500",
-		"held its senders for 8 s adds 1.8 s, 30% of the age The cause of healthy_isolation",
+		"mailer 150/s in, 150/s completed backlog up to 3 Fails healthy_isolation",
+		"archive 160/s in, 135/s completed backlog up to 500",
+		"held its senders for 8 s The cause of healthy_isolation",
 		"refunds topic 10/s",
 		"archive shown above",
 	}, " "))
@@ -45,11 +45,11 @@ func TestTheDiagramGivesTheRatesOfThePhaseUnderMostStrain(t *testing.T) {
 subscribers: [{name: s}]
 phases: [{name: busy, duration: 1s, rate: 900}, {name: stalled, duration: 1s, rate: 100}, {name: after, duration: 1s, rate: 100}]`)
 	r.Phases[0].Published = 900
-	assert.Contains(t, section(t, write(t, r), "system"), "those of busy")
+	assert.Contains(t, section(t, write(t, r), "system"), "measured in busy")
 
 	r.Phases[1].Subscribers = map[string]report.Stats{"s": {QueueMax: 100, QueueEnd: 100}}
 	r.Phases[2].Subscribers = map[string]report.Stats{"s": {QueueMax: 120}}
-	assert.Contains(t, section(t, write(t, r), "system"), "those of stalled")
+	assert.Contains(t, section(t, write(t, r), "system"), "measured in stalled")
 
 	r.Phases[2].Subscribers = map[string]report.Stats{"s": {Arrived: 300, Outcomes: report.Outcomes{Completed: 50, Dropped: 250}}}
 	assert.Contains(t, section(t, write(t, r), "system"), "300/s in, 50/s completed, 250/s dropped")
@@ -133,7 +133,7 @@ phases: [{name: load, duration: 2s, rate: 100}]`))
 		diagram := section(t, write(t, r), "system")
 		assert.Regexp(t, `(Fails|The cause of) [a-z_, ]*backlog`, diagram)
 		for _, name := range []string{"store", "events", "queue"} {
-			assert.Regexp(t, name+` 1 worker 100/s in, 100/s completed no backlog ([a-z]|Rates)`, diagram)
+			assert.Regexp(t, name+` ([\d.]+ workers busy )?100/s in, 100/s completed no backlog ([a-z]|Every)`, diagram)
 		}
 	}
 }

@@ -104,13 +104,13 @@ func newTimeline(r *report.Report, groups []group) timeline {
 				counted(len(g.members), "subscribers"), layout.Text(g.worst().Name)))
 		}
 		if stride > 1 {
-			v.Notes = append(v.Notes, fmt.Sprintf("Each point covers up to %s: the mean of a rate, the peak of anything else.", counted(stride, "windows")))
+			v.Notes = append(v.Notes, fmt.Sprintf("Each point covers up to %s: the mean of a rate, the fewest members ready, the peak of anything else.", counted(stride, "windows")))
 		}
 		if len(g.members) > 0 {
 			v.Lines.addFigures(r, g, steps)
 			v.Lines.addLimits(r, g.worst(), steps)
 			v.addLanes(r, g.names(), end)
-			v.noteHiddenPeak(r.Total.Subscribers[g.longestQueued(r).Name].QueueMax)
+			v.noteHiddenPeak(r.Total.Subscribers[g.longestQueued(r.Total).Name].QueueMax)
 		}
 		t.Views = append(t.Views, v)
 	}

@@ -20,14 +20,16 @@ type Publisher struct {
 	senders   []sender // by publisher
 	published uint32
 	refusals  []ledger.Refusal
+	sendings  []sending // by phase
 
 	totals *lags
 	spare  *lags // those of a phase that is over
 }
 
 type sender struct {
-	phase int
-	last  uint32
+	phase  int // in which its last event was due
+	sentIn int // and in which it was sent
+	last   uint32
 
 	// free is when a publisher that was never late by its own fault would be ready
 	// for the next event. Lag beyond that is the lab's, and up to it the bus's.
@@ -52,6 +54,7 @@ func NewPublisher(plan *schedule.Plan) *Publisher {
 	p.totals, p.spare = p.newLags(), p.newLags()
 	for range plan.Phases {
 		p.phases = append(p.phases, output{Owed: ledger.NewOwed(plan)})
+		p.sendings = append(p.sendings, sending{classes: make([]int64, len(plan.Classes))})
 	}
 	return p
 }
@@ -80,6 +83,7 @@ func (p *Publisher) Published(m schedule.Message, began, returned time.Duration)
 	phase.Count(m)
 	phase.blocked += returned - began
 	p.published++
+	p.send(s, m, began, returned)
 
 	ready := max(m.Due, s.free)
 	s.last, s.free = m.ID, ready+returned-began

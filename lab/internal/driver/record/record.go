@@ -45,6 +45,7 @@ func (run Run) Report() *report.Report {
 			}
 			r.Phases = append(r.Phases, run.phase(phase.Name, phase.Start, min(phase.End, run.End), phase.Events, run.Publisher.phases[i], stats))
 			run.addLateness(&r.Phases[i], i)
+			r.Phases[i].Sent = run.Publisher.sent(i)
 		}
 	}
 	run.addWindows(r)

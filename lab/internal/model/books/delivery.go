@@ -41,6 +41,7 @@ func (b *Books) Arrived(l *lease.Lease) (wanted bool) {
 
 func (b *Books) repeated(l *lease.Lease, arrival ledger.Arrival) (wanted bool) {
 	b.repeats++
+	b.gauges.phase.arrivedAgain++
 	l.Token, l.Kind = b.repeats, lease.Repeat
 	if b.ledger.Redeliver(l.Message) && (b.shared || b.classes[l.Class].resent) {
 		b.accounts[l.Class].Redeliveries++

@@ -55,6 +55,7 @@ type span struct {
 	ageExcused                   *meter.Times // kept out of ageEnd; nil if no event has an excuse
 	queueFound                   meter.Counts
 	arrived, started, deliveries int64
+	arrivedAgain                 int64
 	admitted, foreign            int64
 	storeErrors, callsRefused    int64
 	heldBytes                    int64

@@ -20,6 +20,7 @@ func (s *span) moveTo(total *span) {
 	total.heldBytes, s.heldBytes = max(total.heldBytes, s.heldBytes), 0
 	s.queueFound.MoveTo(&total.queueFound)
 	total.arrived, s.arrived = total.arrived+s.arrived, 0
+	total.arrivedAgain, s.arrivedAgain = total.arrivedAgain+s.arrivedAgain, 0
 	total.started, s.started = total.started+s.started, 0
 	total.deliveries, s.deliveries = total.deliveries+s.deliveries, 0
 	total.holdingArea, s.holdingArea = total.holdingArea+s.holdingArea, 0
@@ -53,7 +54,7 @@ func (p *part) moveTo(total *part) {
 // summarise writes all of a span's figures but the outcomes, which are the ledger's.
 func (s *span) summarise(length time.Duration, into *summary) {
 	into.stats = report.Stats{
-		Arrived: s.arrived, Started: s.started, DurableAdmitted: s.admitted, Foreign: s.foreign, StoreErrors: s.storeErrors,
+		Arrived: s.arrived, ArrivedAgain: s.arrivedAgain, Started: s.started, DurableAdmitted: s.admitted, Foreign: s.foreign, StoreErrors: s.storeErrors,
 		QueueMax: s.queueMax, QueueP99: min(s.queueFound.Percentile(99), s.queueMax),
 		Busy: busyMillis(s.busyArea), Standstill: report.ToMillis(s.standstill),
 		AgeStart: s.ageStart.Dist(), AgeEnd: s.ageEnd.Dist(), Handler: s.handler.Dist(),

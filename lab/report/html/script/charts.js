@@ -16,6 +16,10 @@ const chartKinds = [
     { key: "predicted", label: "predicted", colour: "amber", width: 3, dash: [2, 5], detail: true },
     { ...limit, key: "queueLimit", label: "limit" },
   ] },
+  { title: "Members", tick: short, value: number, floor: 4, lines: [
+    { key: "members", label: "in all", colour: "amber", dash: [5, 3] },
+    { key: "ready", label: "ready", colour: "blue" },
+  ] },
   { title: "Age, log scale", tick: duration, value: duration, floor: 10, log: true, lines: [
     { key: "p50", label: "p50", colour: "faint", width: 1.25, dash: [2, 2], detail: true },
     { key: "p99", label: "p99", colour: "blue" },

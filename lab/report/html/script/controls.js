@@ -8,7 +8,7 @@ function zoomBy(factor) {
 
 // moveTo reads a step, and slides the charts along if it is out of sight.
 function moveTo(step) {
-  choose(clamp(step, 0, lastStep));
+  pin(clamp(step, 0, lastStep));
   const t = middle(stretchOf(chosen));
   const shift = t - clamp(t, timeAt(0.05), timeAt(0.95));
   if (shift && shown !== whole) show({ from: shown.from + shift, until: shown.until + shift });
@@ -28,7 +28,13 @@ const keys = {
   Escape: () => show(whole),
 };
 
-function listenToKeys({ area }) {
+function listenToKeys({ area, figure }) {
+  // The browser takes a chart under the sticky ruler to be in view.
+  area.addEventListener("focus", () => {
+    const ruler = document.querySelector(".ruler");
+    const covered = (getComputedStyle(ruler).position === "sticky" ? ruler.offsetHeight : 0) - figure.getBoundingClientRect().top;
+    if (covered > 0 && area.matches(":focus-visible")) scrollBy(0, -Math.ceil(covered));
+  });
   area.addEventListener("keydown", event => {
     if (event.key in keys && !event.ctrlKey && !event.metaKey && !event.altKey) {
       event.preventDefault();
@@ -38,6 +44,7 @@ function listenToKeys({ area }) {
 }
 
 // One pointer reads, or drags out a stretch to zoom to. Two pinch and slide.
+// A finger reads only when it lifts, since until then it may be scrolling the page.
 function listenToPointers(chart) {
   const { area, selection } = chart;
   const held = new Map(); // by pointer: the time at which it went down, and the share at which it is now
@@ -69,11 +76,10 @@ function listenToPointers(chart) {
 
   area.addEventListener("pointerdown", event => {
     if (event.button !== 0) return;
-    const { share, step } = place(event);
+    const { share } = place(event);
     held.set(event.pointerId, { time: timeAt(share), share });
     pinched = held.size > 1;
     area.setPointerCapture(event.pointerId);
-    choose(step);
   });
   area.addEventListener("pointermove", event => {
     const { share, step } = place(event);
@@ -83,15 +89,20 @@ function listenToPointers(chart) {
     selection.hidden = !stretch;
     if (stretch) cover(selection, stretch);
     if (held.size > 1) pinch(...held.values());
-    else choose(step);
+    else if (event.pointerType !== "touch") choose(step);
   });
   area.addEventListener("pointerup", event => {
-    const stretch = held.has(event.pointerId) && dragged(held.get(event.pointerId));
+    if (!held.has(event.pointerId)) return;
+    const stretch = dragged(held.get(event.pointerId));
     release(event);
     if (stretch) show(stretch);
+    else if (!pinched) pin(place(event).step);
   });
   area.addEventListener("pointercancel", release);
   // A finger leaves as soon as it lifts, which is when its owner can read.
-  area.addEventListener("pointerleave", event => event.pointerType === "mouse" && choose(null));
-  area.addEventListener("dblclick", () => show(whole));
+  area.addEventListener("pointerleave", event => event.pointerType === "mouse" && choose(pinned));
+  area.addEventListener("dblclick", () => {
+    pinned = null;
+    show(whole);
+  });
 }

@@ -6,6 +6,7 @@ const holder = byId("charts");
 let lanes = [];
 let charts = [];
 let chosen = null; // the step being read
+let pinned = null; // the one last clicked, tapped or reached by key, to which the reading returns
 
 // draw makes the charts of the picked subscriber afresh.
 function draw() {
@@ -13,6 +14,10 @@ function draw() {
   lanes = [...run.lanes, ...(view.lanes ?? [])];
   byId("folded").textContent = view.notes?.join(" ") ?? "";
   byId("whose").textContent = view.label.length > 20 ? view.label : ""; // the list has no room for it
+
+  drawLegend(lanes);
+  byId("key").replaceChildren();
+  byId("key").style.minHeight = "";
 
   // While it is empty the page would be shorter, and lose its place.
   holder.style.minHeight = holder.offsetHeight + "px";
@@ -35,6 +40,7 @@ function show(stretch) {
   byId("zoom-out").ariaDisabled = byId("zoom-reset").ariaDisabled = shown === whole;
   drawLanes(lanes);
   charts.forEach(chart => chart.rescale());
+  if (pinned !== null && !during(shown)(stretchOf(pinned))) pinned = null;
   choose(chosen !== null && during(shown)(stretchOf(chosen)) ? chosen : null);
 }
 
@@ -42,8 +48,13 @@ function show(stretch) {
 function choose(step) {
   chosen = step;
   const moment = step === null ? "" : momentOf(step, lanes);
-  byId("moment").textContent = moment;
+  Object.assign(byId("moment"), { textContent: moment, title: moment });
   charts.forEach(chart => chart.read(step, moment));
+}
+
+// pin reads a step, and keeps it when the mouse leaves for the zoom buttons.
+function pin(step) {
+  choose((pinned = step));
 }
 
 // pick turns to a subscriber, and keeps the choice for Back and a reload.

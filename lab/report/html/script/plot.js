@@ -133,8 +133,10 @@ function staircase(plot, series) {
   return { stroke };
 }
 
-// backdrop shades every other phase, hatches faults and outages, and rules the
-// rebalances and changes of mode. The old run's marks stay in their lanes.
+const backdropKinds = { hatched: ["fault", "outage", "incident"], ruled: ["mode", "rebalance", "deploy", "scaling"] };
+
+// backdrop shades every other phase, and hatches or rules the other marks.
+// The old run's marks stay in their lanes.
 function backdrop({ ctx, bbox: { left, top, width, height } }, lanes) {
   const marksOf = (...kinds) => lanes.filter(lane => !lane.old && kinds.includes(lane.kind)).flatMap(lane => lane.marks);
   const x = t => left + width * shareOf(t);
@@ -143,10 +145,10 @@ function backdrop({ ctx, bbox: { left, top, width, height } }, lanes) {
   ctx.fillStyle = theme("shade");
   marksOf("phase").filter((_, i) => i % 2).forEach(band);
   ctx.fillStyle = hatching(ctx);
-  marksOf("fault", "outage", "incident").forEach(band);
+  marksOf(...backdropKinds.hatched).forEach(band);
 
   // Past a few dozen the rules would hide the lines. The lanes still have them all.
-  const edges = marksOf("mode", "rebalance").flatMap(mark => [mark.from, mark.until]).filter(t => t >= shown.from && t < shown.until);
+  const edges = marksOf(...backdropKinds.ruled).flatMap(mark => [mark.from, mark.until]).filter(t => t >= shown.from && t < shown.until);
   if (edges.length * 20 * devicePixelRatio < width) {
     ctx.fillStyle = theme("violet");
     edges.forEach(t => ctx.fillRect(Math.round(x(t)), top, devicePixelRatio, height));

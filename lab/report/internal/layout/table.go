@@ -20,15 +20,20 @@ type Table struct {
 // Row adds a row.
 func (t *Table) Row(cells ...string) { t.rows = append(t.rows, cells) }
 
+// Rows returns the rows that are shown, and how many are not.
+func (t *Table) Rows() (shown [][]string, hidden int) {
+	if t.MaxRows > 0 && len(t.rows) > t.MaxRows {
+		return t.rows[:t.MaxRows], len(t.rows) - t.MaxRows
+	}
+	return t.rows, 0
+}
+
 // Print writes a blank line, the title and the rows, or nothing without rows.
 // It leaves errors to w, which is meant to be a bufio.Writer.
 func (t *Table) Print(w io.Writer) {
-	if len(t.rows) == 0 {
+	shown, hidden := t.Rows()
+	if len(shown) == 0 {
 		return
-	}
-	shown := t.rows
-	if t.MaxRows > 0 {
-		shown = shown[:min(len(shown), t.MaxRows)]
 	}
 	var header []string
 	right := map[int]bool{}
@@ -44,7 +49,7 @@ func (t *Table) Print(w io.Writer) {
 	for _, line := range Columns(lines, "  ", right) {
 		fmt.Fprintf(w, "  %s\n", line)
 	}
-	if hidden := len(t.rows) - len(shown); hidden > 0 {
+	if hidden > 0 {
 		fmt.Fprintf(w, "  and %s more\n", Count(int64(hidden)))
 	}
 }

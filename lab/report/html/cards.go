@@ -1,0 +1,138 @@
+package html
+
+import (
+	"cmp"
+	"strings"
+
+	"github.com/pressurelab/pressurelab/lab/report"
+	"github.com/pressurelab/pressurelab/lab/report/internal/layout"
+)
+
+// card is a check, with what was measured, over which span and against what.
+type card struct {
+	report.Check
+	Promise                 string // empty for an expectation, whose promise is its limit
+	Measured, Over, Against string
+	Found                   string // what Detail has to add
+}
+
+// measure is what a kind of check observes, over what unless its finding names a phase, and the setting that is its limit.
+type measure struct{ what, over, setting string }
+
+const (
+	ageP99    = "the 99th percentile of the time from when an event was due until its handling ended"
+	staleness = "the longest that a key waited for an update to be served"
+	anyPhase  = "the worst of the phases that it applies to"
+)
+
+// measures are keyed by a check's name or, if it can observe several things, by its name and unit.
+var measures = map[string]measure{
+	"conservation":              {what: "events that did not end in exactly one known outcome"},
+	"durable_safety":            {what: "accepted commands that were not kept safe"},
+	"work_done":                 {what: "work that was left undone, and that the scenario does not excuse"},
+	"keeps_up":                  {what: "how far a backlog grew", over: anyPhase},
+	"final_state":               {what: "state keys whose last value was not the last to take effect"},
+	"order":                     {what: "events that were handed over out of turn"},
+	"no_duplicates":             {what: "events that took effect again"},
+	"effects_once":              {what: "effects that the handler reported again"},
+	"backlog":                   {what: "events that were still waiting at the end"},
+	"integrity":                 {what: "events that were altered, or delivered to the wrong subscriber"},
+	"offered_load ms":           {what: "the 99th percentile of the time from when an event was due until it was published", over: anyPhase},
+	"offered_load events":       {what: "planned events that did not reach the bus", over: anyPhase},
+	"healthy_isolation ms":      {ageP99, anyPhase, "slo.healthy_age_p99"},
+	"healthy_isolation outages": {what: "the times that a healthy subscriber was cut off"},
+	"controlled_age":            {ageP99 + ", once the policies had settled", anyPhase, "slo.controlled_age_p99"},
+	"controlled_staleness":      {staleness + ", once the policies had settled", anyPhase, "slo.controlled_staleness"},
+	"recovery":                  {"the time until queue and age were back under their targets for good", anyPhase, "slo.recovery.within"},
+	"memory_return":             {what: "the memory in use after recovery", over: anyPhase},
+	"stability":                 {what: "returns to controlled mode under the same load"},
+	"progress":                  {what: "the longest that work stood still"},
+	"workers":                   {what: "worker processes that died"},
+	"exit_in_grace":             {what: "members that had not exited when their grace ran out"},
+	"acknowledged":              {what: "events that were done and never acknowledged"},
+	"line_before_ack":           {what: "subscribers that acknowledged an event before they printed its line"},
+	"memory_limit":              {what: "stops for lack of memory"},
+	"interrupted":               {what: "stops before the end"},
+}
+
+// expected holds what the limits of an expectation observe, outcomes apart.
+var expected = map[string]string{
+	"age_p99":    ageP99,
+	"age_max":    "the longest time from when an event was due until its handling ended",
+	"staleness":  staleness,
+	"queue_max":  "the most events that waited at once",
+	"held_bytes": "the most payload that one member held",
+	"duplicates": "deliveries of an event after its first",
+}
+
+func cardsOf(r *report.Report, checks []report.Check) (cards []card) {
+	for _, c := range checks {
+		cards = append(cards, newCard(r, c))
+	}
+	return cards
+}
+
+func newCard(r *report.Report, c report.Check) card {
+	k := card{Check: c, Promise: c.Promise(), Found: c.Detail}
+	m := cmp.Or(measures[c.Name+" "+c.Unit], measures[c.Name])
+	if name, ok := strings.CutPrefix(c.Name, "expect:"); ok {
+		k.Promise, m = "", expectation(r, name)
+	}
+	k.Measured, k.Over = m.what, cmp.Or(m.over, lasting("the whole run", r.Total))
+
+	// A finding opens with whose it is and when, and that may be all that it says.
+	place, rest, _ := strings.Cut(c.Detail, "; ")
+	if other, ok := strings.CutPrefix(place, "the staleness of "); ok {
+		k.Measured, place = staleness, other
+	}
+	if who, over, ok := locate(r, place); ok {
+		if k.Over = over; k.Measured != "" && (!strings.Contains(who, " ") || strings.HasPrefix(who, `"`)) {
+			k.Measured, k.Found = "at "+who+", "+k.Measured, rest
+		}
+	} else if strings.HasPrefix(m.what, ageP99) && strings.Contains(place, " completed nothing ") {
+		k.Measured = "the age of the oldest event that waited"
+	} else if m.what == ageP99 && strings.Contains(place, ", from ") {
+		k.Over = "the worst stretch of " + k.Over
+	}
+
+	if k.Against = "at most "; c.AtLeast {
+		k.Against = "at least "
+	}
+	if k.Against += layout.Quantity(c.Limit, c.Unit); m.setting != "" {
+		k.Against += ", from " + m.setting
+	}
+	return k
+}
+
+// expectation reads a check's name of the form WHO:LIMIT or WHO:LIMIT@PHASE.
+func expectation(r *report.Report, name string) (m measure) {
+	var of string
+	for _, plan := range r.Scenario.Phases {
+		if rest, ok := strings.CutSuffix(name, "@"+plan.Name); ok {
+			name, of, m.over = rest, " in that phase", "phase "+plan.Name+", which never began"
+			if p, began := r.Phase(plan.Name); began {
+				m.over = lasting("phase "+p.Name, p)
+			}
+			break
+		}
+	}
+	last := strings.LastIndex(name, ":")
+	who, limit := name[:max(0, last)], name[last+1:]
+	m.what, m.setting = cmp.Or(expected[limit], "events whose outcome was "+limit), "expect."+who+"."+limit+of
+	return m
+}
+
+// locate divides a phrase such as "web in peak" into who, and the span with its times.
+func locate(r *report.Report, place string) (who, over string, ok bool) {
+	for _, p := range r.Phases {
+		if who, ok = strings.CutSuffix(place, " in "+layout.Name(p.Name)); ok {
+			return who, lasting("phase "+p.Name, p), true
+		}
+	}
+	who, ok = strings.CutSuffix(place, " in the run")
+	return who, lasting("the whole run", r.Total), ok
+}
+
+func lasting(name string, p report.Phase) string {
+	return name + ", " + instant(p.Start) + " to " + instant(p.End)
+}
