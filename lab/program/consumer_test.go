@@ -105,6 +105,11 @@ func handle(m jetstream.Msg, steps []string) {
 				_ = m.NakWithDelay(100 * time.Millisecond)
 				return
 			}
+		case "skip-repeats":
+			if delivery.NumDelivered > 1 {
+				_ = m.DoubleAck(context.Background())
+				return
+			}
 		case "ack":
 			_ = m.DoubleAck(context.Background())
 		case "crash-on-5":

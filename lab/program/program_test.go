@@ -17,6 +17,7 @@ import (
 	"github.com/pressurelab/pressurelab/lab"
 	"github.com/pressurelab/pressurelab/lab/program"
 	"github.com/pressurelab/pressurelab/lab/report"
+	"github.com/pressurelab/pressurelab/lab/report/trials"
 	"github.com/pressurelab/pressurelab/lab/scenario"
 )
 
@@ -104,10 +105,26 @@ func TestAProgramIsJudgedByItsReceiptsAndItsBroker(t *testing.T) {
 			assert.NotEqual(t, report.Pass, r.Verdict)
 			assert.True(t, p.AckedEarly)
 		},
+		"a repeat that is skipped after a held line is neither a loss nor a pass": func(t *testing.T) {
+			if runtime.GOOS != "linux" {
+				t.Skip("only Linux can hold a line")
+			}
+			s := orders(t, "faults: [{at: 0s, crash: 3s, aim: 1s}]", "")
+			s.Phases[0].Duration = 4 * time.Second
+			r, account, p := run(t, consumer("skip-repeats work print ack"), s)
+			assert.Equal(t, report.Inconclusive, r.Verdict)
+			assert.Zero(t, account.Dropped)
+			assert.EqualValues(t, 1, p.Unwitnessed)
+			assert.Contains(t, trials.Of(trials.Kill, r).Explain(), "skipped as a repeat, or lost")
+		},
+		"a call shows that a skipped repeat is a loss": loses("skip-repeats call ack"),
+
 		"of several calls for one event only the last counts": func(t *testing.T) {
 			r, account, p := run(t, consumer("look-up call ack"), orders(t, "members: 2", ""))
 			assert.Empty(t, unmet(r))
 			assert.Equal(t, "POST /charges/*", p.Receipt)
+			result := trials.Result{Witness: p.Witness, Trials: []trials.Trial{trials.Of(trials.Steady, r)}}
+			assert.Contains(t, result.Caveat(), "POST /charges/*")
 			assert.EqualValues(t, 60, account.Completed)
 			assert.Len(t, r.Total.Subscribers["billing"].Members, 2)
 		},

@@ -28,6 +28,10 @@ type Program struct {
 	// AckedEarly says that the broker was seen to settle an event before its line was printed.
 	AckedEarly bool `json:"acked_early,omitempty"`
 
+	// Unwitnessed counts the events that a kill found with their lines held, and that were then
+	// acknowledged with none. They are unaccounted: each was either done or lost.
+	Unwitnessed int64 `json:"unwitnessed,omitempty"`
+
 	// Trouble is the lab's own, in publishing to the broker or in asking it.
 	Trouble string `json:"trouble,omitempty"`
 }

@@ -48,6 +48,10 @@ func (v *view) programChecks(add func(name string, findings []Check)) {
 			lines = append(lines, atMost(1.0, 0, "subscribers", "").doubted(Unwitnessed,
 				"the broker had settled an event before "+who+" printed its line, and no kill fell between the two"))
 		}
+		if p.Unwitnessed > 0 {
+			lines = append(lines, atMost(1.0, 0, "subscribers", "").doubted(Unwitnessed,
+				who+" was killed before a line, and then acknowledged "+counted(p.Unwitnessed, "events")+" with none, as it would if it skips repeats"))
+		}
 	}
 	add("exit_in_grace", exits)
 	add("acknowledged", acknowledged)

@@ -32,6 +32,10 @@ func (t Trial) doubt() (cause, remedy string) {
 		return "it was interrupted", ""
 	case t.Report.Ending.Reason == report.DrainExpired:
 		return "the program was still at work when the time ran out, far slower than it was measured", again
+	case t.Verdict == report.Inconclusive && p.Unwitnessed > 0:
+		return were(p.Unwitnessed) + " in hand at a kill, and then acknowledged with no line: skipped as a repeat, or lost",
+			"If it records an ID before the work, that loses messages. If it records one with or after the work, " +
+				"have it print the line for a repeat too. The stand-in, in place of --done, tells the two apart."
 	case t.Verdict != report.Pass:
 	case t.Name == Kill && !t.reached(report.Kill):
 		return "no kill found work in hand",
@@ -69,7 +73,7 @@ func (t *Trial) explain() {
 	found(lost, a.Dropped > 0, "%s acknowledged and never done", were(a.Dropped))
 	found(givenUp, gaveUp > 0, "%s given up after a call had failed", were(gaveUp))
 	found(stuck, t.Stuck > 0, "%s never done, and still in the broker after a wait of %v", were(t.Stuck), waited)
-	found(lost, a.Unaccounted > 0, "%s never done, and the broker cannot say whether it has them", were(a.Unaccounted))
+	found(lost, a.Unaccounted > p.Unwitnessed, "%s never done, and the broker cannot say whether it has them", were(a.Unaccounted-p.Unwitnessed))
 	found(repeated, failed("no_duplicates"), "%s for work that had already been done", layout.Quantity(float64(t.Repeated), "receipts"))
 	t.Cause = strings.Join(causes, "; ")
 	if unmet := t.Report.Unmet(); t.Cause == "" && len(unmet) > 0 {
@@ -139,8 +143,8 @@ var (
 	acknowledgesEarly = map[report.Broker]string{
 		report.Kafka:        "committing an offset before its work is done: librdkafka's automatic offset store, a thread pool behind auto-commit, kafka-go's ReadMessage",
 		report.RabbitMQ:     "auto_ack, or acknowledging before the work is done",
-		report.JetStream:    "acknowledging before the work is done, or handing it to a goroutine from a callback that acknowledges",
-		report.RedisStreams: "XACK before the work is done, or reading with NOACK",
+		report.JetStream:    "acknowledging before the work is done: AckNone, AckAll with parallel handlers, a callback that hands it on and acknowledges; or MaxDeliver 1",
+		report.RedisStreams: "XACK before the work is done, reading with NOACK, or recording an ID as seen before its work",
 	}
 	acknowledgeAfter = map[report.Broker]string{
 		report.Kafka:        "Store or commit an offset only when its record and all before it are done. In librdkafka, set enable.auto.offset.store=false.",

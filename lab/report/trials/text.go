@@ -117,7 +117,7 @@ func (t Trial) Evidence() (facts []Fact) {
 		}
 	}
 	add("found", strings.Split(t.Cause, "\n")...)
-	if t.Report != nil && t.Verdict == report.Fail {
+	if t.Report != nil && (t.Verdict == report.Fail || t.program().Unwitnessed > 0) {
 		add("lost", t.missing(t.Lost, report.Dropped, report.Failed)...)
 		add("stuck", t.missing(t.Stuck, report.Pending)...)
 		add("unknown", t.missing(t.Report.Conservation[0].Unaccounted, report.Unaccounted)...)

@@ -163,8 +163,11 @@ func (r *Result) With(verdict report.Verdict) []Trial {
 
 // Caveat says what a pass takes on trust, if anything.
 func (r *Result) Caveat() string {
-	if r.Witness != report.Lines || len(r.With(report.Pass)) == 0 {
+	switch passed := r.With(report.Pass); {
+	case len(passed) == 0:
 		return ""
+	case r.Witness == report.Downstream:
+		return layout.Text("Each PASS takes the call " + passed[0].program().Receipt + " for the work. No other call is made to fail.")
 	}
 	return "Each PASS trusts that the line which matches --done is printed only after the work has taken effect."
 }

@@ -155,7 +155,22 @@ func (r *Run) aimByHeldLine(p *instance, limit time.Duration) (inHand bool) {
 		p.ReleaseOutput()
 		return r.aimByLine(p, limit) || r.busy(p)
 	}
+	r.markHeldLines(p)
 	return r.waitsFor(p) > 0
+}
+
+// markHeldLines notes the events whose work a process may have done, though their lines are held.
+// A program that skips what it has done will never print those, and nor will one that has lost them.
+func (r *Run) markHeldLines(p *instance) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	inHand := feed.Delivered
+	if r.layout.Partitions > 0 {
+		inHand = feed.Waiting
+	}
+	for _, e := range r.events.open {
+		e.atLine = e.atLine || r.mayHave(p, e) && e.standing(r.account) == inHand
+	}
 }
 
 // waitsFor counts the events that a process which reads may have, or be given.

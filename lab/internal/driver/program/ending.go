@@ -179,6 +179,8 @@ func (r *Run) stock(standing func(*event) feed.Standing, ended bool) (missing []
 		case e.late, standing.Held():
 			m.Outcome = report.Pending
 		case standing == feed.Unknown:
+		case e.atLine:
+			r.record.Unwitnessed++
 		case e.failure != "":
 			m.Outcome = report.Failed
 		default:

@@ -46,6 +46,7 @@ type event struct {
 	failure string // of its last call
 	poison  bool
 	late    bool // its receipt came after the run had stopped
+	atLine  bool // a kill may have fallen between its work and its line
 }
 
 func newEvents(plan *schedule.Plan) events {

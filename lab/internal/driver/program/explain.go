@@ -67,10 +67,25 @@ func (s *startUp) taken() bool {
 	return slices.ContainsFunc(s.probes.all, func(p *probe) bool { return s.account.Standing(p.position) >= feed.Delivered })
 }
 
+// skipped returns the ID of a probe that was settled with no receipt, after an earlier one of its partition had one.
+func (s *startUp) skipped() string {
+	read := map[int]bool{}
+	for i, p := range s.probes.all {
+		if !p.unanswered() {
+			read[p.partition] = true
+		} else if read[p.partition] && s.account.Standing(p.position) == feed.Settled {
+			return s.ids.of(s.probeRef(i))
+		}
+	}
+	return ""
+}
+
 // obstacle says how far a process has come, and what to change.
 func (s *startUp) obstacle(p *instance) string {
 	traffic := p.route.Traffic()
-	switch {
+	switch skipped := s.skipped(); {
+	case skipped != "":
+		return "acknowledged " + skipped + " and gave no receipt for it, though it did for others: it loses or skips messages with no fault at all"
 	case s.probes.latency > 0:
 		return "gave receipts for some of the first events, and then no more: see that it acknowledges each message, and reads every partition"
 	case s.probes.withoutID != "" && len(s.probes.all) > 0:

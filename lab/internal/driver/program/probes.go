@@ -35,6 +35,10 @@ type probe struct {
 
 func (p *probe) unanswered() bool { return p.by == nil }
 
+func (r *Run) probeRef(index int) schedule.Ref {
+	return schedule.Ref(r.setup.Plan.Events) + schedule.Ref(index+1)
+}
+
 // sendProbes publishes so many, to each of the first few partitions in turn.
 func (r *Run) sendProbes(ctx context.Context, count, partitions int) ([]*probe, error) {
 	round, messages := make([]*probe, count), make([]feed.Message, count)
@@ -42,7 +46,7 @@ func (r *Run) sendProbes(ctx context.Context, count, partitions int) ([]*probe, 
 		for i := range round {
 			round[i] = &probe{partition: i % partitions, sentAt: time.Now()}
 			r.probes.all = append(r.probes.all, round[i])
-			ref := schedule.Ref(r.setup.Plan.Events) + schedule.Ref(len(r.probes.all))
+			ref := r.probeRef(len(r.probes.all) - 1)
 			messages[i] = r.message(r.bodies.sample, ref, r.ids.of(ref), round[i].partition)
 		}
 	})
