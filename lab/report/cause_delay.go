@@ -14,7 +14,7 @@ import (
 // delays returns the causes that matter: each of them could break a limit nearly by itself,
 // or is a fair part of the worst.
 func (s suspect) delays() []Cause {
-	causes := s.parts()
+	causes := s.parts(map[string]bool{})
 	var worst Millis
 	for _, c := range causes {
 		worst = max(worst, c.adds)
@@ -26,8 +26,9 @@ func (s suspect) delays() []Cause {
 	return only(causes, func(c Cause) bool { return c.adds >= enough })
 }
 
-// parts gives each place a share in proportion to the most that it added to an age.
-func (s suspect) parts() (causes []Cause) {
+// parts gives each place a share in proportion to the most that it added to an age. A stage
+// that is reached by several ways counts once.
+func (s suspect) parts(counted map[string]bool) (causes []Cause) {
 	add := func(part []Cause) {
 		var most Millis
 		for _, c := range part {
@@ -37,11 +38,15 @@ func (s suspect) parts() (causes []Cause) {
 	}
 	own := s.waits()
 	for _, stage := range s.view.producersOf(s.Copy) {
+		if counted[stage] {
+			continue
+		}
+		counted[stage] = true
 		before := s.other(stage)
 		if before.worstAge() < s.worstAge()/5 { // what held it up may have been in an earlier phase
 			before.span, before.stats = s.view.whole, s.view.Total.Subscribers[stage]
 		}
-		add(adding(before.parts(), s.worstAge()))
+		add(adding(before.parts(counted), s.worstAge()))
 	}
 	if lag := s.span.PublisherLag.Max - s.span.OwnLateness.Max; lag > 0 && len(s.view.producersOf(s.Copy)) == 0 {
 		blocked := s.holder("")

@@ -123,7 +123,7 @@ func (s suspect) partitions(w Wait) Cause {
 	lags := s.stats.Partitions
 	top, next, uneven := standsOut(indexes(lags), func(i int) int64 { return lags[i].LagMax })
 	switch {
-	case rate >= 0.95*most:
+	case w.Key != "" && rate >= 0.95*most:
 		return s.blame(CauseHotKey, fmt.Sprintf("the key %s had about %.0f%% of the events of %s, and its partition's one worker can do %s",
 			layout.Name(w.Key), 100*w.KeyShare, s.name(), layout.Quantity(most, "events/s")),
 			"Split that key, or make the handler faster. A key is handled in order, so no number of members helps.").about(w.Key)

@@ -11,8 +11,8 @@ import (
 	"github.com/pressurelab/pressurelab/lab/scenario"
 )
 
-// leversOf lists all that advice may change. Load, service times, batches (which share
-// one service time), faults, links, limits and guarantees are left out on purpose.
+// leversOf lists all that advice may change. Load, service times, the sizes of
+// batches, faults, links, limits and guarantees are left out on purpose.
 // Levers that answer one cause come before those that only add capacity.
 func leversOf(given, s lab.Scenario) []*lever {
 	var first, last levers

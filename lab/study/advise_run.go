@@ -43,7 +43,9 @@ func (r *runner) respects(changes plan) bool {
 	})
 }
 
-func (r *runner) movable(l *lever) bool { return r.respects(plan{{l, l.rungs[0]}}) }
+func (r *runner) movable(l *lever) bool {
+	return len(l.rungs) > 0 && r.respects(plan{{l, l.rungs[0]}})
+}
 
 // changed returns a plan's scenario, resolved.
 func (r *runner) changed(ctx context.Context, changes plan) (lab.Scenario, error) {

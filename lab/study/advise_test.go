@@ -180,3 +180,8 @@ func TestAdviceLeavesAloneAHealthySubscriberWhoseNameTheFindingsUse(t *testing.T
 	})
 	require.NoError(t, err)
 }
+
+func TestASettingWithNoRoomLeftIsPassedOver(t *testing.T) {
+	s := parsed(t, overloaded+"classes: [{name: command, resend: {timeout: 1s, budget: 1%}}]\nsubscribers: [{name: s, service: 10ms}]")
+	assert.Contains(t, advised(t, s), "--set s.workers=5\n")
+}

@@ -240,7 +240,7 @@ func (p *Profile) Total() []report.Wait { return p.list(&p.total) }
 // list leaves out what never added a millisecond.
 func (p *Profile) list(h *harm) (waits []report.Wait) {
 	for r, weight := range h.weight {
-		if h.longest[r] < 1 {
+		if h.longest[r] < 1 || weight == 0 {
 			continue
 		}
 		wait := report.Wait{
