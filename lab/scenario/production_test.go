@@ -88,6 +88,8 @@ func TestUnclearServiceTimesNameTheirCause(t *testing.T) {
 	for data, want := range map[string]string{
 		"12\n15\n":                                    "no header names a column of durations",
 		"duration\n12\n":                              `data:2: "12" has no unit`,
+		"id,duration_ms\n1,5\nTotal,5\n":              `data:3: the row "Total" sums up the others`,
+		"// saved\n" + matrix(""):                     "data:1: this is not valid JSON",
 		"duration_ms\n-1\n":                           "data:2: -1ms is negative",
 		"duration_ms\n1,5\n":                          "data:2: the row has 2 cells",
 		"wait_ms,work_ms\n1,2\n":                      "say which with service_column: wait_ms or work_ms",

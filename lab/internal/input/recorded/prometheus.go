@@ -16,6 +16,11 @@ import (
 
 var jsonStart = regexp.MustCompile(`\A\s*(\{|\[\s*[{\]])`)
 
+// isJSON also knows an answer with something pasted above it, so that the error names that line.
+func isJSON(text string) bool {
+	return jsonStart.MatchString(text) || strings.Contains(text, `"resultType":`) || strings.Contains(text, `"MetricDataResults":`)
+}
+
 // An answer is what Prometheus returns for a query, or the data inside that.
 type answer struct {
 	Error      string

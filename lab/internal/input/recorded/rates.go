@@ -70,7 +70,7 @@ func Rates(text string, q Query) (Load, []error) {
 	err := input.Importable(text)
 	switch {
 	case err != nil:
-	case !jsonStart.MatchString(text):
+	case !isJSON(text):
 		var errs []error
 		if chosen, errs = readRateTable(text, q); len(errs) > 0 {
 			return Load{}, errs

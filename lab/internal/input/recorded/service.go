@@ -26,7 +26,7 @@ var percentiles = []float64{0.5, 0.75, 0.9, 0.95, 0.99, 0.999}
 func ServiceTimes(text, column string) ([]Quantile, []error) {
 	read := readExposition
 	switch {
-	case jsonStart.MatchString(text):
+	case isJSON(text):
 		read = readBucketQuery
 	case !exposition.MatchString(text):
 		return readDurations(text, column)
@@ -45,6 +45,7 @@ func ServiceTimes(text, column string) ([]Quantile, []error) {
 
 var (
 	durationUnit = regexp.MustCompile(`(?:^|[ _(\[.-])(\pL+)[)\]]?$`)
+	summaryRow   = regexp.MustCompile(`(?i)^((grand )?totals?|sum|average|avg|mean):?$`)
 	durationWord = regexp.MustCompile(`^(?:\w+[ _])?(?:duration|latency|elapsed|took|service|time)$`)
 )
 
@@ -100,6 +101,9 @@ func readDurations(text, column string) ([]Quantile, []error) {
 	errs := t.each(func(r input.Row) error {
 		if isGap(r.Cell(at)) {
 			return nil
+		}
+		if label := r.Cell(0); at > 0 && summaryRow.MatchString(label) {
+			return fmt.Errorf("the row %s sums up the others, and is no handling; remove it", input.Quote(label))
 		}
 		took, err := notation.duration(r.Cell(at), unit)
 		times = append(times, took)
