@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"math"
-	"strings"
 
 	"github.com/pressurelab/pressurelab/lab/report"
 	"github.com/pressurelab/pressurelab/lab/report/internal/layout"
@@ -131,7 +130,7 @@ func (m Move) cells() []string {
 	case m.Old != 0:
 		change = fmt.Sprintf("%+.1f%%", 100*(m.New-m.Old)/m.Old)
 	}
-	unit := strings.TrimPrefix(strings.Replace(m.Figure.unit(), "ms", " ms", 1), "events")
+	unit := map[string]string{"ms": " ms", "events/s": "/s"}[m.Figure.unit()] // the name of any other figure says what it counts
 	cell := func(value float64) string {
 		if never(value) {
 			return "never"

@@ -1,6 +1,7 @@
 package compare
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"math"
@@ -99,7 +100,7 @@ func ParseTolerances(settings ...string) (Tolerances, error) {
 		}
 		tolerance, ok := tolerances[figure].with(strings.Join(strings.Fields(value), ""), figure.unit())
 		if !ok {
-			example := map[string]string{"ms": "20ms", "events": "100", "events/s": "50/s"}[figure.unit()]
+			example := cmp.Or(map[string]string{"ms": "20ms", "events/s": "50/s"}[figure.unit()], "100")
 			return nil, fmt.Errorf("tolerance %q: %s takes a percentage such as 10%%, an amount such as %s, or off", setting, figure, example)
 		}
 		tolerances[figure] = tolerance
