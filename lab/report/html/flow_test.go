@@ -32,6 +32,8 @@ var (
 )
 
 func diagramOf(t require.TestingT, page string) drawn {
+	_, page, _ = strings.Cut(page, `<section id="system">`)
+	page, _, _ = strings.Cut(page, "</section>")
 	d := drawn{t: t, boxes: map[string]string{}}
 	for _, box := range boxMarkup.FindAllStringSubmatch(page, -1) {
 		if text := prose(box[2]); text != "shown above" {
