@@ -3,6 +3,8 @@ package lab_test
 import (
 	"context"
 	"errors"
+	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -87,6 +89,7 @@ func TestAPassMeansThatTheWorkWasDone(t *testing.T) {
 		"so does a bound":                     {"service: 20ms, bound: {events: 2}", nil, ""},
 		"but something must be done":          {"role: slow, policy: {job: {use: reject}}", nil, "work_done"},
 		"every hint fails":                    {"fail: 100%", with("job.kind=hint"), "work_done"},
+		"nearly every hint is dropped":        {"service: 20ms, buffer: {limit: 1, on_full: drop_oldest}", with("job.kind=hint", "load.rate=2000"), ""},
 		"it is away throughout":               {"faults: [{at: 0s, away: 1h}]", nil, "work_done"},
 		"a share of nothing": {"", with(stages, "subscribers=[{name: w, topics: [in], fail: 100%}, {name: sink, topics: [out]}]",
 			"expect={w: {failed: 100%}, sink: {completed: 100%}}"), "expect:sink:completed"},
@@ -116,6 +119,26 @@ func TestAPassSaysWhatItTolerated(t *testing.T) {
 	s := oneWorker(t, "consume: {attempts: 3}, faults: [{at: 1s, poison: 2}]", "report=brief")
 	assert.Equal(t, "Tolerated: 2 dead-lettered\nphase=load published=4000 completed=3998 failed=2 unaccounted=0 PASS\n", textOf(t, simulate(t, s)))
 	assert.NotContains(t, textOf(t, simulate(t, oneWorker(t, ""))), "Tolerated")
+	assert.Equal(t, "1,000 missed while away", simulate(t, oneWorker(t, "faults: [{at: 1s, away: 5s}]")).Tolerated())
+}
+
+func TestAFailureRouteAnswersOnlyForWhatItWasOwed(t *testing.T) {
+	route := func(delay, w, again string) []string {
+		return with("classes=[{name: job, kind: command, topic: in}, {name: late, kind: command, from: w, on: failure, topic: out, delay: "+delay+"}]",
+			"subscribers=[{name: w, topics: [in], "+w+"}, {name: again, topics: [out], "+again+"}]")
+	}
+	judgeAll(t, map[string]verdictCase{
+		"its subscriber is away":       {"", route("0s", "fail: 10%", "role: slow, faults: [{at: 5s, away: 5s}]"), "work_done"},
+		"its delay outlasts the phase": {"", route("30s", "fail: 10%", "service: 1ms"), ""},
+		"it takes two dead letters":    {"", route("0s", "consume: {attempts: 2}, faults: [{at: 1s, poison: 2}]", "service: 1ms"), ""},
+	})
+}
+
+func TestAnEditedVerdictIsRefused(t *testing.T) {
+	r := simulate(t, oneWorker(t, "role: slow, service: 1s, fail: 10%, consume: {attempts: 1}"))
+	assertFails(t, r, "work_done", "backlog", "keeps_up")
+	r.Checks, r.Verdict = slices.DeleteFunc(r.Checks, func(c report.Check) bool { return c.Verdict == report.Fail }), report.Pass
+	assert.ErrorContains(t, r.Verify(), "taken out or altered")
 }
 
 func TestAPassMeansThatEveryKeyEndedOnItsLastValue(t *testing.T) {
@@ -156,11 +179,39 @@ func TestAPassMeansThatEverySubscriberKeptUp(t *testing.T) {
 		},
 		"a batch that is filling":         {"batch: {size: 5000, wait: 25s}", with("load.rate=100", "load.duration=45s"), ""},
 		"batches that cannot keep up":     {"role: slow, service: 1300ms, batch: {size: 100}", with("load.rate=100"), "keeps_up"},
+		"though they look unfilled":       {"role: slow, members: 4, service: 40s, batch: {size: 1000, wait: 1s}", with("drain=10m"), "keeps_up"},
 		"a phase's own burst":             {slow, with("load.duration=1s", "load.rate=10", "load.burst=500"), ""},
 		"swings that it makes up for":     {slow, with("load.rate=150", swings), ""},
 		"swings that it does not":         {slow, with("load.rate=220", "load.duration=24s", swings), "keeps_up"},
 		"it blocks the publisher instead": {slow + ", buffer: {limit: 10, on_full: block}", with("report=brief"), "keeps_up"},
 	})
+}
+
+func TestIdleWorkersDoNotHideAQueue(t *testing.T) {
+	const many = "role: slow, workers: 1000, service: 100ms"
+	judgeAll(t, map[string]verdictCase{
+		"they wait for a rate limit":       {many + ", rate_limit: 180/s", nil, "keeps_up"},
+		"under a limit on age":             {many + ", rate_limit: 180/s", with("expect.w.age_max=3s"), ""},
+		"they wait for a slot":             {many, with("resources=[{name: db, slots: 18}]", "w.uses=db"), "keeps_up"},
+		"they slow one another":            {many, with("resources=[{name: db, slots: 1000, slowdown: {16: 1, 1000: 62.5}}]", "w.uses=db"), "keeps_up"},
+		"they have slots enough":           {many, with("resources=[{name: db, slots: 21}]", "w.uses=db"), ""},
+		"a rising load needs more of them": {"workers: 1000, service: 1s", with("load.ramp_to=400"), ""},
+		"their work outlasts the phase":    {"role: slow, workers: 1000, service: 30s", with("load.rate=20"), ""},
+	})
+}
+
+func TestChanceSeldomHidesASmallOverload(t *testing.T) {
+	const seeds = 25
+	for rate, fails := range map[int]struct{ least, most int }{90: {0, 0}, 105: {seeds - 1, seeds}, 110: {seeds, seeds}} {
+		failed := 0
+		for seed := range seeds {
+			s := oneWorker(t, "role: slow, service: 10ms, service_dist: exponential", "load.arrivals=poisson", fmt.Sprint("load.rate=", rate), fmt.Sprint("seed=", seed))
+			if c, _ := simulate(t, s).Check("keeps_up"); c.Verdict == report.Fail {
+				failed++
+			}
+		}
+		assert.True(t, fails.least <= failed && failed <= fails.most, "%d of %d fail at %d%% of capacity", failed, seeds, rate)
+	}
 }
 
 func TestOnlyALimitOnPendingExcusesABacklog(t *testing.T) {

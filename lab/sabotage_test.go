@@ -217,7 +217,7 @@ func withPublish(publish func(context.Context, *directBus, lab.Event) error) lab
 }
 
 func TestAPublishThatFailsIsARejectionForThoseWhoNeverSawIt(t *testing.T) {
-	r := labtest.RunVirtual(t, labtest.Parse(t, tenKeys, "reader.count=2"), withPublish(func(_ context.Context, b *directBus, e lab.Event) error {
+	r := labtest.RunVirtual(t, labtest.Parse(t, tenKeys, "reader.count=2", "expect={reader: {rejected: 10}}"), withPublish(func(_ context.Context, b *directBus, e lab.Event) error {
 		if b.subscribers[0].Deliver(e); e.ID > 2990 {
 			return errors.New("no room")
 		}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/pressurelab/pressurelab/lab/report/internal/layout"
 	"github.com/pressurelab/pressurelab/lab/scenario"
@@ -93,8 +94,8 @@ func (v *view) unlimited(m scenario.Copy, rows []Account, outcome Outcome, count
 }
 
 // consent names the limit under which a failure would pass.
-func consent(m scenario.Copy, limit string, value int64) string {
-	return fmt.Sprintf("if that is meant, write expect: {%s: {%s: %d}}", layout.Name(m.Group), limit, value)
+func consent[N int | int64 | time.Duration](m scenario.Copy, limit string, value N) string {
+	return fmt.Sprintf("if that is meant, write expect: {%s: {%s: %v}}", layout.Name(m.Group), limit, value)
 }
 
 // Tolerated says what a run that passed left undone, as in "110 dead-lettered, 4 shed".
@@ -124,5 +125,20 @@ func (r *Report) Tolerated() string {
 	say(all.Dropped, "dropped")
 	say(all.Unaccounted, "lost in silence")
 	say(all.Pending, "left pending")
+	say(sum(v.members, v.missed), "missed while away")
 	return strings.Join(clauses, ", ")
+}
+
+// missed counts the events that a subscriber was not owed, since it was away. Of one that
+// takes only some classes, the report does not have the count.
+func (v *view) missed(m scenario.Copy) int64 {
+	if !v.goesAway(m) || !v.takesTheLoad(m) {
+		return 0
+	}
+	return v.Total.Published - sum(v.accounts[m.Name], func(a Account) int64 { return a.Published })
+}
+
+// takesTheLoad reports whether a subscriber receives every class of the load, and no other.
+func (v *view) takesTheLoad(m scenario.Copy) bool {
+	return !slices.ContainsFunc(v.Scenario.Classes, func(c scenario.Class) bool { return v.Scenario.Receives(m.Subscriber, c) == (c.From != "") })
 }

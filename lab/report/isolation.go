@@ -72,12 +72,24 @@ func (v *view) promptness(s span, m scenario.Copy, stats Stats) (_ Check, judged
 			age.Count = max(age.Count, minSamples) // the others' own checks ask for samples
 		}
 	}
+	if v.retriedInTime(m, limit) {
+		age.Count = max(age.Count, minSamples)
+	}
 	c := ages.ageP99(m.Name, age, limit)
 	own := v.binding(m, s, func(l scenario.Limits) bool { return limitsAge(l) || l.Staleness != nil })
 	if !byDefault || !own[""] && slices.ContainsFunc(v.accounts[m.Name], func(a Account) bool { return a.Replaced > 0 && !own[a.Class] }) {
 		c = v.orStaleness(c, s, m.Name, stalenessP99(s.windows, m.Name))
 	}
 	return c, true
+}
+
+// retriedInTime reports whether a subscriber takes only failures, and completed every one
+// within the limit. It needs no more samples: it is meant to have few, and a delay may
+// carry them past their phase.
+func (v *view) retriedInTime(m scenario.Copy, limit Millis) bool {
+	total := v.Total.Subscribers[m.Name]
+	return !v.whole.cut && total.Completed > 0 && total.Completed == total.owed(v.Total) && total.AgeEnd.Max <= limit &&
+		!slices.ContainsFunc(v.Scenario.Classes, func(c scenario.Class) bool { return c.On != scenario.OnFailure && v.Scenario.Receives(m.Subscriber, c) })
 }
 
 // orStaleness counts staleness as age for a healthy subscriber that coalesces. An update

@@ -19,7 +19,7 @@ func (r *Report) Judge() {
 	r.Stages = v.stages()
 	r.Warnings = v.warnings()
 	r.Checks = v.checks()
-	r.Verdict = verdictOf(r.Checks)
+	r.Verdict, r.Checksum = verdictOf(r.Checks), checksumOf(r.Checks)
 }
 
 func verdictOf(checks []Check) Verdict {

@@ -1,6 +1,7 @@
 package report
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"slices"
@@ -23,13 +24,21 @@ func (v *view) keepsUp() (findings []Check) {
 				c = v.heldBack(m, s)
 			}
 			if c.Verdict == Fail {
-				queue := max(stats.QueueMax, v.Total.Subscribers[m.Name].QueueMax)
-				c.Detail = join(c.Detail, consent(m, "queue_max", queue)+", or give the phase role: overload")
+				c.Detail = join(c.Detail, v.consentToGrowth(m, stats)+", or give the phase role: overload")
 			}
 			findings = append(findings, c.of(s, m.Name))
 		}
 	}
 	return findings
+}
+
+// consentToGrowth names a limit on the queue, or on age where the workers held it all.
+func (v *view) consentToGrowth(m scenario.Copy, stats Stats) string {
+	total := v.Total.Subscribers[m.Name]
+	if queue := max(stats.QueueMax, total.QueueMax); queue > 0 {
+		return consent(m, "queue_max", queue)
+	}
+	return consent(m, "age_max", total.AgeEnd.Max.Duration().Truncate(time.Second)+time.Second)
 }
 
 // mustHold returns the phases at whose end a queue may not be growing.
@@ -66,27 +75,55 @@ func (v *view) mayFallBehind(m scenario.Copy, s span) bool {
 
 // growth is by how much a subscriber's queue rose in the second half of a phase, if that is a trend.
 func (v *view) growth(m scenario.Copy, s span) Check {
-	queue, stats := v.queueThrough(m, s), s.Subscribers[m.Name]
+	queue, stats := v.queueThrough(m, s, func(w Window) Sample { return w.Subscribers[m.Name] }), s.Subscribers[m.Name]
 	slack := v.gathering(m, s)
 	if v.Clock == Real && (v.Environment == nil || !v.Environment.VirtualTime) {
 		// What the lab has yet to publish, and what is on its way, look like a queue.
 		slack += int64(s.Rate(stats.owed(s.Phase)) * (s.OwnLateness.Max + maxLag).Duration().Seconds())
 	}
-	onlyABurst := s.Planned > 0 && s.Planned == int64(s.plan.Burst) && stats.QueueEnd <= queue[0].Queue
-	rise := trend(queue, slack)
-	if rise == 0 || onlyABurst {
+	if onlyABurst := s.Planned > 0 && s.Planned == int64(s.plan.Burst) && stats.QueueEnd <= queue[0].Queue; onlyABurst {
 		return atMost[int64](0, 0, "events", "")
+	}
+	rise := cmp.Or(trend(queue, slack), overCapacity(queue))
+	if rise == 0 {
+		return v.growthInWorkers(m, s, slack)
 	}
 	return atMost(rise, 0, "events", fmt.Sprintf("%s had a queue of %s at the end of %s, and it was still growing",
 		layout.Name(m.Name), layout.Count(queue[len(queue)-1].Queue), s.label()))
 }
 
+// growthInWorkers finds a queue that is made of workers. Given enough of them, every event
+// is taken at once, and then waits for a rate limit, a resource or the other workers.
+// More of them at work is no growth, unless their events are late and ever later.
+func (v *view) growthInWorkers(m scenario.Copy, s span, slack int64) Check {
+	perWorker := 1.0
+	if m.Batch != nil {
+		perWorker = float64(m.Batch.Size)
+	}
+	held := v.queueThrough(m, s, func(w Window) Sample {
+		sample := w.Subscribers[m.Name]
+		sample.Queue += int64(perWorker * float64(sample.Busy/(w.End-w.Start)))
+		sample.QueuePredicted = nil
+		return sample
+	})
+	halfway, last := secondHalf(held)[0], held[len(held)-1]
+	onTime := ToMillis(max(100*time.Millisecond, v.allowances[m.Index])) + s.OwnLateness.Max
+	if last.Completed == 0 || last.AgeP50 <= max(halfway.AgeP50, onTime) {
+		return atMost[int64](0, 0, "events", "")
+	}
+	c := atMost(trend(held, slack), 0, "events", "")
+	if c.Verdict == Fail {
+		c.Detail = fmt.Sprintf("the workers of %s held ever more events in %s, and the median age had risen to %s by its end", layout.Name(m.Name), s.label(), ms(last.AgeP50))
+	}
+	return c
+}
+
 // queueThrough returns a subscriber's samples of a phase. The first is the queue at its
 // start, once its burst has come. Under an oscillating load they are a whole period apart.
-func (v *view) queueThrough(m scenario.Copy, s span) []Sample {
+func (v *view) queueThrough(m scenario.Copy, s span, sampleOf func(Window) Sample) []Sample {
 	start := Sample{QueuePredicted: new(0.0)}
 	if before, ok := find(v.Windows, func(w Window) bool { return w.End == s.Start }); ok {
-		start = before.Subscribers[m.Name]
+		start = sampleOf(before)
 	}
 	burst := math.Ceil(float64(s.plan.Burst) * float64(s.Subscribers[m.Name].owed(s.Phase)) / float64(max(1, s.Published)))
 	if start.Queue += int64(burst); start.QueuePredicted != nil {
@@ -98,7 +135,7 @@ func (v *view) queueThrough(m scenario.Copy, s span) []Sample {
 	}
 	queue, arrived := []Sample{start}, int64(0)
 	for _, w := range s.windows {
-		sample := w.Subscribers[m.Name]
+		sample := sampleOf(w)
 		if arrived += sample.Arrived; period == 0 || Millis(math.Mod(float64(s.End-w.End), float64(period))) < w.End-w.Start {
 			sample.Arrived, arrived = arrived, 0
 			queue = append(queue, sample)
@@ -112,7 +149,7 @@ func (v *view) queueThrough(m scenario.Copy, s span) []Sample {
 func trend(phase []Sample, slack int64) (rise int64) {
 	const steps = 5 // a queue that only wanders seldom rises so many times running
 
-	half := phase[(len(phase)-1)/2:]
+	half := secondHalf(phase)
 	first, last := half[0], half[len(half)-1]
 	if rise = last.Queue - first.Queue; rise <= 0 || last.Queue <= slack {
 		return 0
@@ -136,6 +173,32 @@ func trend(phase []Sample, slack int64) (rise int64) {
 	}
 	return 0
 }
+
+// overCapacity returns a queue's rise over a whole phase, if the arithmetic has it rising
+// all through the second half and the queue bears that out. Chance, or a batch that might
+// be filling, can hide a small overload from trend for a while, but not for good.
+func overCapacity(phase []Sample) (rise int64) {
+	const borneOut = 0.25 // of the predicted rise; a handler that is quicker than declared shows none
+
+	start, half := phase[0], secondHalf(phase)
+	last := half[len(half)-1]
+	if len(half) < 3 || predictedRise(half[0], last) < 1 {
+		return 0
+	}
+	var seen, predicted float64
+	for i, sample := range half[1:] {
+		if predictedRise(half[i], sample) <= 0 {
+			return 0
+		}
+		seen, predicted = seen+float64(sample.Queue-start.Queue), predicted+predictedRise(start, sample)
+	}
+	if seen < borneOut*predicted {
+		return 0
+	}
+	return max(0, last.Queue-start.Queue)
+}
+
+func secondHalf(phase []Sample) []Sample { return phase[(len(phase)-1)/2:] }
 
 func predictedRise(from, to Sample) float64 {
 	if from.QueuePredicted == nil || to.QueuePredicted == nil {

@@ -180,6 +180,20 @@ func TestVerifyCatchesAnEditedReport(t *testing.T) {
 	}
 }
 
+func TestNoCheckCanBeTakenOutOrMadeToPass(t *testing.T) {
+	for i, c := range troubled().Judged().Checks {
+		r := troubled().Judged()
+		r.Checks = slices.Delete(r.Checks, i, i+1)
+		assert.ErrorContains(t, r.Verify(), "checksum", "without %s", c.Name)
+		r.Checksum = ""
+		assert.ErrorContains(t, r.Verify(), "checksum", "without %s and the checksum", c.Name)
+
+		r = troubled().Judged()
+		r.Checks[i].Verdict, r.Checks[i].Limit = report.Pass, 1e9
+		assert.ErrorContains(t, r.Verify(), "checksum", "with a higher limit on %s", c.Name)
+	}
+}
+
 func TestVerifyDoesNotMindWording(t *testing.T) {
 	r := troubled().Judged()
 	r.Checks[0].Detail, r.Warnings = "as another release put it", nil

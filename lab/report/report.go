@@ -21,6 +21,7 @@ type Report struct {
 	Scenario     scenario.Scenario `json:"scenario"`
 	Environment  *Environment      `json:"environment,omitempty"`
 	Checks       []Check           `json:"checks"`
+	Checksum     string            `json:"checksum,omitempty"` // of the checks' names, verdicts and figures
 	Warnings     []string          `json:"warnings,omitempty"`
 	Notes        []string          `json:"notes,omitempty"` // what the driver has to say beside its figures
 	Phases       []Phase           `json:"phases"`          // those that began

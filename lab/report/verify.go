@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"hash/crc32"
 	"slices"
 
 	"github.com/pressurelab/pressurelab/lab/report/internal/layout"
@@ -13,8 +14,8 @@ import (
 // Verify returns an error if the report disagrees with itself, as an edited or
 // damaged one does. It adds up the conservation table, sets it beside the
 // phases, the totals and the windows, and sees that each verdict follows from its
-// check's own figures. It does not judge the run again, so a report keeps the verdict
-// that it was written with. It ignores wording, and changes nothing.
+// check's own figures, and that the checks are those of its checksum. It does not judge the
+// run again, so a report keeps the verdict that it was written with. It ignores wording, and changes nothing.
 //
 // An honest report of a failed run verifies. So does a thorough forgery: this
 // is arithmetic, not a signature.
@@ -31,6 +32,7 @@ func (r *Report) Verify() error {
 	a.verdicts()
 	a.readings()
 	a.derivations()
+	a.checksum()
 	if len(a.objections) == 0 {
 		return nil
 	}
@@ -127,8 +129,7 @@ func (a *audit) books(m scenario.Copy) {
 
 // owedAll reports whether a subscriber is owed the whole load, and nothing else.
 func (a *audit) owedAll(m scenario.Copy) bool {
-	return !slices.ContainsFunc(m.Faults, func(f scenario.Fault) bool { return f.Away > 0 }) &&
-		!slices.ContainsFunc(a.Scenario.Classes, func(c scenario.Class) bool { return a.Scenario.Receives(m.Subscriber, c) == (c.From != "") })
+	return !slices.ContainsFunc(m.Faults, func(f scenario.Fault) bool { return f.Away > 0 }) && a.takesTheLoad(m)
 }
 
 // series looks for windows that were taken out.
@@ -163,6 +164,24 @@ func (a *audit) verdicts() {
 	if want := verdictOf(a.Checks); a.Verdict != want {
 		a.object("its verdict is %s, but its checks give %s", layout.Name(string(a.Verdict)), want)
 	}
+}
+
+// checksum finds a check that was taken out or altered, where only judging the run again
+// could tell. The first releases wrote none, and had no work_done or keeps_up either.
+func (a *audit) checksum() {
+	due := slices.ContainsFunc(a.Checks, func(c Check) bool { return c.Name == "work_done" || c.Name == "keeps_up" })
+	if (due || a.Checksum != "") && a.Checksum != checksumOf(a.Checks) {
+		a.object("its checks do not match its checksum, so one was taken out or altered")
+	}
+}
+
+// checksumOf leaves out wording. Saved reports depend on exactly this form.
+func checksumOf(checks []Check) string {
+	hash := crc32.NewIEEE()
+	for _, c := range checks {
+		fmt.Fprintf(hash, "%q %s %g %g\n", c.Name, c.Verdict, c.Observed, c.Limit)
+	}
+	return fmt.Sprintf("%08x", hash.Sum32())
 }
 
 func (a *audit) follows(c Check) bool {

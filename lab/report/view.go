@@ -2,6 +2,7 @@ package report
 
 import (
 	"slices"
+	"time"
 
 	"github.com/pressurelab/pressurelab/lab/report/internal/layout"
 	"github.com/pressurelab/pressurelab/lab/scenario"
@@ -10,16 +11,17 @@ import (
 // view is a report with its measurements matched to its scenario.
 type view struct {
 	*Report
-	members   []scenario.Copy
-	kinds     map[string]scenario.Kind // by class
-	accounts  map[string][]Account     // by subscriber
-	losses    map[row][]Loss
-	breaches  map[row][]Violation
-	slos      []scenario.SLO  // as Scenario.Subscribers
-	byName    map[string]int  // in members
-	uncounted map[string]bool // by subscriber: its bus could not say what it holds
-	phases    []span          // all that were planned
-	whole     span
+	members    []scenario.Copy
+	kinds      map[string]scenario.Kind // by class
+	accounts   map[string][]Account     // by subscriber
+	losses     map[row][]Loss
+	breaches   map[row][]Violation
+	slos       []scenario.SLO  // as Scenario.Subscribers
+	allowances []time.Duration // likewise
+	byName     map[string]int  // in members
+	uncounted  map[string]bool // by subscriber: its bus could not say what it holds
+	phases     []span          // all that were planned
+	whole      span
 }
 
 // row names a row of the conservation table.
@@ -41,13 +43,14 @@ type span struct {
 
 func newView(r *Report) *view {
 	v := &view{
-		Report:   r,
-		members:  r.Scenario.Copies(),
-		slos:     r.Scenario.SLOs(),
-		kinds:    map[string]scenario.Kind{},
-		accounts: grouped(r.Conservation, func(a Account) string { return a.Subscriber }),
-		losses:   grouped(r.Losses, func(l Loss) row { return row{l.Subscriber, l.Class} }),
-		breaches: grouped(r.Violations, func(b Violation) row { return row{b.Subscriber, b.Class} }),
+		Report:     r,
+		members:    r.Scenario.Copies(),
+		slos:       r.Scenario.SLOs(),
+		allowances: r.Scenario.Allowances(),
+		kinds:      map[string]scenario.Kind{},
+		accounts:   grouped(r.Conservation, func(a Account) string { return a.Subscriber }),
+		losses:     grouped(r.Losses, func(l Loss) row { return row{l.Subscriber, l.Class} }),
+		breaches:   grouped(r.Violations, func(b Violation) row { return row{b.Subscriber, b.Class} }),
 	}
 	for _, class := range r.Scenario.Classes {
 		v.kinds[class.Name] = class.Kind

@@ -34,9 +34,14 @@ func (v *view) workDone() (findings []Check) {
 	return findings
 }
 
+// routesFailures reports whether all that a subscriber failed became commands that another
+// was owed. One that was away at the time was owed nothing, and so answers for nothing.
 func (v *view) routesFailures(m scenario.Copy) bool {
 	return slices.ContainsFunc(v.Scenario.Classes, func(c scenario.Class) bool {
-		return c.From == m.Name && c.On == scenario.OnFailure && c.Kind == scenario.Command
+		return c.From == m.Name && c.On == scenario.OnFailure && c.Kind == scenario.Command &&
+			slices.ContainsFunc(v.Conservation, func(a Account) bool {
+				return a.Class == c.Name && a.Published >= v.Total.Subscribers[m.Name].Failed
+			})
 	})
 }
 

@@ -13,9 +13,9 @@ var p99OverMean = map[Distribution]float64{Exponential: 4.605, Lognormal: 6.211}
 // patience is how many times its nominal time an event may take before a default calls it late.
 const patience = 3
 
-// allowances returns, for each of Subscribers, the age that no default holds against it.
+// Allowances returns, for each of Subscribers, the age that no default holds against it.
 // It follows from the nominal time: what the scenario itself gives one event, with no queue.
-func (s Scenario) allowances() []time.Duration {
+func (s Scenario) Allowances() []time.Duration {
 	own := s.longestHandlings()
 	producers := make([]int, len(s.Classes))
 	for i, class := range s.Classes {

@@ -70,7 +70,7 @@ func (s *Scenario) fillDrain() {
 				waking = max(waking, a.PollingInterval+sub.StartUp)
 			}
 		}
-		s.Drain = new(min(waking+slices.Max(append(s.allowances(), 30*time.Second)), input.MaxDuration))
+		s.Drain = new(min(waking+slices.Max(append(s.Allowances(), 30*time.Second)), input.MaxDuration))
 	}
 }
 
@@ -79,7 +79,7 @@ func (s *Scenario) fillDrain() {
 // the scenario itself gives one event. A limit is zero if it has nothing to judge.
 func (s Scenario) SLOs() []SLO {
 	why, slos := s.unjudged(), make([]SLO, len(s.Subscribers))
-	for i, allowance := range s.allowances() {
+	for i, allowance := range s.Allowances() {
 		slo := s.SLO
 		if why.healthy == "" {
 			orDefault(&slo.HealthyAgeP99, max(100*time.Millisecond, allowance))
