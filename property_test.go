@@ -133,7 +133,7 @@ func requireSoundBooks(t *rapid.T, r *lab.Report) {
 	for _, v := range r.Violations {
 		// Only a loss, a failure, a repeat or a lack of order may cost a key its final value.
 		row, _ := r.Account(v.Subscriber, v.Class)
-		may := row.Dropped+row.Failed+row.Duplicates > 0 || slices.ContainsFunc(r.Scenario.Copies(), func(c scenario.Copy) bool {
+		may := row.Dropped+row.Failed+row.Duplicates > 0 || slices.ContainsFunc(r.Scenario.Members(), func(c scenario.Copy) bool {
 			return c.Name == v.Subscriber && r.Scenario.GuaranteeOf(c.Subscriber).Order == scenario.Unordered
 		})
 		require.True(t, v.Breach == report.LostFinalValue && may, "%v", v)

@@ -143,7 +143,7 @@ func TestWarningsAreGivenOnceHoweverManySubscribersTheyConcern(t *testing.T) {
 classes: [{name: c, kind: command}]
 subscribers: [{name: s, count: 5}]
 phases: [{name: load, duration: 5s, rate: 100}]`)
-	for _, m := range run.Scenario.Copies() {
+	for _, m := range run.Scenario.Members() {
 		run.End("load", m.Name, "c", report.Outcomes{Rejected: 2})
 	}
 	run.End("load", "s-2", "c", report.Outcomes{Failed: 1, Pending: 4})

@@ -25,7 +25,7 @@ type group struct {
 func (v *view) fold() (groups []group) {
 	for _, s := range v.Scenario.Subscribers {
 		one := scenario.Scenario{Subscribers: []scenario.Subscriber{s}}
-		g := group{name: s.Name, members: each(one.Copies(), func(m scenario.Copy) string { return m.Name }), slow: s.Role == scenario.Slow}
+		g := group{name: s.Name, members: each(one.Members(), func(m scenario.Copy) string { return m.Name }), slow: s.Role == scenario.Slow}
 		switch len(g.members) {
 		case 0:
 			continue

@@ -44,7 +44,7 @@ type span struct {
 func newView(r *Report) *view {
 	v := &view{
 		Report:     r,
-		members:    r.Scenario.Copies(),
+		members:    r.Scenario.Members(),
 		slos:       r.Scenario.SLOs(),
 		allowances: r.Scenario.Allowances(),
 		kinds:      map[string]scenario.Kind{},

@@ -15,9 +15,9 @@ type Copy struct {
 	Index      int    // of the declaration in Scenario.Subscribers
 }
 
-// Copies lists the copies of every subscriber. They share the maps and sections
-// of their declaration.
-func (s Scenario) Copies() []Copy {
+// Members lists the scenario's subscribers, with one entry for each copy. They share the
+// maps and sections of their declaration.
+func (s Scenario) Members() []Copy {
 	n, _ := s.headcount()
 	copies := slices.Grow([]Copy(nil), int(n))
 	for i, sub := range s.Subscribers {

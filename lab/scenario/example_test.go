@@ -19,7 +19,7 @@ func ExampleProfile() {
 		log.Fatal(err)
 	}
 	fmt.Println(s.Length())
-	for _, m := range s.Copies() {
+	for _, m := range s.Members() {
 		fmt.Println(m.Name, m.Role, m.Workers)
 	}
 	// Output:

@@ -42,7 +42,7 @@ func (l Limits) over(base Limits) Limits {
 // expectations checks every expect of the scenario.
 func (c *checker) expectations(s Scenario) {
 	known := map[string]*Subscriber{}
-	for _, m := range s.Copies() {
+	for _, m := range s.Members() {
 		known[m.Name], known[m.Group] = &s.Subscribers[m.Index], &s.Subscribers[m.Index]
 	}
 	declared := s.names("subscribers")

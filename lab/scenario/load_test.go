@@ -181,7 +181,7 @@ func TestAnyPrintableNameWorksEverywhere(t *testing.T) {
 			assert.Equal(t, map[string]scenario.Limits{
 				"":    {QueueMax: new(1)},
 				class: {Dropped: &scenario.Amount{Share: 0.05}},
-			}, s.Expect.For(s.Copies()[0]))
+			}, s.Expect.For(s.Members()[0]))
 			assertRoundTrips(t, s)
 		})
 	}

@@ -149,7 +149,7 @@ expect:
   w-2: {queue_max: 20}
   w/hint: {queue_max: 5}
 `)
-	members := s.Copies()
+	members := s.Members()
 	require.Len(t, members, 3)
 	hint := scenario.Limits{QueueMax: new(5)}
 	assert.Equal(t, map[string]scenario.Limits{"": {QueueMax: new(10), AgeMax: new(second)}, "hint": hint}, s.Expect.For(members[0]))

@@ -161,7 +161,7 @@ func (c *checker) naming(s Scenario, members []int) {
 	for _, sub := range s.Subscribers {
 		declared[sub.Name] = true
 	}
-	for _, m := range s.Copies() {
+	for _, m := range s.Members() {
 		if m.Name != m.Group && declared[m.Name] {
 			c.Addf(item("subscribers", m.Index).At("count"), "makes a copy called %s, the name of another subscriber; rename one", input.Quote(m.Name))
 		}

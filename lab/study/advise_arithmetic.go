@@ -12,7 +12,7 @@ import (
 // It is only where the trials begin.
 func workersNeeded(r *lab.Report, declared []string) map[string]float64 {
 	need := map[string]float64{}
-	for _, m := range r.Scenario.Copies() {
+	for _, m := range r.Scenario.Members() {
 		stats := r.Total.Subscribers[m.Name]
 		if _, done := need[m.Group]; done || !slices.Contains(declared, m.Group) || stats.Completed+stats.Failed == 0 {
 			continue

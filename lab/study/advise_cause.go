@@ -69,7 +69,7 @@ func suspects(r *lab.Report) (names []string) {
 		blame[c.Culprit] = 2
 	}
 	var all []suspect
-	for _, m := range r.Scenario.Copies() {
+	for _, m := range r.Scenario.Members() {
 		blame := max(blame[m.Name], blame[m.Group])
 		if stats := r.Total.Subscribers[m.Name]; blame > 0 || stats.QueueMax > 1 || stats.SlotsHeld > 0 || stats.Completed < stats.Sum() {
 			all = append(all, suspect{m, blame, stats.AgeEnd.Max})

@@ -48,7 +48,7 @@ func cost(p plan, before, after *lab.Report) string {
 	}
 	var slower string
 	var most report.Millis
-	for _, m := range before.Scenario.Copies() {
+	for _, m := range before.Scenario.Members() {
 		was, now := before.Total.Subscribers[m.Name].AgeEnd.P99, after.Total.Subscribers[m.Name].AgeEnd.P99
 		if muchLonger(was, now) && now-was > most {
 			most, slower = now-was, fmt.Sprintf("the p99 age at %s rises from %v to %v", m.Name, rounded(was), rounded(now))

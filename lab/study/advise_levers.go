@@ -84,7 +84,7 @@ func (t tuning) crashes() bool {
 // saw reports whether the figures of the subscriber, or of any copy, show something.
 func (t tuning) saw(sign func(report.Stats) bool) func(*lab.Report) bool {
 	return func(r *lab.Report) bool {
-		return slices.ContainsFunc(r.Scenario.Copies(), func(m scenario.Copy) bool {
+		return slices.ContainsFunc(r.Scenario.Members(), func(m scenario.Copy) bool {
 			return m.Group == t.sub.Name && sign(r.Total.Subscribers[m.Name])
 		})
 	}

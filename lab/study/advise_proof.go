@@ -135,7 +135,7 @@ func (p *prover) fix(ctx context.Context, changes plan) Fix {
 // keepsCommands reports whether a run turned away, destroyed and gave up on no more
 // commands than the unchanged scenario does. Poison can never be completed.
 func (p *prover) keepsCommands(ctx context.Context, r *lab.Report, seed uint64) bool {
-	for _, m := range r.Scenario.Copies() {
+	for _, m := range r.Scenario.Members() {
 		now := lostCommands(r, m)
 		if now == (report.Outcomes{}) {
 			continue
@@ -191,7 +191,7 @@ func dodges(original, r *lab.Report) bool {
 // lucky reports whether a crash that destroyed commands has only happened to find none.
 func lucky(original, r *lab.Report) bool {
 	safety, _ := original.Check("durable_safety")
-	return slices.ContainsFunc(r.Scenario.Copies(), func(m scenario.Copy) bool {
+	return slices.ContainsFunc(r.Scenario.Members(), func(m scenario.Copy) bool {
 		crashed := slices.ContainsFunc(safety.Causes, sameAs(report.Cause{Kind: report.CauseCrash, Culprit: m.Name}))
 		return crashed && slices.ContainsFunc(r.Scenario.Classes, func(c scenario.Class) bool {
 			kept := m.Policy[c.Name].Use == scenario.Durable || m.Consume != nil && m.Consume.Ack == scenario.AckAfter
@@ -224,7 +224,7 @@ func shortfall(r *lab.Report) (d float64) {
 // distance adds ages and losses to the shortfall, since a check gives only its worst case.
 func distance(r *lab.Report) float64 {
 	d := shortfall(r)
-	for _, m := range r.Scenario.Copies() {
+	for _, m := range r.Scenario.Members() {
 		stats := r.Total.Subscribers[m.Name]
 		d += math.Log1p(float64(stats.AgeEnd.P99)+float64(stats.Dropped+stats.Pending)) / 20 / float64(max(1, m.Count))
 	}

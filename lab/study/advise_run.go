@@ -112,7 +112,7 @@ func doom(s lab.Scenario, unchanged *lab.Report) func(subscriber string, w repor
 	isolation, _ := unchanged.Check("healthy_isolation")
 	warm := slices.ContainsFunc(s.Phases, func(p scenario.Phase) bool { return p.Role == scenario.Warmup })
 	allowances := map[string]*allowance{}
-	for _, m := range s.Copies() {
+	for _, m := range s.Members() {
 		// A hundredth of its events, and a little more for a seed that brings more of them.
 		a := &allowance{s.Expect.For(m)[""], unchanged.Total.Subscribers[m.Name].Sum()/90 + 100}
 		if !warm && isolation.Unit == "ms" && slices.Equal(isolation.Subscribers, []string{m.Name}) {

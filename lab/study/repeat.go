@@ -91,7 +91,7 @@ func figures(runs []*lab.Report) (all []Figure) {
 	if len(runs) < 2 {
 		return nil
 	}
-	for _, member := range runs[0].Scenario.Copies() {
+	for _, member := range runs[0].Scenario.Members() {
 		for i, phase := range runs[0].Phases {
 			all = append(all, figuresOver(runs, member.Name, phase.Name, func(r *lab.Report) report.Phase { return r.Phases[i] })...)
 		}

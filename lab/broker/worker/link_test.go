@@ -49,7 +49,7 @@ func FuzzAnOrderIsRefusedOrFitsItsScenario(f *testing.F) {
 			assert.Empty(t, phase.Trace)
 		}
 		for _, member := range o.Members {
-			assert.NotEmpty(t, s.Copies()[member].Name)
+			assert.NotEmpty(t, s.Members()[member].Name)
 		}
 	})
 }

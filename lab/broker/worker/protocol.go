@@ -126,7 +126,7 @@ func (o order) unpack() (scenario.Scenario, error) {
 	if err != nil {
 		return s, err
 	}
-	members, previous := len(s.Copies()), -1
+	members, previous := len(s.Members()), -1
 	for _, member := range o.Members {
 		if member <= previous || member >= members {
 			return s, fmt.Errorf("subscriber number %d is out of order, or not in the scenario", member)

@@ -92,7 +92,7 @@ func (h handlers) run(ctx context.Context, s lab.Scenario, options ...lab.Option
 // gets one format.
 func takesBatches(s lab.Scenario, subscriber string) bool {
 	for phase := range s.Phases {
-		if slices.ContainsFunc(s.During(phase).Copies(), func(m scenario.Copy) bool {
+		if slices.ContainsFunc(s.During(phase).Members(), func(m scenario.Copy) bool {
 			return (m.Name == subscriber || m.Group == subscriber) && m.Batch != nil && m.Batch.Size > 1
 		}) {
 			return true

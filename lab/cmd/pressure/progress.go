@@ -49,7 +49,7 @@ func columns(out io.Writer) int {
 
 // showProgress takes a resolved scenario.
 func showProgress(out io.Writer, columns int, s scenario.Scenario) *progress {
-	members := s.Copies()
+	members := s.Members()
 	slow := slices.IndexFunc(members, func(m scenario.Copy) bool { return m.Role == scenario.Slow })
 	p := &progress{hub: telemetry.NewHub(), out: out, columns: columns, scenario: s, watched: members[max(slow, 0)].Name}
 

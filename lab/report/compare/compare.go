@@ -58,7 +58,7 @@ func (m Move) worse() float64 {
 
 // Reports compares two judged reports. Nil tolerances are the defaults.
 func Reports(before, after *report.Report, tolerances Tolerances) *Comparison {
-	c := &comparer{tolerances: tolerances, members: after.Scenario.Copies(), commands: map[string]bool{}, Comparison: Comparison{
+	c := &comparer{tolerances: tolerances, members: after.Scenario.Members(), commands: map[string]bool{}, Comparison: Comparison{
 		OldVerdict: before.Verdict,
 		NewVerdict: after.Verdict,
 		Scenario:   differences(before.Scenario, after.Scenario),

@@ -126,7 +126,7 @@ func TestDifferencesOfScenarioAndMachineAreNamed(t *testing.T) {
 func TestTheTextShowsTheWorstOfManyCopies(t *testing.T) {
 	const copies = `{subscribers: [{name: web, count: 200, role: slow}], phases: [{name: load, duration: 1s, rate: 300}]}`
 	after := fake.Flawless(copies)
-	for _, m := range after.Scenario.Copies() {
+	for _, m := range after.Scenario.Members() {
 		after.Age("load", m.Name, 200)
 	}
 	after.Age("load", "web-77", 900)

@@ -42,7 +42,7 @@ func ranked(r *report.Report, singled []string) []scenario.Copy {
 		}
 		return len(singled)
 	}
-	members := r.Scenario.Copies()
+	members := r.Scenario.Members()
 	slices.SortStableFunc(members, func(a, b scenario.Copy) int {
 		return cmp.Or(place(a)-place(b), rank.Compare(standing(r, b), standing(r, a)))
 	})

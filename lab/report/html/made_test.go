@@ -32,7 +32,7 @@ func made(t *testing.T, source string, values ...any) *report.Report {
 	r := &report.Report{Verdict: report.Pass, Clock: report.Sim, Scenario: s, Ending: report.Ending{Reason: report.Finished, At: end}}
 	r.Total = report.Phase{End: end, Published: 1000 * int64(len(s.Classes)), Subscribers: map[string]report.Stats{}}
 	samples := map[string]report.Sample{} // shared by all windows, until spike copies it
-	for _, m := range s.Copies() {
+	for _, m := range s.Members() {
 		samples[m.Name], r.Total.Subscribers[m.Name] = calm, report.Stats{}
 		for _, class := range s.Classes {
 			r.Conservation = append(r.Conservation, report.Account{Subscriber: m.Name, Class: class.Name, Published: 1000, Outcomes: report.Outcomes{Completed: 1000}})

@@ -68,7 +68,7 @@ func summary(r *report.Report) []string {
 	parts := []string{
 		fmt.Sprintf("%d of %s passed", len(r.Checks)-len(r.Unmet()), counted(len(r.Checks), "checks")),
 		counted(r.Total.Published, "events") + " in " + layout.Quantity(seconds(r.Ending.At), "") + " s",
-		counted(len(r.Scenario.Copies()), "subscribers"),
+		counted(len(r.Scenario.Members()), "subscribers"),
 		layout.Text(string(r.Clock)) + " clock",
 	}
 	if r.Ending.Reason != report.Finished {

@@ -103,7 +103,7 @@ func subscribersOf(r *report.Report) layout.Table {
 		Title: "Subscribers", MaxRows: maxRows,
 		Header: []string{"subscriber", ">completed", ">shed", ">lost", ">pending", ">longest queue", ">age p99"},
 	}
-	for _, m := range r.Scenario.Copies() {
+	for _, m := range r.Scenario.Members() {
 		s := r.Total.Subscribers[m.Name]
 		table.Row(m.Name, layout.Count(s.Completed), layout.Count(s.Replaced+s.Sampled+s.Stale+s.Rejected),
 			layout.Count(s.Failed+s.Dropped+s.Unaccounted), layout.Count(s.Pending), layout.Count(s.QueueMax), layout.Quantity(float64(s.AgeEnd.P99), "ms"))

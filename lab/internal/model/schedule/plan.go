@@ -57,7 +57,7 @@ type Phase struct {
 
 // NewPlan lays out a resolved scenario.
 func NewPlan(s scenario.Scenario) *Plan {
-	p := &Plan{Scenario: s, Subscribers: s.Copies(), SLOs: s.SLOs()}
+	p := &Plan{Scenario: s, Subscribers: s.Members(), SLOs: s.SLOs()}
 	for i, phase := range s.Phases {
 		placed := Phase{
 			Phase: phase, Settings: s.During(i), load: loadOf(phase),

@@ -33,7 +33,7 @@ func flawless(s scenario.Scenario, err error) Run {
 		start, rates := now, slices.Repeat([]int64{int64(p.Rate)}, int(p.Duration.Seconds()))
 		for _, rate := range rates {
 			w := report.Window{Start: now, End: now + 1000, Phase: p.Name, Subscribers: map[string]report.Sample{}}
-			for _, m := range s.Copies() {
+			for _, m := range s.Members() {
 				age := report.Millis(min(rate, 2))
 				w.Subscribers[m.Name] = report.Sample{Arrived: rate, Completed: rate, AgeP99: age, AgeMax: age, Mode: report.Normal}
 			}
@@ -43,7 +43,7 @@ func flawless(s scenario.Scenario, err error) Run {
 	}
 	r.Total = phase(s, scenario.Phase{Name: "total"}, 0, seconds)
 	r.Ending = report.Ending{Reason: report.Finished, At: now}
-	for _, m := range s.Copies() {
+	for _, m := range s.Members() {
 		for _, class := range s.Classes {
 			part := r.Total.Subscribers[m.Name].Classes[class.Name]
 			r.Conservation = append(r.Conservation, report.Account{Subscriber: m.Name, Class: class.Name, Published: part.Published, Outcomes: part.Outcomes})
@@ -68,7 +68,7 @@ func phase(s scenario.Scenario, plan scenario.Phase, start report.Millis, rates 
 	for _, tenant := range s.Tenants {
 		tenants = append(tenants, tenant.Name)
 	}
-	for _, m := range s.Copies() {
+	for _, m := range s.Members() {
 		stats := report.Stats{
 			Arrived: events, Started: events, Outcomes: report.Outcomes{Completed: events}, AgeEnd: Ages(events, 2),
 			Classes: split(classes, rates), Tenants: split(tenants, rates),
