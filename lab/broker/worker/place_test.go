@@ -224,7 +224,7 @@ func TestAPlacementThatCannotWorkIsRefusedWithTheReason(t *testing.T) {
 		`starting worker "local-1"`:         place(Placement{Workers: 1, Command: []string{filepath.Join(t.TempDir(), "absent")}}),
 		`worker "local-1" ended early`:      place(Placement{Workers: 1, Command: []string{os.Args[0], "-test.list=^$"}}),
 		"give each worker its own folder":   {one, lab.WithStoreDir(t.TempDir())},
-		"a handler runs in this process":    {one, lab.WithHandler("a", nil)},
+		"a handler or a program runs from this process":    {one, lab.WithHandler("a", nil)},
 		"the run's bus is not the NATS":     {lab.WithBusOpener(natsbus.Embedded()), one},
 	} {
 		_, err := lab.Run(t.Context(), parse(t, short), options...)

@@ -12,6 +12,7 @@ import (
 
 func TestEveryHelpHasExamplesThatParse(t *testing.T) {
 	grammar := func() *kong.Kong { return kong.Must(new(commands)) }
+	shellWord := regexp.MustCompile(`(?:'[^']*'|\S)+`)
 	names := []string{""}
 	for _, command := range grammar().Model.Children {
 		if !command.Hidden {
@@ -25,7 +26,7 @@ func TestEveryHelpHasExamplesThatParse(t *testing.T) {
 		assert.Empty(t, help.stderr)
 		assert.NotEmpty(t, examples, "pressure %s --help", name)
 		for _, example := range examples {
-			_, err := grammar().Parse(strings.Fields(example[1]))
+			_, err := grammar().Parse(shellWord.FindAllString(example[1], -1))
 			assert.NoError(t, err, example[0])
 		}
 	}
