@@ -104,6 +104,15 @@ func TestTheCausesOfProduction(t *testing.T) {
 	}
 }
 
+func TestEventsThatWaitForAKilledMemberAreLateBecauseOfTheGrace(t *testing.T) {
+	for _, consume := range []string{"{ack_wait: 5m}", "{kind: log, prefetch: 1, session: 4m}"} {
+		s := production(t, "members: 12, service: 60s, consume: "+consume+", faults: [{at: 3m, deploy: {}}]",
+			load("duration: 15m, rate: 0.05"), "expect={w: {age_max: 4m}}", "slo.progress=10m")
+		c := check(t, simulate(t, s), "expect:w:age_max")
+		assert.Regexp(t, `^\[grace:w.*grace of 30,000 ms ran out.*Raise grace`, fmt.Sprint(kindsOf(c), " ", c.Cause, " ", c.Remedy), consume)
+	}
+}
+
 func kindsOf(c report.Check) (kinds []string) {
 	for _, cause := range c.Causes {
 		kinds = append(kinds, string(cause.Kind)+":"+cause.Culprit)

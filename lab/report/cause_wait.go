@@ -158,8 +158,12 @@ func (s suspect) fault(kind CauseKind) Cause {
 		lasts := map[CauseKind]bool{CauseStall: f.Stall > 0, CauseCrash: f.Crash > 0, CauseAway: f.Away > 0}[kind]
 		return lasts && ToMillis(f.At) <= s.span.End && max(end(f), faultEnd(f)) >= s.span.Start
 	})
-	if len(faults) == 0 { // a broker does the same for a member that it has lost
-		return firstOf(s.outage(), []Cause{s.explain(Wait{Kind: CauseBus, From: s.span.Start, Until: s.span.End})})[0]
+	if len(faults) == 0 { // the same befalls a member that was killed, or that a broker has lost
+		var killed []Cause
+		if kind == CauseCrash {
+			killed = s.grace(0, s.span.End, "their events waited until the bus gave up on those members")
+		}
+		return firstOf(s.outage(), killed, []Cause{s.explain(Wait{Kind: CauseBus, From: s.span.Start, Until: s.span.End})})[0]
 	}
 	slices.SortStableFunc(faults, func(a, b scenario.Fault) int { return cmp.Compare(a.At, b.At) })
 	from, until := ToMillis(faults[0].At), min(s.view.Ending.At, slices.Max(each(faults, end)))
