@@ -61,7 +61,7 @@ func (a *Advice) Verdict() report.Verdict {
 // A fix is safe as a [Probe] is, on the scenario's seed and the next two, judged by the
 // guarantees and limits of the scenario as given. It loses no more commands than that does,
 // apart from poison, and does not merely make late events too few for a p99 to see.
-// Load, service times, faults, limits and guarantees are never changed.
+// Load, service times, faults, limits and guarantees are never changed, but how a deploy is made may be.
 //
 // onRun, if not nil, is told of each run as it ends, one at a time. When ctx ends, so
 // does the search, with the fixes that it had proved.

@@ -85,6 +85,21 @@ expect: {s: {held_bytes: 51MB}}`, `--set s.consume.prefetch=2500\n`, "members="}
 subscribers: [{name: s, role: slow, service: 10ms, batch: {size: 10, wait: 100ms}, consume: {attempts: 3}, faults: [{at: 5s, poison: 1}]}]`,
 			`--set s.batch.partial=true\n`, "members="},
 
+		"members are not bought for what partitions do alone": {`
+classes: [{name: job, kind: command, keys: 5000}]
+subscribers: [{name: s, members: 10, service: 50ms, consume: {kind: log, partitions: 3}}]
+phases: [{name: load, duration: 1m, rate: 90}]
+slo: {healthy_age_p99: 2s}`, `clock:\n\n  --set s.consume.partitions=5\n`, "members="},
+
+		"a deploy's settings come before machines": {commands + `
+subscribers: [{name: s, members: 4, service: 100ms, start_up: 40s, consume: {prefetch: 1}, faults: [{at: 20s, deploy: {surge: 0, unavailable: 50%}}]}]
+phases: [{name: load, duration: 4m, rate: 28}]
+slo: {healthy_age_p99: 5s}`, `clock:\n\n  --set s.faults.1.deploy.unavailable=0`, "surge=.*%"},
+
+		"a rate limit gets a margin": {commands + `
+subscribers: [{name: s, workers: 5, service: 20ms, rate_limit: 30/s}]
+phases: [{name: load, duration: 1m, rate: 45}]`, `--set s.rate_limit=54/s\n`, "=45/s"},
+
 		"a timeout gets a margin": {commands + `
 subscribers: [{name: s, role: slow, workers: 50, service: 1900ms, consume: {ack_wait: 1s}}]
 phases: [{name: load, duration: 20s, rate: 10}]
@@ -137,6 +152,22 @@ func TestAKeptSettingIsLeftAloneHoweverItIsSpelt(t *testing.T) {
 
 	_, err := study.Terms{Keep: []string{"s.membres"}}.Advise(t.Context(), parsed(t, shortOfMembers), nil)
 	assert.ErrorContains(t, err, "members")
+}
+
+func TestAResourceThatSlowsDownIsPressedLessAndNeverMore(t *testing.T) {
+	for members, want := range map[string]string{
+		"members: 40": "s.members=10",
+		"autoscale: {min: 6, max: 40, backlog_per_member: 10}": "s.autoscale.max=10",
+	} {
+		sets, text := settingsOn(t, study.Terms{Keep: []string{"db.slots"}}, parsed(t, commands+`
+resources: [{name: db, slots: 100, slowdown: {10: 1, 20: 4, 40: 12}}]
+subscribers: [{name: s, service: 100ms, uses: db, consume: {}, `+members+`}]
+phases: [{name: load, duration: 3m, rate: 50, burst: 1200}]
+slo: {healthy_age_p99: 40s}
+drain: 3m`))
+		assert.Contains(t, sets, want, text)
+		assert.NotContains(t, text, "up from")
+	}
 }
 
 func TestHeadroomIsMoreLoadThatAFixMustBear(t *testing.T) {

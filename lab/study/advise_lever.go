@@ -29,9 +29,10 @@ type lever struct {
 	set   func(to float64) []string
 	takes func(to float64) string
 
-	need    func(trial) float64 // what arithmetic says of its value, if it adds workers
-	steady  bool                // further is never worse for those it helps
-	timeout bool                // so it is to have a margin
+	need       func(trial) float64 // what arithmetic says of its value, if it adds workers
+	steady     bool                // further is never worse for those it helps
+	margin     float64             // if not zero, a fix has this many times the value that is enough
+	companions []*lever            // those that it takes along
 }
 
 // A tier is how much a lever asks of the user.
@@ -115,7 +116,7 @@ func (o owner) duration(field string, from time.Duration, takes string, factors 
 // timeout lengthens one, to twice what is enough.
 func (o owner) timeout(field string, from time.Duration, takes string) *lever {
 	l := o.duration(field, from, takes, 1.5, 2, 3, 5, 10, 30, 100)
-	l.steady, l.timeout = true, true
+	l.steady, l.margin = true, 2
 	return l
 }
 
@@ -165,6 +166,7 @@ func (o owner) toggle(field, value, takes string) *lever {
 
 // along makes a lever take another with it, to the same value, once that is past the other's own.
 func (l *lever) along(other *lever) *lever {
+	l.companions = append(l.companions, other)
 	return l.also(func(to float64) (settings []string, takes string) {
 		if to <= other.from {
 			return nil, ""

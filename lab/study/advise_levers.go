@@ -1,6 +1,8 @@
 package study
 
 import (
+	"cmp"
+	"maps"
 	"math"
 	"slices"
 	"strings"
@@ -12,7 +14,7 @@ import (
 )
 
 // leversOf lists all that advice may change. Load, service times, the sizes of
-// batches, faults, links, limits and guarantees are left out on purpose.
+// batches, faults (but for how a deploy is made), links, limits and guarantees are left out on purpose.
 // Levers that answer one cause come before those that only add capacity.
 func leversOf(given, s lab.Scenario) []*lever {
 	var first, last levers
@@ -77,6 +79,23 @@ func (all levers) against(kinds ...report.CauseKind) levers {
 	return all
 }
 
+// fewerMembers has rungs only where a resource slows down. They begin where it does the most
+// work, since a number above that may pass and still never clear its backlog.
+func (t tuning) fewerMembers(field string, from int, takes string) *lever {
+	l := t.fewer(field, from, takes).against(report.CauseSlowdown)
+	i := slices.IndexFunc(t.s.Resources, func(r scenario.Resource) bool { return r.Name == t.sub.Uses && len(r.Slowdown) > 0 })
+	if i < 0 {
+		l.rungs = nil
+		return l
+	}
+	curve := t.s.Resources[i].Slowdown
+	peak := slices.MaxFunc(slices.Sorted(maps.Keys(curve)), func(a, b int) int { return cmp.Compare(float64(a)/curve[a], float64(b)/curve[b]) })
+	if best := max(1, peak/t.sub.Workers); best < from {
+		l.rungs = append([]float64{float64(best)}, t.fewer(field, best, takes).rungs...)
+	}
+	return l
+}
+
 func (t tuning) crashes() bool {
 	return slices.ContainsFunc(t.sub.Faults, func(f scenario.Fault) bool { return f.Crash > 0 })
 }
@@ -128,6 +147,7 @@ func (t tuning) capacity() (all levers) {
 	if c == nil {
 		return append(all, workers)
 	}
+	all.addIf(t.sub.Autoscale == nil, t.fewerMembers("members", t.sub.Members, "the members of WHO fall from OLD to NEW").inPhases(t.s, t.sub, "members"))
 	members := t.more("members", t.sub.Members, "NEW members of WHO, up from OLD").inPhases(t.s, t.sub, "members").buying(machines).against(ofLoad...)
 	members.need = t.share(func(sub scenario.Subscriber) int { return sub.Workers })
 
@@ -154,11 +174,11 @@ func (t tuning) capacity() (all levers) {
 	members.along(partitions).against(report.CausePartitions)
 	all = append(all, members)
 	all.addIf(c.Partitions > t.sub.Members*t.sub.Workers, workers.against(report.CausePartitions))
-	return append(all, partitions.buying(machines).against(report.CausePartitions))
+	return append(all, partitions.against(report.CausePartitions))
 }
 
 func (t tuning) morePartitions() *lever {
-	return t.more("consume.partitions", t.sub.Consume.Partitions, "NEW partitions for WHO, up from OLD, which moves keys between them and cannot be undone")
+	return t.more("consume.partitions", t.sub.Consume.Partitions, "NEW partitions for WHO, up from OLD, which moves keys between them and cannot be undone").buying(machines)
 }
 
 func (t tuning) morePrefetch() *lever {

@@ -2,6 +2,8 @@ package study
 
 import (
 	"context"
+	"errors"
+	"maps"
 	"math"
 	"slices"
 	"strings"
@@ -100,10 +102,48 @@ func (p *prover) scenario(ctx context.Context, changes plan, seed uint64) (lab.S
 			s.Subscribers[i].Guarantee = promised
 		}
 	}
+	if pressesHarder(was, s) {
+		return s, errors.New("it presses harder on a resource that slows down")
+	}
 	if s.Seed = new(*was.Seed + seed); p.load != nil {
 		p.load(&s)
 	}
 	return s, nil
+}
+
+// pressesHarder reports whether a change takes a resource further past the end of a slowdown
+// that was still costing it throughput. The model holds the curve level there, which no real one is.
+func pressesHarder(was, now lab.Scenario) bool {
+	for i, r := range was.Resources {
+		points := slices.Sorted(maps.Keys(r.Slowdown))
+		if len(points) == 0 {
+			continue
+		}
+		throughput := func(held int) float64 { return float64(held) / r.Slowdown[held] }
+		last := points[len(points)-1]
+		collapses := len(points) > 1 && throughput(last) < throughput(points[len(points)-2])
+		if collapses && mostHeld(now, now.Resources[i]) > max(last, mostHeld(was, r)) {
+			return true
+		}
+	}
+	return false
+}
+
+// mostHeld is how many handlings may use a resource at once.
+func mostHeld(s lab.Scenario, r scenario.Resource) (n int) {
+	for _, m := range s.Members() {
+		members := max(1, m.Members)
+		if m.Autoscale != nil {
+			members = m.Autoscale.Max
+		}
+		if m.Uses == r.Name {
+			n += members * m.Workers
+		}
+	}
+	if r.Slots > 0 {
+		return min(n, r.Slots)
+	}
+	return n
 }
 
 func (p *prover) weigh(ctx context.Context, changes plan, seed uint64, r *lab.Report) trial {

@@ -203,9 +203,12 @@ func (a *adviser) smallest(ctx context.Context, fixes []plan) []plan {
 }
 
 // trim drops the moves that a fix does not need, takes the others back as far as it can,
-// and then gives each timeout its margin.
+// and then gives each timeout and rate limit its margin.
 func (a *adviser) trim(ctx context.Context, p plan) plan {
 	p = p.pruned(func(q plan) bool { return a.holds(ctx, q) })
+	for i := range p {
+		p = a.companionAlone(ctx, p, i)
+	}
 	for i := 0; i < len(p) && len(p) > 1; i++ {
 		rungs, guess := a.reach(nil, p[i].lever, a.measure(ctx, nil))
 		rungs = rungs[:min(len(rungs), len(p[i].before()))]
@@ -214,15 +217,29 @@ func (a *adviser) trim(ctx context.Context, p plan) plan {
 		}
 	}
 	for i, m := range p {
-		if safer := p.at(i, timeoutMargin*m.to); m.timeout && a.holds(ctx, safer) {
+		if safer := p.at(i, m.margin*m.to); m.margin > 0 && a.holds(ctx, safer) {
 			p = safer
 		}
 	}
 	return p
 }
 
-// timeoutMargin is how many times as long as it had to be a timeout is made.
-const timeoutMargin = 2
+// companionAlone replaces one move of a fix with a lever that it took along, if that did all the good.
+func (a *adviser) companionAlone(ctx context.Context, p plan, i int) plan {
+	for _, l := range p[i].companions {
+		alone := slices.Clone(p)
+		alone[i].lever = l
+		if p[i].to <= l.from || !a.holds(ctx, alone) {
+			continue
+		}
+		rungs := slices.DeleteFunc(slices.Clone(l.rungs), func(to float64) bool { return to >= p[i].to })
+		if less := a.least(ctx, alone, i, rungs, 0); less != nil {
+			return less
+		}
+		return alone
+	}
+	return p
+}
 
 // pruned drops each move without which a plan is still good.
 func (p plan) pruned(good func(plan) bool) plan {

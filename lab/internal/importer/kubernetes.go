@@ -39,6 +39,7 @@ func readKubernetes(files []File) (im Import, err error) {
 		Role: scenario.Slow, Service: guessedService, Consume: &scenario.Consume{Kind: scenario.Queue},
 	}}
 	im.notef("The handler's time and the load are in no manifest, so service, workers and the phases are guesses: set them to your own, with service_percentiles and rates if you have them.")
+	im.notef("Nothing limits how long an event may wait, so a run can pass with waits of minutes. Add this line, with your own limit: expect: {%q: {age_max: 1m}}", c.Name)
 	if scaler.get("kind").is("ScaledObject") {
 		c.scaledObject(scaler.get("spec"))
 	} else if scaler.exists() {

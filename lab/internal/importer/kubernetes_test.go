@@ -26,6 +26,7 @@ func TestAScaledObjectAndItsDeploymentBecomeASubscriber(t *testing.T) {
 	for _, left := range []string{`"cpu" is not carried over`, "not carried over: fallback", "bootstrapServers, consumerGroup, topic", "set consume.partitions"} {
 		assert.Contains(t, notes, left)
 	}
+	assert.Contains(t, notes, `Add this line, with your own limit: expect: {"billing": {age_max: 1m}}`)
 	assert.NotContains(t, notes, "example.com", "an address is no part of a scenario")
 }
 

@@ -143,3 +143,31 @@ phases: [{name: load, duration: 100s, rate: 10}]`
 	}
 	assert.Equal(t, report.Pass, compare.Reports(fixed("2"), fixed("3"), nil).Verdict(), "members that the author chose")
 }
+
+func TestAnEasierScenarioFixesNothing(t *testing.T) {
+	for _, c := range []struct {
+		harm, change string
+		want         compare.Headline
+	}{
+		{"load.rate=2000", "load.rate=20", compare.StillFails},
+		{"load.burst=500", "load.burst=0", compare.StillFails},
+		{"load.set={billing.fail: 50%}", "load.set=null", compare.StillFails},
+		{"billing.faults=[{at: 1s, stall: 500ms}]", "billing.faults=null", compare.StillFails},
+		{"billing.faults=[{at: 1s, stall: 500ms}]", "billing.faults.1.stall=1ms", compare.StillFails},
+		{"billing.service=20ms", "billing.service=1ms", compare.Fixed},
+	} {
+		got := compare.Reports(simulated(t, shop, c.harm), simulated(t, shop, c.harm, c.change), nil)
+		assert.Equal(t, c.want, got.Headline(), text(t, got))
+		assert.Equal(t, c.want != compare.Fixed, strings.Contains(text(t, got), "not shown to be fixed"), c.change)
+	}
+}
+
+func TestAGentlerDeployIsAFix(t *testing.T) {
+	const deployed = `
+classes: [{name: job, kind: command}]
+subscribers: [{name: w, members: 4, service: 100ms, start_up: 40s, consume: {prefetch: 1}, faults: [{at: 20s, deploy: {surge: 1, unavailable: 50%}}]}]
+phases: [{name: load, duration: 4m, rate: 35}]
+slo: {healthy_age_p99: 5s}`
+	c := compare.Reports(simulated(t, deployed), simulated(t, deployed, "w.faults.1.deploy.unavailable=0"), nil)
+	assert.Equal(t, compare.Fixed, c.Headline(), text(t, c))
+}

@@ -16,6 +16,9 @@ type CheckChange struct {
 	Name     string
 	Old, New report.Check
 	Loosened bool // it would fail by the old report's limits, and does not by the new
+
+	// Eased says how the new scenario is easier, if the check failed before and does not now.
+	Eased string
 }
 
 // NewlyFails reports whether the check fails now, by either limit, and did not before.
@@ -35,7 +38,7 @@ func (c CheckChange) Missing() bool {
 // Verdict is what the change does to the comparison.
 func (c CheckChange) Verdict() report.Verdict {
 	switch {
-	case c.New.Verdict == report.Fail || c.Loosened:
+	case c.New.Verdict == report.Fail || c.Loosened || c.Eased != "":
 		return report.Fail
 	case c.Missing() || c.New.Verdict == report.Inconclusive:
 		return report.Inconclusive
@@ -54,6 +57,8 @@ func (c CheckChange) Reason() string {
 		return "passes only because another limit or a role was changed"
 	case c.Loosened:
 		return "passes only because its limit went from " + layout.Quantity(c.Old.Limit, c.Old.Unit) + " to " + layout.Quantity(c.New.Limit, c.New.Unit)
+	case c.Eased != "":
+		return "not shown to be fixed: the new run has " + c.Eased
 	case c.New.Verdict == report.Pass:
 		return ""
 	}
@@ -65,13 +70,18 @@ func checkChanges(before, after *report.Report, settings []Difference) (changes 
 	if slices.ContainsFunc(settings, Difference.isLimit) {
 		strict = byLimitsOf(before, after)
 	}
+	easier := eased(before, after)
 	add := func(name string) {
 		old, _ := before.Check(name)
 		now, _ := after.Check(name)
 		byOld, _ := strict.Check(name)
 		loosened := byOld.Verdict == report.Fail && now.Verdict != report.Fail && old.Verdict != ""
 		if old.Verdict != now.Verdict || loosened {
-			changes = append(changes, CheckChange{name, old, now, loosened})
+			change := CheckChange{Name: name, Old: old, New: now, Loosened: loosened}
+			if old.Verdict == report.Fail && now.Verdict != report.Inconclusive {
+				change.Eased = easier
+			}
+			changes = append(changes, change)
 		}
 	}
 	for _, check := range after.Checks {

@@ -30,6 +30,7 @@ type (
 		Verdict  report.Verdict `json:"verdict"`
 		Missing  bool           `json:"missing,omitempty"`
 		Loosened bool           `json:"loosened,omitempty"`
+		Eased    string         `json:"eased,omitempty"`
 		Old      report.Check   `json:"old,omitzero"`
 		New      report.Check   `json:"new,omitzero"`
 	}
@@ -57,7 +58,7 @@ func (c *Comparison) WriteJSON(w io.Writer) error {
 		Scenario: each(c.Scenario, difference),
 		Machine:  each(c.Machine, difference),
 		Checks: each(c.Checks, func(c CheckChange) savedCheck {
-			return savedCheck{c.Name, c.Verdict(), c.Missing(), c.Loosened, c.Old, c.New}
+			return savedCheck{c.Name, c.Verdict(), c.Missing(), c.Loosened, c.Eased, c.Old, c.New}
 		}),
 		Moves: each(c.Moves, func(m Move) savedMove {
 			return savedMove{m.Phase, m.Settled, m.Subscriber, m.Part, m.Figure, m.Figure.unit(), finite(m.Old), finite(m.New), m.Regressed, m.Cost}

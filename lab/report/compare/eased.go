@@ -1,0 +1,87 @@
+package compare
+
+import (
+	"math"
+	"reflect"
+	"slices"
+	"strings"
+
+	"github.com/pressurelab/pressurelab/lab/report"
+	"github.com/pressurelab/pressurelab/lab/report/internal/layout"
+	"github.com/pressurelab/pressurelab/lab/scenario"
+)
+
+// eased names one way in which the new run was put through less than the old, if there is any.
+func eased(before, after *report.Report) string {
+	old, now := before.Scenario, after.Scenario
+	for i, was := range old.Phases {
+		j := slices.IndexFunc(now.Phases, func(p scenario.Phase) bool { return p.Name == was.Name })
+		if j < 0 && len(now.Phases) == len(old.Phases) { // renamed
+			j = i
+		}
+		switch {
+		case j < 0 || lighter(was, now.Phases[j]) || replaysLess(before, after, was, now.Phases[j]):
+			return "less load in " + layout.Name(was.Name)
+		case milderOutage(old, was, now.Phases[j]):
+			return "a milder fault in " + layout.Name(was.Name)
+		}
+	}
+	for _, was := range old.Subscribers {
+		var faults []scenario.Fault
+		if j := slices.IndexFunc(now.Subscribers, func(sub scenario.Subscriber) bool { return sub.Name == was.Name }); j >= 0 {
+			faults = now.Subscribers[j].Faults
+		}
+		for _, f := range was.Faults {
+			if !slices.ContainsFunc(faults, asHarshAs(f)) {
+				return "a fault of " + layout.Name(was.Name) + " removed, moved or milder"
+			}
+		}
+	}
+	return ""
+}
+
+func lighter(was, now scenario.Phase) bool {
+	other := func(p scenario.Phase) float64 { // the rate that it goes to
+		switch {
+		case p.RampTo != nil:
+			return *p.RampTo
+		case p.Oscillate != nil:
+			return p.Oscillate.Low
+		}
+		return p.Rate
+	}
+	return now.Duration < was.Duration || now.Rate < was.Rate || other(now) < other(was) || now.Burst < was.Burst || now.Scale < was.Scale
+}
+
+// replaysLess goes by the events, since a report need not hold the file that they came from.
+// It allows for what another seed does to their number.
+func replaysLess(before, after *report.Report, was, now scenario.Phase) bool {
+	old, _ := before.Phase(was.Name)
+	replayed, _ := after.Phase(now.Name)
+	recorded := was.Trace != "" || was.Rates != "" || len(was.Recorded)+len(was.Series) > 0
+	return recorded && float64(old.Planned-replayed.Planned) > 4*math.Sqrt(float64(old.Planned))
+}
+
+// milderOutage reports whether a phase no longer makes a handler fail, or slow down, as much.
+func milderOutage(s scenario.Scenario, was, now scenario.Phase) bool {
+	for path, value := range was.Set {
+		number, err := s.Number(path)
+		if err != nil || !strings.HasSuffix(path, ".fail") && !strings.HasSuffix(path, ".service") {
+			continue
+		}
+		old, _ := number.Parse(value) // Resolve has read it
+		if set, err := number.Parse(now.Set[path]); err != nil || set < old {
+			return true
+		}
+	}
+	return false
+}
+
+// asHarshAs leaves out how a deploy is made, which is a setting of the system.
+func asHarshAs(was scenario.Fault) func(scenario.Fault) bool {
+	return func(now scenario.Fault) bool {
+		return now.At == was.At && now.Layer == was.Layer && (now.Members == nil || reflect.DeepEqual(now.Members, was.Members)) &&
+			now.Stall >= was.Stall && now.Crash >= was.Crash && now.Aim >= was.Aim && now.Away >= was.Away && now.Poison >= was.Poison &&
+			(now.Deploy != nil || was.Deploy == nil)
+	}
+}
