@@ -38,10 +38,6 @@ type classQueue[K comparable, V any] struct {
 func (c *classQueue[K, V]) coalescing() bool { return c.inForce && c.policy.Use == Coalesce }
 func (c *classQueue[K, V]) ranked() bool     { return c.coalescing() && c.policy.Order == Busiest }
 
-func (c *classQueue[K, V]) judges() bool {
-	return c.storeAlways || c.inForce && (c.policy.Use != Pass || c.policy.Limit > 0 || c.policy.TTL > 0 || c.rule != nil)
-}
-
 func (c *classQueue[K, V]) holdsKeys() bool {
 	return c.exclusive || c.policy.Use == Coalesce && c.kind == State
 }

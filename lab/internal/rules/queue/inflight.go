@@ -71,15 +71,6 @@ func (f *inFlightKeys[K]) hold(key K, seq uint64) {
 	f.set(key, to)
 }
 
-// add is hold for a key of which nothing is known, while there are few. It reports whether that was so.
-func (f *inFlightKeys[K]) add(key K, seq uint64) bool {
-	if len(f.few) == fewKeys || len(f.others) > 0 || f.index(key) >= 0 {
-		return false
-	}
-	f.few = append(f.few, inFlightKey[K]{key, keyState{seq: seq, held: true}})
-	return true
-}
-
 // drop forgets one of the few keys, if nothing is set aside for it.
 func (f *inFlightKeys[K]) drop(key K) bool {
 	i, last := f.index(key), len(f.few)-1
