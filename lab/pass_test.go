@@ -120,6 +120,9 @@ func TestAPassSaysWhatItTolerated(t *testing.T) {
 	assert.Equal(t, "Tolerated: 2 dead-lettered\nphase=load published=4000 completed=3998 failed=2 unaccounted=0 PASS\n", textOf(t, simulate(t, s)))
 	assert.NotContains(t, textOf(t, simulate(t, oneWorker(t, ""))), "Tolerated")
 	assert.Equal(t, "1,000 missed while away", simulate(t, oneWorker(t, "faults: [{at: 1s, away: 5s}]")).Tolerated())
+
+	late := oneWorker(t, "role: slow, members: 2, service: 2s, consume: {prefetch: 1, ack_wait: 1500ms}", "load.duration=10s", "load.rate=0.1")
+	assert.Equal(t, "1 done twice", simulate(t, late).Tolerated())
 }
 
 func TestAFailureRouteAnswersOnlyForWhatItWasOwed(t *testing.T) {

@@ -98,8 +98,8 @@ func consent[N int | int64 | time.Duration](m scenario.Copy, limit string, value
 	return fmt.Sprintf("if that is meant, write expect: {%s: {%s: %v}}", layout.Name(m.Group), limit, value)
 }
 
-// Tolerated says what a run that passed left undone, as in "110 dead-lettered, 4 shed".
-// It is empty if everything was completed, or if the run did not pass.
+// Tolerated says what a run that passed left undone or did twice, as in "110 dead-lettered, 4 shed".
+// It is empty if everything was completed once, or if the run did not pass.
 func (r *Report) Tolerated() string {
 	if r.Verdict != Pass {
 		return ""
@@ -126,6 +126,7 @@ func (r *Report) Tolerated() string {
 	say(all.Unaccounted, "lost in silence")
 	say(all.Pending, "left pending")
 	say(sum(v.members, v.missed), "missed while away")
+	say(sum(r.Repeats, func(v Violation) int64 { return v.Count }), "done twice")
 	return strings.Join(clauses, ", ")
 }
 
