@@ -13,13 +13,14 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/pressurelab/pressurelab/lab"
+	"github.com/pressurelab/pressurelab/lab/labtest/generate"
 	"github.com/pressurelab/pressurelab/lab/report"
 	"github.com/pressurelab/pressurelab/lab/scenario"
 )
 
 func TestEveryEventOfAnyScenarioEndsExactlyOnceAndInOrder(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		r := simulate(t, anyScenario(t))
+		r := simulate(t, generate.Scenario(t))
 
 		requireSoundBooks(t, r)
 		require.NoError(t, r.Verify())
@@ -28,7 +29,7 @@ func TestEveryEventOfAnyScenarioEndsExactlyOnceAndInOrder(t *testing.T) {
 
 func TestEveryEventOfAnySystemEndsExactlyOnceOnBothClocks(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		s := anything(t)
+		s := generate.Anything(t)
 		if _, err := s.Resolve(); err != nil {
 			t.Skip(err)
 		}
@@ -51,7 +52,7 @@ func TestEveryEventOfAnySystemEndsExactlyOnceOnBothClocks(t *testing.T) {
 
 func TestBothDriversEndEveryEventOfAnyScenarioAlike(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		s := anyScenario(t)
+		s := generate.Scenario(t)
 		rapid.SyncTest(t, func(t *rapid.T) {
 			real, err := lab.Run(t.Context(), s, lab.InVirtualTime())
 			require.NoError(t, err)
@@ -64,7 +65,7 @@ func TestBothDriversEndEveryEventOfAnyScenarioAlike(t *testing.T) {
 
 func TestAHandlerThatTakesItsServiceTimeLeavesSoundBooks(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		s := anyScenario(t)
+		s := generate.Scenario(t)
 		options := []lab.Option{lab.InVirtualTime()}
 		for _, sub := range s.Subscribers {
 			options = append(options, lab.WithHandler(sub.Name, func(context.Context, lab.Event) error {
@@ -85,8 +86,8 @@ func TestAHandlerThatTakesItsServiceTimeLeavesSoundBooks(t *testing.T) {
 // The handler keeps its own account, so this does not take the ledger's word.
 func TestAHandlerSeesEachKeyInOrderAndEndsOnItsFinalValue(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		s := anyScenario(t)
-		subject := anySubscriber(t, "subject", s)
+		s := generate.Scenario(t)
+		subject := generate.Subscriber(t, "subject", s)
 		subject.Fail, subject.Retry, subject.Buffer, subject.Budgets, subject.Count = 0, nil, nil, nil, 0
 		subject.Faults = slices.DeleteFunc(subject.Faults, func(f scenario.Fault) bool { return f.Crash > 0 })
 		subject.Policy["state"] = scenario.Policy{Use: scenario.Coalesce}
