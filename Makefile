@@ -1,7 +1,7 @@
 STATICCHECK := tool -modfile="$(CURDIR)/.ci/go.mod" staticcheck
 INSTALLED := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/pressurelab
 
-.PHONY: test race sustained safety brokers pressure peers bench bench-once lint lint-consumers api portable
+.PHONY: test race sustained safety brokers agreement pressure peers bench bench-once lint lint-consumers api portable
 
 test: ## The findings, in about a minute.
 	go test ./...
@@ -16,9 +16,13 @@ safety: ## The same, judging safety alone, which a busy machine can do.
 	go test -tags pressure -run Sustained -safety
 
 # -count keeps go test from writing a log of its own, which the tests of a full disk would cut off.
-# They mostly wait, so they wait together. -short cuts only the number of kills in the crash test.
-brokers: ## The slow tests of brokers, stores and workers.
-	go test -count 1 -tags pressure -short -timeout 20m -p 4 -parallel 4 ./lab/broker/... ./lab/internal/store/...
+# They mostly wait, so they wait together. -short makes fewer kills in the crash test, and checks
+# each example consumer with one witness.
+brokers: ## The slow tests of brokers, stores, workers and the example consumers.
+	go test -count 1 -tags pressure -short -timeout 20m -p 4 -parallel 4 -skip SimPredicts ./lab/broker/... ./lab/internal/store/...
+
+agreement: ## Sim against real brokers. These compare times, so they want the machine to themselves.
+	go test -count 1 -tags pressure -short -p 1 -parallel 4 -run SimPredicts ./lab/broker ./lab/broker/kafkabus ./lab/broker/internal/consumertest
 
 pressure: ## Every slow test. The timing ones want a quiet machine.
 	go test -count 1 -tags pressure -timeout 60m -p 1 ./...

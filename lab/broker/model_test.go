@@ -231,7 +231,7 @@ slo: {progress: 20s}`), lab.WithBusOpener(opener), killer)
 				named += loss.Count
 			}
 			assert.Equal(t, books.Published-books.Completed, named)
-			assert.Equal(t, books.Unaccounted+books.Dropped > 0, r.Verdict == report.Fail, "%v", r.Unmet())
+			assert.Equal(t, books.Unaccounted+books.Dropped+books.Rejected > 0, r.Verdict == report.Fail, "%v", r.Unmet())
 			t.Logf("%v; %+v, %d repeats", r.Incidents[at], books.Outcomes, books.Duplicates)
 		})
 	}

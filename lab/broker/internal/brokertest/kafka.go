@@ -3,7 +3,6 @@ package brokertest
 import (
 	"errors"
 	"fmt"
-	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -138,14 +137,4 @@ func java(classPath, class string, args ...string) *exec.Cmd {
 		"-Dorg.slf4j.simpleLogger.defaultLogLevel=warn", "-Dorg.slf4j.simpleLogger.log.kafka.server.KafkaRaftServer=info",
 		"-cp", classPath, class,
 	}, args...)...)
-}
-
-// freePorts holds each port until it has them all, so that they differ.
-func freePorts(t testing.TB, count int) (ports []int) {
-	for range count {
-		listener := listen(t)
-		defer listener.Close()
-		ports = append(ports, listener.Addr().(*net.TCPAddr).Port)
-	}
-	return ports
 }

@@ -176,12 +176,6 @@ func listen(t testing.TB) net.Listener {
 	return listener
 }
 
-func freePort(t testing.TB) int {
-	listener := listen(t)
-	defer listener.Close()
-	return listener.Addr().(*net.TCPAddr).Port
-}
-
 func writeLines(t testing.TB, lines []string) string {
 	return writeFile(t, []byte(strings.Join(lines, "\n")+"\n"))
 }
