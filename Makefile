@@ -6,8 +6,8 @@ INSTALLED := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/pressurelab
 test: ## The findings, in about a minute.
 	go test ./...
 
-race:
-	go test -race ./...
+race: ## -short leaves out the long simulations, and draws fewer cases for each property.
+	go test -race -short -timeout 30m -p 3 ./...
 
 sustained: ## The reference profile on the real clock, with its report.
 	go test -tags pressure -run Sustained

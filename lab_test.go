@@ -176,6 +176,7 @@ func TestRecoveryReturnsQueueAgeAndMemoryToTarget(t *testing.T) {
 }
 
 func TestEveryProfileEndsAsItSaysWithNothingUnaccounted(t *testing.T) {
+	longOnSim(t)
 	for _, name := range scenario.Profiles() {
 		t.Run(name, func(t *testing.T) {
 			r := simulate(t, labtest.Profile(t, name))
@@ -347,9 +348,7 @@ func reference(t *testing.T) *lab.Report {
 }
 
 func simulate(t require.TestingT, s lab.Scenario) *lab.Report {
-	ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
-	defer cancel()
-	r, err := lab.Simulate(ctx, s)
+	r, err := lab.Simulate(context.Background(), s)
 	require.NoError(t, err)
 	return r
 }
@@ -370,4 +369,12 @@ func text(t *testing.T, r *lab.Report) string {
 	var b strings.Builder
 	require.NoError(t, r.WriteText(&b))
 	return b.String()
+}
+
+// longOnSim leaves a test out of a -short run. The race detector makes sim over ten times
+// slower, and shorter tests take it along the same paths.
+func longOnSim(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it simulates for long: run it without -short")
+	}
 }

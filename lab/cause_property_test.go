@@ -184,6 +184,7 @@ func (i injury) check(r *lab.Report) report.Check {
 var scenariosForCauses = flag.Int("causes", 60, "how many scenarios the properties of causes draw")
 
 func TestTheCauseIsTheHarmThatWasDone(t *testing.T) {
+	longOnSim(t)
 	var alone, first, pairs, both, hidden int
 	for seed := range uint64(*scenariosForCauses) {
 		s, patients := sound(seed)
@@ -255,6 +256,7 @@ var remedies = map[string]func(scenario.Subscriber) string{
 }
 
 func TestNoRemedyNamesAChangeThatLeavesTheRunAsItWas(t *testing.T) {
+	longOnSim(t)
 	tried := map[string]bool{}
 	for seed := range uint64(*scenariosForCauses) {
 		_, patients := sound(seed)

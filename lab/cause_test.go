@@ -85,6 +85,7 @@ phases: [{name: early, duration: 20s, rate: 200, arrivals: poisson}, {name: late
 }
 
 func TestTheCausesOfProduction(t *testing.T) {
+	longOnSim(t)
 	for want, s := range map[string]lab.Scenario{
 		`^\[autoscaler:worker\] the autoscaler of worker had as few as 3 members.*45,000 ms to start`: labtest.Profile(t, "autoscale"),
 		`^\[capacity:worker.*Raise autoscale.max`:                                                     labtest.Profile(t, "autoscale", "worker.autoscale.max=6"),
@@ -121,6 +122,7 @@ func kindsOf(c report.Check) (kinds []string) {
 }
 
 func TestTheUpsAndDownsOfARandomLoadRaiseNoAlert(t *testing.T) {
+	longOnSim(t)
 	for _, subscriber := range []string{"members: 12, service: 1s, consume: {kind: log, partitions: 24}", "service: 83ms"} {
 		s := labtest.Parse(t, `
 classes: [{name: job, kind: command}]

@@ -136,3 +136,11 @@ func (b *queueBus) Close() error {
 	b.readers.Wait()
 	return nil
 }
+
+// longOnSim leaves a test out of a -short run. The race detector makes sim over ten times
+// slower, and shorter tests take it along the same paths.
+func longOnSim(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it simulates for long: run it without -short")
+	}
+}

@@ -28,6 +28,7 @@ func TestARunWithNoExpectationsPassesOnlyIfItsWorkWasDone(t *testing.T) {
 
 // A fault may cure a run, as an absence does an overload. It may not hide what is wrong with one.
 func TestAFaultOrAWarmUpSwitchesNoCheckOff(t *testing.T) {
+	longOnSim(t)
 	rapid.Check(t, func(t *rapid.T) {
 		s := anyConsumer(t)
 		before := simulateDrawn(t, s)

@@ -204,6 +204,7 @@ func TestIdleWorkersDoNotHideAQueue(t *testing.T) {
 }
 
 func TestChanceSeldomHidesASmallOverload(t *testing.T) {
+	longOnSim(t)
 	const seeds = 25
 	for rate, fails := range map[int]struct{ least, most int }{90: {0, 0}, 105: {seeds - 1, seeds}, 110: {seeds, seeds}} {
 		failed := 0

@@ -45,6 +45,7 @@ func TestAHandlerKeepsThePercentilesThatItWasGiven(t *testing.T) {
 }
 
 func TestScalingOnLagSawsUpAndDownAndCostsTwiceWhatAHigherMinimumDoes(t *testing.T) {
+	longOnSim(t)
 	onBothClocks(t, labtest.Profile(t, "autoscale"), func(t *testing.T, r *lab.Report) {
 		var scalings [][2]int
 		for _, s := range r.Scalings[:6] {
@@ -244,6 +245,7 @@ func TestABatchMayTakeTimeForEachEventAndFailInPart(t *testing.T) {
 }
 
 func TestADayHidesASpikeThatALimitOverFiveMinutesFinds(t *testing.T) {
+	longOnSim(t)
 	s := func(settings ...string) lab.Scenario {
 		return production(t, "service: 200ms", "window: 1m\nexpect: {w: {age_p99: 30s}}\n"+
 			"phases: [{name: before, duration: 12h, rate: 1}, {name: spike, duration: 12h, rate: 1, burst: 484}]", settings...)
@@ -276,6 +278,7 @@ func TestEveryRunSaysHowItReadItsRates(t *testing.T) {
 }
 
 func TestASearchFindsTheLowestMinimumThatHolds(t *testing.T) {
+	longOnSim(t)
 	limit, err := study.Search(t.Context(), lab.Simulate, labtest.Profile(t, "autoscale", "sale.duration=5m"), study.Range{Path: "worker.autoscale.min", Low: "3", High: "12"})
 	require.NoError(t, err)
 	require.NotNil(t, limit.Failing)

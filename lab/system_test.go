@@ -31,6 +31,7 @@ phases: [{name: load, role: overload, %s}]`, subscriber, phase), settings...)
 }
 
 func TestFourMembersWaitAsErlangSays(t *testing.T) {
+	longOnSim(t)
 	s := jobs(t, "members: 4, service: 10ms, service_dist: exponential, consume: {prefetch: 1}", "duration: 30m, rate: 320, arrivals: poisson")
 	r := labtest.Simulate(t, s)
 
@@ -275,6 +276,7 @@ func TestAPlainBusCannotShareEvents(t *testing.T) {
 }
 
 func TestEachProfileThatFailsHasItsCureOneSettingAway(t *testing.T) {
+	longOnSim(t)
 	causes := map[string]string{
 		"work-queue": "repeats", "rebalance": "rebalances", "retry-storm": "request was sent again",
 		"pipeline": "archive held", "shared-pool": "reports held the slots of db",

@@ -42,6 +42,7 @@ func assertMean(t *testing.T, theory float64, runs []report.Stats, figure func(r
 }
 
 func TestFixedServiceWaitsAsMD1Predicts(t *testing.T) {
+	longOnSim(t)
 	runs := replicate(t, "server.service=1.111111ms")
 
 	const load, serviceMs = 800.0 / 900, 1000.0 / 900
@@ -50,6 +51,7 @@ func TestFixedServiceWaitsAsMD1Predicts(t *testing.T) {
 }
 
 func TestAShortBufferDropsAsMM1KPredicts(t *testing.T) {
+	longOnSim(t)
 	runs := replicate(t, "steady.duration=30s", "server.service=1.5ms", "server.service_dist=exponential",
 		"server.buffer.limit=9", "server.buffer.on_full=drop_newest")
 

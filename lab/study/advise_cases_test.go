@@ -25,6 +25,7 @@ expect: {s: {age_p99: 30s}}`
 )
 
 func TestAdviceThatAnExpertWouldSign(t *testing.T) {
+	longOnSim(t)
 	for name, c := range map[string]struct{ scenario, want, never string }{
 		"a retry delay outlasts an outage": {commands + `
 subscribers: [{name: s, role: slow, service: 2ms, consume: {attempts: 5}}]
@@ -114,6 +115,7 @@ expect: {s: {duplicates: 0}}`, `--set s.consume.ack_wait=4s\n`, "ack_wait=2s"},
 }
 
 func TestAdviceCuresTheProfilesOfProduction(t *testing.T) {
+	longOnSim(t)
 	assert.Regexp(t, `--set worker.autoscale.min=\d+\n.* member-seconds in place of 3`, advised(t, labtest.Profile(t, "autoscale")))
 	assert.Regexp(t, `--set worker.grace=[34]0s\n`, advised(t, labtest.Profile(t, "deploy")))
 }
@@ -212,6 +214,7 @@ func TestALongRunIsTriedOnItsSpikeAndProvedWhole(t *testing.T) {
 }
 
 func TestEveryShapeOfLoadCanBeCutToItsSpikeAndMadeHeavier(t *testing.T) {
+	longOnSim(t)
 	var recorded []string
 	for n := range 300 {
 		recorded = append(recorded, fmt.Sprintf("{at: %dms}", 5*n))
@@ -226,5 +229,13 @@ func TestEveryShapeOfLoadCanBeCutToItsSpikeAndMadeHeavier(t *testing.T) {
 		sets, text := settingsOn(t, study.Terms{Headroom: 0.1}, s)
 		assert.Equal(t, []string{"s.workers=2"}, sets, shape)
 		assert.Contains(t, text, "and the part from", shape)
+	}
+}
+
+// longOnSim leaves a test out of a -short run. The race detector makes sim over ten times
+// slower, and shorter tests take it along the same paths.
+func longOnSim(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it simulates for long: run it without -short")
 	}
 }

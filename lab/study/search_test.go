@@ -103,6 +103,7 @@ func TestSearchFindsTheLimitsThatArithmeticGives(t *testing.T) {
 }
 
 func TestAQueueThatOnlyWandersIsNotGrowing(t *testing.T) {
+	longOnSim(t)
 	for seed := range 30 {
 		s := hundredASecond(t, steady, "steady.arrivals=poisson", "slow.service_dist=exponential", fmt.Sprint("seed=", seed))
 		limit := simulated(t, s, span("steady.rate", "40", "70"))
