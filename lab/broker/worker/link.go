@@ -95,12 +95,11 @@ func (l link) cut(body []byte) (piece, rest []byte) {
 // and the answer. Each has a subject of its own, and takes one question at a time.
 type verb[Q, A any] string
 
+// ask gives each piece the limit, since a worker that is sending a long answer is not silent.
 func (v verb[Q, A]) ask(ctx context.Context, l link, whom string, limit time.Duration, question Q) (answer A, err error) {
-	ctx, cancel := context.WithTimeout(ctx, limit)
-	defer cancel()
 	body, err := json.Marshal(question)
 	if err == nil {
-		body, err = l.exchange(ctx, whom+"."+string(v), body)
+		body, err = l.exchange(ctx, whom+"."+string(v), limit, body)
 	}
 	if err == nil {
 		err = json.Unmarshal(body, &answer)
@@ -111,7 +110,7 @@ func (v verb[Q, A]) ask(ctx context.Context, l link, whom string, limit time.Dur
 	return answer, err
 }
 
-func (l link) exchange(ctx context.Context, subject string, question []byte) (answer []byte, err error) {
+func (l link) exchange(ctx context.Context, subject string, limit time.Duration, question []byte) (answer []byte, err error) {
 	inbox, err := l.SubscribeSync(l.NewInbox())
 	if err != nil {
 		return nil, err
@@ -125,7 +124,9 @@ func (l link) exchange(ctx context.Context, subject string, question []byte) (an
 		if err := l.PublishRequest(subject, inbox.Subject, piece); err != nil {
 			return nil, err
 		}
-		k, data, err := receive(ctx, inbox)
+		waiting, cancel := context.WithTimeout(ctx, limit)
+		k, data, err := receive(waiting, inbox)
+		cancel()
 		switch {
 		case err != nil:
 			return nil, err

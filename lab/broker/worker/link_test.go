@@ -4,7 +4,9 @@ import (
 	"encoding/json"
 	"strings"
 	"testing"
+	"time"
 
+	"github.com/nats-io/nats.go"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -25,6 +27,26 @@ func TestAQuestionAndItsAnswerMayEachPassThePayloadLimit(t *testing.T) {
 		require.NoError(t, err)
 		assert.True(t, answer == strings.ToUpper(text), "%d bytes came back as %d", size, len(answer))
 	}
+}
+
+func TestALongAnswerMayTakeLongerThanTheLimitOnSilence(t *testing.T) {
+	t.Parallel()
+	const count verb[nothing, int] = "count"
+	const limit, pieces = 2 * time.Second, 25
+	l, sent := connect(t, brokertest.NATS(t, brokertest.Config{})), 0
+	_, err := l.Subscribe(root+".count", func(m *nats.Msg) {
+		time.Sleep(limit / (pieces - 5))
+		piece := frame(more, []byte(" "))
+		if sent++; sent == pieces {
+			piece = frame(last, []byte("7"))
+		}
+		assert.NoError(t, m.Respond(piece))
+	})
+	require.NoError(t, err)
+
+	answer, err := count.ask(t.Context(), l, root, limit, nothing{})
+	require.NoError(t, err)
+	assert.Equal(t, 7, answer)
 }
 
 func FuzzAnOrderIsRefusedOrFitsItsScenario(f *testing.F) {
