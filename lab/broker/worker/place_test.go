@@ -216,16 +216,16 @@ func TestAPlacementThatCannotWorkIsRefusedWithTheReason(t *testing.T) {
 	one := Place(Placement{Workers: 1, Bus: url})
 	place := func(p Placement) []lab.Option { return []lab.Option{Place(p)} }
 	for says, options := range map[string][]lab.Option{
-		"from 1 to 256 workers, not 0":      place(Placement{Bus: url}),
-		"cannot reach an embedded":          place(Placement{Workers: 1}),
-		"workers need a NATS server":        place(Placement{Workers: 1, Bus: "redis://127.0.0.1"}),
-		"start the worker with --store URL": place(Placement{Workers: 1, Bus: url, JetStream: brokertest.NATS(t, brokertest.Config{})}),
-		"does not run JetStream":            place(Placement{Workers: 1, Bus: url, JetStream: url}),
-		`starting worker "local-1"`:         place(Placement{Workers: 1, Command: []string{filepath.Join(t.TempDir(), "absent")}}),
-		`worker "local-1" ended early`:      place(Placement{Workers: 1, Command: []string{os.Args[0], "-test.list=^$"}}),
-		"give each worker its own folder":   {one, lab.WithStoreDir(t.TempDir())},
-		"a handler or a program runs from this process":    {one, lab.WithHandler("a", nil)},
-		"the run's bus is not the NATS":     {lab.WithBusOpener(natsbus.Embedded()), one},
+		"from 1 to 256 workers, not 0":                  place(Placement{Bus: url}),
+		"cannot reach an embedded":                      place(Placement{Workers: 1}),
+		"workers need a NATS server":                    place(Placement{Workers: 1, Bus: "redis://127.0.0.1"}),
+		"start the worker with --store URL":             place(Placement{Workers: 1, Bus: url, JetStream: brokertest.NATS(t, brokertest.Config{})}),
+		"does not run JetStream":                        place(Placement{Workers: 1, Bus: url, JetStream: url}),
+		`starting worker "local-1"`:                     place(Placement{Workers: 1, Command: []string{filepath.Join(t.TempDir(), "absent")}}),
+		`worker "local-1" ended early`:                  place(Placement{Workers: 1, Command: []string{os.Args[0], "-test.list=^$"}}),
+		"give each worker its own folder":               {one, lab.WithStoreDir(t.TempDir())},
+		"a handler or a program runs from this process": {one, lab.WithHandler("a", nil)},
+		"the run's bus is not the NATS":                 {lab.WithBusOpener(natsbus.Embedded()), one},
 	} {
 		_, err := lab.Run(t.Context(), parse(t, short), options...)
 		assert.ErrorContains(t, err, says)
