@@ -1,7 +1,9 @@
 STATICCHECK := tool -modfile="$(CURDIR)/.ci/go.mod" staticcheck
 INSTALLED := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/pressurelab
+COMPARING := SimPredicts
+RESTARTING := AQueueThatIsKilledAndRestarted|ThreeNodes
 
-.PHONY: test race sustained safety brokers agreement pressure peers bench bench-once lint lint-consumers api portable
+.PHONY: test race sustained safety brokers quiet pressure peers bench bench-once lint lint-consumers api portable
 
 test: ## The findings, in about a minute.
 	go test ./...
@@ -19,10 +21,11 @@ safety: ## The same, judging safety alone, which a busy machine can do.
 # They mostly wait, so they wait together. -short makes fewer kills in the crash test, and checks
 # each example consumer with one witness.
 brokers: ## The slow tests of brokers, stores, workers and the example consumers.
-	go test -count 1 -tags pressure -short -timeout 20m -p 4 -parallel 4 -skip SimPredicts ./lab/broker/... ./lab/internal/store/...
+	go test -count 1 -tags pressure -short -timeout 20m -p 4 -parallel 4 -skip '$(COMPARING)|$(RESTARTING)' ./lab/broker/... ./lab/internal/store/...
 
-agreement: ## Sim against real brokers. These compare times, so they want the machine to themselves.
-	go test -count 1 -tags pressure -short -p 1 -parallel 4 -run SimPredicts ./lab/broker ./lab/broker/kafkabus ./lab/broker/internal/consumertest
+quiet: ## Sim against real brokers, and servers that restart in mid-run. These want the machine to themselves.
+	go test -count 1 -tags pressure -short -p 1 -parallel 4 -run '$(COMPARING)' ./lab/broker ./lab/broker/kafkabus ./lab/broker/internal/consumertest
+	go test -count 1 -tags pressure -run '$(RESTARTING)' ./lab/broker ./lab/broker/kafkabus
 
 pressure: ## Every slow test. The timing ones want a quiet machine.
 	go test -count 1 -tags pressure -timeout 60m -p 1 ./...

@@ -5,6 +5,7 @@ package kafkabus_test
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -65,9 +66,12 @@ func TestThreeNodes(t *testing.T) {
 	})
 
 	brokertest.Restart(t, c.urls[dead])
+	c.awaitReplicas(t)
 	t.Run("too few replicas in sync are named, and no event is unaccounted", func(t *testing.T) {
 		r := c.run(t, "?replicas=2", 1, 10*time.Second, func(topic kadm.TopicDetail, _ int32) {
-			brokertest.Kill(t, c.urls[topic.Partitions[0].Replicas[1]]) // the follower
+			p := topic.Partitions[0]
+			follower := slices.IndexFunc(p.Replicas, func(node int32) bool { return node != p.Leader })
+			brokertest.Kill(t, c.urls[p.Replicas[follower]])
 		})
 		assert.Equal(t, report.Fail, r.Verdict)
 		assert.Contains(t, strings.Join(r.Notes, "\n"), "replication.factor 2, min.insync.replicas 2")
@@ -75,6 +79,17 @@ func TestThreeNodes(t *testing.T) {
 		assert.Zero(t, r.Total.Subscribers["worker"].Unaccounted)
 		t.Logf("%v\n%+v\n%s", r.Unmet(), r.Losses, incidents(r))
 	})
+}
+
+// awaitReplicas waits for a restarted node to catch up. Until then, the death of another
+// would take the groups' offsets below their minimum of replicas too.
+func (c cluster) awaitReplicas(t *testing.T) {
+	require.EventuallyWithT(t, func(try *assert.CollectT) {
+		topics, err := c.admin.ListTopicsWithInternal(t.Context())
+		require.NoError(try, err)
+		require.NotEmpty(try, topics)
+		topics.EachPartition(func(p kadm.PartitionDetail) { assert.ElementsMatch(try, p.Replicas, p.ISR) })
+	}, patience, 100*time.Millisecond)
 }
 
 // run calls harm once the members are at work.
