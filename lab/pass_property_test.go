@@ -23,7 +23,8 @@ func TestARunWithNoExpectationsPassesOnlyIfItsWorkWasDone(t *testing.T) {
 			require.Empty(t, undoneWork(r))
 		}
 	})
-	require.Greater(t, min(verdicts[report.Pass], verdicts[report.Fail]), 10, "both verdicts must be common")
+	passes, failures := verdicts[report.Pass], verdicts[report.Fail]
+	require.Greater(t, min(passes, failures), (passes+failures)/10, "both verdicts must be common")
 }
 
 // A fault may cure a run, as an absence does an overload. It may not hide what is wrong with one.

@@ -42,7 +42,7 @@ func TestAnHonestBusPasses(t *testing.T) {
 }
 
 func TestABusThatLosesOneEventInAHundredThousandIsCaught(t *testing.T) {
-	r := labtest.TryVirtual(t, labtest.Parse(t, tenKeys, "steady.burst=97000", "steady.duration=3s"), at(54_321, lose))
+	r := labtest.TryVirtual(t, labtest.Parse(t, tenKeys, "steady.rate=5000", "steady.duration=20s"), at(54_321, lose))
 
 	assertFails(t, r, "conservation")
 	assert.Equal(t, report.Outcomes{Completed: 99_999, Unaccounted: 1}, r.Conservation[0].Outcomes)

@@ -169,7 +169,9 @@ func TestAProgramIsJudgedByItsReceiptsAndItsBroker(t *testing.T) {
 			assert.Len(t, p.Processes, 2)
 		},
 		"a program that never acknowledges fails": func(t *testing.T) {
-			r, _, p := run(t, impatient(consumer("print")), orders(t, "", ""))
+			s := orders(t, "", "")
+			s.Phases[0].Burst, s.Phases[0].Rate = 0, 2 // or on a slow machine the repeats would crowd out new events
+			r, _, p := run(t, impatient(consumer("print")), s)
 			assert.Contains(t, unmet(r), "acknowledged")
 			assert.Positive(t, p.Repeats)
 		},
