@@ -246,6 +246,11 @@ func (l *Local) Stop(published uint32) (parties []report.Stuck) {
 					})
 				}
 			}
+		})
+	}
+	// Only now, since stopping one host may free a publisher that then serves the next.
+	for _, h := range l.hosts {
+		h.do(func() {
 			h.stop()
 			h.Stop()
 		})
