@@ -181,7 +181,8 @@ report: brief
 drain: 0s
 classes: [{name: level, kind: state, keys: %d, key_order: zipf}]
 subscribers: [{name: slow, role: slow, service: 20ms, policy: {level: {use: coalesce}}}]
-phases: [{name: load, duration: %dm, rate: 100}]`, 100_000*times, 6*times))
+phases: [{name: load, role: overload, duration: %dm, rate: 100}]
+expect: {slow: {pending: 100%%}}`, 100_000*times, 6*times))
 			for b.Loop() {
 				labtest.Simulate(b, s)
 			}
