@@ -34,7 +34,7 @@ func BenchmarkDriver(b *testing.B) {
 		b.ReportMetric(events*float64(b.N)/b.Elapsed().Seconds(), "events/s")
 	})
 	b.Run("with=lab", func(b *testing.B) {
-		s := threeSubscribers(b, "report=brief", "load.duration=1ms", "load.rate=0", fmt.Sprint("load.burst=", events))
+		s := threeSubscribers(b, "report=brief", "load.role=overload", "load.duration=1ms", "load.rate=0", fmt.Sprint("load.burst=", events))
 		for b.Loop() {
 			requireAllCompleted(b, labtest.Run(b, s), events)
 		}
@@ -45,7 +45,7 @@ func BenchmarkDriver(b *testing.B) {
 // BenchmarkPacedDriver offers 500,000 events a second, which should leave the
 // publisher's lag under 10 ms.
 func BenchmarkPacedDriver(b *testing.B) {
-	s := threeSubscribers(b, "report=brief", "load.duration=2s", "load.rate=500000")
+	s := threeSubscribers(b, "report=brief", "load.role=overload", "load.duration=2s", "load.rate=500000")
 	var lag, age float64
 	for b.Loop() {
 		r := labtest.Run(b, s)

@@ -23,7 +23,7 @@ report: brief
 window: 250ms
 classes: [{name: dashboard, kind: state, keys: 100}]
 subscribers: [{name: healthy}]
-phases: [{name: load, duration: 2s, rate: 5000}]`
+phases: [{name: load, role: overload, duration: 2s, rate: 5000}]`
 
 // BenchmarkPayload sends 5,000 events a second to ten subscribers, who share each
 // payload or get a copy of it.
