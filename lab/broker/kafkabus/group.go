@@ -156,6 +156,7 @@ func (l *backlog) span(ctx context.Context) (from, ends kadm.Offsets, err error)
 	var committed kadm.OffsetResponses
 	if !l.group.Plain {
 		err = persist(ctx, func(ctx context.Context) (err error) {
+			l.followCoordinator(ctx, l.group.ID)
 			committed, err = l.admin.FetchOffsets(ctx, l.group.ID)
 			return cmp.Or(err, committed.Error())
 		})
@@ -188,6 +189,7 @@ func (l *backlog) Remove(ctx context.Context) error {
 
 // removeGroup puts out any members that crashed, which would keep the group for a session.
 func (b *broker) removeGroup(ctx context.Context, name string) error {
+	b.followCoordinator(ctx, name)
 	_, err := b.admin.DeleteGroup(ctx, name)
 	if errors.Is(err, kerr.NonEmptyGroup) {
 		// The second deletion tells whether these worked.
@@ -213,4 +215,12 @@ func (b *broker) members(ctx context.Context, group string) (members []kmsg.Leav
 		}
 	}
 	return members
+}
+
+// followCoordinator makes the client forget a coordinator that has died. It does that when
+// a heartbeat cannot connect, but not when a request about offsets or whole groups cannot.
+func (b *broker) followCoordinator(ctx context.Context, group string) {
+	beat := kmsg.NewPtrHeartbeatRequest()
+	beat.Group = group
+	_, _ = beat.RequestWith(ctx, b.manager) // it is from no member, so it is refused
 }
