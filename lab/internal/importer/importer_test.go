@@ -76,6 +76,9 @@ func TestAWorkloadsBacklogSearchAndSizeAreCarriedOverAsFarAsTheyCanBe(t *testing
 	s, _ := imported(t, "omb", sample(t, "workload.yaml", "SizeGB: 0", "SizeGB: 1", "Rate: 500", "Rate: 1024"))
 	assert.Equal(t, []scenario.Fault{{At: time.Minute, Stall: 1024 * time.Second}}, s.Subscribers[0].Faults)
 
+	s, _ = imported(t, "omb", sample(t, "workload.yaml", "consumerPerSubscription: 3", ""))
+	assert.Equal(t, 1, s.Subscribers[0].Members, "older workloads have no such field")
+
 	_, notes := imported(t, "omb", sample(t, "workload.yaml", "Rate: 500", "Rate: 0"))
 	assert.Contains(t, notes, "pressure search")
 

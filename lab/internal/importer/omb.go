@@ -52,7 +52,7 @@ func (w *workload) counts() []count {
 		{"partitionsPerTopic", &w.partitions, true, 1},
 		{"producersPerTopic", &w.producers, true, 1},
 		{"subscriptionsPerTopic", &w.subscriptions, true, 1},
-		{"consumerPerSubscription", &w.consumers, true, 1},
+		{"consumerPerSubscription", &w.consumers, false, 1},
 		{"messageSize", &w.size, true, 1},
 		{"testDurationMinutes", &w.test, true, 1},
 		{"producerRate", &w.rate, true, 0},
@@ -75,7 +75,7 @@ func readOMB(r io.Reader) (Import, error) {
 }
 
 func parseWorkload(r io.Reader) (workload, error) {
-	w := workload{warmup: 1}
+	w := workload{warmup: 1, consumers: 1}
 	text, err := readText(r, maxWorkload, "use a workload's file, not its results")
 	if err != nil {
 		return w, err
