@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"path/filepath"
 	"regexp"
+	"strings"
 	"sync"
 	"testing"
 	"testing/synctest"
@@ -168,6 +169,11 @@ func TestADeadSinkStopsAPipeline(t *testing.T) {
 			assert.NotContains(t, check(t, r, name).Cause, "parser", "the stage only handed the wait on")
 		}
 		assert.Len(t, r.Stages, 3)
+		var text strings.Builder
+		assert.NoError(t, r.WriteText(&text))
+		assert.Regexp(t, `Stages\n.*\n  \(publisher\) +- +[1-9]`, text.String())
+		wait := r.Total.PublisherLag.Mean - r.Total.PublisherBlocked/report.Millis(r.Total.Published)
+		assert.InDelta(t, float64(r.Total.Subscribers["parser"].AgeEnd.Mean-wait), float64(r.Stages[0].Adds), 1, "the publisher's wait is not the first stage's")
 		assert.NoError(t, r.Verify())
 	})
 }

@@ -1,13 +1,34 @@
 package report
 
-import "strings"
+import (
+	"cmp"
+	"regexp"
+	"strings"
+)
 
 // guide is what a check promises, and the advice for a failure whose cause is not known.
 type guide struct{ promise, advice string }
 
 func (c Check) guide() guide {
 	family, _, _ := strings.Cut(c.Name, ":")
-	return guides[family]
+	g := guides[family]
+	if match := expectedLimit.FindStringSubmatch(c.Name); family == "expect" && match != nil {
+		g.promise = cmp.Or(expectedPromises[match[1]], "No more events end as "+match[1]+" than the limit allows.")
+	}
+	return g
+}
+
+// expectedLimit finds LIMIT in expect:WHO:LIMIT@PHASE.
+var expectedLimit = regexp.MustCompile(`^expect:.*:([a-z_9]+)(?:@.*)?$`)
+
+var expectedPromises = map[string]string{
+	"age_p99":    "Of every hundred events, 99 are handled within the limit, counted from when they were due.",
+	"age_max":    "Every event is handled within the limit, counted from when it was due.",
+	"staleness":  "No state key waits longer than the limit for an update to be served.",
+	"queue_max":  "No more events wait at once than the limit allows.",
+	"held_bytes": "No member holds more payload than the limit allows.",
+	"duplicates": "No more events are delivered again than the limit allows.",
+	"completed":  "At least as many events are completed as the limit asks for.",
 }
 
 var guides = map[string]guide{
@@ -105,8 +126,5 @@ var guides = map[string]guide{
 		"Bound the backlog with a policy or a buffer, or raise --max-memory.",
 	},
 	"interrupted": {promise: "The run goes on to its end."},
-	"expect": {
-		"The run stays within a limit that its scenario expects.",
-		"Give that subscriber more capacity or less work; pressure search finds the value of a setting at which it passes.",
-	},
+	"expect":      {advice: "Give that subscriber more capacity or less work; pressure search finds the value of a setting at which it passes."},
 }

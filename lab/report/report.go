@@ -146,7 +146,8 @@ type Fairness struct {
 }
 
 // Stage is one subscriber's part in a pipeline, over the whole run. Ages count from
-// when the first event of the chain was due, so each stage adds to those before it.
+// when the first event of the chain was due, so each stage adds to the publisher's wait
+// and to the stages before it.
 type Stage struct {
 	Subscriber string  `json:"subscriber"`
 	QueueMax   int64   `json:"queue_max"`

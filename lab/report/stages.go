@@ -20,8 +20,12 @@ func (v *view) stages() (stages []Stage) {
 		}
 		var inherited Millis
 		for _, c := range v.Scenario.Classes {
-			if n := stats.Classes[c.Name].Published; c.From != "" && n > 0 {
-				inherited += Millis(v.Total.Subscribers[c.From].AgeEnd.Mean * Millis(n) / Millis(stats.owed(v.Total)))
+			before := v.Total.Subscribers[c.From].AgeEnd.Mean
+			if c.From == "" {
+				before = v.publisherWait()
+			}
+			if n := stats.Classes[c.Name].Published; n > 0 {
+				inherited += Millis(before * Millis(n) / Millis(stats.owed(v.Total)))
 			}
 		}
 		stage := Stage{Subscriber: m.Name, QueueMax: stats.QueueMax, Adds: ToMillis(max(0, stats.AgeEnd.Mean-inherited).Duration())}
@@ -31,6 +35,15 @@ func (v *view) stages() (stages []Stage) {
 		stages = append(stages, stage)
 	}
 	return stages
+}
+
+// publisherWait is the mean time from when an event was due until its Publish began. A
+// report from before phases had Sent counts it in its first stage.
+func (v *view) publisherWait() Millis {
+	if len(v.Phases) == 0 || v.Phases[0].Sent == nil || v.Total.Published == 0 {
+		return 0
+	}
+	return max(0, v.Total.PublisherLag.Mean-v.Total.PublisherBlocked/Millis(v.Total.Published))
 }
 
 // oldestEnd is the highest mean age at or after a subscriber.

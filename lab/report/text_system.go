@@ -65,6 +65,9 @@ func (p *printer) partitionTable() {
 
 func (p *printer) stageTable() {
 	t := layout.Table{Title: "Stages", Header: []string{"stage", ">queue max", ">adds to the mean age, ms", ">share"}, MaxRows: maxRows}
+	if wait, end := p.publisherWait(), p.oldestEnd("", map[string]Millis{}); len(p.Stages) > 0 && wait >= 1 {
+		t.Row("(publisher)", "-", number(wait), fmt.Sprintf("%.0f%%", 100*wait/max(wait, end)))
+	}
 	for _, s := range p.Stages {
 		t.Row(layout.Name(s.Subscriber), layout.Count(s.QueueMax), number(s.Adds), fmt.Sprintf("%.0f%%", 100*s.Share))
 	}
