@@ -29,13 +29,21 @@ func (v *view) backlog() (findings []Check) {
 			}
 			c.Detail = join(c.Detail, consent(m, string(Pending), v.Total.Subscribers[m.Name].Pending))
 		}
-		findings = append(findings, c.of(v.whole, m.Name))
+		findings = append(findings, v.despiteShortDrain(c, m.Name).of(v.whole, m.Name))
 	}
 	if unsent := v.Total.Planned - v.Total.Published; unsent > 0 && !asked {
 		detail := fmt.Sprintf("the publisher had yet to send %s at %s", counted(unsent, "events"), instant(v.Ending.At))
-		findings = append(findings, atMost(unsent, 0, "events", detail).of(v.whole, ""))
+		findings = append(findings, v.despiteShortDrain(atMost(unsent, 0, "events", detail), "").of(v.whole, ""))
 	}
 	return findings
+}
+
+// despiteShortDrain doubts a backlog if the lab's own lateness may have used up the drain.
+func (v *view) despiteShortDrain(c Check, subscriber string) Check {
+	if v.Ending.At-ToMillis(v.Scenario.Length()) > 2*v.Total.OwnLateness.Max {
+		return c
+	}
+	return v.despiteLateness(c, v.whole, subscriber)
 }
 
 // left returns the backlog that a subscriber ended with. It is not judged if the run

@@ -125,7 +125,7 @@ func (v *view) bounds(l scenario.Limits) (bounds []bound) {
 	timed("staleness", l.Staleness, func(s subject, limit Millis) Check { return s.peak(s.figures.StalenessMax, limit) })
 	if l.QueueMax != nil {
 		bounds = append(bounds, bound{"queue_max", func(s subject) Check {
-			return atMost(s.figures.QueueMax, int64(*l.QueueMax), "events", s.span.where(s.who()))
+			return v.despiteLateness(atMost(s.figures.QueueMax, int64(*l.QueueMax), "events", s.span.where(s.who())), s.span, s.subscriber)
 		}})
 	}
 	if l.HeldBytes != nil {
@@ -200,6 +200,9 @@ func (v *view) outcome(s subject, outcome Outcome, limit scenario.Amount) Check 
 	}
 	if v.abandoned() && (outcome == Pending || outcome == Completed && s.span.cut) || outcome == Unaccounted && v.inTransit(s.subscriber) {
 		return c.doubted(CutShort, "the run ended before their fate was known")
+	}
+	if v.member(s.subscriber).HasMailbox() && slices.Contains([]Outcome{Replaced, Sampled, Stale, Rejected, Dropped}, outcome) {
+		c = v.despiteLateness(c, s.span, s.subscriber)
 	}
 	if loss, ok := find(v.Losses, func(l Loss) bool {
 		return l.Subscriber == s.subscriber && l.Outcome == outcome && (s.part == "" || s.part == l.Class) &&

@@ -157,6 +157,20 @@ func (c Check) despite(lateness Millis) Check {
 	return c
 }
 
+// despiteLateness doubts a count of a subscriber's events that misses by no more than came
+// due while the lab was late. They look like a queue, and then arrive as a burst.
+func (v *view) despiteLateness(c Check, s span, subscriber string) Check {
+	for _, p := range v.phases {
+		late := p.OwnLateness.Max
+		// That is the worse of two delays, in publishing and in handing over, and an event may have met both.
+		bunched := p.Rate(p.Subscribers[subscriber].owed(p.Phase)) * 2 * late.Duration().Seconds()
+		if c.Verdict == Fail && (s.whole || s.Name == p.Name) && late > maxLag && c.Observed-bunched <= c.Limit {
+			return c.lateBy(late)
+		}
+	}
+	return c
+}
+
 func (c Check) lateBy(lateness Millis) Check {
 	return c.doubted(LabLate, "the lab itself ran "+ms(lateness)+" late, which explains the miss")
 }

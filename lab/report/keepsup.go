@@ -23,7 +23,7 @@ func (v *view) keepsUp() (findings []Check) {
 			if c.Verdict == Pass && v.Scenario.Report == scenario.Brief { // which has no offered_load to show it
 				c = v.heldBack(m, s)
 			}
-			if c.Verdict == Fail {
+			if c = v.despiteLateness(c, s, m.Name); c.Verdict == Fail {
 				c.Detail = join(c.Detail, v.consentToGrowth(m, stats)+", or give the phase role: overload")
 			}
 			findings = append(findings, c.of(s, m.Name))
@@ -78,8 +78,13 @@ func (v *view) growth(m scenario.Copy, s span) Check {
 	queue, stats := v.queueThrough(m, s, func(w Window) Sample { return w.Subscribers[m.Name] }), s.Subscribers[m.Name]
 	slack := v.gathering(m, s)
 	if v.Clock == Real && (v.Environment == nil || !v.Environment.VirtualTime) {
-		// What the lab has yet to publish, and what is on its way, look like a queue.
-		slack += int64(s.Rate(stats.owed(s.Phase)) * (s.OwnLateness.Max + maxLag).Duration().Seconds())
+		// What the lab has yet to publish, and what is on its way, look like a queue. But
+		// its lateness may not hide a rise that the arithmetic expects.
+		late := maxLag
+		if predictedRise(secondHalf(queue)[0], queue[len(queue)-1]) < 1 {
+			late += s.OwnLateness.Max
+		}
+		slack += int64(s.Rate(stats.owed(s.Phase)) * late.Duration().Seconds())
 	}
 	if onlyABurst := s.Planned > 0 && s.Planned == int64(s.plan.Burst) && stats.QueueEnd <= queue[0].Queue; onlyABurst {
 		return atMost[int64](0, 0, "events", "")

@@ -170,7 +170,7 @@ func (v *view) progress() []Check {
 		}
 	}
 	if !stuck {
-		c := atMost(longest, limit, "ms", who)
+		c := atMost(longest, limit, "ms", who).despite(v.Total.OwnLateness.Max)
 		c.implicate(name)
 		return []Check{c}
 	}

@@ -246,3 +246,68 @@ func TestAnExpectationCanBeInconclusive(t *testing.T) {
 	tryAll(t, "expect:a:age_max", []trial{{name: "but not a maximum of ten", scenario: tenCommands + "expect: {a: {age_max: 1s}}", want: report.Pass, observed: 2}})
 	tryAll(t, "expect:a:completed", []trial{{name: "completions when interrupted", scenario: hints + "expect: {a: {completed: 100%}}", edit: all(queued, interrupted), want: report.Inconclusive, observed: 999}})
 }
+
+func TestACountThatTheLabsOwnLatenessExplainsIsInconclusive(t *testing.T) {
+	const buffered = `
+report: brief
+classes: [{name: command, kind: command}]
+subscribers: [{name: a, buffer: {limit: 5000, on_full: reject}}]
+phases: [{name: load, duration: 10s, rate: 1000}]
+`
+	late := func(by report.Millis, edit func(fake.Run)) func(fake.Run) {
+		return func(r fake.Run) {
+			r.Clock = report.Real
+			r.In("load").OwnLateness.Max, r.Total.OwnLateness.Max = by, by
+			edit(r)
+		}
+	}
+	endsOn := func(queue int64, predicted float64) func(fake.Run) {
+		return func(r fake.Run) {
+			r.Seconds("a", 0, 10, func(s *report.Sample) { s.QueuePredicted = new(0.0) })
+			r.Seconds("a", 9, 10, func(s *report.Sample) { s.Queue, s.QueuePredicted = queue, &predicted })
+		}
+	}
+	const says = "the lab itself ran 824 ms late"
+	tryAll(t, "keeps_up", []trial{
+		{"a queue of what came due meanwhile", buffered, late(824, endsOn(900, 0)), report.Inconclusive, 900, says},
+		{"the same queue on time", buffered, late(1, endsOn(900, 0)), report.Fail, 900, "still growing"},
+		{"a longer queue", buffered, late(824, endsOn(1700, 0)), report.Fail, 1700, "still growing"},
+		{"a predicted rise does not pass for it", buffered, late(824, endsOn(300, 300)), report.Inconclusive, 300, says},
+	})
+	peak := func(r fake.Run) { r.Edit("", "a", func(s *report.Stats) { s.QueueMax = 900 }) }
+	tryAll(t, "expect:a:queue_max", []trial{
+		{"late", buffered + "expect: {a: {queue_max: 100}}", late(824, peak), report.Inconclusive, 900, says},
+		{"on time", buffered + "expect: {a: {queue_max: 100}}", late(50, peak), report.Fail, 900, ""},
+	})
+	ended := func(o report.Outcomes) func(fake.Run) { return func(r fake.Run) { r.End("load", "a", "command", o) } }
+	tryAll(t, "expect:a:rejected", []trial{
+		{"late", buffered + "expect: {a: {rejected: 0}}", late(824, ended(report.Outcomes{Rejected: 9})), report.Inconclusive, 9, says},
+		{"on time", buffered + "expect: {a: {rejected: 0}}", late(50, ended(report.Outcomes{Rejected: 9})), report.Fail, 9, ""},
+	})
+	tryAll(t, "work_done", []trial{
+		{"a burst overflowed the buffer", buffered, late(824, ended(report.Outcomes{Rejected: 9})), report.Inconclusive, 9, says},
+		{"lateness fails no command", buffered, late(824, ended(report.Outcomes{Rejected: 9, Failed: 2})), report.Fail, 2, "failed"},
+	})
+	left := func(drain report.Millis) func(fake.Run) {
+		return late(824, func(r fake.Run) {
+			r.End("load", "a", "command", report.Outcomes{Pending: 9})
+			r.Row("a", "command").PendingStored = 9
+			r.Ending = report.Ending{Reason: report.DrainExpired, At: r.Ending.At + drain}
+		})
+	}
+	tryAll(t, "backlog", []trial{
+		{"it used up the drain", buffered, left(500), report.Inconclusive, 9, says},
+		{"the drain was ample", buffered, left(30_000), report.Fail, 9, ""},
+	})
+}
+
+func TestEachExpectationMakesItsOwnPromise(t *testing.T) {
+	for name, want := range map[string]string{
+		"expect:a:age_p99":              "99 are handled within the limit",
+		"expect:a:b/c:queue_max@at 9:5": "wait at once",
+		"expect:a:dropped@load":         "No more events end as dropped",
+		"expect:a:completed":            "At least as many",
+	} {
+		assert.Contains(t, report.Check{Name: name}.Promise(), want, name)
+	}
+}

@@ -25,9 +25,9 @@ func (v *view) workDone() (findings []Check) {
 			found = found[1:] // those who receive the route's commands are judged on them
 		}
 		// One finding is enough for a subscriber, and the first says most.
-		c, failed := find(found, func(c Check) bool { return c.Verdict == Fail })
-		if !failed {
-			c = v.didNothing(m)
+		c := v.didNothing(m)
+		if first := slices.MaxFunc(found, bySeverity); first.Verdict != Pass && bySeverity(first, c) >= 0 {
+			c = first
 		}
 		findings = append(findings, c)
 	}
@@ -61,6 +61,9 @@ func (v *view) goesAway(m scenario.Copy) bool {
 
 func (v *view) undone(m scenario.Copy, rows []Account, outcome Outcome, unit string) Check {
 	c := atMost(v.unlimited(m, rows, outcome, unasked), 0, unit, "")
+	if outcome == Rejected && m.Buffer != nil {
+		c = v.despiteLateness(c, v.whole, m.Name)
+	}
 	if c.Verdict == Fail {
 		var t tally
 		for _, a := range rows {

@@ -93,9 +93,14 @@ func (run Run) phase(name string, start, end time.Duration, planned uint32, out 
 // the way to any one subscriber.
 func (run Run) addLateness(phase *report.Phase, index int) {
 	for _, result := range run.Results {
-		if index < len(result.Lateness) && result.Lateness[index].P99 > phase.OwnLateness.P99 {
+		if index >= len(result.Lateness) {
+			continue
+		}
+		longest := max(phase.OwnLateness.Max, result.Lateness[index].Max)
+		if result.Lateness[index].P99 > phase.OwnLateness.P99 {
 			phase.OwnLateness = result.Lateness[index]
 		}
+		phase.OwnLateness.Max = longest
 	}
 }
 
