@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
@@ -36,11 +35,6 @@ type topicFeed struct {
 	describedAt time.Time
 }
 
-type groupState struct {
-	exists, rebalancing bool
-	session             time.Duration // if the broker sets it, and not the client
-}
-
 func (b *broker) Feed(ctx context.Context, spec feed.Spec, own feed.Layout) (_ feed.Feed, err error) {
 	f := &topicFeed{
 		broker: b, transport: adapter.NewTransport(0, scenario.Link{}),
@@ -68,7 +62,7 @@ func (b *broker) Feed(ctx context.Context, spec feed.Spec, own feed.Layout) (_ f
 
 func (f *topicFeed) claim(ctx context.Context, spec feed.Spec) error {
 	if spec.Group != "" {
-		group, err := f.describe(ctx)
+		group, err := f.describe(ctx, f.layout.Group)
 		f.groupFound = group.exists
 		if err := cmp.Or(err, spec.Allow(f.groupFound, "group", f.layout.Group)); err != nil {
 			return err
@@ -110,39 +104,20 @@ func (f *topicFeed) Publish(ctx context.Context, messages []feed.Message) (posit
 	return positions, nil
 }
 
-// describe asks about a classic group, and then about one of the newer protocol.
-func (f *topicFeed) describe(ctx context.Context) (state groupState, err error) {
-	name := f.layout.Group
-	classic, err := f.admin.DescribeGroups(ctx, name)
-	if err = cmp.Or(err, classic[name].Err); err != nil && !errors.Is(err, kerr.GroupIDNotFound) {
-		return state, err
-	}
-	if group := classic[name]; err == nil && group.State != "Dead" {
-		state.exists, state.rebalancing = true, strings.HasSuffix(group.State, "Rebalance")
-		return state, nil
-	}
-	newer, _ := f.admin.DescribeConsumerGroups(ctx, name) // an older broker has none
-	if group, ok := newer[name]; ok && group.Err == nil {
-		state.exists, state.rebalancing = true, group.State == "Assigning" || group.State == "Reconciling"
-		state.session = time.Duration(f.limits["group.consumer.session.timeout.ms"]) * time.Millisecond
-	}
-	return state, nil
-}
-
 func (f *topicFeed) Look(ctx context.Context) (_ feed.Account, err error) {
 	f.mu.Lock()
 	group, stale, nexts := f.described, time.Since(f.describedAt) > describeEvery, slices.Clone(f.nexts)
 	f.mu.Unlock()
 	if stale {
-		if group, err = f.describe(ctx); err != nil {
+		if group, err = f.describe(ctx, f.layout.Group); err != nil {
 			return feed.Account{}, err
 		}
 		f.mu.Lock()
 		f.described, f.describedAt = group, time.Now()
 		f.mu.Unlock()
 	}
-	offsets, err := f.admin.FetchOffsets(ctx, f.layout.Group)
-	if err = cmp.Or(err, offsets.Error()); err != nil && !errors.Is(err, kerr.GroupIDNotFound) {
+	offsets, err := f.commits(ctx, f.layout.Group)
+	if err != nil {
 		return feed.Account{}, err
 	}
 	committed := map[int32]int64{}

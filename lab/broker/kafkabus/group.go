@@ -3,7 +3,6 @@ package kafkabus
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"sync"
 	"time"
@@ -11,7 +10,6 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
-	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/pressurelab/pressurelab/lab/broker/internal/adapter"
 	"github.com/pressurelab/pressurelab/lab/broker/internal/workqueue"
@@ -156,11 +154,10 @@ func (l *backlog) span(ctx context.Context) (from, ends kadm.Offsets, err error)
 	var committed kadm.OffsetResponses
 	if !l.group.Plain {
 		err = persist(ctx, func(ctx context.Context) (err error) {
-			l.followCoordinator(ctx, l.group.ID)
-			committed, err = l.admin.FetchOffsets(ctx, l.group.ID)
-			return cmp.Or(err, committed.Error())
+			committed, err = l.commits(ctx, l.group.ID)
+			return err
 		})
-		if err != nil && !errors.Is(err, kerr.GroupIDNotFound) {
+		if err != nil {
 			return nil, nil, err
 		}
 	}
@@ -185,42 +182,4 @@ func (l *backlog) Remove(ctx context.Context) error {
 		return nil
 	}
 	return l.removeGroup(ctx, l.group.ID)
-}
-
-// removeGroup puts out any members that crashed, which would keep the group for a session.
-func (b *broker) removeGroup(ctx context.Context, name string) error {
-	b.followCoordinator(ctx, name)
-	_, err := b.admin.DeleteGroup(ctx, name)
-	if errors.Is(err, kerr.NonEmptyGroup) {
-		// The second deletion tells whether these worked.
-		_, _ = (&kmsg.LeaveGroupRequest{Group: name, Members: b.members(ctx, name)}).RequestWith(ctx, b.manager)
-		_, err = b.admin.DeleteGroup(ctx, name)
-	}
-	if errors.Is(err, kerr.GroupIDNotFound) {
-		return nil
-	}
-	return err
-}
-
-// members lists those of a classic group, or else of one with the newer protocol.
-func (b *broker) members(ctx context.Context, group string) (members []kmsg.LeaveGroupRequestMember) {
-	classic, _ := b.admin.DescribeGroups(ctx, group)
-	for _, m := range classic[group].Members {
-		members = append(members, kmsg.LeaveGroupRequestMember{MemberID: m.MemberID})
-	}
-	if members == nil {
-		newer, _ := b.admin.DescribeConsumerGroups(ctx, group)
-		for _, m := range newer[group].Members {
-			members = append(members, kmsg.LeaveGroupRequestMember{MemberID: m.MemberID})
-		}
-	}
-	return members
-}
-
-// followCoordinator makes the client forget a coordinator that has died. It does that when
-// a heartbeat cannot connect, but not when a request about offsets or whole groups cannot.
-func (b *broker) followCoordinator(ctx context.Context, group string) {
-	beat := kmsg.NewPtrHeartbeatRequest()
-	beat.Group = group
-	_, _ = beat.RequestWith(ctx, b.manager) // it is from no member, so it is refused
 }

@@ -17,6 +17,7 @@ import (
 	"github.com/pressurelab/pressurelab/lab"
 	"github.com/pressurelab/pressurelab/lab/broker/kafkabus"
 	"github.com/pressurelab/pressurelab/lab/bus"
+	"github.com/pressurelab/pressurelab/lab/internal/feed"
 	"github.com/pressurelab/pressurelab/lab/labtest"
 	"github.com/pressurelab/pressurelab/lab/report"
 )
@@ -215,5 +216,41 @@ func TestReplicasMustBeANumber(t *testing.T) {
 	for _, text := range []string{"0", "-1", "three", "70000"} {
 		_, err := kafkabus.Opener("kafka://"+k.ListenAddrs()[0]+"?replicas="+text)(t.Context(), bus.Setup{Run: "one"})
 		assert.ErrorContains(t, err, "replicas must be a number from 1", text)
+	}
+}
+
+func TestEachQuestionAboutAProgramsGroupFollowsACoordinatorThatHasDied(t *testing.T) {
+	t.Parallel()
+	look := func(t *testing.T, _ feed.Host, f feed.Feed, _ feed.Spec) {
+		account, err := f.Look(t.Context())
+		require.NoError(t, err)
+		assert.Equal(t, feed.Settled, account.Standing(feed.Position{}))
+	}
+	for name, ask := range map[string]func(*testing.T, feed.Host, feed.Feed, feed.Spec){
+		"its offsets": look,
+		"its state": func(t *testing.T, host feed.Host, _ feed.Feed, spec feed.Spec) {
+			_, err := host.OpenFeed(t.Context(), spec)
+			assert.ErrorContains(t, err, `the group "billing" already exists`)
+		},
+		"its removal": func(*testing.T, feed.Host, feed.Feed, feed.Spec) {},
+	} {
+		t.Run(name, func(t *testing.T) {
+			cluster, err := kfake.NewCluster(kfake.NumBrokers(3))
+			require.NoError(t, err)
+			t.Cleanup(cluster.Close)
+			k, spec := imitation{cluster, t}, feed.Spec{Subscriber: "billing", Group: "billing", Partitions: 1}
+			host := open(t, k.opener(), "one").(feed.Host)
+			f, err := host.OpenFeed(t.Context(), spec)
+			require.NoError(t, err)
+			var first kadm.Offsets
+			first.AddOffset(f.Layout().Topic, 0, 1, -1)
+			require.NoError(t, k.admin().CommitAllOffsets(t.Context(), spec.Group, first))
+			look(t, host, f, spec)
+
+			require.NoError(t, k.RemoveNode(k.CoordinatorFor(spec.Group)))
+			ask(t, host, f, spec)
+			require.NoError(t, f.Close(t.Context()))
+			assert.Nil(t, k.GroupInfo(spec.Group))
+		})
 	}
 }
