@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
+	"slices"
 	"sync"
 	"testing"
 	"time"
@@ -25,6 +26,7 @@ import (
 const (
 	benchEvents   = 20_000 // in a round
 	benchPrefetch = 500
+	warmUpRounds  = 2
 )
 
 var (
@@ -43,13 +45,20 @@ func BenchmarkAdapterAgainstBareClient(b *testing.B) {
 		return func(b *testing.B) {
 			var handled sync.WaitGroup
 			sends, took := []func(){bare(b, url, handled.Done), adapted(b, url, handled.Done)}, make([]time.Duration, 2)
+			round := func(send func()) time.Duration {
+				handled.Add(benchEvents)
+				began := time.Now()
+				send()
+				handled.Wait()
+				return time.Since(began)
+			}
+			// In the first rounds a bare client has yet to join its group, and a server to compile its code.
+			for _, send := range slices.Repeat(sends, warmUpRounds) {
+				round(send)
+			}
 			for b.Loop() {
 				for i, send := range sends {
-					handled.Add(benchEvents)
-					began := time.Now()
-					send()
-					handled.Wait()
-					took[i] += time.Since(began)
+					took[i] += round(send)
 				}
 			}
 			b.ReportMetric(float64(b.N*benchEvents)/took[0].Seconds(), "bare-events/s")
@@ -164,23 +173,35 @@ func bareRedis(b *testing.B, url string, handled func()) func() {
 
 func bareKafka(b *testing.B, url string, handled func()) func() {
 	connect := func(options ...kgo.Opt) *kgo.Client {
-		client, err := kgo.NewClient(append(options, kgo.SeedBrokers(host(b, url)))...)
+		client, err := kgo.NewClient(append(options, kgo.SeedBrokers(host(b, url)), kgo.DisableClientMetrics())...)
 		require.NoError(b, err)
 		b.Cleanup(client.Close)
 		return client
 	}
-	sender, name := connect(kgo.MaxBufferedRecords(workqueue.Window), kgo.ProducerLinger(0), kgo.ProducerBatchCompression(kgo.NoCompression())), rand.Text()
+	sender, name := connect(kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.ProducerLinger(0), kgo.ProducerBatchCompression(kgo.NoCompression())), rand.Text()
 	_, err := kadm.NewClient(sender).CreateTopic(b.Context(), 1, 1, nil, name)
 	require.NoError(b, err)
-	consumer := connect(kgo.ConsumerGroup(name), kgo.ConsumeTopics(name), kgo.DisableAutoCommit())
+	consumer := connect(kgo.ConsumerGroup(name), kgo.ConsumeTopics(name), kgo.DisableAutoCommit(), kgo.FetchMaxWait(100*time.Millisecond))
 	background(b, func(ctx context.Context) {
 		consumer.PollRecords(ctx, benchPrefetch).EachRecord(func(*kgo.Record) { handled() })
 		check(b, consumer.CommitUncommittedOffsets(ctx))
 	})
-	ctx, answered := b.Context(), func(_ *kgo.Record, err error) { check(b, err) }
+	// A window at a time, as the adapter sends. Waiting at MaxBufferedRecords costs the client
+	// a goroutine for each record, and makes its batches small.
+	ctx, window := b.Context(), make([]kgo.Record, workqueue.Window)
+	var outstanding sync.WaitGroup
+	answered := func(_ *kgo.Record, err error) {
+		check(b, err)
+		outstanding.Done()
+	}
 	return func() {
-		for range benchEvents {
-			sender.Produce(ctx, &kgo.Record{Topic: name, Value: benchPayload}, answered)
+		for left := benchEvents; left > 0; left -= len(window) {
+			for i := range min(left, len(window)) {
+				window[i] = kgo.Record{Topic: name, Value: benchPayload}
+				outstanding.Add(1)
+				sender.Produce(ctx, &window[i], answered)
+			}
+			outstanding.Wait()
 		}
 	}
 }
