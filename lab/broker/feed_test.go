@@ -8,6 +8,7 @@ import (
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
+	amqp "github.com/rabbitmq/amqp091-go"
 	"github.com/redis/go-redis/v9"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -28,6 +29,83 @@ func TestAJetStreamFeed(t *testing.T) { testFeed(t, "jetstream", readJetStream, 
 func TestAKafkaFeed(t *testing.T)     { testFeed(t, "kafka", readKafka, 0) }
 func TestARedisFeed(t *testing.T) {
 	testFeed(t, brokertest.RedisStreams(t, brokertest.Config{}), readRedis, 1)
+}
+
+func TestAFeedOnARedisClusterLeadsToTheNodeThatHasItsStream(t *testing.T) {
+	t.Parallel()
+	nodes := brokertest.RedisCluster(t)
+	b := join(t, nodes[0], bus.Setup{Run: "clustered"})
+	for _, stream := range []string{"a", "b", ""} { // the first two are on different nodes
+		f, err := b.(feed.Host).OpenFeed(t.Context(), feed.Spec{Subscriber: "billing", Topic: stream})
+		require.NoError(t, err)
+		sent := []feed.Message{{ID: "1", Body: []byte("first")}, {ID: "2", Body: []byte("second")}}
+		_, err = f.Publish(t.Context(), sent)
+		require.NoError(t, err)
+		route, err := f.Route(scenario.Link{}, func() time.Duration { return 0 })
+		require.NoError(t, err)
+		t.Cleanup(route.Close)
+		assert.Equal(t, sent, readRedis(t, route.URL(), f.Layout(), 0))
+		account, err := f.Look(t.Context())
+		require.NoError(t, err)
+		assert.EqualValues(t, 1, account.Backlog)
+		require.NoError(t, f.Close(t.Context()))
+	}
+	for _, node := range nodes {
+		assert.False(t, redisHolds(t, node, ""))
+	}
+}
+
+// checkRabbitFeedExpiry has the server quote a queue's expiry, by declaring it directly without one.
+func checkRabbitFeedExpiry(t *testing.T, url string) {
+	declare := func(url, queue string, arguments amqp.Table) error {
+		conn, err := amqp.Dial(url)
+		require.NoError(t, err)
+		defer conn.Close()
+		channel, err := conn.Channel()
+		require.NoError(t, err)
+		_, err = channel.QueueDeclare(queue, true, false, false, false, arguments)
+		return err
+	}
+	for name, c := range map[string]struct {
+		fixed     string
+		provided  bool
+		arguments amqp.Table
+		expiry    string
+	}{
+		"declared by the program":         {expiry: "65000"},
+		"with arguments of its own":       {arguments: amqp.Table{"x-queue-type": "quorum", "x-max-length": 50}, expiry: "65000"},
+		"by the lab, and then by it":      {provided: true, expiry: "65000"},
+		"with an expiry of its own":       {arguments: amqp.Table{"x-expires": 99_000}, expiry: "99000"},
+		"as a stream, which takes none":   {arguments: amqp.Table{"x-queue-type": "stream"}},
+		"under a name that is the user's": {fixed: rand.Text(), provided: true},
+	} {
+		t.Run(name, func(t *testing.T) {
+			b := join(t, url, bus.Setup{Run: rand.Text(), Length: 5 * time.Second})
+			f, err := b.(feed.Host).OpenFeed(t.Context(), feed.Spec{Subscriber: "billing", Topic: c.fixed})
+			require.NoError(t, err)
+			defer f.Close(t.Context())
+			route, err := f.Route(scenario.Link{}, func() time.Duration { return 0 })
+			require.NoError(t, err)
+			defer route.Close()
+			queue := f.Layout().Topic
+
+			other := "other-" + queue
+			require.NoError(t, declare(route.URL(), other, nil))
+			assert.NoError(t, declare(url, other, nil), "another queue is left as it was declared")
+			if c.provided {
+				require.NoError(t, f.Provide(t.Context()))
+			}
+			for range 2 { // as each of its processes does
+				require.NoError(t, declare(route.URL(), queue, c.arguments))
+			}
+			delete(c.arguments, "x-expires")
+			if err := declare(url, queue, c.arguments); c.expiry == "" {
+				assert.NoError(t, err)
+			} else {
+				assert.Regexp(t, "x-expires.*"+c.expiry, err)
+			}
+		})
+	}
 }
 
 func testFeed(t *testing.T, address string, read reader, acknowledged int) {

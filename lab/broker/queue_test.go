@@ -50,6 +50,7 @@ func TestRabbitMQ(t *testing.T) {
 	}
 	t.Run("a missing permission is named before the run", func(t *testing.T) { checkRabbitPermissions(t, url) })
 	t.Run("every queue expires, in case the lab is killed", func(t *testing.T) { checkRabbitExpiry(t, url) })
+	t.Run("so does a program's queue", func(t *testing.T) { checkRabbitFeedExpiry(t, url) })
 	t.Run("a memory alarm is named, and what it kept out is rejected", func(t *testing.T) { checkRabbitAlarm(t, url) })
 }
 

@@ -57,7 +57,7 @@ func (f *subjectFeed) Route(link scenario.Link, stalled func() time.Duration) (f
 		u.RawQuery = "" // the options are the lab's own
 	}
 	_, plain := f.js.Conn().TLSConnectionState()
-	return relay.ToURLs(urls, "4222", plain == nil, link, stalled)
+	return relay.Open(relay.Target{URLs: urls, Port: "4222", Secure: plain == nil}, link, stalled)
 }
 
 func (f *subjectFeed) Publish(ctx context.Context, messages []feed.Message) (positions []feed.Position, err error) {

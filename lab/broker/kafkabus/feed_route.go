@@ -6,8 +6,8 @@ import (
 	"io"
 	"net"
 	"net/netip"
+	"net/url"
 	"strconv"
-	"strings"
 	"sync"
 	"time"
 
@@ -20,27 +20,15 @@ import (
 )
 
 // Route goes direct over TLS, where the lab can neither read nor rewrite.
-func (f *topicFeed) Route(link scenario.Link, stalled func() time.Duration) (_ feed.Route, err error) {
-	r := relay.New(link, stalled)
-	r.Protocol = func() (requests, replies relay.Copier) {
+func (f *topicFeed) Route(link scenario.Link, stalled func() time.Duration) (feed.Route, error) {
+	target := relay.Target{Secure: f.tls != nil, Protocol: func(r *relay.Relay) (requests, replies relay.Copier) {
 		c := &relayed{relay: r, topic: f.layout.Topic}
 		return c.requests, c.replies
+	}}
+	for _, seed := range f.seeds {
+		target.URLs = append(target.URLs, &url.URL{Host: seed})
 	}
-	seeds := make([]string, len(f.seeds))
-	for i, seed := range f.seeds {
-		if _, _, err := net.SplitHostPort(seed); err != nil {
-			seed += ":9092"
-		}
-		if seeds[i] = seed; f.tls != nil {
-			continue
-		}
-		if seeds[i], err = r.To(seed); err != nil {
-			r.Close()
-			return nil, err
-		}
-	}
-	r.Address = strings.Join(seeds, ",")
-	return r, nil
+	return relay.Open(target, link, stalled)
 }
 
 // relayed is one connection of a program. A client goes on to the addresses that the

@@ -116,7 +116,7 @@ func newBroker(list string, setup bus.Setup) (*broker, error) {
 		if u.RawQuery != "" {
 			return nil, fmt.Errorf("%v: the options are sasl, replicas, tls_ca, tls_cert and tls_key, on the first URL", b)
 		}
-		b.seeds = append(b.seeds, u.Host)
+		b.seeds = append(b.seeds, net.JoinHostPort(u.Hostname(), cmp.Or(u.Port(), "9092")))
 	}
 	return b, nil
 }

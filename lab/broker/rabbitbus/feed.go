@@ -6,6 +6,7 @@ import (
 	"errors"
 	"net/url"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	amqp "github.com/rabbitmq/amqp091-go"
@@ -26,6 +27,9 @@ type queueFeed struct {
 	*broker
 	layout feed.Layout
 	found  bool // before the run
+	fixed  bool // its name is the user's, so others may declare it too
+
+	rewriting atomic.Bool // the program's declarations pass through addExpiry
 
 	mu        sync.Mutex
 	transport *adapter.Transport
@@ -33,7 +37,7 @@ type queueFeed struct {
 }
 
 func (b *broker) Feed(ctx context.Context, spec feed.Spec, own feed.Layout) (feed.Feed, error) {
-	f := &queueFeed{broker: b, layout: feed.Layout{Broker: report.RabbitMQ, Topic: cmp.Or(spec.Topic, own.Topic), Group: cmp.Or(spec.Group, own.Group)}}
+	f := &queueFeed{broker: b, fixed: spec.Topic != "", layout: feed.Layout{Broker: report.RabbitMQ, Topic: cmp.Or(spec.Topic, own.Topic), Group: cmp.Or(spec.Group, own.Group)}}
 	account, err := f.Look(ctx)
 	f.found = !account.TopicMissing
 	if err := cmp.Or(err, spec.Allow(f.found, "queue", f.layout.Topic)); err != nil {
@@ -76,9 +80,12 @@ func (f *queueFeed) Provide(ctx context.Context) error {
 	if account, err := f.Look(ctx); !account.TopicMissing {
 		return err
 	}
-	var arguments amqp.Table // none for the default, as a program's own declaration has
+	arguments := amqp.Table{} // none for the default, as a program's own declaration has
 	if f.queueType != amqp.QueueTypeClassic {
-		arguments = amqp.Table{amqp.QueueTypeArg: f.queueType}
+		arguments[amqp.QueueTypeArg] = f.queueType
+	}
+	if f.rewriting.Load() {
+		arguments[amqp.QueueTTLArg] = f.expiry()
 	}
 	return f.use(ctx, func(c *amqp.Channel) error {
 		_, err := c.QueueDeclare(f.layout.Topic, true, false, false, false, arguments)
@@ -88,7 +95,11 @@ func (f *queueFeed) Provide(ctx context.Context) error {
 
 func (f *queueFeed) Route(link scenario.Link, stalled func() time.Duration) (feed.Route, error) {
 	u, _ := url.Parse(f.url) // it was made from a URL
-	return relay.ToURLs([]*url.URL{u}, "5672", f.tls != nil, link, stalled)
+	target := relay.Target{URLs: []*url.URL{u}, Port: "5672", Secure: f.tls != nil}
+	if !f.fixed {
+		target.Protocol = func(*relay.Relay) (_, _ relay.Copier) { return f.addExpiry, relay.Verbatim }
+	}
+	return relay.Open(target, link, stalled)
 }
 
 func (f *queueFeed) Publish(ctx context.Context, messages []feed.Message) ([]feed.Position, error) {

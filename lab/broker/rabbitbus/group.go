@@ -100,8 +100,13 @@ func (b *broker) arguments(g *workqueue.Group) amqp.Table {
 	return arguments
 }
 
+// expiry is a queue's x-expires.
+func (b *broker) expiry() int64 {
+	return (cmp.Or(b.setup.Length, unknownLength) + expiryMargin).Milliseconds()
+}
+
 func (b *broker) declare(s *session, queue string, arguments amqp.Table, keys ...string) error {
-	arguments[amqp.QueueTTLArg] = (cmp.Or(b.setup.Length, unknownLength) + expiryMargin).Milliseconds()
+	arguments[amqp.QueueTTLArg] = b.expiry()
 	_, err := s.QueueDeclare(queue, true, false, false, false, arguments)
 	for _, key := range keys {
 		if err == nil {

@@ -21,31 +21,41 @@ const bodyField = "data"
 
 // streamFeed is a stream that a user's program reads.
 type streamFeed struct {
-	*broker
+	client                  *redis.Client // of the node that has the stream
 	layout                  feed.Layout
 	streamFound, groupFound bool // before the run
 }
 
 func (b *broker) Feed(ctx context.Context, spec feed.Spec, own feed.Layout) (feed.Feed, error) {
-	f := &streamFeed{broker: b, layout: feed.Layout{Broker: report.RedisStreams, Topic: cmp.Or(spec.Topic, own.Topic), Group: cmp.Or(spec.Group, own.Group)}}
-	keys, err := b.admin.Exists(ctx, f.layout.Topic).Result()
+	f := &streamFeed{layout: feed.Layout{Broker: report.RedisStreams, Topic: cmp.Or(spec.Topic, own.Topic), Group: cmp.Or(spec.Group, own.Group)}}
+	node, _ := redis.IsMovedError(b.admin.Exists(ctx, f.layout.Topic).Err()) // claim meets any other failure again
+	f.client = b.connect(cmp.Or(node, b.options.Addr))
+	if err := f.claim(ctx, spec); err != nil {
+		f.client.Close()
+		return nil, err
+	}
+	return f, nil
+}
+
+func (f *streamFeed) claim(ctx context.Context, spec feed.Spec) error {
+	keys, err := f.client.Exists(ctx, f.layout.Topic).Result()
 	f.streamFound = keys > 0
 	if err := cmp.Or(err, spec.Allow(f.streamFound, "key", f.layout.Topic)); err != nil {
-		return nil, err
+		return err
 	}
 	if f.streamFound {
 		_, f.groupFound, err = f.group(ctx)
-		return f, err
+		return err
 	}
 	// An entry that is trimmed at once leaves an empty stream, on which a group can be made.
-	return f, b.admin.Do(ctx, "XADD", f.layout.Topic, "MAXLEN", 0, "*", bodyField, "").Err()
+	return f.client.Do(ctx, "XADD", f.layout.Topic, "MAXLEN", 0, "*", bodyField, "").Err()
 }
 
 func (f *streamFeed) Layout() feed.Layout         { return f.layout }
 func (*streamFeed) Provide(context.Context) error { return nil }
 
 func (f *streamFeed) Route(link scenario.Link, stalled func() time.Duration) (feed.Route, error) {
-	o := f.options
+	o := f.client.Options()
 	u := &url.URL{Scheme: "redis", Host: o.Addr}
 	if o.TLSConfig != nil {
 		u.Scheme = "rediss"
@@ -56,11 +66,11 @@ func (f *streamFeed) Route(link scenario.Link, stalled func() time.Duration) (fe
 	if o.DB != 0 {
 		u.Path = fmt.Sprint("/", o.DB)
 	}
-	return relay.ToURLs([]*url.URL{u}, "6379", o.TLSConfig != nil, link, stalled)
+	return relay.Open(relay.Target{URLs: []*url.URL{u}, Secure: o.TLSConfig != nil}, link, stalled)
 }
 
 func (f *streamFeed) Publish(ctx context.Context, messages []feed.Message) (positions []feed.Position, err error) {
-	pipe := f.admin.Pipeline()
+	pipe := f.client.Pipeline()
 	for _, m := range messages {
 		pipe.XAdd(ctx, &redis.XAddArgs{Stream: f.layout.Topic, Values: []any{bodyField, m.Body, feed.IDHeader, m.ID, "key", m.Key}})
 	}
@@ -73,7 +83,7 @@ func (f *streamFeed) Publish(ctx context.Context, messages []feed.Message) (posi
 
 // group finds the program's. On a stream that the run made, a lone one is that by any name.
 func (f *streamFeed) group(ctx context.Context) (_ redis.XInfoGroup, found bool, err error) {
-	groups, err := f.admin.XInfoGroups(ctx, f.layout.Topic).Result()
+	groups, err := f.client.XInfoGroups(ctx, f.layout.Topic).Result()
 	i := slices.IndexFunc(groups, func(g redis.XInfoGroup) bool { return g.Name == f.layout.Group || len(groups) == 1 && !f.streamFound })
 	if i < 0 {
 		return redis.XInfoGroup{}, false, err
@@ -90,7 +100,7 @@ func (f *streamFeed) Look(ctx context.Context) (feed.Account, error) {
 	}
 	pending := map[uint64]bool{}
 	if group.Pending > 0 {
-		entries, err := f.admin.XPendingExt(ctx, &redis.XPendingExtArgs{
+		entries, err := f.client.XPendingExt(ctx, &redis.XPendingExtArgs{
 			Stream: f.layout.Topic, Group: group.Name, Start: "-", End: group.LastDeliveredID, Count: group.Pending,
 		}).Result()
 		if err != nil {
@@ -113,11 +123,12 @@ func (f *streamFeed) Look(ctx context.Context) (feed.Account, error) {
 }
 
 func (f *streamFeed) Close(ctx context.Context) error {
+	defer f.client.Close()
 	switch {
 	case !f.streamFound:
-		return f.admin.Unlink(ctx, f.layout.Topic).Err()
+		return f.client.Unlink(ctx, f.layout.Topic).Err()
 	case !f.groupFound:
-		return f.admin.XGroupDestroy(ctx, f.layout.Topic, f.layout.Group).Err()
+		return f.client.XGroupDestroy(ctx, f.layout.Topic, f.layout.Group).Err()
 	}
 	return nil
 }

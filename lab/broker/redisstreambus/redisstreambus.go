@@ -58,8 +58,10 @@ type broker struct {
 	name    string
 	options *redis.Options
 	setup   bus.Setup
-	admin   *redis.Client
-	hashTag string // ends each key, on a cluster
+
+	transport *adapter.Transport // for managing the run
+	admin     *redis.Client
+	hashTag   string // ends each key, on a cluster
 
 	mu      sync.Mutex
 	streams map[string]int // each that the run has used, and its limit or zero

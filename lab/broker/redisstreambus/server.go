@@ -18,21 +18,23 @@ const leastBulkLimit = 1 << 20
 
 func (b *broker) Open(transport *adapter.Transport) error {
 	ctx := transport.Context()
-	b.connectAdmin(transport)
+	b.transport = transport
+	b.admin = b.connect(b.options.Addr)
 	if err := ping(ctx, b.admin); err != nil {
 		return err
 	}
-	b.findNode(ctx, transport)
+	b.findNode(ctx)
 	if err := workqueue.Preflight(ctx, b.needs()...); err != nil {
 		return err
 	}
 	return b.trySize(ctx)
 }
 
-func (b *broker) connectAdmin(transport *adapter.Transport) {
+// connect returns a client for managing what one node has.
+func (b *broker) connect(node string) *redis.Client {
 	options := *b.options
-	options.ReadTimeout = adapter.ConnectLimit
-	b.admin = redisurl.Client(&options, transport)
+	options.Addr, options.ReadTimeout = node, adapter.ConnectLimit
+	return redisurl.Client(&options, b.transport)
 }
 
 // ping is content with a server that knows the user, and does not allow them PING.
@@ -51,15 +53,14 @@ func (b *broker) absentKey() string { return b.key(wire.Topic(b.setup.Run, "tria
 
 // findNode keeps a run on a cluster to one slot, since a member reads all its streams in
 // one command, and moves to the node that has it. Any other failure is for the preflight.
-func (b *broker) findNode(ctx context.Context, transport *adapter.Transport) {
+func (b *broker) findNode(ctx context.Context) {
 	if !redis.HasErrorPrefix(b.admin.Unlink(ctx, b.absentKey()+"1", b.absentKey()+"2").Err(), "CROSSSLOT") {
 		return
 	}
 	b.hashTag = "{" + b.setup.Run + "}"
 	if node, moved := redis.IsMovedError(b.admin.Unlink(ctx, b.absentKey()).Err()); moved {
 		b.admin.Close()
-		b.options.Addr = node
-		b.connectAdmin(transport)
+		b.options.Addr, b.admin = node, b.connect(node)
 	}
 }
 

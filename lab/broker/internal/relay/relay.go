@@ -3,6 +3,7 @@
 package relay
 
 import (
+	"cmp"
 	"context"
 	"io"
 	"net"
@@ -19,13 +20,22 @@ import (
 // Copier carries one direction of a connection until either end fails.
 type Copier func(to io.Writer, from io.Reader)
 
-// Relay is a [feed.Route] once it has an Address.
-type Relay struct {
-	Address string
+// Target is a broker, as its clients name it.
+type Target struct {
+	URLs []*url.URL
+	Port string // of a URL that has none
+
+	// A secure client goes direct, since it would not accept the broker's certificate from loopback.
+	Secure bool
 
 	// Protocol gives the copiers of a new connection. Without it, bytes pass as they are.
-	Protocol func() (requests, replies Copier)
+	Protocol func(*Relay) (requests, replies Copier)
+}
 
+// Relay is a [feed.Route].
+type Relay struct {
+	target  Target
+	address string
 	link    scenario.Link
 	stalled func() time.Duration
 	running sync.WaitGroup
@@ -37,33 +47,22 @@ type Relay struct {
 	onCommit  func(feed.Account)
 }
 
-// New returns a relay that leads nowhere yet.
-func New(link scenario.Link, stalled func() time.Duration) *Relay {
-	r := &Relay{link: link, stalled: stalled, listeners: map[string]net.Listener{}}
+// Open returns a route whose address is the target's URLs, with commas between.
+func Open(target Target, link scenario.Link, stalled func() time.Duration) (_ feed.Route, err error) {
+	r := &Relay{target: target, link: link, stalled: stalled, listeners: map[string]net.Listener{}}
 	r.Restore()
-	return r
-}
-
-// ToURLs routes a client that takes a list of URLs, in which port may be left out. A
-// secure one goes direct, since it would not accept the broker's certificate from loopback.
-func ToURLs(urls []*url.URL, port string, secure bool, link scenario.Link, stalled func() time.Duration) (feed.Route, error) {
-	r := New(link, stalled)
 	var list []string
-	for _, u := range urls {
+	for _, u := range target.URLs {
 		near := *u
-		if !secure {
-			if u.Port() == "" {
-				near.Host = net.JoinHostPort(u.Hostname(), port)
-			}
-			var err error
-			if near.Host, err = r.To(near.Host); err != nil {
+		if !target.Secure {
+			if near.Host, err = r.To(net.JoinHostPort(u.Hostname(), cmp.Or(u.Port(), target.Port))); err != nil {
 				r.Close()
 				return nil, err
 			}
 		}
-		list = append(list, strings.ReplaceAll(near.String(), ",", "%2C"))
+		list = append(list, strings.ReplaceAll(strings.TrimPrefix(near.String(), "//"), ",", "%2C"))
 	}
-	r.Address = strings.Join(list, ",")
+	r.address = strings.Join(list, ",")
 	return r, nil
 }
 
@@ -102,9 +101,9 @@ func (r *Relay) carry(client net.Conn, broker string) {
 	r.Note(func(t *feed.Traffic) { t.Opened++; t.Open++ })
 	defer r.Note(func(t *feed.Traffic) { t.Open-- })
 
-	requests, replies := Copier(verbatim), Copier(verbatim)
-	if r.Protocol != nil {
-		requests, replies = r.Protocol()
+	requests, replies := Copier(Verbatim), Copier(Verbatim)
+	if r.target.Protocol != nil {
+		requests, replies = r.target.Protocol(r)
 	}
 	r.running.Go(func() {
 		// What a dead client wrote last must still reach the broker, so only the way back closes.
@@ -119,7 +118,8 @@ func (r *Relay) carry(client net.Conn, broker string) {
 // lastWords is how long a client is listened to once nothing can be sent to it.
 const lastWords = 200 * time.Millisecond
 
-func verbatim(to io.Writer, from io.Reader) { _, _ = io.Copy(to, from) }
+// Verbatim is the Copier that changes nothing.
+func Verbatim(to io.Writer, from io.Reader) { _, _ = io.Copy(to, from) }
 
 // Note changes what the relay has seen.
 func (r *Relay) Note(change func(*feed.Traffic)) {
@@ -146,7 +146,7 @@ func (r *Relay) Commit(settles feed.Account) {
 }
 
 // URL implements [feed.Route].
-func (r *Relay) URL() string { return r.Address }
+func (r *Relay) URL() string { return r.address }
 
 // Traffic implements [feed.Route].
 func (r *Relay) Traffic() feed.Traffic {
