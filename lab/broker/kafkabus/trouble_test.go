@@ -2,6 +2,7 @@ package kafkabus_test
 
 import (
 	"context"
+	"net"
 	"sync"
 	"testing"
 	"time"
@@ -219,6 +220,33 @@ func TestReplicasMustBeANumber(t *testing.T) {
 	}
 }
 
+// mortal is a listener that takes its connections with it. Those of a node that kfake has
+// removed would go on answering.
+type mortal struct {
+	net.Listener
+	alive context.Context
+	die   context.CancelFunc
+}
+
+func listenMortally(network, address string) (net.Listener, error) {
+	listener, err := net.Listen(network, address)
+	alive, die := context.WithCancel(context.Background())
+	return mortal{listener, alive, die}, err
+}
+
+func (m mortal) Accept() (net.Conn, error) {
+	conn, err := m.Listener.Accept()
+	if err == nil {
+		context.AfterFunc(m.alive, func() { conn.Close() })
+	}
+	return conn, err
+}
+
+func (m mortal) Close() error {
+	defer m.die()
+	return m.Listener.Close()
+}
+
 func TestEachQuestionAboutAProgramsGroupFollowsACoordinatorThatHasDied(t *testing.T) {
 	t.Parallel()
 	look := func(t *testing.T, _ feed.Host, f feed.Feed, _ feed.Spec) {
@@ -235,10 +263,13 @@ func TestEachQuestionAboutAProgramsGroupFollowsACoordinatorThatHasDied(t *testin
 		"its removal": func(*testing.T, feed.Host, feed.Feed, feed.Spec) {},
 	} {
 		t.Run(name, func(t *testing.T) {
-			cluster, err := kfake.NewCluster(kfake.NumBrokers(3))
+			cluster, err := kfake.NewCluster(kfake.NumBrokers(3), kfake.ListenFn(listenMortally))
 			require.NoError(t, err)
 			t.Cleanup(cluster.Close)
 			k, spec := imitation{cluster, t}, feed.Spec{Subscriber: "billing", Group: "billing", Partitions: 1}
+			for k.CoordinatorFor(spec.Group) == 2 { // its controller, for which kfake elects no other
+				k.RehashCoordinators()
+			}
 			host := open(t, k.opener(), "one").(feed.Host)
 			f, err := host.OpenFeed(t.Context(), spec)
 			require.NoError(t, err)
