@@ -50,9 +50,9 @@ func (c *checker) readBodies(s Scenario, open opener) {
 			at = item("classes", i).At("body")
 		}
 		if class.Body != "" && class.Messages == nil {
-			ok := c.readFile(at, open, class.Body, bodyFile, func(text string) (errs []error) {
-				class.Messages, errs = parseBody(text)
-				return errs
+			ok := c.readFile(at, open, class.Body, bodyFile, func(text string) (err error) {
+				class.Messages, err = parseBody(text)
+				return err
 			})
 			if !ok {
 				return
@@ -67,14 +67,14 @@ func (c *checker) readBodies(s Scenario, open opener) {
 	}
 }
 
-func parseBody(text string) (*Messages, []error) {
+func parseBody(text string) (*Messages, error) {
 	var messages Messages
 	for line := range strings.SplitSeq(text, "\n") {
 		if strings.TrimSpace(line) == "" {
 			continue
 		}
 		if messages = append(messages, line); len(messages) > maxBodyLines {
-			return nil, []error{errBodiesTooLarge}
+			return nil, errBodiesTooLarge
 		}
 	}
 	return &messages, nil

@@ -10,19 +10,18 @@ type Consume struct {
 	Ack      AckTime     `yaml:"ack,omitempty"`
 	Attempts int         `yaml:"attempts,omitempty" as:"positive"` // deliveries of one event; zero is no limit
 
-	// For a queue. Zero is none.
-	AckWait    time.Duration `yaml:"ack_wait,omitempty" as:"positive"` // from a delivery until it is given out again
-	NackDelay  time.Duration `yaml:"nack_delay,omitempty"`
-	MaxUnacked int           `yaml:"max_unacked,omitempty" as:"positive"` // over all members
-	FIFO       bool          `yaml:"fifo,omitempty"`                      // one event of a key at a time, in order
+	// Zero is none.
+	AckWait    time.Duration `yaml:"ack_wait,omitempty" as:"positive" only:"queue"` // from a delivery until it is given out again
+	NackDelay  time.Duration `yaml:"nack_delay,omitempty" only:"queue"`
+	MaxUnacked int           `yaml:"max_unacked,omitempty" as:"positive" only:"queue"` // over all members
+	FIFO       bool          `yaml:"fifo,omitempty" only:"queue"`                      // one event of a key at a time, in order
 
-	// For a log.
-	Partitions  int           `yaml:"partitions,omitempty" as:"positive"`
-	CommitEvery time.Duration `yaml:"commit_every,omitempty" as:"positive"` // zero is after each poll
-	PollLimit   time.Duration `yaml:"poll_limit,omitempty" as:"positive"`   // between two polls of a member
-	Session     time.Duration `yaml:"session,omitempty" as:"positive"`      // until a crash is noticed
-	Rebalance   time.Duration `yaml:"rebalance,omitempty"`                  // how long a partition that moves stands still
-	Eager       bool          `yaml:"eager,omitempty"`                      // then every partition stands still
+	Partitions  int           `yaml:"partitions,omitempty" as:"positive" only:"log"`
+	CommitEvery time.Duration `yaml:"commit_every,omitempty" as:"positive" only:"log"` // zero is after each poll
+	PollLimit   time.Duration `yaml:"poll_limit,omitempty" as:"positive" only:"log"`   // between two polls of a member
+	Session     time.Duration `yaml:"session,omitempty" as:"positive" only:"log"`      // until a crash is noticed
+	Rebalance   time.Duration `yaml:"rebalance,omitempty" only:"log"`                  // how long a partition that moves stands still
+	Eager       bool          `yaml:"eager,omitempty" only:"log"`                      // then every partition stands still
 }
 
 // ConsumeKind is how members share events.

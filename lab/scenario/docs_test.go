@@ -30,7 +30,7 @@ func TestTheManualNamesEveryFieldAndChoice(t *testing.T) {
 	text := manual(t)
 	var visit func(reflect.Type)
 	visit = func(typ reflect.Type) {
-		for _, word := range append(document.FieldsIn(typ), choices[typ]...) {
+		for _, word := range append(fieldsIn(typ), choices[typ]...) {
 			assert.True(t, regexp.MustCompile("`(\\w+: )?"+word+"[`:]").MatchString(text), "%s of %v", word, typ)
 		}
 		switch kind := typ.Kind(); {
@@ -59,4 +59,11 @@ func TestTheManualsExamplesAreValid(t *testing.T) {
 		_, err := parse("example", []byte(text), traceOf([]byte(block[2])))
 		assert.NoError(t, err, block[2])
 	}
+}
+
+func fieldsIn(t reflect.Type) []string {
+	if !document.IsSection(t) {
+		return nil
+	}
+	return document.FieldNames(t)
 }

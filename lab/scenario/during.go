@@ -72,7 +72,7 @@ func (c *checker) phaseSettings(s Scenario) (most []int) {
 			continue
 		}
 		at := item("phases", i).At("set")
-		changed := s.during(f, p.Set, func(path string, err error) { c.Addf(at.At(path), "%v", err) })
+		changed := s.during(f, p.Set, func(path string, err error) { c.Check(at.At(path), err) })
 		c.Refuse(!slices.ContainsFunc(changed.Classes, func(class Class) bool { return class.Share > 0 }), at,
 			"leaves no class with a share; keep one above zero, or use rate: 0 for a pause")
 		c.workersFit(at, changed)

@@ -83,17 +83,13 @@ type member struct {
 func (o object) MarshalJSON() ([]byte, error) {
 	pairs := make([][]byte, len(o))
 	for i, m := range o {
-		name, err := json.Marshal(m.name)
+		pair, err := json.Marshal(map[string]any{m.name: m.value})
 		if err != nil {
 			return nil, err
 		}
-		value, err := json.Marshal(m.value)
-		if err != nil {
-			return nil, err
-		}
-		pairs[i] = append(append(name, ':'), value...)
+		pairs[i] = pair[1 : len(pair)-1]
 	}
-	return append(append([]byte("{"), bytes.Join(pairs, []byte(","))...), '}'), nil
+	return fmt.Appendf(nil, "{%s}", bytes.Join(pairs, []byte(","))), nil
 }
 
 // plain turns part of a scenario into the values that a file spells it with.
@@ -102,45 +98,23 @@ func plain(v reflect.Value) any {
 	switch x := v.Interface().(type) {
 	case time.Duration:
 		return input.FormatDuration(x)
-	case Size:
-		return x.String()
-	case Bandwidth:
-		return x.String()
-	case Class:
-		if x.Body != "" {
-			x.Messages = nil
-			v = reflect.ValueOf(x)
-		}
-	case Subscriber:
-		if x.ServiceFile != "" {
-			x.ServiceQuantiles = nil
-			v = reflect.ValueOf(x)
-		}
 	case Amount:
 		if x.Share == 0 {
 			return x.Count
 		}
 		return x.String()
-	case Phase:
-		if x.Trace != "" {
-			x.Recorded = nil
-		}
-		if x.Rates != "" {
-			x.Series = nil
-		}
-		v = reflect.ValueOf(x)
+	case fmt.Stringer:
+		return x.String()
 	}
 	var members object
 	switch v.Kind() {
 	case reflect.Slice:
 		items := make([]any, v.Len())
+		equal := unweighted(v) // a file says so by leaving every share out
 		for i := range items {
 			items[i] = plain(v.Index(i))
-		}
-		equal := unweighted(v) // a file says so by leaving every share out
-		for i, item := range items {
 			if equal || isStage(v.Index(i)) && v.Index(i).FieldByName("Share").IsZero() {
-				items[i] = slices.DeleteFunc(item.(object), func(m member) bool { return m.name == "share" })
+				items[i] = slices.DeleteFunc(items[i].(object), func(m member) bool { return m.name == "share" })
 			}
 		}
 		return items
@@ -150,6 +124,9 @@ func plain(v reflect.Value) any {
 		}
 	case reflect.Struct:
 		for _, f := range document.FieldsOf(v.Type()) {
+			if file := f.Tag.Get("from"); file != "" && !v.FieldByName(file).IsZero() {
+				continue // the file's name stands for what was read from it
+			}
 			if value := v.Field(f.Index); !value.IsZero() || !f.Optional && !f.Form.OmitsZero() && value.Kind() != reflect.String {
 				members = append(members, member{f.Name, plain(value)})
 			}

@@ -83,9 +83,7 @@ func (c *checker) subject(s Scenario, at place, who string, known map[string]*Su
 		return known[who], ""
 	}
 	part = who[len(owners[0])+1:]
-	parts := slices.Concat(s.names("classes"), s.names("tenants"))
-	if !slices.Contains(parts, part) {
-		c.Addf(at, "there is no class or tenant %s; %s", input.Quote(part), c.Suggest(part, parts))
+	if c.known(at, "class or tenant", part, slices.Concat(s.names("classes"), s.names("tenants"))) < 0 {
 		return nil, ""
 	}
 	return known[owners[0]], part
@@ -93,8 +91,9 @@ func (c *checker) subject(s Scenario, at place, who string, known map[string]*Su
 
 // limits refuses those that could not fail, or that would excuse lost commands.
 func (c *checker) limits(s Scenario, at place, sub Subscriber, part string, l Limits) {
-	if class, ok := s.class(part); ok {
-		if _, ok := c.received(s, at, sub, part); !ok {
+	if slices.Contains(s.names("classes"), part) {
+		class, ok := c.received(s, at, sub, part)
+		if !ok {
 			return
 		}
 		s.Classes = []Class{class}
@@ -107,9 +106,7 @@ func (c *checker) limits(s Scenario, at place, sub Subscriber, part string, l Li
 	if !c.Trusts("kind", "topic", "topics") {
 		return
 	}
-	if l.Staleness != nil && !s.receivesKind(sub, State) {
-		c.Addf(at.At("staleness"), "has nothing to judge, since only a state class has staleness; use age_max")
-	}
+	c.Refuse(l.Staleness != nil && !s.receivesKind(sub, State), at.At("staleness"), "has nothing to judge, since only a state class has staleness; use age_max")
 	if l.Unaccounted != nil && *l.Unaccounted != (Amount{}) && !s.receivesKind(sub, State) && !s.receivesKind(sub, Hint) {
 		c.Addf(at.At("unaccounted"), "a command may never be lost in silence; remove the limit, or give the class kind: hint")
 	}

@@ -17,7 +17,8 @@ import (
 
 // The struct tags define the file. Reading, writing, Set, JSONSchema and the range
 // checks all follow them, so a new field needs only its tag, a line in
-// descriptions.yaml and any rule that ties it to others.
+// descriptions.yaml and any rule that ties it to others. Besides yaml, "as" is its
+// [document.Form], "only" its kind of consumer, and "from" the field that names its file.
 
 // choices holds the values of each enumeration.
 var choices = map[reflect.Type][]string{

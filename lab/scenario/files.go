@@ -32,22 +32,20 @@ type opener func(file string, kind fileKind) (name string, data []byte, err erro
 // readFile hands the text of the file that a place names to parse, and records its errors. It
 // reports whether to go on to other files: one that is large and wrong must not
 // be read once for every phase or class that names it.
-func (c *checker) readFile(at place, open opener, file string, kind fileKind, parse func(text string) []error) bool {
+func (c *checker) readFile(at place, open opener, file string, kind fileKind, parse func(text string) error) bool {
 	name, data, err := open(file, kind)
-	if err != nil {
-		c.Addf(at, "%v", err)
+	if !c.Check(at, err) {
 		return true
 	}
 	text, err := input.Text(data)
-	errs := []error{err}
 	if err == nil {
-		errs = parse(text)
+		err = parse(text)
 	}
-	for _, err := range errs {
-		c.Add(at, c.Line(at), input.InFile(name, err).Error())
+	for _, each := range input.Split(err) {
+		c.Add(at, c.Line(at), input.InFile(name, each).Error())
 		c.Distrust(at)
 	}
-	return len(errs) == 0
+	return err == nil
 }
 
 func pathIn(dir, file string) string {
@@ -80,15 +78,15 @@ func (c *checker) readTraces(s Scenario, open opener) {
 	room, classes := recorded.MaxRows, s.loadClasses()
 	for i := range s.Phases {
 		p, at := &s.Phases[i], item("phases", i)
-		if p.Trace != "" && len(p.Recorded) == 0 && !c.readFile(at.At("trace"), open, p.Trace, traceFile, func(text string) []error {
-			arrivals, errs := recorded.Trace(text, room, p.Duration, func(a *recorded.Arrival) error {
+		if p.Trace != "" && len(p.Recorded) == 0 && !c.readFile(at.At("trace"), open, p.Trace, traceFile, func(text string) error {
+			arrivals, err := recorded.Trace(text, room, p.Duration, func(a *recorded.Arrival) error {
 				a.Class = classNamed(a.Class, classes)
 				return checkArrival(Arrival(*a), classes)
 			})
 			for _, a := range arrivals {
 				p.Recorded = append(p.Recorded, Arrival(a))
 			}
-			return errs
+			return err
 		}) {
 			return
 		}
@@ -114,13 +112,13 @@ func (c *checker) readRates(s Scenario, open opener) {
 	room := recorded.MaxSteps
 	for i := range s.Phases {
 		p, at := &s.Phases[i], item("phases", i)
-		if p.Rates != "" && len(p.Series) == 0 && !c.readFile(at.At("rates"), open, pathIn(p.RatesDir, p.Rates), ratesFile, func(text string) []error {
-			load, errs := recorded.Rates(text, recorded.Query{Column: p.Column, Duration: p.Duration, Counts: p.RatesAre == Counts, PerSecond: p.RatesAre == PerSecond})
+		if p.Rates != "" && len(p.Series) == 0 && !c.readFile(at.At("rates"), open, pathIn(p.RatesDir, p.Rates), ratesFile, func(text string) error {
+			load, err := recorded.Rates(text, recorded.Query{Column: p.Column, Duration: p.Duration, Counts: p.RatesAre == Counts, PerSecond: p.RatesAre == PerSecond})
 			for _, step := range load.Steps {
 				p.Series = append(p.Series, Step(step))
 			}
 			p.Reading = load.String()
-			return errs
+			return err
 		}) {
 			return
 		}
@@ -141,13 +139,13 @@ func (c *checker) readServiceTimes(s Scenario, open opener) {
 			continue
 		}
 		source := [2]string{pathIn(sub.ServiceDir, sub.ServiceFile), sub.ServiceColumn}
-		if read[source] == nil && !c.readFile(item("subscribers", i).At("service_file"), open, source[0], serviceFile, func(text string) []error {
-			quantiles, errs := recorded.ServiceTimes(text, sub.ServiceColumn)
+		if read[source] == nil && !c.readFile(item("subscribers", i).At("service_file"), open, source[0], serviceFile, func(text string) error {
+			quantiles, err := recorded.ServiceTimes(text, sub.ServiceColumn)
 			read[source] = new(Quantiles)
 			for _, q := range quantiles {
 				*read[source] = append(*read[source], Quantile(q))
 			}
-			return errs
+			return err
 		}) {
 			return
 		}

@@ -119,9 +119,7 @@ func (c *checker) totals(s Scenario) {
 			longest = i
 		}
 	}
-	if events < 1e-3 {
-		c.Addf(place{"phases"}, "no event would be published; give a phase a higher rate, a burst or a trace")
-	}
+	c.Refuse(events < 1e-3, place{"phases"}, "no event would be published; give a phase a higher rate, a burst or a trace")
 	c.atMost(item("phases", busiest), "events in the run", events, maxEvents, "lower a rate or shorten a phase")
 	flow := s.flow()
 	if events <= maxEvents && flow.sends > events {
@@ -131,9 +129,7 @@ func (c *checker) totals(s Scenario) {
 	if events <= maxEvents {
 		c.atMost(item("phases", busiest), "deliveries (events × subscribers)", events*subscribers, maxDeliveries, "lower a rate, shorten a phase or use fewer subscribers")
 	}
-	if seconds > input.MaxDuration.Seconds() {
-		c.Addf(item("phases", longest), "the phases together last longer than the limit of %s; shorten them", input.FormatDuration(input.MaxDuration))
-	}
+	c.Refuse(seconds > input.MaxDuration.Seconds(), item("phases", longest), "the phases together last longer than the limit of %s; shorten them", input.FormatDuration(input.MaxDuration))
 	windows := (seconds + s.Drain.Seconds()) / s.Window.Seconds()
 	c.atMost(place{"window"}, "points of time series (windows × subscribers, the drain included)", windows*subscribers, maxWindows, "set a longer window")
 

@@ -85,14 +85,12 @@ func (c *checker) decodeScenario(root *document.Node) (Scenario, error) {
 	c.Decode(reflect.ValueOf(&s).Elem(), "", nil, root)
 	if s.Format > Format {
 		// Its other errors may only be fields that this version does not know.
-		return s, input.ErrorAt(c.Line(place{"format"}), "%s", newerFormat(s.Format))
+		return s, input.ErrorAt(c.Line(place{"format"}), newerFormat, s.Format, Format)
 	}
 	return s, nil
 }
 
-func newerFormat(format int) string {
-	return fmt.Sprintf("format %d is newer than format %d, the last that this version reads; upgrade pressurelab", format, Format)
-}
+const newerFormat = "format %d is newer than format %d, the last that this version reads; upgrade pressurelab"
 
 // readUpTo stops one byte past the limit, which is enough to see that a file is too big.
 func readUpTo(path string, limit Size) ([]byte, error) {

@@ -45,15 +45,10 @@ func (n Number) Parse(text string) (float64, error) {
 
 // Format writes the nearest value that the setting can hold, as text for [Scenario.Set].
 func (n Number) Format(x float64) string {
-	switch {
-	case n.isDuration():
-		return input.FormatDuration(time.Duration(math.Round(x * float64(time.Second))))
-	case n.to.typ == reflect.TypeFor[Size]():
-		return Size(math.Round(x)).String()
-	case n.to.typ == reflect.TypeFor[Bandwidth]():
-		return Bandwidth(math.Round(x)).String()
-	case n.Whole():
-		return input.FormatNumber(math.Round(x))
+	if n.isDuration() {
+		x *= float64(time.Second)
+	} else if !n.Whole() {
+		return input.FormatNumber(x)
 	}
-	return input.FormatNumber(x)
+	return fmt.Sprint(plain(reflect.ValueOf(int64(math.Round(x))).Convert(n.to.typ)))
 }

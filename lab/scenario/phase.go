@@ -24,10 +24,10 @@ type Phase struct {
 	// Recorded holds the arrivals of a trace, in order of time. Resolve reads
 	// them from Trace when there are none. They are written to YAML and JSON
 	// only when there is no Trace to stand for them.
-	Recorded []Arrival `yaml:"recorded,omitempty"`
+	Recorded []Arrival `yaml:"recorded,omitempty" from:"Trace"`
 
 	// Series is to Rates what Recorded is to Trace. Its rates are not scaled.
-	Series []Step `yaml:"series,omitempty"`
+	Series []Step `yaml:"series,omitempty" from:"Rates"`
 
 	// RatesDir is the folder that Rates is found in. Parse sets it to that of the
 	// scenario's file, so that another Column can be read later.

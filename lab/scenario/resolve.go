@@ -88,10 +88,8 @@ func (s *Scenario) fill() {
 	s.fillSLO()
 }
 
-// fillShares makes classes or tenants equal when none of them has a share. It
-// writes only to copies of the lists.
+// fillShares makes classes or tenants equal when none of them has a share.
 func (s *Scenario) fillShares() {
-	s.Classes, s.Tenants = slices.Clone(s.Classes), slices.Clone(s.Tenants)
 	for _, list := range []reflect.Value{reflect.ValueOf(s.Classes), reflect.ValueOf(s.Tenants)} {
 		if unweighted(list) {
 			for _, item := range list.Seq2() {

@@ -40,5 +40,5 @@ func (c *checker) resource(at place, r Resource) {
 
 // rateLimit refuses a rate so low that the time between two calls is no duration.
 func (c *checker) rateLimit(at place, perSecond float64) {
-	c.Refuse(perSecond > 0 && perSecond < 1/input.MaxDuration.Seconds(), at, "allows less than one in "+input.FormatDuration(input.MaxDuration)+"; raise it")
+	c.Refuse(perSecond > 0 && perSecond < 1/input.MaxDuration.Seconds(), at, "allows less than one in %s; raise it", input.FormatDuration(input.MaxDuration))
 }

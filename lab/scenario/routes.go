@@ -99,9 +99,7 @@ func (c *checker) routes(s Scenario) bool {
 		at := item("classes", i).At("from")
 		if class.From == "" {
 			continue
-		} else if producer := s.subscriberNamed(class.From); producer < 0 {
-			c.Addf(at, "there is no subscriber %s; %s", input.Quote(class.From), c.Suggest(class.From, s.names("subscribers")))
-		} else if s.Subscribers[producer].Count != 0 {
+		} else if producer := c.known(at, "subscriber", class.From, s.names("subscribers")); producer >= 0 && s.Subscribers[producer].Count != 0 {
 			c.Addf(at, "%s has a count, so each copy would publish the same events; give it members in place of that", input.Quote(class.From))
 		}
 	}

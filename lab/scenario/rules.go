@@ -41,9 +41,7 @@ func (c *checker) values(v reflect.Value, as document.Form, at place) {
 			c.values(v.MapIndex(key), as, at.At(fmt.Sprint(key)))
 		}
 	default:
-		if err := checkScalar(v, as); err != nil {
-			c.Addf(at, "%v", err)
-		}
+		c.Check(at, checkScalar(v, as))
 	}
 }
 
@@ -82,20 +80,23 @@ func (c *checker) rules(s Scenario) {
 }
 
 func (c *checker) top(s Scenario) {
-	c.Refuse(s.Format > Format, place{"format"}, newerFormat(s.Format))
+	c.Refuse(s.Format > Format, place{"format"}, newerFormat, s.Format, Format)
 	c.Refuse(len(s.Subscribers) == 0, place{"subscribers"}, "there are none; add at least one, as in subscribers: [{name: worker}]")
 	c.Refuse(len(s.Phases) == 0, place{"phases"}, "there are none; add at least one, as in phases: [{name: baseline, duration: 10s, rate: 100}]")
-	c.Refuse(s.Window < minPeriod, place{"window"}, "is too short to measure; use "+input.FormatDuration(minPeriod)+" or more")
+	c.Refuse(s.Window < minPeriod, place{"window"}, "is too short to measure; use %v or more", minPeriod)
 	c.Refuse(!input.Printable(strings.NewReplacer("\n", "", "\t", "").Replace(s.Description)), place{"description"}, "has a character that cannot be printed; remove it")
-	c.payload(place{"payload"}, *s.Payload)
+	c.Check(place{"payload"}, input.InRange(*s.Payload, maxPayload, Size.String))
 	c.atMost(place{"publishers"}, "publishers", float64(s.Publishers), maxPublishers, "use fewer")
 	c.busOptions(place{"bus_options"}, s.BusOptions)
 }
 
-func (c *checker) payload(at place, size Size) {
-	if err := input.InRange(size, maxPayload, Size.String); err != nil {
-		c.Addf(at, "%v", err)
+// known finds a name among those of its kind, or else refuses it and returns -1.
+func (c *checker) known(at place, kind, name string, names []string) int {
+	i := slices.Index(names, name)
+	if i < 0 {
+		c.Addf(at, "there is no %s %s; %s", kind, input.Quote(name), c.Suggest(name, names))
 	}
+	return i
 }
 
 func (c *checker) busOptions(at place, o BusOptions) {
@@ -104,17 +105,9 @@ func (c *checker) busOptions(at place, o BusOptions) {
 
 // list returns one of the namedLists.
 func (s Scenario) list(name string) reflect.Value {
-	switch name {
-	case "subscribers":
-		return reflect.ValueOf(s.Subscribers)
-	case "phases":
-		return reflect.ValueOf(s.Phases)
-	case "classes":
-		return reflect.ValueOf(s.classes())
-	case "resources":
-		return reflect.ValueOf(s.Resources)
-	}
-	return reflect.ValueOf(s.Tenants)
+	s.Classes = s.classes()
+	f, _ := document.FieldNamed(reflect.TypeFor[Scenario](), name)
+	return reflect.ValueOf(s).Field(f.Index)
 }
 
 // names returns those in one of the namedLists.
@@ -129,13 +122,6 @@ func (s Scenario) names(list string) []string {
 
 // namedLists hold the items that a path may start from. Name is the first field of each.
 var namedLists = []string{"subscribers", "phases", "classes", "tenants", "resources"}
-
-func (s Scenario) class(name string) (Class, bool) {
-	if i := slices.IndexFunc(s.Classes, func(c Class) bool { return c.Name == name }); i >= 0 {
-		return s.Classes[i], true
-	}
-	return Class{}, false
-}
 
 func (c *checker) naming(s Scenario, members []int) {
 	c.name(place{"name"}, s.Name)
@@ -162,9 +148,7 @@ func (c *checker) naming(s Scenario, members []int) {
 		declared[sub.Name] = true
 	}
 	for _, m := range s.Members() {
-		if m.Name != m.Group && declared[m.Name] {
-			c.Addf(item("subscribers", m.Index).At("count"), "makes a copy called %s, the name of another subscriber; rename one", input.Quote(m.Name))
-		}
+		c.Refuse(m.Name != m.Group && declared[m.Name], item("subscribers", m.Index).At("count"), "makes a copy called %s, the name of another subscriber; rename one", input.Quote(m.Name))
 	}
 	for i, sub := range s.Subscribers {
 		if sub.ReplacesMembers() {

@@ -15,7 +15,7 @@ func (c *checker) class(at place, class Class) {
 		c.name(at.At("topic"), class.Topic)
 	}
 	if class.Payload != nil {
-		c.payload(at.At("payload"), *class.Payload)
+		c.Check(at.At("payload"), input.InRange(*class.Payload, maxPayload, Size.String))
 		c.Refuse(class.Body != "" || class.Messages != nil, at.At("payload"), "cannot go with a body, whose lines have their own sizes; remove one of them")
 	}
 	if class.From != "" {

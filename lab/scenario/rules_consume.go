@@ -1,9 +1,10 @@
 package scenario
 
 import (
+	"reflect"
 	"time"
 
-	"github.com/pressurelab/pressurelab/lab/internal/input"
+	"github.com/pressurelab/pressurelab/lab/internal/input/document"
 )
 
 // consume checks a subscriber whose members share its events.
@@ -25,25 +26,9 @@ func (c *checker) consume(at place, sub Subscriber) {
 }
 
 func (c *checker) consumeFields(at place, con Consume) {
-	for _, f := range []struct {
-		name  string
-		given bool
-		kind  ConsumeKind
-	}{
-		{"ack_wait", con.AckWait != 0, Queue},
-		{"nack_delay", con.NackDelay != 0, Queue},
-		{"max_unacked", con.MaxUnacked != 0, Queue},
-		{"fifo", con.FIFO, Queue},
-		{"partitions", con.Partitions != 0, Log},
-		{"commit_every", con.CommitEvery != 0, Log},
-		{"poll_limit", con.PollLimit != 0, Log},
-		{"session", con.Session != 0, Log},
-		{"rebalance", con.Rebalance != 0, Log},
-		{"eager", con.Eager, Log},
-	} {
-		if f.given && f.kind != con.Kind {
-			c.Addf(at.At(f.name), "is for a %s, and this is a %s; remove it, or use kind: %[1]s", f.kind, con.Kind)
-		}
+	for _, f := range document.FieldsOf(reflect.TypeOf(con)) {
+		kind, given := ConsumeKind(f.Tag.Get("only")), !reflect.ValueOf(con).Field(f.Index).IsZero()
+		c.Refuse(given && kind != "" && kind != con.Kind, at.At(f.Name), "is for a %s, and this is a %s; remove it, or use kind: %[1]s", kind, con.Kind)
 	}
 	c.atMost(at.At("attempts"), "deliveries of one event", float64(con.Attempts), maxAttempts, "use fewer, or leave it out for no limit")
 	if c.Trusts("members", "max") { // which is their default
@@ -57,5 +42,5 @@ func (c *checker) consumeFields(at place, con Consume) {
 
 // period refuses a timer so short that a run would do little but serve it.
 func (c *checker) period(at place, d time.Duration) {
-	c.Refuse(d > 0 && d < minPeriod, at, "is too short; use "+input.FormatDuration(minPeriod)+" or more")
+	c.Refuse(d > 0 && d < minPeriod, at, "is too short; use %v or more", minPeriod)
 }

@@ -20,9 +20,7 @@ func (c *checker) lifecycle(at place, sub Subscriber) {
 func (c *checker) autoscale(at place, a Autoscale, kind ConsumeKind) {
 	c.Refuse(a.Max == 0, at.At("max"), "is missing; say how many members there may be")
 	c.atMost(at.At("max"), "members", float64(a.Max), maxMembers, "use fewer, with more workers each")
-	if *a.Min > a.Max && c.Trusts("max") {
-		c.Addf(at.At("min"), "%d is above the max of %d; lower it, or raise that", *a.Min, a.Max)
-	}
+	c.Refuse(*a.Min > a.Max && c.Trusts("max"), at.At("min"), "%d is above the max of %d; lower it, or raise that", *a.Min, a.Max)
 	c.Refuse(a.BacklogPerMember == 0 && a.Backlog == 0 && c.Trusts("backlog"), at.At("backlog_per_member"), "is missing; say how many events may wait for each member, as KEDA's lagThreshold does")
 	c.Refuse(a.BacklogPerMember != 0 && a.Backlog != 0, at.At("backlog"), "cannot go with backlog_per_member; keep one")
 	c.Refuse(a.AllowIdle && kind != Log, at.At("allow_idle"), "is for a log, whose partitions limit its members; remove it, or use kind: log")

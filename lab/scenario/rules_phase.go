@@ -15,7 +15,7 @@ func (c *checker) phase(s Scenario, at place, p Phase) {
 	c.Refuse(p.Duration == 0 && !replayed && !unread, at.At("duration"), "is missing; give one such as 10s")
 	c.Refuse(p.RampTo != nil && p.Oscillate != nil, at.At("oscillate"), "cannot go with ramp_to; keep one, or use two phases")
 	if p.Oscillate != nil {
-		c.Refuse(p.Oscillate.Period < minPeriod, at.At("oscillate", "period"), "is missing or too short; use "+input.FormatDuration(minPeriod)+" or more")
+		c.Refuse(p.Oscillate.Period < minPeriod, at.At("oscillate", "period"), "is missing or too short; use %v or more", minPeriod)
 	}
 	if replayed {
 		const traced = "cannot go with a trace, which fixes every arrival; remove one of them"

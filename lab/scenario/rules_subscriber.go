@@ -63,23 +63,20 @@ func (c *checker) subscriber(s Scenario, at place, sub Subscriber) {
 
 // received finds the class that a subscriber's setting names, which must reach it.
 func (c *checker) received(s Scenario, at place, sub Subscriber, name string) (Class, bool) {
-	class, ok := s.class(name)
-	if !ok {
-		c.Addf(at, "there is no class %s; %s", input.Quote(name), c.Suggest(name, s.names("classes")))
-	} else if !s.Receives(sub, class) && c.Trusts("topic", "topics") {
-		c.Addf(at, "%s does not receive %s; remove this, or add %s to its topics", input.Quote(sub.Name), input.Quote(name), input.Quote(s.TopicOf(class)))
-		return class, false
+	i := c.known(at, "class", name, s.names("classes"))
+	if i < 0 {
+		return Class{}, false
 	}
-	return class, ok
+	unheard := !s.Receives(sub, s.Classes[i]) && c.Trusts("topic", "topics")
+	c.Refuse(unheard, at, "%s does not receive %s; remove this, or add %s to its topics", input.Quote(sub.Name), input.Quote(name), input.Quote(s.TopicOf(s.Classes[i])))
+	return s.Classes[i], !unheard
 }
 
 func (c *checker) uses(s Scenario, at place, resource string) {
-	switch {
-	case resource == "" || slices.ContainsFunc(s.Resources, func(r Resource) bool { return r.Name == resource }):
-	case len(s.Resources) == 0:
-		c.Refuse(c.Trusts("resources"), at, "the scenario has no resources; add resources: [{name: "+input.Bare(resource)+", slots: 8}] at the top")
-	default:
-		c.Addf(at, "there is no resource %s; %s", input.Quote(resource), c.Suggest(resource, s.names("resources")))
+	if resource != "" && len(s.Resources) > 0 {
+		c.known(at, "resource", resource, s.names("resources"))
+	} else if resource != "" && c.Trusts("resources") {
+		c.Addf(at, "the scenario has no resources; add resources: [{name: %s, slots: 8}] at the top", input.Bare(resource))
 	}
 }
 
@@ -127,18 +124,13 @@ func (p Policy) fitted() Policy {
 }
 
 func (c *checker) budgets(s Scenario, at place, budgets map[string]float64) {
-	if len(budgets) == 0 {
+	if len(s.Tenants) == 0 {
+		c.Refuse(len(budgets) > 0, at, "the scenario has no tenants; add tenants: [{name: ...}] at the top, or remove the budgets")
 		return
 	}
 	tenants := s.names("tenants")
-	if len(tenants) == 0 {
-		c.Addf(at, "the scenario has no tenants; add tenants: [{name: ...}] at the top, or remove the budgets")
-		return
-	}
 	for _, name := range sorted(budgets) {
-		if !slices.Contains(tenants, name) {
-			c.Addf(at.At(name), "there is no tenant %s; %s", input.Quote(name), c.Suggest(name, tenants))
-		}
+		c.known(at.At(name), "tenant", name, tenants)
 	}
 }
 

@@ -81,7 +81,7 @@ type Class struct {
 
 	// Messages holds the lines of Body. Resolve reads them when there are none.
 	// They are written to YAML and JSON only when there is no Body to stand for them.
-	Messages *Messages `yaml:"messages,omitempty"`
+	Messages *Messages `yaml:"messages,omitempty" from:"Body"`
 }
 
 // Ending is what a class follows at the subscriber that it is from.

@@ -107,12 +107,8 @@ func (c *checker) service(at place, sub Subscriber) {
 	case sub.ServiceQuantiles == nil:
 		return
 	}
-	if sub.Service != 0 {
-		c.Addf(at.At("service"), "cannot go with %s, which gives the same; remove one of them", field)
-	}
-	if sub.ServiceDist != Fixed && len(sub.ServiceOf) == 0 {
-		c.Addf(at.At("service_dist"), "cannot go with %s, which gives the spread itself; remove one of them", field)
-	}
+	c.Refuse(sub.Service != 0, at.At("service"), "cannot go with %s, which gives the same; remove one of them", field)
+	c.Refuse(sub.ServiceDist != Fixed && len(sub.ServiceOf) == 0, at.At("service_dist"), "cannot go with %s, which gives the spread itself; remove one of them", field)
 	if !c.Trusts(append(document.FieldNames(reflect.TypeFor[Percentiles]()), "service_file", "share", "within")...) {
 		return
 	}

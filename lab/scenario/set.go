@@ -41,6 +41,7 @@ func (s Scenario) with(path, value string) (Scenario, error) {
 		return s, err
 	}
 	before := s
+	s = s.Clone()
 	if to.at[0] == "classes" {
 		s.Classes = s.classes()
 	}
@@ -73,8 +74,7 @@ func parseSetting(to target, value string) (*document.Node, error) {
 	return document.Parse(value)
 }
 
-// dropLeftovers removes what belonged to the old value of a setting. It writes
-// only to what edit has just copied.
+// dropLeftovers removes what belonged to the old value of a setting.
 func (s *Scenario) dropLeftovers(at place, before Scenario) {
 	if len(at) < 3 {
 		return

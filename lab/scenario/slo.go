@@ -28,7 +28,7 @@ func (s Scenario) unjudged() unjudged {
 	}
 	brief := unless(s.Report != Brief, "a brief report has the safety checks alone")
 	warm := unless(slices.ContainsFunc(s.Phases, func(p Phase) bool { return p.Role != Warmup }), "every phase is a warm-up")
-	state := unless(s.hasKind(State), "no class has kind: state")
+	state := unless(slices.ContainsFunc(s.Classes, func(c Class) bool { return c.Kind == State }), "no class has kind: state")
 	slowState := unless(slices.ContainsFunc(s.Subscribers, func(sub Subscriber) bool { return sub.Role == Slow && s.receivesKind(sub, State) }),
 		"no slow subscriber receives a state class")
 
@@ -39,10 +39,6 @@ func (s Scenario) unjudged() unjudged {
 		staleness:  cmp.Or(controlled, state, slowState),
 		recovery:   cmp.Or(brief, subscriber(Slow), phase(Recovery)),
 	}
-}
-
-func (s Scenario) hasKind(kind Kind) bool {
-	return slices.ContainsFunc(s.Classes, func(c Class) bool { return c.Kind == kind })
 }
 
 func (s *Scenario) fillSLO() {
@@ -143,21 +139,14 @@ func (s Scenario) shortestControlled() Phase {
 // that can be judged, so any other was written by the user.
 func (c *checker) slo(s Scenario) {
 	why := s.unjudged()
-	for _, limit := range []struct {
-		name   string
-		given  bool
-		reason string
-	}{
-		{"healthy_age_p99", s.SLO.HealthyAgeP99 != 0, why.healthy},
-		{"settle", s.SLO.Settle != nil, why.controlled},
-		{"controlled_age_p99", s.SLO.ControlledAgeP99 != 0, why.controlled},
-		{"controlled_staleness", s.SLO.ControlledStaleness != 0, why.staleness},
-		{"recovery", s.SLO.Recovery != RecoverySLO{}, why.recovery},
-	} {
-		if limit.given && limit.reason != "" {
-			c.Addf(place{"slo", limit.name}, "has nothing to judge, since %s; change that, or remove the limit", limit.reason)
-		}
+	idle := func(name string, given bool, reason string) {
+		c.Refuse(given && reason != "", place{"slo", name}, "has nothing to judge, since %s; change that, or remove the limit", reason)
 	}
+	idle("healthy_age_p99", s.SLO.HealthyAgeP99 != 0, why.healthy)
+	idle("settle", s.SLO.Settle != nil, why.controlled)
+	idle("controlled_age_p99", s.SLO.ControlledAgeP99 != 0, why.controlled)
+	idle("controlled_staleness", s.SLO.ControlledStaleness != 0, why.staleness)
+	idle("recovery", s.SLO.Recovery != RecoverySLO{}, why.recovery)
 	if why.controlled != "" {
 		return
 	}

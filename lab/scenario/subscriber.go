@@ -40,7 +40,7 @@ type Subscriber struct {
 	ServiceColumn      string       `yaml:"service_column,omitempty"` // which of its histograms or columns
 
 	// ServiceQuantiles is to ServiceFile what a phase's Series is to its Rates, and ServiceDir is as its RatesDir.
-	ServiceQuantiles *Quantiles `yaml:"service_quantiles,omitempty"`
+	ServiceQuantiles *Quantiles `yaml:"service_quantiles,omitempty" from:"ServiceFile"`
 	ServiceDir       string     `yaml:"-"`
 
 	RateLimit float64        `yaml:"rate_limit,omitempty" as:"limit"` // handlings begun a second, by all its members

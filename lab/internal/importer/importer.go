@@ -25,7 +25,7 @@ type File struct {
 	io.Reader
 }
 
-var readers = map[string]func(io.Reader) (Import, error){"omb": readOMB, "k6": readK6, "vegeta": readVegeta}
+var readers = map[string]func(File) (Import, error){"omb": readOMB, "k6": readK6, "vegeta": readVegeta}
 
 // Read imports a file of one of the formats omb, k6 and vegeta, or any number of the format kubernetes.
 func Read(format string, files ...File) (im Import, err error) {
@@ -37,7 +37,7 @@ func Read(format string, files ...File) (im Import, err error) {
 	case len(files) != 1:
 		err = fmt.Errorf("one scenario is made of one file of %s; import each by itself", format)
 	default:
-		im, err = read(input.NewReader(files[0]))
+		im, err = read(File{files[0].Name, input.NewReader(files[0])})
 		if line := input.LineOf(err); line > 0 {
 			err = fmt.Errorf("line %d: %w", line, err)
 		}

@@ -2,7 +2,6 @@ package importer
 
 import (
 	"errors"
-	"io"
 	"slices"
 	"strconv"
 	"strings"
@@ -29,7 +28,7 @@ type k6Samples struct {
 	failed, dropped float64
 }
 
-func readK6(r io.Reader) (Import, error) {
+func readK6(r File) (Import, error) {
 	in, err := newRecords(r)
 	if err != nil {
 		return Import{}, err

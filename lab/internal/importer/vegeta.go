@@ -3,7 +3,6 @@ package importer
 import (
 	"bytes"
 	"errors"
-	"io"
 	"strconv"
 	"strings"
 	"time"
@@ -21,7 +20,7 @@ type vegetaResult struct {
 
 const encodeFirst = "use the results of an attack, after vegeta encode --to csv or --to json"
 
-func readVegeta(r io.Reader) (Import, error) {
+func readVegeta(r File) (Import, error) {
 	in, err := newRecords(r)
 	if err != nil {
 		return Import{}, err

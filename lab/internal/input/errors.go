@@ -91,15 +91,19 @@ func Suggest(word string, choices []string) string {
 	if best, ok := Nearest(word, choices); ok {
 		return fmt.Sprintf("did you mean %s?", Quote(best))
 	}
-	const most = 20
+	return "use one of " + List(choices, 20, ", ")
+}
+
+// List shows the first of some names in a message.
+func List(names []string, most int, separator string) string {
 	var shown []string
-	for _, choice := range choices[:min(len(choices), most)] {
-		shown = append(shown, Bare(choice))
+	for _, name := range names[:min(len(names), most)] {
+		shown = append(shown, Bare(strings.TrimSpace(name)))
 	}
-	if len(choices) > most {
+	if len(names) > most {
 		shown = append(shown, "...")
 	}
-	return "use one of " + strings.Join(shown, ", ")
+	return strings.Join(shown, separator)
 }
 
 // LineOf returns the line that an error of [ErrorAt] names, or else zero.
@@ -108,4 +112,14 @@ func LineOf(err error) int {
 		return at.line
 	}
 	return 0
+}
+
+// Split undoes [errors.Join].
+func Split(err error) []error {
+	if joined, ok := err.(interface{ Unwrap() []error }); ok {
+		return joined.Unwrap()
+	} else if err != nil {
+		return []error{err}
+	}
+	return nil
 }

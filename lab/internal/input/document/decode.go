@@ -29,10 +29,12 @@ func (c *Checker) Decode(v reflect.Value, as Form, at Place, n *Node) {
 	default:
 		c.Addf(at, "needs %s, not %s; %s", want, n.Shape, example)
 	}
-	if n.Shape != want {
-		for _, f := range FieldsIn(t) {
-			c.Distrust(at.At(f))
+	if n.Shape != want && IsSection(t) {
+		for _, f := range FieldsOf(t) {
+			c.Distrust(at.At(f.Name))
 		}
+	}
+	if n.Shape != want {
 		return
 	}
 
@@ -44,9 +46,8 @@ func (c *Checker) Decode(v reflect.Value, as Form, at Place, n *Node) {
 		c.decodeMap(fresh.Elem(), as, at, n)
 	default:
 		if IsSection(t) {
-			c.decodeSection(fresh.Elem(), at, n)
-		} else if err := c.scalar(fresh.Elem(), as, n.Text); err != nil {
-			c.Addf(at, "%v", err)
+			c.DecodeSection(fresh.Elem(), at, n)
+		} else if !c.Check(at, c.scalar(fresh.Elem(), as, n.Text)) {
 			return
 		}
 	}
@@ -89,7 +90,8 @@ func (c *Checker) decodeMap(v reflect.Value, as Form, at Place, n *Node) {
 	}
 }
 
-func (c *Checker) decodeSection(v reflect.Value, at Place, n *Node) {
+// DecodeSection stores a mapping in the fields of v, and leaves the others as they are.
+func (c *Checker) DecodeSection(v reflect.Value, at Place, n *Node) {
 	for _, e := range n.Entries {
 		f, ok := FieldNamed(v.Type(), e.Key)
 		if !ok {

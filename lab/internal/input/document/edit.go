@@ -10,51 +10,43 @@ import (
 // ErrRemove is how a change asks edit to take its value away.
 var ErrRemove = errors.New("remove")
 
-// Edit calls change on the value at a place inside v. It copies each list, map
-// and section on the way, or makes it if absent, since others may share them.
+// Edit calls change on the value at a place inside v. It makes each list, map and
+// section on the way that is absent.
 func Edit(v reflect.Value, at Place, change func(reflect.Value) error) error {
 	if len(at) == 0 {
 		return change(v)
 	}
 	switch v.Kind() {
 	case reflect.Pointer:
-		fresh := reflect.New(v.Type().Elem())
-		if !v.IsNil() {
-			fresh.Elem().Set(v.Elem())
+		if v.IsNil() {
+			v.Set(reflect.New(v.Type().Elem()))
 		}
-		v.Set(fresh)
-		return Edit(fresh.Elem(), at, change)
+		return Edit(v.Elem(), at, change)
 	case reflect.Slice:
 		n, _ := strconv.Atoi(at[0])
 		if n > v.Len()+1 {
 			return fmt.Errorf("the list has %d items; use %d to add one", v.Len(), v.Len()+1)
+		} else if n > v.Len() {
+			v.Set(reflect.Append(v, reflect.Zero(v.Type().Elem())))
 		}
-		size := max(n, v.Len())
-		fresh := reflect.MakeSlice(v.Type(), size, size)
-		reflect.Copy(fresh, v)
-		v.Set(fresh)
 		if err := Edit(v.Index(n-1), at[1:], change); err != ErrRemove {
 			return err
 		}
-		v.Set(reflect.AppendSlice(fresh.Slice(0, n-1), fresh.Slice(n, size)))
+		v.Set(reflect.AppendSlice(v.Slice(0, n-1), v.Slice(n, v.Len())))
 		return nil
 	case reflect.Map:
-		key, err := Key(v.Type(), at[0])
-		if err != nil {
-			return err
-		}
-		fresh, value := reflect.MakeMap(v.Type()), reflect.New(v.Type().Elem()).Elem()
-		for k, old := range v.Seq2() {
-			fresh.SetMapIndex(k, old)
-		}
-		if old := v.MapIndex(key); old.IsValid() {
+		key, _ := Key(v.Type(), at[0]) // which whoever found the place has checked
+		value := reflect.New(v.Type().Elem()).Elem()
+		if v.IsNil() {
+			v.Set(reflect.MakeMap(v.Type()))
+		} else if old := v.MapIndex(key); old.IsValid() {
 			value.Set(old)
 		}
-		if err = Edit(value, at[1:], change); err == ErrRemove {
+		err := Edit(value, at[1:], change)
+		if err == ErrRemove {
 			value, err = reflect.Value{}, nil
 		}
-		fresh.SetMapIndex(key, value)
-		v.Set(fresh)
+		v.SetMapIndex(key, value)
 		return err
 	}
 	f, _ := FieldNamed(v.Type(), at[0])

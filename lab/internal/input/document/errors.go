@@ -50,10 +50,16 @@ func NewChecker(file string, scalar func(v reflect.Value, as Form, text string) 
 }
 
 // Refuse records an error when a condition holds.
-func (c *Checker) Refuse(when bool, at Place, text string) {
+func (c *Checker) Refuse(when bool, at Place, format string, args ...any) {
 	if when {
-		c.Addf(at, "%s", text)
+		c.Addf(at, format, args...)
 	}
+}
+
+// Check records err, unless it is nil, and reports whether it is.
+func (c *Checker) Check(at Place, err error) bool {
+	c.Refuse(err != nil, at, "%v", err)
+	return err == nil
 }
 
 // Addf records an error, unless it may only echo one already found at that place.

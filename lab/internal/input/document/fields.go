@@ -37,6 +37,7 @@ type Field struct {
 	Index    int
 	Optional bool
 	Form     Form
+	Tag      reflect.StructTag
 }
 
 var fieldCache sync.Map // reflect.Type to []Field
@@ -48,8 +49,8 @@ func FieldsOf(t reflect.Type) []Field {
 	var fields []Field
 	for f := range t.Fields() {
 		name, _, optional := strings.Cut(f.Tag.Get("yaml"), ",")
-		if name != "-" {
-			fields = append(fields, Field{name, f.Index[0], optional, Form(f.Tag.Get("as"))})
+		if name != "-" && f.IsExported() {
+			fields = append(fields, Field{name, f.Index[0], optional, Form(f.Tag.Get("as")), f.Tag})
 		}
 	}
 	fieldCache.Store(t, fields)
@@ -100,14 +101,6 @@ func SortedKeys(m reflect.Value) []reflect.Value {
 		return cmp.Compare(a.String(), b.String())
 	})
 	return keys
-}
-
-// FieldsIn names the fields of a section, and nothing for any other type.
-func FieldsIn(t reflect.Type) []string {
-	if !IsSection(t) {
-		return nil
-	}
-	return FieldNames(t)
 }
 
 // Key returns the key of a map that a text spells. A map's keys are names or whole numbers.

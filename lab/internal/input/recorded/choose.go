@@ -59,17 +59,7 @@ func choose(names []string, column string) (int, error) {
 	return 0, fmt.Errorf("there is no series %s; %s", input.Quote(column), input.Suggest(column, names))
 }
 
-func listed(names []string) string {
-	const most = 8
-	var shown []string
-	for _, name := range names[:min(len(names), most)] {
-		shown = append(shown, input.Bare(strings.TrimSpace(name)))
-	}
-	if len(names) > most {
-		shown = append(shown, "...")
-	}
-	return strings.Join(shown, " or ")
-}
+func listed(names []string) string { return input.List(names, 8, " or ") }
 
 // label matches the parts of a name such as sent{job="api", code=200}.
 var label = regexp.MustCompile(`(?:([\w.]+)\s*=\s*)?(?:"((?:[^"\\]|\\.)*)"|([^\s,{}"]+))`)

@@ -65,30 +65,23 @@ type point struct {
 }
 
 // Rates reads the series that a query names, or the sum of them all.
-func Rates(text string, q Query) (Load, []error) {
+func Rates(text string, q Query) (Load, error) {
 	var chosen []series
 	err := input.Importable(text)
 	switch {
 	case err != nil:
 	case !isJSON(text):
-		var errs []error
-		if chosen, errs = readRateTable(text, q); len(errs) > 0 {
-			return Load{}, errs
-		}
+		chosen, err = readRateTable(text, q)
 	case strings.Contains(text, `"MetricDataResults"`):
 		chosen, err = readMetricData(text, q.Column)
 		q.Counts = !q.PerSecond
 	default:
 		chosen, err = readRangeQuery(text, q.Column)
 	}
-	var load Load
-	if err == nil {
-		load, err = loadOf(chosen, q)
-	}
 	if err != nil {
-		return Load{}, []error{err}
+		return Load{}, err
 	}
-	return load, nil
+	return loadOf(chosen, q)
 }
 
 func loadOf(chosen []series, q Query) (load Load, err error) {

@@ -32,14 +32,14 @@ type rateLayout struct {
 	values []int // columns, as names
 }
 
-func readRateTable(text string, q Query) ([]series, []error) {
+func readRateTable(text string, q Query) ([]series, error) {
 	t, err := rateTable.open(text, MaxRows)
 	if err != nil {
-		return nil, []error{err}
+		return nil, err
 	}
 	l, err := t.rateLayout(q.Column)
 	if err != nil {
-		return nil, []error{input.ErrorAt(t.Header.Line, "%v", err)}
+		return nil, input.ErrorAt(t.Header.Line, "%v", err)
 	}
 	unit, ok := timeColumn(t.Header.Cells[l.time])
 	if !ok {
@@ -67,24 +67,22 @@ func readRateTable(text string, q Query) ([]series, []error) {
 		return err
 	})
 	if len(cells[0]) > MaxSteps {
-		return nil, []error{ErrTooManySteps}
+		return nil, ErrTooManySteps
 	} else if points > MaxRows {
-		return nil, []error{errTooManyToAdd}
+		return nil, errTooManyToAdd
 	}
-	if err := times.doubt(q.Duration); err != nil {
-		errs = append(errs, err)
-	}
+	errs = append(errs, times.doubt(q.Duration))
 	marks := notationOf(t, "", slices.Concat(cells...)).decimal
 	for i, s := range chosen {
 		notation := notationOf(t, t.Header.Cells[l.values[i]], nil)
 		notation.decimal, notation.counts = marks, q.Counts
-		for n := 0; n < len(s.points) && len(errs) < input.MaxTableErrors; n++ {
+		for n := 0; n < len(s.points) && len(errs) <= input.MaxTableErrors; n++ {
 			if s.points[n].value, err = notation.read(cells[i][n]); err != nil {
 				errs = append(errs, input.ErrorAt(s.points[n].line, "%v", err))
 			}
 		}
 	}
-	return chosen, errs
+	return chosen, errors.Join(errs...)
 }
 
 // rateLayout knows two shapes: a column for each series, and the older one of

@@ -1,6 +1,7 @@
 package recorded
 
 import (
+	"errors"
 	"fmt"
 	"regexp"
 	"slices"
@@ -23,7 +24,7 @@ var percentiles = []float64{0.5, 0.75, 0.9, 0.95, 0.99, 0.999}
 
 // ServiceTimes reads a Prometheus histogram or a CSV column of durations. The
 // quantiles rise, and leave out an end that the file does not show.
-func ServiceTimes(text, column string) ([]Quantile, []error) {
+func ServiceTimes(text, column string) ([]Quantile, error) {
 	read := readExposition
 	switch {
 	case isJSON(text):
@@ -32,15 +33,10 @@ func ServiceTimes(text, column string) ([]Quantile, []error) {
 		return readDurations(text, column)
 	}
 	h := histograms{}
-	err := read(text, h)
-	var quantiles []Quantile
-	if err == nil {
-		quantiles, err = h.quantiles(column)
+	if err := read(text, h); err != nil {
+		return nil, err
 	}
-	if err != nil {
-		return nil, []error{err}
-	}
-	return quantiles, nil
+	return h.quantiles(column)
 }
 
 var (
@@ -62,7 +58,7 @@ func isDurationColumn(heading string) bool {
 	return !isQuantity(strings.TrimSpace(heading)) && (unitOf(heading) != "" || durationWord.MatchString(folded(heading)))
 }
 
-func readDurations(text, column string) ([]Quantile, []error) {
+func readDurations(text, column string) ([]Quantile, error) {
 	kind := tableKind{
 		isKnown: func(heading string) bool {
 			return isDurationColumn(heading) || column != "" && folded(heading) == folded(column)
@@ -76,7 +72,7 @@ func readDurations(text, column string) ([]Quantile, []error) {
 	}
 	t, err := kind.open(text, MaxRows)
 	if err != nil {
-		return nil, []error{err}
+		return nil, err
 	}
 	names := slices.Clone(t.Header.Cells)
 	if column == "" {
@@ -87,7 +83,7 @@ func readDurations(text, column string) ([]Quantile, []error) {
 	}
 	i, err := choose(names, column)
 	if err != nil {
-		return nil, []error{input.ErrorAt(t.Header.Line, "%s", asServiceColumn(err))}
+		return nil, input.ErrorAt(t.Header.Line, "%s", strings.Replace(err.Error(), "with column:", "with service_column:", 1))
 	}
 	at, unit := slices.Index(t.Header.Cells, names[i]), unitOf(names[i])
 
@@ -113,15 +109,11 @@ func readDurations(text, column string) ([]Quantile, []error) {
 		errs[i] = input.ErrorAt(input.LineOf(err)-added, "%v", err)
 	}
 	if len(errs) > 0 {
-		return nil, errs
+		return nil, errors.Join(errs...)
 	} else if len(times) == 0 {
-		return nil, []error{fmt.Errorf("%s has no values; choose a column that has some", input.Quote(names[i]))}
+		return nil, fmt.Errorf("%s has no values; choose a column that has some", input.Quote(names[i]))
 	}
 	return quantilesOf(times), nil
-}
-
-func asServiceColumn(err error) string {
-	return strings.Replace(err.Error(), "with column:", "with service_column:", 1)
 }
 
 // quantilesOf keeps every hundredth, and more of the tail, since a few percentiles

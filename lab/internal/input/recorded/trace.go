@@ -1,6 +1,7 @@
 package recorded
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -28,17 +29,17 @@ type Arrival struct {
 
 // Trace reads up to room arrivals, each of which admit may correct or refuse. It is
 // given the duration that their phase was written with, if any.
-func Trace(text string, room int, duration time.Duration, admit func(*Arrival) error) ([]Arrival, []error) {
+func Trace(text string, room int, duration time.Duration, admit func(*Arrival) error) ([]Arrival, error) {
 	if err := input.Foreign(text); err != nil {
-		return nil, []error{err}
+		return nil, err
 	}
 	t, err := traceTable.open(text, room)
 	if err != nil {
-		return nil, []error{err}
+		return nil, err
 	}
 	l, err := layoutOf(t.Header.Cells)
 	if err != nil {
-		return nil, []error{input.ErrorAt(t.Header.Line, "%v", err)}
+		return nil, input.ErrorAt(t.Header.Line, "%v", err)
 	}
 
 	var arrivals []Arrival
@@ -51,16 +52,12 @@ func Trace(text string, room int, duration time.Duration, admit func(*Arrival) e
 		arrivals = append(arrivals, Arrival{at, r.Cell(l.class), strings.Clone(r.Cell(l.key))})
 		return admit(&arrivals[len(arrivals)-1])
 	})
-	if err := times.doubt(duration); err != nil {
-		errs = append(errs, err)
+	err = errors.Join(append(errs, times.doubt(duration))...)
+	if err == nil && l.class < 0 && l.key < 0 {
+		err = mayBeRates(t, l.time, arrivals)
 	}
-	if len(errs) > 0 {
-		return nil, errs
-	}
-	if l.class < 0 && l.key < 0 {
-		if err := mayBeRates(t, l.time, arrivals); err != nil {
-			return nil, []error{err}
-		}
+	if err != nil {
+		return nil, err
 	}
 	if times.dated {
 		for i := range arrivals {
