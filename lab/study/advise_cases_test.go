@@ -101,6 +101,10 @@ slo: {healthy_age_p99: 5s}`, `clock:\n\n  --set s.faults.1.deploy.unavailable=0`
 subscribers: [{name: s, workers: 5, service: 20ms, rate_limit: 30/s}]
 phases: [{name: load, duration: 1m, rate: 45}]`, `--set s.rate_limit=54/s\n`, "=45/s"},
 
+		"a fix that still repeats work says so": {commands + twentySeconds + `
+subscribers: [{name: s, role: slow, members: 2, service: 15ms, consume: {ack_wait: 1s}, faults: [{at: 5s, crash: 100ms, members: [1]}]}]
+expect: {s: {age_p99: 2s}}`, `--set s.members=\d\n.*; 1 event still delivered again`, "more event"},
+
 		"a timeout gets a margin": {commands + `
 subscribers: [{name: s, role: slow, workers: 50, service: 1900ms, consume: {ack_wait: 1s}}]
 phases: [{name: load, duration: 20s, rate: 10}]

@@ -32,7 +32,7 @@ func cost(p plan, before, after *lab.Report) string {
 		{func(s report.Stats) int64 { return s.Dropped }, "event", "dropped", true},
 		{func(s report.Stats) int64 { return s.Failed }, "event", "given up as failed", true},
 		{func(s report.Stats) int64 { return s.Pending }, "event", "left pending", true},
-		{func(s report.Stats) int64 { return s.Duplicates }, "event", "delivered again", false},
+		{func(s report.Stats) int64 { return s.Duplicates }, "event", "delivered again", true},
 	} {
 		was, now := total(before, loss.of), total(after, loss.of)
 		if now > was && was > 0 {
