@@ -53,6 +53,7 @@ type Books struct {
 	ledger      *ledger.Ledger
 	gauges      *gauges
 	waits       *waits.Profile
+	nextLook    timeline.Timer
 	history     history
 	accounts    []report.Account // by class
 	partitions  partitions

@@ -14,7 +14,7 @@ import (
 // the lease is to be handled, and if so must hear that it Ended.
 func (b *Books) Arrived(l *lease.Lease) (wanted bool) {
 	if b.Bus.heardAt = b.line.Now; b.waits.Due(b.line.At, b.gauges.queue.Value()) {
-		b.look(b.line.At, &l.Message)
+		b.lookOnArrival(&l.Message)
 	}
 	switch arrival := b.ledger.Arrive(b.line.Now, l.Message); arrival {
 	case ledger.Disowned:

@@ -8,6 +8,21 @@ import (
 	"github.com/pressurelab/pressurelab/lab/report"
 )
 
+// lookOnArrival puts the look off if the backlog is in another's bus. Such a bus brings an
+// event just when a worker has become free, so a look at that instant would never find it busy.
+func (b *Books) lookOnArrival(arriving *schedule.Message) {
+	if !b.unseen {
+		b.look(b.line.At, arriving)
+	} else if !b.nextLook.Armed() {
+		m := *arriving
+		b.nextLook.Ring = func() {
+			b.measure(b.line.At)
+			b.look(b.line.At, &m)
+		}
+		b.line.Set(&b.nextLook, b.line.At+b.waits.Step())
+	}
+}
+
 // look has the subscriber explain its waits, unless nothing at all is going on.
 func (b *Books) look(at time.Duration, arriving *schedule.Message) {
 	queue, explain := b.gauges.queue.Value(), b.cfg.Explain

@@ -52,7 +52,10 @@ type Backlog struct {
 }
 
 // memberState counts what is under way for one member, since several may overlap.
-type memberState struct{ calls, stops, stalls, cuts int }
+type memberState struct {
+	calls, stops, stalls, cuts int
+	outUntil                   time.Duration // after a kill
+}
 
 // New returns a backlog with no process running.
 func New(cfg Config) *Backlog {
@@ -108,6 +111,7 @@ func (b *Backlog) Impose(member int, f scenario.Fault) (over func()) {
 		count, set = &b.member(member).cuts, b.cfg.Processes.Disconnect
 	case f.Crash > 0:
 		b.cfg.Processes.Kill(member, f.Aim)
+		b.member(member).outUntil = b.cfg.Line.Now + f.Aim + b.takeover()
 		return nil
 	default:
 		return nil

@@ -53,9 +53,7 @@ type Subscription struct {
 func New(cfg Config) (_ *Subscription, err error) {
 	plan := cfg.Log.Plan
 	s := &Subscription{plan: plan, line: cfg.Line, declared: &plan.Subscribers[cfg.Subscriber]}
-	if cfg.Processes == nil { // the lab cannot see what a program waits for
-		cfg.Explain = s.explain
-	}
+	cfg.Explain = s.explain
 	s.Books = books.New(cfg.Config)
 	for _, class := range plan.Classes {
 		s.direct = append(s.direct, s.declared.Policy[class.Name].Admit == scenario.ByPublisher && cfg.Processes == nil)

@@ -127,6 +127,12 @@ func (l *Look) Member(member int, busy *Tally, idle int) {
 // Absent counts the workers of a member that is wanted, and is out.
 func (l *Look) Absent(why Reason, workers int) { l.absent[why] += float64(workers) }
 
+// Frozen counts the workers of a stalled process, which its member takes for idle.
+func (l *Look) Frozen(workers int) {
+	l.Absent(Stall, workers)
+	l.idle -= float64(workers)
+}
+
 // finish gives the rest of a queue to the workers. Events that any of them could take wait
 // for what all of them do. Those behind one member's new work wait for lack of capacity, but
 // for the share of the workers that could be helping.
@@ -135,7 +141,7 @@ func (l *Look) finish(queue float64) {
 	if unused.sum() > 0 && l.Idleness == Partitions { // fewer members share partitions less evenly
 		unused.spread(l.idle, &l.absent)
 	} else {
-		unused[l.Idleness] += l.idle
+		unused[l.Idleness] += max(0, l.idle)
 	}
 	all := unused
 	all.spread(l.workers.sum(), &l.workers)

@@ -72,11 +72,14 @@ func (p *Profile) Look(at time.Duration, queue int64, arriving *schedule.Message
 		p.keys.count(*arriving)
 	}
 
-	// Steps of the golden ratio keep the looks from falling into step with an even load.
 	p.looks++
+	p.lookedAt, p.lookAt, p.calmLookAt = at, at+p.Step(), at+calmFactor*p.Step()
+}
+
+// Step is the time to the next look. The golden ratio keeps looks from falling into step with an even load.
+func (p *Profile) Step() time.Duration {
 	_, uneven := math.Modf(float64(p.looks) * math.Phi)
-	step := time.Duration((0.5 + uneven) * float64(p.plan.Scenario.Window/looksPerWindow))
-	p.lookedAt, p.lookAt, p.calmLookAt = at, at+step, at+calmFactor*step
+	return time.Duration((0.5 + uneven) * float64(p.plan.Scenario.Window/looksPerWindow))
 }
 
 // fewEvents may wait by chance.
