@@ -156,6 +156,13 @@ type injury struct {
 
 func (i injury) String() string { return fmt.Sprintf("%s:%c", i.harm.kind, 'a'+i.patient) }
 
+// undoes reports whether an injury writes over the settings of an earlier one, which then is not in the run.
+// A subscriber uses only one resource.
+func (i injury) undoes(earlier injury) bool {
+	ofResource := func(i injury) bool { return i.harm.kind == report.CauseResource || i.harm.kind == report.CauseSlowdown }
+	return i == earlier || i.patient == earlier.patient && ofResource(i) && ofResource(earlier)
+}
+
 // injured draws a harm's own numbers from its place, so that it is the same alone and beside another.
 func injured(seed uint64, injuries ...injury) lab.Scenario {
 	s, patients := sound(seed)
@@ -181,54 +188,52 @@ func (i injury) check(r *lab.Report) report.Check {
 	return c
 }
 
-var scenariosForCauses = flag.Int("causes", 60, "how many scenarios the properties of causes draw")
+var (
+	scenariosForCauses = flag.Int("causes", 60, "how many scenarios the properties of causes draw")
+	firstSeedForCauses = flag.Uint64("causes-from", 0, "the seed of the first of them")
+)
 
 func TestTheCauseIsTheHarmThatWasDone(t *testing.T) {
 	longOnSim(t)
-	var alone, first, pairs, both, hidden int
-	for seed := range uint64(*scenariosForCauses) {
+	var alone, first, pairs, both int
+	for n := range uint64(*scenariosForCauses) {
+		seed := *firstSeedForCauses + n
 		s, patients := sound(seed)
 		if simulate(t, *s).Verdict != report.Pass {
 			continue
 		}
 		random := rand.New(rand.NewPCG(seed, 1))
 		var harmful []injury
-		var runs []*lab.Report
 		for range 2 {
 			i := drawInjury(random, patients)
-			r := simulate(t, injured(seed, i))
-			if i.check(r).Verdict != report.Fail {
+			c := i.check(simulate(t, injured(seed, i)))
+			if c.Verdict != report.Fail {
 				continue
 			}
-			alone, harmful, runs = alone+1, append(harmful, i), append(runs, r)
-			if kinds := kindsOf(i.check(r)); len(kinds) > 0 && kinds[0] == i.String() {
+			alone, harmful = alone+1, append(harmful, i)
+			if kinds := kindsOf(c); len(kinds) > 0 && kinds[0] == i.String() {
 				first++
 			} else {
 				t.Logf("seed %d: %v read as %v", seed, i, kinds)
 			}
+			assert.NotContains(t, c.Cause, "with nothing else in the way", "seed %d: %v has no second bottleneck behind it", seed, i)
 		}
-		if len(harmful) < 2 || harmful[0] == harmful[1] {
+		// Each of the two fails the run with the other cured, so each must be named, even if the other hides it.
+		if len(harmful) < 2 || harmful[1].undoes(harmful[0]) {
 			continue
 		}
-		// One bottleneck can hide another. A harm whose removal would change nothing is no cause.
 		r, err := lab.Simulate(t.Context(), injured(seed, harmful...))
 		if err != nil { // the two do not go together
 			continue
 		}
-		matters := func(i injury, without *lab.Report) bool { return i.check(r).Observed > 1.2*i.check(without).Observed }
-		named := func(i injury) bool { return slices.Contains(kindsOf(i.check(r)), i.String()) }
-		switch {
-		case named(harmful[0]) && named(harmful[1]):
-			pairs, both = pairs+1, both+1
-		case !named(harmful[0]) && matters(harmful[0], runs[1]), !named(harmful[1]) && matters(harmful[1], runs[0]):
-			pairs++
+		if pairs++; slices.ContainsFunc(harmful, func(i injury) bool { return !slices.Contains(kindsOf(i.check(r)), i.String()) }) {
 			t.Logf("seed %d: %v read as %v", seed, harmful, kindsOf(harmful[0].check(r)))
-		default:
-			hidden++
+		} else {
+			both++
 		}
 	}
 	t.Logf("one harm: the first cause in %d of %d runs that failed", first, alone)
-	t.Logf("two harms: both named in %d of %d; in %d more, the one not named added under a fifth to the age", both, pairs, hidden)
+	t.Logf("two harms: both named in %d of %d", both, pairs)
 	require.Greater(t, pairs, *scenariosForCauses/2)
 	assert.GreaterOrEqual(t, 100*first, 95*alone)
 	assert.GreaterOrEqual(t, 100*both, 95*pairs)
@@ -251,14 +256,15 @@ var remedies = map[string]func(scenario.Subscriber) string{
 	},
 	`Set consume.eager to false`: func(scenario.Subscriber) string { return "consume.eager=false" },
 	`Raise rate_limit`:           func(s scenario.Subscriber) string { return fmt.Sprint("rate_limit=", 2*s.RateLimit) },
-	`Raise autoscale.min`:        func(s scenario.Subscriber) string { return fmt.Sprint("autoscale.min=", 2**s.Autoscale.Min) },
+	`[Rr]aise autoscale.min`:     func(s scenario.Subscriber) string { return fmt.Sprint("autoscale.min=", 2**s.Autoscale.Min) },
 	`Set consume.attempts`:       func(scenario.Subscriber) string { return "consume.attempts=3" },
 }
 
 func TestNoRemedyNamesAChangeThatLeavesTheRunAsItWas(t *testing.T) {
 	longOnSim(t)
 	tried := map[string]bool{}
-	for seed := range uint64(*scenariosForCauses) {
+	for n := range uint64(*scenariosForCauses) {
+		seed := *firstSeedForCauses + n
 		_, patients := sound(seed)
 		i := drawInjury(rand.New(rand.NewPCG(seed, 2)), patients)
 		r := simulate(t, injured(seed, i))

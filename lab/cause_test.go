@@ -2,7 +2,9 @@ package lab_test
 
 import (
 	"fmt"
+	"slices"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -10,6 +12,7 @@ import (
 	"github.com/pressurelab/pressurelab/lab"
 	"github.com/pressurelab/pressurelab/lab/labtest"
 	"github.com/pressurelab/pressurelab/lab/report"
+	"github.com/pressurelab/pressurelab/lab/scenario"
 )
 
 func TestCausesThatAnExpertWouldSign(t *testing.T) {
@@ -88,7 +91,7 @@ func TestTheCausesOfProduction(t *testing.T) {
 	longOnSim(t)
 	for want, s := range map[string]lab.Scenario{
 		`^\[autoscaler:worker\] the autoscaler of worker had as few as 3 members.*45,000 ms to start`: labtest.Profile(t, "autoscale"),
-		`^\[capacity:worker.*Raise autoscale.max`:                                                     labtest.Profile(t, "autoscale", "worker.autoscale.max=6"),
+		`^\[capacity:worker.*its autoscaler at 6 members.*Raise autoscale.max`:                        labtest.Profile(t, "autoscale", "worker.autoscale.max=6"),
 		`^\[grace:worker\] .*grace of 10,000 ms ran out`:                                              labtest.Profile(t, "deploy"),
 		`^\[start_up:w\] .*unavailable: 0`: production(t, "members: 2, service: 10ms, start_up: 10s, faults: [{at: 5s, deploy: {surge: 0, unavailable: 1}}]",
 			load("duration: 60s, rate: 150"), "expect={w: {age_p99: 1s}}"),
@@ -103,6 +106,48 @@ func TestTheCausesOfProduction(t *testing.T) {
 		c := simulate(t, s).Unmet()[0]
 		assert.Regexp(t, want, fmt.Sprint(kindsOf(c), " ", c.Cause, " ", c.Remedy))
 	}
+}
+
+func TestABottleneckBehindAnotherIsNamedOnlyIfItWouldDoHarm(t *testing.T) {
+	for slots, want := range map[int]string{
+		1: `^\[rate_limit:w resource:w\] .*the slots of db would let through only 50 events/s of the 80 that came in load`,
+		2: `^\[rate_limit:w\] `,
+	} {
+		s := production(t, "workers: 4, service: 20ms, rate_limit: 20/s, uses: db",
+			fmt.Sprintf("resources: [{name: db, slots: %d}]\n", slots)+load("duration: 10s, rate: 80"), "expect={w: {age_p99: 1s}}")
+		c := check(t, simulate(t, s), "expect:w:age_p99")
+		assert.Regexp(t, want, fmt.Sprint(kindsOf(c), " ", c.Cause))
+	}
+}
+
+func TestNoRemedyAsksForASettingThatIsAlreadyAsFarAsItGoes(t *testing.T) {
+	const steady, late = "phases: [{name: load, duration: 20s, rate: 30}]\n", "expect: {w: {age_p99: 1s}}\n"
+	for want, c := range map[string]struct{ subscriber, rest string }{
+		"Raise consume.ack_wait, so":   {"members: 80, service: 1s, consume: {prefetch: 1, ack_wait: 900ms}", "expect: {w: {duplicates: 0}}"},
+		"Raise consume.poll_limit, so": {"members: 2, service: 2s, consume: {kind: log, prefetch: 1, poll_limit: 1s}", "expect: {w: {duplicates: 0}}"},
+		"Send smaller payloads.":       {"service: 1ms, consume: {prefetch: 1}", "payload: 20kB\nexpect: {w: {held_bytes: 1kB}}"},
+		"Run fewer members of w, or":   {"members: 4, service: 50ms, uses: db", late + "resources: [{name: db, slots: 8, slowdown: {1: 1, 2: 6}}]"},
+		"Have it back sooner.":         {"service: 50ms, autoscale: {min: 2, max: 2, backlog: 9}, faults: [{at: 2s, away: 10s, members: [1]}]", late},
+		"Lower start_up, or add":       {"members: 1, service: 50ms, start_up: 9s, faults: [{at: 19s, deploy: {unavailable: 0}}]", late},
+		"Set rate_limit to no more than 10/s": {"count: 2, service: 1ms, uses: db, rate_limit: 20/s",
+			"expect: {w: {failed: 0}}\nresources: [{name: db, rate: 20/s, when_full: fail}]"},
+	} {
+		s := production(t, c.subscriber, steady+c.rest)
+		if s.Subscribers[0].StartUp > 0 { // so that there is a member to wait for
+			s.Phases[0].Set = map[string]string{"w.members": "2"}
+			s.Phases = slices.Insert(s.Phases, 0, scenario.Phase{Name: "before", Duration: time.Second})
+		}
+		unmet := simulate(t, s).Unmet()
+		require.NotEmpty(t, unmet, want)
+		assert.Contains(t, unmet[len(unmet)-1].Remedy, want, unmet[len(unmet)-1].Explain())
+	}
+}
+
+// Such a bus brings each event at the one instant at which the worker is free.
+func TestASubscriberThatFallsBehindInAnotherBusIsBusyAndTheBusIsNotBlamed(t *testing.T) {
+	s := production(t, "service: 25ms", load("duration: 8s, rate: 60"), "expect={w: {age_p99: 1s}}")
+	r := labtest.TryVirtual(t, s, withQueueBus(1000, nil))
+	assert.Equal(t, []string{"capacity:w"}, kindsOf(check(t, r, "expect:w:age_p99")))
 }
 
 func TestEventsThatWaitForAKilledMemberAreLateBecauseOfTheGrace(t *testing.T) {

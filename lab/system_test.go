@@ -284,7 +284,7 @@ func TestAPlainBusCannotShareEvents(t *testing.T) {
 func TestEachProfileThatFailsHasItsCureOneSettingAway(t *testing.T) {
 	longOnSim(t)
 	causes := map[string]string{
-		"work-queue": "repeats", "rebalance": "rebalances", "retry-storm": "request was sent again",
+		"work-queue": "repeats", "rebalance": "ran up against the poll limit", "retry-storm": "request was sent again",
 		"pipeline": "archive held", "shared-pool": "reports held the slots of db",
 	}
 	for name, cause := range causes {

@@ -153,10 +153,15 @@ type suspect struct {
 	part  string // the class or the tenant for which it failed, if not for all
 	limit Millis // on an age, if that is what failed
 	scenario.Copy
+	program *Program // if its members are processes of one
 }
 
 func (v *view) suspect(s span, name string) suspect {
-	return suspect{view: v, span: s, stats: s.Subscribers[name], Copy: v.member(name)}
+	found := suspect{view: v, span: s, stats: s.Subscribers[name], Copy: v.member(name)}
+	if p, ok := find(v.Programs, func(p Program) bool { return p.Subscriber == name }); ok {
+		found.program = &p
+	}
+	return found
 }
 
 // other is another subscriber, in the same inquiry.
@@ -172,7 +177,22 @@ func (s suspect) isLog() bool { return s.Consume != nil && s.Consume.Kind == sce
 
 // blame makes a cause of the subscriber's that lasted for the whole span.
 func (s suspect) blame(kind CauseKind, detail, remedy string) Cause {
+	if s.program != nil && strings.Contains(remedy, "consume.") {
+		remedy += " A program has such settings in its own client."
+	}
 	return Cause{Kind: kind, Culprit: s.Name, From: s.span.Start, Until: s.span.End, Share: 1, Detail: detail, Remedy: remedy}
+}
+
+// A step is one way to remedy a cause. It is open unless the setting is already as far as it goes.
+type step struct {
+	open bool
+	text string
+}
+
+// either makes a sentence of the steps that are open, and of what follows them.
+func either(ending string, steps ...step) string {
+	text := strings.Join(each(only(steps, func(s step) bool { return s.open }), func(s step) string { return s.text }), ", or ")
+	return strings.ToUpper(text[:1]) + text[1:] + ending
 }
 
 func (c Cause) during(from, until Millis) Cause {

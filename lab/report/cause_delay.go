@@ -4,6 +4,7 @@ package report
 // was held up, the reasons for which they waited here, and the handling itself.
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -63,7 +64,7 @@ func (s suspect) parts(counted map[string]bool) (causes []Cause) {
 	add(own)
 	add(s.classDelay())
 	add(s.slowHandling())
-	return causes
+	return append(causes, s.hidden()...)
 }
 
 // adding caps what some causes can have added.
@@ -81,23 +82,45 @@ func (s suspect) worstAge() Millis {
 // waits makes causes of the reasons for which the subscriber's own events waited.
 func (s suspect) waits() (causes []Cause) {
 	for _, w := range s.stats.Waits {
+		if w.Kind == CauseCapacity && s.program != nil && !s.programFellBehind(w) {
+			continue
+		}
 		found := []Cause{s.explain(w)}
 		if w.Kind == CauseBlocking {
 			found = s.holder(s.Name)
 		} else if w.Kind == CauseRetryDelay || w.Kind == CauseBatch || w.Kind == CauseWindow { // each attempt waits anew
 			found = append(found, s.spellOfFailures(w)...)
 		}
-		if _, _, slow := s.slowClass(); slow && (w.Kind == CauseResource || w.Kind == CauseWindow) { // it holds those as it would workers
+		if slow, _ := s.slowClass(); slow != "" && (w.Kind == CauseResource || w.Kind == CauseWindow) { // it holds those as it would workers
 			class := s.capacity().during(w.From, w.Until)
 			class.Share = 0.5
 			found = append(found, class)
 		}
 		for _, c := range weighted(found, max(w.Share, 0.001)) {
-			c.adds = w.Longest
+			if c.adds = w.Longest; c.Kind == CauseRetryDelay {
+				c.adds = max(c.adds, s.retryWait())
+			}
 			causes = append(causes, c)
 		}
 	}
 	return causes
+}
+
+// programFellBehind is all the evidence there is that a program was busy: it did less than
+// came, and not for anything that failed.
+func (s suspect) programFellBehind(w Wait) bool {
+	s.span.Start, s.span.End = w.From, w.Until
+	came, completed := s.flow()
+	return completed > 0 && completed < 0.95*came && !s.fails() && s.view.Total.Subscribers[s.Name].FirstPoison == 0
+}
+
+// retryWait is what one retry adds to an age, however few events wait for one beside a backlog.
+// It is zero if retries are too rare for a p99 to see.
+func (s suspect) retryWait() Millis {
+	if 100*(s.stats.Deliveries-s.stats.Started) < s.stats.Started {
+		return 0
+	}
+	return ToMillis(max(cmp.Or(s.Retry, &scenario.Retry{}).Backoff, cmp.Or(s.Consume, &scenario.Consume{}).NackDelay))
 }
 
 // spellOfFailures finds a phase, within a wait, in which events took many attempts.
@@ -166,9 +189,9 @@ func (s suspect) slowHandling() []Cause {
 	}
 	c := s.blame(CauseSlowHandler, fmt.Sprintf("the handler of %s took up to %s, and %s at the median", s.name(), ms(took.Max), ms(took.P50)),
 		"Make its slowest calls faster, or time them out sooner. Capacity does not shorten them.")
-	if class, _, ok := s.slowClass(); ok && s.view.kinds[s.part] != "" && s.part != class {
+	if class, _ := s.slowClass(); class != "" && s.view.kinds[s.part] != "" && s.part != class {
 		return nil
-	} else if ok {
+	} else if class != "" {
 		c.Subject, c.Detail = class, c.Detail+", since the class "+layout.Name(class)+" is slow"
 	}
 	c.adds = adds

@@ -92,7 +92,7 @@ func (s suspect) failures(l Loss) Cause {
 		return c
 	}
 	attempts, remedy := 1, "Try them again later, with retry.attempts and retry.backoff."
-	if s.Retry != nil {
+	if s.Retry != nil && s.Retry.Attempts > 1 {
 		attempts, remedy = s.Retry.Attempts, "Raise retry.backoff, so that the attempts outlast it."
 	}
 	if c := s.Consume; c != nil && c.Attempts > 0 {
@@ -100,7 +100,7 @@ func (s suspect) failures(l Loss) Cause {
 			remedy = "Raise consume.nack_delay, so that the attempts outlast it."
 		}
 		if total := s.view.Total.Subscribers[s.Name]; !s.fails() && c.AckWait > 0 && total.AgeEnd.Max > ToMillis(c.AckWait) && s.view.Clock == Sim {
-			return s.blame(CauseRepeats, fmt.Sprintf("%s held %s past its ack wait, until their attempts were used up", s.name(), counted(l.Count, "events")), ackWaitRemedy)
+			return s.blame(CauseRepeats, fmt.Sprintf("%s held %s past its ack wait, until their attempts were used up", s.name(), counted(l.Count, "events")), s.ackWaitRemedy())
 		}
 	}
 	for i, p := range s.view.phases {
@@ -161,7 +161,9 @@ func (s suspect) duplicates() (causes []Cause) {
 	return causes
 }
 
-const ackWaitRemedy = "Lower consume.prefetch, or raise consume.ack_wait, so that what a member holds is done in time."
+func (s suspect) ackWaitRemedy() string {
+	return either(", so that what a member holds is done in time.", s.lowerPrefetch(), step{true, "raise consume.ack_wait"})
+}
 
 func (s suspect) repeats() Cause {
 	c, _ := s.whyRepeats()
@@ -184,7 +186,7 @@ func (s suspect) whyRepeats() (c Cause, known bool) {
 	case s.passesPollLimit():
 		return s.rebalances(), true
 	case s.Consume != nil && s.Consume.AckWait > 0 && 2*longest > ToMillis(s.Consume.AckWait):
-		return s.blame(CauseRepeats, detail, ackWaitRemedy), true
+		return s.blame(CauseRepeats, detail, s.ackWaitRemedy()), true
 	case s.Retry != nil && s.Retry.AckDeadline > 0 && total.Handler.Max >= ToMillis(s.Retry.AckDeadline):
 		return s.blame(CauseRepeats, detail, "Raise retry.ack_deadline above the time that a handling takes."), true
 	case s.fails() || total.Deliveries > total.Started+total.Duplicates:
@@ -246,8 +248,8 @@ func (s suspect) buffer() []Cause {
 		kind, remedy string
 		parts        map[string]Part
 	}{
-		{"tenant", "Give each tenant a share of the subscriber, with budgets.", s.stats.Tenants},
-		{"class", "Give that class a policy with a limit, so that it cannot take all of the buffer.", s.stats.Classes},
+		{"tenant", "Give that tenant a smaller share of the subscriber, with budgets.", s.stats.Tenants},
+		{"class", "Give that class a policy with a tighter limit, so that it cannot take all of the buffer.", s.stats.Classes},
 	} {
 		share := func(name string) float64 { return among.parts[name].BufferShare }
 		if top, _, ok := standsOut(slices.Sorted(maps.Keys(among.parts)), share); ok && len(among.parts) > 1 {

@@ -4,6 +4,7 @@ package report
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/pressurelab/pressurelab/lab/report/internal/layout"
 	"github.com/pressurelab/pressurelab/lab/scenario"
@@ -22,13 +23,18 @@ func (s suspect) ready() (members []int) {
 	return members
 }
 
+// mostMembers is how many the autoscaler can put to work.
+func (s suspect) mostMembers() int {
+	if s.isLog() {
+		return min(s.Autoscale.Max, s.Consume.Partitions)
+	}
+	return s.Autoscale.Max
+}
+
 // scaledOut reports whether the queue grew mostly while the autoscaler had all the members that it may.
 func (s suspect) scaledOut() bool {
-	most, ready := s.Autoscale.Max, s.ready()
-	if s.isLog() {
-		most = min(most, s.Consume.Partitions)
-	}
-	return 2*sum(ready, func(n int) int64 { return oneIf(n >= most) }) > int64(len(ready))
+	most, ready := s.mostMembers(), s.ready()
+	return *s.Autoscale.Min >= most || 2*sum(ready, func(n int) int64 { return oneIf(n >= most) }) > int64(len(ready))
 }
 
 func (s suspect) autoscaler() Cause {
@@ -49,10 +55,9 @@ func (s suspect) autoscaler() Cause {
 }
 
 func (s suspect) startUp() Cause {
-	remedy := "Lower start_up, or add the members before they are needed."
-	if len(s.incidents(Deployed)) > 0 {
-		remedy = "Have a deploy start new members before it stops old ones, with unavailable: 0, or lower start_up."
-	}
+	stopsFirst := slices.ContainsFunc(s.Faults, func(f scenario.Fault) bool { return f.Deploy != nil && *f.Deploy.Unavailable != (scenario.Amount{}) })
+	remedy := either(".", step{stopsFirst, "have a deploy start new members before it stops old ones, with unavailable: 0"},
+		step{true, "lower start_up"}, step{!stopsFirst, "add the members before they are needed"})
 	return s.blame(CauseStartUp, fmt.Sprintf("%s was short of members %s, since a new one takes %s to start", s.name(), s.when(), ms(ToMillis(s.StartUp))), remedy)
 }
 
@@ -84,22 +89,29 @@ func (s suspect) resourceUsed() scenario.Resource {
 // slowdown has the same culprit as a wait for the resource would.
 func (s suspect) slowdown() Cause {
 	culprit, pool := s.resource().Culprit, layout.Name(s.Uses)
+	m, _ := find(s.view.members, func(m scenario.Copy) bool { return m.Group == culprit })
 	return s.blame(CauseSlowdown, fmt.Sprintf("%s slowed down under so many calls at once, until a handling of %s took %s", pool, s.name(), ms(s.stats.Handler.P99)),
-		fmt.Sprintf("Give %s fewer workers, or %s fewer slots: it does more when it is pressed less.", layout.Name(culprit), pool)).about(s.Uses).by(culprit)
+		either(": it does more when it is pressed less.", step{m.Workers > 1, "give " + layout.Name(culprit) + " fewer workers"},
+			step{m.Members > 1 && m.Autoscale == nil, "run fewer members of " + layout.Name(culprit)}, step{true, "give " + pool + " fewer slots"})).about(s.Uses).by(culprit)
 }
+
+const rateLimitRemedy = "Raise rate_limit, if what it protects can bear that."
 
 func (s suspect) rateLimit() Cause {
 	came, _ := s.flow()
 	return s.blame(CauseRateLimit, fmt.Sprintf("the rate limit of %s let it begin %s, and %s came %s", s.name(), layout.Quantity(s.RateLimit, "handlings/s"),
-		layout.Quantity(came, "events/s"), s.when()), "Raise rate_limit, if what it protects can bear that.")
+		layout.Quantity(came, "events/s"), s.when()), rateLimitRemedy)
 }
 
 // refused is the cause of failures if the resource turned away at least half as many calls.
 func (s suspect) refused(failures int64) (Cause, bool) {
 	refused, r := s.view.Total.Subscribers[s.Name].CallsRefused, s.resourceUsed()
-	remedy := "Have no more workers than it has slots."
-	if r.Rate > 0 {
-		remedy = fmt.Sprintf("Set rate_limit to no more than %s/s, so that calls wait their turn.", layout.Number(r.Rate))
+	users := only(s.view.members, func(m scenario.Copy) bool { return m.Uses == s.Uses })
+	remedy := "Have no more workers, among all that use it, than it has slots."
+	if share := r.Rate / float64(len(users)); share > 0 && (s.RateLimit == 0 || s.RateLimit > share) {
+		remedy = fmt.Sprintf("Set rate_limit to no more than %s/s, so that calls wait their turn.", layout.Number(share))
+	} else if r.Rate > 0 && (r.Slots == 0 || len(users) > 1) {
+		remedy = fmt.Sprintf("Keep the rate limits of all that use it under %s/s together, so that calls wait their turn.", layout.Number(r.Rate))
 	}
 	detail := fmt.Sprintf("%s had no room for %s of %s, and failed them", layout.Name(s.Uses), counted(refused, "calls"), s.name())
 	return s.blame(CauseResource, detail, remedy).about(s.Uses), refused > 0 && 2*refused >= failures
@@ -109,9 +121,10 @@ func (s suspect) refused(failures int64) (Cause, bool) {
 func (s suspect) holdings() []Cause {
 	bytes := counted(s.stats.HeldBytes, "bytes")
 	if s.Consume == nil {
-		return s.because(s.blame(CauseBuffer, fmt.Sprintf("%s keeps its backlog in memory, and that came to %s", s.name(), bytes), "Give it a bound, or leave its backlog in the bus with consume."))
+		return s.because(s.blame(CauseBuffer, fmt.Sprintf("%s keeps its backlog in memory, and that came to %s", s.name(), bytes), "Give it a tighter bound, or leave its backlog in the bus with consume."))
 	}
-	return []Cause{s.blame(CausePrefetch, fmt.Sprintf("a prefetch of %s let a member of %s hold %s", layout.Count(int64(s.Consume.Prefetch)), s.name(), bytes), "Lower consume.prefetch.")}
+	return []Cause{s.blame(CausePrefetch, fmt.Sprintf("a prefetch of %s let a member of %s hold %s", layout.Count(int64(s.Consume.Prefetch)), s.name(), bytes),
+		either(".", step{s.Consume.Prefetch > 1, "lower consume.prefetch"}, step{true, "send smaller payloads"}))}
 }
 
 // classDelay is the wait that a retry topic imposes.

@@ -76,26 +76,37 @@ func (s suspect) flow() (came, completed float64) {
 	return s.span.Rate(in), s.span.Rate(out)
 }
 
+const slowClassRemedy = "Give that class a topic and a subscriber of its own, so that it cannot hold the workers that the others need."
+
 func (s suspect) capacity() Cause {
-	if class, share, ok := s.slowClass(); ok {
+	if class, share := s.slowClass(); class != "" {
 		return s.blame(CauseSlowClass, fmt.Sprintf("the class %s took %.0f%% of the time of the workers of %s, and the others waited behind it", layout.Name(class), 100*share, s.name()),
-			"Give that class a topic and a subscriber of its own, so that it cannot hold the workers that the others need.").about(class)
-	}
-	remedy := "Add workers, make the handler faster, or shed what may be shed."
-	if a := s.Autoscale; a != nil && (!s.isLog() || a.Max < s.Consume.Partitions) {
-		remedy = "Raise autoscale.max, or make the handler faster."
-	} else if s.isLog() && (a != nil || s.Members >= s.Consume.Partitions) {
-		remedy = "Raise consume.partitions and add members with them, or make the handler faster."
-	} else if s.Consume != nil {
-		remedy = "Add members, or make the handler faster."
+			slowClassRemedy).about(class)
 	}
 	came, completed := s.flow()
-	return s.blame(CauseCapacity, fmt.Sprintf("%s was busy %s, and completed %s of the %s that came", s.name(), s.when(),
-		layout.Quantity(completed, "events/s"), layout.Number(came)), remedy)
+	detail := fmt.Sprintf("%s was busy %s, and completed %s of the %s that came", s.name(), s.when(), layout.Quantity(completed, "events/s"), layout.Number(came))
+	if s.Autoscale != nil {
+		detail += ", with its autoscaler at " + counted(int64(s.mostMembers()), "members") + ", the most that it can use"
+	}
+	return s.blame(CauseCapacity, detail, s.moreCapacity())
+}
+
+func (s suspect) moreCapacity() string {
+	switch a := s.Autoscale; {
+	case a != nil && (!s.isLog() || a.Max < s.Consume.Partitions):
+		return "Raise autoscale.max, or make the handler faster."
+	case a != nil:
+		return "Raise consume.partitions and autoscale.max with them, or make the handler faster."
+	case s.isLog() && s.Members >= s.Consume.Partitions:
+		return "Raise consume.partitions and add members with them, or make the handler faster."
+	case s.Consume != nil:
+		return "Add members, or make the handler faster."
+	}
+	return "Add workers, make the handler faster, or shed what may be shed."
 }
 
 // slowClass finds one that has few of the events and most of the work, and returns its share of that.
-func (s suspect) slowClass() (class string, share float64, ok bool) {
+func (s suspect) slowClass() (class string, share float64) {
 	total := s.view.Total.Subscribers[s.Name]
 	work := func(name string) float64 {
 		service, own := s.ServiceOf[name]
@@ -110,8 +121,10 @@ func (s suspect) slowClass() (class string, share float64, ok bool) {
 		all += work(name)
 	}
 	class, _, _ = standsOut(classes, work)
-	share = work(class) / max(1, all)
-	return class, share, share >= 0.5 && 10*total.Classes[class].Published <= total.owed(s.view.Total)
+	if share = work(class) / max(1, all); share < 0.5 || 10*total.Classes[class].Published > total.owed(s.view.Total) {
+		return "", 0
+	}
+	return class, share
 }
 
 func (s suspect) partitions(w Wait) Cause {
@@ -147,6 +160,8 @@ func (s suspect) fault(kind CauseKind) Cause {
 	end := func(f scenario.Fault) Millis {
 		switch c := s.Consume; {
 		case f.Crash == 0 || c == nil:
+		case s.program != nil && s.program.Timeout > 0:
+			return max(faultEnd(f), ToMillis(f.At)+s.program.Timeout)
 		case s.isLog():
 			return ToMillis(f.At + c.Session)
 		case c.AckWait > 0:
@@ -177,30 +192,31 @@ func (s suspect) fault(kind CauseKind) Cause {
 	switch c := s.Consume; {
 	case kind == CauseStall && s.isLog():
 		remedy = "Find what stalls it: no other member may take its partitions meanwhile."
-	case kind == CauseStall && c != nil && faults[0].Members != nil && c.Prefetch > s.Workers:
+	case kind == CauseStall && c != nil && faults[0].Members != nil && c.Prefetch > s.atOnce():
 		remedy = "Find what stalls it, and lower consume.prefetch, so that fewer events are stuck with it."
 	case kind == CauseCrash && s.isLog():
 		what, remedy = "a crash stopped the partitions of", "Lower consume.session, for which a crashed member's partitions wait."
 	case kind == CauseCrash && c != nil && until > faultEnd(faults[len(faults)-1]):
 		what, remedy = "a crash held up the events of", "Lower consume.ack_wait, for which a crashed member's events wait."
 	case kind != CauseStall:
-		what, remedy = map[CauseKind]string{CauseCrash: "a crash took away", CauseAway: "a restart took away"}[kind], "Have it back sooner."
-		if c != nil && faults[0].Members != nil {
-			remedy = "Add members, so that the rest can bear the load, or have it back sooner."
-		}
+		what = map[CauseKind]string{CauseCrash: "a crash took away", CauseAway: "a restart took away"}[kind]
+		some := c != nil && faults[0].Members != nil
+		remedy = either(".", step{some && s.Autoscale == nil, "add members, so that the rest can bear the load"},
+			step{some && s.Autoscale != nil && *s.Autoscale.Min < s.Autoscale.Max, "raise autoscale.min"}, step{true, "have it back sooner"})
 	}
 	return s.blame(kind, fmt.Sprintf("%s %s %s", what, who, period(from, until)), remedy).during(from, until)
 }
 
 func (s suspect) rebalances() Cause {
-	rebalances := only(s.view.Incidents, func(i Incident) bool { return i.Subscriber == s.Name && i.Kind == Rebalance })
+	rebalances := s.incidents(Rebalance)
 	detail := s.name() + " rebalanced"
 	if moves := sum(rebalances, func(i Incident) int64 { return oneIf(i.Until > 0) }); len(rebalances) > 0 { // the rest say why
-		detail = fmt.Sprintf("%s went through %s, the first %s", s.name(), counted(cmp.Or(moves, int64(len(rebalances))), "rebalances"), rebalances[0].event())
+		detail = fmt.Sprintf("%s went through %s, beginning at %s", s.name(), counted(cmp.Or(moves, int64(len(rebalances))), "rebalances"), instant(rebalances[0].At))
 	}
 	switch {
 	case s.passesPollLimit():
-		return s.blame(CauseRepeats, detail, "Lower consume.prefetch, or raise consume.poll_limit, so that a poll is finished in time.")
+		return s.blame(CauseRepeats, detail+", as its polls ran up against the poll limit of "+ms(ToMillis(s.Consume.PollLimit)),
+			either(", so that a poll is finished in time.", s.lowerPrefetch(), step{true, "raise consume.poll_limit"}))
 	case s.Consume.Eager:
 		return s.blame(CauseRebalance, detail, "Set consume.eager to false, so that only the partitions that move stand still.")
 	}
@@ -210,21 +226,25 @@ func (s suspect) rebalances() Cause {
 // passesPollLimit reports whether members were put out of a log's group for taking too long over a poll.
 func (s suspect) passesPollLimit() bool {
 	total := s.view.Total.Subscribers[s.Name]
-	return s.isLog() && total.Duplicates > 0 && slices.ContainsFunc(s.view.Incidents, func(i Incident) bool { return i.Subscriber == s.Name && i.Kind == Rebalance }) &&
+	return s.isLog() && total.Duplicates > 0 && len(s.incidents(Rebalance)) > 0 &&
 		max(total.Handler.Max, total.Handler.Mean*Millis(min(int64(s.Consume.Prefetch), total.QueueMax))) >= ToMillis(s.Consume.PollLimit)/2
+}
+
+// atOnce is how many events a member can work on.
+func (s suspect) atOnce() int { return s.Workers * cmp.Or(s.Batch, &scenario.Batch{Size: 1}).Size }
+
+// lowerPrefetch is open while a member holds events that it cannot start.
+func (s suspect) lowerPrefetch() step {
+	return step{s.Consume.Prefetch > s.atOnce(), "lower consume.prefetch"}
 }
 
 func (s suspect) prefetch() Cause {
 	members := slices.Sorted(maps.Keys(s.stats.Members))
-	atOnce := s.Workers
-	if s.Batch != nil {
-		atOnce *= s.Batch.Size
-	}
 	if s.Consume.Prefetch < s.Workers {
 		return s.blame(CausePrefetch, fmt.Sprintf("a member of %s may hold %s, so most of its %s had nothing to do", s.name(),
 			counted(int64(s.Consume.Prefetch), "events"), counted(int64(s.Workers), "workers")), "Raise consume.prefetch to the number of workers.")
 	}
-	if s.Consume.Prefetch <= atOnce || len(members) < 2 { // so no member holds what it cannot start
+	if !s.lowerPrefetch().open || len(members) < 2 { // so no member holds what it cannot start
 		return s.blame(CausePrefetch, fmt.Sprintf("the workers of %s waited for the bus between events %s", s.name(), s.when()), "Raise consume.prefetch, to cover that wait.")
 	}
 	idlest := slices.MaxFunc(members, func(a, b string) int { return cmp.Compare(s.stats.Members[a].Idle, s.stats.Members[b].Idle) })

@@ -1,0 +1,110 @@
+package report
+
+// Events queue at the first bottleneck, so nothing is seen to wait at a second one behind it.
+// That one is found by arithmetic: each ceiling on the rate is set against the load as offered.
+
+import (
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+
+	"github.com/pressurelab/pressurelab/lab/report/internal/layout"
+	"github.com/pressurelab/pressurelab/lab/scenario"
+)
+
+// A ceiling is something that every event must pass.
+type ceiling struct {
+	kind                  CauseKind
+	subject, what, remedy string
+	rate                  float64 // the most events a second that it lets through
+}
+
+// hidden returns the ceilings that would each make events late with nothing else in the way.
+// They have no share, since the waits that were seen account for all of this run's harm.
+func (s suspect) hidden() (causes []Cause) {
+	// With a policy or batches more load need not be more work, and a program has settings of its own.
+	if len(s.stats.Waits) == 0 || len(s.Policy) > 0 || s.Batch != nil || s.program != nil {
+		return nil
+	}
+	type history struct{ backlog, fastest float64 }
+	histories, peak := map[CauseKind]history{}, 0.0
+	total := s.view.Total.Subscribers[s.Name]
+	admitted := float64(total.Completed+total.Failed+total.Pending) / float64(max(1, total.Sum()))
+	for i, p := range s.view.phases {
+		came := admitted * p.Rate(p.Subscribers[s.Name].owed(p.Phase))
+		if peak = max(peak, came); came == 0 || p.Start >= s.span.End {
+			clear(histories)
+			continue
+		}
+		for _, c := range s.ceilings(i) {
+			h := histories[c.kind]
+			h = history{max(0, h.backlog+float64((came-c.rate)*(p.End-p.Start).Duration().Seconds())), max(h.fastest, c.rate)}
+			histories[c.kind] = h
+			// Such a backlog took at least this long to come, or will take it to go.
+			if late := Millis(1000 * h.backlog / min(peak, h.fastest)); late > s.limit && came > c.rate && p.End > s.span.Start {
+				cause := s.blame(c.kind, fmt.Sprintf("with nothing else in the way, %s would let through only %s of the %s that came in %s",
+					c.what, layout.Quantity(c.rate, "events/s"), layout.Number(came), p.label()), c.remedy).about(c.subject).during(p.Start, p.End)
+				cause.Share, cause.adds = 0, late
+				causes = append(causes, cause)
+			}
+		}
+	}
+	return adding(causes, s.worstAge())
+}
+
+// ceilings lists those of a phase. One that is no lower than the workers' own is no news, and counts as none.
+func (s suspect) ceilings(phase int) []ceiling {
+	sub := s.view.Scenario.During(phase).Subscribers[s.Index]
+	members := max(1, sub.Members)
+	if sub.Autoscale != nil {
+		members = sub.Autoscale.Max
+	}
+	slow, _ := s.slowClass()
+	workers, one := float64(members*sub.Workers), s.pace(sub, phase, "")
+	all := []ceiling{{CauseCapacity, "", "the workers of " + s.name(), s.moreCapacity(), workers * s.pace(sub, phase, slow)}}
+	add := func(kind CauseKind, subject, what, remedy string, rate float64) {
+		if !(rate > 0 && rate < workers*one) {
+			rate = math.Inf(1)
+		}
+		all = append(all, ceiling{kind, subject, what, remedy, rate})
+	}
+	if slow != "" {
+		all = append(all, ceiling{CauseSlowClass, slow, "the slow class " + layout.Name(slow), slowClassRemedy, workers * one})
+	}
+	add(CauseRateLimit, "", "the rate limit of "+s.name(), rateLimitRemedy, s.RateLimit)
+	if pool := s.resourceUsed(); pool.Rate > 0 && (pool.Slots == 0 || pool.Rate < float64(pool.Slots)*one) {
+		add(CauseResource, s.Uses, "the rate of "+layout.Name(s.Uses), "Raise the rate of "+layout.Name(s.Uses)+".", pool.Rate)
+	} else {
+		add(CauseResource, s.Uses, "the slots of "+layout.Name(s.Uses), "Give "+layout.Name(s.Uses)+" more slots.", float64(pool.Slots)*one)
+	}
+	if c := s.Consume; c != nil {
+		add(CausePartitions, "", "the partitions of "+s.name(), "Raise consume.partitions.", float64(c.Partitions)*one)
+		add(CauseWindow, "", "the window of "+s.name(), "Raise consume.max_unacked.", float64(c.MaxUnacked)*one)
+		if c.Ack != scenario.AckBefore {
+			add(CausePrefetch, "", "the prefetch of "+s.name(), "Raise consume.prefetch.", float64(members*c.Prefetch)*one)
+		}
+	}
+	return all
+}
+
+// pace is how many events a second one worker could do in a phase, if those of one class took
+// no time. A time as measured may include a slowdown, and one as written may not be the
+// handler's, so it takes the shorter.
+func (s suspect) pace(sub scenario.Subscriber, phase int, but string) float64 {
+	stats := s.view.phases[phase].Subscribers[s.Name]
+	var events, work Millis
+	for _, class := range slices.Sorted(maps.Keys(stats.Classes)) {
+		n, service := Millis(stats.Classes[class].Published), min(ToMillis(sub.MeanService()), stats.Handler.Mean)
+		if own, ok := s.ServiceOf[class]; ok {
+			service = min(ToMillis(own), s.view.Total.Subscribers[s.Name].Handler.Max)
+		}
+		if events += n; class != but {
+			work += Millis(n * service)
+		}
+	}
+	if work == 0 {
+		return math.Inf(1)
+	}
+	return float64(1000 * events / work)
+}
