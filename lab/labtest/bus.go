@@ -1,7 +1,6 @@
 package labtest
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -57,13 +56,7 @@ func TestBusWith(t *testing.T, claims BusClaims, open func(t *testing.T) bus.Bus
 	}
 	for _, promise := range claims.promises() {
 		t.Run(promise.name, func(t *testing.T) {
-			err := tryBus(open(t), claims, 10*time.Second, promise.check)
-			if errors.Is(err, errOneTopic) {
-				t.Skip(err)
-			}
-			if err != nil {
-				t.Fatal(err)
-			}
+			conclude(t, tryBus(open(t), claims, 10*time.Second, promise.check), errOneTopic)
 		})
 	}
 }
@@ -83,7 +76,7 @@ func (c BusClaims) check() error {
 type busPromise struct {
 	name    string
 	claimed bool
-	check   func(*busTrial) error
+	check   func(*busTrial)
 }
 
 func (c BusClaims) promises() []busPromise {
@@ -100,7 +93,7 @@ func (c BusClaims) promises() []busPromise {
 		{"a subscriber can leave and come back", c.Leaving, checkAway},
 		{"several goroutines can publish at once", c.Publishers, checkPublishers},
 		{"Close waits for a delivery that was blocked", true, checkCloseWaits},
-		{"a bus that was never used closes", true, func(*busTrial) error { return nil }},
+		{"a bus that was never used closes", true, func(*busTrial) {}},
 	}, func(p busPromise) bool { return !p.claimed })
 }
 
@@ -115,175 +108,123 @@ const (
 
 var errOneTopic = errors.New("the bus ignores topics, which is enough for a run that has one: route by Event.Topic to have this checked")
 
-func checkEnvelope(b *busTrial) error {
+func checkEnvelope(b *busTrial) {
 	everyByte := make([]byte, 32<<10)
 	for i := range everyByte {
 		everyByte[i] = byte(i)
 	}
-	if err := b.subscribe(busTopic); err != nil {
-		return err
-	}
-	return b.exchange(
+	b.subscribe(busTopic)
+	b.exchange(
 		bus.Event{Scenario: "a run", Topic: busTopic, ID: 1, Class: "état", Tenant: "租户", Key: `a "b".*/#`, Sequence: 1, Payload: everyByte},
 		bus.Event{Scenario: "a run", Topic: busTopic, ID: 2, Class: "état", Key: "gone", Sequence: 1, Due: time.Nanosecond, Delete: true},
 		bus.Event{Topic: busTopic, ID: math.MaxUint32 + 1, Class: busCommand, Sequence: math.MaxUint32 + 2, Due: 100*time.Hour + 1, Payload: []byte{0}},
 	)
 }
 
-func checkFanOut(b *busTrial) error {
-	if err := b.subscribe(busTopic, busTopic, busTopic); err != nil {
-		return err
-	}
+func checkFanOut(b *busTrial) {
+	b.subscribe(busTopic, busTopic, busTopic)
 	events := make([]bus.Event, 50*busInFlight)
 	for i := range events {
 		events[i] = b.next(busTopic)
 	}
-	return b.exchange(events...)
+	b.exchange(events...)
 }
 
-func checkCommands(b *busTrial) error {
-	if err := b.subscribe(busTopic); err != nil {
-		return err
-	}
+func checkCommands(b *busTrial) {
+	b.subscribe(busTopic)
 	events := make([]bus.Event, 20*busInFlight)
 	for i := range events {
 		events[i] = b.next(busTopic)
 		events[i].Class, events[i].Key = busCommand, fmt.Sprint("command-", i)
 	}
-	return b.exchange(events...)
+	b.exchange(events...)
 }
 
-func checkLateSubscribers(b *busTrial) error {
+func checkLateSubscribers(b *busTrial) {
 	for range 5 {
-		if err := b.subscribe(busTopic); err != nil {
-			return err
-		}
-		if err := b.exchange(b.next(busTopic)); err != nil {
-			return err
-		}
+		b.subscribe(busTopic)
+		b.exchange(b.next(busTopic))
 	}
-	return nil
 }
 
-func checkTopicNames(b *busTrial) error {
+func checkTopicNames(b *busTrial) {
 	topic := "Zürich 東京 *.> +/# [a]?$%\\\"" + strings.Repeat("long", 50)
-	if err := b.subscribe(topic); err != nil {
-		return err
-	}
-	return b.exchange(b.next(topic))
+	b.subscribe(topic)
+	b.exchange(b.next(topic))
 }
 
 // checkTopicsApart finds a bus that ignores topics by the first two.
-func checkTopicsApart(topics ...string) func(*busTrial) error {
-	return func(b *busTrial) error {
-		if err := b.subscribe(topics...); err != nil {
-			return err
-		}
+func checkTopicsApart(topics ...string) func(*busTrial) {
+	return func(b *busTrial) {
+		b.subscribe(topics...)
 		for _, topic := range topics {
-			if err := b.exchange(b.next(topic)); err != nil {
-				return err
-			}
+			b.exchange(b.next(topic))
 		}
-		if err := b.close(); err != nil {
-			return err
+		b.close()
+		if !b.claims.Topics && b.has(b.subscribers[0], 2) { // the second topic's
+			b.fail(errOneTopic)
 		}
-		b.mu.Lock()
-		defer b.mu.Unlock()
-		if !b.claims.Topics && slices.ContainsFunc(b.subscribers[0].got, func(e bus.Event) bool { return e.Topic == topics[1] }) {
-			return errOneTopic
-		}
-		return nil
 	}
 }
 
-func checkSeveralTopics(b *busTrial) error {
+func checkSeveralTopics(b *busTrial) {
 	for _, topic := range []string{"a", "b"} {
-		if _, err := b.subscribeAs(b.running, "subscriber", topic); err != nil {
-			return err
-		}
+		b.subscribeAs(b.running, "subscriber", topic)
 	}
-	return b.exchange(b.next("a"), b.next("b"), b.next("c"), b.next("a"), b.next("b"))
+	b.exchange(b.next("a"), b.next("b"), b.next("c"), b.next("a"), b.next("b"))
 }
 
-func checkAway(b *busTrial) error {
+func checkAway(b *busTrial) {
 	b.handle = func() { time.Sleep(busLinger / 10) } // so that events wait when it leaves
 	present, leave := context.WithCancel(b.running)
-	defer leave()
-	leaver, err := b.subscribeAs(present, "the leaver", busTopic)
-	if err = errors.Join(err, b.subscribe(busTopic)); err != nil {
-		return err
-	}
+	leaver := b.subscribeAs(present, "the leaver", busTopic)
+	b.subscribe(busTopic)
 	for range busInFlight {
-		if err := b.publish(b.next(busTopic)); err != nil {
-			return err
-		}
+		b.publish(b.next(busTopic))
 	}
 	leave()
-	b.excuse(leaver)
-	if err := b.awaitDeliveries(); err != nil {
-		return err
-	}
+	b.locked(func() { leaver.left = true })
+	b.awaitDeliveries()
 
 	for deadline, gone := time.Now().Add(b.patience), false; !gone; {
 		if time.Now().After(deadline) {
-			return fmt.Errorf("the leaver still got events %v after the context of its Subscribe had ended", b.patience)
+			b.object("the leaver still got events %v after the context of its Subscribe had ended", b.patience)
+			return
 		}
 		few := []bus.Event{b.next(busTopic), b.next(busTopic), b.next(busTopic)}
-		if err := b.exchange(few...); err != nil {
-			return err
-		}
+		b.exchange(few...)
 		time.Sleep(busLinger)
 		gone = !slices.ContainsFunc(few, func(e bus.Event) bool { return b.has(leaver, e.ID) })
 	}
-	if _, err := b.subscribeAs(b.running, leaver.name, busTopic); err != nil {
-		return err
-	}
-	return b.exchange(b.next(busTopic), b.next(busTopic))
+	b.subscribeAs(b.running, leaver.name, busTopic)
+	b.exchange(b.next(busTopic), b.next(busTopic))
 }
 
-func checkPublishers(b *busTrial) error {
-	if err := b.subscribe(busTopic, busTopic); err != nil {
-		return err
-	}
+func checkPublishers(b *busTrial) {
+	b.subscribe(busTopic, busTopic)
 	for range 50 {
 		var publishing sync.WaitGroup
-		errs := make([]error, busInFlight)
-		for i := range errs {
+		for i := range busInFlight {
 			e := b.next(busTopic)
 			e.Key = fmt.Sprint("key-", i)
-			publishing.Go(func() { errs[i] = b.publish(e) })
+			publishing.Go(func() { b.publish(e) })
 		}
 		publishing.Wait()
-		if err := cmp.Or(errs...); err != nil {
-			return err
-		}
-		if err := b.awaitDeliveries(); err != nil {
-			return err
-		}
+		b.awaitDeliveries()
 	}
-	return nil
 }
 
-func checkCloseWaits(b *busTrial) error {
-	entered, release := make(chan struct{}), make(chan struct{})
-	enter := sync.OnceFunc(func() { close(entered) })
+func checkCloseWaits(b *busTrial) {
+	release := make(chan struct{})
 	b.handle = func() {
-		enter()
 		<-release
 		time.Sleep(busLinger)
 	}
-	if err := b.subscribe(busTopic); err != nil {
-		return err
-	}
+	b.subscribe(busTopic)
 	// Publish may be the one that delivers, so it gets a goroutine of its own.
-	published := make(chan error, 1)
-	go func() { published <- b.exchange(b.next(busTopic)) }()
-	var err error
-	select {
-	case <-entered:
-	case <-time.After(b.patience):
-		err = fmt.Errorf("event 1 was not delivered within %v", b.patience)
-	}
+	var publishing sync.WaitGroup
+	publishing.Go(func() { b.exchange(b.next(busTopic)) })
+	b.await("event 1 to be delivered", func() bool { return b.delivering > 0 })
 	close(release)
-	return errors.Join(<-published, err)
+	publishing.Wait()
 }

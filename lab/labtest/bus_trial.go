@@ -2,34 +2,38 @@ package labtest
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"reflect"
 	"slices"
 	"sync"
+	"testing"
 	"time"
 
 	"github.com/pressurelab/pressurelab/lab/bus"
 	"github.com/pressurelab/pressurelab/lab/scenario"
 )
 
-// busTrial is one bus, what was asked of it and what it did.
+// busTrial is one bus, what was asked of it and what it did. Its steps do nothing after
+// the first fault, so that a check reads as a script.
 type busTrial struct {
 	running  context.Context // ends just before Close, as in a run
 	stop     context.CancelFunc
 	bus      bus.Bus
 	claims   BusClaims
 	patience time.Duration
-	handle   func() // what Deliver does besides keeping the event
-	close    func() error
+	handle   func()                       // what Deliver does besides keeping the event
+	refused  func(bus.Event, error) error // sees the result of each Publish, and may excuse it
+	close    func()
 
 	mu          sync.Mutex
 	lastID      uint64
 	subscribers []*busSubscriber
 	delivering  int
 	closed      bool
-	fault       error // the first thing that a callback objected to
+	fault       error // the first that a step or a callback found
 }
 
 type busSubscriber struct {
@@ -40,25 +44,66 @@ type busSubscriber struct {
 }
 
 // tryBus runs check, closes the bus, and judges all that was delivered.
-func tryBus(under bus.Bus, claims BusClaims, patience time.Duration, check func(*busTrial) error) error {
-	b := &busTrial{bus: under, claims: claims, patience: patience, handle: func() {}}
+func tryBus(under bus.Bus, claims BusClaims, patience time.Duration, check func(*busTrial)) error {
+	b := &busTrial{bus: under, claims: claims, patience: patience, handle: func() {}, refused: func(_ bus.Event, err error) error { return err }}
 	b.running, b.stop = context.WithCancel(context.Background())
-	b.close = sync.OnceValue(b.closeBus)
-	err, closeErr := check(b), b.close()
+	b.close = sync.OnceFunc(b.closeBus)
+	check(b)
+	b.close()
 
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	for _, err := range []error{b.fault, err, closeErr} {
-		if err != nil {
-			return err
-		}
-	}
 	for _, s := range b.subscribers {
-		if err := s.judge(claims.Guarantee); err != nil {
+		if err := s.judge(claims.Guarantee); err != nil && b.fault == nil {
 			return fmt.Errorf("%s of topic %q %w", s.name, s.topic, err)
 		}
 	}
-	return nil
+	return b.fault
+}
+
+// conclude ends a subtest, which is skipped if err is its excuse.
+func conclude(t *testing.T, err, excuse error) {
+	t.Helper()
+	if errors.Is(err, excuse) {
+		t.Skip(err)
+	} else if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func (b *busTrial) locked(do func()) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	do()
+}
+
+// fail keeps the first fault. It ignores nil.
+func (b *busTrial) fail(err error) { b.locked(func() { b.fault = cmp.Or(b.fault, err) }) }
+
+func (b *busTrial) object(format string, args ...any) { b.fail(fmt.Errorf(format, args...)) }
+
+func (b *busTrial) sound() (is bool) {
+	b.locked(func() { is = b.fault == nil })
+	return is
+}
+
+// step calls one of the bus's methods.
+func (b *busTrial) step(method string, f func(context.Context) error) {
+	if b.sound() {
+		b.fail(b.call(method, f))
+	}
+}
+
+// await polls a condition, with the mutex held.
+func (b *busTrial) await(what string, met func() bool) {
+	for deadline, done := time.Now().Add(b.patience), false; b.sound(); time.Sleep(time.Millisecond) {
+		if b.locked(func() { done = met() }); done {
+			return
+		}
+		if time.Now().After(deadline) {
+			b.object("waited %v for %s", b.patience, what)
+		}
+	}
 }
 
 // call gives up on a method that hangs. Its goroutine cannot be stopped.
@@ -79,21 +124,16 @@ func (b *busTrial) call(method string, f func(context.Context) error) error {
 func (b *busTrial) lossy() bool { return b.claims.Guarantee.Delivery == scenario.AtMostOnce }
 
 // subscribe adds a subscriber for each topic.
-func (b *busTrial) subscribe(topics ...string) error {
+func (b *busTrial) subscribe(topics ...string) {
 	for _, topic := range topics {
-		if _, err := b.subscribeAs(b.running, fmt.Sprintf("subscriber-%d", len(b.subscribers)+1), topic); err != nil {
-			return err
-		}
+		b.subscribeAs(b.running, fmt.Sprintf("subscriber-%d", len(b.subscribers)+1), topic)
 	}
-	return nil
 }
 
-func (b *busTrial) subscribeAs(ctx context.Context, name, topic string) (*busSubscriber, error) {
+func (b *busTrial) subscribeAs(ctx context.Context, name, topic string) *busSubscriber {
 	s := &busSubscriber{name: name, topic: topic}
-	b.mu.Lock()
-	b.subscribers = append(b.subscribers, s)
-	b.mu.Unlock()
-	return s, b.call("Subscribe", func(context.Context) error {
+	b.locked(func() { b.subscribers = append(b.subscribers, s) })
+	b.step("Subscribe", func(context.Context) error {
 		return b.bus.Subscribe(ctx, bus.Subscriber{
 			Name:    name,
 			Topic:   topic,
@@ -109,12 +149,7 @@ func (b *busTrial) subscribeAs(ctx context.Context, name, topic string) (*busSub
 			Stalled:      func() time.Duration { return 0 },
 		})
 	})
-}
-
-func (b *busTrial) excuse(s *busSubscriber) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	s.left = true
+	return s
 }
 
 func (b *busTrial) has(s *busSubscriber, id uint64) bool {
@@ -133,20 +168,8 @@ func (b *busTrial) deliver(s *busSubscriber, e bus.Event) {
 	if late {
 		b.object("%s got event %d after Close had returned", s.name, e.ID)
 	}
-
 	b.handle()
-
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	b.delivering--
-}
-
-func (b *busTrial) object(format string, args ...any) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	if b.fault == nil {
-		b.fault = fmt.Errorf(format, args...)
-	}
+	b.locked(func() { b.delivering-- })
 }
 
 // next makes the next event of one key.
@@ -158,7 +181,7 @@ func (b *busTrial) next(topic string) bus.Event {
 }
 
 // publish keeps its context alive, as a run does until its end.
-func (b *busTrial) publish(e bus.Event) error {
+func (b *busTrial) publish(e bus.Event) {
 	want := e
 	want.Payload = bytes.Clone(e.Payload)
 	b.mu.Lock()
@@ -172,41 +195,34 @@ func (b *busTrial) publish(e bus.Event) error {
 		}
 	}
 	b.mu.Unlock()
-	return b.call("Publish", func(ctx context.Context) error { return b.bus.Publish(context.WithoutCancel(ctx), e) })
+	b.step("Publish", func(ctx context.Context) error { return b.refused(e, b.bus.Publish(context.WithoutCancel(ctx), e)) })
 }
 
 // exchange publishes a few events at a time and waits for them to arrive.
-func (b *busTrial) exchange(events ...bus.Event) error {
+func (b *busTrial) exchange(events ...bus.Event) {
 	for few := range slices.Chunk(events, busInFlight) {
 		for _, e := range few {
-			if err := b.publish(e); err != nil {
-				return err
-			}
+			b.publish(e)
 		}
-		if err := b.awaitDeliveries(); err != nil {
-			return err
-		}
+		b.awaitDeliveries()
 	}
-	return nil
 }
 
 // awaitDeliveries waits for all that is owed. To a bus that may lose events it gives
 // new ones in their place, until one gets through.
-func (b *busTrial) awaitDeliveries() error {
+func (b *busTrial) awaitDeliveries() {
 	began := time.Now()
-	for tried := began; ; time.Sleep(time.Millisecond) {
+	for tried := began; b.sound(); time.Sleep(time.Millisecond) {
 		s, id := b.firstMissing()
 		switch {
 		case s == nil:
-			return nil
+			return
 		case time.Since(began) > b.patience:
-			return fmt.Errorf("%s of topic %q did not get event %d within %v", s.name, s.topic, id, b.patience)
+			b.object("%s of topic %q did not get event %d within %v", s.name, s.topic, id, b.patience)
 		case b.lossy() && time.Since(tried) > busLinger:
 			e := b.next(s.topic)
 			e.Key, tried = "in place of a lost event", time.Now()
-			if err := b.publish(e); err != nil {
-				return err
-			}
+			b.publish(e)
 		}
 	}
 }
@@ -225,18 +241,15 @@ func (b *busTrial) firstMissing() (*busSubscriber, uint64) {
 	return nil, 0
 }
 
-func (b *busTrial) closeBus() error {
+func (b *busTrial) closeBus() {
 	b.stop()
-	err := b.call("Close", func(context.Context) error { return b.bus.Close() })
-	b.mu.Lock()
-	b.closed = true
-	delivering := b.delivering
-	b.mu.Unlock()
-	if err == nil && delivering > 0 {
-		err = errors.New("a delivery was still running when Close returned: wait for the bus's goroutines")
+	b.fail(b.call("Close", func(context.Context) error { return b.bus.Close() }))
+	var delivering int
+	b.locked(func() { b.closed, delivering = true, b.delivering })
+	if delivering > 0 {
+		b.object("a delivery was still running when Close returned: wait for the bus's goroutines")
 	}
 	time.Sleep(busLinger)
-	return err
 }
 
 // judge takes the order from first deliveries.

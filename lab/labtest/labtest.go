@@ -13,8 +13,7 @@ import (
 func Simulate(t testing.TB, s lab.Scenario, options ...lab.Option) *lab.Report {
 	t.Helper()
 	r, err := lab.Simulate(t.Context(), s, options...)
-	mustHaveStarted(t, err)
-	return demandPass(t, r)
+	return demandPass(t, r, err)
 }
 
 // Run runs a scenario on the real clock, and fails the test unless it passes.
@@ -22,8 +21,7 @@ func Run(t testing.TB, s lab.Scenario, options ...lab.Option) *lab.Report {
 	t.Helper()
 	NeedTime(t, s.Length())
 	r, err := lab.Run(t.Context(), s, options...)
-	mustHaveStarted(t, err)
-	return demandPass(t, r)
+	return demandPass(t, r, err)
 }
 
 // Calibrate measures a handler's capacity as [lab.Calibrate] does, and fails the test
@@ -55,15 +53,11 @@ func NeedTime(t testing.TB, need time.Duration) {
 	}
 }
 
-func mustHaveStarted(t testing.TB, err error) {
+func demandPass(t testing.TB, r *lab.Report, err error) *lab.Report {
 	t.Helper()
 	if err != nil {
 		t.Fatalf("the run could not start: %v", err)
 	}
-}
-
-func demandPass(t testing.TB, r *lab.Report) *lab.Report {
-	t.Helper()
 	saved := saveArtifacts(t, r)
 	if what := r.Tolerated(); what != "" {
 		t.Logf("tolerated: %s", what)

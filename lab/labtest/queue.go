@@ -29,13 +29,7 @@ func TestQueue(t *testing.T, open func(t *testing.T) bus.Queue) {
 			}
 			for _, promise := range promisesOf(kind) {
 				t.Run(promise.name, func(t *testing.T) {
-					err := tryQueue(open(t), kind, queuePatience, promise.check)
-					if errors.Is(err, errors.ErrUnsupported) {
-						t.Skip(err)
-					}
-					if err != nil {
-						t.Fatal(err)
-					}
+					conclude(t, tryQueue(open(t), kind, queuePatience, promise.check), errors.ErrUnsupported)
 				})
 			}
 		})
@@ -57,7 +51,7 @@ var queueKinds = []scenario.ConsumeKind{scenario.Queue, scenario.Log}
 type queuePromise struct {
 	name  string
 	only  scenario.ConsumeKind // or both
-	check func(*queueTrial) error
+	check func(*queueTrial)
 }
 
 var queuePromises = []queuePromise{
@@ -90,21 +84,19 @@ func promisesOf(kind scenario.ConsumeKind) []queuePromise {
 	return slices.DeleteFunc(slices.Clone(queuePromises), func(p queuePromise) bool { return p.only != "" && p.only != kind })
 }
 
-func checkUnused(q *queueTrial) error {
+func checkUnused(q *queueTrial) {
 	q.group(scenario.Consume{})
-	return q.err
 }
 
-func checkWaiting(q *queueTrial) error {
+func checkWaiting(q *queueTrial) {
 	g := q.group(scenario.Consume{Prefetch: 3})
 	q.send(bus.Event{Scenario: "a run", Topic: busTopic, ID: 1, Class: "état", Tenant: "租户", Key: `a "b".*/#`, Sequence: 1, Payload: []byte{0, 255}})
 	q.send(bus.Event{Topic: busTopic, ID: 1 << 40, Class: "état", Key: "gone", Sequence: 1 << 33, Due: 100*time.Hour + 1, Delete: true})
 	g.join()
 	g.ack(1, 1<<40)
-	return q.err
 }
 
-func checkSharing(q *queueTrial) error {
+func checkSharing(q *queueTrial) {
 	g := q.group(scenario.Consume{Prefetch: 2, Partitions: 6})
 	members := []*queueMember{g.join(), g.join(), g.join()}
 	g.awaitAssignment()
@@ -114,10 +106,9 @@ func checkSharing(q *queueTrial) error {
 	})
 	g.ack(ids...)
 	g.expectNothing("every event was acknowledged")
-	return q.err
 }
 
-func checkPrefetch(q *queueTrial) error {
+func checkPrefetch(q *queueTrial) {
 	g := q.group(scenario.Consume{Prefetch: 3})
 	ids := q.publish(10)
 	m := g.join()
@@ -125,10 +116,9 @@ func checkPrefetch(q *queueTrial) error {
 	q.await("the member to hold its prefetch", func() bool { return m.held >= 3 || q.kind == scenario.Log && m.held > 0 })
 	time.Sleep(queueLinger) // each offer is checked against the prefetch as it comes
 	g.ack(ids...)
-	return q.err
 }
 
-func checkGroupsApart(q *queueTrial) error {
+func checkGroupsApart(q *queueTrial) {
 	const odd = "Zürich *.> +/# [a]"
 	one, both := q.group(scenario.Consume{}, "a"), q.group(scenario.Consume{}, "a", odd)
 	other := q.group(scenario.Consume{}, "a.b")
@@ -140,20 +130,18 @@ func checkGroupsApart(q *queueTrial) error {
 		g.ack(ids...)
 		g.expectNothing("every event of its topics was acknowledged")
 	}
-	return q.err
 }
 
-func checkBesideSubscriber(q *queueTrial) error {
+func checkBesideSubscriber(q *queueTrial) {
 	g := q.group(scenario.Consume{})
-	q.step(func() error { return q.subscribe(busTopic) })
+	q.subscribe(busTopic)
 	ids := q.publish(4)
-	q.step(q.awaitDeliveries)
+	q.awaitDeliveries()
 	g.join()
 	g.ack(ids...)
-	return q.err
 }
 
-func checkLeaving(q *queueTrial) error {
+func checkLeaving(q *queueTrial) {
 	g := q.group(scenario.Consume{Prefetch: 2})
 	q.publish(4)
 	first := g.join()
@@ -164,10 +152,9 @@ func checkLeaving(q *queueTrial) error {
 	g.join()
 	g.ack(without([]uint64{1, 2, 3, 4}, done.ID)...)
 	g.expectNothing("every event was acknowledged")
-	return q.err
 }
 
-func checkCrash(q *queueTrial) error {
+func checkCrash(q *queueTrial) {
 	g := q.groupThatNoticesCrashes(scenario.Consume{Prefetch: 2})
 	ids := q.publish(2)
 	first := g.join()
@@ -175,10 +162,9 @@ func checkCrash(q *queueTrial) error {
 	first.end(bus.ErrCrashed)
 	first.rejoin()
 	g.ack(ids...)
-	return q.err
 }
 
-func checkAckBefore(q *queueTrial) error {
+func checkAckBefore(q *queueTrial) {
 	g := q.groupThatNoticesCrashes(scenario.Consume{Ack: scenario.AckBefore})
 	first := g.join()
 	q.publish(1)
@@ -188,11 +174,10 @@ func checkAckBefore(q *queueTrial) error {
 	first.rejoin()
 	g.ack(q.publish(1)...)
 	g.expectRemaining()
-	return q.err
 }
 
-func checkRemaining(q *queueTrial) error {
-	g, untouched := q.group(scenario.Consume{Prefetch: 2}), q.optionalGroup()
+func checkRemaining(q *queueTrial) {
+	g, untouched := q.group(scenario.Consume{Prefetch: 2}), q.optionalGroup(scenario.Consume{})
 	ids := q.publish(300)
 	g.join()
 	done := g.next()
@@ -202,14 +187,16 @@ func checkRemaining(q *queueTrial) error {
 	if untouched != nil {
 		untouched.expectRemaining(ids...)
 	}
-	return q.err
 }
 
-func checkOverflow(onFull scenario.Overflow, outcome bus.Outcome) func(*queueTrial) error {
-	return func(q *queueTrial) error {
+func checkOverflow(onFull scenario.Overflow, outcome bus.Outcome) func(*queueTrial) {
+	return func(q *queueTrial) {
 		const limit = 5
-		g := q.create(scenario.Consume{}, &scenario.Buffer{Limit: limit, OnFull: onFull}, busTopic)
+		g := q.newGroup(scenario.Consume{}, &scenario.Buffer{Limit: limit, OnFull: onFull}).created()
 		g.mayLose = []bus.Outcome{outcome}
+		if outcome == bus.Rejected {
+			q.refused = g.takeRefusal
+		}
 		ids := q.publish(4 * limit)
 		kept, lost := ids[:limit], ids[limit:]
 		if onFull == scenario.DropOldest {
@@ -220,12 +207,11 @@ func checkOverflow(onFull scenario.Overflow, outcome bus.Outcome) func(*queueTri
 		g.ack(kept...)
 		g.expectRemaining()
 		g.awaitLosses(lost...)
-		return q.err
 	}
 }
 
-func checkNack(delay time.Duration) func(*queueTrial) error {
-	return func(q *queueTrial) error {
+func checkNack(delay time.Duration) func(*queueTrial) {
+	return func(q *queueTrial) {
 		g := q.group(scenario.Consume{NackDelay: delay})
 		g.join()
 		q.publish(1)
@@ -237,11 +223,10 @@ func checkNack(delay time.Duration) func(*queueTrial) error {
 		}
 		g.ack(1)
 		g.expectNothing("the event was acknowledged")
-		return q.err
 	}
 }
 
-func checkAttempts(q *queueTrial) error {
+func checkAttempts(q *queueTrial) {
 	g := q.group(scenario.Consume{Attempts: 3})
 	g.mayLose = []bus.Outcome{bus.DeadLettered}
 	g.join()
@@ -253,10 +238,9 @@ func checkAttempts(q *queueTrial) error {
 	g.awaitLosses(1)
 	g.ack(q.publish(1)...)
 	g.expectRemaining()
-	return q.err
 }
 
-func checkAckWait(q *queueTrial) error {
+func checkAckWait(q *queueTrial) {
 	const wait = time.Second
 	g := q.group(scenario.Consume{Prefetch: 2, AckWait: wait})
 	g.join()
@@ -266,10 +250,9 @@ func checkAckWait(q *queueTrial) error {
 	g.awaitAgain(published, wait, "ack_wait")
 	late.settle(bus.Ack)
 	g.expectRemaining()
-	return q.err
 }
 
-func checkAttemptsTimeOut(q *queueTrial) error {
+func checkAttemptsTimeOut(q *queueTrial) {
 	g := q.group(scenario.Consume{Prefetch: 3, Attempts: 2, AckWait: 200 * time.Millisecond})
 	g.mayLose = []bus.Outcome{bus.DeadLettered}
 	g.join()
@@ -279,10 +262,9 @@ func checkAttemptsTimeOut(q *queueTrial) error {
 	g.awaitLosses(1)
 	g.expectNothing("the event had its 2 attempts")
 	g.expectRemaining()
-	return q.err
 }
 
-func checkMaxUnacked(q *queueTrial) error {
+func checkMaxUnacked(q *queueTrial) {
 	g := q.group(scenario.Consume{Prefetch: 5, MaxUnacked: 1})
 	g.join()
 	g.join()
@@ -291,10 +273,9 @@ func checkMaxUnacked(q *queueTrial) error {
 	g.expectNothing("max_unacked is 1, and an event is unacknowledged")
 	first.settle(bus.Ack)
 	g.ack(without(ids, first.ID)...)
-	return q.err
 }
 
-func checkCommitEvery(q *queueTrial) error {
+func checkCommitEvery(q *queueTrial) {
 	g := q.groupThatNoticesCrashes(scenario.Consume{CommitEvery: time.Hour})
 	first := g.join()
 	ids := q.publish(3)
@@ -302,10 +283,9 @@ func checkCommitEvery(q *queueTrial) error {
 	first.end(bus.ErrCrashed)
 	first.rejoin()
 	g.ack(ids...)
-	return q.err
 }
 
-func checkPollLimit(q *queueTrial) error {
+func checkPollLimit(q *queueTrial) {
 	g := q.group(scenario.Consume{PollLimit: time.Second})
 	g.join()
 	q.publish(1)
@@ -314,7 +294,6 @@ func checkPollLimit(q *queueTrial) error {
 	g.ack(1)
 	stuck.settle(bus.Ack)
 	g.ack(q.publish(1)...)
-	return q.err
 }
 
 func without(ids []uint64, id uint64) []uint64 {

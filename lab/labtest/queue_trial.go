@@ -13,16 +13,14 @@ import (
 	"github.com/pressurelab/pressurelab/lab/scenario"
 )
 
-// queueTrial is one queue and what was asked of it. Its steps do nothing after the
-// first that fails, so that a check reads as a script. The busTrial's mutex guards
-// all that the queue's callbacks touch.
+// queueTrial is one queue and what was asked of it. The busTrial's mutex guards all that
+// the queue's callbacks touch.
 type queueTrial struct {
 	*busTrial
 	queue bus.Queue
 	kind  scenario.ConsumeKind
-	err   error
 
-	groups    []*queueGroup
+	groups    int
 	published map[uint64]bus.Event
 }
 
@@ -54,48 +52,24 @@ type queueOffer struct {
 	at     time.Time
 }
 
-func tryQueue(under bus.Queue, kind scenario.ConsumeKind, patience time.Duration, check func(*queueTrial) error) error {
-	return tryBus(under, BusClaims{}, patience, func(b *busTrial) error {
-		return check(&queueTrial{busTrial: b, queue: under, kind: kind, published: map[uint64]bus.Event{}})
-	})
-}
-
-func (q *queueTrial) step(do func() error) {
-	if q.err == nil {
-		q.err = do()
-	}
-}
-
-// await polls a condition, with the mutex held.
-func (q *queueTrial) await(what string, met func() bool) {
-	q.step(func() error {
-		for deadline := time.Now().Add(q.patience); time.Now().Before(deadline); time.Sleep(time.Millisecond) {
-			q.mu.Lock()
-			done, fault := met(), q.fault
-			q.mu.Unlock()
-			if done || fault != nil {
-				return fault
-			}
-		}
-		return fmt.Errorf("waited %v for %s", q.patience, what)
+func tryQueue(under bus.Queue, kind scenario.ConsumeKind, patience time.Duration, check func(*queueTrial)) error {
+	return tryBus(under, BusClaims{}, patience, func(b *busTrial) {
+		check(&queueTrial{busTrial: b, queue: under, kind: kind, published: map[uint64]bus.Event{}})
 	})
 }
 
 func (q *queueTrial) group(c scenario.Consume, topics ...string) *queueGroup {
-	if len(topics) == 0 {
-		topics = []string{busTopic}
-	}
-	return q.create(c, nil, topics...)
+	return q.newGroup(c, nil, topics...).created()
 }
 
-// optionalGroup is nil on a queue that has room for only one.
-func (q *queueTrial) optionalGroup() *queueGroup {
-	before := q.err
-	g := q.group(scenario.Consume{})
-	if before == nil && errors.Is(q.err, errors.ErrUnsupported) {
-		q.err = nil
+// optionalGroup is nil on a queue that cannot have it.
+func (q *queueTrial) optionalGroup(c scenario.Consume) *queueGroup {
+	g := q.newGroup(c, nil)
+	err := q.call("CreateGroup", g.create)
+	if errors.Is(err, errors.ErrUnsupported) {
 		return nil
 	}
+	q.fail(err)
 	return g
 }
 
@@ -108,14 +82,16 @@ func (q *queueTrial) groupThatNoticesCrashes(c scenario.Consume) *queueGroup {
 	} else {
 		quick.AckWait = 2 * time.Second
 	}
-	if g := q.group(quick); !errors.Is(q.err, errors.ErrUnsupported) {
+	if g := q.optionalGroup(quick); g != nil {
 		return g
 	}
-	q.err = nil
 	return q.group(slow)
 }
 
-func (q *queueTrial) create(c scenario.Consume, buffer *scenario.Buffer, topics ...string) *queueGroup {
+func (q *queueTrial) newGroup(c scenario.Consume, buffer *scenario.Buffer, topics ...string) *queueGroup {
+	if len(topics) == 0 {
+		topics = []string{busTopic}
+	}
 	c.Kind, c.Ack, c.Prefetch = q.kind, cmp.Or(c.Ack, scenario.AckAfter), cmp.Or(c.Prefetch, 1)
 	if q.kind == scenario.Log {
 		c.Partitions, c.PollLimit, c.Session = cmp.Or(c.Partitions, 1), cmp.Or(c.PollLimit, 5*time.Minute), cmp.Or(c.Session, 45*time.Second)
@@ -123,9 +99,9 @@ func (q *queueTrial) create(c scenario.Consume, buffer *scenario.Buffer, topics 
 		c.Partitions = 0
 	}
 	g := &queueGroup{trial: q}
-	q.groups = append(q.groups, g)
+	q.groups++
 	g.Group = bus.Group{
-		Name: fmt.Sprintf("group %d", len(q.groups)), Topics: topics, Consume: c, Buffer: buffer,
+		Name: fmt.Sprintf("group %d", q.groups), Topics: topics, Consume: c, Buffer: buffer,
 		Declare:      g.declare,
 		Foreign:      func() { q.object("%s was told of a foreign message, but only events were published", g.Name) },
 		Note:         func(string) {},
@@ -133,9 +109,15 @@ func (q *queueTrial) create(c scenario.Consume, buffer *scenario.Buffer, topics 
 		Differs:      func(string) {},
 		Disconnected: func(why string) func() { q.object("%s was told of a disconnect: %s", g.Name, why); return func() {} },
 	}
-	q.step(func() error {
-		return q.call("CreateGroup", func(ctx context.Context) error { return q.queue.CreateGroup(ctx, g.Group) })
-	})
+	return g
+}
+
+func (g *queueGroup) create(ctx context.Context) error {
+	return g.trial.queue.CreateGroup(ctx, g.Group)
+}
+
+func (g *queueGroup) created() *queueGroup {
+	g.trial.step("CreateGroup", g.create)
 	return g
 }
 
@@ -151,17 +133,16 @@ func (q *queueTrial) publish(n int) (ids []uint64) {
 }
 
 func (q *queueTrial) send(e bus.Event) {
-	q.mu.Lock()
-	q.published[e.ID] = e
-	q.mu.Unlock()
-	q.step(func() error {
-		err := q.busTrial.publish(e)
-		if g := q.groups[0]; err != nil && slices.Contains(g.mayLose, bus.Rejected) {
-			g.declare(bus.Loss{Outcome: bus.Rejected, IDs: []uint64{e.ID}})
-			return nil
-		}
-		return err
-	})
+	q.locked(func() { q.published[e.ID] = e })
+	q.busTrial.publish(e)
+}
+
+// takeRefusal counts an error from Publish as the event's rejection.
+func (g *queueGroup) takeRefusal(e bus.Event, err error) error {
+	if err != nil {
+		g.declare(bus.Loss{Outcome: bus.Rejected, IDs: []uint64{e.ID}})
+	}
+	return nil
 }
 
 func (g *queueGroup) declare(l bus.Loss) {
@@ -186,18 +167,16 @@ func (g *queueGroup) joinAs(name string) *queueMember {
 	m := &queueMember{name: name, group: g, latest: map[string]uint64{}}
 	m.ctx, m.stop = context.WithCancelCause(q.running)
 	g.members = append(g.members, m)
-	q.step(func() error {
-		return q.call("Join", func(context.Context) error {
-			return q.queue.Join(m.ctx, bus.Member{
-				Name: name, Group: g.Name,
-				Offer: func(d bus.Delivery) {
-					if err := m.receive(d); err != nil {
-						q.object("%s of %s %w", name, g.Name, err)
-					}
-				},
-				Assigned: m.assign,
-				Stalled:  func() time.Duration { return 0 },
-			})
+	q.step("Join", func(context.Context) error {
+		return q.queue.Join(m.ctx, bus.Member{
+			Name: name, Group: g.Name,
+			Offer: func(d bus.Delivery) {
+				if err := m.receive(d); err != nil {
+					q.object("%s of %s %w", name, g.Name, err)
+				}
+			},
+			Assigned: m.assign,
+			Stalled:  func() time.Duration { return 0 },
 		})
 	})
 	return m
@@ -287,24 +266,18 @@ func (g *queueGroup) awaitAgain(since time.Time, wait time.Duration, setting str
 		}
 		return len(g.offers) > 0
 	})
-	g.trial.step(func() error {
-		if took < wait*9/10 { // a broker's clock is coarser than ours
-			return fmt.Errorf("the event came again after %v, and %s is %v", took, setting, wait)
-		}
-		return nil
-	})
+	if took < wait*9/10 { // a broker's clock is coarser than ours
+		g.trial.object("the event came again after %v, and %s is %v", took, setting, wait)
+	}
 }
 
 // ack acknowledges these events as they come, each once, and no other.
 func (g *queueGroup) ack(ids ...uint64) {
-	for len(ids) > 0 && g.trial.err == nil {
+	for len(ids) > 0 && g.trial.sound() {
 		offer := g.nextOf("events " + brief(ids))
-		g.trial.step(func() error {
-			if !slices.Contains(ids, offer.ID) {
-				return fmt.Errorf("%s got event %d again, when it was owed only %s", g.Name, offer.ID, brief(ids))
-			}
-			return nil
-		})
+		if !slices.Contains(ids, offer.ID) {
+			g.trial.object("%s got event %d again, when it was owed only %s", g.Name, offer.ID, brief(ids))
+		}
 		offer.settle(bus.Ack)
 		ids = without(ids, offer.ID)
 	}
@@ -312,16 +285,12 @@ func (g *queueGroup) ack(ids ...uint64) {
 
 func (o *queueOffer) settle(s bus.Settlement) {
 	q := o.member.group.trial
-	q.mu.Lock()
-	o.member.held--
-	q.mu.Unlock()
-	q.step(func() error {
-		return q.call("Settle", func(context.Context) error {
-			if o.Release != nil {
-				defer o.Release()
-			}
-			return o.Settle(s)
-		})
+	q.locked(func() { o.member.held-- })
+	q.step("Settle", func(context.Context) error {
+		if o.Release != nil {
+			defer o.Release()
+		}
+		return o.Settle(s)
 	})
 }
 
@@ -332,15 +301,11 @@ func (o *queueOffer) acknowledgeOnReceipt() {
 }
 
 func (g *queueGroup) expectNothing(because string) {
-	g.trial.step(func() error {
-		time.Sleep(queueLinger)
-		g.trial.mu.Lock()
-		defer g.trial.mu.Unlock()
-		if len(g.offers) > 0 {
-			return fmt.Errorf("%s got event %d, though %s", g.Name, g.offers[0].ID, because)
-		}
-		return nil
-	})
+	time.Sleep(queueLinger)
+	var offers []*queueOffer
+	if g.trial.locked(func() { offers = slices.Clone(g.offers) }); len(offers) > 0 {
+		g.trial.object("%s got event %d, though %s", g.Name, offers[0].ID, because)
+	}
 }
 
 // awaitLosses waits until as many events were declared lost, and no others.
@@ -351,12 +316,9 @@ func (g *queueGroup) awaitLosses(ids ...uint64) {
 		named, count = slices.Sorted(slices.Values(g.lost)), len(g.lost)+g.unnamed
 		return count >= len(ids)
 	})
-	g.trial.step(func() error {
-		if count > len(ids) || len(absent(named, ids)) > 0 || len(slices.Compact(slices.Clone(named))) < len(named) {
-			return fmt.Errorf("%d events were declared lost, with IDs %s: want %s", count, brief(named), brief(ids))
-		}
-		return nil
-	})
+	if count > len(ids) || len(absent(named, ids)) > 0 || len(slices.Compact(slices.Clone(named))) < len(named) {
+		g.trial.object("%d events were declared lost, with IDs %s: want %s", count, brief(named), brief(ids))
+	}
 }
 
 // expectRemaining ends the members, as a run does, and asks what is left.
@@ -365,17 +327,15 @@ func (g *queueGroup) expectRemaining(want ...uint64) {
 	for _, m := range g.members {
 		m.end(context.Canceled)
 	}
-	q.step(func() error {
-		return q.call("Remaining", func(ctx context.Context) error {
-			got, err := q.queue.Remaining(ctx, g.Name)
-			if missing := absent(want, got); err == nil && len(missing) > 0 {
-				err = fmt.Errorf("left out %s, which no member of %s had acknowledged", brief(missing), g.Name)
-			}
-			if extra := absent(got, want); err == nil && len(extra) > 0 {
-				err = fmt.Errorf("named %s, which %s was no longer owed", brief(extra), g.Name)
-			}
-			return err
-		})
+	q.step("Remaining", func(ctx context.Context) error {
+		got, err := q.queue.Remaining(ctx, g.Name)
+		if missing := absent(want, got); err == nil && len(missing) > 0 {
+			err = fmt.Errorf("left out %s, which no member of %s had acknowledged", brief(missing), g.Name)
+		}
+		if extra := absent(got, want); err == nil && len(extra) > 0 {
+			err = fmt.Errorf("named %s, which %s was no longer owed", brief(extra), g.Name)
+		}
+		return err
 	})
 }
 

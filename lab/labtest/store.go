@@ -2,6 +2,7 @@ package labtest
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -29,7 +30,7 @@ func TestStore(t *testing.T, open func(t *testing.T) mailbox.Store) {
 			store := open(t)
 			ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 			defer cancel()
-			if err := promise.check(ctx, store); err != nil {
+			if err := tryStore(ctx, store, promise.check); err != nil {
 				t.Error(err)
 			}
 		})
@@ -38,13 +39,13 @@ func TestStore(t *testing.T, open func(t *testing.T) mailbox.Store) {
 
 var storePromises = []struct {
 	name  string
-	check func(context.Context, mailbox.Store) error
+	check func(*storeModel)
 }{
-	{"an empty store and empty batches are no error", storeScript(func(s *storeModel) {
+	{"an empty store and empty batches are no error", func(s *storeModel) {
 		s.put()
 		s.remove()
-	})},
-	{"every field comes back as it was put", storeScript(func(s *storeModel) {
+	}},
+	{"every field comes back as it was put", func(s *storeModel) {
 		s.put(
 			mailbox.Record{ID: "bare"},
 			mailbox.Record{
@@ -52,31 +53,31 @@ var storePromises = []struct {
 				Seq: math.MaxUint64, At: time.Date(2031, 5, 6, 7, 8, 9, 123456789, time.FixedZone("", 3600)),
 				Data: bytes.Repeat([]byte{0, 0xff, '\r', '\n'}, 16<<10),
 			})
-	})},
-	{"records load in the order in which they were put", storeScript(func(s *storeModel) {
+	}},
+	{"records load in the order in which they were put", func(s *storeModel) {
 		s.put(storeRecords("z", "10", "a")...)
 		s.put(storeRecords("9", "A")...)
-	})},
-	{"an ID put again keeps one record in its first place", storeScript(func(s *storeModel) {
+	}},
+	{"an ID put again keeps one record in its first place", func(s *storeModel) {
 		s.put(storeRecords("a", "b", "a")...)
 		s.put(storeRecords("a", "c")...)
-	})},
-	{"Remove forgets the named records and no others", storeScript(func(s *storeModel) {
+	}},
+	{"Remove forgets the named records and no others", func(s *storeModel) {
 		s.put(storeRecords("a", "ab", "b", "c", "d")...)
 		s.remove("b")
 		s.remove("d", "a")
-	})},
-	{"removing an unknown ID is no error", storeScript(func(s *storeModel) {
+	}},
+	{"removing an unknown ID is no error", func(s *storeModel) {
 		s.put(storeRecords("a", "b")...)
 		s.remove("never put", "a", "a")
 		s.remove("a")
-	})},
-	{"a removed ID can be stored again", storeScript(func(s *storeModel) {
+	}},
+	{"a removed ID can be stored again", func(s *storeModel) {
 		s.put(storeRecords("a", "b")...)
 		s.remove("a")
 		s.put(storeRecords("a")...)
-	})},
-	{"any mix of calls leaves what a list would hold", storeScript(func(s *storeModel) {
+	}},
+	{"any mix of calls leaves what a list would hold", func(s *storeModel) {
 		random := rand.New(rand.NewPCG(1, 2))
 		for range 40 {
 			ids := make([]string, random.IntN(12))
@@ -89,7 +90,7 @@ var storePromises = []struct {
 				s.remove(ids...)
 			}
 		}
-	})},
+	}},
 	{"Put keeps no reference to its records", storeKeepsNoReference},
 	{"a large batch is stored whole or up to where the store is full", storeCountsHonestly},
 	{"a cancelled Put says truly what it stored", storeCancelsHonestly},
@@ -107,12 +108,14 @@ type storeModel struct {
 	err   error
 }
 
-func storeScript(script func(*storeModel)) func(context.Context, mailbox.Store) error {
-	return func(ctx context.Context, store mailbox.Store) error {
-		s := &storeModel{ctx: ctx, store: store}
-		script(s)
-		return s.err
-	}
+func tryStore(ctx context.Context, store mailbox.Store, check func(*storeModel)) error {
+	s := &storeModel{ctx: ctx, store: store}
+	check(s)
+	return s.err
+}
+
+func (s *storeModel) object(format string, args ...any) {
+	s.err = cmp.Or(s.err, fmt.Errorf(format, args...))
 }
 
 func (s *storeModel) put(records ...mailbox.Record) {
@@ -134,11 +137,12 @@ func (s *storeModel) remove(ids ...string) {
 }
 
 func (s *storeModel) compare(call string, err error) {
-	if err == nil {
-		err = storeHolds(s.ctx, s.store, s.want)
-	}
-	if err != nil && s.err == nil {
-		s.err = fmt.Errorf("%s: %w", call, err)
+	if err != nil {
+		s.object("%s: %w", call, err)
+	} else if got, err := s.store.Load(s.ctx); err != nil {
+		s.object("%s: then Load failed: %w", call, err)
+	} else {
+		s.same(call+": then Load", got, s.want)
 	}
 }
 
@@ -150,55 +154,43 @@ func storeRecords(ids ...string) []mailbox.Record {
 	return records
 }
 
-func storeHolds(ctx context.Context, store mailbox.Store, want []mailbox.Record) error {
-	got, err := store.Load(ctx)
-	if err != nil {
-		return fmt.Errorf("then Load failed: %w", err)
-	}
-	return sameRecords("Load", got, want)
-}
-
-func sameRecords(method string, got, want []mailbox.Record) error {
+func (s *storeModel) same(method string, got, want []mailbox.Record) {
 	show := func(r mailbox.Record) string {
 		return fmt.Sprintf("{ID %q, Class %q, Tenant %q, Key %q, Seq %d, At %v, %d bytes of Data %.20q}",
 			r.ID, r.Class, r.Tenant, r.Key, r.Seq, r.At.UTC(), len(r.Data), r.Data)
 	}
 	for i := range min(len(got), len(want)) {
 		if show(got[i]) != show(want[i]) || !bytes.Equal(got[i].Data, want[i].Data) {
-			return fmt.Errorf("then %s gave as record %d\n\t%s, want\n\t%s", method, i, show(got[i]), show(want[i]))
+			s.object("%s gave as record %d\n\t%s, want\n\t%s", method, i, show(got[i]), show(want[i]))
 		}
 	}
 	if len(got) != len(want) {
-		return fmt.Errorf("then %s gave %d records, want %d", method, len(got), len(want))
+		s.object("%s gave %d records, want %d", method, len(got), len(want))
 	}
-	return nil
 }
 
-func storeKeepsNoReference(ctx context.Context, store mailbox.Store) error {
+func storeKeepsNoReference(s *storeModel) {
 	records := storeRecords("a")
-	if _, err := store.Put(ctx, records); err != nil {
-		return err
-	}
+	s.put(records...)
 	clear(records[0].Data)
 	clear(records)
-	if err := storeHolds(ctx, store, storeRecords("a")); err != nil {
-		return fmt.Errorf("the caller reused its records, and %w", err)
-	}
-	return nil
+	s.want = storeRecords("a")
+	s.compare("the caller reused its records", nil)
 }
 
-func storeCountsHonestly(ctx context.Context, store mailbox.Store) error {
+func storeCountsHonestly(s *storeModel) {
 	records := make([]mailbox.Record, 1000)
 	for i := range records {
 		// Every other one is small, to tempt a full store into skipping ahead.
 		records[i] = mailbox.Record{ID: fmt.Sprint(i), Data: make([]byte, i%2*2000)}
 	}
-	n, err := store.Put(ctx, records)
+	n, err := s.store.Put(s.ctx, records)
 	whole := n == len(records) && err == nil
 	if full := n > 0 && n < len(records) && errors.Is(err, mailbox.ErrStoreFull); !whole && !full {
-		return fmt.Errorf("a Put of %d records returned (%d, %v), want them all, or some and ErrStoreFull", len(records), n, err)
+		s.object("a Put of %d records returned (%d, %v), want them all, or some and ErrStoreFull", len(records), n, err)
+		return
 	}
-	s := &storeModel{ctx: ctx, store: store, want: slices.Clone(records[:n])}
+	s.want = slices.Clone(records[:n])
 	s.compare(fmt.Sprintf("Put counted %d records", n), nil)
 
 	ids := make([]string, n)
@@ -208,21 +200,20 @@ func storeCountsHonestly(ctx context.Context, store mailbox.Store) error {
 	s.put(records[0]) // takes no room, so even a full store accepts it
 	s.remove(ids...)
 	s.put(records[len(records)-1])
-	return s.err
 }
 
-func storeCancelsHonestly(ctx context.Context, store mailbox.Store) error {
-	cancelled, cancel := context.WithCancel(ctx)
+func storeCancelsHonestly(s *storeModel) {
+	cancelled, cancel := context.WithCancel(s.ctx)
 	cancel()
 	records := storeRecords("a", "b")
-	n, err := store.Put(cancelled, records)
+	n, err := s.store.Put(cancelled, records)
 	if n < 0 || n > len(records) || (n == len(records)) != (err == nil) {
-		return fmt.Errorf("a cancelled Put of %d records returned (%d, %v)", len(records), n, err)
+		s.object("a cancelled Put of %d records returned (%d, %v)", len(records), n, err)
+		return
 	}
-	s := &storeModel{ctx: ctx, store: store, want: records[:n:n]}
+	s.want = records[:n:n]
 	if !errors.Is(err, mailbox.ErrUncertain) {
 		s.compare(fmt.Sprintf("a cancelled Put returned (%d, %v)", n, err), nil)
 	}
 	s.put(records...)
-	return s.err
 }

@@ -166,7 +166,7 @@ func TestTheStoreSuiteCatchesAStoreThat(t *testing.T) {
 		t.Run(lie, func(t *testing.T) {
 			var broken []string
 			for _, p := range storePromises {
-				if p.check(t.Context(), &listStore{lie: lie}) != nil {
+				if tryStore(t.Context(), &listStore{lie: lie}, p.check) != nil {
 					broken = append(broken, p.name)
 				}
 			}

@@ -30,7 +30,7 @@ const frozenLimit = 20 * time.Second
 // while holding one needs [Run]. If that happens the test fails and says so.
 func RunVirtual(t *testing.T, s lab.Scenario, options ...lab.Option) *lab.Report {
 	t.Helper()
-	return demandPass(t, TryVirtual(t, s, options...))
+	return demandPass(t, TryVirtual(t, s, options...), nil)
 }
 
 // TryVirtual is [RunVirtual] for a run that may fail: the verdict is left to the test.
