@@ -1,17 +1,16 @@
 package brokertest
 
 import (
-	"errors"
 	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
-	"sync"
 	"testing"
 
 	"github.com/stretchr/testify/require"
+	"golang.org/x/sync/errgroup"
 )
 
 // Kafka starts one node of the real server and returns its URL. Lines are NAME=VALUE
@@ -62,56 +61,47 @@ func kafka(t testing.TB, c Config, count int) (urls []string) {
 	classPath, files := KafkaClassPath(t), c.certificates(t)
 	scheme, security, formatting := c.forKafka(t, files)
 
-	ports := freePorts(t, 3*count)
-	clients, peers, controllers := ports[:count], ports[count:2*count], ports[2*count:]
-	var voters []string
-	for id, port := range controllers {
-		voters = append(voters, fmt.Sprintf("%d@127.0.0.1:%d", id, port))
+	var voters, listeners []string
+	nodes := make([]*supervised, count)
+	for id := range nodes {
+		nodes[id] = &supervised{port: freePort(t)}
+		controller := freePort(t)
+		voters = append(voters, fmt.Sprintf("%d@127.0.0.1:%d", id, controller))
+		listeners = append(listeners, fmt.Sprintf("CLIENT://127.0.0.1:%d,PEER://127.0.0.1:%d,CONTROLLER://127.0.0.1:%d", nodes[id].port, freePort(t), controller))
 	}
 
 	// They start together, since none is ready without a majority.
-	nodes, failures := make([]*supervised, count), make([]error, count)
-	var starting sync.WaitGroup
-	for id := range nodes {
+	var starting errgroup.Group
+	for id, node := range nodes {
 		config := writeLines(t, slices.Concat(kafkaSettings, security, []string{
 			fmt.Sprint("node.id=", id),
 			fmt.Sprint("offsets.topic.replication.factor=", count),
 			"controller.quorum.voters=" + strings.Join(voters, ","),
-			fmt.Sprintf("listeners=CLIENT://127.0.0.1:%d,PEER://127.0.0.1:%d,CONTROLLER://127.0.0.1:%d", clients[id], peers[id], controllers[id]),
+			"listeners=" + listeners[id],
 			"log.dirs=" + filepath.ToSlash(t.TempDir()),
 		}, c.Lines))
-		node := &supervised{port: clients[id], start: func(int) (kill func(), err error) {
+		node.launch = func(int) (func(), error) {
 			return launch(java(classPath, "kafka.Kafka", config), "Kafka Server started")
-		}}
-		nodes[id] = node
-		starting.Go(func() {
+		}
+		urls = append(urls, c.url(scheme, node.keep(t))+files.query)
+		starting.Go(func() error {
 			format := append([]string{"format", "--cluster-id", "pressurelab-brokertest", "--config", config}, formatting...)
 			if out, err := java(classPath, "kafka.tools.StorageTool", format...).CombinedOutput(); err != nil {
-				failures[id] = fmt.Errorf("cannot format Kafka's folder: %w\n%s", err, out)
-				return
+				return fmt.Errorf("cannot format Kafka's folder: %w\n%s", err, out)
 			}
-			node.kill, failures[id] = node.start(node.port)
+			return node.start()
 		})
 	}
-	starting.Wait()
-	for id, node := range nodes {
-		if failures[id] == nil {
-			urls = append(urls, c.url(scheme, node.keep(t))+files.query)
-		}
-	}
-	require.NoError(t, errors.Join(failures...))
+	require.NoError(t, starting.Wait())
 	return urls
 }
 
 // forKafka secures the clients' listener alone. Users of SCRAM are added by formatting.
 func (c Config) forKafka(t testing.TB, files tlsFiles) (scheme string, settings, formatting []string) {
 	scheme, protocol := "kafka", "PLAINTEXT"
-	if files.cert != "" {
-		key, keyErr := os.ReadFile(files.key)
-		cert, certErr := os.ReadFile(files.cert)
-		require.NoError(t, errors.Join(keyErr, certErr))
+	if files.certFile != "" {
 		scheme, protocol = "kafka+tls", "SSL"
-		settings = append(settings, "ssl.keystore.type=PEM", "ssl.keystore.location="+filepath.ToSlash(writeFile(t, append(key, cert...))))
+		settings = append(settings, "ssl.keystore.type=PEM", "ssl.keystore.location="+filepath.ToSlash(writeFile(t, slices.Concat(files.key, files.cert))))
 	}
 	if c.ClientCert {
 		settings = append(settings, "listener.name.client.ssl.client.auth=required", "ssl.truststore.type=PEM", "ssl.truststore.location="+filepath.ToSlash(files.clientCA))

@@ -30,8 +30,11 @@ func startNATS(t testing.TB, c Config) (first *server.Server, url string) {
 	}
 	host := supervise(t, func(port int) (kill func(), err error) {
 		s, err := launchNATS(config, port)
+		if err != nil {
+			return nil, err
+		}
 		first = cmp.Or(first, s)
-		return s.Shutdown, err
+		return s.Shutdown, nil
 	})
 	return first, c.url(scheme, host) + query
 }
@@ -39,13 +42,13 @@ func startNATS(t testing.TB, c Config) (first *server.Server, url string) {
 // forNATS writes a server's configuration file.
 func (c Config) forNATS(t testing.TB) (config string, secure bool, query string) {
 	lines, files := []string{"host: 127.0.0.1"}, c.certificates(t)
-	if files.cert != "" {
-		lines = append(lines, fmt.Sprintf("tls {cert_file: %q, key_file: %q, ca_file: %q, verify: %t}", files.cert, files.key, files.clientCA, c.ClientCert))
+	if files.certFile != "" {
+		lines = append(lines, fmt.Sprintf("tls {cert_file: %q, key_file: %q, ca_file: %q, verify: %t}", files.certFile, files.keyFile, files.clientCA, c.ClientCert))
 	}
 	if c.User != "" {
 		lines = append(lines, fmt.Sprintf("authorization {user: %q, password: %q}", c.User, c.Password))
 	}
-	return writeLines(t, append(lines, c.Lines...)), files.cert != "", files.query
+	return writeLines(t, append(lines, c.Lines...)), files.certFile != "", files.query
 }
 
 func launchNATS(config string, port int) (*server.Server, error) {

@@ -29,10 +29,3 @@ func freePort(t testing.TB) int {
 	t.Fatal("no port on loopback is free")
 	return 0
 }
-
-func freePorts(t testing.TB, count int) (ports []int) {
-	for range count {
-		ports = append(ports, freePort(t))
-	}
-	return ports
-}

@@ -69,7 +69,7 @@ func KafkaImitation(t testing.TB, c Config) string {
 	}
 	scheme, options := "kafka", []kfake.Opt{kfake.NumBrokers(1), kfake.GroupMinSessionTimeout(300 * time.Millisecond), kfake.BrokerConfigs(settings)}
 	files := c.certificates(t)
-	if files.cert != "" {
+	if files.certFile != "" {
 		scheme, options = "kafka+tls", append(options, kfake.TLS(files.serverConfig(t)))
 	}
 	if c.User != "" {
@@ -85,14 +85,12 @@ func KafkaImitation(t testing.TB, c Config) string {
 }
 
 func (f tlsFiles) serverConfig(t testing.TB) *tls.Config {
-	pair, err := tls.LoadX509KeyPair(f.cert, f.key)
+	pair, err := tls.X509KeyPair(f.cert, f.key)
 	require.NoError(t, err)
 	config := &tls.Config{Certificates: []tls.Certificate{pair}}
 	if f.clientCA != "" {
-		authority, err := os.ReadFile(f.clientCA)
-		require.NoError(t, err)
 		config.ClientAuth, config.ClientCAs = tls.RequireAndVerifyClientCert, x509.NewCertPool()
-		config.ClientCAs.AppendCertsFromPEM(authority)
+		config.ClientCAs.AppendCertsFromPEM(f.authority)
 	}
 	return config
 }

@@ -23,9 +23,9 @@ func RabbitMQ(t testing.TB, c Config) string {
 	server, erlang := rabbitPrograms(t)
 	scheme, listen, lines := "amqp", "listeners.tcp.1 = 127.0.0.1:%d", c.Lines
 	files := c.certificates(t)
-	if files.cert != "" {
+	if files.certFile != "" {
 		scheme, listen = "amqps", "listeners.ssl.1 = 127.0.0.1:%d"
-		lines = append(lines, "listeners.tcp = none", "ssl_options.certfile = "+files.cert, "ssl_options.keyfile = "+files.key)
+		lines = append(lines, "listeners.tcp = none", "ssl_options.certfile = "+files.certFile, "ssl_options.keyfile = "+files.keyFile)
 	}
 	if c.ClientCert {
 		lines = append(lines, "ssl_options.cacertfile = "+files.clientCA, "ssl_options.verify = verify_peer", "ssl_options.fail_if_no_peer_cert = true")

@@ -15,19 +15,24 @@ import (
 var running sync.Map
 
 type supervised struct {
-	port  int
-	start func(port int) (kill func(), err error)
-	kill  func()
+	port   int
+	launch func(port int) (kill func(), err error)
+	kill   func() // nil unless it has started
+}
+
+func (s *supervised) start() (err error) {
+	s.kill, err = s.launch(s.port)
+	return err
 }
 
 // supervise runs a server on a free port until the test ends, and returns its
 // address. It tries again if another process took the port first.
-func supervise(t testing.TB, start func(port int) (kill func(), err error)) string {
+func supervise(t testing.TB, launch func(port int) (kill func(), err error)) string {
 	t.Helper()
 	var err error
 	for range 3 {
-		s := &supervised{port: freePort(t), start: start}
-		if s.kill, err = start(s.port); err == nil {
+		s := &supervised{port: freePort(t), launch: launch}
+		if err = s.start(); err == nil {
 			return s.keep(t)
 		}
 	}
@@ -35,13 +40,15 @@ func supervise(t testing.TB, start func(port int) (kill func(), err error)) stri
 	return ""
 }
 
-// keep lets a server that has started run until the test ends, and returns its address.
+// keep lets a server run until the test ends, and returns its address.
 func (s *supervised) keep(t testing.TB) string {
 	address := fmt.Sprint("127.0.0.1:", s.port)
 	running.Store(address, s)
 	t.Cleanup(func() {
 		running.CompareAndDelete(address, s)
-		s.kill()
+		if s.kill != nil {
+			s.kill()
+		}
 	})
 	return address
 }
@@ -52,11 +59,8 @@ func Kill(t testing.TB, serverURL string) { find(t, serverURL).kill() }
 // Restart starts a server again, with the port and files that it had before [Kill].
 func Restart(t testing.TB, serverURL string) {
 	s := find(t, serverURL)
-	require.EventuallyWithT(t, func(t *assert.CollectT) { // a client may be using the port for a moment
-		kill, err := s.start(s.port)
-		require.NoError(t, err)
-		s.kill = kill
-	}, startLimit, 10*time.Millisecond)
+	// A client may be using the port for a moment.
+	require.EventuallyWithT(t, func(t *assert.CollectT) { assert.NoError(t, s.start()) }, startLimit, 10*time.Millisecond)
 }
 
 func find(t testing.TB, serverURL string) *supervised {

@@ -4,14 +4,12 @@ package brokertest
 
 import (
 	"fmt"
-	"net"
 	"net/url"
 	"os"
 	"os/exec"
 	"os/user"
 	"path/filepath"
 	"strings"
-	"sync"
 	"testing"
 	"time"
 
@@ -40,9 +38,9 @@ func Redis(t testing.TB, c Config) string {
 	lines := []string{"bind 127.0.0.1", `save ""`, fmt.Sprintf("dir %q", t.TempDir())}
 	scheme, listen := "redis", "port %d"
 	files := c.certificates(t)
-	if files.cert != "" {
+	if files.certFile != "" {
 		scheme, listen = "rediss", "tls-port %d"
-		lines = append(lines, "port 0", "tls-auth-clients no", fmt.Sprintf("tls-cert-file %q", files.cert), fmt.Sprintf("tls-key-file %q", files.key))
+		lines = append(lines, "port 0", "tls-auth-clients no", fmt.Sprintf("tls-cert-file %q", files.certFile), fmt.Sprintf("tls-key-file %q", files.keyFile))
 	}
 	if c.ClientCert {
 		lines = append(lines, "tls-auth-clients yes", fmt.Sprintf("tls-ca-cert-file %q", files.clientCA))
@@ -65,8 +63,8 @@ func Mosquitto(t testing.TB, c Config) string {
 	lines := []string{"user " + me.Username, "set_tcp_nodelay true", fmt.Sprint("allow_anonymous ", c.User == "")}
 	scheme := "mqtt"
 	files := c.certificates(t)
-	if files.cert != "" {
-		scheme, lines = "mqtts", append(lines, "certfile "+files.cert, "keyfile "+files.key)
+	if files.certFile != "" {
+		scheme, lines = "mqtts", append(lines, "certfile "+files.certFile, "keyfile "+files.keyFile)
 	}
 	if c.ClientCert {
 		lines = append(lines, "require_certificate true", "cafile "+files.clientCA)
@@ -141,39 +139,24 @@ func launch(cmd *exec.Cmd, ready string) (kill func(), err error) {
 	case <-time.After(startLimit):
 	}
 	kill()
-	return nil, fmt.Errorf("the server did not start:\n%s", log)
+	return nil, fmt.Errorf("the server did not start:\n%s", log.text)
 }
 
-// serverLog keeps a server's output until the awaited words have come.
+// serverLog keeps a server's output until the awaited words have come. It is read only
+// once the server has exited.
 type serverLog struct {
 	awaited string
 	seen    chan struct{}
-
-	mu   sync.Mutex
-	text string
+	text    string
 }
 
 func (l *serverLog) Write(p []byte) (int, error) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
 	if !strings.Contains(l.text, l.awaited) {
 		if l.text += string(p); strings.Contains(l.text, l.awaited) {
 			close(l.seen)
 		}
 	}
 	return len(p), nil
-}
-
-func (l *serverLog) String() string {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return l.text
-}
-
-func listen(t testing.TB) net.Listener {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	require.NoError(t, err)
-	return listener
 }
 
 func writeLines(t testing.TB, lines []string) string {
