@@ -47,30 +47,38 @@ func (c Check) Run(ctx context.Context) (*trials.Result, error) {
 		return nil, err
 	}
 	result := &trials.Result{Command: s.record.Command, Bus: s.bus, Witness: s.record.Witness, Member: s.member}
-	for _, name := range c.names() {
-		result.Trials = append(result.Trials, trials.Trial{Name: name})
-	}
-	var running sync.WaitGroup
-	progress := c.follow()
-	for i := range result.Trials {
-		trial := &result.Trials[i]
-		if c.Done != "" && trial.Name.NeedsStandIn() {
-			*trial = trials.Skipped(trial.Name)
-			continue
-		}
-		progress.begin(trial.Name)
-		running.Go(func() {
-			*trial = s.run(ctx, trial.Name)
-			progress.end(trial)
-		})
-		if c.Topic+c.Group != "" {
-			running.Wait()
-		}
-	}
-	running.Wait()
-	progress.stop()
+	result.Trials = s.runAll(ctx)
 	result.Conclude()
 	return result, nil
+}
+
+// runAll tells of each trial's end, and now and then of those that are still running.
+func (s sizing) runAll(ctx context.Context) []trials.Trial {
+	const remindEvery = 15 * time.Second
+	names, began, reminder := s.names(), time.Now(), time.NewTimer(time.Second)
+	say := func(what string) { s.tell(fmt.Sprintf("%6v  %s", time.Since(began).Round(time.Second), what)) }
+	all, ended := make([]trials.Trial, len(names)), make(chan trials.Trial)
+	var running []trials.Name
+	for i, name := range names {
+		if s.Done != "" && name.NeedsStandIn() {
+			all[i] = trials.Skipped(name)
+		} else {
+			running = append(running, name)
+			go func() { ended <- s.run(ctx, name) }()
+		}
+		for len(running) > 0 && (s.Topic+s.Group != "" || i == len(names)-1) {
+			select {
+			case trial := <-ended:
+				all[slices.Index(names, trial.Name)] = trial
+				running = slices.DeleteFunc(running, func(name trials.Name) bool { return name == trial.Name })
+				say(fmt.Sprintf("%s: %s", trial.Name, trial.Verdict))
+			case <-reminder.C:
+				say("running " + list(running))
+				reminder.Reset(remindEvery)
+			}
+		}
+	}
+	return all
 }
 
 // Scenarios measures the program, and returns the trials as they would be run. Their one

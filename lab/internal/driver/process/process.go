@@ -6,9 +6,7 @@
 package process
 
 import (
-	"errors"
 	"fmt"
-	"runtime"
 )
 
 // Config is a command to start.
@@ -32,13 +30,4 @@ func (e Exit) String() string {
 		return "by " + e.Signal
 	}
 	return fmt.Sprint("with status ", e.Status)
-}
-
-// Supported says why programs cannot be run on this system, if that is so.
-func Supported() error {
-	if supported {
-		return nil
-	}
-	return fmt.Errorf("a program is tested with SIGTERM, SIGKILL and SIGSTOP, which %s does not have: use Linux, macOS or WSL (%w)",
-		runtime.GOOS, errors.ErrUnsupported)
 }

@@ -2,7 +2,17 @@
 
 package process
 
-const supported = false
+import (
+	"errors"
+	"fmt"
+	"runtime"
+)
+
+// Supported says why programs cannot be run on this system.
+func Supported() error {
+	return fmt.Errorf("a program is tested with SIGTERM, SIGKILL and SIGSTOP, which %s does not have: use Linux, macOS or WSL (%w)",
+		runtime.GOOS, errors.ErrUnsupported)
+}
 
 // Process cannot be started on this system.
 type Process struct{}

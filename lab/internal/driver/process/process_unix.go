@@ -12,7 +12,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-const supported = true
+// Supported says why programs cannot be run on this system, if that is so.
+func Supported() error { return nil }
 
 // lookEvery is how often a group is looked for once its first process has ended.
 const lookEvery = 10 * time.Millisecond

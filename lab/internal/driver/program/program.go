@@ -21,7 +21,6 @@ import (
 	"time"
 
 	"github.com/pressurelab/pressurelab/lab/internal/driver/live"
-	"github.com/pressurelab/pressurelab/lab/internal/driver/process"
 	"github.com/pressurelab/pressurelab/lab/internal/feed"
 	"github.com/pressurelab/pressurelab/lab/report"
 	"github.com/pressurelab/pressurelab/lab/scenario"
@@ -84,9 +83,6 @@ type Run struct {
 
 // Open makes the program's topic. It starts no process.
 func (c Config) Open(ctx context.Context, setup live.ProgramSetup) (live.Program, error) {
-	if err := process.Supported(); err != nil {
-		return nil, err
-	}
 	host, ok := setup.Bus.(feed.Host)
 	if !ok {
 		return nil, fmt.Errorf("a program reads from a broker that takes acknowledgements (%w): "+
