@@ -110,6 +110,10 @@ func (w *witness) subscriber(o scenario.BusOptions) bus.Subscriber {
 		},
 		Foreign: func() { w.foreign.Add(1) },
 		Note:    w.note,
+		Disconnected: func(why string) func() {
+			w.note("disconnected: " + why)
+			return func() { w.note("reconnected: delivery resumed") }
+		},
 		Stalled: func() time.Duration {
 			if w.stalled.Load() {
 				return time.Hour

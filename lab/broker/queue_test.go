@@ -14,6 +14,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/pressurelab/pressurelab/lab/broker"
 	"github.com/pressurelab/pressurelab/lab/broker/internal/brokertest"
 	"github.com/pressurelab/pressurelab/lab/bus"
 	"github.com/pressurelab/pressurelab/lab/labtest"
@@ -227,4 +228,16 @@ func TestANATSServerWithoutJetStreamIsExplained(t *testing.T) {
 	t.Parallel()
 	_, err := tryOpen(t, strings.Replace(brokertest.NATS(t, plain), "nats", "jetstream", 1), bus.Setup{Run: "one"})
 	assert.ErrorContains(t, err, "start it with -js")
+}
+
+func TestAQueueThatIsInterruptedBeforeItOpensSaysSo(t *testing.T) {
+	t.Parallel()
+	ctx, cancel := context.WithCancel(t.Context())
+	cancel()
+	for _, spec := range []string{"jetstream", "kafka", "redis+streams://127.0.0.1:1", "amqp://127.0.0.1:1"} { // neither is dialled
+		opener, err := broker.Opener(spec)
+		require.NoError(t, err)
+		_, err = opener(ctx, bus.Setup{Run: "one"})
+		assert.ErrorIs(t, err, context.Canceled, spec)
+	}
 }

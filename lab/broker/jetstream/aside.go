@@ -26,7 +26,7 @@ const (
 
 // SetAside moves a command to the store's second stream, where it is kept with its cause.
 func (s *Store) SetAside(ctx context.Context, id string, cause error) error {
-	return s.inTurn(ctx, func() error {
+	return s.inTurn(ctx, func(ctx context.Context) error {
 		return s.change(ctx, func() error { return s.setAside(ctx, id, fmt.Sprint(cause)) })
 	})
 }
@@ -35,9 +35,7 @@ func (s *Store) setAside(ctx context.Context, id, cause string) error {
 	if !s.index.holds(id) {
 		return nil
 	}
-	message, err := ask(ctx, func(ctx context.Context) (*natsjs.RawStreamMsg, error) {
-		return s.stream.GetMsg(ctx, s.index.positions[id][0])
-	})
+	message, err := s.stream.GetMsg(ctx, s.index.positions[id][0])
 	if err != nil {
 		return err
 	}
@@ -50,7 +48,7 @@ func (s *Store) setAside(ctx context.Context, id, cause string) error {
 // ListAside returns what has been set aside, oldest first. A loss that
 // [Config.Salvage] accepted is there too, with a cause and no data.
 func (s *Store) ListAside(ctx context.Context) (list []mailbox.Unreadable, err error) {
-	err = s.retryInTurn(ctx, func() error {
+	err = s.retryInTurn(ctx, func(ctx context.Context) error {
 		list = nil
 		return s.notes.eachAside(ctx, func(_ string, u mailbox.Unreadable) error {
 			list = append(list, u)
@@ -63,12 +61,12 @@ func (s *Store) ListAside(ctx context.Context) (list []mailbox.Unreadable, err e
 // Discard deletes what has been set aside under these IDs.
 func (s *Store) Discard(ctx context.Context, ids []string) error {
 	ids = slices.Sorted(slices.Values(ids))
-	return s.retryInTurn(ctx, func() error {
+	return s.retryInTurn(ctx, func(ctx context.Context) error {
 		return s.notes.eachAside(ctx, func(subject string, u mailbox.Unreadable) error {
 			if _, unwanted := slices.BinarySearch(ids, u.ID); !unwanted {
 				return nil
 			}
-			return s.notes.purge(ctx, subject+".*")
+			return s.notes.stream.Purge(ctx, natsjs.WithPurgeSubject(subject+".*"))
 		})
 	})
 }
@@ -79,10 +77,10 @@ func (n *notes) addAside(ctx context.Context, position uint64, data []byte, caus
 	err := n.refusal
 	subject := fmt.Sprintf("%s%.8x", n.asidePrefix(), sha256.Sum256(fmt.Appendf(nil, "%d %s", position, data)))
 	if err == nil {
-		_, err = n.publish(ctx, subject+causeSuffix, []byte(cause[:min(len(cause), maxCause)]))
+		_, err = n.js.Publish(ctx, subject+causeSuffix, []byte(cause[:min(len(cause), maxCause)]), noRetry)
 	}
 	if err == nil {
-		_, err = n.publish(ctx, subject+dataSuffix, data)
+		_, err = n.js.Publish(ctx, subject+dataSuffix, data, noRetry)
 	}
 	if n.refusal != nil || full(err) {
 		return final{fmt.Errorf("message %d cannot be set aside (%s): %w", position, cause, err)}
@@ -100,9 +98,7 @@ func (n *notes) eachAside(ctx context.Context, visit func(subject string, u mail
 		if err != nil {
 			record = mailbox.Record{ID: "unreadable-" + strings.TrimPrefix(subject, n.asidePrefix()), Data: data.Data}
 		}
-		cause, err := ask(ctx, func(ctx context.Context) (*natsjs.RawStreamMsg, error) {
-			return n.stream.GetLastMsgForSubject(ctx, subject+causeSuffix)
-		})
+		cause, err := n.stream.GetLastMsgForSubject(ctx, subject+causeSuffix)
 		if errors.Is(err, natsjs.ErrMsgNotFound) {
 			cause = new(natsjs.RawStreamMsg)
 		} else if err != nil {

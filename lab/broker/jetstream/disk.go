@@ -23,7 +23,7 @@ func (s *Store) checkDisk(ctx context.Context) error {
 		if stream == nil {
 			continue
 		}
-		switch err := tell(ctx, func(ctx context.Context) error { return stream.DeleteMsg(ctx, math.MaxInt64) }); {
+		switch err := stream.DeleteMsg(ctx, math.MaxInt64); {
 		case disk.Full(err):
 			return final{fmt.Errorf("%w: the server's disk has no room: make some, then restart the server unless it is embedded: %s", mailbox.ErrStoreFull, words(err))}
 		case disk.Failed(err):

@@ -75,10 +75,9 @@ func (s *Store) grant(ctx context.Context, claim *storectx.Claim) error {
 // answers reports whether a mailbox is there, and still is a moment later.
 func (s *Store) answers(ctx context.Context, inbox string) (bool, error) {
 	for until := time.Now().Add(releaseWait); inbox != ""; {
-		err := tell(ctx, func(ctx context.Context) error {
-			_, err := s.conn.RequestWithContext(ctx, inbox, nil)
-			return err
-		})
+		asking, cancel := context.WithTimeout(ctx, answerWait)
+		_, err := s.conn.RequestWithContext(asking, inbox, nil)
+		cancel()
 		switch {
 		case errors.Is(err, nats.ErrNoResponders), errors.Is(err, context.DeadlineExceeded):
 			return false, ctx.Err()

@@ -15,7 +15,7 @@ import (
 // Load reads every command from the server, in order. A message that is not a
 // command is set aside. If the server has lost commands, the error wraps [ErrDamaged].
 func (s *Store) Load(ctx context.Context) (records []mailbox.Record, err error) {
-	err = s.retryInTurn(ctx, func() (err error) {
+	err = s.retryInTurn(ctx, func(ctx context.Context) (err error) {
 		if claim := storectx.ClaimOf(ctx); claim != nil {
 			if err := s.grant(ctx, claim); err != nil {
 				return err
@@ -25,13 +25,6 @@ func (s *Store) Load(ctx context.Context) (records []mailbox.Record, err error) 
 		return err
 	})
 	return records, err
-}
-
-func (s *Store) refresh(ctx context.Context) (err error) {
-	if s.stale {
-		_, err = s.read(ctx)
-	}
-	return err
 }
 
 // A survey is what one pass over the stream found.
@@ -130,7 +123,7 @@ func (s *Store) mend(ctx context.Context, found *survey) error {
 		if err := s.notes.addAside(ctx, stray.Sequence, stray.Data, storecodec.ErrMalformed.Error()); err != nil {
 			return err
 		}
-		if err := tell(ctx, func(ctx context.Context) error { return s.stream.DeleteMsg(ctx, stray.Sequence) }); err != nil {
+		if err := s.stream.DeleteMsg(ctx, stray.Sequence); err != nil {
 			return err
 		}
 	}
@@ -156,12 +149,10 @@ func (s *Store) mend(ctx context.Context, found *survey) error {
 // rewind is for a server that cut its file while it ran. It goes on comparing
 // each publish with the old last position until it has stored one that names none.
 func (s *Store) rewind(ctx context.Context) error {
-	return tell(ctx, func(ctx context.Context) error {
-		answer, err := s.js.Publish(ctx, s.name, nil)
-		if err != nil {
-			return err
-		}
-		s.index.last = answer.Sequence
-		return s.stream.DeleteMsg(ctx, answer.Sequence)
-	})
+	answer, err := s.js.Publish(ctx, s.name, nil)
+	if err != nil {
+		return err
+	}
+	s.index.last = answer.Sequence
+	return s.stream.DeleteMsg(ctx, answer.Sequence)
 }

@@ -68,9 +68,7 @@ func (n *notes) fetchManifest(ctx context.Context) (m manifest, _ error) {
 	if n.stream == nil {
 		return m, nil
 	}
-	message, err := ask(ctx, func(ctx context.Context) (*natsjs.RawStreamMsg, error) {
-		return n.stream.GetLastMsgForSubject(ctx, n.manifestSubject())
-	})
+	message, err := n.stream.GetLastMsgForSubject(ctx, n.manifestSubject())
 	if errors.Is(err, natsjs.ErrMsgNotFound) {
 		n.revision = 0
 		return m, nil
@@ -100,7 +98,7 @@ func (n *notes) writeManifest(ctx context.Context, m manifest) (written bool, _ 
 		return err == nil, err
 	}
 	// The account is full. Having no manifest lets the removal go ahead that will cure that.
-	if err := n.purge(ctx, n.manifestSubject()); err != nil {
+	if err := n.stream.Purge(ctx, natsjs.WithPurgeSubject(n.manifestSubject())); err != nil {
 		return false, err
 	}
 	n.revision = 0
@@ -119,23 +117,9 @@ func (n *notes) publishManifest(ctx context.Context, m manifest) error {
 	if err != nil {
 		return err
 	}
-	revision, err := n.publish(ctx, n.manifestSubject(), data, natsjs.WithExpectLastSequencePerSubject(n.revision))
+	stored, err := n.js.Publish(ctx, n.manifestSubject(), data, natsjs.WithExpectLastSequencePerSubject(n.revision), noRetry)
 	if err == nil {
-		n.revision = revision
+		n.revision = stored.Sequence
 	}
 	return err
-}
-
-func (n *notes) publish(ctx context.Context, subject string, data []byte, options ...natsjs.PublishOpt) (position uint64, err error) {
-	answer, err := ask(ctx, func(ctx context.Context) (*natsjs.PubAck, error) {
-		return n.js.Publish(ctx, subject, data, append(options, natsjs.WithRetryAttempts(0))...)
-	})
-	if err != nil {
-		return 0, err
-	}
-	return answer.Sequence, nil
-}
-
-func (n *notes) purge(ctx context.Context, subject string) error {
-	return tell(ctx, func(ctx context.Context) error { return n.stream.Purge(ctx, natsjs.WithPurgeSubject(subject)) })
 }

@@ -25,7 +25,7 @@ const (
 // A full stream or disk gives [mailbox.ErrStoreFull], and a command that could
 // never fit [mailbox.ErrTooLarge].
 func (s *Store) Put(ctx context.Context, records []mailbox.Record) (n int, err error) {
-	err = s.inTurn(ctx, func() error {
+	err = s.inTurn(ctx, func(ctx context.Context) error {
 		err := s.change(ctx, func() error {
 			for err := error(nil); ; err = s.publish(ctx, records[n:]) {
 				for n < len(records) && s.index.holds(records[n].ID) {
@@ -94,7 +94,7 @@ func (s *Store) publish(ctx context.Context, records []mailbox.Record) error {
 			unsent = final{fmt.Errorf("%w: it has %d bytes and the limit is %d, so for it the %w", mailbox.ErrTooLarge, len(data), limit, mailbox.ErrStoreFull)}
 			break
 		}
-		answer, err := s.js.PublishAsync(s.name, data, natsjs.WithExpectLastSequence(after), natsjs.WithRetryAttempts(0))
+		answer, err := s.js.PublishAsync(s.name, data, natsjs.WithExpectLastSequence(after), noRetry)
 		if err != nil {
 			if unsent = err; !neverSent(err) {
 				s.index.doubt(r.ID, after+1)

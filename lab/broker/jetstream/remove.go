@@ -12,7 +12,7 @@ const concurrentDeletes = 16
 
 // Remove deletes the commands with these IDs from the stream.
 func (s *Store) Remove(ctx context.Context, ids []string) error {
-	return s.inTurn(ctx, func() error {
+	return s.inTurn(ctx, func(ctx context.Context) error {
 		s.stale = s.stale || slices.ContainsFunc(ids, s.index.inDoubt)
 		return s.change(ctx, func() error { return s.remove(ctx, ids) })
 	})
@@ -55,15 +55,11 @@ func (s *Store) dropCorrupt(ctx context.Context) error {
 	if s.index.corrupt == 0 || len(s.index.occupied) > 0 {
 		return nil
 	}
-	if err := s.purgeBelow(ctx, s.index.last+1); err != nil {
+	if err := s.stream.Purge(ctx, natsjs.WithPurgeSequence(s.index.last+1)); err != nil {
 		return err
 	}
 	s.index.corrupt = 0
 	return nil
-}
-
-func (s *Store) purgeBelow(ctx context.Context, position uint64) error {
-	return tell(ctx, func(ctx context.Context) error { return s.stream.Purge(ctx, natsjs.WithPurgeSequence(position)) })
 }
 
 // free deletes the messages at positions. A server that syncs always does so for
@@ -73,13 +69,11 @@ func (s *Store) free(ctx context.Context, positions []uint64, keepFrom uint64, a
 	requests, ctx := errgroup.WithContext(ctx)
 	requests.SetLimit(atOnce)
 	if slices.Min(positions) < keepFrom {
-		requests.Go(func() error { return s.purgeBelow(ctx, keepFrom) })
+		requests.Go(func() error { return s.stream.Purge(ctx, natsjs.WithPurgeSequence(keepFrom)) })
 	}
 	for _, position := range positions {
 		if position >= keepFrom {
-			requests.Go(func() error {
-				return tell(ctx, func(ctx context.Context) error { return s.stream.DeleteMsg(ctx, position) })
-			})
+			requests.Go(func() error { return s.stream.DeleteMsg(ctx, position) })
 		}
 	}
 	return requests.Wait()

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/nats-io/nats.go"
+	natsjs "github.com/nats-io/nats.go/jetstream"
 )
 
 // plainly rewords the error in which the client blames the buffer that it was told not to have.
@@ -17,27 +18,30 @@ func plainly(err error) error {
 	return err
 }
 
+// noRetry leaves it to the store, which first finds out what was stored.
+var noRetry = natsjs.WithRetryAttempts(0)
+
 // final marks an error that another attempt would not cure.
 type final struct{ error }
 
 func (f final) Unwrap() error { return f.error }
 
 // inTurn runs call with the index to itself.
-func (s *Store) inTurn(ctx context.Context, call func() error) error {
+func (s *Store) inTurn(ctx context.Context, call func(context.Context) error) error {
 	if err := ctx.Err(); err != nil {
 		return s.named(err)
 	}
 	select {
 	case s.turn <- struct{}{}:
 		defer func() { <-s.turn }()
-		return s.named(call())
+		return s.named(call(eachRequest{ctx}))
 	case <-ctx.Done():
 		return s.named(ctx.Err())
 	}
 }
 
-func (s *Store) retryInTurn(ctx context.Context, attempt func() error) error {
-	return s.inTurn(ctx, func() error { return s.retry(ctx, attempt) })
+func (s *Store) retryInTurn(ctx context.Context, attempt func(context.Context) error) error {
+	return s.inTurn(ctx, func(ctx context.Context) error { return s.retry(ctx, func() error { return attempt(ctx) }) })
 }
 
 // change retries a write, each time with an index that is up to date.
@@ -49,7 +53,10 @@ func (s *Store) change(ctx context.Context, write func() error) error {
 		if err := s.checkDisk(ctx); err != nil {
 			return err
 		}
-		err := s.refresh(ctx)
+		var err error
+		if s.stale {
+			_, err = s.read(ctx)
+		}
 		if err == nil {
 			err = write()
 		}
@@ -88,15 +95,8 @@ func (s *Store) retry(ctx context.Context, attempt func() error) error {
 	}
 }
 
-// ask bounds one request. A cluster that has just lost a node does not say so: it is silent.
-func ask[T any](ctx context.Context, request func(context.Context) (T, error)) (T, error) {
-	ctx, cancel := context.WithTimeout(ctx, answerWait)
-	defer cancel()
-	return request(ctx)
-}
+// eachRequest hides a context's deadline, though it still ends at it. The client then gives
+// each request answerWait. A cluster that has just lost a node does not say so: it is silent.
+type eachRequest struct{ context.Context }
 
-// tell is ask for a request that returns nothing.
-func tell(ctx context.Context, request func(context.Context) error) error {
-	_, err := ask(ctx, func(ctx context.Context) (struct{}, error) { return struct{}{}, request(ctx) })
-	return err
-}
+func (eachRequest) Deadline() (_ time.Time, set bool) { return }

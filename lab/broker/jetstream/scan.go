@@ -33,16 +33,12 @@ func (s *Store) scan(ctx context.Context, state natsjs.StreamState, visit func(p
 
 // consume visits messages until anything is amiss, and returns the position of the last.
 func (s *Store) consume(ctx context.Context, batch int, visit func(position uint64, data []byte)) (last uint64) {
-	reader, err := ask(ctx, func(ctx context.Context) (natsjs.Consumer, error) {
-		return s.stream.CreateConsumer(ctx, natsjs.ConsumerConfig{
-			AckPolicy: natsjs.AckNonePolicy, MemoryStorage: true, InactiveThreshold: patience,
-		})
-	})
+	reader, err := s.stream.CreateConsumer(ctx, natsjs.ConsumerConfig{AckPolicy: natsjs.AckNonePolicy, MemoryStorage: true, InactiveThreshold: patience})
 	if err != nil {
 		return 0
 	}
 	// Should this fail, the server drops the idle consumer by itself.
-	defer tell(ctx, func(ctx context.Context) error { return s.stream.DeleteConsumer(ctx, reader.CachedInfo().Name) })
+	defer s.stream.DeleteConsumer(ctx, reader.CachedInfo().Name)
 
 	batch = min(batch, cmp.Or(reader.CachedInfo().Config.MaxRequestBatch, batch)) // the server's max_request_batch
 	var delivered uint64
@@ -70,9 +66,7 @@ func (s *Store) consume(ctx context.Context, batch int, visit func(position uint
 // walk asks the leader for a subject's messages from a position on, one by one.
 func walk(ctx context.Context, stream natsjs.Stream, subject string, from uint64, visit func(*natsjs.RawStreamMsg) error) error {
 	for {
-		message, err := ask(ctx, func(ctx context.Context) (*natsjs.RawStreamMsg, error) {
-			return stream.GetMsg(ctx, from, natsjs.WithGetMsgSubject(subject))
-		})
+		message, err := stream.GetMsg(ctx, from, natsjs.WithGetMsgSubject(subject))
 		if errors.Is(err, natsjs.ErrMsgNotFound) {
 			return nil
 		} else if err != nil {

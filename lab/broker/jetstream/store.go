@@ -26,7 +26,7 @@ import (
 	natsjs "github.com/nats-io/nats.go/jetstream"
 
 	"github.com/pressurelab/pressurelab/lab/broker/internal/address"
-	"github.com/pressurelab/pressurelab/lab/broker/internal/natsurl"
+	"github.com/pressurelab/pressurelab/lab/broker/internal/natsconn"
 	"github.com/pressurelab/pressurelab/lab/mailbox"
 )
 
@@ -67,7 +67,7 @@ const (
 // Store is a [mailbox.Store] on one stream. Concurrent calls take turns.
 type Store struct {
 	config Config
-	conn   *nats.Conn
+	conn   natsconn.Conn
 	js     natsjs.JetStream
 	stream natsjs.Stream
 	name   string // of the stream, and of its one subject
@@ -88,7 +88,7 @@ var (
 // five seconds. A stream that exists with other limits is refused and left as it
 // is, since lowering a limit makes the server discard messages.
 func Open(ctx context.Context, config Config) (*Store, error) {
-	urls, err := address.Parse(config.URL)
+	_, err := address.Parse(config.URL)
 	if err != nil {
 		return nil, fmt.Errorf("JetStream at %w", err)
 	}
@@ -102,25 +102,13 @@ func Open(ctx context.Context, config Config) (*Store, error) {
 	}
 	ctx, cancel := context.WithTimeout(ctx, openLimit)
 	defer cancel()
-	s.conn, err = nats.Connect(config.URL,
-		natsurl.Options(config.URL),
-		nats.Name("pressurelab store"),
-		nats.Timeout(openLimit/time.Duration(2*len(urls))), // once to dial each, and once to greet it
-		nats.SkipHostLookup(),                              // leaves it to the dial, which has a time limit
-		nats.FlusherTimeout(answerWait),
-		nats.MaxReconnects(-1),
-		nats.ReconnectWait(retryPause),
-		nats.ReconnectBufSize(-1),                                         // with no connection a publish fails, and so leaves no doubt
-		nats.ErrorHandler(func(*nats.Conn, *nats.Subscription, error) {}), // the default prints
-	)
+	// With no buffer, a publish without a connection fails, and so leaves no doubt.
+	s.conn, err = natsconn.Dial(config.URL, nil, nats.Name("pressurelab store"), nats.FlusherTimeout(answerWait), nats.ReconnectBufSize(-1))
 	if err != nil {
 		return nil, s.named(fmt.Errorf("cannot connect: %w", err))
 	}
-	s.js, err = natsjs.New(s.conn, natsjs.WithPublishAsyncTimeout(answerWait))
-	if err == nil {
-		err = s.openStreams(ctx)
-	}
-	if err != nil {
+	s.js, _ = natsjs.New(s.conn.Conn, natsjs.WithPublishAsyncTimeout(answerWait), natsjs.WithDefaultTimeout(answerWait)) // both are positive
+	if err := s.openStreams(ctx); err != nil {
 		s.conn.Close()
 		return nil, s.named(err)
 	}

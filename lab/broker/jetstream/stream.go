@@ -83,7 +83,7 @@ func promises(c natsjs.StreamConfig) string {
 
 // state asks the stream's leader what the stream holds.
 func (s *Store) state(ctx context.Context) (natsjs.StreamState, error) {
-	info, err := ask(ctx, func(ctx context.Context) (*natsjs.StreamInfo, error) { return s.stream.Info(ctx) })
+	info, err := s.stream.Info(ctx)
 	switch {
 	case errors.Is(err, natsjs.ErrStreamNotFound):
 		return natsjs.StreamState{}, final{fmt.Errorf("stream %s: %w", s.name, err)}
@@ -98,7 +98,7 @@ func (s *Store) state(ctx context.Context) (natsjs.StreamState, error) {
 // Ping returns the reason why the stream cannot be reached, if there is one, within 3 s.
 func (s *Store) Ping(ctx context.Context) error {
 	// A handle of its own, since s.stream belongs to the call whose turn it is.
-	_, err := ask(ctx, func(ctx context.Context) (natsjs.Stream, error) { return s.js.Stream(ctx, s.name) })
+	_, err := s.js.Stream(eachRequest{ctx}, s.name)
 	return s.named(plainly(err))
 }
 
@@ -113,7 +113,7 @@ func (s *Store) DeleteIfEmpty(ctx context.Context) (deleted bool, err error) {
 		}
 		return err
 	}
-	err = s.retryInTurn(ctx, func() error {
+	err = s.retryInTurn(ctx, func(ctx context.Context) error {
 		if state, err := s.state(ctx); gone(err) != nil {
 			return err
 		} else if state.Msgs > 0 {
@@ -124,7 +124,7 @@ func (s *Store) DeleteIfEmpty(ctx context.Context) (deleted bool, err error) {
 		}
 		s.stale = true
 		for _, name := range []string{s.notes.name, s.name} {
-			if err := tell(ctx, func(ctx context.Context) error { return s.js.DeleteStream(ctx, name) }); gone(err) != nil {
+			if err := s.js.DeleteStream(ctx, name); gone(err) != nil {
 				return err
 			}
 		}

@@ -56,7 +56,7 @@ func (f *subjectFeed) Route(link scenario.Link, stalled func() time.Duration) (f
 	for _, u := range urls {
 		u.RawQuery = "" // the options are the lab's own
 	}
-	_, plain := f.js.Conn().TLSConnectionState()
+	_, plain := f.conn.TLSConnectionState()
 	return relay.Open(relay.Target{URLs: urls, Port: "4222", Secure: plain == nil}, link, stalled)
 }
 

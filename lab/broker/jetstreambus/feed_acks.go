@@ -2,7 +2,6 @@ package jetstreambus
 
 import (
 	"bytes"
-	"encoding/json"
 	"maps"
 	"sync"
 
@@ -20,8 +19,8 @@ type ackWatch struct {
 }
 
 type settlement struct {
-	consumer string
-	sequence uint64 // in the stream
+	Consumer string `json:"consumer"`
+	Sequence uint64 `json:"stream_seq"`
 }
 
 // start does nothing after its first call.
@@ -35,8 +34,7 @@ func (w *ackWatch) start(conn *nats.Conn, stream string) {
 	for subject, hear := range map[string]nats.MsgHandler{
 		"$JS.ACK." + stream + ".>":     w.hearAck,
 		"$JS.ACK.*.*." + stream + ".>": w.hearAck, // with a domain and an account
-
-		"$JS.EVENT.ADVISORY.CONSUMER.MAX_DELIVERIES." + stream + ".*": w.hearGivenUp,
+		givenUpSubject + stream + ".*": onGivenUp(w.settle),
 	} {
 		if s, err := conn.Subscribe(subject, hear); err == nil {
 			w.subscriptions = append(w.subscriptions, s)
@@ -48,7 +46,7 @@ func (w *ackWatch) start(conn *nats.Conn, stream string) {
 func (w *ackWatch) above(c *jetstream.ConsumerInfo) (settled map[settlement]bool, heard bool) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	maps.DeleteFunc(w.settled, func(s settlement, _ bool) bool { return s.consumer != c.Name || s.sequence <= c.AckFloor.Stream })
+	maps.DeleteFunc(w.settled, func(s settlement, _ bool) bool { return s.Consumer != c.Name || s.Sequence <= c.AckFloor.Stream })
 	return maps.Clone(w.settled), w.heard
 }
 
@@ -56,16 +54,6 @@ func (w *ackWatch) hearAck(m *nats.Msg) {
 	delivery, err := (&nats.Msg{Reply: m.Subject, Sub: m.Sub}).Metadata()
 	if err == nil && !bytes.HasPrefix(m.Data, []byte("-NAK")) && !bytes.HasPrefix(m.Data, []byte("+WPI")) {
 		w.settle(settlement{delivery.Consumer, delivery.Sequence.Stream})
-	}
-}
-
-func (w *ackWatch) hearGivenUp(m *nats.Msg) {
-	var advisory struct {
-		Consumer string `json:"consumer"`
-		Sequence uint64 `json:"stream_seq"`
-	}
-	if json.Unmarshal(m.Data, &advisory) == nil {
-		w.settle(settlement{advisory.Consumer, advisory.Sequence})
 	}
 }
 

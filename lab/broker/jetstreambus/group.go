@@ -12,6 +12,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/pressurelab/pressurelab/lab/broker/internal/adapter"
+	"github.com/pressurelab/pressurelab/lab/broker/internal/natsconn"
 	"github.com/pressurelab/pressurelab/lab/broker/internal/workqueue"
 	"github.com/pressurelab/pressurelab/lab/bus"
 	"github.com/pressurelab/pressurelab/lab/scenario"
@@ -47,7 +48,7 @@ func (b *broker) Create(ctx context.Context, g *workqueue.Group, others []*workq
 		}
 	}
 	if err == nil {
-		err = workqueue.Preflight(ctx, b.groupNeeds(g)...)
+		err = b.preflight(ctx, groupNeeds(g))
 	}
 	if err == nil {
 		err = b.bound(ctx, g)
@@ -76,16 +77,16 @@ func (b *broker) Create(ctx context.Context, g *workqueue.Group, others []*workq
 	}
 	l.record(config)
 	if c.Attempts > 0 {
-		subject := fmt.Sprintf("$JS.EVENT.ADVISORY.CONSUMER.MAX_DELIVERIES.%s.%s", b.config.Name, l.name)
-		if l.advisories, err = b.js.Conn().Subscribe(subject, l.deadLetter); err == nil {
-			err = cmp.Or(b.js.Conn().FlushWithContext(ctx), forbidden(b.js.Conn()))
+		subject := givenUpSubject + b.config.Name + "." + l.name
+		if l.advisories, err = b.conn.Subscribe(subject, onGivenUp(l.deadLetter)); err == nil {
+			err = cmp.Or(b.conn.FlushWithContext(ctx), forbidden(b.conn))
 		}
 	}
 	return l, err
 }
 
 // forbidden is the server's refusal of something that was sent before the last flush.
-func forbidden(conn *nats.Conn) error {
+func forbidden(conn natsconn.Conn) error {
 	if err := conn.LastError(); errors.Is(err, nats.ErrPermissionViolation) {
 		return err
 	}
@@ -127,15 +128,20 @@ func (l *backlog) record(config jetstream.ConsumerConfig) {
 	}
 }
 
+// givenUpSubject, a stream and a consumer are where the server names an event that has had its attempts.
+const givenUpSubject = "$JS.EVENT.ADVISORY.CONSUMER.MAX_DELIVERIES."
+
+func onGivenUp(hear func(settlement)) nats.MsgHandler {
+	return func(m *nats.Msg) {
+		if s := (settlement{}); json.Unmarshal(m.Data, &s) == nil {
+			hear(s)
+		}
+	}
+}
+
 // deadLetter looks up the event of an advisory. It stays in the stream.
-func (l *backlog) deadLetter(m *nats.Msg) {
-	var advisory struct {
-		Sequence uint64 `json:"stream_seq"`
-	}
-	if json.Unmarshal(m.Data, &advisory) != nil {
-		return
-	}
-	stored, err := l.stream.GetMsg(context.Background(), advisory.Sequence)
+func (l *backlog) deadLetter(s settlement) {
+	stored, err := l.stream.GetMsg(context.Background(), s.Sequence)
 	switch {
 	case errors.Is(err, jetstream.ErrMsgNotFound): // it was acknowledged late, or the retention accounts for it
 	case err != nil:
@@ -196,7 +202,7 @@ func (l *backlog) awaitAdvisories(ctx context.Context) error {
 		return nil
 	}
 	declared := make(chan struct{})
-	if err := l.js.Conn().Barrier(func() { close(declared) }); err != nil {
+	if err := l.conn.Barrier(func() { close(declared) }); err != nil {
 		return err
 	}
 	select {

@@ -12,14 +12,13 @@ import (
 	"os"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/pressurelab/pressurelab/lab/broker/internal/adapter"
 	"github.com/pressurelab/pressurelab/lab/broker/internal/address"
-	"github.com/pressurelab/pressurelab/lab/broker/internal/natsurl"
+	"github.com/pressurelab/pressurelab/lab/broker/internal/natsconn"
 	"github.com/pressurelab/pressurelab/lab/broker/internal/workqueue"
 	"github.com/pressurelab/pressurelab/lab/broker/natsserver"
 	"github.com/pressurelab/pressurelab/lab/bus"
@@ -55,23 +54,19 @@ func Embedded() bus.Opener {
 			server.Close()
 			os.RemoveAll(dir)
 		}
-		b, err := workqueue.Open(ctx, &broker{name: "embedded JetStream", url: server.URL(), servers: 1, replicas: 1, setup: setup}, setup)
-		if err != nil {
-			stop()
-			return nil, err
-		}
-		return workqueue.Embedded(b, stop), nil
+		return workqueue.Open(ctx, &broker{name: "embedded JetStream", url: server.URL(), stopServer: stop, replicas: 1, setup: setup}, setup)
 	}
 }
 
 type broker struct {
-	name, url         string
-	servers, replicas int
-	maxBytes          int64 // as the address gives it, or zero
-	setup             bus.Setup
+	name, url  string
+	stopServer func() // if it is embedded
+	replicas   int
+	maxBytes   int64 // as the address gives it, or zero
+	setup      bus.Setup
 
+	conn   natsconn.Conn
 	js     jetstream.JetStream
-	closed <-chan struct{}
 	config jetstream.StreamConfig
 	stream jetstream.Stream
 }
@@ -81,7 +76,7 @@ func newBroker(list string, setup bus.Setup) (*broker, error) {
 	if err != nil {
 		return nil, err
 	}
-	b := &broker{name: "JetStream at " + address.Redact(list), servers: len(urls), replicas: 1, setup: setup}
+	b := &broker{name: "JetStream at " + address.Redact(list), stopServer: func() {}, replicas: 1, setup: setup}
 	var servers []string
 	for _, u := range urls {
 		if text := address.Take(u, "replicas"); text != "" {
@@ -110,46 +105,23 @@ func newBroker(list string, setup bus.Setup) (*broker, error) {
 func (b *broker) String() string  { return b.name }
 func (*broker) Separator() string { return "." }
 
-// connect returns a connection, and a context that ends with it and says why.
-func (b *broker) connect(transport *adapter.Transport, options ...nats.Option) (*nats.Conn, context.Context, error) {
-	over, end := context.WithCancelCause(context.Background())
-	conn, err := nats.Connect(b.url, append(options,
-		natsurl.Options(b.url),
-		nats.Name("pressurelab"),
-		nats.SetCustomDialer(transport),
-		nats.SkipHostLookup(),
-		nats.Timeout(adapter.ConnectLimit/time.Duration(b.servers)),
-		nats.PingInterval(24*time.Hour), // a stalled client must not hang up by itself
-		nats.ClosedHandler(func(c *nats.Conn) { end(c.LastError()) }),
-	)...)
-	if err != nil {
-		end(err)
-	}
-	return conn, over, err
-}
-
-func (b *broker) Open(transport *adapter.Transport) error {
+func (b *broker) Open(transport *adapter.Transport) (err error) {
 	ctx, refuse := context.WithCancelCause(transport.Context())
 	defer refuse(nil)
-	conn, over, err := b.connect(transport, nats.MaxReconnects(-1), nats.ReconnectWait(adapter.RetryPause),
-		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) {
-			if !strings.Contains(err.Error(), absent) { // the preflight reports its own
-				refuse(err) // a forbidden request gets no answer
-			}
-		}))
+	b.conn, err = natsconn.Dial(b.url, transport, nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) {
+		if !strings.Contains(err.Error(), absent) { // the preflight reports its own
+			refuse(err) // a forbidden request gets no answer
+		}
+	}))
 	if err != nil {
 		return err
 	}
-	b.closed = over.Done()
-	if b.js, err = jetstream.New(conn); err != nil {
-		conn.Close()
-		return err
-	}
-	if err := adapter.Fits(b.setup, conn.MaxPayload(), "max_payload"); err != nil {
+	b.js, _ = jetstream.New(b.conn.Conn) // only an option can fail it
+	if err := adapter.Fits(b.setup, b.conn.MaxPayload(), "max_payload"); err != nil {
 		return err
 	}
 	b.config = b.streamConfig()
-	if err := workqueue.Preflight(ctx, b.apiNeeds(runNeeds...)...); err != nil {
+	if err := b.preflight(ctx, runNeeds); err != nil {
 		return err
 	}
 	switch b.stream, err = b.createStream(ctx, &b.config); {
@@ -165,28 +137,22 @@ func (b *broker) Open(transport *adapter.Transport) error {
 func plainName(name string) string { return strings.ReplaceAll(name, ".", "_") }
 
 func (b *broker) Trim(ctx context.Context) (map[workqueue.Shard]uint64, error) {
-	state, err := b.state(ctx)
-	return map[workqueue.Shard]uint64{{}: state.FirstSeq}, err
-}
-
-func (b *broker) state(ctx context.Context) (jetstream.StreamState, error) {
 	ctx, cancel := context.WithTimeout(ctx, adapter.ConnectLimit)
 	defer cancel()
 	stream, err := b.js.Stream(ctx, b.config.Name)
 	if err != nil {
-		return jetstream.StreamState{}, err
+		return nil, err
 	}
-	return stream.CachedInfo().State, nil
+	return map[workqueue.Shard]uint64{{}: stream.CachedInfo().State.FirstSeq}, nil
 }
 
-func (b *broker) Close(ctx context.Context) (err error) {
-	if b.js == nil {
+func (b *broker) Close(ctx context.Context) error {
+	defer b.stopServer()
+	if b.js != nil {
+		defer b.conn.Close()
+	}
+	if b.stream == nil {
 		return nil
 	}
-	if b.stream != nil {
-		err = b.js.DeleteStream(ctx, b.config.Name)
-	}
-	b.js.Conn().Close()
-	<-b.closed
-	return err
+	return b.js.DeleteStream(ctx, b.config.Name)
 }

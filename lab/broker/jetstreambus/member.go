@@ -11,6 +11,7 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/pressurelab/pressurelab/lab/broker/internal/adapter"
+	"github.com/pressurelab/pressurelab/lab/broker/internal/natsconn"
 	"github.com/pressurelab/pressurelab/lab/broker/internal/workqueue"
 	"github.com/pressurelab/pressurelab/lab/bus"
 )
@@ -28,15 +29,14 @@ type consumer struct {
 	member  *workqueue.Member
 	refusal []byte
 
-	conn  atomic.Pointer[nats.Conn] // an answer goes over the latest
-	over  context.Context
+	conn  atomic.Pointer[natsconn.Conn] // an answer goes over the latest
 	inbox *nats.Subscription
 
 	mu        sync.Mutex
 	unsettled map[string]struct{} // their reply subjects
 }
 
-func (l *backlog) Consumer(m *workqueue.Member) workqueue.Consumer {
+func (l *backlog) Consumer(m *workqueue.Member) adapter.Consumer {
 	c := &consumer{backlog: l, member: m, refusal: nak, unsettled: map[string]struct{}{}}
 	if delay := l.group.Consume.NackDelay; delay > 0 {
 		c.refusal = fmt.Appendf(nil, `-NAK {"delay": %d}`, delay)
@@ -48,14 +48,13 @@ func (l *backlog) Consumer(m *workqueue.Member) workqueue.Consumer {
 }
 
 func (c *consumer) Connect() error {
-	conn, over, err := c.connect(c.member.Transport, nats.NoReconnect(), nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) {
+	conn, err := natsconn.Dial(c.url, c.member.Transport, nats.NoReconnect(), nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) {
 		c.group.Note(err.Error())
 	}))
 	if err != nil {
 		return err
 	}
-	c.conn.Store(conn)
-	c.over = over
+	c.conn.Store(&conn)
 	if c.inbox, err = conn.SubscribeSync(nats.NewInbox()); err == nil {
 		err = cmp.Or(c.inbox.SetPendingLimits(-1, -1), conn.FlushTimeout(adapter.ConnectLimit), forbidden(conn))
 	}
@@ -68,7 +67,7 @@ func (c *consumer) Connect() error {
 func (c *consumer) Receive(ctx context.Context) error {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	over := c.over
+	over := c.conn.Load().Over
 	defer context.AfterFunc(over, func() { cancel(context.Cause(over)) })()
 	for ctx.Err() == nil {
 		if room := c.member.Room(ctx, 1); room > 0 {
@@ -159,5 +158,4 @@ func (c *consumer) Close() {
 		c.group.Differs(fmt.Sprintf("JetStream does not notice a crash, so what the member held waits for the server's ack_wait of %v; with consume.ack_wait the two agree", c.ackWait))
 	}
 	c.conn.Load().Close()
-	<-c.over.Done()
 }

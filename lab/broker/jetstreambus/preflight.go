@@ -1,8 +1,11 @@
 package jetstreambus
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"slices"
+	"strings"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
@@ -14,56 +17,44 @@ import (
 // absent ends the name of a stream that no run creates.
 const absent = "_absent"
 
-// request is the subject of one: its prefix, a stream's name, and any suffix.
-type request struct{ prefix, suffix string }
-
-// runNeeds are the requests that every run makes once it has its stream.
-var runNeeds = []request{
-	{"$JS.API.STREAM.DELETE.", ""},
-	{"$JS.API.CONSUMER.CREATE.", ".consumer.pressurelab.run.topic"},
-	{"$JS.API.CONSUMER.INFO.", ".consumer"},
-	{"$JS.API.CONSUMER.MSG.NEXT.", ".consumer"},
-	{"$JS.API.CONSUMER.DELETE.", ".consumer"},
-	{"$JS.ACK.", ".consumer.1.1.1.0.0"},
+// runNeeds are the requests that every run makes once it has its stream, with * for the stream's name.
+var runNeeds = []string{
+	"$JS.API.STREAM.DELETE.*",
+	"$JS.API.CONSUMER.CREATE.*.consumer.pressurelab.run.topic",
+	"$JS.API.CONSUMER.INFO.*.consumer",
+	"$JS.API.CONSUMER.MSG.NEXT.*.consumer",
+	"$JS.API.CONSUMER.DELETE.*.consumer",
+	"$JS.ACK.*.consumer.1.1.1.0.0",
 }
 
-var errPermission = errors.New("permissions violation")
-
-func (b *broker) groupNeeds(g *workqueue.Group) (needs []workqueue.Need) {
-	for _, topic := range g.Sources {
-		needs = append(needs, b.mayPublish("pressurelab.>", topic))
-	}
+func groupNeeds(g *workqueue.Group) []string {
+	needs := slices.Clone(g.Sources)
 	if g.Buffer != nil {
-		needs = append(needs, b.apiNeeds(request{prefix: "$JS.API.STREAM.UPDATE."}, request{prefix: "$JS.API.STREAM.INFO."})...)
+		needs = append(needs, "$JS.API.STREAM.UPDATE.*", "$JS.API.STREAM.INFO.*")
 	}
 	if g.Consume.Attempts > 0 {
-		needs = append(needs, b.apiNeeds(request{prefix: "$JS.API.STREAM.MSG.GET."})...)
+		needs = append(needs, "$JS.API.STREAM.MSG.GET.*")
 	}
 	return needs
 }
 
-// apiNeeds tries requests on a stream that does not exist.
-func (b *broker) apiNeeds(requests ...request) (needs []workqueue.Need) {
-	for _, r := range requests {
-		needs = append(needs, b.mayPublish(r.prefix+">", r.prefix+b.config.Name+absent+r.suffix))
-	}
-	return needs
-}
-
-// mayPublish sends a message that no stream would store, and listens for a complaint.
-func (b *broker) mayPublish(permission, subject string) workqueue.Need {
-	return workqueue.Need{Name: "to publish on " + permission, Try: func(ctx context.Context) error {
+// preflight tries topics, and requests on a stream that does not exist. It sends each a
+// message that no stream would store, and listens for a complaint.
+func (b *broker) preflight(ctx context.Context, subjects []string) error {
+	return workqueue.Preflight(ctx, subjects, func(subject string) error {
 		ctx, cancel := context.WithTimeout(ctx, adapter.ConnectLimit)
 		defer cancel()
-		conn := b.js.Conn()
-		before := forbidden(conn)
-		err := conn.PublishMsg(&nats.Msg{Subject: subject, Header: nats.Header{jetstream.ExpectedStreamHeader: {absent}}})
-		if err == nil {
-			err = conn.FlushWithContext(ctx)
+		prefix, suffix, isRequest := strings.Cut(subject, "*")
+		if isRequest {
+			subject = prefix + b.config.Name + absent + suffix
+		} else {
+			prefix = "pressurelab."
 		}
-		if after := forbidden(conn); after != nil && after != before {
-			return errPermission
+		before := forbidden(b.conn)
+		err := cmp.Or(b.conn.PublishMsg(&nats.Msg{Subject: subject, Header: nats.Header{jetstream.ExpectedStreamHeader: {absent}}}), b.conn.FlushWithContext(ctx))
+		if after := forbidden(b.conn); after != nil && after != before {
+			err = errors.New("permissions violation")
 		}
-		return err
-	}}
+		return workqueue.Need("to publish on "+prefix+">", err)
+	})
 }

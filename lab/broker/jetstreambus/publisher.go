@@ -11,6 +11,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/pressurelab/pressurelab/lab/broker/internal/adapter"
+	"github.com/pressurelab/pressurelab/lab/broker/internal/natsconn"
 	"github.com/pressurelab/pressurelab/lab/broker/internal/workqueue"
 	"github.com/pressurelab/pressurelab/lab/scenario"
 )
@@ -18,8 +19,8 @@ import (
 var errForbidden = adapter.Refused(errors.New("permissions violation for publish"))
 
 type sender struct {
+	conn    natsconn.Conn
 	js      jetstream.JetStream
-	over    context.Context
 	groups  *workqueue.Groups
 	futures []jetstream.PubAckFuture
 
@@ -28,17 +29,12 @@ type sender struct {
 	complained chan struct{}
 }
 
-func (b *broker) Sender(transport *adapter.Transport, to *workqueue.Groups) (adapter.Sender, error) {
+func (b *broker) Sender(transport *adapter.Transport, to *workqueue.Groups) (_ adapter.Sender, err error) {
 	s := &sender{groups: to, complained: make(chan struct{}, 1)}
-	conn, over, err := b.connect(transport, nats.NoReconnect(), nats.ErrorHandler(s.onError))
-	if err != nil {
+	if s.conn, err = natsconn.Dial(b.url, transport, nats.NoReconnect(), nats.ErrorHandler(s.onError)); err != nil {
 		return nil, err
 	}
-	s.over = over
-	if s.js, err = jetstream.New(conn, jetstream.WithPublishAsyncTimeout(2*adapter.ConnectLimit)); err != nil {
-		conn.Close()
-		return nil, err
-	}
+	s.js, _ = jetstream.New(s.conn.Conn, jetstream.WithPublishAsyncTimeout(2*adapter.ConnectLimit)) // it takes any timeout
 	return s, nil
 }
 
@@ -94,18 +90,17 @@ func (s *sender) await(m adapter.Message, future jetstream.PubAckFuture) error {
 				return adapter.Refused(err)
 			}
 			return fmt.Errorf("no acknowledgement: %w", err)
-		case <-s.over.Done():
-			return context.Cause(s.over)
+		case <-s.conn.Over.Done():
+			return context.Cause(s.conn.Over)
 		case <-s.complained:
 		}
 	}
 	return errForbidden
 }
 
-func (s *sender) Over() context.Context { return s.over }
+func (s *sender) Over() context.Context { return s.conn.Over }
 
 func (s *sender) Close() {
 	s.js.CleanupPublisher()
-	s.js.Conn().Close()
-	<-s.over.Done()
+	s.conn.Close()
 }

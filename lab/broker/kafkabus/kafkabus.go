@@ -62,18 +62,14 @@ func Imitation() bus.Opener {
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", imitation, err)
 		}
-		b, err := workqueue.Open(ctx, &broker{seeds: cluster.ListenAddrs(), imitated: true, setup: setup}, setup)
-		if err != nil {
-			cluster.Close()
-			return nil, err
-		}
-		return workqueue.Embedded(b, cluster.Close), nil
+		return workqueue.Open(ctx, &broker{seeds: cluster.ListenAddrs(), imitated: true, embedded: cluster, setup: setup}, setup)
 	}
 }
 
 type broker struct {
 	address  string // without credentials; none for the run's own imitation
 	imitated bool
+	embedded *kfake.Cluster // that one
 	seeds    []string
 	tls      *tls.Config
 	login    []kgo.Opt
@@ -220,6 +216,9 @@ func (b *broker) readLimits(ctx context.Context, nodes []int32) map[string]int64
 }
 
 func (b *broker) Close(ctx context.Context) error {
+	if b.embedded != nil {
+		defer b.embedded.Close()
+	}
 	if b.admin == nil {
 		return nil
 	}

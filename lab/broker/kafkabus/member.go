@@ -44,7 +44,7 @@ type offered struct {
 	settled bool
 }
 
-func (l *backlog) Consumer(m *workqueue.Member) workqueue.Consumer {
+func (l *backlog) Consumer(m *workqueue.Member) adapter.Consumer {
 	if l.group.Plain {
 		return &reader{connection{backlog: l, member: m}}
 	}

@@ -37,10 +37,7 @@ func Opener(url string) bus.Opener {
 		if err != nil {
 			return nil, err
 		}
-		if err := adapter.TrySize(ctx, d, setup, "limit on a message, such as Mosquitto's message_size_limit or max_packet_size"); err != nil {
-			return nil, err
-		}
-		return adapter.Open(ctx, d, setup.Run)
+		return adapter.OpenTried(ctx, d, setup, "limit on a message, such as Mosquitto's message_size_limit or max_packet_size")
 	}
 }
 
@@ -95,7 +92,6 @@ func (driver) Separator() string { return "/" }
 
 // Unapplied includes a QoS above the publisher's, as the lower of the two holds.
 func (d driver) Unapplied(o scenario.BusOptions) scenario.BusOptions {
-	o.SocketBuffer = 0
 	if o.QoS != nil && *o.QoS <= int(d.qos) {
 		o.QoS = nil
 	}

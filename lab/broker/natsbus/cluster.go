@@ -56,8 +56,10 @@ func (d *driver) findNodes(transport *adapter.Transport, publisher conn) *cluste
 			u.User = joined.User
 		}
 		joining.Go(func() {
-			node, err := d.connect(impatient{transport}, u.String(), func(error) {},
-				nats.Timeout(nodeWait), nats.NoReconnect(), nats.ErrorHandler(func(*nats.Conn, *nats.Subscription, error) {}))
+			node, err := d.connect(impatient{transport}, func(error) {}, nats.Timeout(nodeWait), nats.NoReconnect(), func(o *nats.Options) error {
+				o.Servers = []string{u.String()}
+				return nil
+			})
 			if err == nil {
 				mu.Lock()
 				defer mu.Unlock()
@@ -72,10 +74,10 @@ func (d *driver) findNodes(transport *adapter.Transport, publisher conn) *cluste
 // impatient dials a node that the bus can do without.
 type impatient struct{ transport *adapter.Transport }
 
-func (d impatient) Dial(network, address string) (net.Conn, error) {
+func (d impatient) Dial(_, address string) (net.Conn, error) {
 	ctx, cancel := context.WithTimeout(context.Background(), nodeWait)
 	defer cancel()
-	return d.transport.DialContext(ctx, network, address)
+	return d.transport.DialContext(ctx, address)
 }
 
 // awaitInterest returns once every node knows of all that subscriber has subscribed to.
@@ -123,6 +125,6 @@ func (c *cluster) probe(from, to conn) error {
 
 func (c *cluster) close() {
 	for _, node := range c.others {
-		node.close()
+		node.Close()
 	}
 }

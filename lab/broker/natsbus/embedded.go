@@ -6,7 +6,6 @@ import (
 	"github.com/pressurelab/pressurelab/lab/broker/internal/adapter"
 	"github.com/pressurelab/pressurelab/lab/broker/natsserver"
 	"github.com/pressurelab/pressurelab/lab/bus"
-	"github.com/pressurelab/pressurelab/lab/scenario"
 )
 
 // Embedded starts a server on loopback for each run, with the scenario's
@@ -22,17 +21,18 @@ func Embedded() bus.Opener {
 			return nil, err
 		}
 		d, _ := newDriver(server.URL(), setup.Run) // the server's own URL is sound
-		b, err := d.open(ctx, embeddedDriver{d, setup.Options}, setup)
+		d.name, d.limits = "embedded NATS", setup.Options
+		b, err := d.open(ctx, setup)
 		if err != nil {
 			server.Close()
 			return nil, err
 		}
-		return embeddedBus{b, server}, nil
+		return embeddedBus{b.(*adapter.Bus), server}, nil
 	}
 }
 
 type embeddedBus struct {
-	adapter.Bus
+	*adapter.Bus
 	server *natsserver.Server
 }
 
@@ -41,23 +41,4 @@ func (b embeddedBus) URL() string { return b.server.URL() }
 func (b embeddedBus) Close() error {
 	defer b.server.Close()
 	return b.Bus.Close()
-}
-
-type embeddedDriver struct {
-	*driver
-	server scenario.BusOptions
-}
-
-func (embeddedDriver) String() string { return "embedded NATS" }
-
-// Unapplied includes a server limit that one subscriber sets for itself: the
-// server has the same for every connection.
-func (d embeddedDriver) Unapplied(o scenario.BusOptions) scenario.BusOptions {
-	if o.ServerPendingBytes == d.server.ServerPendingBytes {
-		o.ServerPendingBytes = 0
-	}
-	if o.WriteDeadline == d.server.WriteDeadline {
-		o.WriteDeadline = 0
-	}
-	return d.driver.Unapplied(o)
 }

@@ -17,7 +17,7 @@ import (
 
 	"github.com/pressurelab/pressurelab/lab/broker/internal/adapter"
 	"github.com/pressurelab/pressurelab/lab/broker/internal/address"
-	"github.com/pressurelab/pressurelab/lab/broker/internal/natsurl"
+	"github.com/pressurelab/pressurelab/lab/broker/internal/natsconn"
 	"github.com/pressurelab/pressurelab/lab/bus"
 	"github.com/pressurelab/pressurelab/lab/scenario"
 )
@@ -31,13 +31,14 @@ func Opener(url string) bus.Opener {
 		if err != nil {
 			return nil, err
 		}
-		return d.open(ctx, d, setup)
+		return d.open(ctx, setup)
 	}
 }
 
 type driver struct {
-	url, run string
-	servers  []*url.URL
+	name, url, run string
+	servers        []*url.URL
+	limits         scenario.BusOptions // those that an embedded server has for every connection
 
 	// Set when the publisher connects.
 	maxPayload int64
@@ -46,60 +47,45 @@ type driver struct {
 
 func newDriver(url, run string) (*driver, error) {
 	servers, err := address.Parse(url)
-	return &driver{url: url, run: run, servers: servers}, err
+	return &driver{name: "NATS at " + address.Redact(url), url: url, run: run, servers: servers}, err
 }
 
-// open makes a bus of as, which is d or a driver built on it.
-func (d *driver) open(ctx context.Context, as adapter.Driver, setup bus.Setup) (adapter.Bus, error) {
-	b, err := adapter.Open(ctx, as, setup.Run)
+func (d *driver) open(ctx context.Context, setup bus.Setup) (bus.Bus, error) {
+	b, err := adapter.Open(ctx, d, setup.Run)
 	if err != nil {
 		return nil, err
 	}
 	if err := adapter.Fits(setup, d.maxPayload, "max_payload"); err != nil {
 		b.Close()
-		return nil, fmt.Errorf("%v: %w", as, err)
+		return nil, fmt.Errorf("%v: %w", d, err)
 	}
 	return b, nil
 }
 
-func (d *driver) String() string  { return "NATS at " + address.Redact(d.url) }
+func (d *driver) String() string  { return d.name }
 func (*driver) Separator() string { return "." }
 
-func (*driver) Unapplied(o scenario.BusOptions) scenario.BusOptions {
-	o.PendingMessages, o.PendingBytes, o.SocketBuffer = 0, 0, 0
+// Unapplied includes a server limit that one subscriber sets for itself.
+func (d *driver) Unapplied(o scenario.BusOptions) scenario.BusOptions {
+	if o.ServerPendingBytes == d.limits.ServerPendingBytes {
+		o.ServerPendingBytes = 0
+	}
+	if o.WriteDeadline == d.limits.WriteDeadline {
+		o.WriteDeadline = 0
+	}
+	o.PendingMessages, o.PendingBytes = 0, 0
 	return o
 }
 
-// conn is a client whose close waits for its callbacks.
-type conn struct {
-	*nats.Conn
-	closed chan struct{}
-}
+type conn struct{ natsconn.Conn }
 
-func (d *driver) connect(transport nats.CustomDialer, url string, lost func(error), more ...nats.Option) (conn, error) {
-	c := conn{closed: make(chan struct{})}
-	options := []nats.Option{
-		natsurl.Options(d.url),
-		nats.Name("pressurelab"),
-		nats.SetCustomDialer(transport),
-		nats.SkipHostLookup(), // the transport resolves names, within its own limit
-		nats.Timeout(adapter.ConnectLimit / time.Duration(len(d.servers))),
-		nats.MaxReconnects(-1),
-		nats.ReconnectWait(adapter.RetryPause),
-		nats.ReconnectJitter(0, 0),
-		// A client that cannot read the answers to its pings hangs up by itself,
-		// which would hide what the server does to it.
-		nats.PingInterval(24 * time.Hour),
-		nats.DisconnectErrHandler(func(_ *nats.Conn, err error) {
-			if err != nil {
-				lost(err)
-			}
-		}),
-		nats.ClosedHandler(func(*nats.Conn) { close(c.closed) }),
-	}
-	var err error
-	c.Conn, err = nats.Connect(url, append(options, more...)...)
-	return c, err
+func (d *driver) connect(transport nats.CustomDialer, lost func(error), more ...nats.Option) (conn, error) {
+	c, err := natsconn.Dial(d.url, transport, append(more, nats.ReconnectJitter(0, 0), nats.DisconnectErrHandler(func(_ *nats.Conn, err error) {
+		if err != nil {
+			lost(err)
+		}
+	}))...)
+	return conn{c}, err
 }
 
 // roundTrip returns once the server has read all that was sent, and the client
@@ -109,9 +95,4 @@ func (c conn) roundTrip(limit time.Duration) error {
 		return nats.ErrDisconnected
 	}
 	return c.FlushTimeout(limit)
-}
-
-func (c conn) close() {
-	c.Conn.Close()
-	<-c.closed
 }

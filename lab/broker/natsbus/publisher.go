@@ -39,7 +39,7 @@ type publisher struct {
 
 func (d *driver) Publisher(transport *adapter.Transport, to adapter.Reporter) (_ adapter.Publisher, err error) {
 	p := &publisher{transport: transport, to: to, returned: map[error]bool{}}
-	p.conn, err = d.connect(transport, d.url, func(cause error) { to.Note(adapter.Disconnect(adapter.Why(cause))) },
+	p.conn, err = d.connect(transport, func(cause error) { to.Note(adapter.Disconnect(adapter.Why(cause))) },
 		nats.ReconnectHandler(func(*nats.Conn) { to.Note("reconnected") }),
 		nats.ErrorHandler(p.onError),
 	)
@@ -127,5 +127,5 @@ func (p *publisher) Close() {
 		p.to.Note("the broker never acknowledged the last events")
 	}
 	p.nodes.close()
-	p.conn.close()
+	p.conn.Close()
 }

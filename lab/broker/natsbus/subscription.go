@@ -34,7 +34,7 @@ func (d *driver) Subscribe(in *adapter.Inbox) (adapter.Consumer, error) {
 }
 
 func (s *subscription) Connect() (err error) {
-	s.conn, err = s.driver.connect(s.in.Transport, s.driver.url, s.in.Lost,
+	s.conn, err = s.driver.connect(s.in.Transport, s.in.Lost,
 		nats.ReconnectHandler(func(*nats.Conn) { s.in.Resumed() }),
 		nats.ErrorHandler(s.onError),
 	)
@@ -42,7 +42,7 @@ func (s *subscription) Connect() (err error) {
 		return err
 	}
 	if err = s.subscribe(s.driver.nodes); err != nil {
-		s.conn.close()
+		s.conn.Close()
 	}
 	return err
 }
@@ -123,6 +123,6 @@ func (s *subscription) Leave() {
 }
 
 func (s *subscription) Close() {
-	s.conn.close()
+	s.conn.Close()
 	<-s.done
 }

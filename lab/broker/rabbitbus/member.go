@@ -7,6 +7,7 @@ import (
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
+	"github.com/pressurelab/pressurelab/lab/broker/internal/adapter"
 	"github.com/pressurelab/pressurelab/lab/broker/internal/workqueue"
 	"github.com/pressurelab/pressurelab/lab/bus"
 )
@@ -18,7 +19,7 @@ type consumer struct {
 	deliveries <-chan amqp.Delivery
 }
 
-func (l *backlog) Consumer(m *workqueue.Member) workqueue.Consumer {
+func (l *backlog) Consumer(m *workqueue.Member) adapter.Consumer {
 	return &consumer{backlog: l, member: m}
 }
 

@@ -142,26 +142,19 @@ func (b *broker) manage(ctx context.Context, task func(*session) error) error {
 // that the run will need.
 func (b *broker) Open(transport *adapter.Transport) error {
 	return b.manage(transport.Context(), func(s *session) error {
-		ctx, classic := transport.Context(), amqp.Table{amqp.QueueTypeArg: amqp.QueueTypeClassic}
-		for _, need := range []workqueue.Need{
-			{Name: "the permission to configure", Try: func(context.Context) error {
-				if err := b.declare(s, b.anchor(), classic); err != nil {
-					return err
-				}
-				b.declared = true
-				return s.ExchangeDeclare(b.exchange, amqp.ExchangeDirect, true, true, false, false, nil)
-			}},
-			{Name: "the permissions to write and to read", Try: func(context.Context) error {
-				if err := s.QueueBind(b.anchor(), b.anchor(), b.exchange, false, nil); err != nil {
-					return err
-				}
-				_, _, err := s.Get(b.anchor(), true)
-				return err
-			}},
-		} {
-			if err := workqueue.Preflight(ctx, need); err != nil { // one at a time: a refusal closes the channel
-				return err
-			}
+		// One at a time: a refusal closes the channel.
+		err := b.declare(s, b.anchor(), amqp.Table{amqp.QueueTypeArg: amqp.QueueTypeClassic})
+		if b.declared = err == nil; b.declared {
+			err = s.ExchangeDeclare(b.exchange, amqp.ExchangeDirect, true, true, false, false, nil)
+		}
+		if err != nil {
+			return workqueue.Need("the permission to configure", err)
+		}
+		if err = s.QueueBind(b.anchor(), b.anchor(), b.exchange, false, nil); err == nil {
+			_, _, err = s.Get(b.anchor(), true)
+		}
+		if err != nil {
+			return workqueue.Need("the permissions to write and to read", err)
 		}
 		return b.tryPublish(s)
 	})

@@ -31,10 +31,7 @@ func Opener(url string) bus.Opener {
 		if d.options, err = redisurl.Parse(u); err != nil {
 			return nil, err
 		}
-		if err := adapter.TrySize(ctx, d, setup, "proto-max-bulk-len, client-query-buffer-limit or client-output-buffer-limit"); err != nil {
-			return nil, err
-		}
-		return adapter.Open(ctx, d, setup.Run)
+		return adapter.OpenTried(ctx, d, setup, "proto-max-bulk-len, client-query-buffer-limit or client-output-buffer-limit")
 	}
 }
 
@@ -46,7 +43,4 @@ type driver struct {
 func (d driver) String() string  { return d.name }
 func (driver) Separator() string { return ":" }
 
-func (driver) Unapplied(o scenario.BusOptions) scenario.BusOptions {
-	o.SocketBuffer = 0
-	return o
-}
+func (driver) Unapplied(o scenario.BusOptions) scenario.BusOptions { return o }

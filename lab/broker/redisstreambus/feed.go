@@ -98,17 +98,13 @@ func (f *streamFeed) Look(ctx context.Context) (feed.Account, error) {
 	if !found {
 		return feed.Account{}, err
 	}
+	ids, err := pendingIDs(ctx, f.client, f.layout.Topic, group.Name, "")
+	if err != nil {
+		return feed.Account{}, err
+	}
 	pending := map[uint64]bool{}
-	if group.Pending > 0 {
-		entries, err := f.client.XPendingExt(ctx, &redis.XPendingExtArgs{
-			Stream: f.layout.Topic, Group: group.Name, Start: "-", End: group.LastDeliveredID, Count: group.Pending,
-		}).Result()
-		if err != nil {
-			return feed.Account{}, err
-		}
-		for _, entry := range entries {
-			pending[position(entry.ID)] = true
-		}
+	for _, id := range ids {
+		pending[position(id)] = true
 	}
 	delivered := position(group.LastDeliveredID)
 	return feed.Account{Joined: true, Backlog: group.Pending + max(0, group.Lag), Standings: func(p feed.Position) feed.Standing {

@@ -97,32 +97,23 @@ func (l *backlog) Remaining(ctx context.Context, yield func([]byte)) error {
 			return fmt.Errorf("the server has lost the group %s", l.group.ID)
 		}
 		last, err := l.admin.XRevRangeN(ctx, stream, "+", "-", 1).Result()
+		if err == nil && len(last) > 0 {
+			err = cmp.Or(l.readPending(ctx, stream, yield), l.readBetween(ctx, stream, groups[at].LastDeliveredID, last[0].ID, yield))
+		}
 		if err != nil {
-			return err
-		}
-		if len(last) == 0 {
-			continue
-		}
-		err = l.eachPending(ctx, l.admin, stream, "", func(ids []string) error { return l.readEach(ctx, stream, ids, yield) })
-		if err = cmp.Or(err, l.readBetween(ctx, stream, groups[at].LastDeliveredID, last[0].ID, yield)); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// eachPending visits the pending entries of one consumer, or of all, a page at a time.
-func (l *backlog) eachPending(ctx context.Context, client *redis.Client, stream, consumer string, visit func(ids []string) error) error {
-	for start := "-"; ; {
-		pending, err := client.XPendingExt(ctx, &redis.XPendingExtArgs{Stream: stream, Group: l.group.ID, Consumer: consumer, Start: start, End: "+", Count: page}).Result()
-		if err != nil || len(pending) == 0 {
-			return err
+// pendingIDs lists the entries that one consumer has not acknowledged, or that any has not.
+func pendingIDs(ctx context.Context, client *redis.Client, stream, group, consumer string) (ids []string, _ error) {
+	for start := "-"; ; start = "(" + ids[len(ids)-1] {
+		pending, err := client.XPendingExt(ctx, &redis.XPendingExtArgs{Stream: stream, Group: group, Consumer: consumer, Start: start, End: "+", Count: page}).Result()
+		if ids = append(ids, idsOf(pending)...); err != nil || len(pending) < page {
+			return ids, err
 		}
-		ids := idsOf(pending)
-		if err := visit(ids); err != nil || len(ids) < page {
-			return err
-		}
-		start = "(" + ids[len(ids)-1]
 	}
 }
 
@@ -133,16 +124,20 @@ func idsOf(pending []redis.XPendingExt) (ids []string) {
 	return ids
 }
 
-func (l *backlog) readEach(ctx context.Context, stream string, ids []string, yield func([]byte)) error {
-	pipe := l.admin.Pipeline()
-	for _, id := range ids {
-		pipe.XRange(ctx, stream, id, id)
-	}
-	replies, err := pipe.Exec(ctx)
-	for _, reply := range replies {
-		for _, entry := range reply.(*redis.XMessageSliceCmd).Val() { // none, if it was trimmed
-			yield(message(entry))
+func (l *backlog) readPending(ctx context.Context, stream string, yield func([]byte)) error {
+	ids, err := pendingIDs(ctx, l.admin, stream, l.group.ID, "")
+	for some := range slices.Chunk(ids, page) {
+		pipe := l.admin.Pipeline()
+		for _, id := range some {
+			pipe.XRange(ctx, stream, id, id)
 		}
+		replies, failure := pipe.Exec(ctx)
+		for _, reply := range replies {
+			for _, entry := range reply.(*redis.XMessageSliceCmd).Val() { // none, if it was trimmed
+				yield(message(entry))
+			}
+		}
+		err = cmp.Or(err, failure)
 	}
 	return err
 }
@@ -165,11 +160,9 @@ func message(entry redis.XMessage) []byte {
 	return []byte(text)
 }
 
-func (l *backlog) Remove(ctx context.Context) error {
+func (l *backlog) Remove(ctx context.Context) (err error) {
 	for _, stream := range l.keys {
-		if err := l.admin.XGroupDestroy(ctx, stream, l.group.ID).Err(); err != nil {
-			return err
-		}
+		err = cmp.Or(err, l.admin.XGroupDestroy(ctx, stream, l.group.ID).Err())
 	}
-	return nil
+	return err
 }

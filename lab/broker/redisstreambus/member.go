@@ -38,7 +38,7 @@ type consumer struct {
 	pending chan struct{}       // holds a token while there are some
 }
 
-func (l *backlog) Consumer(m *workqueue.Member) workqueue.Consumer {
+func (l *backlog) Consumer(m *workqueue.Member) adapter.Consumer {
 	return &consumer{backlog: l, member: m, acks: map[string][]string{}, pending: make(chan struct{}, 1)}
 }
 
@@ -234,9 +234,10 @@ func (c *consumer) handBack(stream string, delay time.Duration, ids ...string) e
 
 func (c *consumer) handBackAll() error {
 	for _, stream := range c.keys {
-		err := c.eachPending(c.member.Transport.Context(), c.client.Load(), stream, c.member.Name, func(ids []string) error {
-			return c.handBack(stream, 0, ids...)
-		})
+		ids, err := pendingIDs(c.member.Transport.Context(), c.client.Load(), stream, c.group.ID, c.member.Name)
+		if err == nil && len(ids) > 0 {
+			err = c.handBack(stream, 0, ids...)
+		}
 		if err != nil {
 			return err
 		}

@@ -111,6 +111,9 @@ func position(id string) uint64 {
 }
 
 func (b *broker) Close(ctx context.Context) error {
+	if b.admin == nil {
+		return nil
+	}
 	defer b.admin.Close()
 	if streams := slices.Collect(maps.Keys(b.used())); len(streams) > 0 {
 		return b.admin.Unlink(ctx, streams...).Err()

@@ -24,7 +24,7 @@ func (b *broker) Open(transport *adapter.Transport) error {
 		return err
 	}
 	b.findNode(ctx)
-	if err := workqueue.Preflight(ctx, b.needs()...); err != nil {
+	if err := workqueue.Preflight(ctx, commands, b.try); err != nil {
 		return err
 	}
 	return b.trySize(ctx)
@@ -64,34 +64,33 @@ func (b *broker) findNode(ctx context.Context) {
 	}
 }
 
-// needs are the commands of a run, each in a form that finds no stream and makes none.
-func (b *broker) needs() (needs []workqueue.Need) {
-	for _, c := range []struct{ name, arguments string }{
-		{"XADD", "KEY NOMKSTREAM * event none"},
-		{"XGROUP CREATE", "KEY group $"},
-		{"XGROUP DESTROY", "KEY group"},
-		{"XREADGROUP", "GROUP group member STREAMS KEY >"},
-		{"XREAD", "STREAMS KEY $"},
-		{"XACK", "KEY group 0-1"},
-		{"XPENDING", "KEY group"},
-		{"XCLAIM", "KEY group member 0 0-1"},
-		{"XINFO GROUPS", "KEY"},
-		{"XRANGE", "KEY - +"},
-		{"XREVRANGE", "KEY + -"},
-		{"UNLINK", "KEY"},
-	} {
-		var command []any
-		for word := range strings.FieldsSeq(c.name + " " + strings.Replace(c.arguments, "KEY", b.absentKey(), 1)) {
-			command = append(command, word)
-		}
-		needs = append(needs, workqueue.Need{Name: c.name, Try: func(ctx context.Context) error {
-			if err := b.admin.Do(ctx, command...).Err(); !foundNothing(err) {
-				return err
-			}
-			return nil
-		}})
+type command struct{ name, arguments string }
+
+// commands are those of a run, each in a form that finds no stream and makes none.
+var commands = []command{
+	{"XADD", "KEY NOMKSTREAM * event none"},
+	{"XGROUP CREATE", "KEY group $"},
+	{"XGROUP DESTROY", "KEY group"},
+	{"XREADGROUP", "GROUP group member STREAMS KEY >"},
+	{"XREAD", "STREAMS KEY $"},
+	{"XACK", "KEY group 0-1"},
+	{"XPENDING", "KEY group"},
+	{"XCLAIM", "KEY group member 0 0-1"},
+	{"XINFO GROUPS", "KEY"},
+	{"XRANGE", "KEY - +"},
+	{"XREVRANGE", "KEY + -"},
+	{"UNLINK", "KEY"},
+}
+
+func (b *broker) try(c command) error {
+	var words []any
+	for word := range strings.FieldsSeq(c.name + " " + strings.Replace(c.arguments, "KEY", b.absentKey(), 1)) {
+		words = append(words, word)
 	}
-	return needs
+	if err := b.admin.Do(b.transport.Context(), words...).Err(); !foundNothing(err) {
+		return workqueue.Need(c.name, err)
+	}
+	return nil
 }
 
 // foundNothing reports whether the server ran a command, and it failed for want of a stream.

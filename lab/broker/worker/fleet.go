@@ -61,7 +61,7 @@ func (f *fleet) Release(r *report.Report) {
 		f.describe(r)
 	}
 	f.dismiss()
-	f.link.close()
+	f.link.Close()
 	if f.brood != nil {
 		f.brood.reap()
 	}

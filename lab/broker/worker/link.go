@@ -10,9 +10,8 @@ import (
 
 	"github.com/nats-io/nats.go"
 
-	"github.com/pressurelab/pressurelab/lab/broker/internal/adapter"
 	"github.com/pressurelab/pressurelab/lab/broker/internal/address"
-	"github.com/pressurelab/pressurelab/lab/broker/internal/natsurl"
+	"github.com/pressurelab/pressurelab/lab/broker/internal/natsconn"
 )
 
 // A question or an answer is JSON of any size. It crosses in pieces, each asked for
@@ -48,38 +47,14 @@ func unframe(message []byte) (k kind, data []byte, ours bool) {
 
 // link is a connection for coordination. Events never share it, so a stalled
 // subscriber cannot make its worker look dead.
-type link struct {
-	*nats.Conn
-	closed chan struct{}
-}
+type link struct{ natsconn.Conn }
 
 func dial(url string) (link, error) {
-	servers, err := address.Parse(url)
-	if err != nil {
-		return link{}, err
-	}
-	l := link{closed: make(chan struct{})}
-	l.Conn, err = nats.Connect(url,
-		natsurl.Options(url),
-		nats.Name("pressurelab coordination"),
-		nats.CustomInboxPrefix(root+".inbox"),
-		nats.Timeout(adapter.ConnectLimit/time.Duration(2*len(servers))), // once to dial each, and once to greet it
-		nats.SkipHostLookup(),
-		nats.FlusherTimeout(answerLimit),
-		nats.MaxReconnects(-1),
-		nats.ReconnectWait(adapter.RetryPause),
-		nats.ErrorHandler(func(*nats.Conn, *nats.Subscription, error) {}), // the default prints
-		nats.ClosedHandler(func(*nats.Conn) { close(l.closed) }),
-	)
+	conn, err := natsconn.Dial(url, nil, nats.Name("pressurelab coordination"), nats.CustomInboxPrefix(root+".inbox"), nats.FlusherTimeout(answerLimit))
 	if err != nil {
 		return link{}, fmt.Errorf("cannot connect to NATS at %s: %w", address.Redact(url), err)
 	}
-	return l, nil
-}
-
-func (l link) close() {
-	l.Conn.Close()
-	<-l.closed
+	return link{conn}, nil
 }
 
 // cut frames the first piece of a body. A quarter of the payload limit leaves room

@@ -202,7 +202,7 @@ func TestWorkersUseJetStreamAndRemoveTheirEmptyStreams(t *testing.T) {
 		assert.Contains(t, r.Environment.Store, "JetStream at "+store)
 		assert.Positive(t, r.Total.Subscribers["b-1"].DurableAdmitted)
 
-		js, err := natsjs.New(connect(t, store).Conn)
+		js, err := natsjs.New(connect(t, store).Conn.Conn)
 		require.NoError(t, err)
 		account, err := js.AccountInfo(t.Context())
 		require.NoError(t, err)

@@ -55,7 +55,7 @@ func Serve(ctx context.Context, cfg Config) error {
 	if err != nil {
 		return err
 	}
-	defer l.close()
+	defer l.Close()
 	w := &worker{Config: cfg, id: rand.Text(), link: l, hired: make(chan *job, 1)}
 	if err := w.listen(ctx); err != nil {
 		return fmt.Errorf("joining NATS at %s: %w", address.Redact(cfg.URL), err)
@@ -68,7 +68,7 @@ func Serve(ctx context.Context, cfg Config) error {
 			why := j.serve()
 			w.busy.Store(false)
 			w.Log.Info("free again", "run", j.run, "because", why)
-		case <-l.closed:
+		case <-l.Over.Done():
 			return fmt.Errorf("NATS at %s closed the connection: %w", address.Redact(cfg.URL), l.LastError())
 		case <-ctx.Done():
 			return nil

@@ -25,7 +25,7 @@ import (
 func connect(t *testing.T, url string) link {
 	l, err := dial(url)
 	require.NoError(t, err)
-	t.Cleanup(l.close)
+	t.Cleanup(l.Close)
 	return l
 }
 
@@ -59,7 +59,7 @@ func TestAWorkerWhoseRunVanishesServesTheNext(t *testing.T) {
 			if started {
 				require.NoError(t, try(r, start, r.clock.now()))
 			}
-			r.fleet.link.close()
+			r.fleet.link.Close()
 			pass(t, parse(t, short), Place(Placement{Workers: 1, Bus: url}))
 		})
 	}

@@ -15,17 +15,8 @@ import (
 
 var errClosed = errors.New("the bus is closed")
 
-// Bus is what every broker's bus can do.
-type Bus interface {
-	bus.Bus
-	bus.Confirming
-	bus.Linked
-	bus.Wired
-	fmt.Stringer
-}
-
-// driven is the Bus over a Driver.
-type driven struct {
+// Bus is the bus over a Driver. It is a bus.Confirming, a bus.Linked and a bus.Wired.
+type Bus struct {
 	wire.Meter
 	driver Driver
 	run    string
@@ -43,8 +34,8 @@ type driven struct {
 }
 
 // Open connects the publisher.
-func Open(ctx context.Context, d Driver, run string) (Bus, error) {
-	b := &driven{driver: d, run: run, transport: NewTransport(0, scenario.Link{})}
+func Open(ctx context.Context, d Driver, run string) (*Bus, error) {
+	b := &Bus{driver: d, run: run, transport: NewTransport(0, scenario.Link{})}
 	b.encoders.New = func() any { return b.Encoder() }
 	err := b.transport.Connect(ctx, func() (err error) {
 		b.publisher, err = d.Publisher(b.transport, &b.subscriptions)
@@ -57,7 +48,7 @@ func Open(ctx context.Context, d Driver, run string) (Bus, error) {
 	return b, nil
 }
 
-func (b *driven) Publish(ctx context.Context, e bus.Event) error {
+func (b *Bus) Publish(ctx context.Context, e bus.Event) error {
 	b.publishing.RLock()
 	defer b.publishing.RUnlock()
 	if err := ctx.Err(); err != nil {
@@ -78,7 +69,7 @@ func (b *driven) Publish(ctx context.Context, e bus.Event) error {
 // Close lets the publisher finish, then delivers what the broker and the
 // clients still hold. Its error is the publisher's trouble, if this process had
 // no subscriber whose notes could take it.
-func (b *driven) Close() error {
+func (b *Bus) Close() error {
 	all, first := b.subscriptions.close()
 	if !first {
 		return nil
@@ -98,13 +89,25 @@ func (b *driven) Close() error {
 	return nil
 }
 
-func (*driven) ConfirmsLater() {}
-func (*driven) ImposesLinks()  {}
+// Flush returns once every event is answered or reported as unconfirmed. A broker that stays
+// silent costs the publisher its connection for good.
+func (b *Bus) Flush() {
+	if b.publisher.Flush() != nil {
+		b.transport.Cut()
+		b.publisher.Close()
+	}
+}
+
+// Published reports whether the run has begun.
+func (b *Bus) Published() bool { return b.published.Load() }
+
+func (*Bus) ConfirmsLater() {}
+func (*Bus) ImposesLinks()  {}
 
 // String names the broker and its address, without credentials.
-func (b *driven) String() string { return b.driver.String() }
+func (b *Bus) String() string { return b.driver.String() }
 
-func (b *driven) topic(name string) string {
+func (b *Bus) topic(name string) string {
 	topic, known := b.topics.Load(name)
 	if !known {
 		topic = wire.Topic(b.run, name, b.driver.Separator())

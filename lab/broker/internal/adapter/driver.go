@@ -33,7 +33,8 @@ type Driver interface {
 	// Separator stands between the levels of a topic.
 	Separator() string
 
-	// Unapplied returns those of a subscriber's options that have no effect.
+	// Unapplied returns those of a subscriber's options that have no effect. It is not
+	// given socket_buffer, which always has one.
 	Unapplied(scenario.BusOptions) scenario.BusOptions
 
 	// Publisher connects over transport. It is called once, before any Subscribe.

@@ -47,11 +47,3 @@ func (in *Inbox) awaitTurn() {
 		<-in.before.done
 	}
 }
-
-func (in *Inbox) beginOutage(why string) (end func()) {
-	if in.Disconnected != nil {
-		return in.Disconnected(why)
-	}
-	in.Note(Disconnect(why))
-	return func() { in.Note("reconnected: delivery resumed") }
-}

@@ -28,6 +28,8 @@ const (
 	// catchUp is how far a busy link may fall behind its schedule, and make it up.
 	catchUp = 100 * time.Millisecond
 
+	// narrowBuffer is a socket's behind a narrow link. The kernel would otherwise take
+	// megabytes that, on a real one, could not have left the broker yet.
 	narrowBuffer = 128 << 10
 )
 

@@ -37,11 +37,23 @@ func Fits(setup bus.Setup, limit int64, setting string) error {
 	return nil
 }
 
-// TrySize is Fits for a broker that does not tell its limit. On a bus of its own it
+// OpenTried is Open for a broker that does not tell its limit on a message. limits names its settings for that.
+func OpenTried(ctx context.Context, d Driver, setup bus.Setup, limits string) (bus.Bus, error) {
+	if err := trySize(ctx, d, setup, limits); err != nil {
+		return nil, err
+	}
+	b, err := Open(ctx, d, setup.Run)
+	if err != nil {
+		return nil, err
+	}
+	return b, nil
+}
+
+// trySize does as Fits, by trial. On a bus of its own it
 // sends a small message, one as large as the run's largest, and then more small ones.
 // Only one of those that overtakes it proves it lost: any other trouble is for the
 // run to report.
-func TrySize(ctx context.Context, d Driver, setup bus.Setup, limits string) error {
+func trySize(ctx context.Context, d Driver, setup bus.Setup, limits string) error {
 	if setup.Payload == 0 {
 		return nil
 	}
@@ -90,9 +102,10 @@ func trialSubscriber(arrived chan<- uint64) bus.Subscriber {
 			default:
 			}
 		},
-		Declare: func(bus.Loss) {},
-		Foreign: func() {},
-		Note:    func(string) {},
-		Stalled: func() time.Duration { return 0 },
+		Declare:      func(bus.Loss) {},
+		Foreign:      func() {},
+		Note:         func(string) {},
+		Disconnected: func(string) func() { return func() {} },
+		Stalled:      func() time.Duration { return 0 },
 	}
 }

@@ -24,10 +24,10 @@ type subscription struct {
 }
 
 // Subscribe gives s a connection for its topic, until ctx ends or the bus closes.
-func (b *driven) Subscribe(ctx context.Context, s bus.Subscriber) error {
+func (b *Bus) Subscribe(ctx context.Context, s bus.Subscriber) error {
 	in := &Inbox{Topic: b.topic(s.Topic), Subscriber: s, decoder: b.Decoder()}
 	sub := &subscription{in: in, ctx: ctx, ended: make(chan struct{})}
-	transport, outage := NewTransport(s.Options.SocketBuffer, s.Link), &Outage{Begin: in.beginOutage}
+	transport, outage := NewTransport(s.Options.SocketBuffer, s.Link), &Outage{Begin: s.Disconnected}
 	predecessor, sibling := b.subscriptions.related(s)
 	related := cmp.Or(predecessor, sibling)
 	if related != nil {
@@ -53,6 +53,7 @@ func (b *driven) Subscribe(ctx context.Context, s bus.Subscriber) error {
 	if predecessor != nil {
 		in.Resumed() // it may have left during an outage
 	}
+	s.Options.SocketBuffer = 0 // the transport has it
 	if names := optionNames(b.driver.Unapplied(s.Options)); len(names) > 0 && related == nil {
 		s.Note(fmt.Sprintf("bus_options not applied on %v: %s", b.driver, strings.Join(names, ", ")))
 	}
@@ -82,7 +83,7 @@ func (s *subscription) run(c Consumer) {
 
 // awaitLeaving returns when a subscriber is to go, and the broker has all that was
 // published while it was there. It may get a few later events, but misses none.
-func (b *driven) awaitLeaving(ctx context.Context) {
+func (b *Bus) awaitLeaving(ctx context.Context) {
 	select {
 	case <-b.closing.Done():
 		return

@@ -31,6 +31,9 @@ type Transport struct {
 // system's if it is zero. The link has no effect before [Transport.Impose].
 func NewTransport(socketBuffer scenario.Size, link scenario.Link) *Transport {
 	t := &Transport{socketBuffer: int(socketBuffer), link: link, pacer: &pacer{bandwidth: link.Bandwidth}}
+	if socketBuffer == 0 && link.Bandwidth > 0 {
+		t.socketBuffer = narrowBuffer
+	}
 	t.ctx, t.cut = context.WithCancel(context.Background())
 	t.finishing, t.finish = context.WithCancel(t.ctx)
 	return t
@@ -46,30 +49,24 @@ func (t *Transport) Context() context.Context { return t.ctx }
 // Cut closes the transport's sockets and refuses new ones.
 func (t *Transport) Cut() { t.cut() }
 
-// Dial opens a TCP connection.
-func (t *Transport) Dial(network, address string) (net.Conn, error) {
-	return t.DialContext(t.ctx, network, address)
-}
+// Dial opens a TCP connection. It takes a network only because clients give one.
+func (t *Transport) Dial(_, address string) (net.Conn, error) { return t.DialContext(t.ctx, address) }
 
 // DialContext is Dial that gives up when ctx ends.
-func (t *Transport) DialContext(ctx context.Context, network, address string) (net.Conn, error) {
+func (t *Transport) DialContext(ctx context.Context, address string) (net.Conn, error) {
 	if t.ctx.Err() != nil {
 		return nil, net.ErrClosed
 	}
 	ctx, cancel := context.WithTimeout(ctx, ConnectLimit)
 	defer cancel()
 	defer context.AfterFunc(t.ctx, cancel)()
-	conn, err := new(net.Dialer).DialContext(ctx, network, address)
+	conn, err := new(net.Dialer).DialContext(ctx, "tcp", address)
 	if err != nil {
 		return nil, err
 	}
-	tcp, ok := conn.(*net.TCPConn)
-	if !ok {
-		conn.Close()
-		return nil, net.UnknownNetworkError(network)
-	}
-	if size := t.receiveBuffer(); size > 0 {
-		if err := tcp.SetReadBuffer(size); err != nil {
+	tcp := conn.(*net.TCPConn)
+	if t.socketBuffer > 0 {
+		if err := tcp.SetReadBuffer(t.socketBuffer); err != nil {
 			conn.Close()
 			return nil, err
 		}
@@ -78,15 +75,6 @@ func (t *Transport) DialContext(ctx context.Context, network, address string) (n
 		return t.socket(overLink(conn, t)), nil
 	}
 	return directSocket{t.socket(conn), tcp}, nil
-}
-
-// receiveBuffer is small behind a narrow link. The kernel would otherwise take
-// megabytes that, on a real one, could not have left the broker yet.
-func (t *Transport) receiveBuffer() int {
-	if t.socketBuffer == 0 && t.link.Bandwidth > 0 {
-		return narrowBuffer
-	}
-	return t.socketBuffer
 }
 
 // DialTLS is Dial and a handshake, or Dial alone if config is nil.

@@ -39,8 +39,9 @@ type Broker interface {
 
 // Backlog is what a broker keeps for one group.
 type Backlog interface {
-	// Consumer prepares a member's end, and does not connect it.
-	Consumer(m *Member) Consumer
+	// Consumer prepares a member's end, and does not connect it. Its Leave completes
+	// what was settled, and hands back the rest.
+	Consumer(m *Member) adapter.Consumer
 
 	// Remaining yields each message that is not acknowledged, oldest first. It is
 	// called once, when there are no members, and may use the messages up.
@@ -49,10 +50,6 @@ type Backlog interface {
 	// Remove takes the group off the broker.
 	Remove(ctx context.Context) error
 }
-
-// Consumer is a member's connection. Its Leave completes what was settled, and hands
-// back the rest.
-type Consumer = adapter.Consumer
 
 // Sharer is a Consumer that is not ready for a run until it has its partitions.
 type Sharer interface {

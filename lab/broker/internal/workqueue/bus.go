@@ -1,12 +1,12 @@
 package workqueue
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/pressurelab/pressurelab/lab/broker/internal/adapter"
@@ -28,19 +28,15 @@ const (
 
 // queue is the bus over a Broker.
 type queue struct {
-	adapter.Bus
-	broker     Broker
-	setup      bus.Setup
-	transport  *adapter.Transport // for managing the run
-	publishing *adapter.Transport
-	publisher  adapter.Publisher
-	meter      wire.Meter // of what members receive
+	*adapter.Bus
+	broker    Broker
+	setup     bus.Setup
+	transport *adapter.Transport // for managing the run
 
 	groups   Groups
 	creating sync.Mutex
 	created  int
 	trimming sync.Once
-	begun    atomic.Bool // something has been published
 
 	closing context.Context
 	stop    context.CancelFunc
@@ -49,7 +45,7 @@ type queue struct {
 }
 
 // Open connects to a broker. The bus is a bus.Queue too.
-func Open(ctx context.Context, b Broker, setup bus.Setup) (adapter.Bus, error) {
+func Open(ctx context.Context, b Broker, setup bus.Setup) (bus.Bus, error) {
 	q := &queue{broker: b, setup: setup, transport: adapter.NewTransport(0, scenario.Link{})}
 	q.closing, q.stop = context.WithCancel(context.Background())
 	q.close = sync.OnceValue(q.shutDown)
@@ -80,7 +76,6 @@ func Open(ctx context.Context, b Broker, setup bus.Setup) (adapter.Bus, error) {
 }
 
 func (q *queue) Publish(ctx context.Context, e bus.Event) error {
-	q.begun.Store(true)
 	return q.groups.explain(q.Bus.Publish(ctx, e))
 }
 
@@ -92,7 +87,7 @@ func (q *queue) CreateGroup(ctx context.Context, spec bus.Group) error {
 	if _, err := q.create(ctx, spec, false); err != nil {
 		return fmt.Errorf("%s on %v: %w", spec.Name, q.broker, err)
 	}
-	if (driver{}).Unapplied(spec.Options) != (scenario.BusOptions{}) {
+	if spec.Options != (scenario.BusOptions{SocketBuffer: spec.Options.SocketBuffer}) {
 		spec.Note(fmt.Sprintf("bus_options not applied on %v: all but socket_buffer", q.broker))
 	}
 	if trimmer, trims := q.broker.(Trimmer); trims && spec.Buffer != nil && spec.Buffer.OnFull == scenario.DropOldest {
@@ -122,10 +117,8 @@ func (q *queue) create(ctx context.Context, spec bus.Group, plain bool) (_ *Grou
 	}
 	q.groups.add(g) // so that it is removed, whatever follows
 	if t, trims := q.broker.(Trimmer); trims && g.Buffer != nil {
-		err = Preflight(ctx, Need{"to keep the buffer's limit", func(ctx context.Context) error {
-			_, err := t.Trim(ctx)
-			return err
-		}})
+		_, err = t.Trim(ctx)
+		err = Need("to keep the buffer's limit", err)
 	}
 	return g, err
 }
@@ -139,15 +132,18 @@ func (q *queue) Join(ctx context.Context, spec bus.Member) error {
 	}
 	ctx, leave := context.WithCancel(ctx)
 	session := adapter.NewSession(ctx, spec.Name, adapter.NewTransport(g.Options.SocketBuffer, spec.Link), &g.outage)
-	m := g.newMember(session, spec, q.meter.Decoder())
-	m.Begun = q.begun.Load
+	m := g.newMember(session, spec, q.Decoder())
+	m.Begun = q.Published
 	late := m.Begun()
 	m.offer = func(_ []byte, d bus.Delivery) { spec.Offer(d) }
 	consumer := g.backlog.Consumer(m)
+	fail := func(err error) error {
+		leave()
+		return fmt.Errorf("%s cannot join %s on %v: %w", spec.Name, spec.Group, q.broker, g.explain(err))
+	}
 	if !late {
 		if err := m.Transport.Connect(ctx, consumer.Connect); err != nil {
-			leave()
-			return fmt.Errorf("%s cannot join %s on %v: %w", spec.Name, spec.Group, q.broker, g.explain(err))
+			return fail(err)
 		}
 		m.Resumed() // it may have left during an outage
 	}
@@ -171,18 +167,10 @@ func (q *queue) Join(ctx context.Context, spec bus.Member) error {
 	})
 	if sharer, ok := consumer.(Sharer); ok && !late {
 		if err := sharer.AwaitShare(ctx); err != nil {
-			leave()
-			return fmt.Errorf("%s cannot join %s on %v: %w", spec.Name, spec.Group, q.broker, g.explain(err))
+			return fail(err)
 		}
 	}
 	return nil
-}
-
-func (q *queue) Traffic() bus.Traffic {
-	sum, members := q.Bus.Traffic(), q.meter.Traffic()
-	sum.ReceivedBytes += members.ReceivedBytes
-	sum.Decoding += members.Decoding
-	return sum
 }
 
 func (q *queue) Close() error { return q.close() }
@@ -202,22 +190,7 @@ func (q *queue) cleanUp() (err error) {
 	defer cancel()
 	context.AfterFunc(ctx, q.transport.Cut)
 	for _, g := range q.groups.all() {
-		if failure := g.backlog.Remove(ctx); err == nil {
-			err = failure
-		}
+		err = cmp.Or(err, g.backlog.Remove(ctx))
 	}
-	if failure := q.broker.Close(ctx); err == nil {
-		err = failure
-	}
-	return err
-}
-
-// Embedded is a bus that stops its own server when it closes.
-func Embedded(b adapter.Bus, stopServer func()) adapter.Bus {
-	q := b.(*queue)
-	q.close = sync.OnceValue(func() error {
-		defer stopServer()
-		return q.shutDown()
-	})
-	return q
+	return cmp.Or(err, q.broker.Close(ctx))
 }

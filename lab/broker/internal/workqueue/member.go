@@ -14,11 +14,9 @@ import (
 // Member is one consumer in its group, from Join until it leaves or crashes.
 type Member struct {
 	*adapter.Session
-	Name     string
-	Begun    func() bool // whether anything has been published
-	Assigned func(partitions []int)
+	bus.Member             // whose Offer is for this package to call
+	Begun      func() bool // whether anything has been published
 
-	spec    bus.Member
 	group   *Group
 	decoder *wire.Decoder
 	offer   func(message []byte, d bus.Delivery)
@@ -33,10 +31,7 @@ type Member struct {
 }
 
 func (g *Group) newMember(session *adapter.Session, spec bus.Member, decoder *wire.Decoder) *Member {
-	m := &Member{
-		Session: session, Name: spec.Name, Assigned: spec.Assigned,
-		spec: spec, group: g, decoder: decoder, freed: make(chan struct{}, 1),
-	}
+	m := &Member{Session: session, Member: spec, group: g, decoder: decoder, freed: make(chan struct{}, 1)}
 	if g.Buffer != nil {
 		m.ids = map[uint64]int{}
 	}

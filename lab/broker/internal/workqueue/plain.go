@@ -19,23 +19,18 @@ type driver struct{ *queue }
 func (d driver) String() string    { return d.broker.String() }
 func (d driver) Separator() string { return d.broker.Separator() }
 
-func (driver) Unapplied(o scenario.BusOptions) scenario.BusOptions {
-	o.SocketBuffer = 0
-	return o
-}
+func (driver) Unapplied(o scenario.BusOptions) scenario.BusOptions { return o }
 
 // Publisher reports to the groups, since the plain subscribers are among them.
-func (d driver) Publisher(transport *adapter.Transport, _ adapter.Reporter) (_ adapter.Publisher, err error) {
-	d.publishing = transport
-	d.publisher, err = adapter.Pipeline(transport, publisherReporter{&d.groups}, Window, func() (adapter.Sender, error) {
+func (d driver) Publisher(transport *adapter.Transport, _ adapter.Reporter) (adapter.Publisher, error) {
+	return adapter.Pipeline(transport, publisherReporter{&d.groups}, Window, func() (adapter.Sender, error) {
 		return d.broker.Sender(transport, &d.groups)
 	})
-	return d.publisher, err
 }
 
 // subscriber is a group of one, which acknowledges what it has delivered.
 type subscriber struct {
-	Consumer
+	adapter.Consumer
 	queue      *queue
 	group      *Group
 	in         *adapter.Inbox

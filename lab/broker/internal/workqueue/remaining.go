@@ -14,11 +14,7 @@ func (q *queue) Remaining(ctx context.Context, group string) (ids []uint64, err 
 	if err != nil {
 		return nil, err
 	}
-	if q.publisher.Flush() != nil {
-		// An answer that came after the backlog was read would leave its event in neither account.
-		q.publishing.Cut()
-		q.publisher.Close()
-	}
+	q.Flush() // an answer that came after the backlog was read would leave its event in neither account
 	if err := q.readBacklog(ctx, g, func(id uint64, _ []byte) { ids = append(ids, id) }); err != nil {
 		return nil, fmt.Errorf("cannot read what %v still holds for %s: %w", q.broker, group, err)
 	}
@@ -28,32 +24,32 @@ func (q *queue) Remaining(ctx context.Context, group string) (ids []uint64, err 
 // readBacklog yields what the broker holds for a group whose members have been told to
 // leave, and declares the events that it has trimmed or never had. The message is nil
 // for an event that only a member still had, which is never so for a plain subscriber.
-func (q *queue) readBacklog(ctx context.Context, g *Group, yield func(id uint64, message []byte)) error {
+func (q *queue) readBacklog(ctx context.Context, g *Group, yield func(id uint64, message []byte)) (err error) {
 	ctx, cancel := context.WithTimeout(ctx, remainingLimit)
 	defer cancel()
-	held := idSet{}
-	err := g.awaitMembers(ctx)
-	if err == nil {
-		var inHand []uint64
-		inHand, err = q.lastTrim(ctx, g)
-		for _, id := range inHand {
-			held.add(id)
-			yield(id, nil)
-		}
+	defer func() { err = q.groups.explain(g.explain(err)) }()
+	if err := g.awaitMembers(ctx); err != nil {
+		return err
 	}
-	if err == nil {
-		err = g.backlog.Remaining(ctx, func(message []byte) {
-			if id, ok := g.identify(message); ok {
-				held.add(id)
-				yield(id, message)
-			}
-		})
-	}
+	inHand, err := q.lastTrim(ctx, g)
 	if err != nil {
-		return q.groups.explain(g.explain(err))
+		return err
 	}
-	g.declareUnconfirmed(held)
-	return nil
+	held := idSet{}
+	for _, id := range inHand {
+		held.add(id)
+		yield(id, nil)
+	}
+	err = g.backlog.Remaining(ctx, func(message []byte) {
+		if id, ok := g.identify(message); ok {
+			held.add(id)
+			yield(id, message)
+		}
+	})
+	if err == nil {
+		g.declareUnconfirmed(held)
+	}
+	return err
 }
 
 // declareUnconfirmed counts as rejected the events that the broker never confirmed, and

@@ -78,11 +78,11 @@ func (g *Group) transit(size int64) (longest time.Duration, stalled bool) {
 		if !m.Active() {
 			continue
 		}
-		took := m.spec.Link.Delay
-		if rate := m.spec.Link.Bandwidth; rate > 0 {
+		took := m.Link.Delay
+		if rate := m.Link.Bandwidth; rate > 0 {
 			took += time.Duration(float64(g.Consume.Prefetch) * float64(size) / float64(rate) * float64(time.Second))
 		}
-		longest, stalled = max(longest, took), stalled || m.spec.Stalled() > 0
+		longest, stalled = max(longest, took), stalled || m.Stalled() > 0
 	}
 	return inFlight + longest, stalled
 }
