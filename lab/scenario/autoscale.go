@@ -9,7 +9,7 @@ import (
 // pod autoscaler does under KEDA.
 type Autoscale struct {
 	Min              *int          `yaml:"min,omitempty"` // zero parks the members while there is no work
-	Max              int           `yaml:"max" as:"positive"`
+	Max              int           `yaml:"max" as:"positive" required:""`
 	BacklogPerMember int           `yaml:"backlog_per_member,omitempty" as:"positive"`
 	Backlog          int           `yaml:"backlog,omitempty" as:"positive"` // in place of that, for all members together
 	Period           time.Duration `yaml:"period,omitempty" as:"positive"`
@@ -47,9 +47,9 @@ const (
 
 // ScalingPolicy allows a change of some size in each period.
 type ScalingPolicy struct {
-	Type          ScalingUnit `yaml:"type"`
-	Value         int         `yaml:"value" as:"positive"`
-	PeriodSeconds int         `yaml:"period_seconds" as:"positive"`
+	Type          ScalingUnit `yaml:"type" required:""`
+	Value         int         `yaml:"value" as:"positive" required:""`
+	PeriodSeconds int         `yaml:"period_seconds" as:"positive" required:""`
 }
 
 // ScalingUnit is what the value of a scaling policy counts.

@@ -19,6 +19,7 @@ import (
 // checks all follow them, so a new field needs only its tag, a line in
 // descriptions.yaml and any rule that ties it to others. Besides yaml, "as" is its
 // [document.Form], "only" its kind of consumer, and "from" the field that names its file.
+// One that is "required" has no default.
 
 // choices holds the values of each enumeration.
 var choices = map[reflect.Type][]string{

@@ -39,31 +39,19 @@ type schemaWriter struct {
 	definitions  map[string]object
 }
 
-// required holds the fields that have no default.
-var required = map[reflect.Type][]string{
-	reflect.TypeFor[Scenario]():      {"subscribers", "phases"},
-	reflect.TypeFor[Class]():         {"name"},
-	reflect.TypeFor[Tenant]():        {"name"},
-	reflect.TypeFor[Resource]():      {"name"},
-	reflect.TypeFor[Autoscale]():     {"max"},
-	reflect.TypeFor[ScalingPolicy](): {"type", "value", "period_seconds"},
-	reflect.TypeFor[Subscriber]():    {"name"},
-	reflect.TypeFor[Phase]():         {"name"},
-	reflect.TypeFor[Resend]():        {"timeout"},
-	reflect.TypeFor[Batch]():         {"size"},
-	reflect.TypeFor[Buffer]():        {"limit"},
-	reflect.TypeFor[Oscillation]():   {"period"},
-}
-
 func (w schemaWriter) section(t reflect.Type) object {
 	var properties object
+	var required []string
 	for _, f := range document.FieldsOf(t) {
 		described := object{{"description", w.descriptions[t.Name()][f.Name]}}
 		properties = append(properties, member{f.Name, append(described, w.value(t.Field(f.Index).Type, f.Form)...)})
+		if _, ok := f.Tag.Lookup("required"); ok {
+			required = append(required, f.Name)
+		}
 	}
 	schema := object{{"properties", properties}, {"additionalProperties", false}}
-	if names, ok := required[t]; ok {
-		schema = append(schema, member{"required", names})
+	if required != nil {
+		schema = append(schema, member{"required", required})
 	}
 	return schema
 }

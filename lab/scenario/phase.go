@@ -4,7 +4,7 @@ import "time"
 
 // Phase is a stretch of the run with one shape of load.
 type Phase struct {
-	Name      string            `yaml:"name"`
+	Name      string            `yaml:"name" required:""`
 	Role      Role              `yaml:"role,omitempty"`
 	Duration  time.Duration     `yaml:"duration" as:"positive"`
 	Rate      float64           `yaml:"rate" as:"rate"`    // events a second
@@ -68,7 +68,7 @@ const (
 // second at Low.
 type Oscillation struct {
 	Low    float64       `yaml:"low" as:"rate"`
-	Period time.Duration `yaml:"period" as:"positive"`
+	Period time.Duration `yaml:"period" as:"positive" required:""`
 }
 
 // Step is a rate that holds from a time until the next step, or the phase's end.

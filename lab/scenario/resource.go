@@ -11,7 +11,7 @@ import (
 // Resource is something downstream that handlers share, first come, first served.
 // It has Slots, a Rate or both.
 type Resource struct {
-	Name     string          `yaml:"name"`
+	Name     string          `yaml:"name" required:""`
 	Slots    int             `yaml:"slots,omitempty" as:"positive"`
 	Slowdown map[int]float64 `yaml:"slowdown,omitempty" as:"factor"` // of a handling, by the slots held when it takes its own
 	Rate     float64         `yaml:"rate,omitempty" as:"limit"`      // calls a second, with a burst of one second's worth

@@ -24,8 +24,8 @@ type Scenario struct {
 	Classes     []Class        `yaml:"classes,omitempty"`
 	Tenants     []Tenant       `yaml:"tenants,omitempty"`
 	Resources   []Resource     `yaml:"resources,omitempty"`
-	Subscribers []Subscriber   `yaml:"subscribers"`
-	Phases      []Phase        `yaml:"phases"`
+	Subscribers []Subscriber   `yaml:"subscribers" required:""`
+	Phases      []Phase        `yaml:"phases" required:""`
 	SLO         SLO            `yaml:"slo,omitempty"`
 	Expect      Expect         `yaml:"expect,omitempty"`
 }
@@ -61,7 +61,7 @@ const (
 
 // Class is one sort of message in the load.
 type Class struct {
-	Name     string   `yaml:"name"`
+	Name     string   `yaml:"name" required:""`
 	Kind     Kind     `yaml:"kind"`
 	Share    float64  `yaml:"share" as:"weight"` // a weight; if every class has none, they are equal
 	Keys     int      `yaml:"keys,omitempty" as:"positive"`
@@ -94,7 +94,7 @@ const (
 
 // Resend is what a sender does about an event that is not completed in time.
 type Resend struct {
-	Timeout  time.Duration `yaml:"timeout" as:"positive"`
+	Timeout  time.Duration `yaml:"timeout" as:"positive" required:""`
 	Attempts int           `yaml:"attempts,omitempty" as:"positive"` // the first included
 	Backoff  float64       `yaml:"backoff,omitempty" as:"growth"`    // multiplies the timeout after each attempt
 	Jitter   float64       `yaml:"jitter,omitempty" as:"fraction"`
@@ -103,7 +103,7 @@ type Resend struct {
 
 // Tenant is one sender of the load. Each has its own keys in every class.
 type Tenant struct {
-	Name  string  `yaml:"name"`
+	Name  string  `yaml:"name" required:""`
 	Share float64 `yaml:"share" as:"weight"` // a weight, as for classes
 }
 

@@ -7,7 +7,7 @@ import (
 
 // Subscriber is one consumer of events.
 type Subscriber struct {
-	Name        string             `yaml:"name"`
+	Name        string             `yaml:"name" required:""`
 	Role        Health             `yaml:"role,omitempty"`
 	Count       int                `yaml:"count,omitempty" as:"positive"` // copies, named NAME-1, NAME-2, ...
 	Service     time.Duration      `yaml:"service,omitempty"`
@@ -68,7 +68,7 @@ const (
 
 // Batch makes a handler take several events at once, in one service time.
 type Batch struct {
-	Size int           `yaml:"size" as:"positive"`
+	Size int           `yaml:"size" as:"positive" required:""`
 	Wait time.Duration `yaml:"wait,omitempty"` // for a batch to fill
 
 	PerEvent time.Duration `yaml:"per_event,omitempty"` // added to the service time for each event
@@ -77,7 +77,7 @@ type Batch struct {
 
 // Buffer models what a transport does when full. It is blind to class.
 type Buffer struct {
-	Limit     int           `yaml:"limit" as:"positive"` // waiting events, not those being handled
+	Limit     int           `yaml:"limit" as:"positive" required:""` // waiting events, not those being handled
 	OnFull    Overflow      `yaml:"on_full"`
 	Wait      time.Duration `yaml:"wait,omitempty"`                    // block this long first
 	Reconnect time.Duration `yaml:"reconnect,omitempty" as:"positive"` // after a disconnect; zero is never
