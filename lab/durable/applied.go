@@ -69,15 +69,7 @@ func (t *transaction) markApplied(m mark) error {
 
 // forget drops every mark of an ID.
 func (t *transaction) forget(id string) error {
-	namesakes := t.table(namesakesBucket)
-	var keys [][]byte // a cursor loses its place when a key is deleted under it
-	err := namesakes.scan(queuePrefix(id), func(key, _ []byte) error {
-		keys = append(keys, bytes.Clone(key))
-		return nil
-	})
-	for i := 0; i < len(keys) && err == nil; i++ {
-		_, err = namesakes.remove(keys[i])
-	}
+	err := t.table(namesakesBucket).removeIf(queuePrefix(id), func([]byte) (bool, error) { return true, nil })
 	if err == nil {
 		_, err = t.table(appliedBucket).remove([]byte(id))
 	}

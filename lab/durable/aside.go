@@ -1,7 +1,6 @@
 package durable
 
 import (
-	"bytes"
 	"context"
 	"crypto/sha256"
 	"fmt"
@@ -52,19 +51,10 @@ func (q queue) Discard(ctx context.Context, ids []string) error {
 		unwanted[id] = true
 	}
 	_, err := write(ctx, q.db, func(t *transaction) (none struct{}, _ error) {
-		aside := t.table(asideBucket)
-		var keys [][]byte // a cursor loses its place when a key is deleted under it
-		err := aside.scan(queuePrefix(q.name), func(key, value []byte) error {
+		return none, t.table(asideBucket).removeIf(queuePrefix(q.name), func(value []byte) (bool, error) {
 			u, err := storecodec.DecodeAside(value)
-			if unwanted[u.ID] {
-				keys = append(keys, bytes.Clone(key))
-			}
-			return err
+			return unwanted[u.ID], err
 		})
-		for i := 0; i < len(keys) && err == nil; i++ {
-			_, err = aside.remove(keys[i])
-		}
-		return none, err
 	})
 	return err
 }

@@ -25,14 +25,11 @@ func (t *transaction) undoIndex() {
 
 // verify reads every entry of the file, and builds the index on the way.
 func (t *transaction) verify(salvage bool) error {
-	names := []string{appliedBucket, valuesBucket}
-	for _, name := range []string{asideBucket, namesakesBucket} {
-		if t.table(name).bucket != nil {
-			names = append(names, name)
-		}
-	}
-	for _, name := range names {
-		if err := t.table(name).verify(); err != nil {
+	for _, name := range []string{appliedBucket, valuesBucket, asideBucket, namesakesBucket} {
+		madeWhenNeeded := name == asideBucket || name == namesakesBucket
+		if table := t.table(name); table.bucket == nil && madeWhenNeeded {
+			continue
+		} else if err := table.verify(); err != nil {
 			return err
 		}
 	}
@@ -125,6 +122,22 @@ func (t table) remove(key []byte) (int, error) {
 	}
 	t.owner.changed = true
 	return len(value), t.bucket.SetSequence(t.bucket.Sequence() - uint64(sum))
+}
+
+// removeIf deletes those of the entries under prefix whose values match.
+func (t table) removeIf(prefix []byte, match func(value []byte) (bool, error)) error {
+	var keys [][]byte // a cursor loses its place when a key is deleted under it
+	err := t.scan(prefix, func(key, value []byte) error {
+		matches, err := match(value)
+		if matches {
+			keys = append(keys, bytes.Clone(key))
+		}
+		return err
+	})
+	for i := 0; i < len(keys) && err == nil; i++ {
+		_, err = t.remove(keys[i])
+	}
+	return err
 }
 
 func (t table) verify() error {
