@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"reflect"
-	"strconv"
 	"strings"
 	"time"
 
@@ -16,9 +15,9 @@ import (
 )
 
 type adviseCommand struct {
-	Flags    runFlags `embed:""`
-	Keep     []string `group:"What a fix must do:" sep:"none" placeholder:"PATH" help:"Leave this setting or section as it is, such as billing.consume.partitions. May be repeated."`
-	Headroom string   `group:"What a fix must do:" default:"0%" placeholder:"PERCENT" help:"Hold under this much more load too, such as 20%."`
+	Flags    runFlags   `embed:""`
+	Keep     []string   `group:"What a fix must do:" sep:"none" placeholder:"PATH" help:"Leave this setting or section as it is, such as billing.consume.partitions. May be repeated."`
+	Headroom percentage `group:"What a fix must do:" default:"0%" placeholder:"PERCENT" help:"Hold under this much more load too, such as 20%."`
 }
 
 func (adviseCommand) Help() string {
@@ -44,12 +43,7 @@ func (cmd adviseCommand) Run(ctx context.Context, c *console) error {
 	if strings.EqualFold(on.Clock, string(report.Real)) || !reflect.ValueOf(others).IsZero() {
 		return errors.New("advise proves its fixes on the sim clock: leave out --clock, --bus, --store, --handler and workers, and then confirm a fix by a run with them")
 	}
-	digits, ok := strings.CutSuffix(cmd.Headroom, "%")
-	percent, err := strconv.ParseFloat(strings.TrimSpace(digits), 64)
-	if !ok || err != nil {
-		return fmt.Errorf("--headroom %q: write a percentage, as in --headroom 20%%", cmd.Headroom)
-	}
-	terms := study.Terms{Keep: cmd.Keep, Headroom: percent / 100}
+	terms := study.Terms{Keep: cmd.Keep, Headroom: float64(cmd.Headroom)}
 	return cmd.Flags.carryOut(ctx, c, func(ctx context.Context, rig *rig, s lab.Scenario) (findings, error) {
 		progress := trialProgress{out: c.stderr, live: columns(c.stderr) > 0}
 		advice, err := terms.Advise(ctx, s, progress.ran, rig.options...)

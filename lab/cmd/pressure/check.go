@@ -51,23 +51,19 @@ func (cmd checkCommand) Run(ctx context.Context, c *console) error {
 	if cmd.Print != "" {
 		return cmd.print(ctx, c, check)
 	}
-	var result *trials.Result
-	files := append(outputs{
-		{flag: "--json", path: cmd.JSON, render: func(w io.Writer) error { return result.WriteJSON(w) }},
-		{flag: "--html", path: cmd.HTML, render: func(w io.Writer) error { return html.WriteTrials(w, result) }},
-	}, cmd.ForCI.outputs(func() []summary.Section { return []summary.Section{summary.Trials(result)} })...)
-	err := files.check(cmd.Body)
-	if err != nil {
-		return err
-	}
-	if result, err = check.Run(ctx); err != nil {
-		return err
-	}
-	if c.status, err = statusOf[result.Verdict], files.write(c.stdout); files.onStandardOutput() {
-		return err
-	}
-	fmt.Fprintln(c.stderr)
-	return errors.Join(err, result.WriteText(c.stdout))
+	alone := &suite{jobs: []*job{{inputs: []string{cmd.Body}}}}
+	return outputFlags{JSON: cmd.JSON, HTML: cmd.HTML, ForCI: cmd.ForCI}.carryOut(ctx, c, alone, func(*job) (findings, error) {
+		result, err := check.Run(ctx)
+		if err != nil {
+			return findings{}, err
+		}
+		fmt.Fprintln(c.stderr)
+		return findings{
+			verdict: result.Verdict, text: result.WriteText, json: result.WriteJSON,
+			html:    func(w io.Writer) error { return html.WriteTrials(w, result) },
+			section: func(string) summary.Section { return summary.Trials(result) },
+		}, nil
+	})
 }
 
 func (cmd checkCommand) print(ctx context.Context, c *console, check program.Check) error {
@@ -79,9 +75,5 @@ func (cmd checkCommand) print(ctx context.Context, c *console, check program.Che
 	if err != nil {
 		return err
 	}
-	text, err := plans[0].YAML()
-	if err == nil {
-		_, err = c.stdout.Write(text)
-	}
-	return err
+	return c.print(plans[0].YAML())
 }

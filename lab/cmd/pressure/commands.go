@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -14,6 +15,7 @@ import (
 
 	"github.com/alecthomas/kong"
 
+	"github.com/pressurelab/pressurelab/lab/internal/input"
 	"github.com/pressurelab/pressurelab/lab/scenario"
 )
 
@@ -85,6 +87,17 @@ func refuseRepeats(command *kong.Context) error {
 			}
 			seen[flag] = true
 		}
+	}
+	return nil
+}
+
+// A percentage is a flag such as 20%, held as a share of one.
+type percentage float64
+
+func (p *percentage) UnmarshalText(text []byte) error {
+	share, err := input.ParseFraction(string(text))
+	if *p = percentage(share); err != nil || !bytes.HasSuffix(text, []byte("%")) {
+		return fmt.Errorf("%q: write a percentage, such as 20%%", text)
 	}
 	return nil
 }

@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -45,10 +44,7 @@ func (cmd compareCommand) Run(ctx context.Context, c *console) error {
 	c.noteOverrides("--tolerance", cmd.Tolerance, func(figure, value string) string {
 		return fmt.Sprint(strings.ToLower(figure), strings.HasSuffix(value, "%")) // a share and an amount go together
 	})
-	if err := (outputFlags{JSON: cmd.JSON, HTML: cmd.HTML, ForCI: cmd.ForCI}).prepare(pairs); err != nil {
-		return err
-	}
-	return pairs.run(ctx, c, func(j *job) (findings, error) {
+	return outputFlags{JSON: cmd.JSON, HTML: cmd.HTML, ForCI: cmd.ForCI}.carryOut(ctx, c, pairs, func(j *job) (findings, error) {
 		if len(j.inputs) == 1 {
 			return cmd.unpaired(j)
 		}
@@ -101,7 +97,10 @@ func reportsIn(folder string) (names []string, err error) {
 	}
 	for _, entry := range entries {
 		name := entry.Name()
-		if !entry.IsDir() && !strings.HasPrefix(name, ".") && strings.EqualFold(filepath.Ext(name), ".json") && !holdsNoReport(filepath.Join(folder, name)) {
+		if entry.IsDir() || strings.HasPrefix(name, ".") || !strings.EqualFold(filepath.Ext(name), ".json") {
+			continue
+		}
+		if keys, read := keysOf(filepath.Join(folder, name)); !read || keys.Clock != nil || keys.Conservation != nil {
 			names = append(names, name)
 		}
 	}
@@ -109,17 +108,6 @@ func reportsIn(folder string) (names []string, err error) {
 		return nil, fmt.Errorf("%s holds no report; a run of several scenarios saves them with --json FOLDER", folder)
 	}
 	return names, nil
-}
-
-// holdsNoReport is false for what it cannot read, so that a damaged report is refused.
-func holdsNoReport(path string) bool {
-	var keys struct{ Clock, Conservation json.RawMessage }
-	file, err := os.Open(path)
-	if err != nil {
-		return false
-	}
-	defer file.Close()
-	return json.NewDecoder(file).Decode(&keys) == nil && keys.Clock == nil && keys.Conservation == nil
 }
 
 // unpaired lets a new report stand by its own verdict. One that has gone shows nothing.

@@ -30,15 +30,10 @@ func (cmd importCommand) Run(c *console) error {
 	if err != nil {
 		return fmt.Errorf("cannot import %s: %w", strings.Join(cmd.Files, ", "), err)
 	}
-	text, err := im.YAML()
-	if err != nil {
-		return err
-	}
 	for _, note := range im.Notes {
 		fmt.Fprintln(c.stderr, "note:", note)
 	}
-	_, err = c.stdout.Write(text)
-	return err
+	return c.print(im.YAML())
 }
 
 func (cmd importCommand) read() (importer.Import, error) {

@@ -88,6 +88,14 @@ type console struct {
 	status         status
 }
 
+// print writes a text to standard output, unless making it failed.
+func (c *console) print(text []byte, err error) error {
+	if err == nil {
+		_, err = c.stdout.Write(text)
+	}
+	return err
+}
+
 func (c *console) complain(err error) {
 	fmt.Fprintln(c.stderr, "pressure:", err)
 	c.status = couldNotRun

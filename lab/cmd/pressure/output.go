@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -36,11 +37,12 @@ type output struct {
 
 type outputs []*output
 
-func (f summaryFlags) outputs(sections func() []summary.Section) outputs {
-	return outputs{
-		{flag: "--junit", path: f.JUnit, render: func(w io.Writer) error { return summary.WriteJUnit(w, sections()...) }},
-		{flag: "--markdown", path: f.Markdown, render: func(w io.Writer) error { return summary.WriteMarkdown(w, sections()...) }},
+// carryOut sees that every output can be written, and only then does the jobs.
+func (f outputFlags) carryOut(ctx context.Context, c *console, s *suite, do func(*job) (findings, error)) error {
+	if err := f.prepare(s); err != nil {
+		return err
 	}
+	return s.run(ctx, c, do)
 }
 
 // prepare gives each job its outputs, and the suite those that cover them all.
@@ -59,9 +61,13 @@ func (f outputFlags) prepare(s *suite) error {
 		}
 		inputs, all = append(inputs, j.inputs...), append(all, j.outputs...)
 	}
-	s.outputs = append(outputs{{flag: "--bench", path: f.Bench, render: s.writeBenchmarks}}, f.ForCI.outputs(s.sections)...)
+	s.outputs = outputs{
+		{flag: "--bench", path: f.Bench, render: s.writeBenchmarks},
+		{flag: "--junit", path: f.ForCI.JUnit, render: func(w io.Writer) error { return summary.WriteJUnit(w, s.sections()...) }},
+		{flag: "--markdown", path: f.ForCI.Markdown, render: func(w io.Writer) error { return summary.WriteMarkdown(w, s.sections()...) }},
+	}
 	all = append(all, s.outputs...)
-	s.quiet = all.onStandardOutput()
+	s.quiet = slices.ContainsFunc(all, func(o *output) bool { return o.path == standardOutput })
 	return all.check(inputs...)
 }
 
@@ -102,10 +108,6 @@ func (all outputs) check(inputs ...string) error {
 	return nil
 }
 
-func (all outputs) onStandardOutput() bool {
-	return slices.ContainsFunc(all, func(o *output) bool { return o.path == standardOutput })
-}
-
 // write tries every output, so that one that fails does not cost the others. Files
 // come first, since a reader of standard output may be slow.
 func (all outputs) write(stdout io.Writer) (err error) {
@@ -113,8 +115,8 @@ func (all outputs) write(stdout io.Writer) (err error) {
 		if o.path == "" || o.path == standardOutput {
 			continue
 		}
-		if fault := o.file.write(o.render); fault != nil {
-			err = errors.Join(err, fmt.Errorf("%s %s: %w", o.flag, o.path, fault))
+		if bad := o.file.write(o.render); bad != nil {
+			err = errors.Join(err, fmt.Errorf("%s %s: %w", o.flag, o.path, bad))
 		}
 	}
 	for _, o := range all {

@@ -20,11 +20,7 @@ func (profilesCommand) Help() string {
 
 func (cmd profilesCommand) Run(c *console) error {
 	if cmd.Name != "" {
-		source, err := scenario.ProfileSource(cmd.Name)
-		if err == nil {
-			_, err = c.stdout.Write(source)
-		}
-		return err
+		return c.print(scenario.ProfileSource(cmd.Name))
 	}
 	table := tabwriter.NewWriter(c.stdout, 0, 0, 2, ' ', 0)
 	for _, name := range scenario.Profiles() {

@@ -32,10 +32,7 @@ func (f runFlags) carryOut(ctx context.Context, c *console, inquire inquiry) err
 	if err != nil {
 		return err
 	}
-	if err := f.Where.prepare(suite); err != nil {
-		return err
-	}
-	return suite.run(ctx, c, func(j *job) (findings, error) { return inquire(ctx, rig, j.scenario) })
+	return f.Where.carryOut(ctx, c, suite, func(j *job) (findings, error) { return inquire(ctx, rig, j.scenario) })
 }
 
 type runCommand struct {

@@ -88,16 +88,22 @@ func scenariosIn(c *console, folder string) (files []string, err error) {
 	return files, nil
 }
 
-// holdsOtherData tells a saved report or a series of rates from a scenario. What it
-// cannot read counts as a scenario, so that its fault is reported.
+// holdsOtherData tells a saved report or a series of rates from a scenario.
 func holdsOtherData(path string) bool {
-	var keys struct{ Subscribers, Phases, Verdict json.RawMessage }
+	keys, read := keysOf(path)
+	return read && (keys.Verdict != nil || keys.Subscribers == nil && keys.Phases == nil)
+}
+
+// keysOf returns the keys that tell what a JSON file is. Callers keep a file that
+// cannot be read, so that its error is reported.
+func keysOf(path string) (keys struct{ Subscribers, Phases, Verdict, Clock, Conservation json.RawMessage }, read bool) {
 	file, err := os.Open(path)
 	if err != nil {
-		return false
+		return keys, false
 	}
 	defer file.Close()
-	return json.NewDecoder(file).Decode(&keys) == nil && (keys.Verdict != nil || keys.Subscribers == nil && keys.Phases == nil)
+	read = json.NewDecoder(file).Decode(&keys) == nil
+	return keys, read
 }
 
 // change leaves the scenario unresolved, so that further changes still move the
@@ -107,13 +113,13 @@ func (f scenarioFlags) change(s scenario.Scenario) (_ scenario.Scenario, err err
 		path, value, ok := strings.Cut(setting, "=")
 		if !ok {
 			err = errors.Join(err, fmt.Errorf("--set %q: write PATH=VALUE, as in --set overload.rate=8000", setting))
-		} else if fault := s.Set(path, value); fault != nil {
-			err = errors.Join(err, fmt.Errorf("--set %w", fault))
+		} else if bad := s.Set(path, value); bad != nil {
+			err = errors.Join(err, fmt.Errorf("--set %w", bad))
 		}
 	}
 	if f.Seed != "" {
-		if fault := s.Set("seed", f.Seed); fault != nil {
-			err = errors.Join(err, fmt.Errorf("--%w", fault))
+		if bad := s.Set("seed", f.Seed); bad != nil {
+			err = errors.Join(err, fmt.Errorf("--%w", bad))
 		}
 	}
 	return s, err

@@ -14,10 +14,4 @@ An editor with the YAML language server then completes a scenario that starts wi
 	# yaml-language-server: $schema=scenario.schema.json`
 }
 
-func (schemaCommand) Run(c *console) error {
-	schema, err := scenario.JSONSchema()
-	if err == nil {
-		_, err = c.stdout.Write(schema)
-	}
-	return err
-}
+func (schemaCommand) Run(c *console) error { return c.print(scenario.JSONSchema()) }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"strconv"
 	"strings"
 
 	"github.com/pressurelab/pressurelab/lab"
@@ -12,9 +11,9 @@ import (
 )
 
 type searchCommand struct {
-	Vary   string   `required:"" placeholder:"PATH=LOW..HIGH" help:"The setting to vary, and the two ends of its range."`
-	Within string   `default:"0%" placeholder:"N%" help:"Stop once the passing and failing values are this close, which saves runs on the real clock."`
-	Flags  runFlags `embed:""`
+	Vary   string     `required:"" placeholder:"PATH=LOW..HIGH" help:"The setting to vary, and the two ends of its range."`
+	Within percentage `default:"0%" placeholder:"N%" help:"Stop once the passing and failing values are this close, which saves runs on the real clock."`
+	Flags  runFlags   `embed:""`
 }
 
 func (searchCommand) Help() string {
@@ -34,12 +33,7 @@ func (cmd searchCommand) Run(ctx context.Context, c *console) error {
 	if !ok || strings.HasPrefix(high, ".") { // "1...5" could end at 5 or at 0.5
 		return fmt.Errorf("--vary %q: write PATH=LOW..HIGH, as in --vary overload.rate=100..10000", cmd.Vary)
 	}
-	digits, ok := strings.CutSuffix(cmd.Within, "%")
-	percent, err := strconv.ParseFloat(strings.TrimSpace(digits), 64)
-	if !ok || err != nil {
-		return fmt.Errorf("--within %q: write a percentage, as in --within 5%%", cmd.Within)
-	}
-	vary := study.Range{Path: strings.TrimSpace(path), Low: low, High: high, Within: percent / 100}
+	vary := study.Range{Path: strings.TrimSpace(path), Low: low, High: high, Within: float64(cmd.Within)}
 
 	return cmd.Flags.carryOut(ctx, c, func(ctx context.Context, rig *rig, s lab.Scenario) (findings, error) {
 		rig.inStudy = true
