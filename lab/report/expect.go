@@ -6,7 +6,6 @@ import (
 	"maps"
 	"math"
 	"slices"
-	"time"
 
 	"github.com/pressurelab/pressurelab/lab/scenario"
 )
@@ -107,40 +106,33 @@ func (v *view) expectations(s span, add func(name string, findings []Check)) {
 }
 
 func (v *view) bounds(l scenario.Limits) (bounds []bound) {
-	timed := func(name string, limit *time.Duration, judge func(subject, Millis) Check) {
-		if limit != nil {
-			bounds = append(bounds, bound{name, func(s subject) Check { return judge(s, ToMillis(*limit)) }})
+	add := func(name string, written bool, judge func(subject) Check) {
+		if written {
+			bounds = append(bounds, bound{name, judge})
 		}
 	}
-	timed("age_p99", l.AgeP99, func(s subject, limit Millis) Check {
-		c := s.ageP99(limit)
+	add("age_p99", l.AgeP99 != nil, func(s subject) Check {
+		c := s.ageP99(ToMillis(*l.AgeP99))
 		if worst := s.figures.WorstSpan; l.Over != nil && worst != nil && worst.Count > 0 && (c.Verdict == Pass || worst.AgeP99 > Millis(c.Observed)) {
-			c = s.worstSpan(*worst, limit)
+			c = s.worstSpan(*worst, ToMillis(*l.AgeP99))
 		}
 		return v.orStaleness(c, s.span, s.subscriber, min(s.figures.StalenessMax, stalenessP99(s.span.windows, s.subscriber)))
 	})
-	timed("age_max", l.AgeMax, func(s subject, limit Millis) Check {
-		return v.orStaleness(s.ageMax(limit), s.span, s.subscriber, s.figures.StalenessMax)
+	add("age_max", l.AgeMax != nil, func(s subject) Check {
+		return v.orStaleness(s.ageMax(ToMillis(*l.AgeMax)), s.span, s.subscriber, s.figures.StalenessMax)
 	})
-	timed("staleness", l.Staleness, func(s subject, limit Millis) Check { return s.peak(s.figures.StalenessMax, limit) })
-	if l.QueueMax != nil {
-		bounds = append(bounds, bound{"queue_max", func(s subject) Check {
-			return v.despiteLateness(atMost(s.figures.QueueMax, int64(*l.QueueMax), "events", s.span.where(s.who())), s.span, s.subscriber)
-		}})
-	}
-	if l.HeldBytes != nil {
-		bounds = append(bounds, bound{"held_bytes", func(s subject) Check {
-			return atMost(s.span.Subscribers[s.subscriber].HeldBytes, int64(*l.HeldBytes), "bytes", s.span.where(s.who()))
-		}})
-	}
+	add("staleness", l.Staleness != nil, func(s subject) Check { return s.peak(s.figures.StalenessMax, ToMillis(*l.Staleness)) })
+	add("queue_max", l.QueueMax != nil, func(s subject) Check {
+		return v.despiteLateness(atMost(s.figures.QueueMax, int64(*l.QueueMax), "events", s.span.where(s.who())), s.span, s.subscriber)
+	})
+	add("held_bytes", l.HeldBytes != nil, func(s subject) Check {
+		return atMost(s.span.Subscribers[s.subscriber].HeldBytes, int64(*l.HeldBytes), "bytes", s.span.where(s.who()))
+	})
 	for _, outcome := range everyOutcome {
-		if amount := limitOn(l, outcome); amount != nil {
-			bounds = append(bounds, bound{string(outcome), func(s subject) Check { return v.outcome(s, outcome, *amount) }})
-		}
+		amount := limitOn(l, outcome)
+		add(string(outcome), amount != nil, func(s subject) Check { return v.outcome(s, outcome, *amount) })
 	}
-	if l.Duplicates != nil {
-		bounds = append(bounds, bound{"duplicates", func(s subject) Check { return s.count(s.figures.Duplicates, *l.Duplicates) }})
-	}
+	add("duplicates", l.Duplicates != nil, func(s subject) Check { return s.count(s.figures.Duplicates, *l.Duplicates) })
 	return bounds
 }
 
@@ -174,20 +166,14 @@ func (s subject) peak(observed, limit Millis) Check {
 	return s.span.withBlocking(atMost(observed, limit, "ms", s.span.where(s.who())).despite(s.span.OwnLateness.Max))
 }
 
-// events is an amount as a number of events, rid of the error that makes 7% of
-// 100 a little more than 7.
-func (s subject) events(amount scenario.Amount) float64 {
-	return math.Round(amount.Of(s.figures.Published)*1e6) / 1e6
-}
-
 func (s subject) count(observed int64, limit scenario.Amount) Check {
-	return atMost(float64(observed), math.Floor(s.events(limit)), "events", s.span.where(s.who()))
+	return atMost(float64(observed), math.Floor(limit.Of(s.figures.Published)), "events", s.span.where(s.who()))
 }
 
 func (v *view) outcome(s subject, outcome Outcome, limit scenario.Amount) Check {
 	c := s.count(s.figures.Of(outcome), limit)
 	if outcome == Completed {
-		c.AtLeast, c.Limit, c.Verdict = true, math.Ceil(s.events(limit)), Pass
+		c.AtLeast, c.Limit, c.Verdict = true, math.Ceil(limit.Of(s.figures.Published)), Pass
 		if limit.Share > 0 && s.figures.Published == 0 {
 			return v.shareOfNothing(s, c)
 		}

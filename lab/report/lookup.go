@@ -54,25 +54,8 @@ var everyOutcome = []Outcome{Completed, Failed, Replaced, Sampled, Stale, Reject
 
 // Of is the number of events that ended in the given way.
 func (o Outcomes) Of(outcome Outcome) int64 {
-	switch outcome {
-	case Completed:
-		return o.Completed
-	case Failed:
-		return o.Failed
-	case Replaced:
-		return o.Replaced
-	case Sampled:
-		return o.Sampled
-	case Stale:
-		return o.Stale
-	case Rejected:
-		return o.Rejected
-	case Dropped:
-		return o.Dropped
-	case Pending:
-		return o.Pending
-	case Unaccounted:
-		return o.Unaccounted
+	if i := slices.Index(everyOutcome, outcome); i >= 0 {
+		return [...]int64{o.Completed, o.Failed, o.Replaced, o.Sampled, o.Stale, o.Rejected, o.Dropped, o.Pending, o.Unaccounted}[i]
 	}
 	return 0
 }

@@ -14,7 +14,7 @@ import (
 	"github.com/pressurelab/pressurelab/lab/scenario"
 )
 
-// A source is a stream of JSON that can put a line number on a fault.
+// A source is a stream of JSON that can put a line number on an error.
 type source struct {
 	*json.Decoder
 	read lineCount // in all that the decoder has taken, decoded or not
@@ -43,7 +43,7 @@ func (s *source) line() int {
 }
 
 // syntaxLine is that of the syntax error which the decoder has just met. It stands
-// at the start of the faulty value, and the error's own offset leaves out tokens.
+// at the start of the bad value, and the error's own offset leaves out tokens.
 func (s *source) syntaxLine() int {
 	err := json.NewDecoder(s.Buffered()).Decode(new(json.RawMessage))
 	var before lineCount
@@ -81,7 +81,7 @@ func (s *source) refuseNull(text []byte) error {
 	}
 }
 
-// misfit is the fault of a value that has rest between it and the decoder's position.
+// misfit is the error of a value that has rest between it and the decoder's position.
 func (s *source) misfit(rest []byte, field, value string) error {
 	return fmt.Errorf("line %d: the field %s cannot hold this %s", s.line()-linesIn(rest), layout.Name(field), value)
 }

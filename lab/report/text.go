@@ -152,7 +152,7 @@ func (p *printer) recoveryLine() {
 var typicalOutcome = map[scenario.Kind]Outcome{scenario.State: Replaced, scenario.Hint: Sampled, scenario.Command: Rejected}
 
 func (p *printer) classLines() {
-	var rows [][]string
+	var t layout.Table
 	for _, a := range p.accounts[p.lead.Name] {
 		if class, known := find(p.Scenario.Classes, func(c scenario.Class) bool { return c.Name == a.Class }); known && !p.Scenario.Receives(p.lead.Subscriber, class) {
 			continue
@@ -163,9 +163,9 @@ func (p *printer) classLines() {
 		for _, outcome := range slices.Concat([]Outcome{Completed, typical}, others, []Outcome{Unaccounted}) {
 			cells = append(cells, fmt.Sprintf("%s=%d", outcome, a.Of(outcome)))
 		}
-		rows = append(rows, cells)
+		t.Row(cells...)
 	}
-	for _, line := range layout.Columns(rows, " ", nil) {
+	for _, line := range t.Lines(" ") {
 		fmt.Fprintln(p.out, line)
 	}
 }

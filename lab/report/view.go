@@ -18,7 +18,7 @@ type view struct {
 	breaches   map[row][]Violation
 	slos       []scenario.SLO  // as Scenario.Subscribers
 	allowances []time.Duration // likewise
-	byName     map[string]int  // in members
+	byName     map[string]scenario.Copy
 	uncounted  map[string]bool // by subscriber: its bus could not say what it holds
 	phases     []span          // all that were planned
 	whole      span
@@ -48,6 +48,8 @@ func newView(r *Report) *view {
 		slos:       r.Scenario.SLOs(),
 		allowances: r.Scenario.Allowances(),
 		kinds:      map[string]scenario.Kind{},
+		byName:     map[string]scenario.Copy{},
+		uncounted:  map[string]bool{},
 		accounts:   grouped(r.Conservation, func(a Account) string { return a.Subscriber }),
 		losses:     grouped(r.Losses, func(l Loss) row { return row{l.Subscriber, l.Class} }),
 		breaches:   grouped(r.Violations, func(b Violation) row { return row{b.Subscriber, b.Class} }),
@@ -56,13 +58,11 @@ func newView(r *Report) *view {
 		v.kinds[class.Name] = class.Kind
 	}
 	v.writtenAges()
-	v.uncounted = map[string]bool{}
 	for _, i := range only(r.Incidents, func(i Incident) bool { return i.Kind == NoInventory }) {
 		v.uncounted[i.Subscriber] = true
 	}
-	v.byName = make(map[string]int, len(v.members))
-	for i, m := range v.members {
-		v.byName[m.Name] = i
+	for _, m := range v.members {
+		v.byName[m.Name] = m
 	}
 	stopped := r.Ending.Reason != Finished && r.Ending.Reason != DrainExpired
 	v.whole = span{Phase: r.Total, plan: scenario.Phase{Expect: r.Scenario.Expect}, windows: r.Windows, began: true, cut: stopped, whole: true}
@@ -130,19 +130,14 @@ func (v *view) forbidsRepeats(m scenario.Copy, class string) bool {
 }
 
 // member returns the zero value for a name that is nobody's.
-func (v *view) member(name string) (m scenario.Copy) {
-	if i, ok := v.byName[name]; ok {
-		m = v.members[i]
-	}
-	return m
-}
+func (v *view) member(name string) scenario.Copy { return v.byName[name] }
 
 func (v *view) outsideBus() bool { return v.Environment != nil && v.Environment.Bus != LocalBus }
 
 // slo returns the limits of a subscriber, defaults included.
 func (v *view) slo(name string) (slo scenario.SLO) {
-	if i, ok := v.byName[name]; ok {
-		slo = v.slos[v.members[i].Index]
+	if m, ok := v.byName[name]; ok {
+		slo = v.slos[m.Index]
 	}
 	return slo
 }

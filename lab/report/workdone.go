@@ -81,7 +81,7 @@ func (v *view) ineffective(m scenario.Copy, commands []Account) Check {
 	all, _ := v.whole.subject(m.Name, "")
 	var room int64
 	if limit := v.Scenario.Expect.For(m)[""].Failed; limit != nil {
-		room = max(0, int64(math.Floor(all.events(*limit)))-all.figures.Failed)
+		room = max(0, int64(math.Floor(limit.Of(all.figures.Published)))-all.figures.Failed)
 	}
 	detail := fmt.Sprintf("%s completed %s with no call of Effect", layout.Name(m.Name), counted(skipped, "commands"))
 	c := atMost(skipped, room, "commands", join(detail, consent(m, string(Failed), all.figures.Failed+skipped)))

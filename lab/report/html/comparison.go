@@ -43,41 +43,9 @@ func newComparisonPage(before, after *report.Report, tolerances compare.Toleranc
 // Card describes a check of the new run.
 func (p comparisonPage) Card(c report.Check) card { return newCard(p.after, c) }
 
-// table is one of those that the command prints.
-type table struct {
-	Title  string
-	Header []entry
-	Rows   [][]entry
-	More   int
-}
-
-// entry carries its heading, since a narrow page has no columns.
-type entry struct {
-	Heading, Text string
-	Numeric       bool
-}
-
-// Figures returns the tables that have rows.
-func (p comparisonPage) Figures() (tables []table) {
-	for _, printed := range p.Tables() {
-		rows, more := printed.Rows()
-		t := table{Title: printed.Title, More: more}
-		for _, heading := range printed.Header {
-			heading, numeric := strings.CutPrefix(heading, ">")
-			t.Header = append(t.Header, entry{Heading: heading, Numeric: numeric})
-		}
-		for _, cells := range rows {
-			row := slices.Clone(t.Header)
-			for i := range row {
-				row[i].Text = cells[i]
-			}
-			t.Rows = append(t.Rows, row)
-		}
-		if len(rows) > 0 {
-			tables = append(tables, t)
-		}
-	}
-	return tables
+// Figures returns those of the command's tables that have rows.
+func (p comparisonPage) Figures() []layout.Table {
+	return slices.DeleteFunc(p.Tables(), func(t layout.Table) bool { return len(t.Shown()) == 0 })
 }
 
 // Lists gives the first figures that got worse or better, and settings that differ. Figures has the rest.

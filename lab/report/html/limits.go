@@ -63,14 +63,10 @@ func objective(d time.Duration) float64 {
 }
 
 func (l *limits) expect(e scenario.Limits) {
-	if e.AgeP99 != nil {
-		l.age = lower(l.age, float64(report.ToMillis(*e.AgeP99)))
-	}
-	if e.AgeMax != nil {
-		l.ageMax = lower(l.ageMax, float64(report.ToMillis(*e.AgeMax)))
-	}
-	if e.Staleness != nil {
-		l.staleness = lower(l.staleness, float64(report.ToMillis(*e.Staleness)))
+	for bound, limit := range map[*float64]*time.Duration{&l.age: e.AgeP99, &l.ageMax: e.AgeMax, &l.staleness: e.Staleness} {
+		if limit != nil {
+			*bound = lower(*bound, float64(report.ToMillis(*limit)))
+		}
 	}
 	if e.QueueMax != nil {
 		l.queue = lower(l.queue, float64(*e.QueueMax))

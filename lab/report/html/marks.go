@@ -51,8 +51,8 @@ var laneOf = map[report.IncidentKind]string{
 
 // addLanes marks what befell the members, or the whole bus.
 func (v *view) addLanes(r *report.Report, members map[string]bool, end report.Millis) {
-	if stretches := controlled(r, members, end); len(stretches) > 0 {
-		v.Lanes = append(v.Lanes, lane{Kind: "mode", Marks: stretches})
+	if intervals := controlled(r, members, end); len(intervals) > 0 {
+		v.Lanes = append(v.Lanes, lane{Kind: "mode", Marks: intervals})
 	}
 	marks := map[string][]mark{}
 	for _, i := range r.Incidents {
@@ -94,8 +94,8 @@ func (v *view) addEarliest(kind string, marks []mark) {
 	}
 }
 
-// controlled returns the stretches in which any of the members was in controlled mode.
-func controlled(r *report.Report, members map[string]bool, end report.Millis) (stretches []mark) {
+// controlled returns the intervals in which any of the members was in controlled mode.
+func controlled(r *report.Report, members map[string]bool, end report.Millis) (intervals []mark) {
 	inMode := map[string]bool{}
 	byTime := func(a, b report.Transition) int { return cmp.Compare(a.At, b.At) }
 	for _, change := range slices.SortedStableFunc(slices.Values(r.Transitions), byTime) {
@@ -103,14 +103,14 @@ func controlled(r *report.Report, members map[string]bool, end report.Millis) (s
 		case !members[change.Subscriber]:
 		case change.Mode == report.Controlled:
 			if len(inMode) == 0 {
-				stretches = append(stretches, newMark(change.At, end, "controlled mode"))
+				intervals = append(intervals, newMark(change.At, end, "controlled mode"))
 			}
 			inMode[change.Subscriber] = true
 		case inMode[change.Subscriber]:
 			if delete(inMode, change.Subscriber); len(inMode) == 0 {
-				stretches[len(stretches)-1].Until = seconds(change.At)
+				intervals[len(intervals)-1].Until = seconds(change.At)
 			}
 		}
 	}
-	return stretches
+	return intervals
 }

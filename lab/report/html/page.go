@@ -100,14 +100,9 @@ func listOf[T any](title string, items []T, most int, describe func(T) string) l
 }
 
 func evidence(r *report.Report) []list {
-	var silent, declared []report.Loss
-	for _, loss := range r.Losses {
-		if loss.Outcome == report.Unaccounted {
-			silent = append(silent, loss)
-		} else {
-			declared = append(declared, loss)
-		}
-	}
+	// The list may be cut, so what nobody declared goes first.
+	silent := slices.DeleteFunc(slices.Clone(r.Losses), func(l report.Loss) bool { return l.Outcome != report.Unaccounted })
+	declared := slices.DeleteFunc(slices.Clone(r.Losses), func(l report.Loss) bool { return l.Outcome == report.Unaccounted })
 	return []list{
 		listOf("Stuck", r.Stuck, maxLines, report.Stuck.String),
 		listOf("Violations", r.Violations, maxLines, report.Violation.String),

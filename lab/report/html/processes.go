@@ -165,17 +165,16 @@ func (l *lives) ticks(kind string, moments []moment) (pieces []piece) {
 
 // addMissing places the events that were never done. Nobody saw when they were lost, so they stand where they were published.
 func (l *lives) addMissing(r *report.Report, p report.Program) {
-	var all report.Outcomes
+	counts := map[string]int64{"lost": -p.Poisoned, "poison": p.Poisoned}
+	fates := map[report.Outcome]string{report.Dropped: "lost", report.Failed: "lost", report.Pending: "stuck", report.Unaccounted: "unknown"}
 	for _, a := range r.Conservation {
-		if a.Subscriber == p.Subscriber {
-			all.Dropped, all.Pending, all.Unaccounted = all.Dropped+a.Dropped+a.Failed, all.Pending+a.Pending, all.Unaccounted+a.Unaccounted
+		for outcome, fate := range fates {
+			if a.Subscriber == p.Subscriber {
+				counts[fate] += a.Of(outcome)
+			}
 		}
 	}
-	fates := map[report.Outcome]string{report.Dropped: "lost", report.Failed: "lost", report.Pending: "stuck", report.Unaccounted: "unknown"}
-	for _, fate := range []struct {
-		name  string
-		count int64
-	}{{"lost", all.Dropped - p.Poisoned}, {"stuck", all.Pending}, {"unknown", all.Unaccounted}, {"poison", p.Poisoned}} {
+	for _, fate := range []string{"lost", "stuck", "unknown", "poison"} {
 		var moments []moment
 		var lines []string
 		for _, m := range p.Missing {
@@ -183,7 +182,7 @@ func (l *lives) addMissing(r *report.Report, p report.Program) {
 			if m.Poison && m.Outcome == report.Failed {
 				name = "poison"
 			}
-			if name == fate.name {
+			if name == fate {
 				line := m.ID + ", published at " + instant(m.Published)
 				if m.Member != "" {
 					line += ", last with " + m.Member
@@ -191,7 +190,7 @@ func (l *lives) addMissing(r *report.Report, p report.Program) {
 				moments, lines = append(moments, moment{m.Published, m.ID}), append(lines, line)
 			}
 		}
-		l.addEvents(fate.name, "missing", "it was published", fate.count, moments, lines)
+		l.addEvents(fate, "missing", "it was published", counts[fate], moments, lines)
 	}
 }
 

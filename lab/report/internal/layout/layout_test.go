@@ -28,5 +28,7 @@ func TestANameKeepsItsSpellingInAnyScript(t *testing.T) {
 }
 
 func TestColumnsLineUpOnATerminal(t *testing.T) {
-	assert.Equal(t, []string{"東京   1", "abc  200"}, Columns([][]string{{"東京", "1"}, {"abc", "200"}}, " ", map[int]bool{1: true}))
+	table := Table{Header: []string{"東京", ">1"}}
+	table.Row("abc", "200")
+	assert.Equal(t, []string{"東京   1", "abc  200"}, table.Lines(" "))
 }

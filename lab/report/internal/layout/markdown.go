@@ -40,25 +40,18 @@ func (t *Table) PrintMarkdown(w io.Writer) {
 	if t.Title != "" {
 		fmt.Fprintf(w, "\n### %s\n", Markdown(t.Title))
 	}
-	printRow := func(cells []string) {
-		for _, cell := range cells {
+	var rule []string
+	for i := range t.Header {
+		rule = append(rule, map[bool]string{false: "---", true: "---:"}[t.Right(i)])
+	}
+	fmt.Fprintln(w)
+	for _, row := range append([][]string{t.Headings(), rule}, t.Shown()...) {
+		for _, cell := range row {
 			fmt.Fprintf(w, "| %s ", Markdown(cell))
 		}
 		fmt.Fprintln(w, "|")
 	}
-	var header, rule []string
-	for _, heading := range t.Header {
-		heading, right := strings.CutPrefix(heading, ">")
-		header, rule = append(header, heading), append(rule, map[bool]string{false: "---", true: "---:"}[right])
-	}
-	fmt.Fprintln(w)
-	printRow(header)
-	printRow(rule)
-	for i, row := range t.rows {
-		if i == t.MaxRows && i > 0 {
-			fmt.Fprintf(w, "\nand %s more\n", Count(int64(len(t.rows)-i)))
-			break
-		}
-		printRow(row)
+	if t.Hidden() > 0 {
+		fmt.Fprintf(w, "\nand %s more\n", Count(t.Hidden()))
 	}
 }

@@ -1,6 +1,7 @@
 package layout
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"strings"
@@ -20,42 +21,46 @@ type Table struct {
 // Row adds a row.
 func (t *Table) Row(cells ...string) { t.rows = append(t.rows, cells) }
 
-// Rows returns the rows that are shown, and how many are not.
-func (t *Table) Rows() (shown [][]string, hidden int) {
-	if t.MaxRows > 0 && len(t.rows) > t.MaxRows {
-		return t.rows[:t.MaxRows], len(t.rows) - t.MaxRows
+// Shown returns the rows that fit in MaxRows.
+func (t *Table) Shown() [][]string { return t.rows[:min(len(t.rows), cmp.Or(t.MaxRows, len(t.rows)))] }
+
+// Hidden counts the others.
+func (t *Table) Hidden() int64 { return int64(len(t.rows) - len(t.Shown())) }
+
+// Headings returns the header without its marks.
+func (t *Table) Headings() (headings []string) {
+	for _, heading := range t.Header {
+		headings = append(headings, strings.TrimPrefix(heading, ">"))
 	}
-	return t.rows, 0
+	return headings
+}
+
+// Right reports whether a column is set to the right.
+func (t *Table) Right(column int) bool {
+	return column < len(t.Header) && strings.HasPrefix(t.Header[column], ">")
 }
 
 // Print writes a blank line, the title and the rows, or nothing without rows.
 // It leaves errors to w, which is meant to be a bufio.Writer.
 func (t *Table) Print(w io.Writer) {
-	shown, hidden := t.Rows()
-	if len(shown) == 0 {
+	if len(t.rows) == 0 {
 		return
 	}
-	var header []string
-	right := map[int]bool{}
-	for i, heading := range t.Header {
-		heading, right[i] = strings.CutPrefix(heading, ">")
-		header = append(header, heading)
-	}
-	lines := shown
-	if header != nil {
-		lines = append([][]string{header}, shown...)
-	}
 	fmt.Fprintf(w, "\n%s\n", t.Title)
-	for _, line := range Columns(lines, "  ", right) {
+	for _, line := range t.Lines("  ") {
 		fmt.Fprintf(w, "  %s\n", line)
 	}
-	if hidden > 0 {
-		fmt.Fprintf(w, "  and %s more\n", Count(int64(hidden)))
+	if t.Hidden() > 0 {
+		fmt.Fprintf(w, "  and %s more\n", Count(t.Hidden()))
 	}
 }
 
-// Columns pads rows into columns with gap between them.
-func Columns(rows [][]string, gap string, right map[int]bool) []string {
+// Lines pads the header and the rows into columns with gap between them.
+func (t *Table) Lines(gap string) []string {
+	rows := t.Shown()
+	if t.Header != nil {
+		rows = append([][]string{t.Headings()}, rows...)
+	}
 	widths := map[int]int{}
 	for _, row := range rows {
 		for i, cell := range row {
@@ -67,7 +72,7 @@ func Columns(rows [][]string, gap string, right map[int]bool) []string {
 		cells := make([]string, len(row))
 		for i, cell := range row {
 			padding := strings.Repeat(" ", widths[i]-uniseg.StringWidth(cell))
-			if right[i] {
+			if t.Right(i) {
 				cells[i] = padding + cell
 			} else {
 				cells[i] = cell + padding
