@@ -1,9 +1,12 @@
 package study
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"runtime"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/pressurelab/pressurelab/lab"
@@ -12,25 +15,25 @@ import (
 
 // Advice is what [Advise] found.
 type Advice struct {
-	Original *lab.Report // of the scenario as it was given
+	Original *lab.Report `json:"-"` // of the scenario as it was given
 
 	// Objection is why the scenario needs a fix although its run passed, if it does.
-	Objection string
+	Objection string `json:"-"`
 
 	// Fixes are a few alternatives: changes of configuration, then more machines, then more workers.
-	Fixes []Fix
+	Fixes []Fix `json:"fixes"`
 
 	// If there is no fix, Design holds the causes that no setting can cure, and Closest
 	// is the change that came nearest, if any is worth making.
-	Design  []report.Cause
-	Closest *Fix
+	Design  []report.Cause `json:"design,omitempty"`
+	Closest *Fix           `json:"closest,omitempty"`
 
 	// From and Until are the part of a long run on which the fixes were tried with
 	// other seeds. They are zero if that was all of it.
-	From, Until time.Duration
+	From, Until time.Duration `json:"-"`
 
-	Runs        int
-	Interrupted bool // so there may be other fixes, or smaller ones
+	Runs        int  `json:"runs"`
+	Interrupted bool `json:"interrupted,omitempty"` // so there may be other fixes, or smaller ones
 }
 
 // A Fix is some settings that go together.
@@ -85,26 +88,26 @@ func (terms Terms) Advise(ctx context.Context, s lab.Scenario, onRun func(set []
 	if err != nil {
 		return nil, err
 	}
-	runner := newRunner(s, original, kept, onRun, options)
-	given := runner.prover(nil, original)
+	runner := &runner{given: s, original: original, options: options, onRun: onRun, cores: make(chan struct{}, runtime.GOMAXPROCS(0))}
+	given := &adviser{runner: runner, levers: leversOf(s, original.Scenario).sparing(s, kept), load: func(*lab.Scenario) {}}
+	given.trials.Store(trialKey{}, sync.OnceValue(func() trial { return given.weigh(ctx, nil, 0, original) }))
 	whole := given
 	if terms.Headroom > 0 {
-		whole = runner.prover(func(s *lab.Scenario) { heavier(s, 1+terms.Headroom) }, nil)
+		whole = given.under(func(s *lab.Scenario) { heavier(s, 1+terms.Headroom) })
 	}
 
-	advice := &Advice{Original: original}
-	unchanged := whole.measure(ctx, nil)
-	switch {
+	advice := &Advice{Original: original, Fixes: []Fix{}}
+	switch unchanged := whole.measure(ctx, nil); {
 	case ctx.Err() != nil:
 	case unchanged.report == nil:
 		return nil, fmt.Errorf("with %.4g%% more load: %w", 100*terms.Headroom, unchanged.err)
 	case !unchanged.passes || !given.measure(ctx, nil).passes:
 		if original.Verdict == report.Pass {
-			if _, advice.Objection = weigh(original); advice.Objection == "" {
-				advice.Objection = fmt.Sprintf("with %.4g%% more load, %s", 100*terms.Headroom, unchanged.objection)
-			}
+			_, own := weigh(original)
+			_, loaded := weigh(unchanged.report)
+			advice.Objection = cmp.Or(own, fmt.Sprintf("with %.4g%% more load, %s", 100*terms.Headroom, loaded))
 		}
-		advice.seek(ctx, given, whole, leversOf(s, original.Scenario))
+		advice.seek(ctx, given, whole)
 	}
 	advice.Runs, advice.Interrupted = 1+runner.runs, ctx.Err() != nil
 	return advice, nil
@@ -125,38 +128,26 @@ func (terms Terms) check(s lab.Scenario) (kept []string, err error) {
 	return kept, nil
 }
 
-// seek fills in the fixes. whole is the scenario that they must pass, which may have more load than the given one.
-func (a *Advice) seek(ctx context.Context, given, whole *prover, levers []*lever) {
+// seek fills in the fixes. They must pass under the load of whole, which may be more than was given.
+func (a *Advice) seek(ctx context.Context, given, whole *adviser) {
 	proved := func(plans []plan) []plan {
-		good := inParallel(plans, func(p plan) bool { return whole.passes(ctx, p, 0) && given.passes(ctx, p, 0) })
-		var kept []plan
-		for i, p := range plans {
-			if good[i] {
-				kept = append(kept, p)
+		return plansFor(plans, func(p plan) plan {
+			if whole.passes(ctx, p, 0) && given.passes(ctx, p, 0) {
+				return p
 			}
-		}
-		return kept
+			return nil
+		})
 	}
-
-	searcher := &adviser{whole, levers}
-	var plans []plan
-	var closest plan
-	part, from, until := whole.excerpt(ctx)
-	if part != nil {
-		searcher.prover = part
-		plans, closest = searcher.search(ctx)
+	searcher, from, until := whole.excerpt(ctx)
+	found, closest := searcher.search(ctx)
+	plans := proved(found)
+	if len(plans) > 0 {
+		a.From, a.Until = from, until
+	} else if searcher != whole && (len(found) > 0 || whole.passes(ctx, closest, 0)) {
 		// A p99 over the worst part is stricter than one over the whole, so a near miss may do.
-		if len(plans) > 0 || whole.passes(ctx, closest, 0) {
-			if plans = proved(plans); len(plans) > 0 {
-				a.From, a.Until = from, until
-			} else {
-				part, searcher.prover = nil, whole
-			}
-		}
-	}
-	if part == nil {
-		plans, closest = searcher.search(ctx)
-		plans = proved(plans)
+		searcher = whole
+		found, closest = whole.search(ctx)
+		plans = proved(found)
 	}
 
 	for _, p := range plans {

@@ -60,19 +60,18 @@ func fewestWorkers(loads []load, limit float64) float64 {
 	return low
 }
 
-// reach returns the rungs of a lever that may be tried after a trial, and the one to try first.
+// reach returns the rungs that may be tried after a trial, and the one to try first.
 // Capacity far past what arithmetic asks for is no advice, whatever it does.
-func (a *adviser) reach(base plan, l *lever, t trial) (rungs []float64, guess int) {
-	rungs = slices.DeleteFunc(slices.Clone(l.rungs), func(to float64) bool { return !a.respects(base.with(l, to)) })
-	if l.need == nil || len(rungs) == 0 {
-		return rungs, 0
+func (l *lever) reach(t trial) (rungs []float64, guess int) {
+	if l.need == nil {
+		return l.rungs, 0
 	}
 	var need float64
 	if t.report != nil {
 		need = l.need(t)
 	}
-	guess, _ = slices.BinarySearch(rungs, need)
-	within, _ := slices.BinarySearch(rungs, max(8*l.from, 4*need)+0.5)
+	guess, _ = slices.BinarySearch(l.rungs, need)
+	within, _ := slices.BinarySearch(l.rungs, max(8*l.from, 4*need)+0.5)
 	within = max(1, within)
-	return rungs[:within], min(guess, within-1)
+	return l.rungs[:within], min(guess, within-1)
 }

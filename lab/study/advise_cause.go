@@ -22,7 +22,7 @@ func (a *adviser) likely(ctx context.Context, base plan) (answering, others []*l
 	for _, name := range t.suspects[:min(len(t.suspects), most)] {
 		for _, l := range a.levers {
 			switch {
-			case !slices.Contains(l.helps, name) || base.moves(l) || !a.movable(l) || l.when != nil && !l.when(t.report):
+			case !slices.Contains(l.helps, name) || base.moves(l) || l.when != nil && !l.when(t.report):
 			case slices.Contains(answering, l) || slices.Contains(others, l):
 			case len(causes) == 0 || slices.ContainsFunc(causes, func(c report.Cause) bool { return slices.Contains(l.answers, c.Kind) }):
 				answering = append(answering, l)
@@ -35,11 +35,13 @@ func (a *adviser) likely(ctx context.Context, base plan) (answering, others []*l
 }
 
 // causesOf lists the causes of every unmet check, each kind once for a culprit.
-func causesOf(r *lab.Report) (causes []report.Cause) {
-	for _, check := range r.Unmet() {
-		for _, c := range check.Causes {
-			if !slices.ContainsFunc(causes, sameAs(c)) {
-				causes = append(causes, c)
+func causesOf(runs ...*lab.Report) (causes []report.Cause) {
+	for _, r := range runs {
+		for _, check := range r.Unmet() {
+			for _, c := range check.Causes {
+				if !slices.ContainsFunc(causes, sameAs(c)) {
+					causes = append(causes, c)
+				}
 			}
 		}
 	}
@@ -50,35 +52,30 @@ func sameAs(c report.Cause) func(report.Cause) bool {
 	return func(other report.Cause) bool { return other.Kind == c.Kind && other.Culprit == c.Culprit }
 }
 
+func has(r *lab.Report, c report.Cause) bool { return slices.ContainsFunc(causesOf(r), sameAs(c)) }
+
 // suspects lists the declared subscribers that a failure may be due to: those that an
 // unmet check blames, those for which it failed, and those at which events waited, if they
 // can affect one of the others.
 func suspects(r *lab.Report) (names []string) {
-	type suspect struct {
-		scenario.Copy
-		blame int
-		age   report.Millis
-	}
-	blame := map[string]int{}
+	blames := map[string]int{}
 	for _, c := range r.Unmet() {
 		for _, name := range c.Subscribers {
-			blame[name] = 1
+			blames[name] = 1
 		}
 	}
 	for _, c := range causesOf(r) {
-		blame[c.Culprit] = 2
+		blames[c.Culprit] = 2
 	}
-	var all []suspect
-	for _, m := range r.Scenario.Members() {
-		blame := max(blame[m.Name], blame[m.Group])
-		if stats := r.Total.Subscribers[m.Name]; blame > 0 || stats.QueueMax > 1 || stats.SlotsHeld > 0 || stats.Completed < stats.Sum() {
-			all = append(all, suspect{m, blame, stats.AgeEnd.Max})
-		}
-	}
-	slices.SortStableFunc(all, func(a, b suspect) int { return cmp.Or(b.blame-a.blame, cmp.Compare(b.age, a.age)) })
-	for _, s := range all {
-		if (s.blame > 0 || all[0].blame == 0 || affectsOthers(r.Scenario, s.Subscriber)) && !slices.Contains(names, s.Group) {
-			names = append(names, s.Group)
+	blame := func(m scenario.Copy) int { return max(blames[m.Name], blames[m.Group]) }
+	age := func(m scenario.Copy) report.Millis { return r.Total.Subscribers[m.Name].AgeEnd.Max }
+	all := r.Scenario.Members()
+	slices.SortStableFunc(all, func(a, b scenario.Copy) int { return cmp.Or(blame(b)-blame(a), cmp.Compare(age(b), age(a))) })
+	for _, m := range all {
+		stats := r.Total.Subscribers[m.Name]
+		waited := stats.QueueMax > 1 || stats.SlotsHeld > 0 || stats.Completed < stats.Sum()
+		if (blame(m) > 0 || waited && (blame(all[0]) == 0 || affectsOthers(r.Scenario, m.Subscriber))) && !slices.Contains(names, m.Group) {
+			names = append(names, m.Group)
 		}
 	}
 	return names
@@ -98,13 +95,8 @@ func (a *adviser) incurable(ctx context.Context, closest plan) []report.Cause {
 	if left == nil {
 		return nil
 	}
-	causes := slices.DeleteFunc(causesOf(left), func(c report.Cause) bool { return !slices.Contains(ofDesign, c.Kind) })
-	for i, c := range causes { // in the figures that the user has seen
-		if j := slices.IndexFunc(causesOf(original), sameAs(c)); j >= 0 {
-			causes[i] = causesOf(original)[j]
-		}
-	}
-	return causes
+	// The original comes first, so that a cause is given in the figures that the user has seen.
+	return slices.DeleteFunc(causesOf(original, left), func(c report.Cause) bool { return !slices.Contains(ofDesign, c.Kind) || !has(left, c) })
 }
 
 // worthwhile takes the closest plan back to what does it good. It returns nil if that is

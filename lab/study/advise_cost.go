@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/dustin/go-humanize"
+	"github.com/dustin/go-humanize/english"
 
 	"github.com/pressurelab/pressurelab/lab"
 	"github.com/pressurelab/pressurelab/lab/report"
@@ -16,7 +17,8 @@ import (
 func cost(p plan, before, after *lab.Report) string {
 	var parts []string
 	for _, m := range p {
-		parts = append(parts, m.takes(m.to))
+		_, takes := m.set(m.to)
+		parts = append(parts, takes)
 	}
 	if was, now := memberSeconds(before), memberSeconds(after); now != was {
 		parts = append(parts, fmt.Sprintf("%s in place of %s", counted(now, "member-second"), humanize.Comma(was)))
@@ -59,6 +61,8 @@ func cost(p plan, before, after *lab.Report) string {
 	}
 	return strings.Join(parts, "; ")
 }
+
+func counted(n int64, noun string) string { return english.Plural(int(n), noun, "") }
 
 func muchLonger(was, now report.Millis) bool { return now > was+max(was/10, 20) }
 

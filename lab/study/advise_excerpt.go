@@ -13,22 +13,17 @@ import (
 // longRun is the fewest events for which it pays to try changes on a part of the run.
 const longRun = 100_000
 
-// excerpt returns a prover for the part of a long run in which its trouble arose, or nil
-// if that is much of the run, or does not fail by itself as the whole does.
-func (p *prover) excerpt(ctx context.Context) (part *prover, from, until time.Duration) {
-	r := p.measure(ctx, nil).report
+// excerpt returns an adviser for the part of a long run in which its trouble arose. It returns
+// the same one if that is much of the run, or does not fail by itself as the whole does.
+func (a *adviser) excerpt(ctx context.Context) (part *adviser, from, until time.Duration) {
+	r := a.measure(ctx, nil).report
 	if from, until = trouble(r); r.Total.Planned < longRun || until <= from || 2*(until-from) > r.Scenario.Length() {
-		return nil, 0, 0
+		return a, 0, 0
 	}
-	part = p.runner.prover(func(s *lab.Scenario) {
-		if p.load != nil {
-			p.load(s)
-		}
-		cut(s, from, until)
-	}, nil)
+	part = a.under(func(s *lab.Scenario) { cut(s, from, until) })
 	t := part.measure(ctx, nil)
-	if t.report == nil || t.passes || slices.ContainsFunc(causesOf(r), func(c report.Cause) bool { return !slices.ContainsFunc(causesOf(t.report), sameAs(c)) }) {
-		return nil, 0, 0
+	if t.report == nil || t.passes || slices.ContainsFunc(causesOf(r), func(c report.Cause) bool { return !has(t.report, c) }) {
+		return a, 0, 0
 	}
 	return part, from, until
 }

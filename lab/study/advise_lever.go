@@ -9,8 +9,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/dustin/go-humanize"
-
 	"github.com/pressurelab/pressurelab/lab"
 	"github.com/pressurelab/pressurelab/lab/report"
 	"github.com/pressurelab/pressurelab/lab/scenario"
@@ -26,14 +24,16 @@ type lever struct {
 
 	from  float64   // its value now
 	rungs []float64 // the values to try, the least change first
-	set   func(to float64) []string
-	takes func(to float64) string
+	set   setter
 
 	need       func(trial) float64 // what arithmetic says of its value, if it adds workers
 	steady     bool                // further is never worse for those it helps
 	margin     float64             // if not zero, a fix has this many times the value that is enough
 	companions []*lever            // those that it takes along
 }
+
+// A setter gives the PATH=VALUE settings for a value, and says what they take.
+type setter func(to float64) (settings []string, takes string)
 
 // A tier is how much a lever asks of the user.
 type tier int
@@ -74,13 +74,10 @@ func roundish(x float64) float64 {
 }
 
 func (o owner) number(field string, from float64, rungs []float64, show func(float64) string, takes string) *lever {
-	return &lever{
-		subject: o.path + field, helps: o.helps, from: from, rungs: rungs,
-		set: func(to float64) []string { return []string{o.path + field + "=" + show(to)} },
-		takes: func(to float64) string {
-			return strings.NewReplacer("WHO", o.name, "OLD", show(from), "NEW", show(to)).Replace(takes)
-		},
+	set := func(to float64) ([]string, string) {
+		return []string{o.path + field + "=" + show(to)}, strings.NewReplacer("WHO", o.name, "OLD", show(from), "NEW", show(to)).Replace(takes)
 	}
+	return &lever{subject: o.path + field, helps: o.helps, from: from, rungs: rungs, set: set}
 }
 
 func whole(x float64) string { return strconv.FormatFloat(x, 'f', 0, 64) }
@@ -144,20 +141,13 @@ func (o owner) shorter(field string, from time.Duration, takes string) *lever {
 
 // choice offers alternatives, each some FIELD=VALUE.
 func (o owner) choice(subject, takes string, alternatives ...[]string) *lever {
-	l := &lever{
-		subject: o.path + subject, helps: o.helps, from: -1,
-		takes: func(float64) string { return strings.ReplaceAll(takes, "WHO", o.name) },
-		set: func(to float64) (all []string) {
-			for _, setting := range alternatives[int(to)] {
-				all = append(all, o.path+setting)
-			}
-			return all
-		},
+	set := func(to float64) (all []string, _ string) {
+		for _, setting := range alternatives[int(to)] {
+			all = append(all, o.path+setting)
+		}
+		return all, strings.ReplaceAll(takes, "WHO", o.name)
 	}
-	for i := range alternatives {
-		l.rungs = append(l.rungs, float64(i))
-	}
-	return l
+	return &lever{subject: o.path + subject, helps: o.helps, from: -1, rungs: upTo(-1, float64(len(alternatives)-1)), set: set}
 }
 
 func (o owner) toggle(field, value, takes string) *lever {
@@ -171,22 +161,20 @@ func (l *lever) along(other *lever) *lever {
 		if to <= other.from {
 			return nil, ""
 		}
-		return other.set(to), other.takes(to)
+		return other.set(to)
 	})
 }
 
 // also adds the settings that a value needs beside it, and what they take.
-func (l *lever) also(more func(to float64) (settings []string, takes string)) *lever {
-	set, takes := l.set, l.takes
-	l.set = func(to float64) []string {
-		settings, _ := more(to)
-		return append(set(to), settings...)
-	}
-	l.takes = func(to float64) string {
-		if _, further := more(to); further != "" {
-			return takes(to) + "; " + further
+func (l *lever) also(more setter) *lever {
+	own := l.set
+	l.set = func(to float64) ([]string, string) {
+		settings, takes := own(to)
+		others, further := more(to)
+		if further != "" {
+			takes += "; " + further
 		}
-		return takes(to)
+		return append(settings, others...), takes
 	}
 	return l
 }
@@ -225,11 +213,4 @@ func (l *lever) inPhases(s lab.Scenario, sub scenario.Subscriber, field string) 
 		}
 		return all, strings.Join(changes, "; ")
 	})
-}
-
-func counted(n int64, noun string) string {
-	if n != 1 {
-		noun += "s"
-	}
-	return humanize.Comma(n) + " " + noun
 }

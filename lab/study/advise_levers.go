@@ -16,7 +16,7 @@ import (
 // leversOf lists all that advice may change. Load, service times, the sizes of
 // batches, faults (but for how a deploy is made), links, limits and guarantees are left out on purpose.
 // Levers that answer one cause come before those that only add capacity.
-func leversOf(given, s lab.Scenario) []*lever {
+func leversOf(given, s lab.Scenario) levers {
 	var first, last levers
 	for i, class := range s.Classes {
 		if class.Resend != nil {
@@ -25,7 +25,7 @@ func leversOf(given, s lab.Scenario) []*lever {
 		}
 	}
 	for i, sub := range s.Subscribers {
-		t := tuning{ownerAt(s, "subscribers", i, sub.Name, "workers", []string{sub.Name}), s, sub, given.Subscribers[i]}
+		t := tuning{ownerAt(s, "subscribers", i, sub.Name, "workers", []string{sub.Name}), i, s, sub, given.Subscribers[i]}
 		first = slices.Concat(first, t.consume(), t.retry(), t.production(), t.controller().against(ofLoad...), t.policies().against(ofLoad...), t.buffers())
 		last = append(last, t.capacity()...)
 	}
@@ -59,6 +59,7 @@ func resendLevers(o owner, r scenario.Resend) []*lever {
 // A tuning makes the levers of one subscriber.
 type tuning struct {
 	owner
+	index        int // in s.Subscribers
 	s            lab.Scenario
 	sub, written scenario.Subscriber // with its defaults, and without
 }
@@ -67,9 +68,27 @@ type tuning struct {
 type levers []*lever
 
 func (all *levers) addIf(applies bool, l *lever) {
-	if applies && len(l.rungs) > 0 {
+	if applies {
 		*all = append(*all, l)
 	}
+}
+
+// sparing takes away the rungs that would change a kept path, and then the levers that have none.
+func (all levers) sparing(s lab.Scenario, kept []string) levers {
+	isKept := func(setting string) bool {
+		path, _, _ := strings.Cut(setting, "=")
+		return slices.ContainsFunc(kept, func(kept string) bool {
+			path, _ := s.Canonical(path) // every lever's path is sound
+			return strings.HasPrefix(path+".", kept+".") || strings.HasPrefix(kept, path+".")
+		})
+	}
+	return slices.DeleteFunc(all, func(l *lever) bool {
+		l.rungs = slices.DeleteFunc(slices.Clone(l.rungs), func(to float64) bool {
+			settings, _ := l.set(to)
+			return slices.ContainsFunc(settings, isKept)
+		})
+		return len(l.rungs) == 0
+	})
 }
 
 func (all levers) against(kinds ...report.CauseKind) levers {
@@ -128,8 +147,7 @@ var ofLoad = []report.CauseKind{
 // share returns a need, given what the workers in all are to be divided by.
 func (t tuning) share(among func(scenario.Subscriber) int) func(trial) float64 {
 	return func(tried trial) float64 {
-		i := slices.IndexFunc(t.s.Subscribers, func(sub scenario.Subscriber) bool { return sub.Name == t.sub.Name })
-		return tried.need[t.sub.Name] / float64(max(1, among(tried.report.Scenario.Subscribers[i])))
+		return tried.need[t.sub.Name] / float64(max(1, among(tried.report.Scenario.Subscribers[t.index])))
 	}
 }
 

@@ -55,7 +55,8 @@ func (p plan) growth() float64 {
 // settings keeps the last of those that have one path.
 func (p plan) settings() (all []string) {
 	for _, m := range p {
-		for _, setting := range m.set(m.to) {
+		settings, _ := m.set(m.to)
+		for _, setting := range settings {
 			path, _, _ := strings.Cut(setting, "=")
 			all = append(slices.DeleteFunc(all, func(earlier string) bool { return strings.HasPrefix(earlier, path+"=") }), setting)
 		}

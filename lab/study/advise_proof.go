@@ -14,12 +14,20 @@ import (
 	"github.com/pressurelab/pressurelab/lab/scenario"
 )
 
-// A prover runs plans under one load, each once for a seed, and says which are fixes.
-type prover struct {
+// An adviser runs plans under one load, each once for a seed, in search of those that are fixes.
+type adviser struct {
 	*runner
-	load func(*lab.Scenario) // changes a resolved scenario's load; nil leaves it as given
+	levers levers
+	load   func(*lab.Scenario) // changes a resolved scenario's load
+	trials sync.Map            // from trialKey to func() trial
+}
 
-	trials sync.Map // from trialKey to func() trial
+// under returns an adviser for a further change to the load.
+func (a *adviser) under(change func(*lab.Scenario)) *adviser {
+	return &adviser{runner: a.runner, levers: a.levers, load: func(s *lab.Scenario) {
+		a.load(s)
+		change(s)
+	}}
 }
 
 type trialKey struct {
@@ -36,67 +44,66 @@ type trial struct {
 	passes  bool
 
 	// Of one that does not pass.
-	objection string
-	distance  float64            // from a pass
-	suspects  []string           // declared subscribers
-	need      map[string]float64 // for each, the workers that arithmetic asks for in all
-}
-
-// prover takes the report of the unchanged scenario, if there is one already.
-func (r *runner) prover(load func(*lab.Scenario), unchanged *lab.Report) *prover {
-	p := &prover{runner: r, load: load}
-	if unchanged != nil {
-		t := p.weigh(context.Background(), nil, 0, unchanged)
-		p.trials.Store(trialKey{}, func() trial { return t })
-	}
-	return p
+	distance float64            // from a pass
+	suspects []string           // declared subscribers
+	need     map[string]float64 // for each, the workers that arithmetic asks for in all
 }
 
 // holds reports whether a plan is a fix.
-func (p *prover) holds(ctx context.Context, changes plan) bool {
-	return p.passes(ctx, changes, 0) &&
-		!slices.Contains(inParallel([]uint64{1, 2}, func(seed uint64) bool { return p.passes(ctx, changes, seed) }), false)
+func (a *adviser) holds(ctx context.Context, changes plan) bool {
+	return a.passes(ctx, changes, 0) &&
+		!slices.Contains(inParallel([]uint64{1, 2}, func(seed uint64) bool { return a.passes(ctx, changes, seed) }), false)
 }
 
-func (p *prover) passes(ctx context.Context, changes plan, seed uint64) bool {
-	return p.try(ctx, changes, seed, len(changes) > 0).passes
+func (a *adviser) passes(ctx context.Context, changes plan, seed uint64) bool {
+	return a.try(ctx, changes, seed, len(changes) > 0).passes
 }
 
 // measure runs a plan to its end, even if it fails.
-func (p *prover) measure(ctx context.Context, changes plan) trial {
+func (a *adviser) measure(ctx context.Context, changes plan) trial {
 	if len(changes) > 0 {
-		if t := p.try(ctx, changes, 0, true); t.report != nil || t.err != nil {
+		if t := a.try(ctx, changes, 0, true); t.report != nil || t.err != nil {
 			return t
 		}
 	}
-	return p.try(ctx, changes, 0, false)
+	return a.try(ctx, changes, 0, false)
 }
 
-func (p *prover) try(ctx context.Context, changes plan, seed uint64, hasty bool) trial {
-	result, _ := p.trials.LoadOrStore(trialKey{strings.Join(changes.settings(), "\n"), seed, hasty}, sync.OnceValue(func() trial {
-		s, err := p.scenario(ctx, changes, seed)
+func (a *adviser) try(ctx context.Context, changes plan, seed uint64, hasty bool) trial {
+	result, _ := a.trials.LoadOrStore(trialKey{strings.Join(changes.settings(), "\n"), seed, hasty}, sync.OnceValue(func() trial {
 		var r, unchanged *lab.Report
 		if hasty {
-			unchanged = p.measure(ctx, nil).report
+			unchanged = a.measure(ctx, nil).report
 		}
+		s, err := a.scenario(ctx, changes, seed)
 		if err == nil {
-			r, err = p.run(ctx, s, changes, unchanged)
+			r, err = a.run(ctx, s, changes, unchanged)
 		}
 		if r == nil {
 			return trial{err: err, distance: math.Inf(1)}
 		}
-		return p.weigh(ctx, changes, seed, r)
+		return a.weigh(ctx, changes, seed, r)
 	}))
 	return result.(func() trial)()
 }
 
-func (p *prover) scenario(ctx context.Context, changes plan, seed uint64) (lab.Scenario, error) {
-	s, err := p.changed(ctx, changes)
+func (a *adviser) scenario(ctx context.Context, changes plan, seed uint64) (lab.Scenario, error) {
+	s := a.given
+	if err := ctx.Err(); err != nil {
+		return s, err
+	}
+	for _, setting := range changes.settings() {
+		path, value, _ := strings.Cut(setting, "=")
+		if err := s.Set(path, value); err != nil {
+			return s, err
+		}
+	}
+	s, err := s.Resolve()
 	if err != nil {
 		return s, err
 	}
 	// Some defaults follow the settings: a second worker in a stage excuses disorder after it.
-	was := p.original.Scenario
+	was := a.original.Scenario
 	for i, sub := range was.Subscribers {
 		if promised := was.GuaranteeOf(sub); s.GuaranteeOf(s.Subscribers[i]) != promised {
 			s.Subscribers[i].Guarantee = promised
@@ -105,9 +112,8 @@ func (p *prover) scenario(ctx context.Context, changes plan, seed uint64) (lab.S
 	if pressesHarder(was, s) {
 		return s, errors.New("it presses harder on a resource that slows down")
 	}
-	if s.Seed = new(*was.Seed + seed); p.load != nil {
-		p.load(&s)
-	}
+	s.Seed = new(*was.Seed + seed)
+	a.load(&s)
 	return s, nil
 }
 
@@ -146,12 +152,12 @@ func mostHeld(s lab.Scenario, r scenario.Resource) (n int) {
 	return n
 }
 
-func (p *prover) weigh(ctx context.Context, changes plan, seed uint64, r *lab.Report) trial {
-	verdict, objection := weigh(r)
-	t := trial{report: r, allowed: true, passes: verdict == report.Pass, objection: objection, distance: distance(r)}
+func (a *adviser) weigh(ctx context.Context, changes plan, seed uint64, r *lab.Report) trial {
+	verdict, _ := weigh(r)
+	t := trial{report: r, allowed: true, passes: verdict == report.Pass, distance: distance(r)}
 	if len(changes) > 0 {
-		before := p.measure(ctx, nil).report
-		if t.allowed = before != nil && p.keepsCommands(ctx, r, seed); !t.allowed {
+		before := a.measure(ctx, nil).report
+		if t.allowed = before != nil && a.keepsCommands(ctx, r, seed); !t.allowed {
 			t.distance = math.Inf(1)
 		}
 		t.passes = t.passes && t.allowed && !dodges(before, r) && !lucky(before, r) && !dilutes(before, r)
@@ -160,27 +166,27 @@ func (p *prover) weigh(ctx context.Context, changes plan, seed uint64, r *lab.Re
 		t.suspects = suspects(r)
 		t.need = workersNeeded(r, t.suspects)
 	}
-	if len(changes) > 0 && (seed != 0 || p.load != nil) {
+	if len(changes) > 0 && (seed != 0 || a.measure(ctx, nil).report != a.original) {
 		r.Windows = nil // hundreds of trials are kept, and these are never shown
 	}
 	return t
 }
 
 // fix describes a plan that has been measured.
-func (p *prover) fix(ctx context.Context, changes plan) Fix {
-	r := p.measure(ctx, changes).report
-	return Fix{Set: changes.settings(), Cost: cost(changes, p.original, r), Report: r}
+func (a *adviser) fix(ctx context.Context, changes plan) Fix {
+	r := a.measure(ctx, changes).report
+	return Fix{Set: changes.settings(), Cost: cost(changes, a.original, r), Report: r}
 }
 
 // keepsCommands reports whether a run turned away, destroyed and gave up on no more
 // commands than the unchanged scenario does. Poison can never be completed.
-func (p *prover) keepsCommands(ctx context.Context, r *lab.Report, seed uint64) bool {
+func (a *adviser) keepsCommands(ctx context.Context, r *lab.Report, seed uint64) bool {
 	for _, m := range r.Scenario.Members() {
 		now := lostCommands(r, m)
 		if now == (report.Outcomes{}) {
 			continue
 		}
-		unchanged := p.try(ctx, nil, seed, false).report
+		unchanged := a.try(ctx, nil, seed, false).report
 		if unchanged == nil {
 			return false
 		}

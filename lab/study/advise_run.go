@@ -3,9 +3,7 @@ package study
 import (
 	"context"
 	"errors"
-	"runtime"
 	"slices"
-	"strings"
 	"sync"
 
 	"github.com/pressurelab/pressurelab/lab"
@@ -19,50 +17,12 @@ import (
 type runner struct {
 	given    lab.Scenario
 	original *lab.Report
-	kept     []string // canonical paths
 	options  []lab.Option
 	cores    chan struct{}
 
 	mu    sync.Mutex
 	runs  int
 	onRun func([]string, report.Verdict)
-}
-
-func newRunner(s lab.Scenario, original *lab.Report, kept []string, onRun func([]string, report.Verdict), options []lab.Option) *runner {
-	return &runner{given: s, original: original, kept: kept, options: options, onRun: onRun, cores: make(chan struct{}, runtime.GOMAXPROCS(0))}
-}
-
-// respects reports whether a plan leaves alone all that is to be kept.
-func (r *runner) respects(changes plan) bool {
-	return len(r.kept) == 0 || !slices.ContainsFunc(changes.settings(), func(setting string) bool {
-		path, _, _ := strings.Cut(setting, "=")
-		path, _ = r.given.Canonical(path) // every lever's path is sound
-		return slices.ContainsFunc(r.kept, func(kept string) bool {
-			return strings.HasPrefix(path+".", kept+".") || strings.HasPrefix(kept, path+".")
-		})
-	})
-}
-
-func (r *runner) movable(l *lever) bool {
-	return len(l.rungs) > 0 && r.respects(plan{{l, l.rungs[0]}})
-}
-
-// changed returns a plan's scenario, resolved.
-func (r *runner) changed(ctx context.Context, changes plan) (lab.Scenario, error) {
-	s := r.given
-	if err := ctx.Err(); err != nil {
-		return s, err
-	}
-	if !r.respects(changes) {
-		return s, errors.New("it changes a setting that is to be kept")
-	}
-	for _, setting := range changes.settings() {
-		path, value, _ := strings.Cut(setting, "=")
-		if err := s.Set(path, value); err != nil {
-			return s, err
-		}
-	}
-	return s.Resolve()
 }
 
 // run returns no report after an interrupt. Given the report of the same load with no

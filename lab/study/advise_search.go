@@ -8,12 +8,6 @@ import (
 	"sync"
 )
 
-// An adviser looks for the plans that its prover takes for fixes.
-type adviser struct {
-	*prover
-	levers []*lever
-}
-
 const mostFixes = 3
 
 // beam is how many of the plans that fell short are built on, for a second change, a
@@ -59,27 +53,20 @@ func (a *adviser) nearer(ctx context.Context) func(p, q plan) int {
 	return func(p, q plan) int { return cmp.Compare(a.measure(ctx, p).distance, a.measure(ctx, q).distance) }
 }
 
-// extend adds each lever to a plan, and returns the fixes. It stops once it has enough,
+// extend adds to a plan the least move of each lever that makes it a fix. It stops once it has enough,
 // after a number of levers that does not depend on the cores.
 func (a *adviser) extend(ctx context.Context, base plan, levers []*lever) (fixes []plan) {
 	const together = 4
 	for some := range slices.Chunk(levers, together) {
-		for _, p := range inParallel(some, func(l *lever) plan { return a.climb(ctx, base, l) }) {
-			if p != nil {
-				fixes = append(fixes, p)
-			}
-		}
+		fixes = append(fixes, plansFor(some, func(l *lever) plan {
+			rungs, guess := l.reach(a.measure(ctx, base))
+			return a.least(ctx, base.with(l, 0), len(base), rungs, guess)
+		})...)
 		if len(fixes) >= mostFixes {
 			break
 		}
 	}
 	return fixes
-}
-
-// climb returns a plan with the least move of one more lever that makes it a fix, or nil.
-func (a *adviser) climb(ctx context.Context, base plan, l *lever) plan {
-	rungs, guess := a.reach(base, l, a.measure(ctx, base))
-	return a.least(ctx, append(slices.Clip(base), move{lever: l}), len(base), rungs, guess)
 }
 
 // least gives one move of a plan the first of some rungs at which the plan is a fix, or returns nil.
@@ -115,9 +102,9 @@ func (l *lever) first(rungs []float64, guess int, good func(float64) bool) int {
 
 // nearest moves each lever to where it does most good, though that is not enough.
 func (a *adviser) nearest(ctx context.Context, base plan, levers []*lever) []plan {
-	return slices.DeleteFunc(inParallel(levers, func(l *lever) (best plan) {
-		rungs, guess := a.reach(base, l, a.measure(ctx, base))
-		if l.steady && len(rungs) > 0 {
+	return plansFor(levers, func(l *lever) (best plan) {
+		rungs, guess := l.reach(a.measure(ctx, base))
+		if l.steady {
 			rungs = []float64{rungs[guess], rungs[len(rungs)-1]}
 		}
 		// Among equals the furthest is kept: it may be waiting for a second change.
@@ -127,7 +114,7 @@ func (a *adviser) nearest(ctx context.Context, base plan, levers []*lever) []pla
 			}
 		}
 		return best
-	}), func(p plan) bool { return p == nil })
+	})
 }
 
 // withLessCapacity is for when only more capacity is a fix by itself. A change of
@@ -140,7 +127,7 @@ func (a *adviser) withLessCapacity(ctx context.Context, answering []*lever, fixe
 	helpful := a.nearest(ctx, nil, slices.DeleteFunc(slices.Clone(answering), func(l *lever) bool { return l.tier != configuration }))
 	helpful = slices.DeleteFunc(helpful, func(p plan) bool { return a.nearer(ctx)(p, nil) >= 0 })
 	slices.SortStableFunc(helpful, a.nearer(ctx))
-	return slices.DeleteFunc(inParallel(helpful[:min(len(helpful), mostFixes-1)], func(base plan) plan {
+	return plansFor(helpful[:min(len(helpful), mostFixes-1)], func(base plan) plan {
 		for _, capacity := range fixes {
 			if less := capacity[0].before(); !base.moves(capacity[0].lever) {
 				if p := a.least(ctx, append(slices.Clip(base), capacity[0]), 1, less, max(0, len(less)-1)); p != nil {
@@ -149,7 +136,7 @@ func (a *adviser) withLessCapacity(ctx context.Context, answering []*lever, fixe
 			}
 		}
 		return nil
-	}), func(p plan) bool { return p == nil })
+	})
 }
 
 // moreForAll is for many subscribers that each fall short on their own.
@@ -163,8 +150,8 @@ func (a *adviser) moreForAll(ctx context.Context) []plan {
 		var p plan
 		for _, l := range a.levers {
 			helped := func(m move) bool { return m.helps[0] == l.helps[0] }
-			if l.need != nil && slices.Contains(unchanged.suspects, l.helps[0]) && a.movable(l) && !slices.ContainsFunc(p, helped) {
-				rungs, guess := a.reach(nil, l, unchanged)
+			if l.need != nil && slices.Contains(unchanged.suspects, l.helps[0]) && !slices.ContainsFunc(p, helped) {
+				rungs, guess := l.reach(unchanged)
 				p = p.with(l, rungs[min(guess+beyond, len(rungs)-1)])
 			}
 		}
@@ -210,7 +197,7 @@ func (a *adviser) trim(ctx context.Context, p plan) plan {
 		p = a.companionAlone(ctx, p, i)
 	}
 	for i := 0; i < len(p) && len(p) > 1; i++ {
-		rungs, guess := a.reach(nil, p[i].lever, a.measure(ctx, nil))
+		rungs, guess := p[i].reach(a.measure(ctx, nil))
 		rungs = rungs[:min(len(rungs), len(p[i].before()))]
 		if less := a.least(ctx, p, i, rungs, min(guess, max(0, len(rungs)-1))); less != nil {
 			p = less
@@ -249,6 +236,11 @@ func (p plan) pruned(good func(plan) bool) plan {
 		}
 	}
 	return p
+}
+
+// plansFor makes a plan of each item, in parallel, and leaves out those that are nil.
+func plansFor[T any](items []T, do func(T) plan) []plan {
+	return slices.DeleteFunc(inParallel(items, do), func(p plan) bool { return p == nil })
 }
 
 func inParallel[T, U any](items []T, do func(T) U) []U {

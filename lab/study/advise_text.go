@@ -83,11 +83,7 @@ func (a *Advice) WriteJSON(w io.Writer) error {
 	out := json.NewEncoder(w)
 	out.SetIndent("", "  ")
 	return out.Encode(struct {
-		Verdict     report.Verdict `json:"verdict"`
-		Fixes       []Fix          `json:"fixes"`
-		Design      []report.Cause `json:"design,omitempty"`
-		Closest     *Fix           `json:"closest,omitempty"`
-		Runs        int            `json:"runs"`
-		Interrupted bool           `json:"interrupted,omitempty"`
-	}{a.Verdict(), append([]Fix{}, a.Fixes...), a.Design, a.Closest, a.Runs, a.Interrupted})
+		Verdict report.Verdict `json:"verdict"`
+		*Advice
+	}{a.Verdict(), a})
 }

@@ -125,27 +125,28 @@ func (s search) with(value string) (lab.Scenario, error) {
 }
 
 func (s search) fromEnds(ctx context.Context, low, high float64) error {
-	good, err := s.probe(ctx, low)
+	first, err := s.probe(ctx, low)
 	if err != nil {
 		return err
 	}
-	s.limit.takeSides(good, good)
-	bad, err := s.probe(ctx, high)
+	s.limit.takeSides(first, first)
+	last, err := s.probe(ctx, high)
 	if err != nil {
 		return err
 	}
+	return s.narrow(ctx, first, last, high-low)
+}
+
+// narrow halves the gap between two probes, given in either order, while they differ in promise.
+func (s search) narrow(ctx context.Context, good, bad *Probe, width float64) error {
 	if bad.promise() > good.promise() {
 		good, bad = bad, good
 	}
-	return s.narrow(ctx, good, bad, high-low)
-}
-
-func (s search) narrow(ctx context.Context, good, bad *Probe, width float64) error {
-	s.limit.takeSides(good, bad)
-	for good.promise() > bad.promise() {
+	for {
+		s.limit.takeSides(good, bad)
 		value, ok := s.between(good.Number, bad.Number, width)
-		if !ok {
-			break
+		if !ok || good.promise() == bad.promise() {
+			return nil
 		}
 		next, err := s.probe(ctx, value)
 		if err != nil {
@@ -156,9 +157,7 @@ func (s search) narrow(ctx context.Context, good, bad *Probe, width float64) err
 		} else {
 			bad = next
 		}
-		s.limit.takeSides(good, bad)
 	}
-	return nil
 }
 
 func (l *Limit) takeSides(good, bad *Probe) {

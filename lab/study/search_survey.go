@@ -40,13 +40,10 @@ func (s search) survey(ctx context.Context, low, high float64) error {
 	}
 
 	// Whoever reads only the last line must not be led past a failing stretch.
-	if found[0][0].Verdict == report.Fail {
-		if found[len(found)-1][0].Verdict == report.Fail {
-			found = found[1:]
-		} else {
-			last, before := found[len(found)-1], found[len(found)-2]
-			return s.narrow(ctx, &last[0], &before[len(before)-1], high-low)
-		}
+	if found[0][0].Verdict == report.Fail && found[len(found)-1][0].Verdict == report.Fail {
+		found = found[1:]
+	} else if found[0][0].Verdict == report.Fail {
+		found = found[len(found)-2:]
 	}
 	return s.narrow(ctx, &found[0][len(found[0])-1], &found[1][0], high-low)
 }
