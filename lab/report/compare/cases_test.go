@@ -79,8 +79,8 @@ func TestJSONSaysWhatTheTextDoes(t *testing.T) {
 	assert.JSONEq(t, `"inconclusive"`, string(saved["verdict"]))
 	assert.JSONEq(t, `[]`, string(saved["machine"]))
 	assert.JSONEq(t, `[{"path": "expect.billing.age_max", "old": "10ms", "new": ""}, {"path": "subscribers.archive.service", "old": "1ms", "new": "2ms"}]`, string(saved["scenario"]))
-	assert.Regexp(t, `"name": "expect:billing:age_max",\s+"verdict": "inconclusive",\s+"missing": true`, string(saved["checks"]))
-	assert.Regexp(t, `"subscriber": "archive",\s+"figure": "age_max",\s+"unit": "ms",\s+"old": 1,\s+"new": 2,\s+"regressed": false`, string(saved["moves"]))
+	assert.Regexp(t, `(?s)"name": "expect:billing:age_max",\s+"old": \{[^}]*\},\s+"verdict": "inconclusive",\s+"missing": true`, string(saved["checks"]))
+	assert.Regexp(t, `"subscriber": "archive",\s+"figure": "age_max",\s+"regressed": false,\s+"unit": "ms",\s+"old": 1,\s+"new": 2\s`, string(saved["moves"]))
 }
 
 func TestTheCureOfAProfileIsAFixThoughItHasAPrice(t *testing.T) {
@@ -126,7 +126,7 @@ phases: [{name: overload, duration: 10s, rate: 190}, {name: recovery, duration: 
 	assert.Regexp(t, ` recovery +never +[\d,]+ ms +-\n`, text(t, compare.Reports(never, soon, nil)))
 	var saved strings.Builder
 	require.NoError(t, worse.WriteJSON(&saved))
-	assert.Regexp(t, `"figure": "recovery",\s+"unit": "ms",\s+"old": \d+,\s+"new": null`, saved.String())
+	assert.Regexp(t, `"figure": "recovery",\s+"regressed": true,\s+"unit": "ms",\s+"old": \d+,\s+"new": null`, saved.String())
 }
 
 func TestAnAutoscalerThatCostsMoreIsARegression(t *testing.T) {

@@ -13,16 +13,17 @@ import (
 // CheckChange is a check whose verdict changed, or would have but for a looser limit.
 // Where a report does not have the check, that side is zero.
 type CheckChange struct {
-	Name     string
-	Old, New report.Check
-	Loosened bool // it would fail by the old report's limits, and does not by the new
+	Name     string       `json:"name"`
+	Old      report.Check `json:"old,omitzero"`
+	New      report.Check `json:"new,omitzero"`
+	Loosened bool         `json:"loosened,omitempty"` // it would fail by the old report's limits, and does not by the new
 
 	// Eased says how the new scenario is easier, if the check failed before and does not now.
-	Eased string
+	Eased string `json:"eased,omitempty"`
 }
 
-// NewlyFails reports whether the check fails now, by either limit, and did not before.
-func (c CheckChange) NewlyFails() bool {
+// newlyFails reports whether the check fails now, by either limit, and did not before.
+func (c CheckChange) newlyFails() bool {
 	return c.Verdict() == report.Fail && c.Old.Verdict != report.Fail
 }
 
@@ -30,8 +31,8 @@ func (c CheckChange) NewlyFails() bool {
 // not with what its scenario promises.
 var circumstantial = []string{"integrity", "workers", "memory_return", "memory_limit", "interrupted"}
 
-// Missing reports whether the new run no longer judges a promise that the old one did.
-func (c CheckChange) Missing() bool {
+// missing reports whether the new run no longer judges a promise that the old one did.
+func (c CheckChange) missing() bool {
 	return c.New.Verdict == "" && !slices.Contains(circumstantial, c.Name)
 }
 
@@ -40,7 +41,7 @@ func (c CheckChange) Verdict() report.Verdict {
 	switch {
 	case c.New.Verdict == report.Fail || c.Loosened || c.Eased != "":
 		return report.Fail
-	case c.Missing() || c.New.Verdict == report.Inconclusive:
+	case c.missing() || c.New.Verdict == report.Inconclusive:
 		return report.Inconclusive
 	}
 	return report.Pass
@@ -49,9 +50,9 @@ func (c CheckChange) Verdict() report.Verdict {
 // Reason says in a line what counts against the change, if anything does.
 func (c CheckChange) Reason() string {
 	switch {
-	case c.Missing() && c.Loosened:
+	case c.missing() && c.Loosened:
 		return "missing: the new run does not judge it, and would fail it"
-	case c.Missing():
+	case c.missing():
 		return "missing: the new run does not judge it"
 	case c.Loosened && c.Old.Limit == c.New.Limit:
 		return "passes only because another limit or a role was changed"
@@ -65,31 +66,22 @@ func (c CheckChange) Reason() string {
 	return layout.Text(cmp.Or(c.New.Cause, c.New.Detail))
 }
 
-func checkChanges(before, after *report.Report, settings []Difference) (changes []CheckChange) {
+func checkChanges(before, after *report.Report, settings []Difference) []CheckChange {
 	strict := after
 	if slices.ContainsFunc(settings, Difference.isLimit) {
 		strict = byLimitsOf(before, after)
 	}
-	easier := eased(before, after)
-	add := func(name string) {
-		old, _ := before.Check(name)
-		now, _ := after.Check(name)
-		byOld, _ := strict.Check(name)
-		loosened := byOld.Verdict == report.Fail && now.Verdict != report.Fail && old.Verdict != ""
-		if old.Verdict != now.Verdict || loosened {
-			change := CheckChange{Name: name, Old: old, New: now, Loosened: loosened}
-			if old.Verdict == report.Fail && now.Verdict != report.Inconclusive {
-				change.Eased = easier
-			}
-			changes = append(changes, change)
+	easier, changes, seen := eased(before, after), []CheckChange{}, map[string]bool{}
+	for _, check := range slices.Concat(after.Checks, before.Checks) {
+		old, _ := before.Check(check.Name)
+		now, _ := after.Check(check.Name)
+		byOld, _ := strict.Check(check.Name)
+		change := CheckChange{Name: check.Name, Old: old, New: now, Loosened: byOld.Verdict == report.Fail && now.Verdict != report.Fail && old.Verdict != ""}
+		if old.Verdict == report.Fail && now.Verdict != report.Inconclusive {
+			change.Eased = easier
 		}
-	}
-	for _, check := range after.Checks {
-		add(check.Name)
-	}
-	for _, old := range before.Checks {
-		if _, kept := after.Check(old.Name); !kept {
-			add(old.Name)
+		if !seen[check.Name] && (old.Verdict != now.Verdict || change.Loosened) {
+			changes, seen[check.Name] = append(changes, change), true
 		}
 	}
 	return changes

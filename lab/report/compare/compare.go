@@ -22,28 +22,29 @@ import (
 
 // Comparison is everything that differs between two reports.
 type Comparison struct {
-	OldVerdict, NewVerdict report.Verdict
-
-	Scenario []Difference
-	Machine  []Difference // the clock and the environment
-	Checks   []CheckChange
-	Moves    []Move // of the whole run, then of each phase
+	OldVerdict report.Verdict `json:"old_verdict"`
+	NewVerdict report.Verdict `json:"new_verdict"`
 
 	// Unmatched is set when no subscriber is in both, so that none was compared.
-	Unmatched bool
+	Unmatched bool `json:"unmatched,omitempty"`
+
+	Scenario []Difference  `json:"scenario"`
+	Machine  []Difference  `json:"machine"` // the clock and the environment
+	Checks   []CheckChange `json:"checks"`
+	Moves    []Move        `json:"moves"` // of the whole run, then of each phase
 }
 
 // Move is a figure that changed.
 type Move struct {
-	Phase      string // empty for the whole run
-	Settled    bool   // only the part of a controlled phase after its settling time
-	Subscriber string // empty for the publisher
-	Part       string // a class or a tenant; empty for all events
-	Figure     Figure
-	Old, New   float64 // infinite for a recovery that never came
-	Regressed  bool    // it got worse by more than its tolerance
-	Cost       bool    // likewise, but it is the price of a fix and no tolerance was set for it
-	Improved   bool    // the way back would be a regression
+	Phase      string  `json:"phase,omitempty"`      // empty for the whole run
+	Settled    bool    `json:"settled,omitempty"`    // only the part of a controlled phase after its settling time
+	Subscriber string  `json:"subscriber,omitempty"` // empty for the publisher
+	Part       string  `json:"part,omitempty"`       // a class or a tenant; empty for all events
+	Figure     Figure  `json:"figure"`
+	Old, New   float64 `json:"-"`              // infinite for a recovery that never came
+	Regressed  bool    `json:"regressed"`      // it got worse by more than its tolerance
+	Cost       bool    `json:"cost,omitempty"` // likewise, but it is the price of a fix and no tolerance was set for it
+	Improved   bool    `json:"-"`              // the way back would be a regression
 
 	group string // the subscriber's name, without the number of its copy
 }
@@ -58,64 +59,53 @@ func (m Move) worse() float64 {
 
 // Reports compares two judged reports. Nil tolerances are the defaults.
 func Reports(before, after *report.Report, tolerances Tolerances) *Comparison {
-	c := &comparer{tolerances: tolerances, members: after.Scenario.Members(), commands: map[string]bool{}, Comparison: Comparison{
+	c := &comparer{before: before, after: after, tolerances: tolerances, Comparison: Comparison{
 		OldVerdict: before.Verdict,
 		NewVerdict: after.Verdict,
 		Scenario:   differences(before.Scenario, after.Scenario),
-		Machine:    differences(machineOf(before), machineOf(after)),
+		Machine:    differences(machine{before.Clock, before.Environment}, machine{after.Clock, after.Environment}),
+		Moves:      []Move{},
 	}}
 	c.Checks = checkChanges(before, after, c.Scenario)
-	c.Unmatched = len(c.members) > 0 && !slices.ContainsFunc(c.members, func(m scenario.Copy) bool {
+	members := after.Scenario.Members()
+	c.members = slices.DeleteFunc(members, func(m scenario.Copy) bool {
 		_, both := before.Total.Subscribers[m.Name]
-		return both
+		return !both
 	})
-	for _, class := range after.Scenario.Classes {
-		c.commands[class.Name] = class.Kind == scenario.Command
-	}
+	c.Unmatched = len(members) > 0 && len(c.members) == 0
 
-	var previous pair[span]
-	c.span("", pair[span]{span{before.Total, before.Phases}, span{after.Total, after.Phases}}, previous)
+	var previous pair
+	c.span("", pair{before.Total, after.Total}, previous)
 	for _, phase := range after.Phases {
 		if old, ok := before.Phase(phase.Name); ok {
-			both := pair[span]{span{old, []report.Phase{old}}, span{phase, []report.Phase{phase}}}
-			c.span(phase.Name, both, previous)
-			previous = both
+			c.span(phase.Name, pair{old, phase}, previous)
+			previous = pair{old, phase}
 		}
 	}
-	c.scalings(before.Scalings, after.Scalings)
-	c.recoveries(before.Recoveries, after.Recoveries)
-	if c.fixed() {
-		for i, m := range c.Moves {
-			if _, chosen := tolerances[m.Figure]; m.Regressed && !chosen {
-				c.Moves[i].Regressed, c.Moves[i].Cost = false, true
-			}
-		}
-	}
+	c.scalings()
+	c.recoveries()
 	return &c.Comparison
 }
 
-type pair[T any] struct{ old, new T }
+// A pair is one phase, or the whole run, in both reports.
+type pair struct{ old, new report.Phase }
 
 type comparer struct {
 	Comparison
-	tolerances Tolerances
-	members    []scenario.Copy
-	commands   map[string]bool // by class
+	before, after *report.Report
+	tolerances    Tolerances
+	members       []scenario.Copy // that are in both
 }
 
-// A span is a phase, or the whole run.
-type span struct {
-	report.Phase
-	loaded []report.Phase // its parts but for the final drain
-}
-
-// throughput leaves out the final drain, which lasts as long as the slowest
-// subscriber needs and so says nothing of the others.
-func (s span) throughput(subscriber string) float64 {
+// throughput over the whole run leaves out the final drain, which lasts as long as the
+// slowest subscriber needs and so says nothing of the others.
+func throughput(r *report.Report, at Move) float64 {
 	var completed int64
 	var length report.Millis
-	for _, p := range s.loaded {
-		completed, length = completed+p.Subscribers[subscriber].Completed, length+p.End-p.Start
+	for _, p := range r.Phases {
+		if at.Phase == "" || at.Phase == p.Name {
+			completed, length = completed+p.Subscribers[at.Subscriber].Completed, length+p.End-p.Start
+		}
 	}
 	return report.Phase{End: length}.Rate(completed)
 }
@@ -139,7 +129,10 @@ func worstLag(stats report.Stats) (lag int64) {
 func note[N ~int64 | ~float64](c *comparer, at Move, figure Figure, old, new N, judged bool) {
 	if old != new {
 		at.Figure, at.Old, at.New = figure, float64(old), float64(new)
-		at.Regressed = judged && !c.tolerance(at).allows(at.Old, at.worse())
+		_, chosen := c.tolerances[figure]
+		worse := judged && !c.tolerance(at).allows(at.Old, at.worse())
+		at.Cost = worse && !chosen && c.fixed()
+		at.Regressed = worse && !at.Cost
 		at.Improved = judged && !c.tolerance(at).allows(at.New, -at.worse())
 		c.Moves = append(c.Moves, at)
 	}
@@ -150,7 +143,8 @@ func (c *comparer) tolerance(m Move) Tolerance {
 	if chosen, ok := c.tolerances[m.Figure]; ok {
 		return chosen
 	}
-	if c.commands[m.Part] && m.Old == 0 && slices.Contains(losses, report.Outcome(m.Figure)) {
+	ofCommands := func(class scenario.Class) bool { return class.Name == m.Part && class.Kind == scenario.Command }
+	if m.Old == 0 && slices.Contains(losses, report.Outcome(m.Figure)) && slices.ContainsFunc(c.after.Scenario.Classes, ofCommands) {
 		return Tolerance{}
 	}
 	return figures[m.Figure].tolerance
@@ -158,19 +152,15 @@ func (c *comparer) tolerance(m Move) Tolerance {
 
 var losses = []report.Outcome{report.Failed, report.Dropped, report.Unaccounted}
 
-func (c *comparer) span(name string, p, previous pair[span]) {
+func (c *comparer) span(name string, p, previous pair) {
 	note(c, Move{Phase: name}, PublisherLag, p.old.PublisherLag.P99, p.new.PublisherLag.P99, true)
 	for _, m := range c.members {
-		old, inOld := p.old.Subscribers[m.Name]
-		now, inNew := p.new.Subscribers[m.Name]
-		if !inOld || !inNew {
-			continue
-		}
+		old, now := p.old.Subscribers[m.Name], p.new.Subscribers[m.Name]
 		at := Move{Phase: name, Subscriber: m.Name, group: m.Group}
 		// Completing less is no regression for one that had less to do and kept up.
 		lessToDo := previous.new.Subscribers[m.Name].QueueEnd+owed(now) < previous.old.Subscribers[m.Name].QueueEnd+owed(old)
 		relieved := lessToDo && now.QueueEnd <= old.QueueEnd
-		note(c, at, Throughput, p.old.throughput(m.Name), p.new.throughput(m.Name), !relieved)
+		note(c, at, Throughput, throughput(c.before, at), throughput(c.after, at), !relieved)
 		c.ages(at, &old.AgeEnd, &now.AgeEnd)
 		note(c, at, Staleness, old.StalenessMax, now.StalenessMax, true)
 		note(c, at, QueueMax, old.QueueMax, now.QueueMax, true)
@@ -221,7 +211,7 @@ func (c *comparer) parts(at Move, before, after map[string]report.Part, relieved
 	}
 }
 
-func (c *comparer) scalings(before, after []report.Scaling) {
+func (c *comparer) scalings() {
 	counts := func(scalings []report.Scaling) map[string]int64 {
 		of := map[string]int64{}
 		for _, s := range scalings {
@@ -229,23 +219,23 @@ func (c *comparer) scalings(before, after []report.Scaling) {
 		}
 		return of
 	}
-	old, now := counts(before), counts(after)
+	old, now := counts(c.before.Scalings), counts(c.after.Scalings)
 	for _, m := range c.members {
 		note(c, Move{Subscriber: m.Name, group: m.Group}, Scalings, old[m.Name], now[m.Name], true)
 	}
 }
 
-func (c *comparer) recoveries(before, after []report.Recovery) {
+func (c *comparer) recoveries() {
 	type place struct{ subscriber, phase string }
 	took := map[place]float64{}
-	for _, old := range before {
+	for _, old := range c.before.Recoveries {
 		took[place{old.Subscriber, old.Phase}] = timeOf(old)
 	}
 	groups := map[string]string{}
 	for _, m := range c.members {
 		groups[m.Name] = m.Group
 	}
-	for _, now := range after {
+	for _, now := range c.after.Recoveries {
 		if old, ok := took[place{now.Subscriber, now.Phase}]; ok {
 			note(c, Move{Phase: now.Phase, Subscriber: now.Subscriber, group: groups[now.Subscriber]}, Recovery, old, timeOf(now), true)
 		}

@@ -21,7 +21,10 @@ func text(t *testing.T, c *compare.Comparison) string {
 
 func TestEqualReportsDifferInNothing(t *testing.T) {
 	c := compare.Reports(fake.Reference().Judged(), fake.Reference().Judged(), nil)
-	assert.Equal(t, &compare.Comparison{OldVerdict: report.Pass, NewVerdict: report.Pass}, c)
+	var saved strings.Builder
+	require.NoError(t, c.WriteJSON(&saved))
+	assert.JSONEq(t, `{"verdict": "pass", "headline": "NO REGRESSION", "old_verdict": "pass", "new_verdict": "pass",
+		"scenario": [], "machine": [], "checks": [], "moves": []}`, saved.String())
 	assert.Equal(t, "old=pass new=pass\n\nNO REGRESSION\n", text(t, c))
 }
 

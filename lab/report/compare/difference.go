@@ -16,8 +16,9 @@ import (
 // Difference is a setting that is not the same in both reports. A side that
 // does not have it is empty.
 type Difference struct {
-	Path     string // such as "phases.overload.rate"
-	Old, New string
+	Path string `json:"path"` // such as "phases.overload.rate"
+	Old  string `json:"old"`
+	New  string `json:"new"`
 }
 
 type machine struct {
@@ -25,9 +26,8 @@ type machine struct {
 	*report.Environment
 }
 
-func machineOf(r *report.Report) machine { return machine{r.Clock, r.Environment} }
-
-func differences[T scenario.Scenario | machine](before, after T) (found []Difference) {
+func differences[T scenario.Scenario | machine](before, after T) []Difference {
+	found := []Difference{}
 	old, now := settings(before), settings(after)
 	all := maps.Clone(old)
 	maps.Copy(all, now)

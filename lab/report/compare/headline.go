@@ -20,15 +20,8 @@ const (
 	Inconclusive Headline = "INCONCLUSIVE"
 )
 
-// Verdict is Pass for a fix and for no regression.
-func (h Headline) Verdict() report.Verdict {
-	switch h {
-	case Fixed, NoRegression:
-		return report.Pass
-	case Inconclusive:
-		return report.Inconclusive
-	}
-	return report.Fail
+var verdicts = map[Headline]report.Verdict{
+	Fixed: report.Pass, NoRegression: report.Pass, Inconclusive: report.Inconclusive, StillFails: report.Fail, Regressed: report.Fail,
 }
 
 // Headline sums the comparison up.
@@ -46,12 +39,12 @@ func (c *Comparison) Headline() Headline {
 	return NoRegression
 }
 
-// Verdict is that of the headline.
-func (c *Comparison) Verdict() report.Verdict { return c.Headline().Verdict() }
+// Verdict is Pass for a fix and for no regression.
+func (c *Comparison) Verdict() report.Verdict { return verdicts[c.Headline()] }
 
 // Regressed reports whether a check newly fails or a figure is past its tolerance.
 func (c *Comparison) Regressed() bool {
-	return slices.ContainsFunc(c.Checks, CheckChange.NewlyFails) || slices.ContainsFunc(c.Moves, func(m Move) bool { return m.Regressed })
+	return slices.ContainsFunc(c.Checks, CheckChange.newlyFails) || slices.ContainsFunc(c.Moves, func(m Move) bool { return m.Regressed })
 }
 
 func (c *Comparison) fixed() bool {
