@@ -16,10 +16,7 @@ import (
 // or is a fair part of the worst.
 func (s suspect) delays() []Cause {
 	causes := s.parts(map[string]bool{})
-	var worst Millis
-	for _, c := range causes {
-		worst = max(worst, c.adds)
-	}
+	worst := mostAdded(causes)
 	enough := worst / 5
 	if s.limit > 0 {
 		enough = min(enough, max(s.limit/2, worst/200))
@@ -30,13 +27,7 @@ func (s suspect) delays() []Cause {
 // parts gives each place a share in proportion to the most that it added to an age. A stage
 // that is reached by several ways counts once.
 func (s suspect) parts(counted map[string]bool) (causes []Cause) {
-	add := func(part []Cause) {
-		var most Millis
-		for _, c := range part {
-			most = max(most, c.adds)
-		}
-		causes = append(causes, weighted(part, float64(most))...)
-	}
+	add := func(part []Cause) { causes = append(causes, weighted(part, float64(mostAdded(part)))...) }
 	own := s.waits()
 	for _, stage := range s.view.producersOf(s.Copy) {
 		if counted[stage] {
@@ -65,6 +56,10 @@ func (s suspect) parts(counted map[string]bool) (causes []Cause) {
 	add(s.classDelay())
 	add(s.slowHandling())
 	return append(causes, s.hidden()...)
+}
+
+func mostAdded(causes []Cause) Millis {
+	return slices.Max(append(each(causes, func(c Cause) Millis { return c.adds }), 0))
 }
 
 // adding caps what some causes can have added.
@@ -135,8 +130,8 @@ func (s suspect) spellOfFailures(w Wait) []Cause {
 	return nil
 }
 
-func (s suspect) wait(kind CauseKind) (Wait, bool) {
-	return find(s.stats.Waits, func(w Wait) bool { return w.Kind == kind })
+func (s suspect) waitedFor(kind CauseKind) bool {
+	return slices.ContainsFunc(s.stats.Waits, func(w Wait) bool { return w.Kind == kind })
 }
 
 // holder finds who kept a stage, or the publisher, waiting, and then why that one had no
@@ -174,17 +169,14 @@ func (s suspect) because(c Cause) []Cause {
 
 // slowHandling is a cause if the events took long once in hand, and not for a stall or a slowdown.
 func (s suspect) slowHandling() []Cause {
-	if _, slowed := s.wait(CauseSlowdown); slowed {
-		return nil
-	}
 	took := s.stats.Handler
 	adds := took.Max
-	if _, stalled := s.wait(CauseStall); stalled {
+	if s.waitedFor(CauseStall) {
 		adds = took.P50
 	} else if s.stats.AgeEnd.P99 > s.limit && s.limit > 0 { // the rarest handlings do not show in a p99
 		adds = took.P99
 	}
-	if adds < 0.8*s.limit || s.limit == 0 && 2*adds < s.worstAge() || adds == 0 {
+	if adds < 0.8*s.limit || s.limit == 0 && 2*adds < s.worstAge() || adds == 0 || s.waitedFor(CauseSlowdown) {
 		return nil
 	}
 	c := s.blame(CauseSlowHandler, fmt.Sprintf("the handler of %s took up to %s, and %s at the median", s.name(), ms(took.Max), ms(took.P50)),

@@ -29,13 +29,9 @@ func (s suspect) shortfall() (causes []Cause) {
 	return causes
 }
 
-func (s suspect) lost(outcomes ...Outcome) []Loss {
-	return only(s.view.Losses, func(l Loss) bool { return l.Subscriber == s.Name && slices.Contains(outcomes, l.Outcome) })
-}
-
 // losses explains the events that ended in one way.
 func (s suspect) losses(outcome Outcome) (causes []Cause) {
-	losses := s.lost(outcome)
+	losses := only(s.view.Losses, func(l Loss) bool { return l.Subscriber == s.Name && l.Outcome == outcome })
 	if len(losses) == 0 {
 		return s.outage()
 	}

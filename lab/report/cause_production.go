@@ -3,6 +3,7 @@ package report
 // The causes that come of members that come and go, and of a downstream that pushes back.
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -38,10 +39,7 @@ func (s suspect) scaledOut() bool {
 }
 
 func (s suspect) autoscaler() Cause {
-	fewest := s.Autoscale.Max
-	for _, n := range s.ready() {
-		fewest = min(fewest, n)
-	}
+	fewest := slices.Min(append(s.ready(), s.Autoscale.Max))
 	detail := fmt.Sprintf("the autoscaler of %s had as few as %s while a backlog built up %s", s.name(), counted(int64(fewest), "members"), s.when())
 	if n := sum(s.view.Scalings, func(c Scaling) int64 {
 		return oneIf(c.Subscriber == s.Name && c.To < c.From && c.At > s.span.Start && c.At < s.span.End)
@@ -67,10 +65,7 @@ func (s suspect) grace(from, until Millis, fate string) []Cause {
 	if len(kills) == 0 {
 		return nil
 	}
-	grace := scenario.DefaultGrace
-	if s.Grace != nil {
-		grace = *s.Grace
-	}
+	grace := *cmp.Or(s.Grace, new(scenario.DefaultGrace))
 	return []Cause{s.blame(CauseGrace, fmt.Sprintf("members of %s were killed when their grace of %s ran out, and %s", s.name(), ms(ToMillis(grace)), fate),
 		"Raise grace above the time that a member needs to finish what it holds.").during(kills[0].At, kills[len(kills)-1].At)}
 }

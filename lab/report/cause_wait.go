@@ -12,46 +12,34 @@ import (
 	"github.com/pressurelab/pressurelab/lab/scenario"
 )
 
+// explanations are for the reasons that need only the span of a wait.
+var explanations = map[CauseKind]func(suspect) Cause{
+	CauseCapacity: suspect.capacity, CauseStartUp: suspect.startUp, CauseKeys: suspect.keys, CauseRebalance: suspect.rebalances,
+	CausePrefetch: suspect.prefetch, CauseWindow: suspect.window, CauseLink: suspect.link,
+	CauseRetryDelay: suspect.retryDelay, CauseRepeats: suspect.repeats, CausePoison: suspect.poison,
+	CauseResource: suspect.resource, CauseSlowdown: suspect.slowdown, CauseRateLimit: suspect.rateLimit,
+}
+
 func (s suspect) explain(w Wait) Cause {
 	s.span.Start, s.span.End = w.From, w.Until
-	switch w.Kind {
-	case CauseCapacity, CauseStartUp:
-		if s.Autoscale != nil && !s.scaledOut() {
-			return s.autoscaler()
-		} else if w.Kind == CauseStartUp {
-			return s.startUp()
-		}
-		return s.capacity()
-	case CauseKeys:
-		return s.keys()
-	case CauseSlowdown:
-		return s.slowdown()
-	case CauseRateLimit:
-		return s.rateLimit()
-	case CausePartitions:
+	switch {
+	case (w.Kind == CauseCapacity || w.Kind == CauseStartUp) && s.Autoscale != nil && !s.scaledOut():
+		return s.autoscaler()
+	case explanations[w.Kind] != nil:
+		return explanations[w.Kind](s)
+	case w.Kind == CausePartitions:
 		return s.partitions(w)
-	case CauseStall, CauseCrash, CauseAway:
+	case w.Kind == CauseStall || w.Kind == CauseCrash || w.Kind == CauseAway:
 		return s.fault(w.Kind)
-	case CauseRebalance:
-		return s.rebalances()
-	case CausePrefetch:
-		return s.prefetch()
-	case CauseWindow:
-		return s.window()
-	case CauseRetryDelay:
-		return s.retryDelay()
-	case CauseRepeats:
-		return s.repeats()
-	case CausePoison:
-		return s.poison()
-	case CauseResource:
-		return s.resource()
-	case CauseLink:
-		return s.link()
-	case CauseBatch:
+	case w.Kind == CauseBatch:
 		return s.blame(CauseBatch, fmt.Sprintf("%s waited up to %s for a batch to fill", s.name(), ms(w.Longest)), "Lower batch.wait.")
 	}
-	if rebalances := s.incidents(Rebalance); len(rebalances) > 0 && s.view.outsideBus() {
+	return s.bus()
+}
+
+// bus is what is left when no reason of the subscriber's own was seen.
+func (s suspect) bus() Cause {
+	if len(s.incidents(Rebalance)) > 0 && s.view.outsideBus() {
 		return s.rebalances()
 	}
 	return s.blame(CauseBus, fmt.Sprintf("%s had free workers %s, and the bus did not bring its events", s.name(), s.when()),
@@ -178,7 +166,7 @@ func (s suspect) fault(kind CauseKind) Cause {
 		if kind == CauseCrash {
 			killed = s.grace(0, s.span.End, "their events waited until the bus gave up on those members")
 		}
-		return firstOf(s.outage(), killed, []Cause{s.explain(Wait{Kind: CauseBus, From: s.span.Start, Until: s.span.End})})[0]
+		return firstOf(s.outage(), killed, []Cause{s.bus()})[0]
 	}
 	slices.SortStableFunc(faults, func(a, b scenario.Fault) int { return cmp.Compare(a.At, b.At) })
 	from, until := ToMillis(faults[0].At), min(s.view.Ending.At, slices.Max(each(faults, end)))
@@ -257,7 +245,7 @@ func (s suspect) prefetch() Cause {
 
 func (s suspect) window() Cause {
 	window := fmt.Sprintf("the window of %s, %s,", s.name(), counted(int64(s.Consume.MaxUnacked), "unacknowledged events"))
-	if _, delayed := s.wait(CauseRetryDelay); delayed && s.Consume.NackDelay > 0 {
+	if s.waitedFor(CauseRetryDelay) && s.Consume.NackDelay > 0 {
 		return s.blame(CauseWindow, window+" was full of events that waited for a retry", "Lower consume.nack_delay, or raise consume.max_unacked.")
 	}
 	return s.blame(CauseWindow, window+" was full, so its workers had nothing to do", "Raise consume.max_unacked.")
