@@ -58,3 +58,20 @@ phases: [{name: load, duration: 30s, rate: 100}]`, func(p *os.Process) {
 	assert.Less(t, r.Windows[len(r.Windows)-1].End.Duration(), ran+pause/2, "each window takes memory")
 	assert.NoError(t, r.Verify())
 }
+
+// No event is due meanwhile, so the publisher sees as little of it as it does inside Publish.
+func TestAShortPauseCountsAsTheLabsOwnLateness(t *testing.T) {
+	t.Parallel()
+	r := signalled(t, `
+subscribers: [{name: w}]
+phases: [{name: load, duration: 30s, burst: 1}]`, func(p *os.Process) {
+		for _, signal := range []os.Signal{syscall.SIGSTOP, syscall.SIGCONT, os.Interrupt} {
+			time.Sleep(700 * time.Millisecond)
+			_ = p.Signal(signal) // on a machine so slow that the run ended as paused, it has gone
+		}
+	}).report(t)
+
+	if r.Ending.Reason != report.Paused {
+		assert.Greater(t, r.Phases[0].OwnLateness.Max, report.Millis(250))
+	}
+}

@@ -50,6 +50,7 @@ type run struct {
 	sampler  *usage.Sampler
 	runtimes []report.Runtime // by window
 	heaps    []int64          // by phase
+	pauses   []report.Millis  // the longest in each phase
 }
 
 // Run carries out a run, closes its sites and its bus, and reports on it.
@@ -57,7 +58,7 @@ func Run(ctx context.Context, cfg Config) *report.Report {
 	plan := cfg.Local.Log.Plan
 	r := &run{
 		Config: cfg, plan: plan, clock: &cfg.Local.clock, sites: append([]Site{cfg.Local}, cfg.Remote...),
-		window: plan.After(schedule.Window{}), heaps: make([]int64, len(plan.Phases)),
+		window: plan.After(schedule.Window{}), heaps: make([]int64, len(plan.Phases)), pauses: make([]report.Millis, len(plan.Phases)),
 	}
 	r.publisher = newPublisher(cfg.Local)
 	if !cfg.Virtual {
@@ -144,6 +145,8 @@ func (r *run) collect(end ending) *report.Report {
 	}
 	for i := range out.Phases {
 		out.Phases[i].HeapLive = r.heaps[i]
+		out.Phases[i].OwnLateness.Max = max(out.Phases[i].OwnLateness.Max, r.pauses[i])
+		out.Total.OwnLateness.Max = max(out.Total.OwnLateness.Max, r.pauses[i])
 	}
 	return out
 }

@@ -56,6 +56,17 @@ func (r *run) watch(ctx context.Context) ending {
 		sleep(ctx, timer, wakeAt-asleepAt)
 		if late := r.clock.now() - max(wakeAt, asleepAt); late > hiccup {
 			r.catchingUp = min(r.clock.now()+late, r.plan.Deadline+2*pauseLimit)
+			r.stoodStill(max(wakeAt, asleepAt), late)
+		}
+	}
+}
+
+// stoodStill notes that the process did not run for a time. The publisher cannot tell
+// that from a bus that blocks, if it was inside Publish.
+func (r *run) stoodStill(from, lasting time.Duration) {
+	for i, phase := range r.plan.Phases {
+		if from < phase.End && from+lasting > phase.Start {
+			r.pauses[i] = max(r.pauses[i], report.ToMillis(lasting))
 		}
 	}
 }
