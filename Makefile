@@ -24,8 +24,8 @@ brokers: ## The slow tests of brokers, stores, workers and the example consumers
 	go test -count 1 -tags pressure -short -timeout 20m -p 4 -parallel 4 -skip '$(COMPARING)|$(RESTARTING)' ./lab/broker/... ./lab/internal/store/...
 
 quiet: ## Sim against real brokers, and servers that restart in mid-run. These want the machine to themselves.
-	go test -count 1 -tags pressure -short -p 1 -parallel 4 -run '$(COMPARING)' ./lab/broker ./lab/broker/kafkabus ./lab/broker/internal/consumertest
-	go test -count 1 -tags pressure -run '$(RESTARTING)' ./lab/broker ./lab/broker/kafkabus
+	go test -count 1 -tags pressure -short -p 2 -parallel 4 -run '$(COMPARING)' ./lab/broker/internal/consumertest ./lab/broker ./lab/broker/kafkabus
+	go test -count 1 -tags pressure -parallel 4 -run '$(RESTARTING)' ./lab/broker ./lab/broker/kafkabus
 
 pressure: ## Every slow test. The timing ones want a quiet machine.
 	go test -count 1 -tags pressure -timeout 60m -p 1 ./...

@@ -196,9 +196,20 @@ func TestRabbitMQIsLeftWithNothingOfARunThatWasKilled(t *testing.T) {
 
 func TestAQueueThatIsKilledAndRestartedIsDatedAndAccountedFor(t *testing.T) {
 	t.Parallel()
+	// RabbitMQ needs the processors to be back within the run, so its queues share a node and take turns.
+	rabbit, rabbitsTurn := sync.OnceValue(func() string { return brokertest.RabbitMQ(t, plain) }), new(sync.Mutex)
 	for _, b := range queueBrokers {
 		t.Run(b.name, func(t *testing.T) {
-			url := b.start(t, plain)
+			var url string
+			if b.name == classic || b.name == quorum {
+				url = rabbit()
+				t.Parallel()
+				rabbitsTurn.Lock()
+				defer rabbitsTurn.Unlock()
+			} else {
+				url = b.start(t, plain)
+				t.Parallel()
+			}
 			var killing sync.WaitGroup
 			defer killing.Wait()
 			var once sync.Once
