@@ -39,7 +39,10 @@ func Baseline(t testing.TB, r *lab.Report, path string, tolerances ...string) {
 		t.Log("saved the baseline", path)
 		return
 	}
-	before, err := readBaseline(path)
+	before, err := report.Load(path)
+	if err == nil {
+		err = before.Verify()
+	}
 	if errors.Is(err, fs.ErrNotExist) {
 		t.Fatalf("there is no baseline %s: save one, and commit it\n%s -labtest.update", path, command(t))
 	} else if err != nil {
@@ -64,17 +67,4 @@ func saveBaseline(r *lab.Report, path string) error {
 		return err
 	}
 	return os.WriteFile(path, text.Bytes(), 0o666)
-}
-
-func readBaseline(path string) (*lab.Report, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close()
-	r, err := report.Read(file)
-	if err != nil {
-		return nil, err
-	}
-	return r, r.Verify()
 }

@@ -296,8 +296,8 @@ func checkPollLimit(q *queueTrial) {
 	g.ack(q.publish(1)...)
 }
 
-func without(ids []uint64, id uint64) []uint64 {
-	return slices.DeleteFunc(slices.Clone(ids), func(other uint64) bool { return other == id })
+func without(ids []uint64, others ...uint64) []uint64 {
+	return slices.DeleteFunc(slices.Clone(ids), func(id uint64) bool { return slices.Contains(others, id) })
 }
 
 // brief lists the first few of many IDs.

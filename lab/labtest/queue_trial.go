@@ -316,7 +316,7 @@ func (g *queueGroup) awaitLosses(ids ...uint64) {
 		named, count = slices.Sorted(slices.Values(g.lost)), len(g.lost)+g.unnamed
 		return count >= len(ids)
 	})
-	if count > len(ids) || len(absent(named, ids)) > 0 || len(slices.Compact(slices.Clone(named))) < len(named) {
+	if count > len(ids) || len(without(named, ids...)) > 0 || len(slices.Compact(slices.Clone(named))) < len(named) {
 		g.trial.object("%d events were declared lost, with IDs %s: want %s", count, brief(named), brief(ids))
 	}
 }
@@ -329,17 +329,12 @@ func (g *queueGroup) expectRemaining(want ...uint64) {
 	}
 	q.step("Remaining", func(ctx context.Context) error {
 		got, err := q.queue.Remaining(ctx, g.Name)
-		if missing := absent(want, got); err == nil && len(missing) > 0 {
+		if missing := without(want, got...); err == nil && len(missing) > 0 {
 			err = fmt.Errorf("left out %s, which no member of %s had acknowledged", brief(missing), g.Name)
 		}
-		if extra := absent(got, want); err == nil && len(extra) > 0 {
+		if extra := without(got, want...); err == nil && len(extra) > 0 {
 			err = fmt.Errorf("named %s, which %s was no longer owed", brief(extra), g.Name)
 		}
 		return err
 	})
-}
-
-// absent returns those of ids that are not in from.
-func absent(ids, from []uint64) []uint64 {
-	return slices.DeleteFunc(slices.Clone(ids), func(id uint64) bool { return slices.Contains(from, id) })
 }

@@ -1,6 +1,7 @@
 package labtest
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"regexp"
@@ -67,7 +68,7 @@ func runInBubble(t *testing.T, limit time.Duration, s lab.Scenario, options []la
 		}()
 		synctest.Test(t, func(t *testing.T) {
 			bubble = bubbleName.FindString(string(debug.Stack()))
-			defer countSeconds(&seconds)()
+			go countSeconds(t.Context(), &seconds)
 			r, err = lab.Run(t.Context(), s, options...)
 		})
 	}()
@@ -101,16 +102,12 @@ func leaked(bubble string) string {
 	return fmt.Sprintf("left behind (%d):\n\n%s", len(stacks), strings.Join(stacks[:min(len(stacks), few)], "\n\n"))
 }
 
-func countSeconds(seconds *atomic.Int64) (stop func()) {
-	stopped := make(chan struct{})
-	go func() {
-		for tick := time.Tick(time.Second); ; seconds.Add(1) {
-			select {
-			case <-tick:
-			case <-stopped:
-				return
-			}
+func countSeconds(ctx context.Context, seconds *atomic.Int64) {
+	for tick := time.Tick(time.Second); ; seconds.Add(1) {
+		select {
+		case <-tick:
+		case <-ctx.Done():
+			return
 		}
-	}()
-	return func() { close(stopped) }
+	}
 }

@@ -67,15 +67,13 @@ func (c *consumer) Connect() error {
 func (c *consumer) Receive(ctx context.Context) error {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	over := c.conn.Load().Over
-	defer context.AfterFunc(over, func() { cancel(context.Cause(over)) })()
-	for ctx.Err() == nil {
-		if room := c.member.Room(ctx, 1); room > 0 {
-			if err := c.pull(ctx, min(room, c.maxBatch)); err != nil && !c.conn.Load().IsClosed() {
-				cancel(err)
-			} else if err != nil {
-				<-ctx.Done() // for the cause
-			}
+	conn := c.conn.Load()
+	defer context.AfterFunc(conn.Over, func() { cancel(context.Cause(conn.Over)) })()
+	for room := c.member.Room(ctx, 1); room > 0; room = c.member.Room(ctx, 1) {
+		if err := c.pull(ctx, min(room, c.maxBatch)); err != nil && !conn.IsClosed() {
+			return err
+		} else if err != nil {
+			<-ctx.Done() // for the cause
 		}
 	}
 	return context.Cause(ctx)

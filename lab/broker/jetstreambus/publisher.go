@@ -16,7 +16,7 @@ import (
 	"github.com/pressurelab/pressurelab/lab/scenario"
 )
 
-var errForbidden = adapter.Refused(errors.New("permissions violation for publish"))
+var errForbidden = adapter.Refused(natsconn.ErrForbidden)
 
 type sender struct {
 	conn    natsconn.Conn
@@ -39,9 +39,8 @@ func (b *broker) Sender(transport *adapter.Transport, to *workqueue.Groups) (_ a
 }
 
 func (s *sender) onError(_ *nats.Conn, _ *nats.Subscription, err error) {
-	_, subject, forbidden := strings.Cut(err.Error(), "Violation for Publish to ")
-	if forbidden {
-		s.complaints.Store(strings.Trim(subject, `"`), true)
+	if subject := natsconn.ForbiddenSubject(err); subject != "" {
+		s.complaints.Store(subject, true)
 		select {
 		case s.complained <- struct{}{}:
 		default:

@@ -31,7 +31,6 @@ type sender struct {
 	groups    *workqueue.Groups
 	release   func() bool
 	retries   *retryLog
-	watch     *time.Timer // of the batch in hand
 	slots     []*slot
 	answered  sync.WaitGroup
 }
@@ -55,8 +54,6 @@ func (b *broker) Sender(transport *adapter.Transport, to *workqueue.Groups) (ada
 	prepare(transport.Context(), producer)
 	s := &sender{broker: b, producer: producer, transport: transport, groups: to, retries: retries}
 	s.release = context.AfterFunc(transport.Context(), producer.Close) // only that fails a batch that it may have sent
-	s.watch = time.AfterFunc(overdue, func() { retries.overdue.Store(true) })
-	s.watch.Stop()
 	return s, nil
 }
 
@@ -72,7 +69,7 @@ func prepare(ctx context.Context, producer *kgo.Client) {
 }
 
 func (s *sender) Send(batch []adapter.Message, answers []error) {
-	s.watch.Reset(overdue)
+	watch := time.AfterFunc(overdue, func() { s.retries.overdue.Store(true) })
 	var t *topic
 	for i, m := range batch {
 		if t == nil || m.Topic != batch[i-1].Topic {
@@ -89,7 +86,7 @@ func (s *sender) Send(batch []adapter.Message, answers []error) {
 		s.producer.Produce(context.Background(), &out.record, out.promise)
 	}
 	s.answered.Wait()
-	s.watch.Stop()
+	watch.Stop()
 	s.retries.overdue.Store(false)
 	if cmp.Or(answers...) == nil {
 		s.groups.Recovered()

@@ -2,8 +2,6 @@ package natsbus
 
 import (
 	"context"
-	"errors"
-	"regexp"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -11,15 +9,11 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/pressurelab/pressurelab/lab/broker/internal/adapter"
+	"github.com/pressurelab/pressurelab/lab/broker/internal/natsconn"
 )
 
 // blockedWait is how long a write may go on after its context has ended.
 const blockedWait = 500 * time.Millisecond
-
-var (
-	errForbidden  = errors.New("permissions violation for publish")
-	forbiddenText = regexp.MustCompile(`Permissions Violation for Publish to "([^"]+)"`)
-)
 
 // publisher waits for the server after the first event of each topic, and after each
 // while the server refuses them. A refusal names no event, so only then can Publish
@@ -80,9 +74,9 @@ func (p *publisher) try(m adapter.Message) error {
 		return err
 	}
 	_ = p.conn.roundTrip(adapter.RefusalWait) // a refusal that comes later goes to onError
-	if after := p.conn.LastError(); after != before && forbiddenTopic(after) == m.Topic {
+	if after := p.conn.LastError(); after != before && natsconn.ForbiddenSubject(after) == m.Topic {
 		p.returned[after] = true
-		return errForbidden
+		return natsconn.ErrForbidden
 	}
 	p.trusted.Store(m.Topic, true)
 	p.published.Store(true)
@@ -90,7 +84,7 @@ func (p *publisher) try(m adapter.Message) error {
 }
 
 func (p *publisher) onError(_ *nats.Conn, _ *nats.Subscription, err error) {
-	topic := forbiddenTopic(err)
+	topic := natsconn.ForbiddenSubject(err)
 	if topic == "" {
 		p.to.Note(err.Error())
 		return
@@ -101,17 +95,8 @@ func (p *publisher) onError(_ *nats.Conn, _ *nats.Subscription, err error) {
 	p.trusted.Delete(topic)
 	p.trying.Unlock()
 	if !returned {
-		p.to.Rejected(topic, errForbidden, 0)
+		p.to.Rejected(topic, natsconn.ErrForbidden, 0)
 	}
-}
-
-func forbiddenTopic(err error) string {
-	if errors.Is(err, nats.ErrPermissionViolation) {
-		if match := forbiddenText.FindStringSubmatch(err.Error()); match != nil {
-			return match[1]
-		}
-	}
-	return ""
 }
 
 func (p *publisher) Flush() error {

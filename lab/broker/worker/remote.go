@@ -4,11 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/nats-io/nats.go"
 
+	"github.com/pressurelab/pressurelab/lab/broker/internal/adapter"
 	"github.com/pressurelab/pressurelab/lab/internal/driver/live"
 	"github.com/pressurelab/pressurelab/lab/internal/model/books"
 	"github.com/pressurelab/pressurelab/lab/internal/model/schedule"
@@ -29,27 +31,24 @@ type remote struct {
 	status atomic.Pointer[live.Status]
 
 	stopWatching context.CancelFunc
-	watched      chan struct{} // closed when watch has returned
-	events       int           // how many have been replayed
+	watching     sync.WaitGroup
+	events       int // how many have been replayed
 }
 
 func newRemote(f *fleet, p presence) *remote {
-	r := &remote{fleet: f, name: p.Name, subject: jobSubject(p.ID, f.Run), clock: newClock(0), watched: make(chan struct{})}
+	r := &remote{fleet: f, name: p.Name, subject: jobSubject(p.ID, f.Run), clock: newClock(0)}
 	r.status.Store(new(live.Status))
 	r.alive, r.die = context.WithCancelCause(context.Background())
 	var watching context.Context
 	watching, r.stopWatching = context.WithCancel(r.alive)
-	go r.watch(watching)
+	r.watching.Go(func() { r.watch(watching) })
 	return r
 }
 
 // watch polls the worker, which tells each side that the other is there.
 func (r *remote) watch(ctx context.Context) {
-	defer close(r.watched)
-	tick := time.NewTicker(pollEvery)
-	defer tick.Stop()
 	var absent, silent time.Duration
-	for ctx.Err() == nil {
+	for watching := true; watching; watching = adapter.Pause(ctx, pollEvery) {
 		// Each miss counts for a fixed time, or a run that was itself suspended for a
 		// moment would wake to find its workers dead.
 		switch _, err := r.poll(ctx); {
@@ -64,10 +63,6 @@ func (r *remote) watch(ctx context.Context) {
 			r.giveUp(errGone)
 		} else if silent >= answerLimit {
 			r.giveUp(errSilent)
-		}
-		select {
-		case <-tick.C:
-		case <-ctx.Done():
 		}
 	}
 }
@@ -190,7 +185,7 @@ func (s *settlement) check(plan *schedule.Plan, members []int) error {
 // not heard, the worker's lease runs out.
 func (r *remote) release() {
 	r.stopWatching()
-	<-r.watched
+	r.watching.Wait()
 	// Closing the books closed the last windows.
 	for range maxEvents / eventsPerPoll {
 		if caughtUp, err := r.poll(r.alive); caughtUp || err != nil {

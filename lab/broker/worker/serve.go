@@ -77,13 +77,8 @@ func Serve(ctx context.Context, cfg Config) error {
 }
 
 func (c *Config) complete() error {
-	if err := checkURL(c.URL); err != nil {
+	if err := cmp.Or(checkURL(c.URL), checkURL(cmp.Or(c.StoreURL, c.URL))); err != nil {
 		return err
-	}
-	if c.StoreURL != "" {
-		if err := checkURL(c.StoreURL); err != nil {
-			return err
-		}
 	}
 	host, _ := os.Hostname() // the process ID will do
 	c.Name = fmt.Sprintf("%.100s", cmp.Or(c.Name, fmt.Sprintf("%s:%d", host, os.Getpid())))

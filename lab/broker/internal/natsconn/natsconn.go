@@ -3,6 +3,7 @@ package natsconn
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net/url"
 	"strings"
@@ -58,6 +59,16 @@ func Dial(list string, transport nats.CustomDialer, more ...nats.Option) (Conn, 
 func (c Conn) Close() {
 	c.Conn.Close()
 	<-c.Over.Done()
+}
+
+// ErrForbidden is the same for every publish that the server's permissions refuse.
+var ErrForbidden = errors.New("permissions violation for publish")
+
+// ForbiddenSubject returns the subject of a publish, if err is the server's refusal of one.
+func ForbiddenSubject(err error) string {
+	_, subject, _ := strings.Cut(fmt.Sprint(err), `Permissions Violation for Publish to "`)
+	subject, _, _ = strings.Cut(subject, `"`)
+	return subject
 }
 
 func applyQueries(o *nats.Options, urls []*url.URL) (err error) {

@@ -10,6 +10,7 @@ import (
 	"net/url"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/pressurelab/pressurelab/lab/broker/internal/adapter"
@@ -34,17 +35,17 @@ type Target struct {
 
 // Relay is a [feed.Route].
 type Relay struct {
-	target  Target
-	address string
-	link    scenario.Link
-	stalled func() time.Duration
-	running sync.WaitGroup
+	target   Target
+	address  string
+	link     scenario.Link
+	stalled  func() time.Duration
+	running  sync.WaitGroup
+	onCommit atomic.Pointer[func(feed.Account)]
 
 	mu        sync.Mutex
 	transport *adapter.Transport
 	listeners map[string]net.Listener // by the broker's address; nil once closed
 	traffic   feed.Traffic
-	onCommit  func(feed.Account)
 }
 
 // Open returns a route whose address is the target's URLs, with commas between.
@@ -129,19 +130,12 @@ func (r *Relay) Note(change func(*feed.Traffic)) {
 }
 
 // OnCommit implements [feed.Route].
-func (r *Relay) OnCommit(hear func(feed.Account)) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.onCommit = hear
-}
+func (r *Relay) OnCommit(hear func(feed.Account)) { r.onCommit.Store(&hear) }
 
 // Commit is for a Protocol to call, before it passes a commit on.
 func (r *Relay) Commit(settles feed.Account) {
-	r.mu.Lock()
-	hear := r.onCommit
-	r.mu.Unlock()
-	if hear != nil {
-		hear(settles)
+	if hear := r.onCommit.Load(); hear != nil && *hear != nil {
+		(*hear)(settles)
 	}
 }
 

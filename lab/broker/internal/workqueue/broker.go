@@ -11,6 +11,7 @@ import (
 	"fmt"
 
 	"github.com/pressurelab/pressurelab/lab/broker/internal/adapter"
+	"github.com/pressurelab/pressurelab/lab/internal/feed"
 )
 
 // Broker is one broker's client, for one run.
@@ -31,6 +32,10 @@ type Broker interface {
 	// Create makes the broker keep events for g, or refuses g's settings. others
 	// are the groups that it has already. Calls do not overlap.
 	Create(ctx context.Context, g *Group, others []*Group) (Backlog, error)
+
+	// Feed is for a user's program to read. It is given the run's own names, for those
+	// that the spec leaves empty.
+	Feed(ctx context.Context, spec feed.Spec, own feed.Layout) (feed.Feed, error)
 
 	// Close removes what is left of the run from the broker, and disconnects. It is
 	// called after an Open that failed, too.

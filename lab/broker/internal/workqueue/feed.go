@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/pressurelab/pressurelab/lab/broker/internal/adapter"
 	"github.com/pressurelab/pressurelab/lab/broker/wire"
 	"github.com/pressurelab/pressurelab/lab/internal/feed"
 )
@@ -13,23 +12,13 @@ import (
 // feedLimit is generous, since many programs may be starting on the broker's machine.
 const feedLimit = time.Minute
 
-// Feeder is a Broker that a user's program can read from.
-type Feeder interface {
-	// Feed is given the run's own names, for those that the spec leaves empty.
-	Feed(ctx context.Context, spec feed.Spec, own feed.Layout) (feed.Feed, error)
-}
-
 // OpenFeed implements [feed.Host].
 func (q *queue) OpenFeed(ctx context.Context, spec feed.Spec) (feed.Feed, error) {
-	feeder, ok := q.broker.(Feeder)
-	if !ok {
-		return nil, adapter.Unsupported("%v cannot feed a program", q.broker)
-	}
 	ctx, cancel := context.WithTimeout(ctx, feedLimit)
 	defer cancel()
 	// The name is one that every broker takes for anything, and is outside the run's other topics.
 	name := wire.Topic(q.setup.Run, spec.Subscriber, "-")
-	f, err := feeder.Feed(ctx, spec, feed.Layout{Topic: name, Group: name + "-group"})
+	f, err := q.broker.Feed(ctx, spec, feed.Layout{Topic: name, Group: name + "-group"})
 	if err != nil {
 		return nil, fmt.Errorf("%v: %w", q.broker, err)
 	}

@@ -42,7 +42,7 @@ func (r *Run) aimByLine(p *instance, limit time.Duration) bool {
 		caught, over bool
 		committedAt  = time.Now()
 	)
-	try := func(p *instance, account feed.Account) bool {
+	try := func(account feed.Account) bool {
 		caught = caught || !over && r.catch(p, account)
 		return caught
 	}
@@ -50,14 +50,14 @@ func (r *Run) aimByLine(p *instance, limit time.Duration) bool {
 		mu.Lock()
 		defer mu.Unlock()
 		if time.Since(committedAt) > timerGap {
-			try(p, settles)
+			try(settles)
 		}
 		committedAt = time.Now()
 	})
-	r.watch(p, limit, aimEvery, func(p *instance, account feed.Account) bool {
+	r.watch(p, limit, aimEvery, func(account feed.Account) bool {
 		mu.Lock()
 		defer mu.Unlock()
-		return try(p, account)
+		return try(account)
 	})
 	p.route.OnCommit(nil)
 	mu.Lock()
@@ -67,10 +67,10 @@ func (r *Run) aimByLine(p *instance, limit time.Duration) bool {
 }
 
 // watch reports whether found held for some account of the broker's within the limit.
-func (r *Run) watch(p *instance, limit, every time.Duration, found func(*instance, feed.Account) bool) bool {
+func (r *Run) watch(p *instance, limit, every time.Duration, found func(feed.Account) bool) bool {
 	for end := time.Now().Add(limit); time.Now().Before(end); {
 		account, _ := r.look(r.lifetime) // one that failed settles nothing
-		if found(p, account) {
+		if found(account) {
 			return true
 		}
 		if account.Standings == nil {
@@ -95,11 +95,11 @@ func (r *Run) aimByCall(p *instance, limit time.Duration) (inHand bool) {
 		defer r.mu.Unlock()
 		return slices.ContainsFunc(p.heldCall, func(m schedule.Message) bool { return r.isOpen(m) && is(m) })
 	}
-	settled := func(_ *instance, account feed.Account) bool {
+	settled := func(account feed.Account) bool {
 		return holding(func(m schedule.Message) bool { return r.events.open[m.Ref()].standing(account) == feed.Settled })
 	}
 	// The caller may have just given up, or be slow to make its first call.
-	called := func(*instance, feed.Account) bool { return holding(func(schedule.Message) bool { return true }) }
+	called := func(feed.Account) bool { return holding(func(schedule.Message) bool { return true }) }
 	return r.watch(p, limit, heldEvery, called) && (r.watch(p, limit, heldEvery, settled) || r.watch(p, limit, heldEvery, called))
 }
 
@@ -150,7 +150,7 @@ func (r *Run) aimByHeldLine(p *instance, limit time.Duration) (inHand bool) {
 	if blind && r.busy(p) || !p.HoldOutput() {
 		return r.busy(p)
 	}
-	early := func(p *instance, account feed.Account) bool { return len(r.ahead(p, account)) > 0 }
+	early := func(account feed.Account) bool { return len(r.ahead(p, account)) > 0 }
 	if r.watch(p, limit, heldEvery, early) {
 		p.ReleaseOutput()
 		return r.aimByLine(p, limit) || r.busy(p)
