@@ -163,6 +163,16 @@ func (i injury) undoes(earlier injury) bool {
 	return i == earlier || i.patient == earlier.patient && ofResource(i) && ofResource(earlier)
 }
 
+// absorbs reports whether an injury's remedy cures another as well. That of a slow batch is a
+// shorter wait, which leaves the batches, and they make light of a slow handler.
+func (i injury) absorbs(t *testing.T, other injury, s lab.Scenario) bool {
+	if i.harm.kind != report.CauseBatch {
+		return false
+	}
+	s.Subscribers[i.patient].Batch.Wait = 100 * time.Millisecond
+	return other.check(simulate(t, s)).Verdict == report.Pass
+}
+
 // injured draws a harm's own numbers from its place, so that it is the same alone and beside another.
 func injured(seed uint64, injuries ...injury) lab.Scenario {
 	s, patients := sound(seed)
@@ -195,7 +205,7 @@ var (
 
 func TestTheCauseIsTheHarmThatWasDone(t *testing.T) {
 	longOnSim(t)
-	var alone, first, pairs, both int
+	var alone, first, pairs, both, harmless int
 	for n := range uint64(*scenariosForCauses) {
 		seed := *firstSeedForCauses + n
 		s, patients := sound(seed)
@@ -216,7 +226,11 @@ func TestTheCauseIsTheHarmThatWasDone(t *testing.T) {
 			} else {
 				t.Logf("seed %d: %v read as %v", seed, i, kinds)
 			}
-			assert.NotContains(t, c.Cause, "with nothing else in the way", "seed %d: %v has no second bottleneck behind it", seed, i)
+			for _, cause := range c.Causes {
+				if cause.Kind != i.harm.kind {
+					assert.NotContains(t, cause.Detail, "with nothing else in the way", "seed %d: %v has no second bottleneck behind it", seed, i)
+				}
+			}
 		}
 		// Each of the two fails the run with the other cured, so each must be named, even if the other hides it.
 		if len(harmful) < 2 || harmful[1].undoes(harmful[0]) {
@@ -226,14 +240,18 @@ func TestTheCauseIsTheHarmThatWasDone(t *testing.T) {
 		if err != nil { // the two do not go together
 			continue
 		}
-		if pairs++; slices.ContainsFunc(harmful, func(i injury) bool { return !slices.Contains(kindsOf(i.check(r)), i.String()) }) {
+		switch unnamed := slices.IndexFunc(harmful, func(i injury) bool { return !slices.Contains(kindsOf(i.check(r)), i.String()) }); {
+		case unnamed < 0:
+			pairs, both = pairs+1, both+1
+		case harmful[1-unnamed].absorbs(t, harmful[unnamed], injured(seed, harmful...)):
+			harmless++
+		default:
+			pairs++
 			t.Logf("seed %d: %v read as %v", seed, harmful, kindsOf(harmful[0].check(r)))
-		} else {
-			both++
 		}
 	}
 	t.Logf("one harm: the first cause in %d of %d runs that failed", first, alone)
-	t.Logf("two harms: both named in %d of %d", both, pairs)
+	t.Logf("two harms: both named in %d of %d; in %d more, the one not named did no harm", both, pairs, harmless)
 	require.Greater(t, pairs, *scenariosForCauses/2)
 	assert.GreaterOrEqual(t, 100*first, 95*alone)
 	assert.GreaterOrEqual(t, 100*both, 95*pairs)

@@ -92,9 +92,7 @@ func (s suspect) waits() (causes []Cause) {
 			found = append(found, class)
 		}
 		for _, c := range weighted(found, max(w.Share, 0.001)) {
-			if c.adds = w.Longest; c.Kind == CauseRetryDelay {
-				c.adds = max(c.adds, s.retryWait())
-			}
+			c.adds = max(w.Longest, s.ownDelay(c))
 			causes = append(causes, c)
 		}
 	}
@@ -109,13 +107,17 @@ func (s suspect) programFellBehind(w Wait) bool {
 	return completed > 0 && completed < 0.95*came && !s.fails() && s.view.Total.Subscribers[s.Name].FirstPoison == 0
 }
 
-// retryWait is what one retry adds to an age, however few events wait for one beside a backlog.
-// It is zero if retries are too rare for a p99 to see.
-func (s suspect) retryWait() Millis {
-	if 100*(s.stats.Deliveries-s.stats.Started) < s.stats.Started {
-		return 0
+// ownDelay is what a cause adds to an age by itself, however slight it is beside a backlog.
+// It is zero for one that may touch too few events for a p99 to see.
+func (s suspect) ownDelay(c Cause) Millis {
+	switch {
+	case c.Kind == CauseRetryDelay && 100*(s.stats.Deliveries-s.stats.Started) >= s.stats.Started:
+		return ToMillis(max(cmp.Or(s.Retry, &scenario.Retry{}).Backoff, cmp.Or(s.Consume, &scenario.Consume{}).NackDelay))
+	case c.Kind == CauseStall && (s.Consume == nil || s.isLog()): // so nobody else can take its events
+		first, _ := find(s.view.faultsOf(s.Copy), func(f scenario.Fault) bool { return ToMillis(f.At) == c.From && ToMillis(f.At) >= s.span.Start })
+		return ToMillis(first.Stall)
 	}
-	return ToMillis(max(cmp.Or(s.Retry, &scenario.Retry{}).Backoff, cmp.Or(s.Consume, &scenario.Consume{}).NackDelay))
+	return 0
 }
 
 // spellOfFailures finds a phase, within a wait, in which events took many attempts.

@@ -78,14 +78,42 @@ func (s suspect) ceilings(phase int) []ceiling {
 	} else {
 		add(CauseResource, s.Uses, "the slots of "+layout.Name(s.Uses), "Give "+layout.Name(s.Uses)+" more slots.", float64(pool.Slots)*one)
 	}
+	add(CauseSlowdown, s.Uses, "the slowdown of "+layout.Name(s.Uses), "Call it less often: no number of workers gets more from it.", mostWork(s.resourceUsed().Slowdown, workers)*one)
 	if c := s.Consume; c != nil {
 		add(CausePartitions, "", "the partitions of "+s.name(), "Raise consume.partitions.", float64(c.Partitions)*one)
 		add(CauseWindow, "", "the window of "+s.name(), "Raise consume.max_unacked.", float64(c.MaxUnacked)*one)
+		if c.FIFO {
+			add(CauseKeys, "", "the few keys of "+s.name(), "Spread the events over more keys.", float64(s.mostKeys(phase))*one)
+		}
 		if c.Ack != scenario.AckBefore {
 			add(CausePrefetch, "", "the prefetch of "+s.name(), "Raise consume.prefetch.", float64(members*c.Prefetch)*one)
 		}
 	}
 	return all
+}
+
+// mostKeys is zero if the scenario does not bound them, as when they come from a trace.
+func (s suspect) mostKeys(phase int) int {
+	all, plan := s.view.Scenario, s.view.phases[phase].plan
+	classes := only(all.Classes, func(c scenario.Class) bool { return all.Receives(s.Subscriber, c) })
+	if len(classes) != 1 || plan.Trace != "" || plan.Recorded != nil {
+		return 0
+	}
+	return classes[0].Keys * max(1, len(all.Tenants))
+}
+
+// mostWork bounds how many workers' worth a resource that slows down can do for so many of them.
+func mostWork(slowdown map[int]float64, workers float64) (most float64) {
+	factor := 1.0
+	for _, held := range slices.Sorted(maps.Keys(slowdown)) {
+		if float64(held) > workers {
+			factor = min(factor, slowdown[held])
+			break
+		}
+		factor = slowdown[held]
+		most = max(most, float64(held)/factor)
+	}
+	return max(most, workers/factor)
 }
 
 // pace is how many events a second one worker could do in a phase, if those of one class took
