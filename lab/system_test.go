@@ -11,6 +11,7 @@ import (
 	"sync"
 	"testing"
 	"testing/synctest"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -87,6 +88,24 @@ func TestAPoisonMessageComesStraightBack(t *testing.T) {
 	t.Run("and cannot spin the clock by taking no time", func(t *testing.T) {
 		assertFails(t, simulate(t, jobs(t, poisoned, load, "drain=30s", "w.service=0s")), "backlog")
 	})
+}
+
+func TestARepeatThatIsRefusedAtOnceCannotSpinTheClock(t *testing.T) {
+	for _, kind := range []string{"queue", "log"} {
+		ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+		defer cancel()
+		// The second copy comes to w after it has done the first, and finds the other subscriber in the only slot.
+		r, err := lab.Simulate(ctx, labtest.Parse(t, `
+classes: [{name: job, kind: command, resend: {timeout: 50ms, attempts: 2}}]
+resources: [{name: pool, slots: 1, when_full: fail}]
+subscribers:
+  - {name: w, role: slow, service: 1ms, uses: pool, consume: {kind: `+kind+`}}
+  - {name: other, role: slow, service: 100ms, uses: pool, link: {delay: 5ms}}
+phases: [{name: load, duration: 1s, rate: 1}]`))
+		require.NoError(t, err)
+		assert.Equal(t, report.Finished, r.Ending.Reason, kind)
+		assert.Greater(t, r.Total.Subscribers["w"].CallsRefused, int64(10), kind)
+	}
 }
 
 const betweenCommits = "service: 1ms, consume: {kind: log, commit_every: 5s}, faults: [{at: 6s, crash: 1s}]"

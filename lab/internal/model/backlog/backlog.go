@@ -92,14 +92,17 @@ func (*common) Waiting() int                { return 0 }
 func (*common) Each(func(schedule.Message)) {}
 func (*common) Excused() bool               { return false }
 
-// offer keeps a lease for deliver. With again, the event has been lent before.
-func (c *common) offer(member int, l lease.Lease, again bool) {
+// offer keeps a lease for deliver, and returns it to be given a token. With again, the event has been lent before.
+func (c *common) offer(member int, from lease.Lease, again bool) *lease.Lease {
+	c.offers = append(c.offers, offer{member, from})
+	l := &c.offers[len(c.offers)-1].lease
 	if again {
-		c.Books.LentAgain(&l)
+		l.Kind = lease.Repeat
+		c.Books.LentAgain(l)
 	} else {
 		c.Books.Census().Leave(l.Scope)
 	}
-	c.offers = append(c.offers, offer{member, l})
+	return l
 }
 
 // deliver comes when a backlog has finished lending, since a mailbox may settle a lease at once.

@@ -1,6 +1,7 @@
 package backlog
 
 import (
+	"sort"
 	"time"
 
 	"github.com/gammazero/deque"
@@ -18,7 +19,7 @@ type Log struct {
 	partitioner *schedule.Partitioner
 	partitions  []partition
 	members     []logMember
-	polling     deque.Deque[*consumer] // those that may have something to poll
+	polling     []*consumer // those that may have something to poll
 	uncommitted []*partition
 	commitDue   timeline.Timer
 	waiting     int
@@ -44,7 +45,7 @@ func (p *partition) unread() int { return p.records.Len() - int(p.position-p.com
 type consumer struct {
 	member   int
 	ready    deque.Deque[*partition]
-	poll     []*partition
+	poll     []fetch
 	owned    []*partition
 	polledAt time.Duration
 	expires  time.Duration  // its session, once it has crashed
@@ -59,15 +60,24 @@ type consumer struct {
 }
 
 type logMember struct {
-	leases[fetched]
 	present  bool
 	consumer *consumer // nil while it is away or evicted
+	polled   *consumer // whose poll its leases are of
+	held     int
+	tokens   uint32 // given out so far
 }
 
-type fetched struct {
-	by        *consumer
+// fetch is what one poll took from one partition: consecutive offsets, under consecutive tokens.
+type fetch struct {
 	partition *partition
 	offset    int64
+	token     uint32
+}
+
+// origin returns where a lease of the poll came from.
+func (c *consumer) origin(token uint32) (p *partition, offset int64) {
+	f := c.poll[sort.Search(len(c.poll), func(i int) bool { return int32(c.poll[i].token-token) > 0 })-1]
+	return f.partition, f.offset + int64(token-f.token)
 }
 
 // NewLog returns an empty log with no member present.
@@ -90,7 +100,7 @@ func (g *Log) timer(step func()) timeline.Timer {
 
 func (g *Log) put(l *lease.Lease) bool {
 	g.Books.Census().Join(l.Scope)
-	p := &g.partitions[g.partitioner.Of(l.Message)]
+	p := &g.partitions[g.partitioner.Of(&l.Message)]
 	g.waiting++
 	p.records.PushBack(*l)
 	g.list(p)
@@ -98,10 +108,12 @@ func (g *Log) put(l *lease.Lease) bool {
 }
 
 // buffered counts one partition, since each has the whole limit, as with Kafka's retention.
-func (g *Log) buffered(l *lease.Lease) int { return g.partitions[g.partitioner.Of(l.Message)].unread() }
+func (g *Log) buffered(l *lease.Lease) int {
+	return g.partitions[g.partitioner.Of(&l.Message)].unread()
+}
 
 // Partition implements Partitioned.
-func (g *Log) Partition(_ int, l *lease.Lease) int { return g.partitioner.Of(l.Message) }
+func (g *Log) Partition(_ int, l *lease.Lease) int { return g.partitioner.Of(&l.Message) }
 
 // list tells a partition's owner that there is something to read.
 func (g *Log) list(p *partition) {
@@ -115,7 +127,7 @@ func (g *Log) list(p *partition) {
 func (g *Log) wake(c *consumer) {
 	if !c.listed && c.ready.Len() > 0 && g.members[c.member].held == 0 {
 		c.listed = true
-		g.polling.PushBack(c)
+		g.polling = append(g.polling, c)
 	}
 }
 
@@ -124,12 +136,15 @@ func (g *Log) Lend() bool {
 	for g.rebalance.open && g.allRejoined() {
 		g.completeRebalance()
 	}
-	for g.polling.Len() > 0 {
-		c := g.polling.PopFront()
+	if len(g.polling) == 0 {
+		return false
+	}
+	for _, c := range g.polling {
 		if c.listed = false; g.mayPoll(c) {
 			g.poll(c)
 		}
 	}
+	g.polling = g.polling[:0]
 	return g.deliver()
 }
 
@@ -150,10 +165,7 @@ func (g *Log) poll(c *consumer) {
 		if p.listed = false; p.resume.Armed() || p.inPoll || p.unread() == 0 {
 			continue
 		}
-		p.inPoll, c.poll = true, append(c.poll, p)
-		for range min(p.unread(), g.Prefetch-member.held) {
-			g.fetch(c, p)
-		}
+		g.fetch(c, p)
 		if g.Ack == scenario.AckBefore {
 			g.markProcessed(p)
 		}
@@ -164,15 +176,17 @@ func (g *Log) poll(c *consumer) {
 }
 
 func (g *Log) fetch(c *consumer, p *partition) {
-	l, again := p.records.At(int(p.position-p.committed)), p.position < p.lent
-	if again {
-		l.Kind = lease.Repeat
+	member := &g.members[c.member]
+	member.polled, p.inPoll, c.poll = c, true, append(c.poll, fetch{p, p.position, member.tokens + 1})
+	for range min(p.unread(), g.Prefetch-member.held) {
+		again := p.position < p.lent
+		l := g.offer(c.member, p.records.At(int(p.position-p.committed)), again)
+		member.tokens, member.held = member.tokens+1, member.held+1
+		l.Token = member.tokens
+		p.position++
+		p.lent = max(p.lent, p.position)
+		g.waiting--
 	}
-	l.Token = g.members[c.member].add(fetched{c, p, p.position})
-	p.position++
-	p.lent = max(p.lent, p.position)
-	g.waiting--
-	g.offer(c.member, l, again)
 }
 
 // Held implements Backlog.
@@ -181,14 +195,19 @@ func (g *Log) Held(member int) int { return g.members[member].held }
 // Settle implements Backlog.
 func (g *Log) Settle(member int, l *lease.Lease, outcome ledger.Outcome) (stands bool) {
 	s := &g.members[member]
-	f := s.remove(l.Token)
-	if outcome == ledger.Returned && !f.by.over {
-		g.seek(f.partition, max(f.partition.committed, min(f.partition.position, f.offset)))
-	}
-	if outcome == ledger.Failed { // which Repeats allows only after the last delivery
+	switch s.held--; outcome {
+	case ledger.Returned:
+		if p, offset := s.polled.origin(l.Token); !s.polled.over {
+			g.seek(p, max(p.committed, min(p.position, offset)))
+		}
+	case ledger.Failed: // which Repeats allows only after the last delivery
 		g.DeadLetter(l.Message)
+	case ledger.Dropped:
+		p, offset := s.polled.origin(l.Token)
+		stands = offset < p.committed
+	default:
+		stands = true
 	}
-	stands = consumed(outcome) || outcome == ledger.Dropped && f.offset < f.partition.committed
 	switch {
 	case s.held > 0:
 	case s.consumer != nil:
@@ -205,10 +224,10 @@ func (g *Log) seek(p *partition, offset int64) {
 }
 
 func (g *Log) endPoll(c *consumer) {
-	for _, p := range c.poll {
-		p.inPoll = false
-		g.markProcessed(p)
-		g.list(p)
+	for _, f := range c.poll {
+		f.partition.inPoll = false
+		g.markProcessed(f.partition)
+		g.list(f.partition)
 	}
 	if c.poll = c.poll[:0]; c.revoking || g.Eager && g.rebalance.open {
 		g.revoke(c)
@@ -254,7 +273,7 @@ func (p *partition) commit() {
 func (g *Log) Waiting() int { return g.waiting }
 
 func (g *Log) dropOldest(l *lease.Lease, cause string) bool {
-	p := &g.partitions[g.partitioner.Of(l.Message)]
+	p := &g.partitions[g.partitioner.Of(&l.Message)]
 	oldest, again := p.records.Remove(int(p.position-p.committed)), p.position < p.lent
 	if g.waiting--; again {
 		p.lent--

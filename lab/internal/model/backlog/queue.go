@@ -164,17 +164,16 @@ func (q *Queue) oldest() *entry {
 }
 
 func (q *Queue) lend(member int, e *entry) {
-	l, again := e.lease, e.state == returned
 	var c claim
-	if e.lease.Kind = lease.Repeat; q.Ack == scenario.AckBefore {
+	again := e.state == returned
+	if q.Ack == scenario.AckBefore {
 		q.spare = append(q.spare, e)
 	} else {
 		e.deliveries++
 		c = q.move(e, lent)
 		q.await(&q.ackWaits, c)
 	}
-	l.Token = q.members[member].add(c)
-	q.offer(member, l, again)
+	q.offer(member, e.lease, again).Token = q.members[member].add(c)
 }
 
 func (q *Queue) move(e *entry, to state) claim {

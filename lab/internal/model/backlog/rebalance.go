@@ -76,7 +76,7 @@ func (c *consumer) each(do func(*partition)) {
 // dismiss takes a consumer out of the group. What it has not committed will go again.
 func (g *Log) dismiss(c *consumer) {
 	g.Line.Cancel(&c.limit)
-	c.over, c.poll, g.members[c.member].consumer = true, nil, nil
+	c.over, g.members[c.member].consumer = true, nil
 	c.each(func(p *partition) {
 		g.seek(p, p.committed)
 		p.inPoll = false

@@ -117,7 +117,7 @@ func (b *Books) openLedger() {
 }
 
 func (b *Books) awaited(m schedule.Message, change int64) {
-	if b.partitions.lag(m, change); change > 0 {
+	if b.partitions.lag(&m, change); change > 0 {
 		b.gauges.census.Join(m.Scope)
 	} else {
 		b.gauges.census.Leave(m.Scope)
@@ -129,7 +129,7 @@ func (b *Books) gotOutcome(m schedule.Message, outcome ledger.Outcome, arrived b
 		return
 	}
 	if arrived {
-		b.partitions.lag(m, -1)
+		b.partitions.lag(&m, -1)
 	}
 	if b.cfg.Ended != nil {
 		b.cfg.Ended(m, outcome)

@@ -81,7 +81,7 @@ func (c closer) late() func(schedule.Message) {
 // run, or a class that is starved to the end would have the best figures of all.
 func (c closer) leave(m schedule.Message, place string) {
 	c.ledger.LeavePending(c.At, m, place)
-	c.gauges.recordAge(&c.gauges.total, m, c.At-m.Due)
+	c.gauges.recordAge(&c.gauges.total, &m, c.At-m.Due)
 	c.gauges.recordInSpans(-1, m, c.At-m.Due)
 }
 

@@ -16,12 +16,12 @@ func (b *Books) Arrived(l *lease.Lease) (wanted bool) {
 	if b.Bus.heardAt = b.line.Now; b.waits.Due(b.line.At, b.gauges.queue.Value()) {
 		b.lookOnArrival(&l.Message)
 	}
-	switch arrival := b.ledger.Arrive(b.line.Now, l.Message); arrival {
+	switch arrival := b.ledger.Arrive(b.line.Now, &l.Message); arrival {
 	case ledger.Disowned:
 		return false
 	case ledger.First:
 		b.gauges.arrived()
-		b.partitions.lag(l.Message, 1)
+		b.partitions.lag(&l.Message, 1)
 		for _, p := range b.poisons {
 			if p.consider(l.Message) && b.firstPoison == 0 {
 				b.firstPoison = l.Ref()
@@ -49,7 +49,7 @@ func (b *Books) repeated(l *lease.Lease, arrival ledger.Arrival) (wanted bool) {
 	switch {
 	case arrival == ledger.Back || b.shared:
 	case b.classes[l.Class].durable: // it has an idempotency record to stop a second effect
-		b.ledger.Resolve(b.line.Now, l.Message, ledger.Returned, "")
+		b.ledger.Resolve(b.line.Now, &l.Message, ledger.Returned, "")
 		return false
 	case b.judgedOnArrival(l.Class):
 		b.Violate(l.Message, report.RepeatedEffect)
@@ -76,7 +76,7 @@ func (b *Books) Redelivered(l *lease.Lease) {
 	}
 }
 
-// Deliveries returns how often an event without an outcome has been delivered.
+// Deliveries returns how often an event without an outcome has been delivered, and zero for any other.
 func (b *Books) Deliveries(m schedule.Message) int64 { return b.ledger.Deliveries(m) }
 
 // Taken says that a worker has a lease. It returns when the oldest update that the
@@ -86,7 +86,7 @@ func (b *Books) Taken(l *lease.Lease) (owedSince time.Duration, first bool) {
 		b.Redelivered(l)
 		return l.Due, false
 	}
-	return b.ledger.Start(b.line.Now, l.Message, l.Kind == lease.First)
+	return b.ledger.Start(b.line.Now, &l.Message, l.Kind == lease.First)
 }
 
 // Began says that a handling of an event has begun, and whether it is the first.
@@ -105,7 +105,7 @@ func (b *Books) Handled(took time.Duration, events int) {
 
 // Ended ends a lease, and reports whether that completed its event.
 func (b *Books) Ended(l *lease.Lease, ending lease.Ending) (completed bool) {
-	over := b.ledger.Resolve(b.line.Now, l.Message, ending.Outcome, ending.Cause)
+	over := b.ledger.Resolve(b.line.Now, &l.Message, ending.Outcome, ending.Cause)
 	switch completed = ending.Outcome == ledger.Completed; {
 	case over && completed:
 		b.completedAgain(l.Message)
@@ -119,7 +119,7 @@ func (b *Books) Ended(l *lease.Lease, ending lease.Ending) (completed bool) {
 		b.accounts[l.Class].MemoryOnly++
 	}
 	if ending.Handled {
-		b.gauges.ended(l.Message, b.line.Now-l.Due)
+		b.gauges.ended(&l.Message, b.line.Now-l.Due)
 		if b.classes[l.Class].state {
 			b.gauges.stale(l.Class, b.line.Now-ending.OwedSince)
 		}

@@ -199,18 +199,18 @@ func (g *gauges) handled(took time.Duration, events int) {
 	g.phase.handler.Record(took)
 }
 
-func (g *gauges) ended(m schedule.Message, age time.Duration) {
+func (g *gauges) ended(m *schedule.Message, age time.Duration) {
 	g.window.ageEnd.Record(age)
 	if g.settled.on {
 		g.settled.ageEnd.Record(age)
 	}
 	if g.recordAge(&g.phase, m, age); g.spans != nil {
-		g.recordInSpans(g.phaseIndex, m, age)
+		g.recordInSpans(g.phaseIndex, *m, age)
 	}
 }
 
-func (g *gauges) recordAge(s *span, m schedule.Message, age time.Duration) {
-	if m.ID <= g.excuses.lastID && g.excuses.cover(m, g.phaseIndex, age) {
+func (g *gauges) recordAge(s *span, m *schedule.Message, age time.Duration) {
+	if m.ID <= g.excuses.lastID && g.excuses.cover(*m, g.phaseIndex, age) {
 		s.ageExcused.Record(age)
 	} else {
 		s.ageEnd.Record(age)

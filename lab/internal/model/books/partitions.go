@@ -13,7 +13,7 @@ type partitions struct {
 	phase, total []report.Partition
 }
 
-func (all *partitions) lag(m schedule.Message, change int64) {
+func (all *partitions) lag(m *schedule.Message, change int64) {
 	if all.partitioner != nil {
 		p := &all.phase[all.partitioner.Of(m)]
 		p.LagEnd += change

@@ -26,18 +26,18 @@ type claim struct {
 
 // Declare ends an event that the bus says it will not deliver.
 func (l *Ledger) Declare(now time.Duration, m schedule.Message, outcome Outcome, cause string) {
-	page, slot := l.find(m)
-	if page != nil && !page.owed.has(slot) || page == nil && l.owed != nil {
+	marks, id := l.find(m)
+	if !marks.owed.has(id) && (marks != &l.streams[m.Stream].gone || l.owed != nil) {
 		return // a bus need not know what its subscriber was owed
 	}
 	l.declared.byID++
 	switch outcome, cause = believe(l.plan.Classes[m.Class].Kind, outcome, cause); {
-	case l.repeats && (page == nil || page.arrived.has(slot) || page.ended.has(slot)):
+	case l.repeats && (marks.arrived.has(id) || marks.ended.has(id)):
 		l.declared.byID-- // it lost a repeat
 		l.Expect(now, m, outcome, cause)
 	case l.classes[m.Class].resent:
 		l.Expect(now, m, outcome, cause)
-	case page != nil && page.arrived.has(slot):
+	case marks.arrived.has(id):
 		l.Violate(now, m, report.Contradicted)
 	default:
 		l.End(now, m, outcome, cause)
@@ -46,8 +46,8 @@ func (l *Ledger) Declare(now time.Duration, m schedule.Message, outcome Outcome,
 
 // Arrived reports whether an event without an outcome has ever been delivered.
 func (l *Ledger) Arrived(m schedule.Message) bool {
-	page, slot := l.find(m)
-	return page != nil && page.arrived.has(slot)
+	marks, id := l.find(m)
+	return marks.arrived.has(id)
 }
 
 // DeclareCount notes losses whose IDs the bus does not know. Close matches them
@@ -99,33 +99,32 @@ func (l *Ledger) Audit(now time.Duration, holdings Holdings) {
 // Found yields, in order of ID, the holdings that have no outcome.
 func (l *Ledger) Found(holdings Holdings) iter.Seq[schedule.Message] {
 	l.search(holdings)
-	return l.where(func(p *page, word int) uint64 { return unended(p, word) & p.found[word] })
+	return l.where(func(m *marks, first uint32) ids { return unended(m, first) & m.found })
 }
 
 func (l *Ledger) search(holdings Holdings) {
 	for _, s := range l.open {
 		for _, p := range s.pages {
-			if p != nil {
-				p.found = bitmap{}
+			for i := 0; p != nil && i < len(p.marks); i++ {
+				p.marks[i].found = 0
 			}
 		}
 	}
 	holdings(func(m schedule.Message) {
-		if p, slot := l.find(m); p != nil {
-			p.found.set(slot)
-		}
+		marks, id := l.find(m)
+		marks.found |= id
 	})
 }
 
 // LeavePending ends an event as pending, in the phase that published it.
 func (l *Ledger) LeavePending(now time.Duration, m schedule.Message, where string) {
-	l.end(now, m, Pending, where, l.plan.PhaseOf(m.ID))
+	l.end(now, &m, Pending, where, l.plan.PhaseOf(m.ID))
 }
 
 // Conclude gives an event the outcome that was expected for it.
 func (l *Ledger) Conclude(m schedule.Message) {
 	u := l.unsettled[m.Ref()]
-	l.end(u.at, m, u.outcome, u.cause, u.phase)
+	l.end(u.at, &m, u.outcome, u.cause, u.phase)
 }
 
 // Refusal is a run of IDs for which Publish returned an error.
@@ -152,9 +151,9 @@ func (l *Ledger) Close(p Publication, late func(schedule.Message)) report.Declar
 	l.Ended = nil
 	l.reach(p.Published)
 	for m := range l.where(unended) {
-		if page, slot := l.find(m); !p.includes(l.plan, m) && !page.arrived.has(slot) {
-			page.owed.unset(slot)
-		} else if l.unsettled[m.Ref()].expected && (page.parked.has(slot) || !page.arrived.has(slot)) {
+		if marks, id := l.find(m); !p.includes(l.plan, m) && !marks.arrived.has(id) {
+			marks.owed &^= id
+		} else if l.unsettled[m.Ref()].expected && (marks.parked.has(id) || !marks.arrived.has(id)) {
 			l.Conclude(m)
 		}
 	}
@@ -170,7 +169,7 @@ func (l *Ledger) Close(p Publication, late func(schedule.Message)) report.Declar
 				late(m)
 			} else {
 				outcome, cause := l.declared.match(l.plan.Classes[m.Class].Kind, l.Arrived(m))
-				l.end(m.Due, m, outcome, cause, l.plan.PhaseOf(m.ID))
+				l.end(m.Due, &m, outcome, cause, l.plan.PhaseOf(m.ID))
 			}
 		}
 	}
@@ -204,7 +203,7 @@ func (l *Ledger) closeRefusals(refusals []Refusal) {
 		if refusals[0].First <= uint64(m.Ref()) && !l.Arrived(m) {
 			l.declared.byID++
 			l.Refuse(m)
-			l.end(m.Due, m, Rejected, refusals[0].Cause, l.plan.PhaseOf(m.ID))
+			l.end(m.Due, &m, Rejected, refusals[0].Cause, l.plan.PhaseOf(m.ID))
 		}
 	}
 }

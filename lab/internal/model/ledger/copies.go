@@ -30,28 +30,28 @@ func (l *Ledger) keep(m schedule.Message, u unsettled) {
 
 // Copy records one more copy of an event that has arrived.
 func (l *Ledger) Copy(m schedule.Message) {
-	if page, slot := l.find(m); page != nil && !page.ended.has(slot) {
+	if marks, id := l.find(m); !marks.ended.has(id) {
 		u := l.unsettled[m.Ref()]
-		if !l.unpark(page, slot, u) {
+		if !l.unpark(marks, id, u) {
 			u.copies++
 		}
 		l.keep(m, u)
 	}
 }
 
-func (l *Ledger) unpark(p *page, slot uint32, u unsettled) bool {
-	if !p.parked.has(slot) {
+func (l *Ledger) unpark(marks *marks, id ids, u unsettled) bool {
+	if !marks.parked.has(id) {
 		return false
 	}
-	p.parked.unset(slot)
+	marks.parked &^= id
 	if l.held++; !u.expected {
 		l.returned--
 	}
 	return true
 }
 
-func (l *Ledger) forget(m schedule.Message, p *page, slot uint32) {
-	l.unpark(p, slot, l.unsettled[m.Ref()])
+func (l *Ledger) forget(m schedule.Message, marks *marks, id ids) {
+	l.unpark(marks, id, l.unsettled[m.Ref()])
 	if delete(l.unsettled, m.Ref()); len(l.unsettled) == 0 {
 		l.unsettled = nil // a map keeps its buckets
 	}
@@ -60,33 +60,38 @@ func (l *Ledger) forget(m schedule.Message, p *page, slot uint32) {
 // Resolve says what became of one copy of an event, and reports whether the event had
 // ended before. A completion ends it. Any other outcome does so only once no copy is
 // left and none can come.
-func (l *Ledger) Resolve(now time.Duration, m schedule.Message, outcome Outcome, cause string) (over bool) {
-	page, slot := l.find(m)
-	if page == nil || page.ended.has(slot) {
+func (l *Ledger) Resolve(now time.Duration, m *schedule.Message, outcome Outcome, cause string) (over bool) {
+	marks, id := l.streams[m.Stream].find(m.ID)
+	if marks.ended.has(id) {
 		return true
 	}
-	if outcome == Completed || l.unsettled == nil && outcome != Returned && l.final(m, outcome, page, slot) {
-		l.End(now, m, outcome, cause)
-		return false
+	if outcome == Completed || l.unsettled == nil && outcome != Returned && l.final(m.Class, outcome, marks, id) {
+		l.end(now, m, outcome, cause, l.Counts.phase)
+	} else {
+		l.resolveCopy(now, *m, outcome, cause)
 	}
+	return false
+}
+
+func (l *Ledger) resolveCopy(now time.Duration, m schedule.Message, outcome Outcome, cause string) {
+	marks, id := l.find(m)
 	switch u := l.expect(now, l.unsettled[m.Ref()], outcome, cause); {
 	case u.copies > 0:
 		u.copies--
 		l.keep(m, u)
-	case u.expected && l.final(m, u.outcome, page, slot):
+	case u.expected && l.final(m.Class, u.outcome, marks, id):
 		l.End(now, m, u.outcome, u.cause)
 	default:
-		page.parked.set(slot)
+		marks.parked |= id
 		if l.held--; !u.expected {
 			l.returned++
 		}
 		l.keep(m, u)
 	}
-	return false
 }
 
-func (l *Ledger) final(m schedule.Message, outcome Outcome, p *page, slot uint32) bool {
-	return (!l.classes[m.Class].resent || p.last.has(slot)) && (outcome != Dropped || !l.Patient)
+func (l *Ledger) final(class uint8, outcome Outcome, marks *marks, id ids) bool {
+	return (!l.classes[class].resent || marks.last.has(id)) && (outcome != Dropped || !l.Patient)
 }
 
 // expect lets no later mishap hide that an event was reported as failed.
@@ -99,11 +104,11 @@ func (l *Ledger) expect(now time.Duration, u unsettled, outcome Outcome, cause s
 
 // Expect gives an event an outcome that holds unless a copy of it is yet completed.
 func (l *Ledger) Expect(now time.Duration, m schedule.Message, outcome Outcome, cause string) {
-	switch page, slot := l.find(m); {
-	case page == nil || page.ended.has(slot) || !page.owed.has(slot):
-	case page.arrived.has(slot):
+	switch marks, id := l.find(m); {
+	case marks.ended.has(id) || !marks.owed.has(id):
+	case marks.arrived.has(id):
 		l.Copy(m)
-		l.Resolve(now, m, outcome, cause)
+		l.Resolve(now, &m, outcome, cause)
 	default:
 		l.Refuse(m)
 		l.keep(m, l.expect(now, l.unsettled[m.Ref()], outcome, cause))
@@ -112,9 +117,9 @@ func (l *Ledger) Expect(now time.Duration, m schedule.Message, outcome Outcome, 
 
 // GiveUp says that every copy of an event that its sender will send has arrived.
 func (l *Ledger) GiveUp(m schedule.Message) {
-	if page, slot := l.find(m); page != nil && !page.ended.has(slot) {
-		page.last.set(slot)
-		if l.unsettled[m.Ref()].expected && page.parked.has(slot) {
+	if marks, id := l.find(m); !marks.ended.has(id) {
+		marks.last |= id
+		if l.unsettled[m.Ref()].expected && marks.parked.has(id) {
 			l.Conclude(m)
 		}
 	}
@@ -123,17 +128,17 @@ func (l *Ledger) GiveUp(m schedule.Message) {
 // Redeliver counts a repeat delivery, and reports whether it is a duplicate. It is none if
 // the event went back to the bus before any worker had it.
 func (l *Ledger) Redeliver(m schedule.Message) (isDuplicate bool) {
-	if page, slot := l.find(m); page != nil && !page.ended.has(slot) {
+	if marks, id := l.find(m); !marks.ended.has(id) {
 		u := l.unsettled[m.Ref()]
 		u.repeats++
-		if l.keep(m, u); !page.started.has(slot) && u.copies == 0 && !u.expected {
+		if l.keep(m, u); !marks.started.has(id) && u.copies == 0 && !u.expected {
 			return false
 		}
 		if most := &l.evidence.mostDelivered; u.repeats >= most.Deliveries {
 			most.ID, most.Deliveries = uint64(m.Ref()), u.repeats+1
 		}
 	}
-	l.Counts.tallies[l.Counts.phase].count(m, duplicate)
+	l.Counts.tallies[l.Counts.phase].count(m.Scope, duplicate)
 	return true
 }
 
@@ -143,9 +148,9 @@ func (l *Ledger) GivenUp(m schedule.Message) bool {
 	return u.expected && u.outcome == Failed
 }
 
-// Deliveries returns how often an event without an outcome has been delivered.
+// Deliveries returns how often an event without an outcome has been delivered, and zero for any other.
 func (l *Ledger) Deliveries(m schedule.Message) int64 {
-	if !l.Arrived(m) {
+	if !l.Arrived(m) || l.Over(m) {
 		return 0
 	}
 	return 1 + l.unsettled[m.Ref()].repeats

@@ -33,7 +33,7 @@ func (c *Counts) Fates(phase int) []Fate {
 	return c.fates[phase]
 }
 
-func (c *Counts) recordFate(m schedule.Message, outcome Outcome, age time.Duration) {
+func (c *Counts) recordFate(m *schedule.Message, outcome Outcome, age time.Duration) {
 	fates := c.fates[c.plan.PhaseOf(m.ID)]
 	for _, i := range [...]int{int(m.Class), len(c.plan.Classes) + int(m.Tenant)} {
 		if i >= len(fates) {

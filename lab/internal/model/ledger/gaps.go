@@ -23,12 +23,11 @@ type gap struct {
 }
 
 // miss records that an event ended without arriving.
-func (l *Ledger) miss(m schedule.Message, p *page, slot uint32, outcome Outcome) {
-	if outcome == Dropped || outcome == Unaccounted || outcome == Rejected && !p.refused.has(slot) {
-		p.lost.set(slot)
-		p.missed = true
+func (l *Ledger) miss(m schedule.Message, marks *marks, id ids, outcome Outcome) {
+	if outcome == Dropped || outcome == Unaccounted || outcome == Rejected && !marks.refused.has(id) {
+		marks.lost |= id
 	}
-	if l.see(m, p, slot); outcome != Pending {
+	if l.see(&m, marks, id); outcome != Pending {
 		l.declared.observed++
 	}
 }
@@ -41,14 +40,14 @@ func (s *stream) findGaps(p *page) {
 			s.gaps = append(s.gaps, g)
 		}
 	}
-	for slot, m := range p.Messages {
-		switch slot := uint32(slot); {
-		case p.lost.has(slot):
+	for _, m := range p.Messages {
+		switch marks, id := p.at(m.ID); {
+		case marks.lost.has(id):
 			if g.Events++; g.Events == 1 {
 				g.From = m.Due
 			}
 			g.Until = m.Due
-		case p.owed.has(slot):
+		case marks.owed.has(id):
 			keep()
 			g.Events, g.atStart = 0, false
 		}

@@ -91,13 +91,13 @@ func (s *superseded) oldest(now time.Duration) time.Duration {
 }
 
 // follow keeps track of which value of a key should be, and is, in force.
-func (s *stream) follow(now time.Duration, m schedule.Message, outcome Outcome, arrived bool) {
+func (s *stream) follow(now time.Duration, m *schedule.Message, outcome Outcome, arrived bool) {
 	lane := s.lanes.at(m.Lane)
 	switch outcome {
 	case Rejected:
 		return
 	case Completed:
-		s.apply(lane, m)
+		s.apply(lane, m.ID)
 	case Pending: // it would have been handled in its turn
 		lane.handled = max(lane.handled, m.ID)
 	case Replaced, Sampled, Stale, Dropped:
@@ -111,9 +111,9 @@ func (s *stream) follow(now time.Duration, m schedule.Message, outcome Outcome, 
 	}
 }
 
-func (l *Ledger) apply(lane *lane, m schedule.Message) {
-	if m.ID > lane.handled || !l.anyOrder {
-		lane.handled = m.ID
+func (l *Ledger) apply(lane *lane, id uint32) {
+	if id > lane.handled || !l.anyOrder {
+		lane.handled = id
 	}
 }
 
@@ -121,7 +121,7 @@ func (l *Ledger) apply(lane *lane, m schedule.Message) {
 // written twice overwrites a newer one like any other.
 func (l *Ledger) Repeated(m schedule.Message) {
 	if l.classes[m.Class].state && m.Seq > 0 { // of a forgotten ID the key may be unknown
-		l.apply(l.streams[m.Stream].lanes.at(m.Lane), m)
+		l.apply(l.streams[m.Stream].lanes.at(m.Lane), m.ID)
 	}
 }
 
@@ -171,17 +171,17 @@ func (l *Ledger) Staleness(now time.Duration, byClass []time.Duration) {
 // so a bus cannot hide a starved key by keeping or losing its updates.
 func (s *stream) firstUnserved(class uint8, now time.Duration) time.Duration {
 	for served := &s.served[class]; *served < s.plan.Events; *served++ {
-		page, slot := s.find(*served + 1)
+		page := s.page(*served + 1)
 		if page == nil {
 			*served = min(*served|(schedule.PageSize-1), s.plan.Events-1)
 			continue
 		}
-		m := &page.Messages[slot]
-		switch {
+		m := &page.Messages[*served%schedule.PageSize]
+		switch marks, id := page.at(m.ID); {
 		case m.Due >= now:
 			return now
-		case s.index == 0 && m.Class != class || page.ended.has(slot):
-		case page.arrived.has(slot) && !page.parked.has(slot), !page.refused.has(slot) && m.ID > *s.started.at(m.Lane):
+		case s.index == 0 && m.Class != class || marks.ended.has(id):
+		case marks.arrived.has(id) && !marks.parked.has(id), !marks.refused.has(id) && m.ID > *s.started.at(m.Lane):
 			return m.Due
 		}
 	}

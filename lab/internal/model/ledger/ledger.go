@@ -72,7 +72,7 @@ func New(cfg Config) *Ledger {
 	l.repeats = declared.Consume != nil || l.guarantee.Delivery == scenario.AtLeastOnce
 	for _, index := range reception.Streams {
 		l.streams[index] = &stream{
-			Ledger: l, index: index, whole: index == 0 && reception.Whole, lanes: newLanes[lane](plan), started: newLanes[uint32](plan),
+			Ledger: l, index: index, gone: marks{ended: allIDs}, whole: index == 0 && reception.Whole, lanes: newLanes[lane](plan), started: newLanes[uint32](plan),
 			served: make([]uint32, len(plan.Classes)), highest: cacheline.Make[uint32](len(plan.Classes)),
 		}
 		l.open = append(l.open, l.streams[index])
@@ -92,20 +92,20 @@ func New(cfg Config) *Ledger {
 	return l
 }
 
-func (l *Ledger) find(m schedule.Message) (*page, uint32) { return l.streams[m.Stream].find(m.ID) }
+func (l *Ledger) find(m schedule.Message) (*marks, ids) { return l.streams[m.Stream].find(m.ID) }
 
 // Owe says that a stage has completed the event before m.
 func (l *Ledger) Owe(m schedule.Message) {
-	if page, slot := l.find(m); page != nil && !page.ended.has(slot) {
-		page.owed.set(slot)
+	if marks, id := l.find(m); !marks.ended.has(id) {
+		marks.owed |= id
 		l.await(m, 1)
 	}
 }
 
 // NotOwed says that it never will.
 func (l *Ledger) NotOwed(m schedule.Message) {
-	if page, slot := l.find(m); page != nil && !page.ended.has(slot) {
-		if l.streams[m.Stream].settle(page, slot); l.Ended != nil {
+	if marks, id := l.find(m); !marks.ended.has(id) {
+		if l.streams[m.Stream].settle(m.ID, marks, id); l.Ended != nil {
 			l.Ended(m, Returned, false)
 		}
 	}
@@ -122,31 +122,29 @@ const (
 )
 
 // Arrive records a delivery. Unless it is Disowned, that copy of the event must be resolved.
-func (l *Ledger) Arrive(now time.Duration, m schedule.Message) Arrival {
-	page, slot := l.find(m)
+func (l *Ledger) Arrive(now time.Duration, m *schedule.Message) Arrival {
+	s := l.streams[m.Stream]
+	marks, id := s.find(m.ID)
 	switch {
-	case page == nil:
-		return Repeat
-	case page.parked.has(slot):
-		l.Copy(m)
+	case marks.parked.has(id):
+		l.Copy(*m)
 		return Back
-	case page.arrived.has(slot):
-		l.Copy(m)
+	case marks.arrived.has(id):
+		l.Copy(*m)
 		return Repeat
-	case !page.owed.has(slot) && page.ended.has(slot): // a stage that shed an event has now handled a repeat of it
+	case !marks.owed.has(id) && marks.ended.has(id): // long ago, or a stage that shed it has now handled a repeat
 		return Repeat
-	case !page.owed.has(slot):
-		l.Violate(now, m, report.NotOwed)
+	case !marks.owed.has(id):
+		l.Violate(now, *m, report.NotOwed)
 		return Disowned
-	case page.ended.has(slot):
-		l.Violate(now, m, report.Contradicted)
+	case marks.ended.has(id):
+		l.Violate(now, *m, report.Contradicted)
 		return Disowned
 	}
-	l.see(m, page, slot)
-	page.arrived.set(slot)
-	s := l.streams[m.Stream]
-	if slot%warmEvery == 0 && s.whole && l.plan.Lanes > cachedLanes {
-		s.warm(page, slot)
+	l.see(m, marks, id)
+	marks.arrived |= id
+	if m.ID%warmEvery == 1 && s.whole && l.plan.Lanes > cachedLanes {
+		s.warm(m.ID)
 	}
 	highest := &s.highest[m.Class]
 	*highest = max(*highest, m.ID)
@@ -157,16 +155,16 @@ func (l *Ledger) Arrive(now time.Duration, m schedule.Message) Arrival {
 // Start records that an event was handed over, and reports whether for the first
 // time. It returns when the oldest update that the event will make good was due.
 // Order is judged on first deliveries.
-func (l *Ledger) Start(now time.Duration, m schedule.Message, firstDelivery bool) (owedSince time.Duration, first bool) {
+func (l *Ledger) Start(now time.Duration, m *schedule.Message, firstDelivery bool) (owedSince time.Duration, first bool) {
 	s := l.streams[m.Stream]
-	page, slot := s.find(m.ID)
-	if page == nil || page.ended.has(slot) || page.started.has(slot) {
+	marks, id := s.find(m.ID)
+	if (marks.ended | marks.started).has(id) {
 		return m.Due, false
 	}
-	page.started.set(slot)
+	marks.started |= id
 	started := s.started.at(m.Lane)
-	if m.ID < *started && firstDelivery && l.ordered(m) {
-		l.Violate(now, m, report.OutOfOrder)
+	if m.ID < *started && firstDelivery && l.ordered(*m) {
+		l.Violate(now, *m, report.OutOfOrder)
 	}
 	if *started = max(*started, m.ID); !l.classes[m.Class].state {
 		return m.Due, true
@@ -184,52 +182,50 @@ func (l *Ledger) ordered(m schedule.Message) bool {
 
 // End gives an event its outcome. A second outcome is a breach and counts for nothing.
 func (l *Ledger) End(now time.Duration, m schedule.Message, outcome Outcome, cause string) {
-	l.end(now, m, outcome, cause, l.Counts.phase)
+	l.end(now, &m, outcome, cause, l.Counts.phase)
 }
 
-func (l *Ledger) end(now time.Duration, m schedule.Message, outcome Outcome, cause string, phase int) {
+func (l *Ledger) end(now time.Duration, m *schedule.Message, outcome Outcome, cause string, phase int) {
 	s := l.streams[m.Stream]
-	page, slot := s.find(m.ID)
-	if page == nil || page.ended.has(slot) {
-		breach := report.Contradicted
-		if outcome == Completed {
-			breach = report.RepeatedEffect
-		}
-		l.Violate(now, m, breach)
-		return
-	}
+	marks, id := s.find(m.ID)
 	switch {
+	case marks.ended.has(id) && outcome == Completed:
+		l.Violate(now, *m, report.RepeatedEffect)
+		return
+	case marks.ended.has(id):
+		l.Violate(now, *m, report.Contradicted)
+		return
 	case outcome == Declined:
 		l.Counts.add(m, Declined, phase, 0)
 		outcome = Rejected
-	case outcome == Failed && l.Poisoned != nil && l.Poisoned(m):
+	case outcome == Failed && l.Poisoned != nil && l.Poisoned(*m):
 		l.Counts.add(m, poisoned, phase, 0)
 	}
-	arrived := page.arrived.has(slot)
+	arrived := marks.arrived.has(id)
 	if len(l.unsettled) > 0 {
-		l.forget(m, page, slot)
+		l.forget(*m, marks, id)
 	}
 	if arrived {
 		l.held--
 	} else {
-		l.miss(m, page, slot, outcome)
+		l.miss(*m, marks, id, outcome)
 	}
 	l.Counts.add(m, outcome, phase, now-m.Due)
 	if l.classes[m.Class].state {
 		s.follow(now, m, outcome, arrived)
 	}
 	if outcome.isListed() {
-		l.evidence.lose(now, m, outcome, cause)
+		l.evidence.lose(now, *m, outcome, cause)
 	}
-	if s.settle(page, slot); l.Ended != nil {
-		l.Ended(m, outcome, arrived)
+	if s.settle(m.ID, marks, id); l.Ended != nil {
+		l.Ended(*m, outcome, arrived)
 	}
 }
 
 // Over reports whether an event has its outcome, or was never owed.
 func (l *Ledger) Over(m schedule.Message) bool {
-	page, slot := l.find(m)
-	return page == nil || page.ended.has(slot)
+	marks, id := l.find(m)
+	return marks.ended.has(id)
 }
 
 // Violate records a breach.

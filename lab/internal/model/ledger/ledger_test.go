@@ -25,7 +25,7 @@ func open(t *testing.T) (*Ledger, func(id uint64) schedule.Message) {
 	return l, func(id uint64) schedule.Message {
 		m, standing := l.Lookup(time.Hour, schedule.Ref(id))
 		require.Equal(t, Open, standing)
-		l.Arrive(m.Due, m)
+		l.Arrive(m.Due, new(m))
 		return m
 	}
 }
@@ -87,7 +87,7 @@ func TestStalenessCountsFromTheOldestReplacedUpdate(t *testing.T) {
 
 	assert.Equal(t, time.Second, staleness[0])
 	assert.Equal(t, 101*time.Millisecond, l.OldestAge(time.Second), "which age alone would hide")
-	owedSince, _ := l.Start(time.Second, newest, true)
+	owedSince, _ := l.Start(time.Second, new(newest), true)
 	assert.Equal(t, first.Due, owedSince)
 }
 
@@ -115,11 +115,11 @@ func TestAnEventWithTwoCopiesIsLostOnlyIfBothAre(t *testing.T) {
 	l, arrive := open(t)
 	saved, lost := arrive(1), arrive(2)
 	for _, m := range []schedule.Message{saved, lost} {
-		require.Equal(t, Repeat, l.Arrive(0, m))
-		l.Resolve(0, m, Dropped, "full")
+		require.Equal(t, Repeat, l.Arrive(0, new(m)))
+		l.Resolve(0, new(m), Dropped, "full")
 	}
-	l.Resolve(0, saved, Completed, "")
-	l.Resolve(0, lost, Returned, "")
+	l.Resolve(0, new(saved), Completed, "")
+	l.Resolve(0, new(lost), Returned, "")
 
 	assert.Equal(t, report.Outcomes{Completed: 1, Dropped: 1}, l.Counts.Total().Classes[0].Outcomes())
 }
@@ -127,12 +127,12 @@ func TestAnEventWithTwoCopiesIsLostOnlyIfBothAre(t *testing.T) {
 func TestAnEventThatWentBackToTheBusIsUnaccountedUnlessItComesAgain(t *testing.T) {
 	l, arrive := open(t)
 	again, never := arrive(1), arrive(2)
-	l.Resolve(0, again, Returned, "")
-	l.Resolve(0, never, Returned, "")
+	l.Resolve(0, new(again), Returned, "")
+	l.Resolve(0, new(never), Returned, "")
 	require.EqualValues(t, 2, l.InBus())
 
-	l.Arrive(0, again)
-	l.Resolve(0, again, Completed, "")
+	l.Arrive(0, new(again))
+	l.Resolve(0, new(again), Completed, "")
 	l.Close(Publication{Published: 2}, nil)
 
 	assert.Equal(t, report.Outcomes{Completed: 1, Unaccounted: 1}, l.Counts.Total().Classes[0].Outcomes())

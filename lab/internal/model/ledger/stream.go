@@ -9,25 +9,33 @@ import (
 	"github.com/pressurelab/pressurelab/lab/internal/model/schedule"
 )
 
-// bitmap has one bit for each message of a page.
-type bitmap [schedule.PageSize / 64]uint64
+// ids is a set among 64 consecutive IDs.
+type ids uint64
 
-func (b *bitmap) has(slot uint32) bool { return b[slot/64]&(1<<(slot%64)) != 0 }
-func (b *bitmap) set(slot uint32)      { b[slot/64] |= 1 << (slot % 64) }
-func (b *bitmap) unset(slot uint32)    { b[slot/64] &^= 1 << (slot % 64) }
+const allIDs = ^ids(0)
+
+func (s ids) has(id ids) bool { return s&id != 0 }
+
+// marks are what is known of 64 consecutive IDs. They lie together, so that an event touches little memory.
+type marks struct {
+	owed, arrived, started, ended ids
+
+	parked  ids // it arrived, and the subscriber has it no longer; it may come again
+	last    ids // it will not be sent again
+	refused ids // nobody waits for it, which is not yet an outcome
+	lost    ids // the bus lost it
+	found   ids // during an audit
+}
 
 type page struct {
 	*schedule.Page
-	unended int
-	missed  bool // some bit of lost is set
+	marks   [schedule.PageSize / 64]marks
+	unended int // of those marks
+}
 
-	owed, arrived, started, ended bitmap
-
-	parked  bitmap // it arrived, and the subscriber has it no longer; it may come again
-	last    bitmap // it will not be sent again
-	refused bitmap // nobody waits for it, which is not yet an outcome
-	lost    bitmap // the bus lost it
-	found   bitmap // during an audit
+// at takes an ID of the page.
+func (p *page) at(id uint32) (*marks, ids) {
+	return &p.marks[(id-1)%schedule.PageSize/64], 1 << ((id - 1) % 64)
 }
 
 // stream is the pages of one stream of the plan that still have an ID without an outcome.
@@ -38,6 +46,7 @@ type stream struct {
 	first int     // the index of pages[0]
 	pages []*page // nil where every ID has ended
 	spare *page
+	gone  marks // stands for those of any such page
 
 	lanes   lanes[lane]
 	started lanes[uint32] // the highest ID that was handed over
@@ -49,20 +58,34 @@ type stream struct {
 	highest []uint32      // by class, of the IDs that have arrived
 }
 
-// find returns the page of an ID that the plan has, or nil if all of that page has ended.
-func (s *stream) find(id uint32) (*page, uint32) {
-	index := int((id - 1) / schedule.PageSize)
-	for index >= s.first+len(s.pages) {
+// page returns that of an ID that the plan has, or nil if all of it has ended.
+func (s *stream) page(id uint32) *page {
+	for id > s.opened() {
 		s.turnPage()
 	}
-	if index < s.first {
-		return nil, 0
-	}
-	return s.pages[index-s.first], (id - 1) % schedule.PageSize
+	return s.openedPage(id)
 }
 
-func (s *stream) message(p *page, slot uint32) schedule.Message {
-	return s.plan.On(s.index, p.Messages[slot])
+func (s *stream) openedPage(id uint32) *page {
+	if index := int((id-1)/schedule.PageSize) - s.first; index >= 0 {
+		return s.pages[index]
+	}
+	return nil
+}
+
+// find returns the marks of an ID, and which of their IDs it is.
+func (s *stream) find(id uint32) (*marks, ids) {
+	for id > s.opened() {
+		s.turnPage()
+	}
+	if p := s.openedPage(id); p != nil {
+		return p.at(id)
+	}
+	return &s.gone, 1
+}
+
+func (s *stream) message(p *page, id uint32) schedule.Message {
+	return s.plan.On(s.index, p.Messages[(id-1)%schedule.PageSize])
 }
 
 // opened returns how many IDs are on the pages opened so far.
@@ -76,19 +99,22 @@ func (s *stream) turnPage() {
 		p = new(page)
 	}
 	messages := s.Log.Open(s.first + len(s.pages))
-	*p = page{Page: messages, unended: len(messages.Messages)}
+	*p = page{Page: messages, unended: (len(messages.Messages) + 63) / 64}
 	s.pages, s.spare, s.lastDue = append(s.pages, p), nil, messages.Messages[0].Due
-	if s.whole {
-		for word := range p.owed {
-			p.owed[word] = ^uint64(0)
+	for i := range p.marks {
+		p.marks[i].ended = allIDs << max(0, len(messages.Messages)-64*i) // past the last ID of all
+		if s.whole {
+			p.marks[i].owed = allIDs
 		}
+	}
+	if s.whole {
 		return
 	}
-	for slot, m := range messages.Messages {
-		if !s.plan.Reaches(s.Subscriber, s.index, m) {
-			s.settle(p, uint32(slot))
+	for _, m := range messages.Messages {
+		if marks, id := p.at(m.ID); !s.plan.Reaches(s.Subscriber, s.index, m) {
+			s.settle(m.ID, marks, id)
 		} else if s.index == 0 {
-			p.owed.set(uint32(slot))
+			marks.owed |= id
 		}
 	}
 }
@@ -100,8 +126,9 @@ const (
 
 // warm brings what the next events will need into the processor's cache. With many keys each
 // of them misses it, and in one loop the misses overlap.
-func (s *stream) warm(p *page, slot uint32) {
-	messages := p.Messages[slot:min(int(slot)+warmEvery, len(p.Messages))]
+func (s *stream) warm(from uint32) {
+	messages := s.openedPage(from).Messages[(from-1)%schedule.PageSize:]
+	messages = messages[:min(warmEvery, len(messages))]
 	var sum uint32
 	for i := range messages {
 		sum += *s.started.at(messages[i].Lane)
@@ -112,8 +139,13 @@ func (s *stream) warm(p *page, slot uint32) {
 }
 
 // settle marks an ID as ended, and gives up its page if that was the last.
-func (s *stream) settle(p *page, slot uint32) {
-	p.ended.set(slot)
+func (s *stream) settle(number uint32, marks *marks, id ids) {
+	if marks.ended |= id; marks.ended == allIDs {
+		s.countDown(s.openedPage(number))
+	}
+}
+
+func (s *stream) countDown(p *page) {
 	if p.unended--; p.unended > 0 {
 		return
 	}
@@ -130,22 +162,30 @@ func (s *stream) settle(p *page, slot uint32) {
 
 // retire takes from a page what outlasts it.
 func (s *stream) retire(p *page) {
-	if p.missed {
+	if slices.ContainsFunc(p.marks[:], func(marks marks) bool { return marks.lost != 0 }) {
 		s.findGaps(p)
 	}
 	if s.owed == nil {
 		return
 	}
-	for slot := range uint32(len(p.Messages)) {
-		if m := s.message(p, slot); p.owed.has(slot) {
-			s.owed[s.plan.PhaseOf(m.ID)].Count(m)
+	for _, m := range p.Messages {
+		if marks, id := p.at(m.ID); marks.owed.has(id) {
+			s.owed[s.plan.PhaseOf(m.ID)].Count(s.plan.On(s.index, m))
 		}
 	}
 }
 
-// where yields, in order of stream and ID, the messages whose bits pick chooses from
-// each word of each open page. The caller may end the message that it is given.
-func (l *Ledger) where(pick func(p *page, word int) uint64) iter.Seq[schedule.Message] {
+// pick chooses among some marks, whose first ID it is given.
+type pick func(marks *marks, first uint32) ids
+
+func unended(m *marks, _ uint32) ids   { return m.owed &^ m.ended }
+func unseen(m *marks, _ uint32) ids    { return ^(m.ended | m.arrived | m.refused) }
+func held(m *marks, _ uint32) ids      { return m.arrived &^ m.ended &^ m.parked }
+func misplaced(m *marks, _ uint32) ids { return held(m, 0) &^ m.found }
+
+// where yields the messages that are picked from the open pages, in order of stream and ID.
+// The caller may end the message that it is given.
+func (l *Ledger) where(pick pick) iter.Seq[schedule.Message] {
 	return func(yield func(schedule.Message) bool) {
 		for _, s := range l.open {
 			for m := range s.where(pick) {
@@ -157,14 +197,14 @@ func (l *Ledger) where(pick func(p *page, word int) uint64) iter.Seq[schedule.Me
 	}
 }
 
-func (s *stream) where(pick func(p *page, word int) uint64) iter.Seq[schedule.Message] {
+func (s *stream) where(pick pick) iter.Seq[schedule.Message] {
 	return func(yield func(schedule.Message) bool) {
 		for index := s.first; index < s.first+len(s.pages); index = max(index+1, s.first) {
 			p := s.pages[index-s.first]
-			for word := 0; p != nil && p.Page != nil && word < len(p.ended); word++ {
-				for chosen := pick(p, word); chosen != 0 && p.Page != nil; chosen &= chosen - 1 {
-					slot := word*64 + bits.TrailingZeros64(chosen)
-					if slot < len(p.Messages) && !yield(s.message(p, uint32(slot))) {
+			for i := 0; p != nil && p.Page != nil && i < len(p.marks); i++ {
+				first := uint32(index*schedule.PageSize + 64*i + 1)
+				for chosen := pick(&p.marks[i], first); chosen != 0 && p.Page != nil; chosen &= chosen - 1 {
+					if !yield(s.message(p, first+uint32(bits.TrailingZeros64(uint64(chosen))))) {
 						return
 					}
 				}
@@ -172,7 +212,3 @@ func (s *stream) where(pick func(p *page, word int) uint64) iter.Seq[schedule.Me
 		}
 	}
 }
-
-func unended(p *page, word int) uint64   { return p.owed[word] &^ p.ended[word] }
-func held(p *page, word int) uint64      { return p.arrived[word] &^ p.ended[word] &^ p.parked[word] }
-func misplaced(p *page, word int) uint64 { return held(p, word) &^ p.found[word] }

@@ -74,7 +74,7 @@ func newTallies(plan *schedule.Plan) Tallies {
 	return Tallies{make([]Tally, len(plan.Classes)), make([]Tally, len(plan.Scenario.Tenants))}
 }
 
-func (t *Tallies) count(m schedule.Message, outcome Outcome) {
+func (t *Tallies) count(m schedule.Scope, outcome Outcome) {
 	t.Classes[m.Class][outcome]++
 	if len(t.Tenants) > 0 {
 		t.Tenants[m.Tenant][outcome]++
@@ -101,8 +101,8 @@ func newCounts(plan *schedule.Plan) Counts {
 // Enter makes later outcomes count towards a phase.
 func (c *Counts) Enter(phase int) { c.phase = phase }
 
-func (c *Counts) add(m schedule.Message, outcome Outcome, phase int, age time.Duration) {
-	if c.tallies[phase].count(m, outcome); c.fates != nil {
+func (c *Counts) add(m *schedule.Message, outcome Outcome, phase int, age time.Duration) {
+	if c.tallies[phase].count(m.Scope, outcome); c.fates != nil {
 		c.recordFate(m, outcome, age)
 	}
 }

@@ -35,8 +35,8 @@ func (l *Ledger) Lookup(now time.Duration, ref schedule.Ref) (schedule.Message, 
 				return schedule.Message{}, Unknown
 			}
 		}
-		if page, slot := s.find(id); page != nil {
-			return s.message(page, slot), Open
+		if page := s.openedPage(id); page != nil {
+			return s.message(page, id), Open
 		}
 	}
 	return l.plan.On(stream, schedule.Message{ID: id}), Forgotten
@@ -56,20 +56,20 @@ func (l *Ledger) await(m schedule.Message, change int64) {
 	}
 }
 
-func (l *Ledger) see(m schedule.Message, p *page, slot uint32) {
-	if p.refused.has(slot) {
+func (l *Ledger) see(m *schedule.Message, marks *marks, id ids) {
+	if marks.refused.has(id) {
 		return
 	}
 	if l.arrivals.seen++; m.ID <= l.streams[m.Stream].passed || m.Stream > 0 {
-		l.await(m, -1)
+		l.await(*m, -1)
 	}
 }
 
 // Refuse records that nobody need wait for an event. Close gives it its outcome.
 func (l *Ledger) Refuse(m schedule.Message) {
-	if page, slot := l.find(m); page != nil && !page.arrived.has(slot) && !page.ended.has(slot) {
-		l.see(m, page, slot)
-		page.refused.set(slot)
+	if marks, id := l.find(m); !marks.arrived.has(id) && !marks.ended.has(id) {
+		l.see(&m, marks, id)
+		marks.refused |= id
 	}
 }
 
@@ -88,16 +88,17 @@ func (l *Ledger) Unseen(now time.Duration) int64 {
 func (l *Ledger) Pass(now time.Duration) {
 	for _, s := range l.open {
 		for l.arrivals.due == nil && s.passed < l.plan.Events {
-			page, slot := s.find(s.passed + 1)
+			page := s.page(s.passed + 1)
 			if page == nil && (s.lastDue < now || s.opened()-s.passed > schedule.PageSize) {
 				s.passed = min((s.passed|(schedule.PageSize-1))+1, l.plan.Events)
 				continue
 			}
-			if page == nil || page.Messages[slot].Due >= now {
+			if page == nil || page.Messages[s.passed%schedule.PageSize].Due >= now {
 				break
 			}
-			if s.passed++; s.index == 0 && !page.ended.has(slot) && !page.arrived.has(slot) && !page.refused.has(slot) {
-				l.await(page.Messages[slot], 1)
+			s.passed++
+			if marks, id := page.at(s.passed); s.index == 0 && unseen(marks, 0).has(id) {
+				l.await(s.message(page, s.passed), 1)
 			}
 		}
 	}
@@ -109,8 +110,8 @@ func (l *Ledger) Seen(now time.Duration) int64 {
 	if l.arrivals.due != nil {
 		return l.arrivals.seen + l.declared.byCount - l.returned
 	}
-	unseen := l.Unseen(now)
-	return int64(l.open[0].passed) - unseen - l.returned
+	awaited := l.Unseen(now)
+	return int64(l.open[0].passed) - awaited - l.returned
 }
 
 // Held returns how many events have arrived and not ended.
@@ -125,7 +126,7 @@ func (l *Ledger) HeldSince(before time.Duration) (events int64) {
 			}
 			old, _ := slices.BinarySearchFunc(p.Messages, before, func(m schedule.Message, t time.Duration) int { return cmp.Compare(m.Due, t) })
 			for word := 0; word*64 < old; word++ {
-				events += int64(bits.OnesCount64(held(p, word) &^ (^uint64(0) << (old - word*64))))
+				events += int64(bits.OnesCount64(uint64(held(&p.marks[word], 0) &^ (allIDs << (old - word*64)))))
 			}
 		}
 	}
@@ -142,9 +143,13 @@ func (l *Ledger) OldestAge(now time.Duration) (oldest time.Duration) {
 	for _, s := range l.open {
 		if l.held == 0 {
 			highest := slices.Max(s.highest)
-			s.find(min(highest+1, l.plan.Events))
-			pick = func(p *page, word int) uint64 {
-				return unended(p, word) & (after(highest, p, word)&^p.refused[word] | l.inBus(p, word))
+			s.page(min(highest+1, l.plan.Events))
+			pick = func(m *marks, first uint32) ids {
+				waiting := allIDs << max(0, int64(highest)+1-int64(first)) &^ m.refused
+				if l.returned != 0 {
+					waiting |= m.parked
+				}
+				return unended(m, first) & waiting
 			}
 		}
 		for m := range s.where(pick) {
@@ -153,18 +158,6 @@ func (l *Ledger) OldestAge(now time.Duration) (oldest time.Duration) {
 		}
 	}
 	return oldest
-}
-
-// after picks the IDs above one.
-func after(id uint32, p *page, word int) uint64 {
-	return ^uint64(0) << max(0, int64(id)-int64(p.Index*schedule.PageSize+word*64))
-}
-
-func (l *Ledger) inBus(p *page, word int) uint64 {
-	if l.returned == 0 {
-		return 0
-	}
-	return p.parked[word]
 }
 
 // Outstanding returns the first runs of published IDs that have no outcome.
@@ -182,7 +175,7 @@ func (l *Ledger) Outstanding(published uint32) []report.Range {
 func (l *Ledger) reach(published uint32) {
 	for _, s := range l.open {
 		if published > 0 {
-			s.find(published)
+			s.page(published)
 		}
 	}
 }
@@ -193,7 +186,7 @@ func (l *Ledger) Awaits(before time.Duration) bool {
 		for s.lastDue < before && s.opened() < l.plan.Events {
 			s.turnPage()
 		}
-		for m := range s.where(func(p *page, word int) uint64 { return ^(p.ended[word] | p.arrived[word] | p.refused[word]) }) {
+		for m := range s.where(unseen) {
 			if m.Due < before {
 				return true
 			}

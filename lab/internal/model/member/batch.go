@@ -184,15 +184,24 @@ func (m *Member) failure(events []schedule.Message) error {
 
 // end concludes an attempt, after a pause if the event at an index has failed too quickly too often.
 func (b *Batch) end(err error, failed int, took time.Duration) {
-	if took < shortestFailure && (err != nil || len(b.errs) > 0 && failed >= 0) {
-		if pause := spinPause(b.member.Books.Deliveries(b.Messages[failed])); pause > 0 {
-			b.enter(pausing)
-			b.err = err
-			b.wait(pause)
-			return
-		}
+	p := &b.member.pool
+	if took >= shortestFailure || err == nil && (len(b.errs) == 0 || failed < 0) {
+		p.spins = 0
+		b.conclude(err)
+		return
 	}
-	b.conclude(err)
+	deliveries := b.member.Books.Deliveries(b.Messages[failed])
+	if deliveries == 0 { // a repeat of an event that has ended, which the books no longer follow
+		p.spins++
+		deliveries = p.spins
+	}
+	if deliveries <= freeDeliveries {
+		b.conclude(err)
+		return
+	}
+	b.enter(pausing)
+	b.err = err
+	b.wait(min(time.Millisecond<<min(deliveries-freeDeliveries-1, 10), time.Second))
 }
 
 func (b *Batch) releaseResource() {
@@ -209,13 +218,6 @@ const (
 	shortestFailure = 100 * time.Microsecond
 	freeDeliveries  = 10
 )
-
-func spinPause(deliveries int64) time.Duration {
-	if deliveries <= freeDeliveries {
-		return 0
-	}
-	return min(time.Millisecond<<min(deliveries-freeDeliveries-1, 10), time.Second)
-}
 
 // conclude gives the tasks their result. The worker stays with those that are
 // tried again in place, or until the events that follow the batch are published.

@@ -18,6 +18,7 @@ type workerPool struct {
 	Settings
 	busy    int
 	freedAt time.Duration
+	spins   int64 // quick failures in a row, of events that had ended
 
 	gate        batch.Gate
 	batchDue    timeline.Timer

@@ -38,7 +38,7 @@ func (p *Plan) NewPartitioner(partitions int, exact bool) *Partitioner {
 }
 
 // Of counts from 0.
-func (p *Partitioner) Of(m Message) int {
+func (p *Partitioner) Of(m *Message) int {
 	if known := p.byLane[m.Lane]; known > 0 {
 		return int(known - 1)
 	}
@@ -49,17 +49,17 @@ func (p *Partitioner) Of(m Message) int {
 func (p *Partitioner) Prepare(messages []Message) {
 	for i := range messages {
 		if m := &messages[i]; p.byLane[m.Lane] == 0 && !p.plan.Keyless(*m) {
-			p.hash(*m)
+			p.hash(m)
 		}
 	}
 }
 
-func (p *Partitioner) hash(m Message) int {
-	keyless := p.plan.Keyless(m)
+func (p *Partitioner) hash(m *Message) int {
+	keyless := p.plan.Keyless(*m)
 	if keyless && !p.exact {
 		return int(rand.NewPCG(*p.plan.Scenario.Seed, uint64(m.ID)).Uint64() % uint64(p.partitions))
 	}
-	partition := bus.Partition(bus.Event{Key: p.plan.Key(m)}, p.partitions)
+	partition := bus.Partition(bus.Event{Key: p.plan.Key(*m)}, p.partitions)
 	if !keyless {
 		p.byLane[m.Lane] = uint16(partition + 1)
 	}

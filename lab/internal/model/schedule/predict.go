@@ -42,9 +42,10 @@ func (p *Plan) Predict(subscriber int, windows []Window) []float64 {
 		var queue float64
 		for from := w.Start; from < w.End; from += step {
 			until := min(from+step, w.End)
+			arriving := phase.expected(from, until) * share
 			queue = 0
 			for i, part := range parts {
-				backlog[i] = flow(backlog[i], phase.expected(from, until)*share*part, perSecond, faults, from, until)
+				backlog[i] = flow(backlog[i], arriving*part, perSecond, faults, from, until)
 				queue += backlog[i]
 			}
 			if buffer := declared.Buffer; buffer != nil && queue > float64(buffer.Limit) {
@@ -119,7 +120,7 @@ func (p *Plan) partitionShares(subscriber int) []float64 {
 	var counted float64
 	for reader := NewLog(p, 1).NewReader(); counted < sample && len(reader.Peek()) > 0; reader.Skip(1) {
 		if m := reader.Peek()[0]; p.Receptions[subscriber].Classes[m.Class] {
-			shares[partitioner.Of(m)%members]++
+			shares[partitioner.Of(&m)%members]++
 			counted++
 		}
 	}
