@@ -51,11 +51,6 @@ type Backlog interface {
 	Excused() bool
 }
 
-// Partitioned is a backlog that may be a log.
-type Partitioned interface {
-	Partition(member int, l *lease.Lease) int
-}
-
 // Preparer is a backlog that has something to do while a member starts up. Prepare is
 // followed by Join or, if the member is no longer wanted, by Unprepare.
 type Preparer interface {

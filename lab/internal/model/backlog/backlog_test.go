@@ -34,7 +34,7 @@ phases: [{name: load, duration: 1s, burst: 4}]`)
 	p.books = books.New(books.Config{Log: log, Line: &p.line, Observer: books.Unobserved{}})
 	cfg := Config{Consume: *log.Plan.Subscribers[0].Consume, MostMembers: 2, Line: &p.line, Books: p.books, Offer: p.offer, Wake: p.wake}
 	if p.Backlog = NewQueue(cfg); cfg.Kind == scenario.Log {
-		p.Backlog = NewLog(cfg, log.Plan.NewPartitioner(cfg.Partitions, true))
+		p.Backlog = NewLog(cfg)
 	}
 	p.Join(0)
 	p.Join(1)

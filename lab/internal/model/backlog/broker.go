@@ -54,9 +54,8 @@ type brokerMember struct {
 }
 
 type delivery struct {
-	answer    Answer
-	session   Session
-	partition int
+	answer  Answer
+	session Session
 }
 
 type holder struct{ member, moves int }
@@ -137,7 +136,7 @@ func (b *Broker) Receive(session Session, d bus.Delivery) {
 		b.client.Answer(session, Answer{Settle: d.Settle})
 		answer.Settle = nil
 	}
-	l.Token = member.add(delivery{answer, session, d.Partition})
+	l.Token, l.Partition = member.add(delivery{answer, session}), uint16(d.Partition)
 	b.offers = append(b.offers, offer{session.Member, l})
 	b.Wake()
 }
@@ -172,11 +171,6 @@ func (b *Broker) Disconnected() {
 	b.changes += b.MostMembers
 	b.partings++
 	b.takeoverUntil = b.Line.Now + b.takeover()
-}
-
-// Partition implements Partitioned.
-func (b *Broker) Partition(member int, l *lease.Lease) int {
-	return b.members[member].get(l.Token).partition
 }
 
 // Held implements Backlog.

@@ -20,16 +20,10 @@ func (ls *leases[T]) add(value T) (token uint32) {
 	return ls.gone + uint32(ls.slots.Len())
 }
 
-func (ls *leases[T]) get(token uint32) (value T) {
-	if index := token - ls.gone - 1; index < uint32(ls.slots.Len()) {
-		value = ls.slots.At(int(index)).value
-	}
-	return value
-}
-
 func (ls *leases[T]) remove(token uint32) T {
-	value := ls.get(token)
-	ls.slots.Set(int(token-ls.gone-1), slot[T]{})
+	index := int(token - ls.gone - 1)
+	value := ls.slots.At(index).value
+	ls.slots.Set(index, slot[T]{})
 	for ls.held--; ls.slots.Len() > 0 && !ls.slots.Front().live; ls.gone++ {
 		ls.slots.PopFront()
 	}

@@ -16,7 +16,6 @@ import (
 // Log gives each partition to one member, which polls it and commits how far it has got.
 type Log struct {
 	common
-	partitioner *schedule.Partitioner
 	partitions  []partition
 	members     []logMember
 	polling     []*consumer // those that may have something to poll
@@ -81,8 +80,8 @@ func (c *consumer) origin(token uint32) (p *partition, offset int64) {
 }
 
 // NewLog returns an empty log with no member present.
-func NewLog(cfg Config, partitioner *schedule.Partitioner) *Log {
-	g := &Log{common: common{Config: cfg}, partitioner: partitioner, partitions: make([]partition, cfg.Partitions), members: make([]logMember, cfg.MostMembers)}
+func NewLog(cfg Config) *Log {
+	g := &Log{common: common{Config: cfg}, partitions: make([]partition, cfg.Partitions), members: make([]logMember, cfg.MostMembers)}
 	g.commitDue = timeline.Timer{Rank: timeline.Commit, Ring: g.commitAll}
 	for i := range g.partitions {
 		p := &g.partitions[i]
@@ -100,7 +99,7 @@ func (g *Log) timer(step func()) timeline.Timer {
 
 func (g *Log) put(l *lease.Lease) bool {
 	g.Books.Census().Join(l.Scope)
-	p := &g.partitions[g.partitioner.Of(&l.Message)]
+	p := &g.partitions[l.Partition]
 	g.waiting++
 	p.records.PushBack(*l)
 	g.list(p)
@@ -109,11 +108,8 @@ func (g *Log) put(l *lease.Lease) bool {
 
 // buffered counts one partition, since each has the whole limit, as with Kafka's retention.
 func (g *Log) buffered(l *lease.Lease) int {
-	return g.partitions[g.partitioner.Of(&l.Message)].unread()
+	return g.partitions[l.Partition].unread()
 }
-
-// Partition implements Partitioned.
-func (g *Log) Partition(_ int, l *lease.Lease) int { return g.partitioner.Of(&l.Message) }
 
 // list tells a partition's owner that there is something to read.
 func (g *Log) list(p *partition) {
@@ -273,7 +269,7 @@ func (p *partition) commit() {
 func (g *Log) Waiting() int { return g.waiting }
 
 func (g *Log) dropOldest(l *lease.Lease, cause string) bool {
-	p := &g.partitions[g.partitioner.Of(&l.Message)]
+	p := &g.partitions[l.Partition]
 	oldest, again := p.records.Remove(int(p.position-p.committed)), p.position < p.lent
 	if g.waiting--; again {
 		p.lent--

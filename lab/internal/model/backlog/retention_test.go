@@ -18,7 +18,7 @@ subscribers: [{name: s, consume: {kind: log, partitions: 4}, buffer: {limit: 10,
 phases: [{name: load, duration: 1s, burst: 200}]`)
 	s, line := log.Plan.Subscribers[0], new(timeline.Timeline)
 	cfg := Config{Consume: *s.Consume, Line: line, Books: books.New(books.Config{Log: log, Line: line, Observer: books.Unobserved{}})}
-	g := NewLog(cfg, log.Plan.NewPartitioner(cfg.Partitions, true))
+	g := NewLog(cfg)
 	admission := NewAdmission(cfg, g, s.Buffer)
 	for _, m := range load {
 		l := &lease.Lease{Message: m}

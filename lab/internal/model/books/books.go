@@ -117,7 +117,7 @@ func (b *Books) openLedger() {
 }
 
 func (b *Books) awaited(m schedule.Message, change int64) {
-	if b.partitions.lag(&m, change); change > 0 {
+	if b.partitions.lag(b.partitions.of(&m), change); change > 0 {
 		b.gauges.census.Join(m.Scope)
 	} else {
 		b.gauges.census.Leave(m.Scope)
@@ -129,15 +129,12 @@ func (b *Books) gotOutcome(m schedule.Message, outcome ledger.Outcome, arrived b
 		return
 	}
 	if arrived {
-		b.partitions.lag(&m, -1)
+		b.partitions.lag(b.partitions.of(&m), -1)
 	}
 	if b.cfg.Ended != nil {
 		b.cfg.Ended(m, outcome)
 	}
 }
-
-// Partitioner returns that of a log, or nil.
-func (b *Books) Partitioner() *schedule.Partitioner { return b.partitions.partitioner }
 
 // Census returns the count of what waits, which whoever keeps an event waiting must keep up.
 func (b *Books) Census() *meter.Census { return b.gauges.census }

@@ -16,12 +16,14 @@ func (b *Books) Arrived(l *lease.Lease) (wanted bool) {
 	if b.Bus.heardAt = b.line.Now; b.waits.Due(b.line.At, b.gauges.queue.Value()) {
 		b.lookOnArrival(&l.Message)
 	}
-	switch arrival := b.ledger.Arrive(b.line.Now, &l.Message); arrival {
+	arrival := b.ledger.Arrive(b.line.Now, &l.Message)
+	l.Partition = b.partitions.of(&l.Message)
+	switch arrival {
 	case ledger.Disowned:
 		return false
 	case ledger.First:
 		b.gauges.arrived()
-		b.partitions.lag(&l.Message, 1)
+		b.partitions.lag(l.Partition, 1)
 		for _, p := range b.poisons {
 			if p.consider(l.Message) && b.firstPoison == 0 {
 				b.firstPoison = l.Ref()

@@ -13,9 +13,16 @@ type partitions struct {
 	phase, total []report.Partition
 }
 
-func (all *partitions) lag(m *schedule.Message, change int64) {
+func (all *partitions) of(m *schedule.Message) uint16 {
+	if all.partitioner == nil {
+		return 0
+	}
+	return all.partitioner.Of(m)
+}
+
+func (all *partitions) lag(partition uint16, change int64) {
 	if all.partitioner != nil {
-		p := &all.phase[all.partitioner.Of(m)]
+		p := &all.phase[partition]
 		p.LagEnd += change
 		p.LagMax = max(p.LagMax, p.LagEnd)
 	}

@@ -12,8 +12,9 @@ import (
 // one must not keep it.
 type Lease struct {
 	schedule.Message
-	Token uint32 // tells apart the leases of one event that a member may have at once
-	Kind  Kind
+	Token     uint32 // tells apart the leases of one event that a member may have at once
+	Kind      Kind
+	Partition uint16 // of a log
 }
 
 // Kind says whether a lease's event has been here before.

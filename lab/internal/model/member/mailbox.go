@@ -19,6 +19,7 @@ type label struct {
 	id, token uint32
 	stream    uint8
 	kind      lease.Kind
+	partition uint16
 }
 
 // sweepStep is how much of a backlog is put under new policies at a time.
@@ -168,12 +169,12 @@ func (m *Member) InMemoryOnly(l *lease.Lease) bool {
 }
 
 func (m *Member) pack(it *item, l *lease.Lease) {
-	it.Value, it.Key, it.Seq, it.Due = label{l.ID, l.Token, l.Stream, l.Kind}, l.Lane+m.firstKey(l.Stream), uint64(l.Seq), l.Due
+	it.Value, it.Key, it.Seq, it.Due = label{l.ID, l.Token, l.Stream, l.Kind, l.Partition}, l.Lane+m.firstKey(l.Stream), uint64(l.Seq), l.Due
 	it.Size, it.Class, it.Tenant = m.Plan.Size(&l.Message), uint16(l.Class), uint16(l.Tenant)
 }
 
 func (m *Member) unpack(it *item, l *lease.Lease) *lease.Lease {
-	l.ID, l.Token, l.Stream, l.Kind = it.Value.id, it.Value.token, it.Value.stream, it.Value.kind
+	l.ID, l.Token, l.Stream, l.Kind, l.Partition = it.Value.id, it.Value.token, it.Value.stream, it.Value.kind, it.Value.partition
 	l.Lane, l.Seq, l.Due, l.Class, l.Tenant = it.Key-m.firstKey(l.Stream), uint32(it.Seq), it.Due, uint8(it.Class), uint8(it.Tenant)
 	return l
 }

@@ -31,8 +31,7 @@ type Config struct {
 	Random     Random
 	Equipment
 
-	Declared  *scenario.Copy         // nil for the subscriber's own
-	Partition func(*lease.Lease) int // nil unless it reads a log
+	Declared *scenario.Copy // nil for the subscriber's own
 }
 
 // Equipment is what the members of one subscriber share.

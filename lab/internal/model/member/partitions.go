@@ -5,7 +5,7 @@ import "github.com/gammazero/deque"
 // partitions keep each partition of a log with one worker at a time, so that its events
 // are handled in order. A member with one worker needs none of this.
 type partitions struct {
-	gates  map[int]*partitionGate
+	gates  map[uint16]*partitionGate
 	open   deque.Deque[*partitionGate] // with tasks parked, and no holder
 	parked int
 }
@@ -16,11 +16,11 @@ type partitionGate struct {
 }
 
 // admit reports whether a task may join a batch. If not, it waits for its partition.
-func (p *partitions) admit(b *Batch, t *task, partition int) bool {
-	g := p.gates[partition]
+func (p *partitions) admit(b *Batch, t *task) bool {
+	g := p.gates[t.lease.Partition]
 	if g == nil {
 		g = new(partitionGate)
-		p.gates[partition] = g
+		p.gates[t.lease.Partition] = g
 	}
 	if g.parked.Len() > 0 || g.holder != nil && g.holder != b {
 		g.parked.PushBack(t)

@@ -53,6 +53,7 @@ func (p *pool[T]) get() (value *T) {
 func (p *pool[T]) put(value *T) { p.free = append(p.free, value) }
 
 func (p *workerPool) open(m *Member) {
+	onLog := m.declared.Consume != nil && m.declared.Consume.Kind == scenario.Log
 	p.gate.Size, p.retry.Attempts = 1, 1
 	p.batches = pool[Batch]{free: cacheline.Make[*Batch](0), create: m.newBatch}
 	p.tasks = pool[task]{free: cacheline.Make[*task](0), create: m.newTask}
@@ -61,10 +62,10 @@ func (p *workerPool) open(m *Member) {
 	}
 	if r := m.declared.Retry; r != nil {
 		p.retry = retry.Policy{Attempts: r.Attempts, Backoff: r.Backoff, Doubling: r.Mode == scenario.InPlace, Max: r.MaxBackoff, Jitter: r.Jitter}
-		p.inPlace, p.ackDeadline = r.Mode == scenario.InPlace || m.Partition != nil, r.AckDeadline
+		p.inPlace, p.ackDeadline = r.Mode == scenario.InPlace || onLog, r.AckDeadline
 	}
-	if m.Partition != nil && m.Plan.MostWorkers(m.Subscriber) > 1 {
-		p.partitions.gates = map[int]*partitionGate{}
+	if onLog && m.Plan.MostWorkers(m.Subscriber) > 1 {
+		p.partitions.gates = map[uint16]*partitionGate{}
 	}
 	p.batchDue = timeline.Timer{Rank: timeline.Timeout, Ring: m.Owner.Wake}
 }
@@ -134,7 +135,7 @@ func (m *Member) nextTask(b *Batch) (t *task) {
 	if p.partitions.gates == nil {
 		t = m.takeFromMailbox()
 	} else if t = p.partitions.next(b); t == nil {
-		for t = m.takeFromMailbox(); t != nil && !p.partitions.admit(b, t, m.Partition(&t.lease)); {
+		for t = m.takeFromMailbox(); t != nil && !p.partitions.admit(b, t); {
 			t = m.takeFromMailbox()
 		}
 	}

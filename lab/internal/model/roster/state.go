@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/pressurelab/pressurelab/lab/internal/model/backlog"
 	"github.com/pressurelab/pressurelab/lab/internal/model/lease"
 	"github.com/pressurelab/pressurelab/lab/internal/model/ledger"
 	"github.com/pressurelab/pressurelab/lab/internal/model/member"
@@ -50,9 +49,6 @@ func (s *memberState) create() (err error) {
 	cfg := member.Config{
 		Plan: r.cfg.Plan, Subscriber: r.cfg.Subscriber, Ordinal: s.ordinal, Line: r.cfg.Line, Owner: s,
 		Books: r.cfg.Books, Census: r.cfg.Books.Census(), Random: *s.random, Equipment: r.cfg.Equipment,
-	}
-	if c := r.declared.Consume; c != nil && c.Kind == scenario.Log {
-		cfg.Partition = func(l *lease.Lease) int { return r.Backlog.(backlog.Partitioned).Partition(s.index, l) }
 	}
 	if s.member, err = member.New(cfg); err != nil {
 		return err

@@ -38,9 +38,9 @@ func (p *Plan) NewPartitioner(partitions int, exact bool) *Partitioner {
 }
 
 // Of counts from 0.
-func (p *Partitioner) Of(m *Message) int {
+func (p *Partitioner) Of(m *Message) uint16 {
 	if known := p.byLane[m.Lane]; known > 0 {
-		return int(known - 1)
+		return known - 1
 	}
 	return p.hash(m)
 }
@@ -54,14 +54,14 @@ func (p *Partitioner) Prepare(messages []Message) {
 	}
 }
 
-func (p *Partitioner) hash(m *Message) int {
+func (p *Partitioner) hash(m *Message) uint16 {
 	keyless := p.plan.Keyless(*m)
 	if keyless && !p.exact {
-		return int(rand.NewPCG(*p.plan.Scenario.Seed, uint64(m.ID)).Uint64() % uint64(p.partitions))
+		return uint16(rand.NewPCG(*p.plan.Scenario.Seed, uint64(m.ID)).Uint64() % uint64(p.partitions))
 	}
-	partition := bus.Partition(bus.Event{Key: p.plan.Key(*m)}, p.partitions)
+	partition := uint16(bus.Partition(bus.Event{Key: p.plan.Key(*m)}, p.partitions))
 	if !keyless {
-		p.byLane[m.Lane] = uint16(partition + 1)
+		p.byLane[m.Lane] = partition + 1
 	}
 	return partition
 }

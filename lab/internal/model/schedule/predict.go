@@ -120,7 +120,7 @@ func (p *Plan) partitionShares(subscriber int) []float64 {
 	var counted float64
 	for reader := NewLog(p, 1).NewReader(); counted < sample && len(reader.Peek()) > 0; reader.Skip(1) {
 		if m := reader.Peek()[0]; p.Receptions[subscriber].Classes[m.Class] {
-			shares[partitioner.Of(&m)%members]++
+			shares[int(partitioner.Of(&m))%members]++
 			counted++
 		}
 	}

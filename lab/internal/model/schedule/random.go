@@ -23,8 +23,12 @@ const (
 // Random returns the seeded generator of a purpose, for the phase, class or
 // subscriber with this index.
 func (p *Plan) Random(purpose Purpose, index int) *rand.Rand {
-	source := p.source(purpose, uint32(index))
-	return rand.New(&source)
+	g := &struct { // in one cache line
+		rand.Rand
+		source rand.PCG
+	}{source: p.source(purpose, uint32(index))}
+	g.Rand = *rand.New(&g.source)
+	return &g.Rand
 }
 
 func (p *Plan) source(purpose Purpose, index uint32) rand.PCG {

@@ -93,7 +93,7 @@ func (s *Subscription) openBacklog(cfg Config) {
 		s.Broker = backlog.NewBroker(own, cfg.Client)
 		s.Backlog = s.Broker
 	case own.Kind == scenario.Log:
-		s.Backlog = backlog.NewLog(own, s.Books.Partitioner())
+		s.Backlog = backlog.NewLog(own)
 	default:
 		s.Backlog = backlog.NewQueue(own)
 	}

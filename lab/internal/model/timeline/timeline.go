@@ -56,6 +56,7 @@ type Timeline struct {
 
 	heap    minheap.Heap[time.Duration, *Timer]
 	sets    uint64
+	vacant  bool // the heap still has the timer that is ringing on top, where the next that is set can take its place
 	stopped bool
 	halted  atomic.Bool
 }
@@ -67,6 +68,10 @@ func (l *Timeline) Set(t *Timer, at time.Duration) {
 	if l.heap == nil {
 		l.heap = cacheline.Make[entry](0)
 	}
+	if l.vacant && !t.Armed() {
+		l.vacant, t.position = false, 1
+	}
+	l.tidy()
 	l.sets++
 	t.at = at
 	l.heap.Set(entry{Key: at, Tie: uint64(t.Rank)<<56 | l.sets, Value: t, Position: &t.position})
@@ -80,13 +85,14 @@ func (l *Timeline) Schedule(at time.Duration, rank Rank, ring func()) {
 // Cancel disarms a timer, if it is set.
 func (l *Timeline) Cancel(t *Timer) {
 	if t.Armed() {
+		l.tidy()
 		l.heap.Remove(t.position)
 	}
 }
 
 // Next returns when the first timer will ring.
 func (l *Timeline) Next() time.Duration {
-	if len(l.heap) == 0 || l.stopped {
+	if l.tidy(); len(l.heap) == 0 || l.stopped {
 		return Never
 	}
 	return l.heap[0].Key
@@ -111,10 +117,17 @@ func (l *Timeline) CatchUp(now time.Duration) {
 }
 
 func (l *Timeline) ringFirst() {
-	first := l.heap.Pop()
-	l.At = first.at
+	first := l.heap[0].Value
+	l.At, l.vacant, first.position = first.at, true, 0
 	if first.Ring(); l.halted.Load() {
 		l.Stop()
+	}
+}
+
+func (l *Timeline) tidy() {
+	if l.vacant {
+		l.vacant = false
+		l.heap.Pop()
 	}
 }
 

@@ -2,13 +2,16 @@
 // behind container/heap would.
 package minheap
 
-import "cmp"
+import "math/bits"
+
+// Key is a time or a count. It is never negative.
+type Key interface{ ~int64 | ~uint64 }
 
 // Heap gives back first the item with the least key. The zero value is empty.
-type Heap[K cmp.Ordered, V any] []Item[K, V]
+type Heap[K Key, V any] []Item[K, V]
 
 // Item is a value with its key.
-type Item[K cmp.Ordered, V any] struct {
+type Item[K Key, V any] struct {
 	Key   K
 	Tie   uint64 // orders items of one key
 	Value V
@@ -17,8 +20,11 @@ type Item[K cmp.Ordered, V any] struct {
 	Position *int
 }
 
-func (a *Item[K, V]) before(b *Item[K, V]) bool {
-	return a.Key < b.Key || a.Key == b.Key && a.Tie < b.Tie
+// ahead is 1 if a comes before b, and otherwise 0. Subtracting needs no branch, which could not be predicted.
+func (a *Item[K, V]) ahead(b *Item[K, V]) int {
+	_, borrow := bits.Sub64(a.Tie, b.Tie, 0)
+	_, borrow = bits.Sub64(uint64(a.Key), uint64(b.Key), borrow)
+	return int(borrow)
 }
 
 // Push adds an item.
@@ -52,14 +58,15 @@ func (h *Heap[K, V]) Remove(position int) V {
 
 // place moves a hole up or down until the item belongs in it.
 func (h Heap[K, V]) place(hole int, item *Item[K, V]) {
-	for parent := (hole - 1) / 2; hole > 0 && item.before(&h[parent]); hole, parent = parent, (parent-1)/2 {
-		h.put(hole, &h[parent])
+	for hole > 0 && item.ahead(&h[(hole-1)>>1]) == 1 {
+		h.put(hole, &h[(hole-1)>>1])
+		hole = (hole - 1) >> 1
 	}
 	for child := 2*hole + 1; child < len(h); hole, child = child, 2*child+1 {
-		if child+1 < len(h) && h[child+1].before(&h[child]) {
-			child++
+		if child+1 < len(h) {
+			child += h[child+1].ahead(&h[child])
 		}
-		if !h[child].before(item) {
+		if h[child].ahead(item) == 0 {
 			break
 		}
 		h.put(hole, &h[child])

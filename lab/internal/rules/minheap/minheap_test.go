@@ -10,8 +10,8 @@ import (
 
 func TestItemsComeBackInOrderOfKey(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		keys := rapid.SliceOf(rapid.Int()).Draw(t, "keys")
-		var h Heap[int, int]
+		keys := rapid.SliceOf(rapid.Int64Min(0)).Draw(t, "keys")
+		var h Heap[int64, int64]
 		for _, key := range keys {
 			h.Push(key, key)
 		}

@@ -42,10 +42,10 @@ const (
 
 // slab owns the nodes. It grows by the page, so growth never copies a backlog.
 type slab[K comparable, V any] struct {
-	pages []*[pageNodes]node[K, V]
-	spare *sync.Pool // of pages; may be nil
-	free  ref        // a list through node.next
-	used  ref        // the highest ref given out since the slab was last empty
+	pages [][]node[K, V] // not pointers to arrays, whose check for nil reads memory that is seldom in the cache
+	spare *sync.Pool     // of pages; may be nil
+	free  ref            // a list through node.next
+	used  ref            // the highest ref given out since the slab was last empty
 
 	grew   bool
 	needed time.Duration // when it last emptied after being well used, if it ever grew
@@ -65,7 +65,7 @@ func (s *slab[K, V]) alloc() (ref, *node[K, V]) {
 		return r, n
 	}
 	if int(s.used) == s.capacity() {
-		s.pages = append(s.pages, s.newPage())
+		s.pages = append(s.pages, s.newPage()[:])
 	}
 	s.used++
 	return s.used, s.at(s.used)
@@ -105,10 +105,10 @@ func (s *slab[K, V]) shrink(now time.Duration) bool {
 // giveUp keeps only so many pages. No node is in use.
 func (s *slab[K, V]) giveUp(keep int) {
 	for i := keep; s.spare != nil && i < min(len(s.pages), hoardNodes/pageNodes); i++ {
-		s.spare.Put(s.pages[i])
+		s.spare.Put((*[pageNodes]node[K, V])(s.pages[i]))
 	}
 	s.pages, s.free, s.used = slices.Delete(s.pages, keep, len(s.pages)), none, 0
 	if cap(s.pages) > fewPages {
-		s.pages = append([]*[pageNodes]node[K, V](nil), s.pages...)
+		s.pages = append([][]node[K, V](nil), s.pages...)
 	}
 }
