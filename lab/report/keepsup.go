@@ -78,11 +78,11 @@ func (v *view) growth(m scenario.Copy, s span) Check {
 	queue, stats := v.queueThrough(m, s, func(w Window) Sample { return w.Subscribers[m.Name] }), s.Subscribers[m.Name]
 	slack := v.gathering(m, s)
 	if v.Clock == Real && (v.Environment == nil || !v.Environment.VirtualTime) {
-		// What the lab has yet to publish, and what is on its way, look like a queue. But
-		// its lateness may not hide a rise that the arithmetic expects.
+		// What the lab has yet to publish, and what is on its way, look like a queue. But its
+		// lateness may not hide a rise that the arithmetic expects, and a long one can only raise a doubt.
 		late := maxLag
 		if predictedRise(secondHalf(queue)[0], queue[len(queue)-1]) < 1 {
-			late += s.OwnLateness.Max
+			late += min(s.OwnLateness.Max, 4*maxLag)
 		}
 		slack += int64(s.Rate(stats.owed(s.Phase)) * late.Duration().Seconds())
 	}

@@ -272,6 +272,7 @@ phases: [{name: load, duration: 10s, rate: 1000}]
 		{"a queue of what came due meanwhile", buffered, late(824, endsOn(900, 0)), report.Inconclusive, 900, says},
 		{"the same queue on time", buffered, late(1, endsOn(900, 0)), report.Fail, 900, "still growing"},
 		{"a longer queue", buffered, late(824, endsOn(1700, 0)), report.Fail, 1700, "still growing"},
+		{"a shorter one might be real, and does not pass", buffered, late(824, endsOn(600, 0)), report.Inconclusive, 600, says},
 		{"a predicted rise does not pass for it", buffered, late(824, endsOn(300, 300)), report.Inconclusive, 300, says},
 	})
 	peak := func(r fake.Run) { r.Edit("", "a", func(s *report.Stats) { s.QueueMax = 900 }) }
