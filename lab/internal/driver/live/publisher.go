@@ -197,15 +197,15 @@ func (p *publisher) publishOne(ctx context.Context, index int, now time.Duration
 func (p *publisher) send(ctx context.Context, index int, m schedule.Message) error {
 	arrive := func(subscribers []*subscriber) {
 		for _, s := range subscribers {
-			if s.Books.Takes(m) {
-				s.send(func(sender backlog.Sender) bool { return s.Arrive(m, sender) })
+			if s.Books.Takes(&m) {
+				s.send(func(sender backlog.Sender) bool { return s.Arrive(&m, sender) })
 			}
 		}
 	}
 	if p.Bus == nil {
 		p.builtIn.Publish(m)
 		for _, h := range p.resending { // not through the inbox, or a resend could overtake it
-			h.do(func() { h.Deliver(m) })
+			h.do(func() { h.Deliver(&m) })
 		}
 		arrive(p.blocking)
 		return nil

@@ -26,8 +26,8 @@ type hosted struct {
 }
 
 func (h *hosted) deliver(messages []schedule.Message) {
-	for _, m := range messages {
-		h.Deliver(m)
+	for i := range messages {
+		h.Deliver(&messages[i])
 		h.line.Advance(h.line.Now)
 	}
 	for i := 0; h.prompt && i < len(h.subscribers); i++ {

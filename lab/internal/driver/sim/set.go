@@ -78,7 +78,7 @@ func alike(plan *schedule.Plan, declared *scenario.Copy) bool {
 func (s *set) run(sendings []sending, until time.Duration) {
 	for i := range sendings {
 		s.line.CatchUp(sendings[i].at)
-		s.Deliver(sendings[i].message)
+		s.Deliver(&sendings[i].message)
 		s.Sent(sendings[i].message)
 	}
 	s.line.CatchUp(until)

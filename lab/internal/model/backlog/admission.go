@@ -37,6 +37,7 @@ type Admission struct {
 	pace  Pace
 
 	blocked    deque.Deque[blockedSend]
+	senders    int            // those, and the caller
 	caller     Sender         // whose event is in hand
 	patience   timeline.Timer // of the first that is blocked
 	releasedAt time.Duration
@@ -95,6 +96,7 @@ func (a *Admission) Admit(l *lease.Lease, sender Sender, direct bool) (blocked b
 		}
 	}
 	a.blocked.PushBack(blockedSend{*l, sender, a.line.Now})
+	a.senders++
 	a.watchBlocked()
 	return true
 }
@@ -117,18 +119,20 @@ func (a *Admission) hasRoom(l *lease.Lease) bool {
 func (a *Admission) enter(l *lease.Lease, sender Sender) (stays bool) {
 	if stays = a.to.put(l) && a.pace == Callback; stays {
 		a.caller = sender
+		a.senders++
 	}
 	return stays
 }
 
 // Unblock lets a sender go on whose event has been handled. It then lets in one event for which
 // there is room, and reports whether it did.
-func (a *Admission) Unblock() bool { return a.Senders() > 0 && a.unblock() }
+func (a *Admission) Unblock() bool { return a.senders > 0 && a.unblock() }
 
 func (a *Admission) unblock() bool {
 	if a.caller != nil && a.push.receiver.Busy()+a.push.receiver.Queued() == 0 {
 		a.release(a.caller)
 		a.caller = nil
+		a.senders--
 	}
 	if a.blocked.Len() == 0 || !a.hasRoom(new(a.blocked.Front().lease)) {
 		return false
@@ -141,6 +145,7 @@ func (a *Admission) unblock() bool {
 
 func (a *Admission) next() blockedSend {
 	send := a.blocked.PopFront()
+	a.senders--
 	a.watchBlocked()
 	return send
 }
@@ -188,12 +193,7 @@ func (a *Admission) overflow(l *lease.Lease) {
 }
 
 // Senders returns how many are kept waiting.
-func (a *Admission) Senders() int {
-	if a.caller != nil {
-		return a.blocked.Len() + 1
-	}
-	return a.blocked.Len()
-}
+func (a *Admission) Senders() int { return a.senders }
 
 // Waiting returns how many of their events count as queue. At a rendezvous there is no other.
 func (a *Admission) Waiting() int {

@@ -117,7 +117,7 @@ func (b *Books) openLedger() {
 }
 
 func (b *Books) awaited(m schedule.Message, change int64) {
-	if b.partitions.lag(b.partitions.of(&m), change); change > 0 {
+	if b.partitions.count(&m, change); change > 0 {
 		b.gauges.census.Join(m.Scope)
 	} else {
 		b.gauges.census.Leave(m.Scope)
@@ -129,7 +129,7 @@ func (b *Books) gotOutcome(m schedule.Message, outcome ledger.Outcome, arrived b
 		return
 	}
 	if arrived {
-		b.partitions.lag(b.partitions.of(&m), -1)
+		b.partitions.count(&m, -1)
 	}
 	if b.cfg.Ended != nil {
 		b.cfg.Ended(m, outcome)
@@ -140,7 +140,7 @@ func (b *Books) gotOutcome(m schedule.Message, outcome ledger.Outcome, arrived b
 func (b *Books) Census() *meter.Census { return b.gauges.census }
 
 // Takes reports whether the built-in bus is to bring an event here.
-func (b *Books) Takes(m schedule.Message) bool {
+func (b *Books) Takes(m *schedule.Message) bool {
 	return b.reception.Classes[m.Class] && (len(b.reception.Away) == 0 || !b.reception.AwayAt(m.Due))
 }
 

@@ -119,7 +119,7 @@ func (a *Bus) Declare(loss bus.Loss, inTime func(id uint64) bool, deadLetter fun
 // its outcome only when the books close, but from now on nobody waits for it.
 func (a *Bus) Refuse(m schedule.Message, err error) {
 	switch b := a.books; {
-	case !b.Takes(m):
+	case !b.Takes(&m):
 	case m.Stream == 0:
 		b.ledger.Refuse(m)
 	default: // the stage has acknowledged the event before it, so nobody will be told

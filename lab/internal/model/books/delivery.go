@@ -17,12 +17,15 @@ func (b *Books) Arrived(l *lease.Lease) (wanted bool) {
 		b.lookOnArrival(&l.Message)
 	}
 	arrival := b.ledger.Arrive(b.line.Now, &l.Message)
-	l.Partition = b.partitions.of(&l.Message)
+	if b.partitions.partitioner != nil {
+		l.Partition = b.partitions.partitioner.Of(&l.Message)
+	}
 	switch arrival {
 	case ledger.Disowned:
 		return false
 	case ledger.First:
-		b.gauges.arrived()
+		b.gauges.window.arrived++
+		b.gauges.phase.queueFound.Record(b.gauges.queue.Value())
 		b.partitions.lag(l.Partition, 1)
 		for _, p := range b.poisons {
 			if p.consider(l.Message) && b.firstPoison == 0 {
@@ -95,14 +98,16 @@ func (b *Books) Taken(l *lease.Lease) (owedSince time.Duration, first bool) {
 func (b *Books) Began(l *lease.Lease, first bool) {
 	b.accounts[l.Class].Deliveries++
 	if b.gauges.window.deliveries++; first {
-		b.gauges.started(b.line.Now - l.Due)
+		b.gauges.window.started++
+		b.gauges.phase.ageStart.Record(b.line.Now - l.Due)
 	}
 }
 
 // Handled says that a handling of so many events is over, whatever came of it.
 func (b *Books) Handled(took time.Duration, events int) {
 	b.movedAt = b.line.Now
-	b.gauges.handled(took, events)
+	b.gauges.work.Handled(events, b.gauges.room)
+	b.gauges.phase.handler.Record(took)
 }
 
 // Ended ends a lease, and reports whether that completed its event.
@@ -145,7 +150,7 @@ func (b *Books) Expect(m schedule.Message, outcome ledger.Outcome, cause string)
 
 // LeavePending takes an event whose sender the run's end cut short, unless it has come already.
 func (b *Books) LeavePending(m schedule.Message) {
-	if b.Takes(m) && !b.ledger.Over(m) && !b.ledger.Arrived(m) {
+	if b.Takes(&m) && !b.ledger.Over(m) && !b.ledger.Arrived(m) {
 		b.stragglers = append(b.stragglers, m)
 	}
 }

@@ -184,21 +184,6 @@ func (g *gauges) foldWindow() {
 	g.phase.queueMax = max(g.phase.queueMax, g.window.queueMax)
 }
 
-func (g *gauges) arrived() {
-	g.window.arrived++
-	g.phase.queueFound.Record(g.queue.Value())
-}
-
-func (g *gauges) started(age time.Duration) {
-	g.window.started++
-	g.phase.ageStart.Record(age)
-}
-
-func (g *gauges) handled(took time.Duration, events int) {
-	g.work.Handled(events, g.room)
-	g.phase.handler.Record(took)
-}
-
 func (g *gauges) ended(m *schedule.Message, age time.Duration) {
 	g.window.ageEnd.Record(age)
 	if g.settled.on {
@@ -231,18 +216,7 @@ func (g *gauges) stale(class uint8, staleness time.Duration) {
 	}
 }
 
-func (g *gauges) levels(at time.Duration, queue int64) {
-	g.queue.Set(at, queue)
-	g.busy.Set(at, int64(g.last.Busy))
-	g.holding.Set(at, int64(min(1, g.last.Senders)))
-	g.phase.senders = max(g.phase.senders, int64(g.last.Senders))
-	g.window.queueMax = max(g.window.queueMax, queue)
-	if g.settled.on {
-		g.settled.queueMax = max(g.settled.queueMax, queue)
-	}
-	if g.census == nil || !g.census.Grew {
-		return
-	}
+func (g *gauges) followCensus() {
 	g.census.Grew = false
 	for i := range g.phase.classes {
 		if p := &g.phase.classes[i]; p.ageEnd != nil {

@@ -18,12 +18,22 @@ func (b *Books) Measure(levels Levels) {
 
 // measure adds a backlog that the lab cannot see, which shows as events that are due and have not come.
 func (b *Books) measure(at time.Duration) {
-	queue := int64(b.gauges.last.Waiting)
+	g := b.gauges
+	queue := int64(g.last.Waiting)
 	if b.unseen {
 		queue += b.ledger.Unseen(b.line.At) + b.ledger.InBus()
 	}
-	if b.gauges.levels(at, queue); b.shared {
-		b.Members.backlogged.Set(at, min(1, queue))
+	g.queue.Set(at, queue)
+	g.busy.Set(at, int64(g.last.Busy))
+	g.holding.Set(at, int64(min(1, g.last.Senders)))
+	b.Members.backlogged.Set(at, min(1, queue))
+	g.phase.senders = max(g.phase.senders, int64(g.last.Senders))
+	g.window.queueMax = max(g.window.queueMax, queue)
+	if g.settled.on {
+		g.settled.queueMax = max(g.settled.queueMax, queue)
+	}
+	if g.census != nil && g.census.Grew {
+		g.followCensus()
 	}
 }
 

@@ -13,11 +13,11 @@ type partitions struct {
 	phase, total []report.Partition
 }
 
-func (all *partitions) of(m *schedule.Message) uint16 {
-	if all.partitioner == nil {
-		return 0
+// count changes the lag of an event's partition.
+func (all *partitions) count(m *schedule.Message, change int64) {
+	if all.partitioner != nil {
+		all.lag(all.partitioner.Of(m), change)
 	}
-	return all.partitioner.Of(m)
 }
 
 func (all *partitions) lag(partition uint16, change int64) {

@@ -73,8 +73,9 @@ func (s *service) Declared() time.Duration { return s.longest }
 func (s *service) Draw(batch []schedule.Message, random *rand.Rand) time.Duration {
 	var took time.Duration
 	measured := false
-	for _, m := range batch {
-		took, measured = max(took, s.means[m.Class]), measured || s.means[m.Class] == asMeasured
+	for i := range batch {
+		mean := s.means[batch[i].Class]
+		took, measured = max(took, mean), measured || mean == asMeasured
 	}
 	switch {
 	case took == 0:

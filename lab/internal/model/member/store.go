@@ -92,12 +92,15 @@ func (s *store) has(l *lease.Lease) bool {
 
 // mark notes how far a lease has got, in case the store replays it.
 func (s *store) mark(l *lease.Lease, kind lease.Kind) {
-	if len(s.entries) > 0 && s.member.classes[l.Class].durable {
+	if s.entries != nil {
 		s.raise(l, kind)
 	}
 }
 
 func (s *store) raise(l *lease.Lease, kind lease.Kind) {
+	if !s.member.classes[l.Class].durable {
+		return
+	}
 	if e, ok := s.entries[recordOf(l)]; ok {
 		e.lease.Kind = max(e.lease.Kind, kind)
 		s.entries[recordOf(l)] = e

@@ -77,7 +77,10 @@ func (s *memberState) touch() {
 func (s *memberState) work() {
 	r := s.roster
 	if !r.cfg.Line.Stopped() {
-		if s.comeOrGo(); s.member != nil {
+		if s.state != In || !s.present() {
+			s.change()
+		}
+		if s.member != nil {
 			s.member.Work()
 		}
 		if s.state == Leaving { // it may just have finished
@@ -143,12 +146,6 @@ func (s *memberState) allow(grace time.Duration) {
 // present reports whether the member should be in. A sole member's absence is the bus's to keep.
 func (s *memberState) present() bool {
 	return s.wanted && s.crashes == 0 && !s.startUp.Armed() && (s.absences == 0 || s.roster.sole != nil)
-}
-
-func (s *memberState) comeOrGo() {
-	if s.state != In || !s.present() {
-		s.change()
-	}
 }
 
 // change takes a member through as many states as it can pass now.

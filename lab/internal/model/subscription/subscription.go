@@ -121,8 +121,8 @@ func (s *Subscription) AdmitsFromPublisher(class uint8) bool { return s.direct[c
 
 // Arrive takes a delivery, and reports whether its sender must wait. If so, the
 // sender is released once, perhaps before Arrive returns.
-func (s *Subscription) Arrive(m schedule.Message, sender backlog.Sender) (blocked bool) {
-	if s.arriving = (lease.Lease{Message: m}); s.Books.Arrived(&s.arriving) {
+func (s *Subscription) Arrive(m *schedule.Message, sender backlog.Sender) (blocked bool) {
+	if s.arriving = (lease.Lease{Message: *m}); s.Books.Arrived(&s.arriving) {
 		blocked = s.Admission.Admit(&s.arriving, sender, s.direct[m.Class])
 		s.dispatch()
 	}
@@ -132,7 +132,7 @@ func (s *Subscription) Arrive(m schedule.Message, sender backlog.Sender) (blocke
 // Deliver is Arrive for an event from an outside bus. It has lapsed if it comes long after its subscription was ended.
 func (s *Subscription) Deliver(e bus.Event, lapsed bool, sender backlog.Sender) (blocked bool) {
 	m, ours := s.Books.Bus.Identify(e, lapsed)
-	return ours && s.Arrive(m, sender)
+	return ours && s.Arrive(&m, sender)
 }
 
 // dispatch moves whatever can move at this instant.

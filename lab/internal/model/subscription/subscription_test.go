@@ -32,7 +32,7 @@ phases: [{name: load, duration: 300ms, burst: 100}, {name: rest, duration: 300ms
 		s, err := New(Config{Config: books.Config{Log: log, Line: new(timeline.Timeline), Observer: books.Unobserved{}}})
 		require.NoError(t, err)
 		for _, m := range load {
-			s.Arrive(m, nil)
+			s.Arrive(&m, nil)
 		}
 		s.line.CatchUp(c.stopped)
 		s.line.Stop()

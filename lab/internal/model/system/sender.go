@@ -52,7 +52,7 @@ func (s *Sender) run() {
 	s.underWay = true
 	for audience := s.system.audience[first.message.Class]; s.reached < len(audience); {
 		sub := audience[s.reached]
-		if s.reached++; sub.Books.Takes(first.message) && sub.Arrive(first.message, s) {
+		if s.reached++; sub.Books.Takes(&first.message) && sub.Arrive(&first.message, s) {
 			return
 		}
 	}

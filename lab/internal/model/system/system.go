@@ -99,7 +99,7 @@ func (s *System) newOutlet() Outlet {
 }
 
 // Deliver brings an event of the load to the subscriptions that never block.
-func (s *System) Deliver(m schedule.Message) {
+func (s *System) Deliver(m *schedule.Message) {
 	for _, sub := range s.audience[m.Class] {
 		if sub.Admission.CanBlock() {
 			return

@@ -111,15 +111,11 @@ func (l *Look) Member(member int, busy *Tally, idle int) {
 	if member < len(l.bound) {
 		bound = l.bound[member] / all
 	}
-	for r, workers := range busy {
-		if workers == 0 {
-			continue
-		}
-		if l.workers[r] += workers; Reason(r) == Capacity {
-			l.behind += float64(bound * workers)
-		} else {
-			l.events[r] += float64(bound * workers)
-		}
+	l.workers[Capacity] += busy[Capacity]
+	l.behind += float64(bound * busy[Capacity])
+	for r := Capacity + 1; busy[Capacity] != all && r < reasons; r++ {
+		l.workers[r] += busy[r]
+		l.events[r] += float64(bound * busy[r])
 	}
 	l.seen += float64(bound * all)
 }
