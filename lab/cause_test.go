@@ -99,6 +99,12 @@ func TestTheCausesOfProduction(t *testing.T) {
 			"resources: [{name: db, slots: 64, slowdown: {8: 1, 16: 3, 32: 10}}]\n"+load("duration: 20s, rate: 600, burst: 2000")),
 		`^\[resource:w\] sms had no room.*rate_limit to no more than 10/s`: production(t, "workers: 20, service: 100ms, uses: sms, consume: {attempts: 3, nack_delay: 1s}",
 			"resources: [{name: sms, rate: 10/s, when_full: fail}]\n"+load("duration: 1s, burst: 1000")),
+		`^\[retry_delay:r\] the class again is held back for 30,000 ms`: labtest.Parse(t, `
+classes: [{name: job, kind: command, topic: jobs}, {name: again, kind: command, topic: retry, from: w, on: failure, delay: 30s}]
+subscribers: [{name: w, topics: [jobs], fail: 10%, consume: {attempts: 1}}, {name: r, role: slow, topics: [retry], consume: {}}]
+phases: [{name: load, duration: 1m, rate: 50}]
+expect: {r: {age_p99: 10s}}
+drain: 2m`),
 		`^\[keys:w\] .*completed (20|19.\d) events/s`: production(t, "members: 8, service: 100ms, consume: {fifo: true}", "classes: [{name: command, keys: 2}]\n"+load("duration: 20s, rate: 50")),
 		`^\[prefetch:w\] a prefetch of 50,000`: production(t, "service: 1ms, consume: {prefetch: 50000}",
 			"payload: 20kB\nexpect: {w: {held_bytes: 512MB}}\n"+load("duration: 1s, burst: 50000")),

@@ -56,8 +56,11 @@ func (s suspect) flow() (came, completed float64) {
 		if w.Start >= s.span.End {
 			break
 		} else if w.Start >= s.span.Start {
-			// What stays in another's bus never arrives, and shows only as queue.
-			in, out = in+max(sample.Arrived, oneIf(s.view.outsideBus())*(sample.Completed+sample.Queue-queue)), out+sample.Completed
+			arrived := sample.Arrived
+			if s.view.outsideBus() && (s.Consume != nil || !s.HasMailbox()) { // what stays in the bus shows only as queue
+				arrived = max(0, sample.Completed+sample.Queue-queue)
+			}
+			in, out = in+arrived, out+sample.Completed
 		}
 		queue = sample.Queue
 	}

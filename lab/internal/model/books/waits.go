@@ -12,29 +12,34 @@ import (
 // event just when a worker has become free, so a look at that instant would never find it busy.
 func (b *Books) lookOnArrival(arriving *schedule.Message) {
 	if !b.unseen {
-		b.look(b.line.At, arriving)
+		b.look(b.line.At)
 	} else if !b.nextLook.Armed() {
-		m := *arriving
-		b.nextLook.Ring = func() {
-			b.measure(b.line.At)
-			b.look(b.line.At, &m)
-		}
+		b.nextLook.Ring = b.lookLater
 		b.line.Set(&b.nextLook, b.line.At+b.waits.Step())
+	}
+	b.waits.SampleKey(arriving)
+}
+
+// lookLater goes on while events wait, since a bus that keeps them all back brings no arrival.
+func (b *Books) lookLater() {
+	b.measure(b.line.At)
+	if b.look(b.line.At); b.gauges.queue.Value() > 0 {
+		b.line.Set(&b.nextLook, b.line.At+2*b.waits.Step())
 	}
 }
 
 // look has the subscriber explain its waits, unless nothing at all is going on.
-func (b *Books) look(at time.Duration, arriving *schedule.Message) {
+func (b *Books) look(at time.Duration) {
 	queue, explain := b.gauges.queue.Value(), b.cfg.Explain
 	if explain == nil || queue == 0 && b.gauges.last.Busy == 0 {
 		explain = func(*waits.Look) {}
 	}
-	b.waits.Look(at, queue, arriving, explain)
+	b.waits.Look(at, queue, explain)
 }
 
 func (b *Books) closeWaits(w schedule.Window, sample report.Sample) {
 	g := b.gauges
-	if b.look(w.End, nil); b.waits.Waited(sample.QueueMax) {
+	if b.look(w.End); b.waits.Waited(sample.QueueMax) {
 		oldest := sample.AgeMax.Duration()
 		if sample.Queue+b.ledger.Held() > 0 {
 			oldest = max(oldest, b.ledger.OldestAge(w.End))

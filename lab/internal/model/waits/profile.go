@@ -59,21 +59,23 @@ func (p *Profile) Due(at time.Duration, queue int64) bool {
 // While the queue is shorter than calmQueue, looks come calmFactor times as seldom.
 const calmQueue, calmFactor = 32, 4
 
-// Look has explain say how things stand, given how many events no worker has. The event
-// that is arriving may be nil.
-func (p *Profile) Look(at time.Duration, queue int64, arriving *schedule.Message, explain func(*Look)) {
+// Look has explain say how things stand, given how many events no worker has.
+func (p *Profile) Look(at time.Duration, queue int64, explain func(*Look)) {
 	l := &p.look
 	*l = Look{Idleness: Bus, bound: l.bound[:0]}
 	explain(l)
 	l.finish(float64(queue))
 	p.seen.spread(float64(l.events.sum()*float64(max(1, at-p.lookedAt))), &l.events)
 	p.inHand, p.mostHeld = l.inHand, max(p.mostHeld, l.inHand)
-	if arriving != nil && l.events[Partitions] >= fewEvents && !p.plan.Keyless(*arriving) {
-		p.keys.count(*arriving)
-	}
-
 	p.looks++
 	p.lookedAt, p.lookAt, p.calmLookAt = at, at+p.Step(), at+calmFactor*p.Step()
+}
+
+// SampleKey counts the key of an event that arrives while others wait for their partitions.
+func (p *Profile) SampleKey(m *schedule.Message) {
+	if p.look.events[Partitions] >= fewEvents && !p.plan.Keyless(*m) {
+		p.keys.count(*m)
+	}
 }
 
 // Step is the time to the next look. The golden ratio keeps looks from falling into step with an even load.

@@ -24,7 +24,7 @@ func (f *fluid) run(seconds int, arrivals int64, workers Tally) {
 		begun := min(f.queue+arrivals, int64(50*workers[Capacity]))
 		w, before := schedule.Window{Start: f.now, End: f.now + time.Second}, f.queue
 		f.now, f.queue = w.End, f.queue+arrivals-begun
-		f.Look(f.now, f.queue, nil, func(l *Look) { l.Member(0, &workers, 0) })
+		f.Look(f.now, f.queue, func(l *Look) { l.Member(0, &workers, 0) })
 		oldest := time.Duration(f.queue) * time.Second / time.Duration(arrivals)
 		f.CloseWindow(w, Figures{Queue: f.queue, QueueMax: max(before, f.queue), Arrived: arrivals, Begun: begun, Oldest: oldest})
 	}
