@@ -93,6 +93,7 @@ func New(cfg Config) *Books {
 	}
 	b.accounts, b.poisons = make([]report.Account, len(b.classes)), poisonsOf(b.declared.Faults)
 	b.gauges, b.waits = newGauges(plan, cfg.Subscriber), waits.New(plan)
+	b.nextLook.Ring = b.lookLater
 	b.openLedger()
 	b.openHistory()
 	return b

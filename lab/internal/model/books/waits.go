@@ -14,7 +14,6 @@ func (b *Books) lookOnArrival(arriving *schedule.Message) {
 	if !b.unseen {
 		b.look(b.line.At)
 	} else if !b.nextLook.Armed() {
-		b.nextLook.Ring = b.lookLater
 		b.line.Set(&b.nextLook, b.line.At+b.waits.Step())
 	}
 	b.waits.SampleKey(arriving)

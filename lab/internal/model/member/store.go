@@ -8,6 +8,7 @@ import (
 
 	"github.com/pressurelab/pressurelab/lab/internal/model/lease"
 	"github.com/pressurelab/pressurelab/lab/internal/model/ledger"
+	"github.com/pressurelab/pressurelab/lab/internal/model/timeline"
 	"github.com/pressurelab/pressurelab/lab/internal/rules/queue"
 	"github.com/pressurelab/pressurelab/lab/report"
 )
@@ -55,8 +56,7 @@ type store struct {
 	early      []lease.Lease // to be offered once the store has been replayed
 
 	crashCause string
-
-	model modelStore
+	commit     timeline.Timer // of the model's own store; it has no Ring with a real one
 }
 
 // record is a lease's name in the store. Two whole words are quick to hash and to sort.
@@ -81,8 +81,16 @@ type entry struct {
 func (s *store) open(m *Member) {
 	s.member, s.used = m, slices.ContainsFunc(m.classes, func(c class) bool { return c.durable })
 	if s.used && m.Store == nil {
-		s.openModel()
+		s.commit = m.timer(timeline.Commit, s.commitInModel)
+		m.Store = func(*Member, Job) { m.Line.Set(&s.commit, m.Line.At+CommitTime) }
 	}
+}
+
+// CommitTime is how long each job takes in the store of the sim clock and of virtual time, which never fails.
+const CommitTime = 2 * time.Millisecond
+
+func (s *store) commitInModel() {
+	s.jobDone(JobResult{Stored: len(s.job.Put), Removed: true, Found: slices.Repeat([]bool{true}, len(s.job.Expected))})
 }
 
 func (s *store) has(l *lease.Lease) bool {
@@ -157,8 +165,8 @@ func (m *Member) StartJob() {
 // Flush is called once the timeline has stopped. A real store then gets its last jobs.
 func (m *Member) Flush() {
 	m.queue.RetryRemovals()
-	for m.StartJob(); m.store.model.ids != nil && m.store.working; m.StartJob() {
-		m.store.commitModelJob()
+	for m.StartJob(); m.store.commit.Ring != nil && m.store.working; m.StartJob() {
+		m.store.commitInModel()
 	}
 }
 

@@ -39,7 +39,7 @@ type Timer struct {
 	Ring func()
 
 	at       time.Duration
-	position int // in the heap, from 1; zero when it is not set
+	position int32 // in the heap, from 1; zero when it is not set
 }
 
 // Armed reports whether the timer is set.

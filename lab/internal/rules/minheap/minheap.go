@@ -4,7 +4,7 @@ package minheap
 
 import "math/bits"
 
-// Key is a time or a count. It is never negative.
+// Key is a time or a count, which is never negative.
 type Key interface{ ~int64 | ~uint64 }
 
 // Heap gives back first the item with the least key. The zero value is empty.
@@ -17,7 +17,7 @@ type Item[K Key, V any] struct {
 	Value V
 
 	// Position may be nil. The heap keeps in it where the item is, from 1, and zero once it is out.
-	Position *int
+	Position *int32
 }
 
 // ahead is 1 if a comes before b, and otherwise 0. Subtracting needs no branch, which could not be predicted.
@@ -33,7 +33,7 @@ func (h *Heap[K, V]) Push(key K, value V) { h.Set(Item[K, V]{Key: key, Value: va
 // Set adds an item, or replaces the one at its Position.
 func (h *Heap[K, V]) Set(item Item[K, V]) {
 	if item.Position != nil && *item.Position > 0 {
-		h.place(*item.Position-1, &item)
+		h.place(int(*item.Position)-1, &item)
 		return
 	}
 	*h = append(*h, item)
@@ -44,14 +44,14 @@ func (h *Heap[K, V]) Set(item Item[K, V]) {
 func (h *Heap[K, V]) Pop() V { return h.Remove(1) }
 
 // Remove takes out the item at a position.
-func (h *Heap[K, V]) Remove(position int) V {
+func (h *Heap[K, V]) Remove(position int32) V {
 	items, last := *h, len(*h)-1
 	value, filler := items[position-1].Value, items[last]
 	if kept := items[position-1].Position; kept != nil {
 		*kept = 0
 	}
-	if items[last], *h = (Item[K, V]{}), items[:last]; position <= last {
-		h.place(position-1, &filler)
+	if items[last], *h = (Item[K, V]{}), items[:last]; int(position) <= last {
+		h.place(int(position)-1, &filler)
 	}
 	return value
 }
@@ -76,6 +76,6 @@ func (h Heap[K, V]) place(hole int, item *Item[K, V]) {
 
 func (h Heap[K, V]) put(index int, item *Item[K, V]) {
 	if h[index] = *item; item.Position != nil {
-		*item.Position = index + 1
+		*item.Position = int32(index + 1)
 	}
 }

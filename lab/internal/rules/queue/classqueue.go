@@ -31,8 +31,8 @@ type classQueue[K comparable, V any] struct {
 	inFlight inFlightKeys[K]
 	freed    []ref // nodes set aside whose turn has come, in order of arrival
 
-	latest  index      // while coalescing
-	ranking []standing // while coalescing by Busiest: a heap
+	latest  index   // while coalescing
+	ranking ranking // while coalescing by Busiest
 }
 
 func (c *classQueue[K, V]) coalescing() bool { return c.inForce && c.policy.Use == Coalesce }
@@ -115,7 +115,7 @@ func (q *Queue[K, V]) remove(c *classQueue[K, V], r ref, n *node[K, V]) {
 		if c.policy.Use == Durable {
 			q.journal.nodes[n.slot-1] = none
 		} else {
-			q.unrank(c, n)
+			c.ranking.Remove(n.slot)
 		}
 	}
 	if c.front == r {

@@ -21,7 +21,7 @@ func (q *Queue[K, V]) Switch(controlled bool) {
 		switch {
 		case !controlled:
 			for _, s := range c.ranking {
-				q.at(s.node).slot = 0
+				*s.Position = 0
 			}
 			c.dropIndexes()
 			c.unswept = none
