@@ -31,7 +31,7 @@ func (s *subscriber) subscribe(running context.Context) error {
 	toBus.Deliver = func(e bus.Event) {
 		s.send(func(sender backlog.Sender) bool {
 			ended := time.Duration(st.endedAt.Load())
-			return s.Deliver(e, ended > 0 && s.host.line.Now > ended+lapseAfter, sender)
+			return s.Deliver(&e, ended > 0 && s.host.line.Now > ended+lapseAfter, sender)
 		})
 	}
 	s.session = st

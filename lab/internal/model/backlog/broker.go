@@ -123,7 +123,7 @@ func (b *Broker) Receive(session Session, d bus.Delivery) {
 	if b.Line.Stopped() || !b.current(session) || member.leaving {
 		return
 	}
-	m, ours := b.Books.Bus.Identify(d.Event, false)
+	m, ours := b.Books.Bus.Identify(&d.Event, false)
 	l, answer := lease.Lease{Message: m}, Answer{Settle: d.Settle, Release: d.Release}
 	if !ours || !b.Books.Arrived(&l) {
 		b.client.Answer(session, answer)

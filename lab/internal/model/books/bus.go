@@ -33,12 +33,12 @@ var declarable = map[bus.Outcome]ledger.Outcome{
 //
 // A delivery has lapsed if it comes long after its subscription was ended. Otherwise an event of an
 // absence is no fault of the bus, since the subscriber leaves only once it has caught up, and returns early.
-func (a *Bus) Identify(e bus.Event, lapsed bool) (_ schedule.Message, ours bool) {
+func (a *Bus) Identify(e *bus.Event, lapsed bool) (_ schedule.Message, ours bool) {
 	b := a.books
 	m, standing := b.ledger.Lookup(b.line.Now, schedule.Ref(e.ID))
 	known := standing == ledger.Open
 	if standing == ledger.Forgotten {
-		m, known = b.cfg.Envelopes.Message(e)
+		m, known = b.cfg.Envelopes.Message(*e)
 	}
 	switch {
 	case !known:
@@ -47,7 +47,7 @@ func (a *Bus) Identify(e bus.Event, lapsed bool) (_ schedule.Message, ours bool)
 		b.Violate(m, report.NotOwed)
 	case b.classes[m.Class].byPublisher: // the bus's copy is for other subscribers
 	default:
-		if !b.cfg.Envelopes.Intact(&e, m) {
+		if !b.cfg.Envelopes.Intact(e, &m) {
 			b.Violate(m, report.Corrupted)
 		}
 		if ours = !b.reception.AwayAt(m.Due); !ours && lapsed {

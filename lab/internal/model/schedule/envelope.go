@@ -85,19 +85,19 @@ func (e *Envelopes) Event(m Message) bus.Event {
 		key = e.plan.Key(m)
 	}
 	return bus.Event{
-		Scenario: e.plan.Scenario.Name, Topic: class.Topic, ID: uint64(m.Ref()), Class: class.Name, Tenant: e.tenant(m), Key: key,
-		Sequence: uint64(m.Seq), Due: m.Due, Delete: class.Deletes > 0 && e.deletes(m), Payload: e.payload(&e.payloads, m),
+		Scenario: e.plan.Scenario.Name, Topic: class.Topic, ID: uint64(m.Ref()), Class: class.Name, Tenant: e.tenant(&m), Key: key,
+		Sequence: uint64(m.Seq), Due: m.Due, Delete: class.Deletes > 0 && e.deletes(&m), Payload: e.payload(&e.payloads, &m),
 	}
 }
 
-func (e *Envelopes) tenant(m Message) string {
+func (e *Envelopes) tenant(m *Message) string {
 	if tenants := e.plan.Scenario.Tenants; len(tenants) > 0 {
 		return tenants[m.Tenant].Name
 	}
 	return ""
 }
 
-func (e *Envelopes) deletes(m Message) bool {
+func (e *Envelopes) deletes(m *Message) bool {
 	random := e.plan.source(forDeletes, m.ID)
 	return e.keys[m.Lane] != "" && float64(random.Uint64()>>11)/(1<<53) < e.plan.Classes[m.Class].Deletes
 }
@@ -128,16 +128,16 @@ func (e *Envelopes) Message(event bus.Event) (m Message, ok bool) {
 }
 
 // Intact reports whether a delivered event is the one that was published as m. It allocates nothing.
-func (e *Envelopes) Intact(got *bus.Event, m Message) bool {
+func (e *Envelopes) Intact(got *bus.Event, m *Message) bool {
 	class, key := &e.plan.Classes[m.Class], e.keys[m.Lane]
 	return got.Scenario == e.plan.Scenario.Name && got.Topic == class.Topic && got.Class == class.Name && got.Tenant == e.tenant(m) &&
-		(key != "" && got.Key == key || key == "" && e.plan.hasOwnKey(m, got.Key)) && got.Sequence == uint64(m.Seq) &&
+		(key != "" && got.Key == key || key == "" && e.plan.hasOwnKey(*m, got.Key)) && got.Sequence == uint64(m.Seq) &&
 		got.Due == m.Due && got.Delete == (class.Deletes > 0 && e.deletes(m)) && bytes.Equal(got.Payload, e.payload(&e.pristine, m))
 }
 
-func (e *Envelopes) payload(from *payloads, m Message) []byte {
+func (e *Envelopes) payload(from *payloads, m *Message) []byte {
 	if body := from.bodies[m.Class]; len(body) > 0 {
-		return body[e.plan.turn(m)%len(body)]
+		return body[e.plan.turn(*m)%len(body)]
 	}
 	start := int(m.ID % payloadVariants)
 	end := start + int(e.plan.Classes[m.Class].size)

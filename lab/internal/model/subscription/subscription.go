@@ -130,7 +130,7 @@ func (s *Subscription) Arrive(m *schedule.Message, sender backlog.Sender) (block
 }
 
 // Deliver is Arrive for an event from an outside bus. It has lapsed if it comes long after its subscription was ended.
-func (s *Subscription) Deliver(e bus.Event, lapsed bool, sender backlog.Sender) (blocked bool) {
+func (s *Subscription) Deliver(e *bus.Event, lapsed bool, sender backlog.Sender) (blocked bool) {
 	m, ours := s.Books.Bus.Identify(e, lapsed)
 	return ours && s.Arrive(&m, sender)
 }
