@@ -90,6 +90,25 @@ func TestAPoisonMessageComesStraightBack(t *testing.T) {
 	})
 }
 
+func TestAStagePublishesNothingForAFailureThatItsStoreReplays(t *testing.T) {
+	r := simulate(t, labtest.Parse(t, `
+classes: [{name: job, kind: command, topic: jobs}, {name: result, kind: command, topic: results, from: w}]
+subscribers:
+  - name: w
+    topics: [jobs]
+    service: 1ms
+    workers: 4
+    fail: 0.5
+    policy: {job: {use: durable}}
+    consume: {prefetch: 20, nack_delay: 200ms}
+    faults: [{at: 100ms, crash: 10ms}, {at: 300ms, crash: 10ms}]
+  - {name: sink, topics: [results], guarantee: {delivery: at_least_once}}
+phases: [{name: load, duration: 500ms, rate: 3000}]`))
+
+	assert.Empty(t, r.Violations)
+	assert.EqualValues(t, 1500, r.Total.Subscribers["sink"].Completed)
+}
+
 func TestARepeatThatIsRefusedAtOnceCannotSpinTheClock(t *testing.T) {
 	for _, kind := range []string{"queue", "log"} {
 		ctx, cancel := context.WithTimeout(t.Context(), time.Minute)

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/pressurelab/pressurelab/lab/internal/model/cacheline"
+	"github.com/pressurelab/pressurelab/lab/internal/model/lease"
 	"github.com/pressurelab/pressurelab/lab/internal/model/schedule"
 	"github.com/pressurelab/pressurelab/lab/internal/model/timeline"
 )
@@ -228,7 +229,7 @@ func (b *Batch) conclude(err error) {
 		if len(b.errs) > 0 {
 			err = b.errs[i]
 		}
-		if err == nil && m.Output != nil && t.crashes == m.crashes {
+		if err == nil && m.Output != nil && t.crashes == m.crashes && t.lease.Kind != lease.Spent { // whose replay has no effect
 			b.Messages = append(b.Messages, t.lease.Message)
 		}
 		if wait, inPlace := t.attempted(err); inPlace {
