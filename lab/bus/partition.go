@@ -9,11 +9,11 @@ import (
 // sends an event. An adapter that uses it gets the same hot partitions as the sim
 // clock. It is Kafka's default: MurmurHash2 of the key, or of the ID if there is none.
 func Partition(e Event, partitions int) int {
-	key := e.Key
-	if key == "" {
-		key = strconv.FormatUint(e.ID, 10)
+	key := []byte(e.Key)
+	if len(key) == 0 {
+		key = strconv.AppendUint(make([]byte, 0, 20), e.ID, 10) // on the stack
 	}
-	return int(murmur2([]byte(key))&(1<<31-1)) % partitions
+	return int(murmur2(key)&(1<<31-1)) % partitions
 }
 
 func murmur2(data []byte) uint32 {

@@ -32,11 +32,17 @@ const (
 // ErrMalformed means that a message is not an event.
 var ErrMalformed = errors.New("not a pressurelab event")
 
+var loaded = time.Now()
+
+// elapsed reads the monotonic clock alone, which costs half of what time.Now does.
+func elapsed() time.Duration { return time.Since(loaded) }
+
 // Meter adds up the work of any number of encoders and decoders. Its zero value
 // is ready for use.
 type Meter struct {
-	sent, received     atomic.Int64
-	encoding, decoding atomic.Int64
+	sent, encoding     atomic.Int64
+	_                  [64]byte // keeps a publisher and a subscriber off one cache line
+	received, decoding atomic.Int64
 }
 
 // Traffic counts whole messages, without the broker's framing.
@@ -60,7 +66,7 @@ func (m *Meter) Encoder() *Encoder { return &Encoder{meter: m} }
 
 // Encode returns a message that is good until the next call.
 func (c *Encoder) Encode(e bus.Event) []byte {
-	start := time.Now()
+	start := elapsed()
 	var flags byte
 	if e.Delete {
 		flags = flagDelete
@@ -73,7 +79,7 @@ func (c *Encoder) Encode(e bus.Event) []byte {
 		b = appendField(b, name)
 	}
 	c.buf = appendField(b, e.Payload)
-	c.meter.encoding.Add(int64(time.Since(start)))
+	c.meter.encoding.Add(int64(elapsed() - start))
 	c.meter.sent.Add(int64(len(c.buf)))
 	return c.buf
 }
@@ -86,6 +92,7 @@ func appendField[T string | []byte](b []byte, field T) []byte {
 type Decoder struct {
 	meter *Meter
 	names map[string]string
+	last  struct{ scenario, topic, class, tenant, key string }
 }
 
 // Decoder returns a decoder that m counts.
@@ -93,9 +100,9 @@ func (m *Meter) Decoder() *Decoder { return &Decoder{meter: m, names: map[string
 
 // Decode returns an event whose payload is a part of message, or ErrMalformed.
 func (c *Decoder) Decode(message []byte) (bus.Event, error) {
-	start := time.Now()
+	start := elapsed()
 	e, err := c.decode(message)
-	c.meter.decoding.Add(int64(time.Since(start)))
+	c.meter.decoding.Add(int64(elapsed() - start))
 	c.meter.received.Add(int64(len(message)))
 	return e, err
 }
@@ -112,11 +119,11 @@ func (c *Decoder) decode(message []byte) (bus.Event, error) {
 		ID:       r.number(),
 		Sequence: r.number(),
 		Due:      time.Duration(r.number()),
-		Scenario: c.name(r.field()),
-		Topic:    c.name(r.field()),
-		Class:    c.name(r.field()),
-		Tenant:   c.name(r.field()),
-		Key:      c.name(r.field()),
+		Scenario: c.name(&c.last.scenario, r.field()),
+		Topic:    c.name(&c.last.topic, r.field()),
+		Class:    c.name(&c.last.class, r.field()),
+		Tenant:   c.name(&c.last.tenant, r.field()),
+		Key:      c.name(&c.last.key, r.field()),
 		Payload:  r.field(),
 	}
 	if r.short || len(r.rest) > 0 || flags > flagDelete {
@@ -125,7 +132,11 @@ func (c *Decoder) decode(message []byte) (bus.Event, error) {
 	return e, nil
 }
 
-func (c *Decoder) name(b []byte) string {
+// name looks first at what the last event had in that field, which is mostly the same.
+func (c *Decoder) name(last *string, b []byte) string {
+	if *last == string(b) {
+		return *last
+	}
 	name, known := c.names[string(b)]
 	if !known {
 		name = string(b)
@@ -133,6 +144,7 @@ func (c *Decoder) name(b []byte) string {
 			c.names[name] = name
 		}
 	}
+	*last = name
 	return name
 }
 

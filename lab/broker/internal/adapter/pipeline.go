@@ -1,7 +1,6 @@
 package adapter
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -25,7 +24,8 @@ func Refused(reply error) error { return Refusal{reply} }
 // Sender is one connection to a broker that answers each publish.
 type Sender interface {
 	// Send writes the whole batch before it waits for the answers, and sets one for
-	// each message: nil, a Refusal, or the error that cost the connection.
+	// each message: nil, a Refusal, or the error that cost the connection. The data of a
+	// message whose answer is nil is then written over.
 	Send(batch []Message, answers []error)
 
 	// Over ends when the connection is known to be lost, and says why.
@@ -50,9 +50,12 @@ type pipeline struct {
 // request is a message to send. One without data only marks a place in the queue.
 type request struct {
 	Message
+	buffer *[]byte         // that holds its data
 	answer chan error      // nil unless the caller waits
 	gone   <-chan struct{} // closed when it no longer does
 }
+
+var buffers = sync.Pool{New: func() any { return new([]byte) }}
 
 // Pipeline is a Publisher with up to window events waiting for their answers
 // and as many again waiting to be sent. After a failure it refuses events until
@@ -79,11 +82,12 @@ func Pipeline(transport *Transport, to Reporter, window int, connect func() (Sen
 }
 
 func (p *pipeline) Publish(ctx context.Context, m Message) error {
-	m.Data = bytes.Clone(m.Data)
-	if p.trusts(m.Topic) {
-		return p.enqueue(ctx, request{Message: m})
+	r := request{Message: m, buffer: buffers.Get().(*[]byte)}
+	*r.buffer = append((*r.buffer)[:0], m.Data...)
+	if r.Data = *r.buffer; p.trusts(m.Topic) {
+		return p.enqueue(ctx, r)
 	}
-	err := p.ask(ctx, m, RefusalWait)
+	err := p.ask(ctx, r, RefusalWait)
 	if errors.Is(err, errUnanswered) {
 		p.trusted.Store(m.Topic, true) // a silent broker must not hold up every event
 		return nil
@@ -99,7 +103,7 @@ func (p *pipeline) trusts(topic string) bool {
 func (p *pipeline) Flush() error {
 	ctx, cancel := context.WithTimeout(context.Background(), CloseLimit)
 	defer cancel()
-	err := p.ask(ctx, Message{}, CloseLimit)
+	err := p.ask(ctx, request{}, CloseLimit)
 	if err != nil && p.closing.Err() != nil {
 		p.Close() // is under way, and ends with a report of what was never confirmed
 	}
@@ -108,10 +112,10 @@ func (p *pipeline) Flush() error {
 
 var errUnanswered = errors.New("no answer by the end of the run")
 
-func (p *pipeline) ask(ctx context.Context, m Message, patience time.Duration) error {
+func (p *pipeline) ask(ctx context.Context, r request, patience time.Duration) error {
 	gone := make(chan struct{})
 	defer close(gone)
-	r := request{m, make(chan error), gone}
+	r.answer, r.gone = make(chan error), gone
 	if err := p.enqueue(ctx, r); err != nil {
 		return err
 	}
@@ -221,24 +225,29 @@ func (p *pipeline) sendAll(sender Sender) (err error) {
 
 // settle passes on the answers to a batch, and returns the connection's failure.
 func (p *pipeline) settle(requests []request, answers []error) (failure error) {
+	var trusted string // the topic of the last event, if the broker took it
 	for _, r := range requests {
 		if r.Data == nil {
 			r.tell(nil)
 			continue
 		}
 		answer := answers[0]
-		answers = answers[1:]
+		if answers = answers[1:]; answer == nil { // after a failure the client may still be reading it
+			buffers.Put(r.buffer)
+		}
 		switch _, refused := answer.(Refusal); {
 		case refused:
 			p.trusted.Delete(r.Topic)
+			trusted = ""
 		case answer != nil:
 			if p.session.Transport.ctx.Err() != nil {
 				answer = errUnanswered // the lab hung up, and not the broker
 			}
 			p.to.Unconfirmed(r.Topic, answer, r.ID)
 			failure, answer = cmp.Or(failure, answer), nil
-		case !p.trusts(r.Topic):
-			p.trusted.Store(r.Topic, true)
+		case r.Topic != trusted:
+			p.trusted.LoadOrStore(r.Topic, true)
+			trusted = r.Topic
 		}
 		if !r.tell(answer) && answer != nil {
 			p.to.Rejected(r.Topic, answer, r.ID)
