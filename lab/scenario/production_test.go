@@ -66,6 +66,28 @@ func TestAHistogramGivesThePercentilesThatPrometheusWould(t *testing.T) {
 	}
 }
 
+func TestAHistogramIsNeverQuickerThanItsSumSays(t *testing.T) {
+	const text = `h_seconds_bucket{le="0.5"} 0
+h_seconds_bucket{le="1"} %d
+h_seconds_bucket{le="+Inf"} 100
+h_seconds_sum %v
+gc_seconds_sum 7000`
+	for name, c := range map[string]struct {
+		bounded   int
+		sum, mean float64
+	}{
+		"most are near the top of their bucket": {100, 95, 0.95},
+		"a few lie far past the last bound":     {96, 450, 4.5},
+		"a few lie just past it":                {96, 90, 0.9},
+		"a lower sum changes nothing":           {100, 55, 0.75},
+	} {
+		sub, err := withServiceFile(t, fmt.Sprintf(text, c.bounded, c.sum), "")
+		require.NoError(t, err, name)
+		assert.InEpsilon(t, c.mean, sub.MeanService().Seconds(), 0.03, name)
+		assert.LessOrEqual(t, sub.MeasuredService().At(0.95).Seconds(), 1.0, name)
+	}
+}
+
 func TestAColumnOfDurationsKeepsTheMeanOfAQuickPathAndASlowOne(t *testing.T) {
 	rows := func(quick, slow string) string {
 		return strings.Repeat(quick+"\n", 550) + strings.Repeat(slow+"\n", 450)

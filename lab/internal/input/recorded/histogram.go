@@ -19,19 +19,21 @@ import (
 )
 
 // histograms holds, by the name of each labelled series without its le, how many
-// observations fell at or below each bound.
+// observations fell at or below each bound, and under totalTime what they add up to.
 type histograms map[string]map[float64]float64
+
+const totalTime = -1 // which no bound can be
 
 var (
 	exposition = regexp.MustCompile(`(?m)^\s*(# (TYPE|HELP) |[\w:]+\{.*\b(le|quantile)=")`)
-	bucketLine = regexp.MustCompile(`^\s*([\w:]+_bucket)\s*\{((?:[^"}]|"(?:[^"\\]|\\.)*")*)\}\s+(\S+)`)
+	bucketLine = regexp.MustCompile(`^\s*([\w:]+_(?:bucket|sum))\s*(?:\{((?:[^"}]|"(?:[^"\\]|\\.)*")*)\})?\s+(\S+)`)
 )
 
 // readExposition reads the text of /metrics.
 func readExposition(text string, h histograms) error {
 	n := 0
 	for line := range strings.Lines(text) {
-		if n++; !strings.Contains(line, "_bucket") || len(line) > maxLine {
+		if n++; !strings.Contains(line, "_bucket") && !strings.Contains(line, "_sum") || len(line) > maxLine {
 			continue
 		}
 		if match := bucketLine.FindStringSubmatch(line); match != nil {
@@ -76,6 +78,14 @@ func readBucketQuery(text string, h histograms) error {
 }
 
 func (h histograms) add(labels map[string]string, value string) error {
+	if metric, isSum := strings.CutSuffix(labels["__name__"], "_sum"); isSum {
+		labels["__name__"] = metric + "_bucket"
+		if buckets := h[result{Metric: labels}.name()]; buckets != nil { // a summary has a sum too
+			sum, _ := input.Number(value)
+			buckets[totalTime] += sum
+		}
+		return nil
+	}
 	le, isBucket := labels["le"]
 	if !isBucket || isGap(value) {
 		return nil
@@ -136,7 +146,28 @@ var notTime = regexp.MustCompile(`_(bytes|size|ratio|messages|records)$`)
 // mostUnbounded is the share of a histogram that may lie past its last bound, where times are a guess.
 const mostUnbounded = 0.05
 
-// quantiles has a point at each bound, and the percentiles that histogram_quantile would give.
+// fit makes room for a mean above that of times spread evenly in their buckets. They lean towards
+// the top of each by this share of it, and what that cannot explain took up to longest, past the last bound.
+func fit(buckets map[float64]float64, mean float64) (lean, longest float64) {
+	total := buckets[math.Inf(1)]
+	var from, below, even, room float64
+	for _, bound := range slices.Sorted(maps.Keys(buckets))[:len(buckets)-1] {
+		share := buckets[bound]/total - below
+		even, room = even+float64(share*(from+bound))/2, room+float64(share*(bound-from))/2
+		from, below = bound, below+share
+	}
+	unbounded := 1 - below
+	excess := mean - even - float64(unbounded*from*1.5) // the longest is otherwise twice the last bound
+	if excess <= 0 {
+		return 0, 0
+	} else if excess <= room || unbounded < 1e-9 {
+		return min(1, excess/room), 0
+	}
+	return 1, 2 * (from + (excess-room)/unbounded)
+}
+
+// quantiles has a point at each bound, and the percentiles that histogram_quantile would give,
+// unless the histogram's sum shows that the handlings took longer than that.
 func (h histograms) quantiles(column string) (quantiles []Quantile, err error) {
 	metric, buckets, err := h.choose(column)
 	if err != nil {
@@ -147,9 +178,19 @@ func (h histograms) quantiles(column string) (quantiles []Quantile, err error) {
 		return nil, errors.New(`the histogram is empty, or has no bucket with le="+Inf"; save it whole, from a time when the handler had work`)
 	}
 	unit, _ := time.ParseDuration("1" + cmp.Or(unitOf(metric), "s"))
+	mean := buckets[totalTime] / total
+	delete(buckets, totalTime)
+	lean, longest := fit(buckets, mean)
 	var from, below float64
 	for _, bound := range slices.Sorted(maps.Keys(buckets)) {
 		share := buckets[bound] / total
+		if !math.IsInf(bound, 1) {
+			from += float64(lean * (bound - from))
+		} else if 1-below > mostUnbounded {
+			return nil, fmt.Errorf("%.0f%% of the handlings took longer than the last bound, so nobody can say how long; add higher buckets, or write service_percentiles", 100*(1-below))
+		} else if longest > 0 {
+			bound = longest
+		}
 		if share < below-1e-6 || share > 1+1e-6 {
 			return nil, errors.New("a bucket has fewer observations than the one below it; each must count all those up to its bound")
 		} else if share <= below+1e-9 || math.IsInf(bound, 1) {
@@ -164,8 +205,8 @@ func (h histograms) quantiles(column string) (quantiles []Quantile, err error) {
 		if from > 0 {
 			quantiles = append(quantiles, at(below))
 		}
-		// Within a bucket, times are spread evenly.
-		inside := []float64{(3*below + share) / 4, (below + share) / 2, (below + 3*share) / 4}
+		// Within a bucket, times are spread evenly. Its low end needs most points, as they are joined by logarithms.
+		inside := []float64{(15*below + share) / 16, (3*below + share) / 4, (below + share) / 2, (below + 3*share) / 4}
 		for _, x := range slices.Sorted(slices.Values(append(inside, percentiles...))) {
 			if below < x && x < share {
 				quantiles = append(quantiles, at(x))
@@ -173,9 +214,6 @@ func (h histograms) quantiles(column string) (quantiles []Quantile, err error) {
 		}
 		quantiles = append(quantiles, Quantile{min(share, 1), at(share).Within})
 		from, below = bound, min(share, 1)
-	}
-	if 1-below > mostUnbounded {
-		return nil, fmt.Errorf("%.0f%% of the handlings took longer than the last bound, so nobody can say how long; add higher buckets, or write service_percentiles", 100*(1-below))
 	}
 	return slices.Compact(quantiles), nil
 }
