@@ -288,6 +288,11 @@ func TestCountsAreSpreadOverTheirStepAndAMissingOneIsZero(t *testing.T) {
 		{"time_s,sent\n0,5\n", "rates_are: counts", "give the phase that duration"},
 		{strings.Replace(metricData(sent), `"Messages": []`, `"NextToken": "x"`, 1), "", "one page of a longer answer"},
 		{strings.Replace(metricData(sent), "NumberOfMessagesSent", "ApproximateNumberOfMessagesVisible", 1), "", "says what waits"},
+		{strings.Replace(metricData(sent), "NumberOfMessagesSent", "MessageReadyCount", 1), "", "says what waits"},
+		{strings.Replace(metricData(sent), "NumberOfMessagesSent", "IncomingBytes", 1), "", "how large it is"},
+		{strings.Replace(metricData(sent), "NumberOfMessagesSent", "MessagesInPerSec", 1), "", "rates_are: per_second"},
+		{strings.Replace(metricData(sent), "30.0", "30.25", 1), "", "does not look like counts"},
+		{strings.Replace(metricData(sent), `"Messages": []`, `"Messages": [{"Code": "MaxMetricsExceeded"}]`, 1), "", "may not be whole"},
 		{strings.Replace(metricData(sent), "30.0, ", "", 1), "", "is not whole"},
 	} {
 		_, err := withRates(t, c[0], c[1])

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"math"
 	"regexp"
 	"slices"
 	"strconv"
@@ -23,12 +24,16 @@ type metricData struct {
 		Values     []float64
 	}
 	NextToken string
+	Messages  []struct{ Code string }
 }
 
-// levels are the metrics of a queue that say how much waits, and not how much came.
-var levels = regexp.MustCompile(`ApproximateNumberOfMessages|ApproximateAgeOf|OffsetLag`)
+var (
+	// notArrivals are the metrics that say how much waits, or count bytes.
+	notArrivals = regexp.MustCompile(`ApproximateNumberOfMessages|ApproximateAgeOf|OffsetLag|TimeLag|IteratorAge|\b(QueueSize|Message(Ready|Unacknowledged)?Count|(Incoming|Put\w+\.)Bytes|Bytes(In|Out)PerSec|SentMessageSize)\b`)
+	perSecond   = regexp.MustCompile(`PerSec|PublishRate`)
+)
 
-func readMetricData(text, column string) (chosen []series, err error) {
+func readMetricData(text string, q Query) (chosen []series, err error) {
 	if strings.Count(text, "{") > 4*maxSeries {
 		return nil, errTooManySeries
 	} else if strings.Count(text, ",") > 2*MaxRows+20*maxSeries {
@@ -39,6 +44,8 @@ func readMetricData(text, column string) (chosen []series, err error) {
 		return nil, cmp.Or(syntaxError(err, text), errors.New("this is not as get-metric-data prints it; save its answer as it came"))
 	} else if answer.NextToken != "" {
 		return nil, errors.New("this is one page of a longer answer; run get-metric-data again without --max-items or --no-paginate")
+	} else if len(answer.Messages) > 0 {
+		return nil, fmt.Errorf("CloudWatch warned of %s, so the answer may not be whole; ask for less, and save it again", input.Quote(answer.Messages[0].Code))
 	} else if len(answer.MetricDataResults) == 0 {
 		return nil, errors.New("the query found no series; check its dimensions and its times")
 	}
@@ -64,6 +71,7 @@ func readMetricData(text, column string) (chosen []series, err error) {
 			all[i].points = append(all[i].points, point{at: at, value: r.Values[n]})
 		}
 	}
+	column := q.Column
 	if i := slices.IndexFunc(all, func(s series) bool { return s.name == column }); i >= 0 {
 		column = "label=" + strconv.Quote(column) // it may have spaces
 	}
@@ -73,8 +81,13 @@ func readMetricData(text, column string) (chosen []series, err error) {
 	}
 	for _, i := range picked {
 		s := all[i]
-		if levels.MatchString(s.name) {
-			return nil, fmt.Errorf("%s says what waits, not what arrives; get the Sum of a metric such as NumberOfMessagesSent", input.Quote(s.name))
+		if notArrivals.MatchString(s.name) {
+			return nil, fmt.Errorf("%s says what waits or how large it is, not how many events arrive; get the Sum of a metric such as NumberOfMessagesSent", input.Quote(s.name))
+		}
+		// The answer does not name its statistic, and a rate or an Average read as a count is a small part of the load.
+		fractions := slices.ContainsFunc(s.points, func(p point) bool { return p.value != math.Trunc(p.value) })
+		if !q.Counts && !q.PerSecond && (fractions || perSecond.MatchString(s.name)) {
+			return nil, fmt.Errorf("%s does not look like counts of events; get its Sum, or say what it is with rates_are: per_second or counts", input.Quote(s.name))
 		}
 		// The answer does not give its period, and leaves out those without data.
 		for _, p := range s.points {

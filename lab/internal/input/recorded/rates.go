@@ -73,7 +73,7 @@ func Rates(text string, q Query) (Load, error) {
 	case !isJSON(text):
 		chosen, err = readRateTable(text, q)
 	case strings.Contains(text, `"MetricDataResults"`):
-		chosen, err = readMetricData(text, q.Column)
+		chosen, err = readMetricData(text, q)
 		q.Counts = !q.PerSecond
 	default:
 		chosen, err = readRangeQuery(text, q.Column)
