@@ -45,6 +45,10 @@ func readKubernetes(files []File) (im Import, err error) {
 	} else if scaler.exists() {
 		c.hpa(scaler.get("spec"))
 	}
+	// Some annotations pause an autoscaler, and autoscaling/v1 keeps its metrics and behavior in others.
+	c.noteUnread("the autoscaler's annotations", slices.DeleteFunc(scaler.get("metadata", "annotations").unread(), func(name string) bool {
+		return !strings.Contains(name, "autoscaling.")
+	}))
 	if workload.exists() {
 		c.workload(workload)
 	} else {

@@ -31,7 +31,7 @@ var triggers = map[string]trigger{
 	"nats-jetstream":   {[]string{"lagThreshold"}, 10, "activationLagThreshold", false},
 	"pulsar":           {[]string{"msgBacklogThreshold"}, 10, "activationMsgBacklogThreshold", false},
 	"redis":            {[]string{"listLength"}, 5, "activationListLength", false},
-	"redis-streams":    {[]string{"lagCount", "pendingEntriesCount", "streamLength"}, 5, "activationLagCount", false},
+	"redis-streams":    {[]string{"lagCount", "streamLength"}, 5, "activationLagCount", false},
 }
 
 func (c *consumer) scaledObject(spec manifest) {
@@ -42,8 +42,9 @@ func (c *consumer) scaledObject(spec manifest) {
 	}
 	advanced := spec.get("advanced")
 	a.Behavior = behaviorOf(advanced.get("horizontalPodAutoscalerConfig", "behavior"))
+	modified := slices.Contains(advanced.unread(), "scalingModifiers") // their formula and target replace the triggers' own
 	for _, t := range spec.get("triggers").list() {
-		if a.Backlog+a.BacklogPerMember > 0 || !c.trigger(t, a) {
+		if modified || a.Backlog+a.BacklogPerMember > 0 || !c.trigger(t, a) {
 			c.notef("The trigger of type %s is not carried over: the lab scales on one backlog.", input.Quote(t.get("type").text()))
 		}
 	}
@@ -55,10 +56,14 @@ func (c *consumer) scaledObject(spec manifest) {
 func (c *consumer) trigger(m manifest, a *scenario.Autoscale) bool {
 	kind, meta := strings.ToLower(m.get("type").text()), m.get("metadata")
 	t, known := triggers[kind]
-	if mode := meta.get("mode"); kind == "prometheus" && backlogWords.MatchString(meta.get("query").text()) {
-		t = trigger{[]string{"threshold"}, 0, "activationThreshold", strings.Contains(meta.get("query").text(), "kafka")}
+	switch mode, query := meta.get("mode"), meta.get("query").text(); {
+	case kind == "prometheus" && backlogWords.MatchString(query) && !rateOrAge.MatchString(labelValues.ReplaceAllString(query, "")):
+		t = trigger{[]string{"threshold"}, 0, "activationThreshold", strings.Contains(query, "kafka")}
 		c.notef("The Prometheus query is taken to give the backlog, with no delay.")
-	} else if !known || mode.exists() && !mode.is("QueueLength") && !mode.is("SubscriptionSize") {
+	case kind == "redis-streams" && !meta.get("lagCount").exists() && meta.get("consumerGroup").exists():
+		c.notef("Without lagCount, a Redis Streams trigger counts only the entries that members hold, so it may never see a backlog.")
+		return false
+	case !known || mode.exists() && !mode.is("QueueLength") && !mode.is("SubscriptionSize"):
 		return false
 	}
 	target := meta.get(t.targets[0])
@@ -72,18 +77,19 @@ func (c *consumer) trigger(m manifest, a *scenario.Autoscale) bool {
 	if t.log {
 		c.Consume.Kind, a.AllowIdle = scenario.Log, meta.get("allowIdleConsumers").flag(kind == "prometheus")
 	}
-	switch {
-	case kind == "redis-streams" && !meta.get("lagCount").exists() && meta.get("consumerGroup").exists():
-		c.notef("This trigger counts only the entries that members hold, so it may never see a backlog. The lab counts those that wait too, and so scales sooner.")
-	case kind == "rabbitmq" || kind == "redis" || kind == "redis-streams" || !meta.get("scaleOnInFlight").flag(true):
+	if kind == "rabbitmq" || kind == "redis" || kind == "redis-streams" || !meta.get("scaleOnInFlight").flag(true) {
 		c.notef("This trigger may leave out what members hold, which the lab counts.")
 	}
 	c.noteUnread("the trigger", meta.unread())
 	return true
 }
 
-// backlogWords are those by which a metric of any name is taken for a backlog.
-var backlogWords = regexp.MustCompile(`(?i)lag|backlog|queue|pending|undelivered|unacked|messages`)
+// A metric of any name is taken for a backlog by the first words, unless it has one of the second.
+var (
+	backlogWords = regexp.MustCompile(`(?i)lag|backlog|queue|pending|undelivered|unacked|messages`)
+	rateOrAge    = regexp.MustCompile(`(?i)(\b|_)(i?rate|increase|deriv|age|latency|[rq]ps|ms|(milli)?seconds)(\b|_)|per[-_]?sec|oldest`)
+	labelValues  = regexp.MustCompile(`"[^"]*"|'[^']*'`)
+)
 
 func (c *consumer) hpa(spec manifest) {
 	spec.get("scaleTargetRef")
@@ -93,7 +99,7 @@ func (c *consumer) hpa(spec manifest) {
 		name := source.get("metric", "name").or(source.get("metricName")).or(m.get("resource", "name")).text()
 		average := source.get("target", "averageValue").or(source.get("targetAverageValue")).or(source.get("averageValue"))
 		target := average.or(source.get("target", "value")).or(source.get("targetValue"))
-		if a.Backlog+a.BacklogPerMember > 0 || !target.exists() || !m.get("external").exists() && !backlogWords.MatchString(name) {
+		if a.Backlog+a.BacklogPerMember > 0 || !target.exists() || rateOrAge.MatchString(name) || !m.get("external").exists() && !backlogWords.MatchString(name) {
 			c.notef("The metric %s is not carried over: the lab scales on one backlog.", input.Quote(name))
 			continue
 		}

@@ -66,6 +66,35 @@ func TestEachKindOfAutoscalerKeepsItsOwnDefaults(t *testing.T) {
 	}
 }
 
+func TestOnlyAMetricThatCountsWhatWaitsIsTakenForTheBacklog(t *testing.T) {
+	const (
+		scaled = "{kind: ScaledObject, spec: {scaleTargetRef: {name: w}, triggers: [%s]}}"
+		hpa    = "{kind: HorizontalPodAutoscaler, spec: {maxReplicas: 9, metrics: [{external: {metric: {name: '%s'}, target: {averageValue: 5}}}]}}"
+	)
+	query := func(q string) string {
+		return fmt.Sprintf(scaled, "{type: prometheus, metadata: {threshold: 5, query: '"+q+"'}}")
+	}
+	for text, want := range map[string]bool{
+		query(`sum(rabbitmq_queue_messages{queue="exchange-rate"})`):                  true,
+		query("sum(rate(messages_total[2m]))"):                                        false,
+		query("max(kafka_consumergroup_lag_seconds)"):                                 false,
+		fmt.Sprintf(hpa, "pubsub|subscription|num_undelivered_messages"):              true,
+		fmt.Sprintf(hpa, "pubsub|subscription|oldest_unacked_message_age"):            false,
+		fmt.Sprintf(hpa, "requests-per-second"):                                       false,
+		fmt.Sprintf(scaled, "{type: redis-streams, metadata: {consumerGroup: g}}"):    false,
+		fmt.Sprintf(scaled, "{type: kafka}], advanced: {scalingModifiers: {}}, x: ["): false,
+	} {
+		s, _ := imported(t, "kubernetes", text)
+		assert.Equal(t, want, s.Subscribers[0].Autoscale != nil, text)
+	}
+}
+
+func TestAnAnnotationThatChangesAnAutoscalerIsNamed(t *testing.T) {
+	_, notes := imported(t, "kubernetes", sample(t, "kubernetes.yaml",
+		"name: billing-scaler", "annotations: {owner: payments, autoscaling.keda.sh/paused-replicas: '1'}"))
+	assert.Regexp(t, `annotations are not carried over: "?autoscaling.keda.sh/paused-replicas`, notes)
+}
+
 func TestAManifestThatCannotBeUsedNamesItsLineAndCause(t *testing.T) {
 	for text, want := range map[string]string{
 		"kind: Service":   "there is no ScaledObject",
