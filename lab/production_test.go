@@ -82,6 +82,11 @@ func TestAParkedSubscriberIsWokenByAPollAndParkedAfterItsCooldown(t *testing.T) 
 	})
 }
 
+func TestAMemberThatIsBusyMostOfTheTimeIsNotParked(t *testing.T) {
+	s := production(t, "members: 1, service: 90ms, autoscale: {min: 0, max: 5, backlog_per_member: 100}", load("duration: 12m, rate: 10"))
+	assert.Empty(t, simulate(t, s).Scalings, "every poll falls just before an arrival")
+}
+
 func TestALogScalesOnWhatIsNotCommittedAndNoFurtherThanItsPartitions(t *testing.T) {
 	peak := func(settings ...string) int {
 		s := production(t, "service: 1ms, consume: {kind: log, partitions: 4}, autoscale: {max: 20, backlog_per_member: 50}", load("duration: 2m, rate: 100"), settings...)

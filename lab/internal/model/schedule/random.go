@@ -18,6 +18,7 @@ const (
 	ForFailures
 	ForBackoffs
 	ForResends
+	ForPolls
 )
 
 // Random returns the seeded generator of a purpose, for the phase, class or
