@@ -95,6 +95,9 @@ func (s suspect) failures(l Loss) Cause {
 		if attempts *= c.Attempts; c.Kind != scenario.Log && c.Attempts > 1 {
 			remedy = "Raise consume.nack_delay, so that the attempts outlast it."
 		}
+		if left, ok := s.departure(l); ok && !s.fails() {
+			return left
+		}
 		if total := s.view.Total.Subscribers[s.Name]; !s.fails() && c.AckWait > 0 && total.AgeEnd.Max > ToMillis(c.AckWait) && s.view.Clock == Sim {
 			return s.blame(CauseRepeats, fmt.Sprintf("%s held %s past its ack wait, until their attempts were used up", s.name(), counted(l.Count, "events")), s.ackWaitRemedy())
 		}

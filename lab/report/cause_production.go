@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/pressurelab/pressurelab/lab/report/internal/layout"
 	"github.com/pressurelab/pressurelab/lab/scenario"
@@ -68,6 +69,30 @@ func (s suspect) grace(from, until Millis, fate string) []Cause {
 	grace := *cmp.Or(s.Grace, new(scenario.DefaultGrace))
 	return []Cause{s.blame(CauseGrace, fmt.Sprintf("members of %s were killed when their grace of %s ran out, and %s", s.name(), ms(ToMillis(grace)), fate),
 		"Raise grace above the time that a member needs to finish what it holds.").during(kills[0].At, kills[len(kills)-1].At)}
+}
+
+// departure is the cause of failures that began when members left, since what they held came back with an attempt used.
+func (s suspect) departure(l Loss) (Cause, bool) {
+	// A broker may take the ack wait or the session to notice, or a default of its own.
+	since := l.From - ToMillis(max(s.Consume.AckWait, s.Consume.Session, 30*time.Second)+time.Second)
+	recent := func(from, until Millis) bool { return from <= l.From+1 && until >= since }
+	fate := counted(l.Count, "events") + " that they held ran out of attempts"
+	if killed := s.grace(since, l.From, fate); killed != nil {
+		return killed[0], true
+	}
+	faults := only(s.view.faultsOf(s.Copy), func(f scenario.Fault) bool { return recent(ToMillis(f.At), ToMillis(f.At)) })
+	if slices.ContainsFunc(faults, func(f scenario.Fault) bool { return f.Crash > 0 }) {
+		return s.blame(CauseCrash, fmt.Sprintf("members of %s crashed, and %s", s.name(), fate), "Raise consume.attempts: a delivery that a crash cuts short uses one."), true
+	}
+	members := func(phase int) int { return s.view.Scenario.During(phase).Subscribers[s.Index].Members }
+	left := slices.ContainsFunc(faults, func(f scenario.Fault) bool { return f.Away > 0 }) ||
+		slices.ContainsFunc(s.incidents(Deployed), func(i Incident) bool { return recent(i.At, max(i.At, i.Until)) }) ||
+		slices.ContainsFunc(s.view.Scalings, func(c Scaling) bool { return c.Subscriber == s.Name && c.To < c.From && recent(c.At, c.At) }) ||
+		slices.ContainsFunc(indexes(s.view.phases), func(i int) bool {
+			return i > 0 && members(i) < members(i-1) && recent(s.view.phases[i].Start, s.view.phases[i].Start)
+		})
+	return s.blame(CausePrefetch, fmt.Sprintf("members of %s left, and %s", s.name(), fate),
+		"Raise consume.attempts, or lower consume.prefetch: an event that is handed back has used an attempt."), left && !s.isLog() && s.Consume.Prefetch > s.Workers
 }
 
 func (s suspect) keys() Cause {

@@ -247,7 +247,7 @@ func (t tuning) consume() (all levers) {
 
 // attempts stops short of a number that stands for no limit.
 func (t tuning) attempts(field string, from int, takes string) *lever {
-	l := t.more(field, from, takes).only(t.saw(failures)).against(report.CauseFailures)
+	l := t.more(field, from, takes).only(t.saw(failures)).against(report.CauseFailures, report.CauseCrash, report.CauseGrace, report.CausePrefetch)
 	l.rungs = upTo(l.from, max(20, 2*l.from))
 	return l
 }
