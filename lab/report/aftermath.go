@@ -59,7 +59,7 @@ func (v *view) recovery() []Check {
 			if !ok {
 				return Check{}, false
 			}
-			c := atMost(recovery.After, limit, "ms", s.where(name))
+			c := reads(s.reading(name, ""), recovery.After, limit, "ms")
 			if !recovery.Recovered {
 				last := s.windows[len(s.windows)-1].Subscribers[name]
 				c.Verdict, c.Never = Fail, true

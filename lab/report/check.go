@@ -21,6 +21,8 @@ type Check struct {
 	Doubt    Doubt   `json:"doubt,omitempty"`    // why it is inconclusive
 	Detail   string  `json:"detail,omitempty"`
 
+	Reading *Reading `json:"reading,omitempty"` // absent where Observed is a count of evidence, and in an older report
+
 	Subscribers []string `json:"subscribers,omitempty"` // for which it failed
 	Causes      []Cause  `json:"causes,omitempty"`      // of that, the one that did most harm first
 
@@ -32,6 +34,37 @@ type Check struct {
 	Never bool `json:"never,omitempty"` // what was timed did not happen: Observed is how long it was waited for
 
 	about *subject // of a finding, until its cause has been sought
+}
+
+// Reading says which of a run's figures a check observed.
+type Reading struct {
+	Of     string `json:"of,omitempty"`     // a subscriber, or SUBSCRIBER/CLASS or SUBSCRIBER/TENANT; empty for the publisher
+	Phase  string `json:"phase,omitempty"`  // empty for the whole run
+	Figure Figure `json:"figure,omitempty"` // empty for the one that the check is named after
+}
+
+// Figure is what was observed in place of an age.
+type Figure string
+
+const (
+	FigureStaleness Figure = "staleness"  // since an update that was replaced leaves no age
+	FigureWaiting   Figure = "waiting"    // the age of the oldest event that waited, since too few were handled
+	FigureWorstSpan Figure = "worst_span" // the p99 over the worst part of the phase or run
+)
+
+// String reads like "web in peak". A check's Detail may open with it.
+func (r Reading) String() string {
+	who, when := "the publisher", "the run"
+	if r.Of != "" {
+		who = layout.Name(r.Of)
+	}
+	if r.Phase != "" {
+		when = layout.Name(r.Phase)
+	}
+	if r.Figure == FigureStaleness {
+		who = "the staleness of " + who
+	}
+	return who + " in " + when
 }
 
 // Doubt is why a check is inconclusive.

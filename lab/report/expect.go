@@ -62,6 +62,8 @@ func (s subject) who() string {
 	return s.subscriber + "/" + s.part
 }
 
+func (s subject) reading() *Reading { return s.span.reading(s.who(), "") }
+
 // bound is one limit of an expectation.
 type bound struct {
 	name  string
@@ -123,10 +125,10 @@ func (v *view) bounds(l scenario.Limits) (bounds []bound) {
 	})
 	add("staleness", l.Staleness != nil, func(s subject) Check { return s.peak(s.figures.StalenessMax, ToMillis(*l.Staleness)) })
 	add("queue_max", l.QueueMax != nil, func(s subject) Check {
-		return v.despiteLateness(atMost(s.figures.QueueMax, int64(*l.QueueMax), "events", s.span.where(s.who())), s.span, s.subscriber)
+		return v.despiteLateness(reads(s.reading(), s.figures.QueueMax, int64(*l.QueueMax), "events"), s.span, s.subscriber)
 	})
 	add("held_bytes", l.HeldBytes != nil, func(s subject) Check {
-		return atMost(s.span.Subscribers[s.subscriber].HeldBytes, int64(*l.HeldBytes), "bytes", s.span.where(s.who()))
+		return reads(s.reading(), s.span.Subscribers[s.subscriber].HeldBytes, int64(*l.HeldBytes), "bytes")
 	})
 	for _, outcome := range everyOutcome {
 		amount := limitOn(l, outcome)
@@ -145,8 +147,9 @@ func (s subject) ageP99(limit Millis) Check {
 
 // worstSpan rests on all the subject's samples, or a quiet span would leave every run in doubt.
 func (s subject) worstSpan(worst Span, limit Millis) Check {
-	where := fmt.Sprintf("%s, from %s to %s", s.span.where(s.who()), instant(worst.From), instant(worst.To))
-	return s.span.withBlocking(atMost(worst.AgeP99, limit, "ms", where).restingOn(s.age.Count).despite(s.span.OwnLateness.P99))
+	c := reads(s.span.reading(s.who(), FigureWorstSpan), worst.AgeP99, limit, "ms")
+	c.Detail += fmt.Sprintf(", from %s to %s", instant(worst.From), instant(worst.To))
+	return s.span.withBlocking(c.restingOn(s.age.Count).despite(s.span.OwnLateness.P99))
 }
 
 // ageMax needs one sample, not a hundred: a maximum is not an estimate.
@@ -163,11 +166,11 @@ func (s subject) ageMax(limit Millis) Check {
 }
 
 func (s subject) peak(observed, limit Millis) Check {
-	return s.span.withBlocking(atMost(observed, limit, "ms", s.span.where(s.who())).despite(s.span.OwnLateness.Max))
+	return s.span.withBlocking(reads(s.reading(), observed, limit, "ms").despite(s.span.OwnLateness.Max))
 }
 
 func (s subject) count(observed int64, limit scenario.Amount) Check {
-	return atMost(float64(observed), math.Floor(limit.Of(s.figures.Published)), "events", s.span.where(s.who()))
+	return reads(s.reading(), float64(observed), math.Floor(limit.Of(s.figures.Published)), "events")
 }
 
 func (v *view) outcome(s subject, outcome Outcome, limit scenario.Amount) Check {

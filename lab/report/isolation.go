@@ -98,7 +98,7 @@ func (v *view) orStaleness(age Check, s span, name string, staleness Millis) Che
 	if v.member(name).Role == scenario.Slow || v.Total.Subscribers[name].Replaced == 0 || float64(staleness) <= age.Observed {
 		return age
 	}
-	stale := atMost(staleness, Millis(age.Limit), "ms", "the staleness of "+s.where(name)).despite(s.OwnLateness.Max)
+	stale := reads(s.reading(name, FigureStaleness), staleness, Millis(age.Limit), "ms").despite(s.OwnLateness.Max)
 	return slices.MaxFunc([]Check{stale, age}, bySeverity)
 }
 

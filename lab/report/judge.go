@@ -131,6 +131,13 @@ func atMost[N ~int64 | ~float64](observed, limit N, unit, detail string) Check {
 	return c
 }
 
+// reads is atMost for a figure that stands in the report.
+func reads[N ~int64 | ~float64](figure *Reading, observed, limit N, unit string) Check {
+	c := atMost(observed, limit, unit, figure.String())
+	c.Reading = figure
+	return c
+}
+
 // doubted makes a finding inconclusive. The first doubt stands.
 func (c Check) doubted(doubt Doubt, why string) Check {
 	if c.Verdict != Inconclusive {

@@ -44,6 +44,7 @@ func (v *view) offeredLoad() []Check {
 				c = c.lateBy(s.OwnLateness.P99)
 			}
 		}
+		c.Reading = s.reading("", "")
 		return []Check{s.withBlocking(c).of(s, "")}
 	})
 }
@@ -80,9 +81,9 @@ func (s span) ageP99(subscriber string, age Dist, limit Millis) Check {
 		waited = longestWait(s.windows[len(s.windows)-1:], subscriber)
 	}
 	if waited > age.P99 {
-		detail := s.where(subscriber) + " completed nothing for a time while events waited"
-		c := atMost(waited, limit, "ms", detail).despite(s.OwnLateness.Max)
-		if c.Verdict == Pass {
+		c := reads(s.reading(subscriber, FigureWaiting), waited, limit, "ms")
+		c.Detail += " completed nothing for a time while events waited"
+		if c = c.despite(s.OwnLateness.Max); c.Verdict == Pass {
 			c = c.restingOn(age.Count)
 		}
 		return s.withBlocking(c)
@@ -91,7 +92,7 @@ func (s span) ageP99(subscriber string, age Dist, limit Millis) Check {
 }
 
 func (s span) percentile(who string, age Dist, limit Millis) Check {
-	return s.withBlocking(atMost(age.P99, limit, "ms", s.where(who)).restingOn(age.Count).despite(s.OwnLateness.P99))
+	return s.withBlocking(reads(s.reading(who, ""), age.P99, limit, "ms").restingOn(age.Count).despite(s.OwnLateness.P99))
 }
 
 // forEach gathers a finding from each of the members that left figures in s.
@@ -141,7 +142,7 @@ func (v *view) controlledStaleness() []Check {
 		return nil
 	}
 	return v.settled(func(s span, name string, settled Settled) Check {
-		c := atMost(settled.StalenessMax, ToMillis(v.slo(name).ControlledStaleness), "ms", s.where(name)).despite(s.OwnLateness.Max)
+		c := reads(s.reading(name, ""), settled.StalenessMax, ToMillis(v.slo(name).ControlledStaleness), "ms").despite(s.OwnLateness.Max)
 		if c.Verdict == Pass { // one key that waited too long is a miss, however little was handled
 			c = c.restingOn(settled.AgeEnd.Count)
 		}

@@ -85,11 +85,13 @@ func (s span) label() string {
 	return layout.Name(s.Name)
 }
 
-func (s span) where(who string) string {
-	if who == "" {
-		return "the publisher in " + s.label()
+func (s span) where(who string) string { return s.reading(who, "").String() }
+
+func (s span) reading(who string, figure Figure) *Reading {
+	if s.whole {
+		return &Reading{Of: who, Figure: figure}
 	}
-	return layout.Name(who) + " in " + s.label()
+	return &Reading{Of: who, Phase: s.Name, Figure: figure}
 }
 
 func (v *view) phasesIn(role scenario.Role) []span {

@@ -79,7 +79,7 @@ func TestJSONSaysWhatTheTextDoes(t *testing.T) {
 	assert.JSONEq(t, `"inconclusive"`, string(saved["verdict"]))
 	assert.JSONEq(t, `[]`, string(saved["machine"]))
 	assert.JSONEq(t, `[{"path": "expect.billing.age_max", "old": "10ms", "new": ""}, {"path": "subscribers.archive.service", "old": "1ms", "new": "2ms"}]`, string(saved["scenario"]))
-	assert.Regexp(t, `(?s)"name": "expect:billing:age_max",\s+"old": \{[^}]*\},\s+"verdict": "inconclusive",\s+"missing": true`, string(saved["checks"]))
+	assert.Regexp(t, `(?s)"name": "expect:billing:age_max",\s+"old": \{[^}]*\}\s*\},\s+"verdict": "inconclusive",\s+"missing": true`, string(saved["checks"]))
 	assert.Regexp(t, `"subscriber": "archive",\s+"figure": "age_max",\s+"regressed": false,\s+"unit": "ms",\s+"old": 1,\s+"new": 2\s`, string(saved["moves"]))
 }
 

@@ -16,7 +16,7 @@ type card struct {
 	Found                   string // what Detail has to add
 }
 
-// measure is what a kind of check observes, over what unless its finding names a phase, and the setting that is its limit.
+// measure is what a kind of check observes, over what unless its reading names a phase, and the setting that is its limit.
 type measure struct{ what, over, setting string }
 
 const (
@@ -80,21 +80,9 @@ func newCard(r *report.Report, c report.Check) card {
 	}
 	k.Measured, k.Over = m.what, cmp.Or(m.over, lasting("the whole run", r.Total))
 
-	// A finding opens with whose it is and when, and that may be all that it says.
-	place, rest, _ := strings.Cut(c.Detail, "; ")
-	if other, ok := strings.CutPrefix(place, "the staleness of "); ok {
-		k.Measured, place = staleness, other
+	if c.Reading != nil {
+		k.locate(r, *c.Reading)
 	}
-	if who, over, ok := locate(r, place); ok {
-		if k.Over = over; k.Measured != "" && (!strings.Contains(who, " ") || strings.HasPrefix(who, `"`)) {
-			k.Measured, k.Found = "at "+who+", "+k.Measured, rest
-		}
-	} else if strings.HasPrefix(m.what, ageP99) && strings.Contains(place, " completed nothing ") {
-		k.Measured = "the age of the oldest event that waited"
-	} else if m.what == ageP99 && strings.Contains(place, ", from ") {
-		k.Over = "the worst stretch of " + k.Over
-	}
-
 	if k.Against = "at most "; c.AtLeast {
 		k.Against = "at least "
 	}
@@ -122,15 +110,25 @@ func expectation(r *report.Report, name string) (m measure) {
 	return m
 }
 
-// locate divides a phrase such as "web in peak" into who, and the span with its times.
-func locate(r *report.Report, place string) (who, over string, ok bool) {
-	for _, p := range r.Phases {
-		if who, ok = strings.CutSuffix(place, " in "+layout.Name(p.Name)); ok {
-			return who, lasting("phase "+p.Name, p), true
-		}
+// locate says whose figure was observed, and when.
+func (k *card) locate(r *report.Report, at report.Reading) {
+	k.Over = lasting("the whole run", r.Total)
+	if p, began := r.Phase(at.Phase); began {
+		k.Over = lasting("phase "+p.Name, p)
 	}
-	who, ok = strings.CutSuffix(place, " in the run")
-	return who, lasting("the whole run", r.Total), ok
+	switch at.Figure {
+	case report.FigureStaleness:
+		k.Measured = staleness
+	case report.FigureWaiting:
+		k.Measured = "the age of the oldest event that waited"
+	case report.FigureWorstSpan:
+		k.Over = "the worst stretch of " + k.Over
+	}
+	if at.Of != "" {
+		k.Measured = "at " + layout.Name(at.Of) + ", " + k.Measured
+	}
+	// Found need not say that again.
+	k.Found = strings.TrimSuffix(strings.TrimPrefix(k.Found+"; ", at.String()+"; "), "; ")
 }
 
 func lasting(name string, p report.Phase) string {

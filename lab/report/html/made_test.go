@@ -182,7 +182,8 @@ phases: [{name: baseline, duration: 10s, rate: 100}, {name: sale, duration: 20s,
 	}
 	r.Verdict, r.Checks = report.Fail, []report.Check{{
 		Name: "healthy_isolation", Verdict: report.Fail, Observed: 8000, Limit: 100, Unit: "ms",
-		Detail: layout.Name(mailer) + " in sale", Cause: archive + " held billing for 8 s", Culprit: archive,
+		Detail: layout.Name(mailer) + " in sale", Reading: &report.Reading{Of: mailer, Phase: "sale"},
+		Cause: archive + " held billing for 8 s", Culprit: archive,
 		Subscribers: []string{mailer}, Causes: []report.Cause{{Kind: report.CauseBlocking, Culprit: archive}},
 	}}
 	return r
