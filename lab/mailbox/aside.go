@@ -167,9 +167,11 @@ func (m *Mailbox[T]) putBack(store Quarantine, records []Record, values []T) (er
 }
 
 func (m *Mailbox[T]) discard(store Quarantine, ids []string) error {
-	err := m.callStore(func(ctx context.Context) error { return store.Discard(ctx, ids) })
-	if err == nil {
-		m.writer.claims.discard(ids)
+	if err := m.callStore(func(ctx context.Context) error { return store.Discard(ctx, ids) }); err != nil {
+		return err
 	}
-	return err
+	for _, id := range ids {
+		delete(m.writer.claims.aside, id)
+	}
+	return nil
 }

@@ -49,13 +49,6 @@ type claim struct {
 	written     bool  // some write was not certainly refused
 }
 
-func (c *claims) set(id string, to claim) {
-	if c.live == nil {
-		c.live = map[string]claim{}
-	}
-	c.live[id] = to
-}
-
 // name chooses the ID of a record that is about to be written. An ID that has the
 // mark already always gets a suffix, so that it cannot be taken for another's variant.
 func (c *claims) name(id string, commit *commit) {
@@ -69,7 +62,7 @@ func (c *claims) name(id string, commit *commit) {
 	claim := c.live[id]
 	claim.fingerprint, commit.recordID = commit.fingerprint, id
 	claim.writes++
-	c.set(id, claim)
+	c.live[id] = claim
 }
 
 // answered notes how the write of a record went.
@@ -77,7 +70,7 @@ func (c *claims) answered(commit *commit, fate queue.Fate) {
 	claim := c.live[commit.recordID]
 	claim.writes--
 	claim.written = claim.written || fate != queue.NotStored
-	if c.set(commit.recordID, claim); !claim.written && claim.writes == 0 {
+	if c.live[commit.recordID] = claim; !claim.written && claim.writes == 0 {
 		c.forget(commit.recordID)
 	}
 }
@@ -87,7 +80,7 @@ func (c *claims) hold(commit *commit) {
 	claim := c.live[commit.recordID]
 	claim.fingerprint, claim.written = commit.fingerprint, true
 	claim.holders++
-	c.set(commit.recordID, claim)
+	c.live[commit.recordID] = claim
 	commit.stored, commit.data = true, nil
 }
 
@@ -101,7 +94,7 @@ func (c *claims) release(commit *commit) bool {
 	if commit.stored {
 		commit.stored = false
 		claim.holders--
-		c.set(commit.recordID, claim)
+		c.live[commit.recordID] = claim
 	}
 	return exists && claim.holders == 0 && claim.fingerprint == commit.fingerprint
 }
@@ -112,27 +105,14 @@ func (c *claims) forget(ids ...string) {
 		delete(c.live, id)
 	}
 	if len(c.live) == 0 {
-		c.live = nil // a map never shrinks
+		c.live = map[string]claim{} // a map never shrinks
 	}
-}
-
-func (c *claims) setAside(id string, of fingerprint) {
-	if c.aside == nil {
-		c.aside = map[string]fingerprint{}
-	}
-	c.aside[id] = of
 }
 
 // listAside takes the store's word for what is set aside.
 func (c *claims) listAside(aside []Unreadable) {
-	c.aside = nil
+	c.aside = make(map[string]fingerprint, len(aside))
 	for _, u := range aside {
-		c.setAside(u.ID, u.fingerprint())
-	}
-}
-
-func (c *claims) discard(ids []string) {
-	for _, id := range ids {
-		delete(c.aside, id)
+		c.aside[u.ID] = u.fingerprint()
 	}
 }

@@ -51,7 +51,7 @@ type writer[T any] struct {
 }
 
 func newWriter[T any](ctx context.Context) *writer[T] {
-	w := new(writer[T])
+	w := &writer[T]{claims: claims{live: map[string]claim{}, aside: map[string]fingerprint{}}}
 	w.ctx, w.stop = context.WithCancel(context.WithoutCancel(ctx))
 	return w
 }

@@ -39,7 +39,7 @@ func (c *valuesContext) Value(key any) any {
 	if key == (hopsKey{}) {
 		return c.hops
 	}
-	if _, ok := key.(storectx.CommandKey); ok { // the Put may have been another handler's
+	if key == (storectx.CommandsKey{}) { // the Put may have been another handler's
 		return c.Context.Value(key)
 	}
 	// WithoutCancel hides the value through which context.Cause would find Put's end.
@@ -64,54 +64,34 @@ func (j *joinedContext) of(ctx, put context.Context) context.Context {
 	return result
 }
 
-// storedContext tells durable.DB.Once which stored message an ID stands for.
-type storedContext struct {
-	context.Context
-	commands map[string]storectx.Command
-}
-
-func (c *storedContext) Value(key any) any {
-	if id, ok := key.(storectx.CommandKey); ok {
-		if command, ok := c.commands[string(id)]; ok {
-			return command
-		}
-	}
-	return c.Context.Value(key)
-}
-
-// identify adds an item to a context, which may be nil, if the item is stored.
-func (m *Mailbox[T]) identify(c *storedContext, it *item[T]) *storedContext {
+// identify adds an item to some commands, which may be nil, if the item is stored.
+func (m *Mailbox[T]) identify(stored storectx.Commands, it *item[T]) storectx.Commands {
 	if it.Value.commit == nil {
-		return c
+		return stored
 	}
-	if c == nil {
-		c = &storedContext{m.handling, map[string]storectx.Command{}}
+	if stored == nil {
+		stored = storectx.Commands{}
 	}
-	c.commands[it.Value.id] = storectx.Command{
+	stored[it.Value.id] = storectx.Command{
 		Queue: m.writer.claim.Queue, Class: m.config.Classes[it.Class].Name, Tenant: it.Value.tenant, Key: it.Key,
 		Fingerprint: uint64(it.Value.commit.fingerprint),
 	}
-	return c
+	return stored
 }
 
-// batchContext is the context of one call of HandleBatch.
-type batchContext struct {
-	context.Context
-	puts []context.Context
-}
-
-func (c *batchContext) Value(key any) any {
-	if key == (batchKey{}) {
-		return c
+// handlerContext tells durable.DB.Once which stored message an ID stands for.
+func (m *Mailbox[T]) handlerContext(stored storectx.Commands) context.Context {
+	if stored == nil {
+		return m.handling
 	}
-	return c.Context.Value(key)
+	return context.WithValue(m.handling, storectx.CommandsKey{}, stored)
 }
 
 // MessageContext adds to the context of Config.HandleBatch the values of the Put
 // of the batch's message i. Call it before HandleBatch returns.
 func MessageContext(ctx context.Context, i int) context.Context {
-	if batch, ok := ctx.Value(batchKey{}).(*batchContext); ok {
-		return withValues(ctx, batch.puts[i])
+	if puts, ok := ctx.Value(batchKey{}).([]context.Context); ok {
+		return withValues(ctx, puts[i])
 	}
 	return ctx
 }

@@ -82,13 +82,6 @@ func (t *meter) clock(epoch time.Time) time.Duration {
 	return time.Since(epoch)
 }
 
-func (t *meter) worked(busy time.Duration, messages, room int) {
-	t.busy += busy
-	t.tally.Handled(messages, room)
-}
-
-func (t *meter) handled(age time.Duration) { t.ages.Record(t.controller, age) }
-
 // watch wakes the controller, if there is one and it sleeps. The lock is held.
 func (m *Mailbox[T]) watch(now time.Duration) {
 	if t := m.meter; t != nil && t.timer == nil {

@@ -15,16 +15,11 @@ var deadLetterPace = retry.Policy{Backoff: time.Second, Max: time.Minute}
 // ticket, and so its key, its room and its place in the store. They are offered
 // again by one goroutine, so that a sink that is down costs the workers nothing more.
 type deadLetters[T any] struct {
-	line     []*deadLetter[T]
+	line     []*failedMessage[T]
 	refusal  error // the last
 	refusals int   // in a row
 	offering bool
 	timer    *time.Timer
-}
-
-type deadLetter[T any] struct {
-	ticket ticket[T]
-	cause  error
 }
 
 // giveUp hands over a message that has no attempts left.
@@ -65,7 +60,7 @@ func (m *Mailbox[T]) keepDeadLetter(t *task[T], f failure) {
 		m.deadLetters = &deadLetters[T]{refusals: 1, timer: m.after(deadLetterPace.Wait(1), m.offerDeadLetters)}
 	}
 	d := m.deadLetters
-	d.line, d.refusal = append(d.line, &deadLetter[T]{t.ticket, f.cause}), f.refusal
+	d.line, d.refusal = append(d.line, &failedMessage[T]{ticket: t.ticket, cause: f.cause}), f.refusal
 }
 
 // offerDeadLetters goes through the line until one is refused. That one goes to the

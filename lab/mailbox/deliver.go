@@ -65,18 +65,11 @@ func (m *Mailbox[T]) handle(w *worker[T], batch []Message[T], puts []context.Con
 	defer catch("the handler", &err)
 	switch {
 	case m.config.Handle == nil:
-		return m.config.HandleBatch(&batchContext{m.handlerContext(w.stored), puts}, batch)
+		return m.config.HandleBatch(context.WithValue(m.handlerContext(w.stored), batchKey{}, puts), batch)
 	case w.stored != nil:
-		return m.config.Handle(withValues(w.stored, puts[0]), batch[0])
+		return m.config.Handle(withValues(m.handlerContext(w.stored), puts[0]), batch[0])
 	}
 	return m.config.Handle(w.joined.of(m.handling, puts[0]), batch[0])
-}
-
-func (m *Mailbox[T]) handlerContext(stored *storedContext) context.Context {
-	if stored != nil {
-		return stored
-	}
-	return m.handling
 }
 
 // sleep ends early if the mailbox stops.

@@ -4,33 +4,32 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"time"
 )
 
 // failures holds the stored messages that have failed, until the store has synced
 // that. Each keeps its ticket, and so its key: were a later message of the key
 // handled first, a crash would replay this one after it.
 type failures[T any] struct {
-	line []*failedRecord[T] // for the writer
+	line []*failedMessage[T] // for the writer
 
-	refused  []*failedRecord[T] // to be tried again
-	refusal  error              // the last
-	refusals int                // in a row
-	timer    *time.Timer
+	refused  []*failedMessage[T] // to be tried again
+	refusal  error               // the last
+	refusals int                 // in a row
+	alarm    alarm
 
-	stranded []*failedRecord[T] // for good, as the store is no Quarantine
+	stranded []*failedMessage[T] // for good, as the store is no Quarantine
 }
 
-type failedRecord[T any] struct {
+type failedMessage[T any] struct {
 	ticket ticket[T]
 	cause  error
 	taken  bool // by the user's code, so it is removed and not set aside
 	fresh  bool // it counts in Mailbox.unwritten
 }
 
-func (f *failedRecord[T]) commit() *commit { return f.ticket.Item().Value.commit }
+func (f *failedMessage[T]) commit() *commit { return f.ticket.Item().Value.commit }
 
-func (f *failures[T]) all() []*failedRecord[T] { return slices.Concat(f.line, f.refused, f.stranded) }
+func (f *failures[T]) all() []*failedMessage[T] { return slices.Concat(f.line, f.refused, f.stranded) }
 
 // fail ends a message that has no attempts left. The lock is held.
 func (m *Mailbox[T]) fail(t *ticket[T], cause error, taken bool) {
@@ -39,7 +38,7 @@ func (m *Mailbox[T]) fail(t *ticket[T], cause error, taken bool) {
 		m.end(t, failed)
 		return
 	}
-	f, record := &m.writer.failures, &failedRecord[T]{ticket: *t, cause: cause, taken: taken}
+	f, record := &m.writer.failures, &failedMessage[T]{ticket: *t, cause: cause, taken: taken}
 	if _, canSetAside := m.config.Store.(Quarantine); !taken && !canSetAside {
 		if m.config.Classes[it.Class].Kind == Command {
 			f.stranded = append(f.stranded, record)
@@ -88,7 +87,7 @@ func (m *Mailbox[T]) writeFailures() {
 
 // writeFailure removes records that were taken, or sets aside one that was not. A
 // record that another message relies on is left for that one to settle.
-func (m *Mailbox[T]) writeFailure(records []*failedRecord[T]) error {
+func (m *Mailbox[T]) writeFailure(records []*failedMessage[T]) error {
 	w := m.writer
 	var ids []string
 	for _, record := range records {
@@ -116,17 +115,17 @@ func (m *Mailbox[T]) writeFailure(records []*failedRecord[T]) error {
 	}
 	w.claims.forget(ids...)
 	if !first.taken {
-		w.claims.setAside(ids[0], first.commit().fingerprint)
+		w.claims.aside[ids[0]] = first.commit().fingerprint
 	}
 	return nil
 }
 
-func (m *Mailbox[T]) postpone(records []*failedRecord[T], refusal error) {
+func (m *Mailbox[T]) postpone(records []*failedMessage[T], refusal error) {
 	f := &m.writer.failures
 	f.refused, f.refusal = append(f.refused, records...), refusal
-	if f.timer == nil && !m.stopped.Load() {
+	if f.alarm.timer == nil && !m.stopped.Load() {
 		f.refusals++
-		f.timer = m.after(deadLetterPace.Wait(f.refusals), func() {
+		f.alarm.timer = m.after(deadLetterPace.Wait(f.refusals), func() {
 			f.retry()
 			m.dispatch()
 		})
@@ -135,15 +134,8 @@ func (m *Mailbox[T]) postpone(records []*failedRecord[T], refusal error) {
 
 // retry gives the writer what the store has refused.
 func (f *failures[T]) retry() {
-	f.stopTimer()
+	f.alarm.clear()
 	f.line, f.refused = append(f.line, f.refused...), nil
-}
-
-func (f *failures[T]) stopTimer() {
-	if f.timer != nil {
-		f.timer.Stop()
-		f.timer = nil
-	}
 }
 
 // reason says why some failed message is still stored, if one is.

@@ -78,7 +78,7 @@ func (m *Mailbox[T]) exit() {
 	m.mu.Unlock()
 }
 
-// alarm wakes a mailbox when a batch has waited long enough, or a retry is due.
+// alarm wakes a mailbox when a batch has waited long enough, or a retry of the handler or the store is due.
 type alarm struct {
 	timer *time.Timer // nil unless it is set
 	due   time.Duration

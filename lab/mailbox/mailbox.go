@@ -70,8 +70,8 @@ type Mailbox[T any] struct {
 
 	gate        batch.Gate
 	alarm       alarm
-	retries     *retries[T]     // only while there are some
-	deadLetters *deadLetters[T] // likewise
+	retries     retries[T]
+	deadLetters *deadLetters[T] // only while there are some
 	goroutines  goroutines
 	refusing    goroutines // marks those that tell OnShed of what no policy saw
 	unwritten   int        // failures that the store has yet to answer for

@@ -91,7 +91,7 @@ func (m *Mailbox[T]) setAside(ctx context.Context, r Record, cause error) error 
 	if err := store.SetAside(ctx, r.ID, cause); err != nil {
 		return fmt.Errorf("decoding stored message %q: %w; setting it aside: %w", r.ID, cause, err)
 	}
-	m.writer.claims.setAside(r.ID, r.fingerprint())
+	m.writer.claims.aside[r.ID] = r.fingerprint()
 	slog.Error("mailbox: an unreadable message was set aside", "class", r.Class, "key", r.Key, "id", r.ID, "error", cause)
 	return nil
 }

@@ -48,25 +48,10 @@ type retries[T any] struct {
 	requeued   uint64 // keeps those that are due together in order
 }
 
-func (r *retries[T]) count() int {
-	if r == nil {
-		return 0
-	}
-	return len(r.ready) + len(r.backingOff)
-}
-
-func (r *retries[T]) readyCount() int {
-	if r == nil {
-		return 0
-	}
-	return len(r.ready)
-}
+func (r *retries[T]) count() int { return len(r.ready) + len(r.backingOff) }
 
 // requeue sets a failed task aside until its backoff is over. The lock is held.
 func (m *Mailbox[T]) requeue(t *task[T]) {
-	if m.retries == nil {
-		m.retries = new(retries[T])
-	}
 	t.attempts++
 	m.retries.requeued++
 	m.retries.backingOff.Set(minheap.Item[time.Duration, *task[T]]{Key: time.Since(m.epoch) + m.backoff(t.attempts), Tie: m.retries.requeued, Value: new(*t)})
@@ -75,9 +60,6 @@ func (m *Mailbox[T]) requeue(t *task[T]) {
 
 // handBack makes tasks the next to be taken. The lock is held.
 func (m *Mailbox[T]) handBack(tasks []task[T]) {
-	if m.retries == nil {
-		m.retries = new(retries[T])
-	}
 	first := make([]*task[T], len(tasks))
 	for i := range tasks {
 		first[i] = new(tasks[i])
@@ -87,7 +69,7 @@ func (m *Mailbox[T]) handBack(tasks []task[T]) {
 
 // releaseRetries makes ready those that are due, and sets the alarm for the next.
 func (m *Mailbox[T]) releaseRetries() {
-	for r, now := m.retries, time.Since(m.epoch); r != nil && len(r.backingOff) > 0; {
+	for r, now := &m.retries, time.Since(m.epoch); len(r.backingOff) > 0; {
 		if due := r.backingOff[0].Key; due > now {
 			m.wakeAt(due)
 			return
@@ -97,10 +79,10 @@ func (m *Mailbox[T]) releaseRetries() {
 }
 
 func (m *Mailbox[T]) nextRetry() task[T] {
-	r := m.retries
+	r := &m.retries
 	next := *r.ready[0]
 	if r.ready = popFront(r.ready); r.count() == 0 {
-		m.retries = nil
+		*r = retries[T]{} // an idle mailbox keeps no heap
 	}
 	return next
 }

@@ -117,7 +117,7 @@ func (m *Mailbox[T]) stop() {
 		m.deadLetters.timer.Stop()
 	}
 	if m.writer != nil {
-		m.writer.failures.stopTimer()
+		m.writer.failures.alarm.clear()
 	}
 	m.goroutines.notify()
 }
@@ -128,7 +128,7 @@ func (m *Mailbox[T]) settled(inside bool) bool {
 	if inside {
 		running -= m.goroutines.inShutdown
 	}
-	retrying := m.retries != nil && len(m.workers) < m.config.Workers && !m.stopped.Load()
+	retrying := m.retries.count() > 0 && len(m.workers) < m.config.Workers && !m.stopped.Load()
 	offering := m.deadLetters != nil && m.deadLetters.refusals < refusalsAtShutdown && !inside && !m.stopped.Load()
 	return running == 0 && !retrying && !offering
 }

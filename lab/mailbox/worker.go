@@ -4,6 +4,8 @@ import (
 	"context"
 	"slices"
 	"time"
+
+	"github.com/pressurelab/pressurelab/lab/internal/storectx"
 )
 
 // worker is the state of one goroutine that calls the handler. The goroutine
@@ -17,8 +19,8 @@ type worker[T any] struct {
 	contexts []context.Context
 	failures []failure // by message; empty if the last batch was completed
 	joined   joinedContext
-	stored   *storedContext // only if some of the batch is
-	outage   error          // the store's, while the worker waits it out; changed only under the lock
+	stored   storectx.Commands // only if some of the batch is
+	outage   error             // the store's, while the worker waits it out; changed only under the lock
 }
 
 // task is a message from when it leaves the queue until it ends.
@@ -77,7 +79,7 @@ func (m *Mailbox[T]) retire(w *worker[T]) {
 
 // workReady reports whether a free worker should try to take a batch now.
 func (m *Mailbox[T]) workReady() bool {
-	available := m.queue.Len() + m.retries.readyCount()
+	available := m.queue.Len() + len(m.retries.ready)
 	switch {
 	case m.stopped.Load():
 		return false
@@ -98,7 +100,7 @@ func (m *Mailbox[T]) take(w *worker[T]) bool {
 		w.run = m.takeRun()
 		return true
 	}
-	for len(w.tasks) < m.config.BatchSize && m.retries.readyCount() > 0 {
+	for len(w.tasks) < m.config.BatchSize && len(m.retries.ready) > 0 {
 		w.tasks = append(w.tasks, m.nextRetry())
 	}
 	m.takeQueued(w, m.config.BatchSize)
@@ -160,7 +162,8 @@ func (m *Mailbox[T]) serve(w *worker[T]) {
 	w.stored = nil
 	m.mu.Lock()
 	if m.meter != nil {
-		m.meter.worked(ended-began, n, m.config.BatchSize)
+		m.meter.busy += ended - began
+		m.meter.tally.Handled(n, m.config.BatchSize)
 	}
 	m.finish(w, ended)
 }
@@ -186,7 +189,7 @@ func (m *Mailbox[T]) finish(w *worker[T], ended time.Duration) {
 			m.end(&t.ticket, f.outcome)
 		}
 		if m.meter != nil {
-			m.meter.handled(ended - t.ticket.Item().Due)
+			m.meter.ages.Record(m.meter.controller, ended-t.ticket.Item().Due)
 		}
 	}
 	clear(w.tasks)
@@ -206,13 +209,11 @@ func (m *Mailbox[T]) eachTicket(visit func(t *ticket[T], handling bool)) {
 			visit(&w.tasks[i].ticket, true)
 		}
 	}
-	if r := m.retries; r != nil {
-		for _, retry := range r.ready {
-			visit(&retry.ticket, false)
-		}
-		for _, retry := range r.backingOff {
-			visit(&retry.Value.ticket, false)
-		}
+	for _, retry := range m.retries.ready {
+		visit(&retry.ticket, false)
+	}
+	for _, retry := range m.retries.backingOff {
+		visit(&retry.Value.ticket, false)
 	}
 	if d := m.deadLetters; d != nil {
 		for _, letter := range d.line {

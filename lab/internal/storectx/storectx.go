@@ -40,11 +40,15 @@ type Command struct {
 	Fingerprint               uint64 // covers its payload too
 }
 
-// CommandKey is a message's ID, as the context key of its Command.
-type CommandKey string
+// Commands are those of one call of a handler, by ID.
+type Commands map[string]Command
+
+// CommandsKey is the context key of Commands.
+type CommandsKey struct{}
 
 // CommandOf finds the stored message of that ID, if ctx is its handler's.
 func CommandOf(ctx context.Context, id string) (Command, bool) {
-	command, ok := ctx.Value(CommandKey(id)).(Command)
+	commands, _ := ctx.Value(CommandsKey{}).(Commands)
+	command, ok := commands[id]
 	return command, ok
 }
