@@ -70,7 +70,7 @@ func (e Event[M, D]) Emit(ctx context.Context, hub *Hub, measurements M, metadat
 }
 
 func (e Event[M, D]) dispatch(ctx context.Context, wiring *wiring, measurements M, metadata D) {
-	if inbox := wiring.routes.of(e.def); inbox != nil {
+	if inbox := wiring.routeOf(e.def); inbox != nil {
 		_ = e.Send(inbox, measurements, metadata) // The inbox has counted any refusal.
 		return
 	}

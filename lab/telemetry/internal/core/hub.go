@@ -16,9 +16,12 @@ type Hub struct {
 
 // wiring is all that an emit reads. Once published it never changes.
 type wiring struct {
-	handlers [][]*handler // by event index, in the order attached
-	routes   routes
-	ignored  []bool // by event index: it has no route and no handler
+	handlers [][]*handler      // by event index, in the order attached
+	routes   map[string]*Inbox // by prefix
+
+	// By event index, for each that was defined when the wiring was made.
+	routed  []*Inbox
+	ignored []bool // it has no route and no handler
 }
 
 func (w *wiring) ignores(event *definition) bool {
@@ -33,10 +36,12 @@ func (h *Hub) rewire(edit func(*wiring)) {
 		next = *current
 	}
 	edit(&next)
-	next.routes.resolve()
-	next.ignored = make([]bool, len(next.routes.byEvent))
-	for i, inbox := range next.routes.byEvent {
-		next.ignored[i] = inbox == nil && (i >= len(next.handlers) || len(next.handlers[i]) == 0)
+	definitionsMu.Lock()
+	defer definitionsMu.Unlock()
+	next.routed, next.ignored = make([]*Inbox, len(definitions)), make([]bool, len(definitions))
+	for _, event := range definitions {
+		inbox := next.search(event.name)
+		next.routed[event.index], next.ignored[event.index] = inbox, inbox == nil && len(next.handlersOf(event)) == 0
 	}
 	h.wiring.Store(&next)
 }

@@ -8,14 +8,6 @@ import (
 // ErrHandlerExited ends an incarnation whose goroutine a handler has ended.
 var ErrHandlerExited = errors.New("a handler called runtime.Goexit")
 
-// incarnation is the consumer's side of one call to Serve.
-type incarnation struct {
-	inbox    *Inbox
-	queue    *queue
-	report   func(context.Context, Drops)
-	refusals uint64 // how many the inbox had counted at the last report
-}
-
 // Serve runs one incarnation until ctx ends or a handler exits.
 func (in *Inbox) Serve(ctx context.Context, capacity int, report func(context.Context, Drops)) error {
 	if err := ctx.Err(); err != nil {
@@ -31,7 +23,7 @@ func (in *Inbox) Serve(ctx context.Context, capacity int, report func(context.Co
 	running, end := context.WithCancel(ctx)
 	go func() {
 		defer end()
-		(&incarnation{inbox: in, queue: q, report: report}).run(running)
+		in.run(running, q, report)
 	}()
 	<-running.Done()
 	if err := ctx.Err(); err != nil {
@@ -65,38 +57,34 @@ func (in *Inbox) stop(q *queue) {
 }
 
 // run takes turns between reports and events, so that neither starves the other.
-func (i *incarnation) run(ctx context.Context) {
-	i.reportDrops(ctx)
-	for ctx.Err() == nil {
-		if !i.queue.handleNext(ctx) {
-			i.queue.sleep(i.hasNewRefusals)
-		}
-		if i.hasNewRefusals() {
-			i.reportDrops(ctx)
+func (in *Inbox) run(ctx context.Context, q *queue, report func(context.Context, Drops)) {
+	var refusals uint64 // how many the inbox had counted at the last report
+	hasNewRefusals := func() bool { return in.rejected.Load()+in.unavailable.Load() != refusals }
+	reportDrops := func() {
+		total, taken := in.takeDrops(ctx)
+		if refusals = total.Rejected + total.Unavailable; taken != (Drops{}) {
+			report(ctx, taken)
 		}
 	}
-}
-
-func (i *incarnation) hasNewRefusals() bool {
-	return i.inbox.rejected.Load()+i.inbox.unavailable.Load() != i.refusals
-}
-
-func (i *incarnation) reportDrops(ctx context.Context) {
-	if drops := i.takeDrops(ctx); drops != (Drops{}) {
-		i.report(ctx, drops)
+	reportDrops()
+	for ctx.Err() == nil {
+		if !q.handleNext(ctx) {
+			q.sleep(hasNewRefusals)
+		}
+		if hasNewRefusals() {
+			reportDrops()
+		}
 	}
 }
 
 // takeDrops marks the unreported counts as reported. A stopped incarnation takes
 // nothing: the counts are its successor's.
-func (i *incarnation) takeDrops(ctx context.Context) Drops {
-	i.inbox.mu.Lock()
-	defer i.inbox.mu.Unlock()
-	if ctx.Err() != nil {
-		return Drops{}
+func (in *Inbox) takeDrops(ctx context.Context) (total, taken Drops) {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	if ctx.Err() == nil {
+		total, taken = in.dropsLocked()
+		in.reported = total
 	}
-	total, unreported := i.inbox.dropsLocked()
-	i.inbox.reported = total
-	i.refusals = total.Rejected + total.Unavailable
-	return unreported
+	return total, taken
 }

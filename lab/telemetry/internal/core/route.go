@@ -6,24 +6,18 @@ import (
 	"strings"
 )
 
-// routes is a hub's routing table. Once published it never changes.
-type routes struct {
-	byPrefix map[string]*Inbox
-	byEvent  []*Inbox // the answer for each event that was defined when the table was made
-}
-
-// of returns the inbox that an event is routed to, or nil.
-func (r *routes) of(event *definition) *Inbox {
-	if event.index < len(r.byEvent) {
-		return r.byEvent[event.index]
+// routeOf returns the inbox that an event is routed to, or nil.
+func (w *wiring) routeOf(event *definition) *Inbox {
+	if event.index < len(w.routed) {
+		return w.routed[event.index]
 	}
-	return r.search(event.name)
+	return w.search(event.name)
 }
 
 // search tries the name itself, and then one segment fewer each time.
-func (r *routes) search(name string) *Inbox {
-	for len(r.byPrefix) > 0 {
-		if inbox := r.byPrefix[name]; inbox != nil || name == "" {
+func (w *wiring) search(name string) *Inbox {
+	for len(w.routes) > 0 {
+		if inbox := w.routes[name]; inbox != nil || name == "" {
 			return inbox
 		}
 		name = name[:max(strings.LastIndexByte(name, '.'), 0)]
@@ -36,24 +30,9 @@ func (r *routes) search(name string) *Inbox {
 // The caller holds h.mu.
 func (h *Hub) reroute(edit func(byPrefix map[string]*Inbox)) {
 	h.rewire(func(w *wiring) {
-		next := routes{byPrefix: map[string]*Inbox{}}
-		maps.Copy(next.byPrefix, w.routes.byPrefix)
-		edit(next.byPrefix)
-		w.routes = next
+		w.routes = maps.Collect(maps.All(w.routes))
+		edit(w.routes)
 	})
-}
-
-// resolve answers in advance for every event defined so far.
-func (r *routes) resolve() {
-	definitionsMu.Lock()
-	defer definitionsMu.Unlock()
-	if len(r.byEvent) == len(definitions) {
-		return
-	}
-	r.byEvent = make([]*Inbox, len(definitions))
-	for _, event := range definitions {
-		r.byEvent[event.index] = r.search(event.name)
-	}
 }
 
 // Route leads the prefix to this inbox, in place of any route it had.
