@@ -17,7 +17,7 @@ func chooseOrAll(names []string, column string) ([]int, error) {
 		return slices.IndexFunc(names, func(name string) bool { return folded(name) == word })
 	}
 	if folded(column) != "sum" || named("sum") >= 0 {
-		i, err := choose(names, column)
+		i, err := choose(names, "column", column)
 		if err != nil && column == "" {
 			err = fmt.Errorf("%w; column: sum adds them up", err)
 		}
@@ -35,13 +35,13 @@ func chooseOrAll(names []string, column string) ([]int, error) {
 
 var errTooManyToAdd = fmt.Errorf("the series have more than %s points between them; add them up in the query, as in sum(rate(...))", humanize.Comma(MaxRows))
 
-// choose returns the index of the series that a phase's column names: by its whole
+// choose returns the index of the series that a field such as column names: by its whole
 // name, or else by labels in it.
-func choose(names []string, column string) (int, error) {
+func choose(names []string, field, column string) (int, error) {
 	if column == "" && len(names) == 1 {
 		return 0, nil
 	} else if column == "" {
-		return 0, fmt.Errorf("there are %d series; say which with column: %s", len(names), listed(names))
+		return 0, fmt.Errorf("there are %d series; say which with %s: %s", len(names), field, listed(names))
 	}
 	for _, matches := range []func(name string) bool{
 		func(name string) bool { return strings.TrimSpace(name) == column },

@@ -81,9 +81,9 @@ func readDurations(text, column string) ([]Quantile, error) {
 			names = lengths // the others say when
 		}
 	}
-	i, err := choose(names, column)
+	i, err := choose(names, "service_column", column)
 	if err != nil {
-		return nil, input.ErrorAt(t.Header.Line, "%s", strings.Replace(err.Error(), "with column:", "with service_column:", 1))
+		return nil, input.ErrorAt(t.Header.Line, "%v", err)
 	}
 	at, unit := slices.Index(t.Header.Cells, names[i]), unitOf(names[i])
 
