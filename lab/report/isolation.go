@@ -14,9 +14,8 @@ import (
 func (v *view) isolation() []Check {
 	findings := v.healthyAges()
 	findings = append(findings, v.putOff(findings)...)
-	incidents := grouped(v.Incidents, func(i Incident) string { return i.Subscriber })
 	for _, m := range v.healthy() {
-		outages := only(incidents[m.Name], func(i Incident) bool { return i.Kind == Outage && !v.ownFault(m, i) })
+		outages := only(v.incidents[m.Name], func(i Incident) bool { return i.Kind == Outage && !v.ownFault(m, i) })
 		if len(outages) > 0 {
 			c := atMost(int64(len(outages)), 0, "outages", layout.Name(m.Name)+" was cut off "+layout.Some(each(outages, Incident.event), few, "; "))
 			findings = append(findings, c.concerning(subject{span: v.whole, subscriber: m.Name, outcome: Dropped}))
@@ -24,7 +23,7 @@ func (v *view) isolation() []Check {
 	}
 	for i, c := range findings {
 		if c.about != nil {
-			notes := only(incidents[c.about.subscriber], func(i Incident) bool { return i.Kind == "" })
+			notes := only(v.incidents[c.about.subscriber], func(i Incident) bool { return i.Kind == "" })
 			findings[i].Detail = join(c.Detail, layout.Some(each(notes, func(i Incident) string { return "noted " + i.event() }), few, "; "))
 		}
 	}

@@ -23,15 +23,10 @@ type group struct {
 }
 
 func (v *view) fold() (groups []group) {
-	for _, s := range v.Scenario.Subscribers {
-		one := scenario.Scenario{Subscribers: []scenario.Subscriber{s}}
-		g := group{name: s.Name, members: each(one.Members(), func(m scenario.Copy) string { return m.Name }), slow: s.Role == scenario.Slow}
-		switch len(g.members) {
-		case 0:
-			continue
-		case 1:
-			g.label = layout.Name(g.members[0])
-		default:
+	copies := grouped(v.members, func(m scenario.Copy) int { return m.Index })
+	for i, s := range v.Scenario.Subscribers {
+		g := group{name: s.Name, members: each(copies[i], func(m scenario.Copy) string { return m.Name }), slow: s.Role == scenario.Slow}
+		if g.label = layout.Name(g.members[0]); len(g.members) > 1 {
 			g.label = fmt.Sprintf("%s x%d", layout.Name(s.Name), len(g.members))
 		}
 		groups = append(groups, g)

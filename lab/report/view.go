@@ -14,13 +14,13 @@ type view struct {
 	members    []scenario.Copy
 	kinds      map[string]scenario.Kind // by class
 	accounts   map[string][]Account     // by subscriber
+	incidents  map[string][]Incident    // likewise
 	losses     map[row][]Loss
 	breaches   map[row][]Violation
 	slos       []scenario.SLO  // as Scenario.Subscribers
 	allowances []time.Duration // likewise
 	byName     map[string]scenario.Copy
-	uncounted  map[string]bool // by subscriber: its bus could not say what it holds
-	phases     []span          // all that were planned
+	phases     []span // all that were planned
 	whole      span
 }
 
@@ -49,7 +49,7 @@ func newView(r *Report) *view {
 		allowances: r.Scenario.Allowances(),
 		kinds:      map[string]scenario.Kind{},
 		byName:     map[string]scenario.Copy{},
-		uncounted:  map[string]bool{},
+		incidents:  grouped(r.Incidents, func(i Incident) string { return i.Subscriber }),
 		accounts:   grouped(r.Conservation, func(a Account) string { return a.Subscriber }),
 		losses:     grouped(r.Losses, func(l Loss) row { return row{l.Subscriber, l.Class} }),
 		breaches:   grouped(r.Violations, func(b Violation) row { return row{b.Subscriber, b.Class} }),
@@ -58,9 +58,6 @@ func newView(r *Report) *view {
 		v.kinds[class.Name] = class.Kind
 	}
 	v.writtenAges()
-	for _, i := range only(r.Incidents, func(i Incident) bool { return i.Kind == NoInventory }) {
-		v.uncounted[i.Subscriber] = true
-	}
 	for _, m := range v.members {
 		v.byName[m.Name] = m
 	}
@@ -150,7 +147,7 @@ func (v *view) abandoned() bool { return v.Ending.Reason == Interrupted || v.End
 // inTransit reports whether a subscriber's unaccounted events may still be in another's
 // bus: the lab did not wait for it to empty, or could not ask it.
 func (v *view) inTransit(subscriber string) bool {
-	return v.abandoned() && v.outsideBus() || v.uncounted[subscriber]
+	return v.abandoned() && v.outsideBus() || slices.ContainsFunc(v.incidents[subscriber], func(i Incident) bool { return i.Kind == NoInventory })
 }
 
 func only[T any](items []T, keep func(T) bool) (kept []T) {

@@ -65,13 +65,6 @@ var expected = map[string]string{
 	"duplicates": "deliveries of an event after its first",
 }
 
-func cardsOf(r *report.Report, checks []report.Check) (cards []card) {
-	for _, c := range checks {
-		cards = append(cards, newCard(r, c))
-	}
-	return cards
-}
-
 func newCard(r *report.Report, c report.Check) card {
 	k := card{Check: c, Promise: c.Promise(), Found: c.Detail}
 	m := cmp.Or(measures[c.Name+" "+c.Unit], measures[c.Name])

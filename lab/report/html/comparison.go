@@ -18,7 +18,7 @@ type comparisonPage struct {
 	Title    string
 	Runs     []side
 	Timeline timeline
-	after    *report.Report
+	After    *report.Report
 }
 
 // side is one of the two runs.
@@ -33,15 +33,12 @@ func newComparisonPage(before, after *report.Report, tolerances compare.Toleranc
 	old, now := pairedGroups(before, after, regressed(c))
 	return comparisonPage{
 		Comparison: c,
-		after:      after,
+		After:      after,
 		Title:      strings.Join(slices.Compact([]string{title(before), title(after)}), " → "),
 		Runs:       []side{{"old", before.Verdict, summary(before)}, {"new", after.Verdict, summary(after)}},
 		Timeline:   overlay(newTimeline(before, old), newTimeline(after, now)),
 	}
 }
-
-// Card describes a check of the new run.
-func (p comparisonPage) Card(c report.Check) card { return newCard(p.after, c) }
 
 // Figures returns those of the command's tables that have rows.
 func (p comparisonPage) Figures() []layout.Table {

@@ -47,12 +47,9 @@ func newPage(r *report.Report) page {
 
 func title(r *report.Report) string { return layout.Text(cmp.Or(r.Scenario.Name, "unnamed scenario")) }
 
-// Findings returns the checks that did not pass, failures first.
-func (p page) Findings() []card { return cardsOf(p.Report, p.Unmet()) }
-
-// Passed returns the others.
-func (p page) Passed() []card {
-	return cardsOf(p.Report, slices.DeleteFunc(slices.Clone(p.Checks), func(c report.Check) bool { return c.Verdict != report.Pass }))
+// Passed returns the checks that are not among the unmet.
+func (p page) Passed() []report.Check {
+	return slices.DeleteFunc(slices.Clone(p.Checks), func(c report.Check) bool { return c.Verdict != report.Pass })
 }
 
 // Cautions returns the first warnings.
