@@ -58,12 +58,9 @@ func TestTheReportShowsMosquittoSheddingInSilence(t *testing.T) {
 // With -v this prints the counts behind the table in docs/brokers.md.
 func TestHowEachBusTreatsASlowSubscriber(t *testing.T) {
 	embedded := func(testing.TB, brokertest.Config) string { return "nats" }
-	var rows [4]string
-	t.Cleanup(func() {
-		t.Log("\n| bus | what stops | delivered | declared lost | unaccounted | the subscriber is told of |\n" +
-			"| --- | --- | ---: | ---: | ---: | --- |\n" + strings.Join(rows[:], ""))
-	})
-	for i, c := range []struct {
+	table := "| bus | what stops | delivered | declared lost | unaccounted | the subscriber is told of |\n" +
+		"| --- | --- | ---: | ---: | ---: | --- |\n"
+	for _, c := range []struct {
 		name  string
 		start start
 		qos   *int
@@ -75,9 +72,6 @@ func TestHowEachBusTreatsASlowSubscriber(t *testing.T) {
 		{"Mosquitto, QoS 1", brokertest.Mosquitto, new(1), nil},
 	} {
 		t.Run(c.name, func(t *testing.T) {
-			if c.qos == nil { // on a machine that is any busier, Mosquitto drops for the healthy subscriber too
-				t.Parallel()
-			}
 			s := load(t, "slow-subscriber")
 			s.BusOptions.QoS = c.qos
 			r := run(t, s, c.start(t, plain))
@@ -86,11 +80,12 @@ func TestHowEachBusTreatsASlowSubscriber(t *testing.T) {
 				books, told := account(t, r, who), headlines(toldTo(r, who))
 				assert.Less(t, books.Completed, books.Published, who)
 				assert.Equal(t, c.told[who], told, who)
-				rows[i] += fmt.Sprintf("| %s | %s | %d | %d | %d | %s |\n",
+				table += fmt.Sprintf("| %s | %s | %d | %d | %d | %s |\n",
 					c.name, who, books.Completed, books.Dropped, books.Unaccounted, cmp.Or(told, "nothing"))
 			}
 		})
 	}
+	t.Log("\n" + table)
 }
 
 func load(t *testing.T, name string) scenario.Scenario {

@@ -23,7 +23,6 @@ import (
 const folder = "../../../examples/consumers"
 
 type example struct {
-	name    string
 	server  func(testing.TB, brokertest.Config) string
 	command func(*testing.T) []string
 
@@ -37,15 +36,17 @@ func TestEachExampleFailsItsTrialsAndItsCurePassesAll(t *testing.T) {
 	kafka := sync.OnceValue(func() string { return brokertest.Kafka(t, brokertest.Config{}) })
 	sharedKafka := func(testing.TB, brokertest.Config) string { return kafka() }
 	kill, deploy, outage := trials.Kill, trials.Deploy, trials.Outage
-	for _, e := range []example{ // the slowest first, since not all run at once
-		{"KafkaPool", sharedKafka, java, []trials.Name{kill}, []trials.Name{deploy}, report.Downstream},
-		{"redis", brokertest.RedisStreams, built("redis"), []trials.Name{kill, outage}, []trials.Name{trials.Disconnect, trials.Freeze}, report.Downstream},
-		{"kafka_python", sharedKafka, python("kafka_python.py"), []trials.Name{kill}, nil, report.Lines},
-		{"rabbitmq_python", brokertest.RabbitMQ, python("rabbitmq_python.py"), []trials.Name{kill, deploy}, []trials.Name{trials.Disconnect, trials.Freeze}, report.Downstream},
-		{"jetstream", brokertest.JetStream, built("jetstream"), []trials.Name{trials.Backlog}, nil, report.Downstream},
-		{"ackfirst", embedded, built("ackfirst"), []trials.Name{kill, outage}, nil, report.Lines},
+	for name, e := range map[string]example{
+		"ackfirst":  {embedded, built("ackfirst"), []trials.Name{kill, outage}, nil, report.Lines},
+		"jetstream": {brokertest.JetStream, built("jetstream"), []trials.Name{trials.Backlog}, nil, report.Downstream},
+		"redis":     {brokertest.RedisStreams, built("redis"), []trials.Name{kill, outage}, []trials.Name{trials.Disconnect, trials.Freeze}, report.Downstream},
+		"rabbitmq_python": {
+			brokertest.RabbitMQ, python("rabbitmq_python.py"), []trials.Name{kill, deploy}, []trials.Name{trials.Disconnect, trials.Freeze}, report.Downstream,
+		},
+		"kafka_python": {sharedKafka, python("kafka_python.py"), []trials.Name{kill}, nil, report.Lines},
+		"KafkaPool":    {sharedKafka, java, []trials.Name{kill}, []trials.Name{deploy}, report.Downstream},
 	} {
-		t.Run(e.name, func(t *testing.T) {
+		t.Run(name, func(t *testing.T) {
 			command := e.command(t)
 			bus := e.server(t, brokertest.Config{})
 			t.Parallel()
