@@ -35,7 +35,7 @@ type partition struct {
 	owner, assignee *consumer
 	inPoll          bool
 	listed          bool           // in its owner's ready
-	resume          timeline.Timer // armed while it stands still
+	resume          timeline.Timer // armed while it stands still, having moved
 }
 
 func (p *partition) unread() int { return p.records.Len() - int(p.position-p.committed) }
@@ -83,6 +83,11 @@ func (c *consumer) origin(token uint32) (p *partition, offset int64) {
 func NewLog(cfg Config) *Log {
 	g := &Log{common: common{Config: cfg}, partitions: make([]partition, cfg.Partitions), members: make([]logMember, cfg.MostMembers)}
 	g.commitDue = timeline.Timer{Rank: timeline.Commit, Ring: g.commitAll}
+	g.rebalance.resume = g.timer(func() {
+		for i := range g.partitions {
+			g.list(&g.partitions[i])
+		}
+	})
 	for i := range g.partitions {
 		p := &g.partitions[i]
 		p.resume = g.timer(func() { g.list(p) })
@@ -158,7 +163,7 @@ func (g *Log) poll(c *consumer) {
 		if p.owner != c {
 			continue
 		}
-		if p.listed = false; p.resume.Armed() || p.inPoll || p.unread() == 0 {
+		if p.listed = false; g.paused(p) || p.inPoll || p.unread() == 0 {
 			continue
 		}
 		g.fetch(c, p)

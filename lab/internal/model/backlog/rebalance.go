@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/pressurelab/pressurelab/lab/internal/model/timeline"
 	"github.com/pressurelab/pressurelab/lab/report"
 )
 
@@ -14,9 +15,12 @@ import (
 type rebalance struct {
 	open    bool
 	since   time.Duration
-	crashed []*consumer // whose sessions have yet to pass
-	slowest int         // the member that was last found not to have joined again
+	crashed []*consumer    // whose sessions have yet to pass
+	slowest int            // the member that was last found not to have joined again
+	resume  timeline.Timer // armed while every partition stands still, after an eager one
 }
+
+func (g *Log) paused(p *partition) bool { return p.resume.Armed() || g.rebalance.resume.Armed() }
 
 // Join implements Backlog. Partitions move when the instant's changes are all in.
 func (g *Log) Join(member int) {
@@ -138,11 +142,14 @@ func (g *Log) completeRebalance() {
 	}
 	losing := map[*consumer]bool{} // and whether any of what it loses is in its poll
 	for i := range g.partitions {
-		if p := &g.partitions[i]; p.owner == nil || g.Eager {
+		if p := &g.partitions[i]; p.owner == nil || g.Eager && p.owner != p.assignee {
 			g.handOver(p)
 		} else if p.owner != p.assignee {
 			losing[p.owner] = losing[p.owner] || p.inPoll
 		}
+	}
+	if g.Eager {
+		g.pause(&g.rebalance.resume)
 	}
 	for i := range g.members {
 		if c := g.members[i].consumer; c != nil {
@@ -201,18 +208,21 @@ func (g *Log) assign() (moved, members int) {
 	return moved, len(present)
 }
 
-// handOver spares the first assignment its pause, which a real run has behind it when it starts.
 func (g *Log) handOver(p *partition) {
-	if p.owner != p.assignee {
-		if p.owner != nil {
-			p.owner.owned = slices.DeleteFunc(p.owner.owned, func(other *partition) bool { return other == p })
-		}
-		if p.assignee != nil {
-			p.assignee.owned = append(p.assignee.owned, p)
-		}
+	if p.owner != nil {
+		p.owner.owned = slices.DeleteFunc(p.owner.owned, func(other *partition) bool { return other == p })
 	}
-	if p.owner, p.listed = p.assignee, false; g.Rebalance > 0 && g.Line.At > 0 {
-		g.Line.Set(&p.resume, g.Line.At+g.Rebalance)
+	if p.assignee != nil {
+		p.assignee.owned = append(p.assignee.owned, p)
 	}
+	p.owner, p.listed = p.assignee, false
+	g.pause(&p.resume)
 	g.list(p)
+}
+
+// pause spares the first assignment, which a real run has behind it when it starts.
+func (g *Log) pause(resume *timeline.Timer) {
+	if g.Rebalance > 0 && g.Line.At > 0 {
+		g.Line.Set(resume, g.Line.At+g.Rebalance)
+	}
 }

@@ -33,7 +33,7 @@ func (g *Log) Explain(look *waits.Look) {
 				why = waits.Crash
 			}
 			look.Hold(why, p.unread())
-		case p.resume.Armed():
+		case g.paused(p):
 			look.Hold(waits.Rebalance, p.unread())
 		default:
 			look.Bind(p.owner.member, p.unread())
