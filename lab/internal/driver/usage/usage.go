@@ -3,7 +3,6 @@ package usage
 
 import (
 	"math"
-	"os"
 	"runtime"
 	"runtime/metrics"
 	"sync"
@@ -11,7 +10,6 @@ import (
 
 	"github.com/shirou/gopsutil/v4/cpu"
 	"github.com/shirou/gopsutil/v4/mem"
-	"github.com/shirou/gopsutil/v4/process"
 
 	"github.com/pressurelab/pressurelab/lab/report"
 )
@@ -59,9 +57,8 @@ func HeapExceeds(limit int64) bool {
 
 // Sampler measures the process from one call of Sample to the next.
 type Sampler struct {
-	process   process.Process
 	samples   []metrics.Sample
-	cpu       float64
+	cpu       time.Duration
 	gcCPU     float64
 	gcCycles  uint64
 	latencies []uint64
@@ -69,7 +66,7 @@ type Sampler struct {
 
 // NewSampler starts the first interval.
 func NewSampler() *Sampler {
-	s := &Sampler{process: process.Process{Pid: int32(os.Getpid())}, samples: []metrics.Sample{
+	s := &Sampler{samples: []metrics.Sample{
 		{Name: heapObjects}, {Name: "/gc/cycles/total:gc-cycles"},
 		{Name: "/cpu/classes/gc/total:cpu-seconds"}, {Name: "/sched/latencies:seconds"},
 	}}
@@ -81,17 +78,13 @@ func NewSampler() *Sampler {
 func (s *Sampler) Sample() report.Runtime {
 	metrics.Read(s.samples)
 	cycles, gcCPU := s.samples[1].Value.Uint64(), s.samples[2].Value.Float64()
-	// The runtime's own total of CPU time moves only when it collects garbage.
-	cpuTime := s.cpu
-	if times, err := s.process.Times(); err == nil {
-		cpuTime = times.User + times.System
-	}
+	spent := cpuTime()
 	used := report.Runtime{
 		HeapBytes: int64(s.samples[0].Value.Uint64()), Goroutines: int64(runtime.NumGoroutine()),
-		CPU: millis(cpuTime - s.cpu), GCCPU: millis(gcCPU - s.gcCPU), GCCycles: int64(cycles - s.gcCycles),
+		CPU: report.ToMillis(spent - s.cpu), GCCPU: millis(gcCPU - s.gcCPU), GCCycles: int64(cycles - s.gcCycles),
 		SchedLatencyP99: millis(s.latencyP99(s.samples[3].Value.Float64Histogram())),
 	}
-	s.cpu, s.gcCPU, s.gcCycles = cpuTime, gcCPU, cycles
+	s.cpu, s.gcCPU, s.gcCycles = spent, gcCPU, cycles
 	return used
 }
 
