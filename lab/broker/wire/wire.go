@@ -34,8 +34,28 @@ var ErrMalformed = errors.New("not a pressurelab event")
 
 var loaded = time.Now()
 
-// elapsed reads the monotonic clock alone, which costs half of what time.Now does.
-func elapsed() time.Duration { return time.Since(loaded) }
+// stopwatch times the first calls, and then one in so many for them all. Reading the
+// clock twice costs as much as the work that it times.
+type stopwatch struct{ calls uint }
+
+const timeEvery = 31 // a prime, so as not to fall into step with a load
+
+// start returns how many calls this one stands for, which may be none.
+func (w *stopwatch) start() (weight, now time.Duration) {
+	switch w.calls++; {
+	case w.calls <= 8*timeEvery:
+		return 1, time.Since(loaded)
+	case w.calls%timeEvery == 0:
+		return timeEvery, time.Since(loaded)
+	}
+	return 0, 0
+}
+
+func addTime(total *atomic.Int64, weight, start time.Duration) {
+	if weight > 0 {
+		total.Add(int64(weight * (time.Since(loaded) - start)))
+	}
+}
 
 // Meter adds up the work of any number of encoders and decoders. Its zero value
 // is ready for use.
@@ -45,7 +65,7 @@ type Meter struct {
 	received, decoding atomic.Int64
 }
 
-// Traffic counts whole messages, without the broker's framing.
+// Traffic counts whole messages, without the broker's framing. Its times are estimated from a sample.
 func (m *Meter) Traffic() bus.Traffic {
 	return bus.Traffic{
 		SentBytes:     m.sent.Load(),
@@ -58,6 +78,7 @@ func (m *Meter) Traffic() bus.Traffic {
 // Encoder makes messages, for one goroutine at a time.
 type Encoder struct {
 	meter *Meter
+	watch stopwatch
 	buf   []byte
 }
 
@@ -66,7 +87,7 @@ func (m *Meter) Encoder() *Encoder { return &Encoder{meter: m} }
 
 // Encode returns a message that is good until the next call.
 func (c *Encoder) Encode(e bus.Event) []byte {
-	start := elapsed()
+	weight, start := c.watch.start()
 	var flags byte
 	if e.Delete {
 		flags = flagDelete
@@ -79,7 +100,7 @@ func (c *Encoder) Encode(e bus.Event) []byte {
 		b = appendField(b, name)
 	}
 	c.buf = appendField(b, e.Payload)
-	c.meter.encoding.Add(int64(elapsed() - start))
+	addTime(&c.meter.encoding, weight, start)
 	c.meter.sent.Add(int64(len(c.buf)))
 	return c.buf
 }
@@ -91,6 +112,7 @@ func appendField[T string | []byte](b []byte, field T) []byte {
 // Decoder reads messages, for one goroutine at a time.
 type Decoder struct {
 	meter *Meter
+	watch stopwatch
 	names map[string]string
 	last  struct{ scenario, topic, class, tenant, key string }
 }
@@ -100,9 +122,9 @@ func (m *Meter) Decoder() *Decoder { return &Decoder{meter: m, names: map[string
 
 // Decode returns an event whose payload is a part of message, or ErrMalformed.
 func (c *Decoder) Decode(message []byte) (bus.Event, error) {
-	start := elapsed()
+	weight, start := c.watch.start()
 	e, err := c.decode(message)
-	c.meter.decoding.Add(int64(elapsed() - start))
+	addTime(&c.meter.decoding, weight, start)
 	c.meter.received.Add(int64(len(message)))
 	return e, err
 }

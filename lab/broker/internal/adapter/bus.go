@@ -57,7 +57,9 @@ func (b *Bus) Publish(ctx context.Context, e bus.Event) error {
 	if b.transport.ctx.Err() != nil {
 		return errClosed
 	}
-	b.published.Store(true)
+	if !b.published.Load() { // a store would take the cache line from every other reader
+		b.published.Store(true)
+	}
 	encoder := b.encoders.Get().(*wire.Encoder)
 	defer b.encoders.Put(encoder)
 	if err := b.publisher.Publish(ctx, Message{e.ID, b.topic(e.Topic), e.Key, encoder.Encode(e)}); err != nil {
