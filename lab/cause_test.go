@@ -87,6 +87,28 @@ phases: [{name: early, duration: 20s, rate: 200, arrivals: poisson}, {name: late
 	}
 }
 
+func TestACeilingJustBelowTheWorkersComesBeforeThem(t *testing.T) {
+	for want, c := range map[string]struct{ settings, rest string }{
+		`^resource .*Give db more slots.$`:       {"uses: db", "resources: [{name: db, slots: 8}]"},
+		`^rate_limit `:                           {"rate_limit: 40/s", ""},
+		`^window `:                               {"consume: {max_unacked: 8}", ""},
+		`^link `:                                 {"link: {bandwidth: 175kB/s}, consume: {prefetch: 4}", "payload: 50kB"},
+		`^capacity .*Give db more slots and add`: {"uses: db", "resources: [{name: db, slots: 12}]"},
+		`^capacity .*Raise consume.max_unacked and add`: {"consume: {max_unacked: 12}", ""},
+	} {
+		r, err := lab.Simulate(t.Context(), labtest.Parse(t, `
+classes: [{name: job, kind: command}]
+subscribers: [{name: w, members: 12, service: 200ms, `+c.settings+`}]
+phases: [{name: load, duration: 20s, rate: 100}]
+expect: {w: {age_p99: 2s}}
+`+c.rest))
+		require.NoError(t, err)
+		check, _ := r.Check("expect:w:age_p99")
+		require.NotEmpty(t, check.Causes)
+		assert.Regexp(t, want, fmt.Sprint(check.Causes[0].Kind, " ", check.Cause, " ", check.Remedy))
+	}
+}
+
 func TestTheCausesOfProduction(t *testing.T) {
 	longOnSim(t)
 	for want, s := range map[string]lab.Scenario{

@@ -53,6 +53,21 @@ func (s suspect) hidden() (causes []Cause) {
 	return adding(causes, s.worstAge())
 }
 
+// bottleneck says why events waited behind busy workers. However many of those were at work,
+// more would have done no good while the rate stood at a lower ceiling.
+func (s suspect) bottleneck() CauseKind {
+	_, completed := s.flow()
+	middle := (s.span.Start + s.span.End) / 2
+	if phase := slices.IndexFunc(s.view.phases, func(p span) bool { return p.End > middle }); phase >= 0 {
+		for _, c := range s.ceilings(phase) {
+			if c.kind != CauseCapacity && s.waitedFor(c.kind) && completed >= 0.9*c.rate {
+				return c.kind
+			}
+		}
+	}
+	return CauseCapacity
+}
+
 // ceilings lists those of a phase. One that is no lower than the workers' own is no news, and counts as none.
 func (s suspect) ceilings(phase int) []ceiling {
 	sub := s.view.Scenario.During(phase).Subscribers[s.Index]
@@ -79,6 +94,9 @@ func (s suspect) ceilings(phase int) []ceiling {
 		add(CauseResource, s.Uses, "the slots of "+layout.Name(s.Uses), "Give "+layout.Name(s.Uses)+" more slots.", float64(pool.Slots)*one)
 	}
 	add(CauseSlowdown, s.Uses, "the slowdown of "+layout.Name(s.Uses), "Call it less often: no number of workers gets more from it.", mostWork(s.resourceUsed().Slowdown, workers)*one)
+	if s.Link != nil {
+		add(CauseLink, "", "the link of "+s.name(), "Raise link.bandwidth.", float64(members)*float64(s.Link.Bandwidth)/s.meanPayload(phase))
+	}
 	if c := s.Consume; c != nil {
 		add(CausePartitions, "", "the partitions of "+s.name(), "Raise consume.partitions.", float64(c.Partitions)*one)
 		add(CauseWindow, "", "the window of "+s.name(), "Raise consume.max_unacked.", float64(c.MaxUnacked)*one)
@@ -90,6 +108,15 @@ func (s suspect) ceilings(phase int) []ceiling {
 		}
 	}
 	return all
+}
+
+func (s suspect) meanPayload(phase int) float64 {
+	var events, bytes int64
+	for _, c := range s.view.Scenario.Classes {
+		n := s.view.phases[phase].Subscribers[s.Name].Classes[c.Name].Published
+		events, bytes = events+n, bytes+n*int64(s.view.Scenario.PayloadOf(c))
+	}
+	return float64(bytes) / float64(max(1, events))
 }
 
 // mostKeys is zero if the scenario does not bound them, as when they come from a trace.

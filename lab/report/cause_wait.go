@@ -21,7 +21,9 @@ var explanations = map[CauseKind]func(suspect) Cause{
 }
 
 func (s suspect) explain(w Wait) Cause {
-	s.span.Start, s.span.End = w.From, w.Until
+	if s.span.Start, s.span.End = w.From, w.Until; w.Kind == CauseCapacity {
+		w.Kind = s.bottleneck()
+	}
 	switch {
 	case (w.Kind == CauseCapacity || w.Kind == CauseStartUp) && s.Autoscale != nil && !s.scaledOut():
 		return s.autoscaler()
@@ -90,6 +92,10 @@ func (s suspect) moreCapacity() string {
 		return "Raise consume.partitions and autoscale.max with them, or make the handler faster."
 	case s.isLog() && s.Members >= s.Consume.Partitions:
 		return "Raise consume.partitions and add members with them, or make the handler faster."
+	case s.resourceUsed().Slots == max(1, s.Members)*s.Workers:
+		return "Give " + layout.Name(s.Uses) + " more slots and add workers or members with them, or make the handler faster."
+	case s.Consume != nil && s.Consume.MaxUnacked == s.Members*s.Workers:
+		return "Raise consume.max_unacked and add members with it, or make the handler faster."
 	case s.Consume != nil:
 		return "Add members, or make the handler faster."
 	}
