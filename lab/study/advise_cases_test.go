@@ -105,6 +105,23 @@ phases: [{name: load, duration: 1m, rate: 45}]`, `--set s.rate_limit=54/s\n`, "=
 subscribers: [{name: s, role: slow, members: 2, service: 15ms, consume: {ack_wait: 1s}, faults: [{at: 5s, crash: 100ms, members: [1]}]}]
 expect: {s: {age_p99: 2s}}`, `--set s.members=\d\n.*; 1 event still delivered again`, "more event"},
 
+		"members do not hide what is left of a rebalance": {`
+classes: [{name: job, kind: command, keys: 5000}]
+subscribers: [{name: s, members: 6, service: 20ms, start_up: 10s, consume: {kind: log, partitions: 12, eager: true, rebalance: 6s}, faults: [{at: 30s, deploy: {surge: 1, unavailable: 0}}]}]
+phases: [{name: load, duration: 3m, rate: 60}]
+expect: {s: {age_p99: 5s}}`, `--set s.consume.eager=false`, "members="},
+
+		"with two harms, members still come before workers": {commands + `
+subscribers: [{name: s, members: 2, service: 50ms, consume: {ack: before, prefetch: 50}, faults: [{at: 40s, crash: 3s, members: [1]}]}]
+phases: [{name: load, duration: 1m, rate: 55}]
+expect: {s: {age_p99: 3s}}`, `clock:\n\n  --set s.consume.ack=after --set s.members=3\n`, "fixes=0"},
+
+		"a quota below the load is a matter of design": {commands + `
+resources: [{name: api, rate: 30/s}]
+subscribers: [{name: s, members: 10, service: 200ms, uses: api}]
+phases: [{name: load, duration: 20s, rate: 40}]
+expect: {s: {age_p99: 2s}}`, `Only a change of design cures this: s waited for api`, "--set"},
+
 		"a timeout gets a margin": {commands + `
 subscribers: [{name: s, role: slow, workers: 50, service: 1900ms, consume: {ack_wait: 1s}}]
 phases: [{name: load, duration: 20s, rate: 10}]

@@ -95,13 +95,20 @@ func (a *adviser) incurable(ctx context.Context, closest plan) []report.Cause {
 	if left == nil {
 		return nil
 	}
+	curable := func(c report.Cause) bool {
+		quota := func(r scenario.Resource) bool { return r.Name == c.Subject && r.Slots == 0 } // it has only a rate, which is no lever
+		return !slices.Contains(ofDesign, c.Kind) && (c.Kind != report.CauseResource || !slices.ContainsFunc(left.Scenario.Resources, quota))
+	}
 	// The original comes first, so that a cause is given in the figures that the user has seen.
-	return slices.DeleteFunc(causesOf(original, left), func(c report.Cause) bool { return !slices.Contains(ofDesign, c.Kind) || !has(left, c) })
+	return slices.DeleteFunc(causesOf(original, left), func(c report.Cause) bool { return curable(c) || !has(left, c) })
 }
 
 // worthwhile takes the closest plan back to what does it good. It returns nil if that is
 // nothing, or if all that ever was wrong is a matter of design.
 func (a *adviser) worthwhile(ctx context.Context, p plan, design []report.Cause) plan {
+	if a.capacityDilutes(ctx, p) {
+		p = p.buyingNothing()
+	}
 	original, closest := a.measure(ctx, nil).report, a.measure(ctx, p).report
 	curable := func(c report.Cause) bool { return !slices.ContainsFunc(design, sameAs(c)) }
 	if closest == nil || shortfall(closest) >= shortfall(original) || len(design) > 0 && !slices.ContainsFunc(causesOf(original), curable) {

@@ -16,7 +16,7 @@ import (
 // cost says what a plan takes, and then all that its run did worse than the original.
 func cost(p plan, before, after *lab.Report) string {
 	var parts []string
-	for _, m := range p {
+	for _, m := range p.inFull() {
 		_, takes := m.set(m.to)
 		parts = append(parts, takes)
 	}

@@ -157,12 +157,7 @@ func (o owner) toggle(field, value, takes string) *lever {
 // along makes a lever take another with it, to the same value, once that is past the other's own.
 func (l *lever) along(other *lever) *lever {
 	l.companions = append(l.companions, other)
-	return l.also(func(to float64) (settings []string, takes string) {
-		if to <= other.from {
-			return nil, ""
-		}
-		return other.set(to)
-	})
+	return l
 }
 
 // also adds the settings that a value needs beside it, and what they take.

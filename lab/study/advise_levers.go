@@ -84,8 +84,7 @@ func (all levers) sparing(s lab.Scenario, kept []string) levers {
 	}
 	return slices.DeleteFunc(all, func(l *lever) bool {
 		l.rungs = slices.DeleteFunc(slices.Clone(l.rungs), func(to float64) bool {
-			settings, _ := l.set(to)
-			return slices.ContainsFunc(settings, isKept)
+			return slices.ContainsFunc(plan{{l, to}}.settings(), isKept)
 		})
 		return len(l.rungs) == 0
 	})

@@ -41,6 +41,10 @@ func (p plan) tier() (most tier) {
 	return most
 }
 
+func (p plan) buyingNothing() plan {
+	return slices.DeleteFunc(slices.Clone(p), func(m move) bool { return m.tier != configuration })
+}
+
 // growth is by what factor a plan multiplies machines and workers.
 func (p plan) growth() float64 {
 	factor := 1.0
@@ -52,9 +56,29 @@ func (p plan) growth() float64 {
 	return factor
 }
 
+// inFull adds the levers that are taken along. One that is moved twice goes to the higher value.
+func (p plan) inFull() (all plan) {
+	add := func(m move) {
+		if i := slices.IndexFunc(all, func(made move) bool { return made.subject == m.subject }); i < 0 {
+			all = append(all, m)
+		} else if m.to > all[i].to {
+			all[i] = m
+		}
+	}
+	for _, m := range p {
+		add(m)
+		for _, l := range m.companions {
+			if m.to > l.from {
+				add(move{l, m.to})
+			}
+		}
+	}
+	return all
+}
+
 // settings keeps the last of those that have one path.
 func (p plan) settings() (all []string) {
-	for _, m := range p {
+	for _, m := range p.inFull() {
 		settings, _ := m.set(m.to)
 		for _, setting := range settings {
 			path, _, _ := strings.Cut(setting, "=")

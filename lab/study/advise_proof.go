@@ -51,7 +51,7 @@ type trial struct {
 
 // holds reports whether a plan is a fix.
 func (a *adviser) holds(ctx context.Context, changes plan) bool {
-	return a.passes(ctx, changes, 0) &&
+	return a.passes(ctx, changes, 0) && !a.capacityDilutes(ctx, changes) &&
 		!slices.Contains(inParallel([]uint64{1, 2}, func(seed uint64) bool { return a.passes(ctx, changes, seed) }), false)
 }
 
@@ -257,6 +257,16 @@ func dilutes(original, r *lab.Report) bool {
 			return hidden && now.AgeStart.Max > 0.75*before.AgeStart.Max
 		})
 	})
+}
+
+// capacityDilutes is the same of what a plan buys, on top of what its configuration has cured.
+func (a *adviser) capacityDilutes(ctx context.Context, changes plan) bool {
+	free := changes.buyingNothing()
+	if len(free) == len(changes) {
+		return false
+	}
+	configured, bought := a.measure(ctx, free).report, a.measure(ctx, changes).report
+	return configured != nil && bought != nil && dilutes(configured, bought)
 }
 
 // shortfall is one for each unmet check, and more the further it is past its limit.

@@ -21,19 +21,24 @@ func (a *adviser) search(ctx context.Context) (fixes []plan, closest plan) {
 		var short []plan
 		for _, base := range bases {
 			answering, others := a.likely(ctx, base)
-			if fixes = a.extend(ctx, base, answering); len(fixes) > 0 && depth == 0 {
-				fixes = append(fixes, a.withLessCapacity(ctx, answering, fixes)...)
+			found := a.extend(ctx, base, answering)
+			if len(found) > 0 && depth == 0 {
+				found = append(found, a.withLessCapacity(ctx, answering, found)...)
 			}
-			if len(fixes) == 0 && depth == 0 {
-				fixes = a.moreForAll(ctx)
+			if len(found) == 0 && depth == 0 {
+				found = a.moreForAll(ctx)
 			}
-			if len(fixes) == 0 {
-				fixes = a.extend(ctx, base, others)
+			if len(found) == 0 {
+				found = a.extend(ctx, base, others)
 			}
-			if len(fixes) > 0 {
-				return a.smallest(ctx, fixes), nil
+			if fixes = append(fixes, found...); len(fixes) == 0 {
+				short = append(short, a.nearest(ctx, base, append(answering, others...))...)
+			} else if slices.ContainsFunc(fixes, func(p plan) bool { return p.tier() < concurrency }) {
+				break // or else another base may do without a rewrite
 			}
-			short = append(short, a.nearest(ctx, base, append(answering, others...))...)
+		}
+		if len(fixes) > 0 {
+			return a.smallest(ctx, fixes), nil
 		}
 		slices.SortStableFunc(short, a.nearer(ctx))
 		if len(short) > 0 && a.nearer(ctx)(short[0], closest) < 0 {
