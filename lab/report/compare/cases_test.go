@@ -162,6 +162,21 @@ func TestAnEasierScenarioFixesNothing(t *testing.T) {
 	}
 }
 
+func TestALongerRunFixesNothingByDilution(t *testing.T) {
+	const stalled = `
+classes: [{name: job, kind: command}]
+subscribers: [{name: w, members: 2, service: 1ms, consume: {kind: log, session: 20s}, faults: [{at: 5s, crash: 1s, members: [1]}]}]
+phases: [{name: load, duration: 1m, rate: 5}]
+expect: {w: {age_p99: 10s}}`
+	before := simulated(t, stalled)
+	c := compare.Reports(before, simulated(t, stalled, "load.duration=1h"), nil)
+	assert.Equal(t, compare.StillFails, c.Headline())
+	assert.Contains(t, text(t, c), "too few for a p99 to see")
+
+	c = compare.Reports(before, simulated(t, stalled, "load.duration=1h", "w.consume.session=6s"), nil)
+	assert.Equal(t, compare.Fixed, c.Headline(), text(t, c))
+}
+
 func TestAGentlerDeployIsAFix(t *testing.T) {
 	const deployed = `
 classes: [{name: job, kind: command}]

@@ -78,7 +78,7 @@ func checkChanges(before, after *report.Report, settings []Difference) []CheckCh
 		byOld, _ := strict.Check(check.Name)
 		change := CheckChange{Name: check.Name, Old: old, New: now, Loosened: byOld.Verdict == report.Fail && now.Verdict != report.Fail && old.Verdict != ""}
 		if old.Verdict == report.Fail && now.Verdict != report.Inconclusive {
-			change.Eased = easier
+			change.Eased = cmp.Or(easier, diluted(old, before, after))
 		}
 		if !seen[check.Name] && (old.Verdict != now.Verdict || change.Loosened) {
 			changes, seen[check.Name] = append(changes, change), true

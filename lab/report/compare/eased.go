@@ -40,6 +40,21 @@ func eased(before, after *report.Report) string {
 	return ""
 }
 
+// diluted says so if the worst age behind a failed check is much as it was, among more events.
+func diluted(failed report.Check, before, after *report.Report) string {
+	onP99 := strings.Contains(failed.Name, ":age_p99") || strings.HasPrefix(failed.Name, "healthy_isolation")
+	if onP99 && surelyFewer(before.Total.Planned, after.Total.Planned) && slices.ContainsFunc(failed.Subscribers, func(name string) bool {
+		was, now := before.Total.Subscribers[name].AgeEnd, after.Total.Subscribers[name].AgeEnd
+		return float64(now.P99) <= failed.Limit && float64(now.Max) > max(failed.Limit, 0.75*float64(was.Max))
+	}) {
+		return "more events, among which the late ones are too few for a p99 to see"
+	}
+	return ""
+}
+
+// surelyFewer allows for what another seed does to a number of events.
+func surelyFewer(events, than int64) bool { return float64(than-events) > 4*math.Sqrt(float64(than)) }
+
 func lighter(was, now scenario.Phase) bool {
 	other := func(p scenario.Phase) float64 { // the rate that it goes to
 		switch {
@@ -54,12 +69,11 @@ func lighter(was, now scenario.Phase) bool {
 }
 
 // replaysLess goes by the events, since a report need not hold the file that they came from.
-// It allows for what another seed does to their number.
 func replaysLess(before, after *report.Report, was, now scenario.Phase) bool {
 	old, _ := before.Phase(was.Name)
 	replayed, _ := after.Phase(now.Name)
 	recorded := was.Trace != "" || was.Rates != "" || len(was.Recorded)+len(was.Series) > 0
-	return recorded && float64(old.Planned-replayed.Planned) > 4*math.Sqrt(float64(old.Planned))
+	return recorded && surelyFewer(replayed.Planned, old.Planned)
 }
 
 // milderOutage reports whether a phase no longer makes a handler fail, or slow down, as much.
