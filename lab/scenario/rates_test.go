@@ -294,6 +294,7 @@ func TestCountsAreSpreadOverTheirStepAndAMissingOneIsZero(t *testing.T) {
 		{strings.Replace(metricData(sent), "30.0", "30.25", 1), "", "does not look like counts"},
 		{strings.Replace(metricData(sent), `"Messages": []`, `"Messages": [{"Code": "MaxMetricsExceeded"}]`, 1), "", "may not be whole"},
 		{strings.Replace(metricData(sent), "30.0, ", "", 1), "", "is not whole"},
+		{strings.Replace(metricData(sent), "30.0, ", "null, ", 1), "", "is not whole"},
 	} {
 		_, err := withRates(t, c[0], c[1])
 		assert.ErrorContains(t, err, c[2])

@@ -21,7 +21,7 @@ type metricData struct {
 		ID, Label  string
 		StatusCode string
 		Timestamps []json.RawMessage // dates, or Unix times from version 1 of the command
-		Values     []float64
+		Values     []*float64
 	}
 	NextToken string
 	Messages  []struct{ Code string }
@@ -53,7 +53,7 @@ func readMetricData(text string, q Query) (chosen []series, err error) {
 	var names []string
 	indexOf := map[[2]string]int{} // a series comes in several results if the answer had several pages
 	for _, r := range answer.MetricDataResults {
-		if len(r.Timestamps) != len(r.Values) || r.StatusCode == "InternalError" || r.StatusCode == "Forbidden" {
+		if len(r.Timestamps) != len(r.Values) || slices.Contains(r.Values, nil) || r.StatusCode == "InternalError" || r.StatusCode == "Forbidden" {
 			return nil, fmt.Errorf("the result %s is not whole; run get-metric-data again, and save its answer as it came", input.Quote(r.ID))
 		}
 		i, seen := indexOf[[2]string{r.ID, r.Label}]
@@ -65,10 +65,10 @@ func readMetricData(text string, q Query) (chosen []series, err error) {
 			at, _, err := parseTime(strings.Trim(string(stamp), `"`), "s")
 			if err != nil {
 				return nil, err
-			} else if r.Values[n] < 0 {
+			} else if *r.Values[n] < 0 {
 				return nil, fmt.Errorf("%s has a negative value; correct the query", input.Quote(all[i].name))
 			}
-			all[i].points = append(all[i].points, point{at: at, value: r.Values[n]})
+			all[i].points = append(all[i].points, point{at: at, value: *r.Values[n]})
 		}
 	}
 	column := q.Column
