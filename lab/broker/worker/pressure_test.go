@@ -43,6 +43,10 @@ func TestWhatCrossingABrokerAndAProcessCosts(t *testing.T) {
 		"| payload | route | age p50 | age p99 | age max | clock uncertainty | CPU | sent | received | encoding | decoding |",
 		"| --- | --- |" + strings.Repeat(" ---: |", 9),
 	}
+	length := "20s"
+	if testing.Short() {
+		length = "4s"
+	}
 	for _, payload := range []string{"100B", "10kB"} {
 		for _, route := range routes {
 			before := cpuSoFar(t)
@@ -50,7 +54,7 @@ func TestWhatCrossingABrokerAndAProcessCosts(t *testing.T) {
 report: brief
 payload: `+payload+`
 subscribers: [{name: reader, count: 2}]
-phases: [{name: steady, duration: 20s, rate: 2000}]`), route.options...)
+phases: [{name: steady, duration: `+length+`, rate: 2000}]`), route.options...)
 			cells := append([]string{payload, route.name}, costs(t, r, cpuSoFar(t)-before)...)
 			table = append(table, "| "+strings.Join(cells, " | ")+" |")
 		}
