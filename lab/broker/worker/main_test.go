@@ -113,13 +113,17 @@ func run(ctx context.Context, t *testing.T, s scenario.Scenario, options ...lab.
 	return r
 }
 
-// pass leaves out keeps_up, which on the real clock asks how fast the machine is.
 func pass(t *testing.T, s scenario.Scenario, options ...lab.Option) *report.Report {
 	t.Helper()
 	r := run(t.Context(), t, s, options...)
 	require.Equal(t, report.Finished, r.Ending.Reason, printed(t, r))
-	require.Empty(t, slices.DeleteFunc(slices.Clone(r.Checks), func(c report.Check) bool { return c.Verdict == report.Pass || c.Name == "keeps_up" }), printed(t, r))
+	require.Empty(t, unmet(r), printed(t, r))
 	return r
+}
+
+// unmet leaves out keeps_up, which on the real clock asks how fast the machine is.
+func unmet(r *report.Report) []report.Check {
+	return slices.DeleteFunc(r.Unmet(), func(c report.Check) bool { return c.Name == "keeps_up" })
 }
 
 func printed(t *testing.T, r *report.Report) string {

@@ -63,7 +63,7 @@ func TestRunsThatCompeteForWorkersTakeTurns(t *testing.T) {
 		runs.Go(func() {
 			r, err := lab.Run(t.Context(), parse(t, short), Place(Placement{Workers: 2, Bus: url}))
 			if assert.NoError(t, err) {
-				assert.Equal(t, report.Pass, r.Verdict, printed(t, r))
+				assert.Empty(t, unmet(r), printed(t, r))
 			}
 		})
 	}
