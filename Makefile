@@ -8,8 +8,9 @@ RESTARTING := AQueueThatIsKilledAndRestarted|ThreeNodes
 test: ## The findings, in about a minute.
 	go test ./...
 
+# The packages left out start no goroutine, and the others' tests still run their code.
 race: ## -short leaves out the long simulations, and draws fewer cases for each property.
-	go test -race -short -timeout 30m -p 3 ./...
+	go test -race -short -timeout 30m -p 3 $$(go list ./... | grep -vE '/lab/(report/|scenario|internal/(importer|model))')
 
 sustained: ## The reference profile on the real clock, with its report.
 	go test -tags pressure -run Sustained
