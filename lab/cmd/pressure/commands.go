@@ -27,7 +27,7 @@ type commands struct {
 	Compare  compareCommand  `cmd:"" help:"Set two saved reports side by side."`
 	Search   searchCommand   `cmd:"" help:"Find how far one setting can go."`
 	Advise   adviseCommand   `cmd:"" help:"Find the smallest changes that make a failing scenario pass."`
-	Import   importCommand   `cmd:"" help:"Make a scenario of a file from OpenMessaging Benchmark, k6 or vegeta."`
+	Import   importCommand   `cmd:"" help:"Make a scenario of files from Kubernetes, OpenMessaging Benchmark, k6 or vegeta."`
 	Schema   schemaCommand   `cmd:"" help:"Print the JSON Schema of scenarios, for an editor."`
 	Worker   workerCommand   `cmd:"" help:"Host subscribers for a run elsewhere."`
 

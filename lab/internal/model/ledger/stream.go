@@ -73,7 +73,8 @@ func (s *stream) openedPage(id uint32) *page {
 	return nil
 }
 
-// find returns the marks of an ID, and which of their IDs it is.
+// find returns the marks of an ID, and which of their IDs it is. It does not call page,
+// which is too large to inline, since every event comes here three times.
 func (s *stream) find(id uint32) (*marks, ids) {
 	for id > s.opened() {
 		s.turnPage()
