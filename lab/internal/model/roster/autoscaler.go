@@ -3,31 +3,17 @@ package roster
 import (
 	"time"
 
+	"github.com/pressurelab/pressurelab/lab/internal/model/scale"
 	"github.com/pressurelab/pressurelab/lab/internal/model/schedule"
 	"github.com/pressurelab/pressurelab/lab/internal/model/timeline"
-	"github.com/pressurelab/pressurelab/lab/internal/rules/scale"
 	"github.com/pressurelab/pressurelab/lab/scenario"
 )
 
 // startAutoscaler has the backlog decide how many members are wanted.
 func (r *Roster) startAutoscaler() {
 	declared := r.declared.Autoscale
-	cfg := scale.Config{
-		Min: *declared.Min, Max: declared.Max, Target: declared.BacklogPerMember + declared.Backlog, InAll: declared.Backlog > 0,
-		Activation: declared.Activation,
-	}
-	if !declared.AllowIdle {
-		cfg.Partitions = r.declared.Consume.Partitions
-	}
-	if b := declared.Behavior; b != nil {
-		defaults := scale.DefaultBehavior()
-		cfg.Behavior = &scale.Behavior{Up: rulesOf(b.ScaleUp, defaults.Up), Down: rulesOf(b.ScaleDown, defaults.Down)}
-	}
-	if cfg.Min == 0 {
-		cfg.Cooldown = *declared.CooldownPeriod
-	}
-	autoscaler := scale.New(cfg, r.wanted)
-	if r.every(declared.Period, autoscaler.Decide); cfg.Min == 0 {
+	autoscaler := scale.New(*declared, r.declared.Consume.Partitions, r.wanted)
+	if r.every(declared.Period, autoscaler.Decide); *declared.Min == 0 {
 		r.every(declared.PollingInterval, r.outOfStep(declared.PollingInterval, autoscaler.Poll))
 	}
 }
@@ -51,12 +37,7 @@ func (r *Roster) every(period time.Duration, decide func(time.Duration, scale.St
 	line, timer := r.cfg.Line, &timeline.Timer{Rank: timeline.Fault}
 	timer.Ring = func() {
 		line.Set(timer, line.At+period)
-		status := scale.Status{Backlog: r.Backlog.Unsettled(), Wanted: r.wanted}
-		for i := range r.members {
-			if s := &r.members[i]; s.wanted {
-				status.Present, status.Ready = status.Present+1, status.Ready+s.readiness()
-			}
-		}
+		status := scale.Status{Backlog: r.Backlog.Unsettled(), Wanted: r.wanted, Count: countOf(r.present())}
 		if wanted := decide(line.At, status); wanted != r.wanted {
 			r.cfg.Books.Scaled(r.wanted, wanted, status.Backlog)
 			r.want(wanted, scenario.DefaultGrace)
@@ -64,24 +45,4 @@ func (r *Roster) every(period time.Duration, decide func(time.Duration, scale.St
 		}
 	}
 	line.Set(timer, period)
-}
-
-// rulesOf puts what a scenario gives in place of the defaults.
-func rulesOf(given scenario.ScalingRules, rules scale.Rules) scale.Rules {
-	if given.StabilizationWindowSeconds != nil {
-		rules.Window = time.Duration(*given.StabilizationWindowSeconds) * time.Second
-	}
-	if given.Tolerance != nil {
-		rules.Tolerance = *given.Tolerance
-	}
-	if len(given.Policies) > 0 || given.SelectPolicy == scenario.SelectDisabled {
-		rules.Policies = nil
-	}
-	if given.SelectPolicy != scenario.SelectDisabled {
-		for _, p := range given.Policies {
-			rules.Policies = append(rules.Policies, scale.Policy{Value: p.Value, Percent: p.Type == scenario.Percent, Period: time.Duration(p.PeriodSeconds) * time.Second})
-		}
-	}
-	rules.Smallest = given.SelectPolicy == scenario.SelectMin
-	return rules
 }

@@ -3,9 +3,10 @@ package roster
 import (
 	"cmp"
 	"slices"
+	"sort"
 	"time"
 
-	"github.com/pressurelab/pressurelab/lab/internal/rules/scale"
+	"github.com/pressurelab/pressurelab/lab/internal/model/scale"
 	"github.com/pressurelab/pressurelab/lab/report"
 	"github.com/pressurelab/pressurelab/lab/scenario"
 )
@@ -13,18 +14,18 @@ import (
 // replicas keeps as many members as are wanted, as a Kubernetes Deployment does. It
 // only asks the roster to Start and Stop them.
 type replicas struct {
-	wanted   int
-	version  int              // which each deploy raises
-	asked    int              // members so far, which orders them by age
-	deploy   *scenario.Deploy // nil unless one is under way
-	deployed func()           // ends its incident
-	due      bool             // a member has joined since the deploy last looked
+	wanted        int
+	asked         int              // members so far, which orders them by age
+	deployedAfter int              // of those, when the latest deploy began
+	deploy        *scenario.Deploy // nil unless one is under way
+	deployed      func()           // ends its incident
+	due           bool             // a member has joined since the deploy last looked
 }
 
 // want sets the number of members. Those that must leave have this grace, unless the scenario gives one.
 func (r *Roster) want(members int, grace time.Duration) {
 	r.wanted = members
-	current := r.present(func(s *memberState) bool { return s.version == r.version })
+	_, current := r.versions()
 	for _, s := range current[min(members, len(current)):] {
 		r.Stop(s.index, grace)
 	}
@@ -35,15 +36,22 @@ func (r *Roster) want(members int, grace time.Duration) {
 	}
 }
 
-// present lists some of the members that are asked for and not told to stop, the oldest first.
-func (r *Roster) present(only func(*memberState) bool) (members []*memberState) {
+// present lists the members that are asked for and not told to stop, the oldest first.
+func (r *Roster) present() (members []*memberState) {
 	for i := range r.members {
-		if s := &r.members[i]; s.wanted && only(s) {
+		if s := &r.members[i]; s.wanted {
 			members = append(members, s)
 		}
 	}
 	slices.SortFunc(members, func(a, b *memberState) int { return a.born - b.born })
 	return members
+}
+
+// versions parts them into those from before the latest deploy, and the rest.
+func (r *Roster) versions() (old, current []*memberState) {
+	members := r.present()
+	first := sort.Search(len(members), func(i int) bool { return members[i].born > r.deployedAfter })
+	return members[:first], members[first:]
 }
 
 // add starts members at the lowest free indexes. One that takes another's place waits
@@ -76,7 +84,7 @@ func (r *Roster) Deploy(d *scenario.Deploy) {
 	if r.deploy != nil {
 		r.deployed()
 	}
-	r.version++
+	r.deployedAfter = r.asked
 	r.deploy, r.deployed = d, r.cfg.Books.Incidents.Begin(report.Deployed, "deploy")
 	r.roll()
 }
@@ -84,8 +92,8 @@ func (r *Roster) Deploy(d *scenario.Deploy) {
 // roll takes a deploy as far as the members that are ready allow.
 func (r *Roster) roll() {
 	r.due = false
-	old := r.present(func(s *memberState) bool { return s.version < r.version })
-	next := countOf(r.present(func(s *memberState) bool { return s.version == r.version }))
+	old, current := r.versions()
+	next := countOf(current)
 	slices.Reverse(old)
 	slices.SortStableFunc(old, func(a, b *memberState) int { return cmp.Compare(a.readiness(), b.readiness()) })
 

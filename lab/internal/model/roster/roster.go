@@ -87,7 +87,7 @@ func (r *Roster) Start(index int) {
 	if r.asked++; s.state == In {
 		line.Cancel(&s.grace) // it was told to stop only this instant
 	}
-	s.wanted, s.version, s.born = true, r.version, r.asked
+	s.wanted, s.born = true, r.asked
 	if s.touch(); r.declared.StartUp > 0 && r.Backlog != nil {
 		s.startUp = timeline.Timer{Rank: timeline.FaultEnd, Ring: s.Wake}
 		line.Set(&s.startUp, line.At+r.declared.StartUp)

@@ -37,7 +37,7 @@ type memberState struct {
 	waiting, busy             int // as the roster has counted them
 	paid, ready               int // likewise, each 1 or 0
 
-	version, born  int
+	born           int
 	startUp, grace timeline.Timer // each armed while it runs
 }
 

@@ -17,9 +17,6 @@ func NewRollout(surge, unavailable float64) Rollout {
 	return r
 }
 
-// Count is of the members of the new version.
-type Count struct{ Present, Ready int }
-
 // Next returns how many members of the new version to start, and how many of the old
 // to stop, those that are not ready first. Members told to stop no longer count, so more
 // may be attached to a bus than a Rollout seems to allow.
