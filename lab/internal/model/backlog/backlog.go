@@ -12,6 +12,7 @@ import (
 	"github.com/pressurelab/pressurelab/lab/internal/model/ledger"
 	"github.com/pressurelab/pressurelab/lab/internal/model/schedule"
 	"github.com/pressurelab/pressurelab/lab/internal/model/timeline"
+	"github.com/pressurelab/pressurelab/lab/internal/model/waits"
 	"github.com/pressurelab/pressurelab/lab/scenario"
 )
 
@@ -49,14 +50,28 @@ type Backlog interface {
 
 	// Excused reports whether the bus may be waiting for a timeout that the lab cannot see.
 	Excused() bool
+
+	// Explain says what it knows of why its events wait.
+	Explain(*waits.Look)
 }
 
-// Preparer is a backlog that has something to do while a member starts up. Prepare is
-// followed by Join or, if the member is no longer wanted, by Unprepare.
-type Preparer interface {
-	Prepare(member int)
-	Unprepare(member int)
-}
+// Empty is a Backlog's answers while it keeps nothing and lends nothing. Each kind
+// embeds it, and replaces those for which it has something to do.
+type Empty struct{}
+
+func (Empty) Withdraw(int)                                  {}
+func (Empty) Leave(int)                                     {}
+func (Empty) Crash(int)                                     {}
+func (Empty) Lend() bool                                    { return false }
+func (Empty) Settle(int, *lease.Lease, ledger.Outcome) bool { return true }
+func (Empty) Repeats(int) bool                              { return false }
+func (Empty) DeadLetter(schedule.Message)                   {}
+func (Empty) Held(int) int                                  { return 0 }
+func (Empty) Waiting() int                                  { return 0 }
+func (Empty) Unsettled() int64                              { return 0 }
+func (Empty) Each(func(schedule.Message))                   {}
+func (Empty) Excused() bool                                 { return false }
+func (Empty) Explain(*waits.Look)                           {}
 
 // Config is what every kind of backlog needs.
 type Config struct {
@@ -72,6 +87,7 @@ type Config struct {
 
 // common is what the kinds of backlog do alike, unless they say otherwise.
 type common struct {
+	Empty
 	Config
 	offers []offer
 }
@@ -80,12 +96,6 @@ type offer struct {
 	member int
 	lease  lease.Lease
 }
-
-func (*common) Withdraw(int)                {}
-func (*common) Leave(int)                   {}
-func (*common) Waiting() int                { return 0 }
-func (*common) Each(func(schedule.Message)) {}
-func (*common) Excused() bool               { return false }
 
 // offer keeps a lease for deliver, and returns it to be given a token. With again, the event has been lent before.
 func (c *common) offer(member int, from lease.Lease, again bool) *lease.Lease {

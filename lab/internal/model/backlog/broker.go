@@ -82,19 +82,12 @@ func (b *Broker) Leave(member int) { b.part(member, false) }
 // Crash implements Backlog.
 func (b *Broker) Crash(member int) {
 	b.part(member, true)
-	b.takeoverUntil = b.Line.Now + b.takeover()
+	b.takeoverUntil = b.Line.Now + Takeover(&b.Consume)
 }
 
-// brokersAckWait is what a queue that cannot do without ack_wait usually takes for it.
-const brokersAckWait = 30 * time.Second
-
-// takeover is how long the bus may take to give a lost member's events to another.
-func (b *Broker) takeover() time.Duration {
-	if b.Kind == scenario.Log {
-		return b.Session
-	}
-	return cmp.Or(b.AckWait, brokersAckWait)
-}
+// Takeover is how long a real bus may take to give a lost member's events to another. A
+// queue that cannot do without ack_wait usually takes 30 s for it.
+func Takeover(c *scenario.Consume) time.Duration { return cmp.Or(c.Session, c.AckWait, 30*time.Second) }
 
 // Excused implements Backlog.
 func (b *Broker) Excused() bool {
@@ -170,7 +163,7 @@ func (b *Broker) shares(member, partition int) bool {
 func (b *Broker) Disconnected() {
 	b.changes += b.MostMembers
 	b.partings++
-	b.takeoverUntil = b.Line.Now + b.takeover()
+	b.takeoverUntil = b.Line.Now + Takeover(&b.Consume)
 }
 
 // Held implements Backlog.

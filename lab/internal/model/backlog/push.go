@@ -52,11 +52,8 @@ func NewPush(cfg Config, receiver Receiver, pace Pace) *Push {
 	return &Push{common: common{Config: cfg}, receiver: receiver, pace: pace}
 }
 
-func (p *Push) Join(int)                                    { p.down = false }
-func (p *Push) Crash(int)                                   { p.down = true }
-func (*Push) Lend() bool                                    { return false }
-func (*Push) Settle(int, *lease.Lease, ledger.Outcome) bool { return true }
-func (*Push) Held(int) int                                  { return 0 }
+func (p *Push) Join(int)  { p.down = false }
+func (p *Push) Crash(int) { p.down = true }
 
 func (p *Push) buffered(*lease.Lease) int                    { return p.receiver.Queued() }
 func (p *Push) dropOldest(_ *lease.Lease, cause string) bool { return p.receiver.DropOldest(cause) }

@@ -6,9 +6,6 @@ import (
 	"github.com/pressurelab/pressurelab/lab/scenario"
 )
 
-// Unsettled implements Backlog.
-func (*common) Unsettled() int64 { return 0 }
-
 // Unsettled implements Backlog: what waits, and what members have yet to acknowledge.
 func (q *Queue) Unsettled() int64 { return int64(q.Waiting() + q.count[lent]) }
 

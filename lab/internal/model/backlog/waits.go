@@ -5,12 +5,7 @@ import (
 	"github.com/pressurelab/pressurelab/lab/scenario"
 )
 
-// Explainer is a backlog that knows something of why its events wait.
-type Explainer interface {
-	Explain(*waits.Look)
-}
-
-// Explain implements Explainer.
+// Explain implements Backlog.
 func (q *Queue) Explain(look *waits.Look) {
 	look.Hold(waits.RetryDelay, q.count[delayed])
 	look.Hold(waits.Crash, q.count[orphaned])
@@ -21,7 +16,7 @@ func (q *Queue) Explain(look *waits.Look) {
 	}
 }
 
-// Explain implements Explainer.
+// Explain implements Backlog.
 func (g *Log) Explain(look *waits.Look) {
 	look.Idleness = waits.Partitions
 	for i := range g.partitions {
@@ -41,7 +36,7 @@ func (g *Log) Explain(look *waits.Look) {
 	}
 }
 
-// Explain implements Explainer. A broker does not say why it keeps events back, so this
+// Explain implements Backlog. A broker does not say why it keeps events back, so this
 // goes by what the group's settings let it do.
 func (b *Broker) Explain(look *waits.Look) {
 	var held int

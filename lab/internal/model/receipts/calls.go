@@ -33,7 +33,7 @@ type calls struct {
 
 func (c *calls) open(b *Backlog) {
 	cfg := b.cfg
-	c.byLines = cfg.Processes.Witness() == report.Lines
+	c.byLines = b.processes.Witness() == report.Lines
 	c.ordered = cmp.Or(b.declared.Guarantee.Order, cfg.Plan.Scenario.Guarantee.Order) != ""
 
 	// The program has its own mailbox and retries, and says itself what goes in one call.
@@ -82,7 +82,7 @@ func (b *Backlog) Busy() int { return len(b.calls.all) - len(b.calls.free) }
 // Call begins a handling of some events for one of the program's members. answer is told
 // how it ended, unless the run stops first. After hangUp it takes no effect.
 func (b *Backlog) Call(caller int, events []schedule.Message, answer func(*Failure)) (hangUp func()) {
-	c, settings := b.newCall(), b.cfg.Roster.Settings()
+	c, settings := b.newCall(), b.roster.Settings()
 	if settings.Workers = 1; b.calls.byLines {
 		settings.Service, settings.Fail = instant{settings.Service}, 0
 	}
@@ -116,7 +116,7 @@ func (b *Backlog) Call(caller int, events []schedule.Message, answer func(*Failu
 
 // count makes a member as busy as it has calls. Whether it is idle between them cannot be seen.
 func (c *call) count(change int) {
-	m := c.backlog.member(c.caller)
+	m := &c.backlog.members[c.caller]
 	m.calls += change
 	c.backlog.cfg.Books.Members.Measure(c.caller, m.calls, false)
 }

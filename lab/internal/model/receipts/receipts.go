@@ -8,13 +8,12 @@ import (
 	"time"
 
 	"github.com/pressurelab/pressurelab/lab/bus"
-	"github.com/pressurelab/pressurelab/lab/internal/model/books"
+	"github.com/pressurelab/pressurelab/lab/internal/model/backlog"
 	"github.com/pressurelab/pressurelab/lab/internal/model/lease"
 	"github.com/pressurelab/pressurelab/lab/internal/model/ledger"
-	"github.com/pressurelab/pressurelab/lab/internal/model/member"
 	"github.com/pressurelab/pressurelab/lab/internal/model/roster"
 	"github.com/pressurelab/pressurelab/lab/internal/model/schedule"
-	"github.com/pressurelab/pressurelab/lab/internal/model/timeline"
+	"github.com/pressurelab/pressurelab/lab/internal/model/waits"
 	"github.com/pressurelab/pressurelab/lab/report"
 	"github.com/pressurelab/pressurelab/lab/scenario"
 )
@@ -31,24 +30,15 @@ type Processes interface {
 	Backlog() int64 // as the broker last told it
 }
 
-// Config says whose receipts to take.
-type Config struct {
-	Plan       *schedule.Plan
-	Subscriber int // in Plan.Subscribers
-	Line       *timeline.Timeline
-	Books      *books.Books
-	Roster     *roster.Roster
-	Equipment  member.Equipment
-	Processes  Processes
-	Wake       func()
-}
-
 // Backlog passes the roster's requests on to a program, and the program's receipts to the books.
 type Backlog struct {
-	cfg      Config
-	declared *scenario.Copy
-	members  map[int]*memberState
-	calls    calls
+	backlog.Empty // the roster's own members are lent nothing
+	cfg           roster.Config
+	roster        *roster.Roster
+	processes     Processes
+	declared      *scenario.Copy
+	members       []memberState
+	calls         calls
 }
 
 // memberState counts what is under way for one member, since several may overlap.
@@ -57,48 +47,41 @@ type memberState struct {
 	outUntil                   time.Duration // after a kill
 }
 
-// New returns a backlog with no process running.
-func New(cfg Config) *Backlog {
-	b := &Backlog{cfg: cfg, declared: &cfg.Plan.Subscribers[cfg.Subscriber], members: map[int]*memberState{}}
+// New returns a backlog with no process running, for the roster that was made with cfg.
+func New(cfg roster.Config, r *roster.Roster, processes Processes) *Backlog {
+	b := &Backlog{cfg: cfg, roster: r, processes: processes, declared: &cfg.Plan.Subscribers[cfg.Subscriber]}
+	b.members = make([]memberState, cfg.Plan.MostMembers(cfg.Subscriber))
 	b.calls.open(b)
 	return b
 }
 
-func (b *Backlog) member(index int) *memberState {
-	if b.members[index] == nil {
-		b.members[index] = new(memberState)
-	}
-	return b.members[index]
-}
-
 // Join starts a member's process.
-func (b *Backlog) Join(member int) { b.cfg.Processes.Start(member) }
+func (b *Backlog) Join(member int) { b.processes.Start(member) }
 
-// Prepare starts it when it is asked for, since its start-up is real. Unprepare stops it again.
-func (b *Backlog) Prepare(member int)   { b.Join(member) }
-func (b *Backlog) Unprepare(member int) { b.Withdraw(member) }
+// Prepare starts it when it is asked for, since its start-up is real.
+func (b *Backlog) Prepare(member int) { b.Join(member) }
 
 // Unsettled is what an autoscaler sees.
-func (b *Backlog) Unsettled() int64 { return b.cfg.Processes.Backlog() }
+func (b *Backlog) Unsettled() int64 { return b.processes.Backlog() }
 
 // Withdraw sends SIGTERM, and SIGKILL after the grace. The member is then held until its process has Gone.
 func (b *Backlog) Withdraw(member int) {
-	b.member(member).stops++
-	b.cfg.Processes.Stop(member, *cmp.Or(b.declared.Grace, new(scenario.DefaultGrace)))
+	b.members[member].stops++
+	b.processes.Stop(member, *cmp.Or(b.declared.Grace, new(scenario.DefaultGrace)))
 }
 
 // Held is not zero while a process that was told to stop is still running.
-func (b *Backlog) Held(member int) int { return b.member(member).stops }
+func (b *Backlog) Held(member int) int { return b.members[member].stops }
 
 // Gone says that such a process has ended.
 func (b *Backlog) Gone(member int) {
-	if m := b.member(member); m.stops > 0 {
+	if m := &b.members[member]; m.stops > 0 {
 		m.stops--
-		b.cfg.Roster.Wake(member)
+		b.roster.Wake(member)
 	}
 }
 
-// Impose implements [roster.Imposer]: a crash is SIGKILL, a stall is SIGSTOP, and a crash of the connection a cut.
+// Impose implements [roster.Program]: a crash is SIGKILL, a stall is SIGSTOP, and a crash of the connection a cut.
 func (b *Backlog) Impose(member int, f scenario.Fault) (over func()) {
 	var (
 		count *int
@@ -106,12 +89,12 @@ func (b *Backlog) Impose(member int, f scenario.Fault) (over func()) {
 	)
 	switch {
 	case f.Stall > 0 && f.Layer != scenario.Connection:
-		count, set = &b.member(member).stalls, b.cfg.Processes.Freeze
+		count, set = &b.members[member].stalls, b.processes.Freeze
 	case f.Crash > 0 && f.Layer == scenario.Connection:
-		count, set = &b.member(member).cuts, b.cfg.Processes.Disconnect
+		count, set = &b.members[member].cuts, b.processes.Disconnect
 	case f.Crash > 0:
-		b.cfg.Processes.Kill(member, f.Aim)
-		b.member(member).outUntil = b.cfg.Line.Now + f.Aim + b.takeover()
+		b.processes.Kill(member, f.Aim)
+		b.members[member].outUntil = b.cfg.Line.Now + f.Aim + backlog.Takeover(b.declared.Consume)
 		return nil
 	default:
 		return nil
@@ -133,16 +116,18 @@ func (b *Backlog) Each(visit func(schedule.Message)) {
 	}
 }
 
-// The roster's own members are lent nothing, so the rest of a backlog has nothing to do.
-
-func (*Backlog) Crash(int)                                     {}
-func (*Backlog) Leave(int)                                     {}
-func (*Backlog) Lend() bool                                    { return false }
-func (*Backlog) Settle(int, *lease.Lease, ledger.Outcome) bool { return true }
-func (*Backlog) Repeats(int) bool                              { return false }
-func (*Backlog) DeadLetter(schedule.Message)                   {}
-func (*Backlog) Waiting() int                                  { return 0 }
-func (*Backlog) Excused() bool                                 { return false }
+// Explain takes a process to be at work, since the lab cannot see what it waits for. One that
+// was killed stays out for as long as the broker may wait for it.
+func (b *Backlog) Explain(look *waits.Look) {
+	look.Idleness = waits.Capacity
+	for _, m := range b.members {
+		if m.stalls > 0 {
+			look.Frozen(b.declared.Workers)
+		} else if m.cuts > 0 || b.cfg.Line.Now < m.outUntil {
+			look.Absent(waits.Crash, b.declared.Workers)
+		}
+	}
+}
 
 // Missing is an event that had no receipt when the run ended, with the outcome that the
 // broker's account gives it.

@@ -10,12 +10,6 @@ import (
 	"github.com/pressurelab/pressurelab/lab/scenario"
 )
 
-// Imposer is a backlog whose members are real, so that it can bring some faults about itself.
-type Imposer interface {
-	// Impose returns nil for a fault that the roster must act on too.
-	Impose(member int, f scenario.Fault) (over func())
-}
-
 // scheduleFaults turns the faults that befall one member into requests of the roster.
 func (s *memberState) scheduleFaults() {
 	r := s.roster
@@ -32,8 +26,8 @@ func (s *memberState) scheduleFaults() {
 			if f.Members != nil {
 				victim = r.nth(s.index)
 			}
-			if imposer, ok := r.Backlog.(Imposer); ok {
-				over = imposer.Impose(victim.index, f)
+			if r.Program != nil {
+				over = r.Program.Impose(victim.index, f)
 			}
 			switch {
 			case over != nil:
@@ -80,7 +74,7 @@ func (r *Roster) nth(n int) *memberState {
 
 func (s *memberState) goAway() (back func()) {
 	if s.absences++; s.roster.sole == nil {
-		s.allow(s.roster.cfg.Grace)
+		s.allow(0)
 	}
 	return func() { s.absences-- }
 }
@@ -101,8 +95,8 @@ func (r *Roster) atSocket(f scenario.Fault) bool {
 }
 
 func (r *Roster) describe(f scenario.Fault) (what string) {
-	switch _, real := r.Backlog.(Imposer); {
-	case f.Crash > 0 && f.Layer == scenario.Connection && real:
+	switch {
+	case f.Crash > 0 && f.Layer == scenario.Connection && r.Program != nil:
 		what = "connections cut"
 	case f.Crash > 0 && f.Layer == scenario.Connection:
 		what = "crash (of the member: only a program's connections can be cut)"

@@ -2,32 +2,17 @@ package roster
 
 import (
 	"github.com/pressurelab/pressurelab/lab/internal/model/member"
-	"github.com/pressurelab/pressurelab/lab/internal/model/timeline"
 	"github.com/pressurelab/pressurelab/lab/internal/rules/control"
 	"github.com/pressurelab/pressurelab/lab/report"
 	"github.com/pressurelab/pressurelab/lab/scenario"
 )
 
-// mode is whether the members' policies are in force.
-type mode struct {
-	roster     *Roster
-	controller *control.Controller // nil if they always are
-	sweeping   timeline.Timer
-}
+// controlled reports whether a controller has put the members' policies in force.
+func (r *Roster) controlled() bool { return r.controller != nil && r.controller.Controlled() }
 
-func (m *mode) open(r *Roster) {
-	m.roster, m.sweeping = r, timeline.Timer{Rank: timeline.Boundary, Ring: func() {
-		m.sweep()
-		r.cfg.Wake()
-	}}
-	m.reset()
-}
-
-func (m *mode) controlled() bool { return m.controller != nil && m.controller.Controlled() }
-
-func (m *mode) reset() {
-	if c := m.roster.declared.Controller; c != nil {
-		m.controller = control.New(control.Config{
+func (r *Roster) resetMode() {
+	if c := r.declared.Controller; c != nil {
+		r.controller = control.New(control.Config{
 			Adaptive: c.Kind == scenario.Adaptive, Enter: control.Thresholds(c.Enter), Leave: control.Thresholds(c.Leave),
 		})
 	}
@@ -35,7 +20,7 @@ func (m *mode) reset() {
 
 // Observe shows the controller a window, and says whether it may act on what it has seen.
 func (r *Roster) Observe(window control.Window, mayAct bool) {
-	c := r.mode.controller
+	c := r.controller
 	if c == nil {
 		return
 	}
@@ -50,24 +35,24 @@ func (r *Roster) Observe(window control.Window, mayAct bool) {
 	} else {
 		r.cfg.Books.ModeChanged(report.Normal)
 	}
-	r.mode.sweep()
+	r.sweep()
 }
 
-// crashed starts a sole member afresh in normal mode. A group's mode outlives one member.
-func (m *mode) crashed(victim *member.Member) {
-	if m.roster.sole == nil {
-		m.impose(victim)
+// modeAfterCrash starts a sole member afresh in normal mode. A group's mode outlives one member.
+func (r *Roster) modeAfterCrash(victim *member.Member) {
+	if r.sole == nil {
+		r.imposeMode(victim)
 		return
 	}
-	if m.controlled() {
-		m.roster.cfg.Books.ModeChanged(report.Normal)
+	if r.controlled() {
+		r.cfg.Books.ModeChanged(report.Normal)
 	}
-	m.reset()
+	r.resetMode()
 }
 
-// impose puts an empty mailbox in the present mode.
-func (m *mode) impose(on *member.Member) {
-	if m.controlled() {
+// imposeMode puts an empty mailbox in the present mode.
+func (r *Roster) imposeMode(on *member.Member) {
+	if r.controlled() {
 		on.Switch(true)
 		on.Sweep()
 	}
@@ -75,12 +60,11 @@ func (m *mode) impose(on *member.Member) {
 
 // sweep applies the policies to the mailboxes in steps, between which a driver lets go
 // of its lock, so that a sender on an outside bus is not held up by all of it.
-func (m *mode) sweep() {
-	r := m.roster
+func (r *Roster) sweep() {
 	for i := range r.members {
 		if s := &r.members[i]; s.member != nil {
 			if s.touch(); !s.member.Sweep() {
-				r.cfg.Line.Set(&m.sweeping, r.cfg.Line.Now+1)
+				r.cfg.Line.Set(&r.sweeping, r.cfg.Line.Now+1)
 			}
 		}
 	}

@@ -15,6 +15,7 @@ import (
 	"github.com/pressurelab/pressurelab/lab/internal/model/member"
 	"github.com/pressurelab/pressurelab/lab/internal/model/schedule"
 	"github.com/pressurelab/pressurelab/lab/internal/model/timeline"
+	"github.com/pressurelab/pressurelab/lab/internal/rules/control"
 	"github.com/pressurelab/pressurelab/lab/scenario"
 )
 
@@ -25,23 +26,33 @@ type Config struct {
 	Line       *timeline.Timeline
 	Books      *books.Books
 	Equipment  member.Equipment
-	Processes  bool          // its members stand for a program's, and are lent nothing
-	Socket     bool          // a stall of the connection is for the bus to impose
-	Grace      time.Duration // to leave for a phase or an absence, if the scenario gives none; zero is no limit
-	Wake       func()        // asks for Work to be called
+	Socket     bool   // a stall of the connection is for the bus to impose
+	Wake       func() // asks for Work to be called
+}
+
+// Program is a backlog whose members are real processes, which the roster's own only stand for.
+type Program interface {
+	// Prepare comes as a member begins to start up. Join follows or, if it is no longer wanted, Withdraw.
+	Prepare(member int)
+
+	// Impose brings a fault about, and returns nil if the roster must act on it too.
+	Impose(member int, f scenario.Fault) (over func())
 }
 
 // Roster knows each member by an index, from 0. One that is made later may have the same.
 type Roster struct {
-	// Backlog must be set before the first call of Work.
+	// These must be set before the first call of Work.
 	Backlog backlog.Backlog
+	Program Program // the same, if it is one
 
 	cfg      Config
 	declared *scenario.Copy
 	settings member.Settings
 	members  []memberState
-	mode     mode
 	replicas
+
+	controller *control.Controller // nil if the members' policies are always in force
+	sweeping   timeline.Timer
 
 	sole          *memberState   // of a subscriber without consume
 	touched       []*memberState // since they last worked
@@ -60,7 +71,11 @@ func New(cfg Config) (*Roster, error) {
 		r.members[i] = memberState{roster: r, index: i, ordinal: i + cfg.Plan.Receptions[cfg.Subscriber].Ordinal}
 		r.members[i].scheduleFaults()
 	}
-	r.mode.open(r)
+	r.sweeping = timeline.Timer{Rank: timeline.Boundary, Ring: func() {
+		r.sweep()
+		cfg.Wake()
+	}}
+	r.resetMode()
 	r.EnterPhase(0)
 	r.scheduleDeploys()
 	if r.declared.Autoscale != nil {
@@ -77,7 +92,7 @@ func (r *Roster) EnterPhase(phase int) {
 		m.Apply(r.settings)
 	}
 	if r.declared.Autoscale == nil {
-		r.want(max(1, r.cfg.Plan.Phases[phase].Settings.Subscribers[r.declared.Index].Members), r.cfg.Grace)
+		r.want(max(1, r.cfg.Plan.Phases[phase].Settings.Subscribers[r.declared.Index].Members), 0)
 	}
 }
 
@@ -91,8 +106,8 @@ func (r *Roster) Start(index int) {
 	if s.touch(); r.declared.StartUp > 0 && r.Backlog != nil {
 		s.startUp = timeline.Timer{Rank: timeline.FaultEnd, Ring: s.Wake}
 		line.Set(&s.startUp, line.At+r.declared.StartUp)
-		if p, ok := r.Backlog.(backlog.Preparer); ok && s.state != Leaving {
-			p.Prepare(index)
+		if r.Program != nil && s.state != Leaving {
+			r.Program.Prepare(index)
 		}
 	}
 }
@@ -101,8 +116,8 @@ func (r *Roster) Start(index int) {
 // if that takes longer than the scenario's grace or else than this one, unless this is zero.
 func (r *Roster) Stop(index int, grace time.Duration) {
 	s := &r.members[index]
-	if p, ok := r.Backlog.(backlog.Preparer); ok && s.startUp.Armed() && s.state != Leaving {
-		p.Unprepare(index)
+	if r.Program != nil && s.startUp.Armed() && s.state != Leaving {
+		r.Backlog.Withdraw(index)
 	}
 	r.cfg.Line.Cancel(&s.startUp)
 	s.wanted = false
@@ -121,7 +136,7 @@ func (r *Roster) Kill(index int, cause string) (restart func()) {
 	}
 	if s.touch(); s.member != nil {
 		s.member.Crash(cause)
-		r.mode.crashed(s.member)
+		r.modeAfterCrash(s.member)
 	}
 	return func() { s.crashes--; s.resume() }
 }

@@ -56,7 +56,7 @@ func (s *memberState) create() (err error) {
 	if s.member.Apply(r.settings); s.paused() {
 		s.member.Pause(s.stalledUntil)
 	}
-	r.mode.impose(s.member)
+	r.imposeMode(s.member)
 	return nil
 }
 
@@ -103,7 +103,7 @@ func (s *memberState) work() {
 	s.waiting, s.busy = waiting, busy
 	if r.sole == nil {
 		s.count()
-		if !r.cfg.Processes {
+		if r.Program == nil {
 			r.cfg.Books.Members.Measure(s.index, busy, s.state == In && waiting+busy == 0 && !s.paused())
 		}
 	}

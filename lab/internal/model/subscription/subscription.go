@@ -58,14 +58,11 @@ func New(cfg Config) (_ *Subscription, err error) {
 	for _, class := range plan.Classes {
 		s.direct = append(s.direct, s.declared.Policy[class.Name].Admit == scenario.ByPublisher && cfg.Processes == nil)
 	}
-	s.Roster, err = roster.New(roster.Config{
-		Plan: plan, Subscriber: cfg.Subscriber, Line: s.line, Books: s.Books, Equipment: cfg.Equipment, Socket: cfg.Socket, Wake: s.dispatch,
-		Processes: cfg.Processes != nil,
-	})
-	if err != nil {
+	members := roster.Config{Plan: plan, Subscriber: cfg.Subscriber, Line: s.line, Books: s.Books, Equipment: cfg.Equipment, Socket: cfg.Socket, Wake: s.dispatch}
+	if s.Roster, err = roster.New(members); err != nil {
 		return nil, err
 	}
-	s.openBacklog(cfg)
+	s.openBacklog(cfg, members)
 	s.boundary = timeline.Timer{Rank: timeline.Boundary, Ring: func() {
 		s.closeWindow()
 		s.dispatch()
@@ -75,7 +72,7 @@ func New(cfg Config) (_ *Subscription, err error) {
 	return s, nil
 }
 
-func (s *Subscription) openBacklog(cfg Config) {
+func (s *Subscription) openBacklog(cfg Config, members roster.Config) {
 	own := backlog.Config{Plan: s.plan, MostMembers: s.plan.MostMembers(cfg.Subscriber), Line: s.line, Books: s.Books, Offer: s.Roster.Offer, Wake: s.dispatch}
 	if s.declared.Consume != nil {
 		own.Consume = *s.declared.Consume
@@ -84,11 +81,8 @@ func (s *Subscription) openBacklog(cfg Config) {
 	case s.declared.Consume == nil:
 		s.Backlog = backlog.NewPush(own, s.Roster.Member(0), s.pace(cfg))
 	case cfg.Processes != nil:
-		s.Receipts = receipts.New(receipts.Config{
-			Plan: s.plan, Subscriber: cfg.Subscriber, Line: s.line, Books: s.Books, Roster: s.Roster,
-			Equipment: cfg.Equipment, Processes: cfg.Processes, Wake: s.dispatch,
-		})
-		s.Backlog = s.Receipts
+		s.Receipts = receipts.New(members, s.Roster, cfg.Processes)
+		s.Backlog, s.Roster.Program = s.Receipts, s.Receipts
 	case cfg.OutsideBus:
 		s.Broker = backlog.NewBroker(own, cfg.Client)
 		s.Backlog = s.Broker
@@ -156,9 +150,7 @@ func (s *Subscription) waiting() int {
 }
 
 func (s *Subscription) explain(look *waits.Look) {
-	if explainer, ok := s.Backlog.(backlog.Explainer); ok {
-		explainer.Explain(look)
-	}
+	s.Backlog.Explain(look)
 	s.Roster.Explain(look)
 }
 
