@@ -42,7 +42,7 @@ var errBodiesTooLarge = fmt.Errorf("the bodies are past the limit of %v or %s li
 	maxBodySize, humanize.Comma(maxBodyLines))
 
 // readBodies fills in the messages of each class that names a body and has none.
-func (c *checker) readBodies(s Scenario, open opener) {
+func (c *checker) readBodies(s Scenario) {
 	size, lines := Size(0), 0
 	for i := range s.Classes {
 		class, at := &s.Classes[i], item("classes", i).At("messages")
@@ -50,13 +50,10 @@ func (c *checker) readBodies(s Scenario, open opener) {
 			at = item("classes", i).At("body")
 		}
 		if class.Body != "" && class.Messages == nil {
-			ok := c.readFile(at, open, class.Body, bodyFile, func(text string) (err error) {
+			c.readFile(at, class.Body, bodyFile, func(text string) (err error) {
 				class.Messages, err = parseBody(text)
 				return err
 			})
-			if !ok {
-				return
-			}
 		}
 		c.Refuse(class.Messages != nil && len(class.Lines()) == 0, at, "has no message; add one, or leave it out")
 		size, lines = size+bytesIn(class.Lines()), lines+len(class.Lines())

@@ -60,7 +60,7 @@ func (s *Scenario) UnmarshalJSON(data []byte) error {
 	if err := numbersAsText.Decode(&value); err != nil || value == nil {
 		return err
 	}
-	c := newChecker("")
+	c := newChecker("", nil)
 	read, err := c.decodeScenario(document.NodeOf(value))
 	if err == nil {
 		c.listsFit(read) // or an edited count could make Copies exhaust memory

@@ -1,6 +1,7 @@
 package scenario
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -29,13 +30,14 @@ var (
 // which to report its errors.
 type opener func(file string, kind fileKind) (name string, data []byte, err error)
 
-// readFile hands the text of the file that a place names to parse, and records its errors. It
-// reports whether to go on to other files: one that is large and wrong must not
-// be read once for every phase or class that names it.
-func (c *checker) readFile(at place, open opener, file string, kind fileKind, parse func(text string) error) bool {
-	name, data, err := open(file, kind)
+// readFile hands the text of the file that a place names to parse, and records its errors.
+func (c *checker) readFile(at place, file string, kind fileKind, parse func(text string) error) {
+	if slices.Contains(c.refused, kind) {
+		return
+	}
+	name, data, err := c.open(file, kind)
 	if !c.Check(at, err) {
-		return true
+		return
 	}
 	text, err := input.Text(data)
 	if err == nil {
@@ -44,8 +46,8 @@ func (c *checker) readFile(at place, open opener, file string, kind fileKind, pa
 	for _, each := range input.Split(err) {
 		c.Add(at, c.Line(at), input.InFile(name, each).Error())
 		c.Distrust(at)
+		c.refused = append(c.refused, kind)
 	}
-	return err == nil
 }
 
 func pathIn(dir, file string) string {
@@ -73,23 +75,22 @@ func filesIn(dir string) opener {
 	}
 }
 
-// readTraces fills in the arrivals of each phase that names a trace and has none.
-func (c *checker) readTraces(s Scenario, open opener) {
+// readTraces fills in the arrivals of each phase that names a trace and has none, and puts all in order.
+func (c *checker) readTraces(s Scenario) {
 	room, classes := recorded.MaxRows, s.loadClasses()
+	admit := func(a *Arrival) error {
+		a.Class = classNamed(a.Class, classes)
+		return checkArrival(*a, classes)
+	}
 	for i := range s.Phases {
 		p, at := &s.Phases[i], item("phases", i)
-		if p.Trace != "" && len(p.Recorded) == 0 && !c.readFile(at.At("trace"), open, p.Trace, traceFile, func(text string) error {
-			arrivals, err := recorded.Trace(text, room, p.Duration, func(a *recorded.Arrival) error {
-				a.Class = classNamed(a.Class, classes)
-				return checkArrival(Arrival(*a), classes)
+		if p.Trace != "" && len(p.Recorded) == 0 {
+			c.readFile(at.At("trace"), p.Trace, traceFile, func(text string) (err error) {
+				p.Recorded, err = recorded.Trace(text, room, p.Duration, admit)
+				return err
 			})
-			for _, a := range arrivals {
-				p.Recorded = append(p.Recorded, Arrival(a))
-			}
-			return err
-		}) {
-			return
 		}
+		slices.SortStableFunc(p.Recorded, func(a, b Arrival) int { return cmp.Compare(a.At, b.At) })
 		if room -= len(p.Recorded); room < 0 {
 			c.Addf(at.At("recorded"), "%v", recorded.ErrTooManyArrivals)
 			return
@@ -108,19 +109,16 @@ func classNamed(cell string, classes []string) string {
 }
 
 // readRates fills in the series of each phase that names rates and has none.
-func (c *checker) readRates(s Scenario, open opener) {
+func (c *checker) readRates(s Scenario) {
 	room := recorded.MaxSteps
 	for i := range s.Phases {
 		p, at := &s.Phases[i], item("phases", i)
-		if p.Rates != "" && len(p.Series) == 0 && !c.readFile(at.At("rates"), open, pathIn(p.RatesDir, p.Rates), ratesFile, func(text string) error {
-			load, err := recorded.Rates(text, recorded.Query{Column: p.Column, Duration: p.Duration, Counts: p.RatesAre == Counts, PerSecond: p.RatesAre == PerSecond})
-			for _, step := range load.Steps {
-				p.Series = append(p.Series, Step(step))
-			}
-			p.Reading = load.String()
-			return err
-		}) {
-			return
+		if p.Rates != "" && len(p.Series) == 0 {
+			query := recorded.Query{Column: p.Column, Duration: p.Duration, Counts: p.RatesAre == Counts, PerSecond: p.RatesAre == PerSecond}
+			c.readFile(at.At("rates"), pathIn(p.RatesDir, p.Rates), ratesFile, func(text string) (err error) {
+				p.Series, p.Reading, err = recorded.Rates(text, query)
+				return err
+			})
 		}
 		// The step that ends a series is not one of its points.
 		if room -= max(0, len(p.Series)-1); room < 0 {
@@ -131,24 +129,20 @@ func (c *checker) readRates(s Scenario, open opener) {
 }
 
 // readServiceTimes fills in the quantiles of each subscriber that names a file of them and has none.
-func (c *checker) readServiceTimes(s Scenario, open opener) {
+func (c *checker) readServiceTimes(s Scenario) {
 	read := map[[2]string]*Quantiles{} // many subscribers may name one large file
-	for i := range s.Subscribers {
-		sub := &s.Subscribers[i]
+	for i, sub := range s.Subscribers {
 		if sub.ServiceFile == "" || sub.ServiceQuantiles != nil {
 			continue
 		}
 		source := [2]string{pathIn(sub.ServiceDir, sub.ServiceFile), sub.ServiceColumn}
-		if read[source] == nil && !c.readFile(item("subscribers", i).At("service_file"), open, source[0], serviceFile, func(text string) error {
-			quantiles, err := recorded.ServiceTimes(text, sub.ServiceColumn)
-			read[source] = new(Quantiles)
-			for _, q := range quantiles {
-				*read[source] = append(*read[source], Quantile(q))
-			}
-			return err
-		}) {
-			return
+		if read[source] == nil {
+			c.readFile(item("subscribers", i).At("service_file"), source[0], serviceFile, func(text string) error {
+				quantiles, err := recorded.ServiceTimes(text, sub.ServiceColumn)
+				read[source] = new(Quantiles(quantiles))
+				return err
+			})
 		}
-		sub.ServiceQuantiles = read[source]
+		s.Subscribers[i].ServiceQuantiles = read[source]
 	}
 }

@@ -103,7 +103,7 @@ func FuzzASettingLeavesCopiesAlone(f *testing.F) {
 		if s.Set(path, value) != nil {
 			require.Equal(t, want, s)
 		}
-		newChecker("").resolve(s, traceOf(nil))
+		_, _ = s.resolve(traceOf(nil))
 		require.Equal(t, want, original)
 	})
 }

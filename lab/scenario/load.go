@@ -30,50 +30,52 @@ func Parse(name string, data []byte) (Scenario, error) {
 }
 
 func parse(name string, data []byte, open opener) (Scenario, error) {
-	root, err := parseFile(data)
+	c := newChecker(name, open)
+	s, err := c.decodeFile(data)
 	if err != nil {
 		return Scenario{}, input.InFile(name, err)
 	}
-	c := newChecker(name)
-	s, err := c.decodeScenario(root)
-	if err != nil {
-		return Scenario{}, input.InFile(name, err)
+	if c.omissions(s); !c.Swamped() && c.read(s) {
+		resolved := s.Clone()
+		resolved.fill()
+		c.rules(resolved)
 	}
-	if c.Swamped() {
-		return Scenario{}, c.Err(s.pathOf)
-	}
-	c.omissions(s)
-	resolved := c.resolve(s, open)
 	if err := c.Err(s.pathOf); err != nil {
 		return Scenario{}, err
 	}
-	for i, p := range resolved.Phases {
-		s.Phases[i].Recorded, s.Phases[i].Series, s.Phases[i].Reading = p.Recorded, p.Series, p.Reading
-		if dir := filepath.Dir(name); p.Rates != "" && dir != "." {
-			s.Phases[i].RatesDir = dir
-		}
-	}
-	for i, sub := range resolved.Subscribers {
-		s.Subscribers[i].ServiceQuantiles = sub.ServiceQuantiles
-		if dir := filepath.Dir(name); sub.ServiceFile != "" && dir != "." {
-			s.Subscribers[i].ServiceDir = dir
-		}
-	}
-	for i := range s.Classes {
-		s.Classes[i].Messages = resolved.Classes[i].Messages
+	if dir := filepath.Dir(name); dir != "." {
+		s.foundIn(dir)
 	}
 	return s, nil
 }
 
-func parseFile(data []byte) (*document.Node, error) {
+// foundIn notes the folder of the files that a later Set may cause to be read again.
+func (s Scenario) foundIn(dir string) {
+	for i, p := range s.Phases {
+		if p.Rates != "" {
+			s.Phases[i].RatesDir = dir
+		}
+	}
+	for i, sub := range s.Subscribers {
+		if sub.ServiceFile != "" {
+			s.Subscribers[i].ServiceDir = dir
+		}
+	}
+}
+
+func (c *checker) decodeFile(data []byte) (Scenario, error) {
 	text, err := input.Text(data)
 	if Size(len(data)) > maxFileSize {
 		err = fmt.Errorf("the file is past the limit of %v; %s", maxFileSize, document.UseCount)
 	}
 	if err = cmp.Or(input.Foreign(text), err); err != nil {
-		return nil, err
+		return Scenario{}, err
 	}
-	return document.Parse(text)
+	root, err := document.Parse(text)
+	if err != nil {
+		return Scenario{}, err
+	}
+	return c.decodeScenario(root)
 }
 
 // decodeScenario returns an error only for an error that hides all the others.

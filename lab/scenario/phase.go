@@ -1,6 +1,10 @@
 package scenario
 
-import "time"
+import (
+	"time"
+
+	"github.com/pressurelab/pressurelab/lab/internal/input/recorded"
+)
 
 // Phase is a stretch of the run with one shape of load.
 type Phase struct {
@@ -71,16 +75,10 @@ type Oscillation struct {
 	Period time.Duration `yaml:"period" as:"positive" required:""`
 }
 
-// Step is a rate that holds from a time until the next step, or the phase's end.
+// Step is a Rate that holds from a time, At, until the next step, or the phase's end.
 // A last step with a rate of zero is where a phase without a duration ends.
-type Step struct {
-	At   time.Duration `yaml:"at"` // since the phase's start
-	Rate float64       `yaml:"rate" as:"rate"`
-}
+type Step = recorded.Step
 
-// Arrival is one row of a trace. An empty class or key is drawn as usual.
-type Arrival struct {
-	At    time.Duration `yaml:"at"` // since the phase's start
-	Class string        `yaml:"class,omitempty"`
-	Key   string        `yaml:"key,omitempty"`
-}
+// Arrival is one row of a trace: its time At since the phase's start, its Class and
+// its Key. An empty class or key is drawn as usual.
+type Arrival = recorded.Arrival

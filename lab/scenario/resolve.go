@@ -18,29 +18,32 @@ import (
 // subscriber has both Members and Consume, or neither. Publishers, a phase's Role and
 // a retry's Mode stay as written, and so does what [Scenario.SLOs], [Scenario.GuaranteeOf],
 // [Scenario.TopicOf], [Scenario.TopicsOf] and [Scenario.PayloadOf] work out.
-func (s Scenario) Resolve() (Scenario, error) {
-	c := newChecker("")
-	resolved := c.resolve(s, filesIn("."))
-	if err := c.Err(resolved.pathOf); err != nil {
+func (s Scenario) Resolve() (Scenario, error) { return s.resolve(filesIn(".")) }
+
+func (s Scenario) resolve(open opener) (Scenario, error) {
+	c := newChecker("", open)
+	if s = s.Clone(); c.read(s) {
+		s.fill()
+		c.rules(s)
+	}
+	if err := c.Err(s.pathOf); err != nil {
 		return Scenario{}, err
 	}
-	return resolved, nil
+	return s, nil
 }
 
-func (c *checker) resolve(s Scenario, open opener) Scenario {
-	s.Classes = s.classes()
-	if !c.listsFit(s) {
-		return s
+// read checks each value of a scenario in itself, and reads its files into its lists. It
+// reports whether those are short enough for the rules to be checked.
+func (c *checker) read(s Scenario) bool {
+	if s.Classes = s.classes(); !c.listsFit(s) {
+		return false
 	}
-	s = s.Clone()
 	c.values(reflect.ValueOf(s), "", nil)
-	c.readTraces(s, open)
-	c.readRates(s, open)
-	c.readServiceTimes(s, open)
-	c.readBodies(s, open)
-	s.fill()
-	c.rules(s)
-	return s
+	c.readTraces(s)
+	c.readRates(s)
+	c.readServiceTimes(s)
+	c.readBodies(s)
+	return true
 }
 
 // classes returns the scenario's classes, or a fresh copy of the default ones.
@@ -74,6 +77,7 @@ func (s *Scenario) fill() {
 	orDefault(&s.Topic, defaultTopic)
 	orDefault(&s.Report, Full)
 
+	s.Classes = s.classes()
 	s.fillShares()
 	for i := range s.Classes {
 		s.Classes[i].fill()
@@ -230,7 +234,6 @@ func (p *Phase) fill() {
 	orDefault(&p.Role, choice[Role](p.Name))
 	orDefault(&p.Control, new(true))
 	orDefault(&p.Arrivals, Even)
-	slices.SortStableFunc(p.Recorded, byTime)
 	if n := len(p.Recorded); n > 0 {
 		orDefault(&p.Duration, p.Recorded[n-1].At.Truncate(time.Second)+time.Second)
 	}
@@ -241,5 +244,3 @@ func (p *Phase) fill() {
 		}
 	}
 }
-
-func byTime(a, b Arrival) int { return cmp.Compare(a.At, b.At) }

@@ -13,9 +13,17 @@ import (
 )
 
 // A checker collects the errors of one scenario, from reading it and from its rules.
-type checker struct{ *document.Checker }
+type checker struct {
+	*document.Checker
+	open opener
 
-func newChecker(file string) *checker { return &checker{document.NewChecker(file, parseScalar)} }
+	// One file that is large and wrong must not be read once for every phase or class that names it.
+	refused []fileKind
+}
+
+func newChecker(file string, open opener) *checker {
+	return &checker{Checker: document.NewChecker(file, parseScalar), open: open}
+}
 
 type place = document.Place
 

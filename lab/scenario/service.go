@@ -9,6 +9,7 @@ import (
 
 	"github.com/pressurelab/pressurelab/lab/internal/input"
 	"github.com/pressurelab/pressurelab/lab/internal/input/document"
+	"github.com/pressurelab/pressurelab/lab/internal/input/recorded"
 )
 
 // Percentiles give a handler's time as a dashboard does. Zero is not known.
@@ -24,15 +25,15 @@ type Percentiles struct {
 }
 
 func (p Percentiles) quantiles() Quantiles {
-	all := Quantiles{{0, p.Min}, {0.5, p.P50}, {0.75, p.P75}, {0.9, p.P90}, {0.95, p.P95}, {0.99, p.P99}, {0.999, p.P999}, {1, p.Max}}
+	all := Quantiles{
+		{Share: 0, Within: p.Min}, {Share: 0.5, Within: p.P50}, {Share: 0.75, Within: p.P75}, {Share: 0.9, Within: p.P90},
+		{Share: 0.95, Within: p.P95}, {Share: 0.99, Within: p.P99}, {Share: 0.999, Within: p.P999}, {Share: 1, Within: p.Max},
+	}
 	return slices.DeleteFunc(all, func(q Quantile) bool { return q.Within == 0 })
 }
 
-// Quantile says that a share of the handlings take no longer than a time.
-type Quantile struct {
-	Share  float64       `yaml:"share" as:"fraction"`
-	Within time.Duration `yaml:"within"`
-}
+// Quantile says that a Share of the handlings end Within a time.
+type Quantile = recorded.Quantile
 
 // Quantiles are a distribution of service times, in rising order. Between two of
 // them the logarithm of the time moves in a straight line.
@@ -51,10 +52,10 @@ func (s Subscriber) MeasuredService() (q Quantiles) {
 		return nil
 	}
 	if q[0].Share > 0 {
-		q = slices.Insert(q, 0, Quantile{0, q[0].Within / 2})
+		q = slices.Insert(q, 0, Quantile{Within: q[0].Within / 2})
 	}
 	if last := q[len(q)-1]; last.Share < 1 {
-		q = append(q, Quantile{1, 2 * last.Within})
+		q = append(q, Quantile{Share: 1, Within: 2 * last.Within})
 	}
 	return q
 }

@@ -52,7 +52,7 @@ func (s Scenario) with(path, value string) (Scenario, error) {
 		if n.Shape == document.Null {
 			return document.ErrRemove
 		}
-		c := newChecker("")
+		c := document.NewChecker("", parseScalar)
 		c.Decode(v, to.form, nil, n)
 		return c.Err(Scenario{}.pathOf)
 	})

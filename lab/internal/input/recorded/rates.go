@@ -25,30 +25,10 @@ type Query struct {
 	Counts, PerSecond bool          // what the values are, if it says
 }
 
-// Load is a file of rates as it was read.
-type Load struct {
-	Steps  []Step        // the last is the end, unless there is a single rate
-	Points int           // that have a value
-	Series int           // that were added up
-	Counts time.Duration // the step that the values count the events of; zero if they are rates
-}
-
-// String says how the file was read.
-func (l Load) String() string {
-	text := humanize.Comma(int64(l.Points)) + " " + english.PluralWord(l.Points, "point", "")
-	if l.Series > 1 {
-		text += fmt.Sprintf(" in %d series, added up", l.Series)
-	}
-	if l.Counts > 0 {
-		return text + ", as counts of the events in each " + input.FormatDuration(l.Counts)
-	}
-	return text + ", as rates per second"
-}
-
 // Step is a rate that holds from a time until the next step.
 type Step struct {
-	At   time.Duration
-	Rate float64
+	At   time.Duration `yaml:"at"` // since the phase's start
+	Rate float64       `yaml:"rate" as:"rate"`
 }
 
 // A series is one line of a graph, as its file has it.
@@ -64,11 +44,11 @@ type point struct {
 	line  int     // zero in JSON
 }
 
-// Rates reads the series that a query names, or the sum of them all.
-func Rates(text string, q Query) (Load, error) {
+// Rates reads the series that a query names, or the sum of them all, and says how it read
+// them. The last step is the end, unless there is a single rate.
+func Rates(text string, q Query) (steps []Step, reading string, err error) {
 	var chosen []series
-	err := input.Importable(text)
-	switch {
+	switch err = input.Importable(text); {
 	case err != nil:
 	case !isJSON(text):
 		chosen, err = readRateTable(text, q)
@@ -79,34 +59,35 @@ func Rates(text string, q Query) (Load, error) {
 		chosen, err = readRangeQuery(text, q.Column)
 	}
 	if err != nil {
-		return Load{}, err
+		return nil, "", err
 	}
 	return loadOf(chosen, q)
 }
 
-func loadOf(chosen []series, q Query) (load Load, err error) {
+func loadOf(chosen []series, q Query) (_ []Step, reading string, _ error) {
 	start, period := time.Duration(math.MaxInt64), time.Duration(0)
 	for i := range chosen {
 		s := &chosen[i]
 		if err := s.order(); err != nil {
-			return load, err
+			return nil, "", err
 		} else if len(s.points) > 0 {
 			start, period = min(start, s.points[0].at), max(period, s.period)
 		}
 	}
+	meaning := "rates per second"
 	if q.Counts {
 		if period = cmp.Or(period, q.Duration); period == 0 {
-			return load, errors.New("one count does not show what time it covers; give the phase that duration")
+			return nil, "", errors.New("one count does not show what time it covers; give the phase that duration")
 		}
-		load.Counts = period
+		meaning = "counts of the events in each " + input.FormatDuration(period)
 	}
-	var parts [][]Step
+	parts, points := [][]Step(nil), 0
 	for _, s := range chosen {
 		valued := slices.DeleteFunc(slices.Clone(s.points), func(p point) bool { return math.IsNaN(p.value) })
 		if len(valued) == 0 {
 			continue
 		} else if isCounter(s.name, valued, q.Counts) {
-			return load, fmt.Errorf("%s is a counter, which adds up all events so far; export its rate, as in rate(NAME[1m])", input.Quote(s.name))
+			return nil, "", fmt.Errorf("%s is a counter, which adds up all events so far; export its rate, as in rate(NAME[1m])", input.Quote(s.name))
 		}
 		last, step := s.points[len(s.points)-1], cmp.Or(s.period, period)
 		if len(chosen) > 1 {
@@ -114,7 +95,7 @@ func loadOf(chosen []series, q Query) (load Load, err error) {
 		}
 		end := last.at + step - start
 		if end > input.MaxDuration {
-			return load, input.ErrorAt(last.line, "the series lasts %s, which is past the limit of %s; check its first and last times, or export less", roughly(end), input.FormatDuration(input.MaxDuration))
+			return nil, "", input.ErrorAt(last.line, "the series lasts %s, which is past the limit of %s; check its first and last times, or export less", roughly(end), input.FormatDuration(input.MaxDuration))
 		}
 		steps := stepsOf(valued, start, step, q.Counts)
 		if q.Counts && steps[len(steps)-1].At == end {
@@ -123,14 +104,17 @@ func loadOf(chosen []series, q Query) (load Load, err error) {
 		if step > 0 { // one rate has no length, so its phase needs a duration
 			steps = append(steps, Step{At: end})
 		}
-		parts, load.Points = append(parts, steps), load.Points+len(valued)
+		parts, points = append(parts, steps), points+len(valued)
 	}
 	if len(parts) == 0 {
-		return load, fmt.Errorf("%s has no values; choose a series or a time that has some", input.Quote(chosen[0].name))
+		return nil, "", fmt.Errorf("%s has no values; choose a series or a time that has some", input.Quote(chosen[0].name))
 	}
-	load.Series = len(parts)
-	load.Steps, err = sum(parts)
-	return load, err
+	reading = humanize.Comma(int64(points)) + " " + english.PluralWord(points, "point", "")
+	if len(parts) > 1 {
+		reading += fmt.Sprintf(" in %d series, added up", len(parts))
+	}
+	total, err := sum(parts)
+	return total, reading + ", as " + meaning, err
 }
 
 // order sorts the points by time, and finds their period.

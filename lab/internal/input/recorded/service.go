@@ -15,8 +15,8 @@ import (
 
 // A Quantile says that a share of the handlings take no longer than a time.
 type Quantile struct {
-	Share  float64
-	Within time.Duration
+	Share  float64       `yaml:"share" as:"fraction"`
+	Within time.Duration `yaml:"within"`
 }
 
 // percentiles are those that people quote, which a file's quantiles always include.

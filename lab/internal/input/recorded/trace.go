@@ -23,8 +23,9 @@ var traceTable = tableKind{
 
 // Arrival is one row of a trace.
 type Arrival struct {
-	At         time.Duration
-	Class, Key string
+	At    time.Duration `yaml:"at"` // since the phase's start
+	Class string        `yaml:"class,omitempty"`
+	Key   string        `yaml:"key,omitempty"`
 }
 
 // Trace reads up to room arrivals, each of which admit may correct or refuse. It is
