@@ -16,41 +16,28 @@ const patience = 3
 // Allowances returns, for each of Subscribers, the age that no default holds against it.
 // It follows from the nominal time: what the scenario itself gives one event, with no queue.
 func (s Scenario) Allowances() []time.Duration {
-	own := s.longestHandlings()
-	producers := make([]int, len(s.Classes))
-	for i, class := range s.Classes {
-		producers[i] = -1
-		if class.From != "" {
-			producers[i] = s.subscriberNamed(class.From)
+	handlings, upstream := s.longestHandlings(), make([]time.Duration, len(s.Classes))
+	allowance := func(i int) time.Duration {
+		sub, nominal, before := s.Subscribers[i], handlings[i], time.Duration(0)
+		for c, class := range s.Classes {
+			if upstream[c] > before && s.Receives(sub, class) {
+				before = upstream[c]
+			}
+		}
+		if sub.Batch != nil {
+			nominal += sub.Batch.Wait + time.Duration(min(float64(sub.Batch.Size)*float64(sub.Batch.PerEvent), float64(input.MaxDuration)))
+		}
+		return min(before+patience*(nominal+s.crossing(sub)), input.MaxDuration)
+	}
+	order, _ := upstreamFirst(s.parents()) // none if there is a cycle, which Resolve refuses
+	for _, c := range order {
+		if producer := s.subscriberNamed(s.Classes[c].From); producer >= 0 {
+			upstream[c] = allowance(producer) + patience*s.Classes[c].Delay
 		}
 	}
-	allowances, known := make([]time.Duration, len(own)), make([]bool, len(own))
-	var find func(subscriber int) time.Duration
-	find = func(i int) time.Duration {
-		if i < 0 {
-			return 0
-		}
-		if !known[i] {
-			known[i] = true // so that a cycle, which Resolve refuses, ends here
-			sub, before := s.Subscribers[i], time.Duration(0)
-			for c, class := range s.Classes {
-				if class.From != "" && s.Receives(sub, class) {
-					before = max(before, find(producers[c])+patience*class.Delay)
-				}
-			}
-			nominal := own[i]
-			if sub.Batch != nil {
-				nominal += sub.Batch.Wait + time.Duration(min(float64(sub.Batch.Size)*float64(sub.Batch.PerEvent), float64(input.MaxDuration)))
-			}
-			if sub.Link != nil {
-				nominal += sub.Link.Delay + s.longestCrossing(sub)
-			}
-			allowances[i] = min(before+patience*nominal, input.MaxDuration)
-		}
-		return allowances[i]
-	}
+	allowances := make([]time.Duration, len(s.Subscribers))
 	for i := range allowances {
-		find(i)
+		allowances[i] = allowance(i)
 	}
 	return allowances
 }

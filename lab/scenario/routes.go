@@ -29,9 +29,9 @@ func (s Scenario) receivesKind(sub Subscriber, kind Kind) bool {
 	return slices.ContainsFunc(s.Classes, func(c Class) bool { return c.Kind == kind && s.Receives(sub, c) })
 }
 
-// subscriberNamed returns an index in Subscribers, or -1.
+// subscriberNamed returns an index in Subscribers, or -1. The empty name is nobody's.
 func (s Scenario) subscriberNamed(name string) int {
-	return slices.IndexFunc(s.Subscribers, func(sub Subscriber) bool { return sub.Name == name })
+	return slices.IndexFunc(s.Subscribers, func(sub Subscriber) bool { return sub.Name == name && name != "" })
 }
 
 // loadClasses names the classes that the phases publish, and not a stage.
@@ -49,9 +49,6 @@ func (s Scenario) loadClasses() (names []string) {
 func (s Scenario) parents() [][]int {
 	parents := make([][]int, len(s.Classes))
 	for i, c := range s.Classes {
-		if c.From == "" {
-			continue
-		}
 		producer := s.subscriberNamed(c.From)
 		for j, parent := range s.Classes {
 			if producer >= 0 && s.Receives(s.Subscribers[producer], parent) {
@@ -103,29 +100,19 @@ func (c *checker) routes(s Scenario) bool {
 			c.Addf(at, "%s has a count, so each copy would publish the same events; give it members in place of that", input.Quote(class.From))
 		}
 	}
+	return c.stages(s)
+}
+
+// stages checks that they end, and what their classes inherit.
+func (c *checker) stages(s Scenario) bool {
 	parents := s.parents()
 	order, cycle := upstreamFirst(parents)
 	if cycle != nil {
 		c.cycle(s, cycle)
 		return false
 	}
-	depth := make([]int, len(s.Classes))
-	for _, class := range order {
-		for _, parent := range parents[class] {
-			depth[class] = max(depth[class], depth[parent]+1)
-		}
-		if depth[class] > maxStages {
-			c.atMost(item("classes", class).At("from"), "stages in a row", float64(depth[class]), maxStages, "merge those that are never slow")
-			return false
-		}
-	}
-	c.stages(s, order, parents)
-	return true
-}
-
-// stages checks what the classes of stages inherit.
-func (c *checker) stages(s Scenario, order []int, parents [][]int) {
-	routes, keyless, all := make([]float64, len(s.Classes)), make([]string, len(s.Classes)), 0.0
+	n, all := len(s.Classes), 0.0
+	depth, routes, keyless := make([]float64, n), make([]float64, n), make([]string, n)
 	for _, i := range order {
 		class, fromLoad := s.Classes[i], 0.0
 		if class.From == "" && class.Kind == Command && class.Keys == 0 {
@@ -135,7 +122,11 @@ func (c *checker) stages(s Scenario, order []int, parents [][]int) {
 			if keyless[i] = cmp.Or(keyless[i], keyless[parent]); s.Classes[parent].From == "" {
 				fromLoad = 1
 			}
-			routes[i] += routes[parent]
+			routes[i], depth[i] = routes[i]+routes[parent], max(depth[i], depth[parent]+1)
+		}
+		if depth[i] > maxStages {
+			c.atMost(item("classes", i).At("from"), "stages in a row", depth[i], maxStages, "merge those that are never slow")
+			return false
 		}
 		routes[i] += fromLoad
 		all += routes[i]
@@ -145,6 +136,7 @@ func (c *checker) stages(s Scenario, order []int, parents [][]int) {
 		}
 	}
 	c.atMost(place{"classes"}, "routes through stages", all, maxRoutes, "let fewer stages subscribe to several topics")
+	return true
 }
 
 func (c *checker) topics(s Scenario) {

@@ -99,34 +99,31 @@ func (s Scenario) SLOs() []SLO {
 // nothing to a subscriber that has work to do.
 func (s Scenario) longestWait() (longest time.Duration) {
 	for _, sub := range s.Subscribers {
-		var wait time.Duration
+		wait := s.crossing(sub)
 		if c := sub.Consume; c != nil {
-			wait = c.NackDelay + c.Rebalance
+			wait += c.NackDelay + c.Rebalance
 			// A member that outlasts its grace is killed.
 			if sub.Grace != nil || sub.ReplacesMembers() || slices.ContainsFunc(sub.Faults, func(f Fault) bool { return f.Crash != 0 }) {
 				wait += c.AckWait + c.Session
 			}
-		}
-		if sub.Link != nil {
-			wait += sub.Link.Delay + s.longestCrossing(sub)
 		}
 		longest = max(longest, wait)
 	}
 	return longest
 }
 
-// longestCrossing is the time that a subscriber's largest event takes to enter its link.
-func (s Scenario) longestCrossing(sub Subscriber) time.Duration {
-	var largest Size
-	for _, class := range s.Classes {
-		if s.Receives(sub, class) {
-			largest = max(largest, s.PayloadOf(class))
-		}
-	}
-	if sub.Link.Bandwidth <= 0 {
+// crossing is the time that a subscriber's largest event takes over its link, if it has one.
+func (s Scenario) crossing(sub Subscriber) time.Duration {
+	if sub.Link == nil {
 		return 0
 	}
-	return time.Duration(min(largest, maxPayload)) * time.Second / time.Duration(sub.Link.Bandwidth)
+	var entering time.Duration
+	for _, class := range s.Classes {
+		if sub.Link.Bandwidth > 0 && s.Receives(sub, class) {
+			entering = max(entering, time.Duration(min(s.PayloadOf(class), maxPayload))*time.Second/time.Duration(sub.Link.Bandwidth))
+		}
+	}
+	return sub.Link.Delay + entering
 }
 
 // shortestControlled needs a scenario that has a controlled phase.
