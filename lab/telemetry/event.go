@@ -23,13 +23,7 @@ type Event[M, D any] core.Event[M, D]
 // The same name and types give the same event; with other types the name is
 // another event, with handlers of its own. A definition lasts as long as the
 // program, so put what varies in the metadata, not in the name.
-func NewEvent[M, D any](name string) Event[M, D] {
-	e, err := core.Define[M, D](name)
-	if err != nil {
-		panic("telemetry: " + err.Error())
-	}
-	return Event[M, D](e)
-}
+func NewEvent[M, D any](name string) Event[M, D] { return Event[M, D](core.Define[M, D](name)) }
 
 // Name returns the event's dotted name.
 func (e Event[M, D]) Name() string { return core.Event[M, D](e).Name() }

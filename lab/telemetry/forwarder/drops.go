@@ -27,25 +27,52 @@ type Source struct {
 
 // Totals returns every drop of the name so far, reported or not.
 func (f *Forwarder) Totals() Drops {
-	total, _ := f.inbox.Drops()
-	return Drops(total)
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return f.dropsSince(Drops{})
 }
 
 // Unreported returns the drops that no [Dropped] event has carried yet. Reading
 // them takes nothing away.
 func (f *Forwarder) Unreported() Drops {
-	_, unreported := f.inbox.Drops()
-	return Drops(unreported)
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return f.dropsSince(f.reported)
+}
+
+func (f *Forwarder) dropsSince(d Drops) Drops {
+	return Drops{f.inbox.Rejected.Load() - d.Rejected, f.lost - d.Lost, f.inbox.Unavailable.Load() - d.Unavailable}
 }
 
 // Handled returns how many of the name's events have been handled so far. An
 // event that was executing at a stop is not among them, even if its handler returned.
-func (f *Forwarder) Handled() uint64 { return f.inbox.Handled() }
+func (f *Forwarder) Handled() uint64 {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if q := f.inbox.Queue.Load(); q != nil {
+		return f.handled + q.Handled()
+	}
+	return f.handled
+}
 
 // Slots returns how many events are queued or being handled, and how many may be.
 // Both are zero while no incarnation runs.
-func (f *Forwarder) Slots() (taken, capacity int) { return f.inbox.Slots() }
+func (f *Forwarder) Slots() (taken, capacity int) { return f.inbox.Queue.Load().Slots() }
 
-func (f *Forwarder) report(ctx context.Context, drops core.Drops) {
-	core.Event[Drops, Source](Dropped).EmitInline(ctx, f.hub, Drops(drops), Source{Forwarder: f.String()})
+// report emits the unreported drops, and returns how many refusals have now been
+// reported. A stopped incarnation takes nothing: the counts are its successor's.
+func (f *Forwarder) report(ctx context.Context) (refusals uint64) {
+	var taken Drops
+	f.mu.Lock()
+	if ctx.Err() == nil {
+		taken = f.dropsSince(f.reported)
+	}
+	r := &f.reported
+	r.Rejected, r.Lost, r.Unavailable = r.Rejected+taken.Rejected, r.Lost+taken.Lost, r.Unavailable+taken.Unavailable
+	refusals = r.Rejected + r.Unavailable
+	f.mu.Unlock()
+	if taken != (Drops{}) {
+		core.Event[Drops, Source](Dropped).EmitInline(ctx, f.inbox.Hub, taken, Source{Forwarder: f.name})
+	}
+	return refusals
 }

@@ -1,8 +1,10 @@
 package forwarder
 
 import (
-	"context"
+	"errors"
 	"fmt"
+	"maps"
+	"sync"
 
 	"github.com/pressurelab/pressurelab/lab/telemetry"
 	"github.com/pressurelab/pressurelab/lab/telemetry/internal/core"
@@ -28,20 +30,35 @@ var (
 	// ErrInvalidCapacity means that the capacity is below 1 or above [MaxCapacity].
 	ErrInvalidCapacity = fmt.Errorf("capacity must be from 1 to %d", MaxCapacity)
 	// ErrAlreadyServed means that an incarnation of this name is running on the hub.
-	ErrAlreadyServed = core.ErrAlreadyServed
+	ErrAlreadyServed = errors.New("name is already being served")
 	// ErrRetired means that [Forwarder.Retire] has been called for this name.
-	ErrRetired = core.ErrRetired
+	ErrRetired = errors.New("name has been retired")
 	// ErrHandlerExited means that a handler called [runtime.Goexit].
-	ErrHandlerExited = core.ErrHandlerExited
+	ErrHandlerExited = errors.New("a handler called runtime.Goexit")
 )
 
 // A Forwarder is a name on a hub, and the capacity to serve it with. Forwarders
 // made with one name on one hub share their counts, their routes and whichever
 // incarnation is running. A Forwarder is safe for concurrent use.
 type Forwarder struct {
-	hub      *core.Hub
-	inbox    *core.Inbox
+	*shared
 	capacity int
+}
+
+// shared is what belongs to a name, and outlives its incarnations.
+//
+// Its counts only grow. A report moves the reported mark and subtracts nothing,
+// so it cannot wipe out a refusal that is being counted at the same moment.
+type shared struct {
+	name  string
+	inbox core.Inbox // its queue is stored under mu
+
+	mu       sync.Mutex // taken before the hub's, and never by a producer
+	changed  sync.Cond  // not a channel, which would tie the name to one synctest bubble
+	handled  uint64     // by incarnations that have ended
+	lost     uint64
+	reported Drops
+	retired  bool
 }
 
 // An Option configures [New].
@@ -56,8 +73,10 @@ func WithCapacity(events int) Option {
 // New returns a forwarder for the hub's handlers. It refuses events until it is
 // served. The hub remembers the name until [Forwarder.Retire].
 func New(hub *telemetry.Hub, name string, options ...Option) *Forwarder {
-	h := (*core.Hub)(hub)
-	f := &Forwarder{hub: h, inbox: h.Inbox(name), capacity: DefaultCapacity}
+	fresh := &shared{name: name, inbox: core.Inbox{Hub: (*core.Hub)(hub)}}
+	fresh.changed.L = &fresh.mu
+	known, _ := fresh.inbox.Hub.Forwarders().LoadOrStore(name, fresh)
+	f := &Forwarder{known.(*shared), DefaultCapacity}
 	for _, apply := range options {
 		apply(f)
 	}
@@ -65,57 +84,31 @@ func New(hub *telemetry.Hub, name string, options ...Option) *Forwarder {
 }
 
 // String returns the forwarder's name, which is what a supervisor logs.
-func (f *Forwarder) String() string { return f.inbox.Name() }
+func (f *Forwarder) String() string { return f.name }
 
 // Send queues an event for f, whatever the routes say, and never waits. It returns
 // nil, [ErrCapacityExceeded] or [ErrUnavailable]. The values are copied shallowly:
 // what they point to must not change afterwards.
 func Send[M, D any](f *Forwarder, event telemetry.Event[M, D], measurements M, metadata D) error {
-	return core.Event[M, D](event).Send(f.inbox, measurements, metadata)
-}
-
-// Serve runs one incarnation, whose handlers are given a child of ctx that ends
-// with it. It returns ctx.Err() as soon as ctx ends, without draining the queue or
-// waiting for a handler: what was queued or executing is Lost, and a blocked
-// handler's goroutine ends when the handler returns. Any other error wraps one of
-// the failures above.
-func (f *Forwarder) Serve(ctx context.Context) error {
-	if err := f.checkCapacity(); err != nil {
-		return err
-	}
-	err := f.inbox.Serve(ctx, f.capacity, f.report)
-	if err == ctx.Err() {
-		return err
-	}
-	return f.named(err)
-}
-
-// WaitServed blocks until an incarnation is running, so that the next send is not
-// Unavailable. It fails when ctx ends, and at once if f can never be served.
-func (f *Forwarder) WaitServed(ctx context.Context) error {
-	if err := f.checkCapacity(); err != nil {
-		return err
-	}
-	return f.named(f.inbox.WaitServed(ctx))
-}
-
-// WaitEmpty blocks until the running incarnation has handled every event and
-// reported every drop. Call it before a stop that should lose nothing. It fails
-// when ctx ends, and with [ErrUnavailable] if there is no incarnation or it stops.
-func (f *Forwarder) WaitEmpty(ctx context.Context) error {
-	return f.named(f.inbox.WaitEmpty(ctx))
+	return core.Event[M, D](event).Send(&f.inbox, measurements, metadata)
 }
 
 // Retire makes the hub forget the name and the routes that lead to it. It is for
 // names that come and go, such as one for each job. The name's forwarders keep
 // their counts but can no longer be served or routed to, and [New] starts the name
 // afresh. Retire fails with [ErrAlreadyServed] until Serve has returned.
-func (f *Forwarder) Retire() error { return f.named(f.inbox.Retire()) }
-
-func (f *Forwarder) checkCapacity() error {
-	if f.capacity < 1 || f.capacity > MaxCapacity {
-		return f.named(fmt.Errorf("%w, not %d", ErrInvalidCapacity, f.capacity))
+func (f *Forwarder) Retire() error {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.inbox.Queue.Load() != nil {
+		return f.named(ErrAlreadyServed)
 	}
+	f.retired = true
+	f.changed.Broadcast()
+	f.inbox.Hub.Reroute(func(byPrefix map[string]*core.Inbox) {
+		maps.DeleteFunc(byPrefix, func(_ string, to *core.Inbox) bool { return to == &f.inbox })
+	})
+	f.inbox.Hub.Forwarders().CompareAndDelete(f.name, f.shared) // if it was retired before, the name may be another's by now
 	return nil
 }
 

@@ -34,10 +34,10 @@ var (
 	definitions   = map[identity]*definition{}
 )
 
-// Define returns the one event with this name and these types.
-func Define[M, D any](name string) (Event[M, D], error) {
-	if err := checkName(name); err != nil {
-		return Event[M, D]{}, err
+// Define returns the one event with this name and these types. It panics on a malformed name.
+func Define[M, D any](name string) Event[M, D] {
+	if err := CheckName(name); err != nil {
+		panic("telemetry: " + err.Error())
 	}
 	definitionsMu.Lock()
 	defer definitionsMu.Unlock()
@@ -45,13 +45,14 @@ func Define[M, D any](name string) (Event[M, D], error) {
 	if definitions[id] == nil {
 		definitions[id] = &definition{name: name, index: len(definitions)}
 	}
-	return Event[M, D]{definitions[id]}, nil
+	return Event[M, D]{definitions[id]}
 }
 
 // A star is refused because "http.*" looks like a route and would match nothing.
 var wellFormed = regexp.MustCompile(`^[^.*\s]+(\.[^.*\s]+)*$`)
 
-func checkName(name string) error {
+// CheckName says why text is not a dotted name, if so.
+func CheckName(name string) error {
 	if !wellFormed.MatchString(name) {
 		return fmt.Errorf("%q is not a name: want segments joined by dots, none empty and none with a space or a star", name)
 	}
@@ -88,7 +89,7 @@ func (e Event[M, D]) EmitInline(ctx context.Context, hub *Hub, measurements M, m
 
 // Send queues the event for the inbox's running incarnation, or counts a refusal.
 func (e Event[M, D]) Send(inbox *Inbox, measurements M, metadata D) error {
-	q := inbox.queue.Load()
+	q := inbox.Queue.Load()
 	if q == nil {
 		return inbox.refuse(ErrUnavailable)
 	}
@@ -98,7 +99,7 @@ func (e Event[M, D]) Send(inbox *Inbox, measurements M, metadata D) error {
 	}
 	l, ok := q.laneAt(e.def.index).(*lane[M, D])
 	if !ok {
-		l = openLane(q, inbox.hub, e)
+		l = openLane(q, inbox.Hub, e)
 	}
 	l.cells[position&q.mask] = payload[M, D]{measurements, metadata}
 	q.publish(position, l)

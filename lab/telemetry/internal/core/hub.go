@@ -1,18 +1,24 @@
 package core
 
 import (
+	"maps"
+	"strings"
 	"sync"
 	"sync/atomic"
 )
 
-// Hub holds handlers, routes and the inboxes of forwarder names.
+// Hub holds handlers, routes and the forwarders' names.
 type Hub struct {
 	wiring atomic.Pointer[wiring] // nil until the first change
 
 	mu       sync.Mutex // serialises changes; an emit never takes it
 	handlers map[string]*handler
-	inboxes  map[string]*Inbox
+
+	forwarders sync.Map
 }
+
+// Forwarders is where package forwarder keeps what belongs to each name.
+func (h *Hub) Forwarders() *sync.Map { return &h.forwarders }
 
 // wiring is all that an emit reads. Once published it never changes.
 type wiring struct {
@@ -26,6 +32,36 @@ type wiring struct {
 
 func (w *wiring) ignores(event *definition) bool {
 	return w == nil || uint(event.index) < uint(len(w.ignored)) && w.ignored[event.index]
+}
+
+// routeOf returns the inbox that an event is routed to, or nil.
+func (w *wiring) routeOf(event *definition) *Inbox {
+	if event.index < len(w.routed) {
+		return w.routed[event.index]
+	}
+	return w.search(event.name)
+}
+
+// search tries the name itself, and then one segment fewer each time.
+func (w *wiring) search(name string) *Inbox {
+	for len(w.routes) > 0 {
+		if inbox := w.routes[name]; inbox != nil || name == "" {
+			return inbox
+		}
+		name = name[:max(strings.LastIndexByte(name, '.'), 0)]
+	}
+	return nil
+}
+
+// Reroute publishes an edited copy of the routes, as one change: between the
+// removal of a route and the addition of its successor an emit would run inline.
+func (h *Hub) Reroute(edit func(byPrefix map[string]*Inbox)) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.rewire(func(w *wiring) {
+		w.routes = maps.Collect(maps.All(w.routes))
+		edit(w.routes)
+	})
 }
 
 // rewire publishes an edited shallow copy of the wiring, so edit must clone any

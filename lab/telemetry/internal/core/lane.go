@@ -35,7 +35,7 @@ func (l *lane[M, D]) deliver(ctx context.Context, cell uint64) {
 	}
 }
 
-func (q *queue) laneAt(index int) anyLane {
+func (q *Queue) laneAt(index int) anyLane {
 	if lanes := *q.lanes.Load(); index < len(lanes) {
 		return lanes[index]
 	}
@@ -44,7 +44,7 @@ func (q *queue) laneAt(index int) anyLane {
 
 // openLane adds the event's lane to the queue. Producers that race here agree on
 // one lane without waiting for each other.
-func openLane[M, D any](q *queue, hub *Hub, e Event[M, D]) *lane[M, D] {
+func openLane[M, D any](q *Queue, hub *Hub, e Event[M, D]) *lane[M, D] {
 	fresh := &lane[M, D]{hub: hub, event: e.def, cells: make([]payload[M, D], len(q.slots))}
 	for {
 		lanes := q.lanes.Load()

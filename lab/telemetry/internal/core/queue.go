@@ -13,19 +13,19 @@ var (
 	ErrUnavailable      = errors.New("forwarder is not running")
 )
 
-// sealed is set in queue.tail when the incarnation stops. Sharing a word with
+// sealed is set in Queue.tail when the incarnation stops. Sharing a word with
 // the position means that no claim can slip in after the lost events are counted.
 const sealed = 1 << 63
 
 // padding keeps fields that different cores write on different cache lines.
 type padding [64]byte
 
-// queue is the ring of one incarnation: many producers, one consumer, no lock.
+// Queue is the ring of one incarnation: many producers, one consumer, no lock.
 //
 // Positions only grow. Those in [head, tail) hold a slot: a producer has claimed
 // them and their handlers have not yet returned. A queue is never reused, so a
 // late producer or an abandoned handler can only ever touch its own.
-type queue struct {
+type Queue struct {
 	capacity uint64
 	mask     uint64
 	slots    []slot
@@ -49,9 +49,10 @@ type slot struct {
 	lane   anyLane
 }
 
-func newQueue(capacity int) *queue {
+// NewQueue returns an empty ring.
+func NewQueue(capacity int) *Queue {
 	size := 1 << bits.Len(uint(capacity-1))
-	q := &queue{
+	q := &Queue{
 		capacity: uint64(capacity),
 		mask:     uint64(size - 1),
 		slots:    make([]slot, size),
@@ -66,7 +67,7 @@ func newQueue(capacity int) *queue {
 // claim takes the next position. It goes round again only when another producer
 // has just taken one. Adding first and undoing on overflow would need no loop,
 // but would refuse an event that fits while someone else's undo is pending.
-func (q *queue) claim() (position uint64, err error) {
+func (q *Queue) claim() (position uint64, err error) {
 	for {
 		tail := q.tail.Load()
 		if tail&sealed != 0 {
@@ -87,7 +88,7 @@ func (q *queue) claim() (position uint64, err error) {
 }
 
 // publish shows the consumer a claimed position whose cell in l has been written.
-func (q *queue) publish(position uint64, l anyLane) {
+func (q *Queue) publish(position uint64, l anyLane) {
 	s := &q.slots[position&q.mask]
 	s.lane = l
 	s.filled.Store(position + 1)
@@ -95,15 +96,15 @@ func (q *queue) publish(position uint64, l anyLane) {
 }
 
 // next returns the lane of the event at head, or nil if none is published there.
-func (q *queue) next(head uint64) anyLane {
+func (q *Queue) next(head uint64) anyLane {
 	if s := &q.slots[head&q.mask]; s.filled.Load() == head+1 {
 		return s.lane
 	}
 	return nil
 }
 
-// handleNext runs the oldest event's handlers, and reports whether there was one.
-func (q *queue) handleNext(ctx context.Context) bool {
+// HandleNext runs the oldest event's handlers, and reports whether there was one.
+func (q *Queue) HandleNext(ctx context.Context) bool {
 	head := q.head.Load()
 	l := q.next(head)
 	if l == nil {
@@ -117,7 +118,7 @@ func (q *queue) handleNext(ctx context.Context) bool {
 	return true
 }
 
-func (q *queue) wake() {
+func (q *Queue) wake() {
 	if q.asleep.Load() && q.asleep.Swap(false) {
 		select {
 		case q.alarm <- struct{}{}:
@@ -126,8 +127,8 @@ func (q *queue) wake() {
 	}
 }
 
-// sleep blocks the consumer until there may be an event, or other work to do.
-func (q *queue) sleep(hasOtherWork func() bool) {
+// Sleep blocks the consumer until there may be an event, or other work to do.
+func (q *Queue) Sleep(hasOtherWork func() bool) {
 	// Say so first and look second. Producers do the reverse, so one sees the other.
 	q.asleep.Store(true)
 	defer q.asleep.Store(false)
@@ -146,8 +147,8 @@ func (q *queue) sleep(hasOtherWork func() bool) {
 	}
 }
 
-// waitIdle returns once the consumer has found nothing to do since the call began.
-func (q *queue) waitIdle(ctx context.Context) error {
+// WaitIdle returns once the consumer has found nothing to do since the call began.
+func (q *Queue) WaitIdle(ctx context.Context) error {
 	// The first offer may rest on a look taken before this call. The second cannot.
 	for range 2 {
 		select {
@@ -161,10 +162,22 @@ func (q *queue) waitIdle(ctx context.Context) error {
 	return nil
 }
 
-// seal ends admission and settles every position that was ever claimed.
-func (q *queue) seal() (handled, lost uint64) {
+// Seal ends admission and settles every position that was ever claimed.
+func (q *Queue) Seal() (handled, lost uint64) {
 	tail := q.tail.Or(sealed)
 	head := q.head.Load()
 	close(q.stopped)
 	return head, tail - head
+}
+
+// Handled returns how many events have been handled.
+func (q *Queue) Handled() uint64 { return q.head.Load() }
+
+// Slots returns how many are taken, and how many there are. A nil queue has none.
+func (q *Queue) Slots() (taken, capacity int) {
+	if q == nil {
+		return 0, 0
+	}
+	head := q.head.Load() // first, so that it cannot be past the tail
+	return int(min(q.tail.Load()&^sealed-head, q.capacity)), int(q.capacity)
 }
