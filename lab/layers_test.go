@@ -15,7 +15,7 @@ const labPath = "github.com/pressurelab/pressurelab/lab"
 // layers holds the folders under lab, lowest first. A package may import those of its
 // own layer and below.
 var layers = [][]string{
-	{"internal/rules", "internal/input"},
+	{"internal/rules", "internal/input", "internal/list"},
 	{"scenario", "mailbox", "telemetry", "internal/storectx"},
 	{"bus", "report", "watch", "internal/feed", "internal/store", "durable", "internal/importer"},
 	{"internal/model"},

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/pressurelab/pressurelab/lab/internal/list"
 	"github.com/pressurelab/pressurelab/lab/report/internal/layout"
 	"github.com/pressurelab/pressurelab/lab/scenario"
 )
@@ -26,12 +27,12 @@ func (v *view) recoveries() (all []Recovery) {
 func (v *view) recovered(s span, name string, slack Millis) (Recovery, bool) {
 	target := v.slo(name).Recovery
 	stats, measured := s.Subscribers[name]
-	overdue := sum(s.windows, func(w Window) int64 { return w.Subscribers[name].Overdue })
+	overdue := list.Sum(s.windows, func(w Window) int64 { return w.Subscribers[name].Overdue })
 	if !measured || target.Within == 0 || len(s.windows) == 0 || s.Planned+stats.QueueMax+stats.AgeEnd.Count+overdue == 0 {
 		return Recovery{}, false
 	}
 	recovery := Recovery{Subscriber: name, Phase: s.Name}
-	before, _ := find(v.Windows, func(w Window) bool { return w.End == s.Start })
+	before, _ := list.Find(v.Windows, func(w Window) bool { return w.End == s.Start })
 	queue := before.Subscribers[name].Queue
 	most := int64(target.Queue)
 	if v.Scenario.SLO.Recovery.Queue == 0 {
@@ -137,7 +138,7 @@ func sameLoad(before, after scenario.Phase) bool {
 }
 
 func (v *view) stability() []Check {
-	transitions := grouped(v.Transitions, func(t Transition) string { return t.Subscriber })
+	transitions := list.Group(v.Transitions, func(t Transition) string { return t.Subscriber })
 	return over(v.steadySpans(), func(s span) (findings []Check) {
 		for _, m := range v.members {
 			if m.Controller != nil {

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/pressurelab/pressurelab/lab/internal/list"
 	"github.com/pressurelab/pressurelab/lab/report/internal/layout"
 	"github.com/pressurelab/pressurelab/lab/scenario"
 )
@@ -22,7 +23,7 @@ func (v *view) backlog() (findings []Check) {
 				c.Detail += ", counting repeats"
 			}
 			for _, a := range v.accounts[m.Name] {
-				if l, ok := find(v.losses[a.row()], func(l Loss) bool { return l.Outcome == Pending }); ok {
+				if l, ok := list.Find(v.losses[a.row()], func(l Loss) bool { return l.Outcome == Pending }); ok {
 					c.Detail = join(c.Detail, l.String())
 					break
 				}
@@ -63,7 +64,7 @@ func (v *view) left(m scenario.Copy) (events int64, judged bool) {
 
 // faultsOf leaves out the faults that befall other copies.
 func (v *view) faultsOf(m scenario.Copy) []scenario.Fault {
-	return only(m.Faults, func(f scenario.Fault) bool {
+	return list.Filter(m.Faults, func(f scenario.Fault) bool {
 		return m.Count == 0 || f.Members == nil ||
 			slices.ContainsFunc(*f.Members, func(n int) bool { return m.Name == fmt.Sprint(m.Group, "-", n) })
 	})

@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/pressurelab/pressurelab/lab/internal/list"
 	"github.com/pressurelab/pressurelab/lab/report/internal/layout"
 )
 
@@ -38,7 +39,7 @@ func (r *Report) WriteBenchmark(w io.Writer) error {
 			rate := s.Rate(stats.Completed)
 			if s.whole { // another subscriber may make the drain longer
 				loaded := Phase{End: min(s.End, ToMillis(r.Scenario.Length()))}
-				rate = loaded.Rate(sum(r.Phases, func(p Phase) int64 { return p.Subscribers[worst].Completed }))
+				rate = loaded.Rate(list.Sum(r.Phases, func(p Phase) int64 { return p.Subscribers[worst].Completed }))
 			}
 			// The suffix is always there, or a name that ends in "-2" would be taken for it.
 			fmt.Fprintf(out, "%s-%d\t1\t%.2f completed/s", name, procs, rate)

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/pressurelab/pressurelab/lab/internal/list"
 	"github.com/pressurelab/pressurelab/lab/report/internal/layout"
 	"github.com/pressurelab/pressurelab/lab/scenario"
 )
@@ -103,7 +104,7 @@ func (v *view) withCause(c Check) Check {
 		causes = firstOf(v.refusals(), s.holder(""), v.suspect(v.whole, "").holder(""))
 	}
 	if c.Causes = ranked(causes); len(c.Causes) > 0 {
-		c.Cause = strings.Join(each(c.Causes, func(c Cause) string { return c.Detail }), "; also, ")
+		c.Cause = strings.Join(list.Map(c.Causes, func(c Cause) string { return c.Detail }), "; also, ")
 		c.Culprit, c.Remedy = c.Causes[0].Culprit, c.Causes[0].Remedy
 	}
 	return c
@@ -130,10 +131,7 @@ func ranked(causes []Cause) (merged []Cause) {
 
 // weighted scales the shares of some causes to a sum.
 func weighted(causes []Cause, total float64) []Cause {
-	var sum float64
-	for _, c := range causes {
-		sum += c.Share
-	}
+	sum := list.Sum(causes, func(c Cause) float64 { return c.Share })
 	for i := 0; i < len(causes) && sum > 0; i++ {
 		causes[i].Share *= total / sum
 	}
@@ -141,7 +139,7 @@ func weighted(causes []Cause, total float64) []Cause {
 }
 
 func firstOf(alternatives ...[]Cause) []Cause {
-	first, _ := find(alternatives, func(causes []Cause) bool { return len(causes) > 0 })
+	first, _ := list.Find(alternatives, func(causes []Cause) bool { return len(causes) > 0 })
 	return first
 }
 
@@ -158,7 +156,7 @@ type suspect struct {
 
 func (v *view) suspect(s span, name string) suspect {
 	found := suspect{view: v, span: s, stats: s.Subscribers[name], Copy: v.member(name)}
-	if p, ok := find(v.Programs, func(p Program) bool { return p.Subscriber == name }); ok {
+	if p, ok := list.Find(v.Programs, func(p Program) bool { return p.Subscriber == name }); ok {
 		found.program = &p
 	}
 	return found
@@ -191,7 +189,7 @@ type step struct {
 
 // either makes a sentence of the steps that are open, and of what follows them.
 func either(ending string, steps ...step) string {
-	text := strings.Join(each(only(steps, func(s step) bool { return s.open }), func(s step) string { return s.text }), ", or ")
+	text := strings.Join(list.Map(list.Filter(steps, func(s step) bool { return s.open }), func(s step) string { return s.text }), ", or ")
 	return strings.ToUpper(text[:1]) + text[1:] + ending
 }
 
@@ -212,7 +210,7 @@ func (c Cause) by(culprit string) Cause {
 
 // incidents lists the subscriber's own of a kind, up to the end of the span.
 func (s suspect) incidents(kind IncidentKind) []Incident {
-	return only(s.view.Incidents, func(i Incident) bool { return i.Subscriber == s.Name && i.Kind == kind && i.At <= s.span.End })
+	return list.Filter(s.view.Incidents, func(i Incident) bool { return i.Subscriber == s.Name && i.Kind == kind && i.At <= s.span.End })
 }
 
 // standsOut finds the item whose figure is half as large again as any other's.

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/pressurelab/pressurelab/lab/internal/list"
 	"github.com/pressurelab/pressurelab/lab/report/internal/layout"
 	"github.com/pressurelab/pressurelab/lab/scenario"
 )
@@ -21,7 +22,7 @@ func (s suspect) delays() []Cause {
 	if s.limit > 0 {
 		enough = min(enough, max(s.limit/2, worst/200))
 	}
-	return only(causes, func(c Cause) bool { return c.adds >= enough })
+	return list.Filter(causes, func(c Cause) bool { return c.adds >= enough })
 }
 
 // parts gives each place a share in proportion to the most that it added to an age. A stage
@@ -59,7 +60,7 @@ func (s suspect) parts(counted map[string]bool) (causes []Cause) {
 }
 
 func mostAdded(causes []Cause) Millis {
-	return slices.Max(append(each(causes, func(c Cause) Millis { return c.adds }), 0))
+	return list.Max(causes, func(c Cause) Millis { return c.adds })
 }
 
 // adding caps what some causes can have added.
@@ -114,7 +115,7 @@ func (s suspect) ownDelay(c Cause) Millis {
 	case c.Kind == CauseRetryDelay && 100*(s.stats.Deliveries-s.stats.Started) >= s.stats.Started:
 		return ToMillis(max(cmp.Or(s.Retry, &scenario.Retry{}).Backoff, cmp.Or(s.Consume, &scenario.Consume{}).NackDelay))
 	case c.Kind == CauseStall && (s.Consume == nil || s.isLog()): // so nobody else can take its events
-		first, _ := find(s.view.faultsOf(s.Copy), func(f scenario.Fault) bool { return ToMillis(f.At) == c.From && ToMillis(f.At) >= s.span.Start })
+		first, _ := list.Find(s.view.faultsOf(s.Copy), func(f scenario.Fault) bool { return ToMillis(f.At) == c.From && ToMillis(f.At) >= s.span.Start })
 		return ToMillis(first.Stall)
 	}
 	return 0

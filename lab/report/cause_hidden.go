@@ -9,6 +9,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/pressurelab/pressurelab/lab/internal/list"
 	"github.com/pressurelab/pressurelab/lab/report/internal/layout"
 	"github.com/pressurelab/pressurelab/lab/scenario"
 )
@@ -122,7 +123,7 @@ func (s suspect) meanPayload(phase int) float64 {
 // mostKeys is zero if the scenario does not bound them, as when they come from a trace.
 func (s suspect) mostKeys(phase int) int {
 	all, plan := s.view.Scenario, s.view.phases[phase].plan
-	classes := only(all.Classes, func(c scenario.Class) bool { return all.Receives(s.Subscriber, c) })
+	classes := list.Filter(all.Classes, func(c scenario.Class) bool { return all.Receives(s.Subscriber, c) })
 	if len(classes) != 1 || plan.Trace != "" || plan.Recorded != nil {
 		return 0
 	}

@@ -8,6 +8,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/pressurelab/pressurelab/lab/internal/list"
 	"github.com/pressurelab/pressurelab/lab/report/internal/layout"
 	"github.com/pressurelab/pressurelab/lab/scenario"
 )
@@ -31,7 +32,7 @@ func (s suspect) shortfall() (causes []Cause) {
 
 // losses explains the events that ended in one way.
 func (s suspect) losses(outcome Outcome) (causes []Cause) {
-	losses := only(s.view.Losses, func(l Loss) bool { return l.Subscriber == s.Name && l.Outcome == outcome })
+	losses := list.Filter(s.view.Losses, func(l Loss) bool { return l.Subscriber == s.Name && l.Outcome == outcome })
 	if len(losses) == 0 {
 		return s.outage()
 	}
@@ -136,10 +137,10 @@ func (s suspect) duplicates() (causes []Cause) {
 	rest := total.Duplicates
 	if most := total.MostDelivered; most != nil && total.FirstPoison > 0 {
 		c := s.poison()
-		c.Share = float64(min(rest, (most.Deliveries-1)*sum(s.view.faultsOf(s.Copy), func(f scenario.Fault) int64 { return int64(f.Poison) })))
+		c.Share = float64(min(rest, (most.Deliveries-1)*list.Sum(s.view.faultsOf(s.Copy), func(f scenario.Fault) int64 { return int64(f.Poison) })))
 		causes, rest = append(causes, c), rest-int64(c.Share)
 	}
-	crash, crashed := find(s.view.faultsOf(s.Copy), func(f scenario.Fault) bool { return f.Crash > 0 && ToMillis(f.At) <= s.span.End })
+	crash, crashed := list.Find(s.view.faultsOf(s.Copy), func(f scenario.Fault) bool { return f.Crash > 0 && ToMillis(f.At) <= s.span.End })
 	causes = append(causes, weighted(s.grace(0, s.span.End, "what they held came again"), float64(max(1, rest))/2)...)
 	if other, known := s.whyRepeats(); known && rest > 0 || !crashed && len(causes) == 0 {
 		other.Share = float64(max(1, rest))
@@ -173,7 +174,7 @@ func (s suspect) repeats() Cause {
 func (s suspect) whyRepeats() (c Cause, known bool) {
 	total := s.view.Total.Subscribers[s.Name]
 	detail := fmt.Sprintf("%s got %s on top of %s", s.name(), counted(total.Duplicates, "repeats"), counted(total.Arrived, "events"))
-	resent, ok := find(s.view.Scenario.Classes, func(c scenario.Class) bool { return c.Resend != nil && total.Classes[c.Name].Duplicates > 0 })
+	resent, ok := list.Find(s.view.Scenario.Classes, func(c scenario.Class) bool { return c.Resend != nil && total.Classes[c.Name].Duplicates > 0 })
 	longest := max(total.Handler.Max, total.Handler.Mean*Millis(min(total.QueueMax, int64(cmp.Or(s.Consume, &scenario.Consume{}).Prefetch)))/Millis(s.Workers))
 	if c, ok := s.refused(total.Deliveries - total.Started); ok {
 		return c, true
@@ -200,7 +201,7 @@ func (v *view) refusals() []Cause {
 		return nil
 	}
 	detail := "the bus refused " + counted(v.Total.Refused, "events")
-	if l, ok := find(v.Losses, func(l Loss) bool { return l.Outcome == Rejected && l.Count <= v.Total.Refused }); ok {
+	if l, ok := list.Find(v.Losses, func(l Loss) bool { return l.Outcome == Rejected && l.Count <= v.Total.Refused }); ok {
 		detail += ": " + layout.Text(l.Cause)
 	}
 	return []Cause{v.suspect(v.whole, "").blame(CauseBus, detail, "Put right what the bus's error names: no subscriber had a part in it.")}
@@ -220,7 +221,7 @@ func (s suspect) store() []Cause {
 
 // crash is the cause of a loss that began while the subscriber was down.
 func (s suspect) crash(l Loss) []Cause {
-	crash, ok := find(s.view.faultsOf(s.Copy), func(f scenario.Fault) bool {
+	crash, ok := list.Find(s.view.faultsOf(s.Copy), func(f scenario.Fault) bool {
 		return f.Crash > 0 && l.Outcome == Dropped && l.From >= ToMillis(f.At) && l.From <= faultEnd(f)
 	})
 	if !ok {

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/pressurelab/pressurelab/lab/internal/list"
 	"github.com/pressurelab/pressurelab/lab/report/internal/layout"
 	"github.com/pressurelab/pressurelab/lab/scenario"
 )
@@ -36,13 +37,13 @@ func (s suspect) mostMembers() int {
 // scaledOut reports whether the queue grew mostly while the autoscaler had all the members that it may.
 func (s suspect) scaledOut() bool {
 	most, ready := s.mostMembers(), s.ready()
-	return *s.Autoscale.Min >= most || 2*sum(ready, func(n int) int64 { return oneIf(n >= most) }) > int64(len(ready))
+	return *s.Autoscale.Min >= most || 2*list.Sum(ready, func(n int) int64 { return oneIf(n >= most) }) > int64(len(ready))
 }
 
 func (s suspect) autoscaler() Cause {
 	fewest := slices.Min(append(s.ready(), s.Autoscale.Max))
 	detail := fmt.Sprintf("the autoscaler of %s had as few as %s while a backlog built up %s", s.name(), counted(int64(fewest), "members"), s.when())
-	if n := sum(s.view.Scalings, func(c Scaling) int64 {
+	if n := list.Sum(s.view.Scalings, func(c Scaling) int64 {
 		return oneIf(c.Subscriber == s.Name && c.To < c.From && c.At > s.span.Start && c.At < s.span.End)
 	}); n > 0 {
 		detail += ", and took members away " + counted(n, "times") + " meanwhile"
@@ -62,7 +63,7 @@ func (s suspect) startUp() Cause {
 
 // grace is the cause of what was lost or repeated from an instant on, if members were killed then.
 func (s suspect) grace(from, until Millis, fate string) []Cause {
-	kills := only(s.incidents(Killed), func(i Incident) bool { return i.At >= from-1 && i.At <= until+1 })
+	kills := list.Filter(s.incidents(Killed), func(i Incident) bool { return i.At >= from-1 && i.At <= until+1 })
 	if len(kills) == 0 {
 		return nil
 	}
@@ -80,7 +81,7 @@ func (s suspect) departure(l Loss) (Cause, bool) {
 	if killed := s.grace(since, l.From, fate); killed != nil {
 		return killed[0], true
 	}
-	faults := only(s.view.faultsOf(s.Copy), func(f scenario.Fault) bool { return recent(ToMillis(f.At), ToMillis(f.At)) })
+	faults := list.Filter(s.view.faultsOf(s.Copy), func(f scenario.Fault) bool { return recent(ToMillis(f.At), ToMillis(f.At)) })
 	if slices.ContainsFunc(faults, func(f scenario.Fault) bool { return f.Crash > 0 }) {
 		return s.blame(CauseCrash, fmt.Sprintf("members of %s crashed, and %s", s.name(), fate), "Raise consume.attempts: a delivery that a crash cuts short uses one."), true
 	}
@@ -102,14 +103,14 @@ func (s suspect) keys() Cause {
 }
 
 func (s suspect) resourceUsed() scenario.Resource {
-	r, _ := find(s.view.Scenario.Resources, func(r scenario.Resource) bool { return r.Name == s.Uses })
+	r, _ := list.Find(s.view.Scenario.Resources, func(r scenario.Resource) bool { return r.Name == s.Uses })
 	return r
 }
 
 // slowdown has the same culprit as a wait for the resource would.
 func (s suspect) slowdown() Cause {
 	culprit, pool := s.resource().Culprit, layout.Name(s.Uses)
-	m, _ := find(s.view.members, func(m scenario.Copy) bool { return m.Group == culprit })
+	m, _ := list.Find(s.view.members, func(m scenario.Copy) bool { return m.Group == culprit })
 	return s.blame(CauseSlowdown, fmt.Sprintf("%s slowed down under so many calls at once, until a handling of %s took %s", pool, s.name(), ms(s.stats.Handler.P99)),
 		either(": it does more when it is pressed less.", step{m.Workers > 1, "give " + layout.Name(culprit) + " fewer workers"},
 			step{m.Members > 1 && m.Autoscale == nil, "run fewer members of " + layout.Name(culprit)}, step{true, "give " + pool + " fewer slots"})).about(s.Uses).by(culprit)
@@ -126,7 +127,7 @@ func (s suspect) rateLimit() Cause {
 // refused is the cause of failures if the resource turned away at least half as many calls.
 func (s suspect) refused(failures int64) (Cause, bool) {
 	refused, r := s.view.Total.Subscribers[s.Name].CallsRefused, s.resourceUsed()
-	users := only(s.view.members, func(m scenario.Copy) bool { return m.Uses == s.Uses })
+	users := list.Filter(s.view.members, func(m scenario.Copy) bool { return m.Uses == s.Uses })
 	remedy := "Have no more workers, among all that use it, than it has slots."
 	if share := r.Rate / float64(len(users)); share > 0 && (s.RateLimit == 0 || s.RateLimit > share) {
 		remedy = fmt.Sprintf("Set rate_limit to no more than %s/s, so that calls wait their turn.", layout.Number(share))

@@ -8,6 +8,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/pressurelab/pressurelab/lab/internal/list"
 	"github.com/pressurelab/pressurelab/lab/report/internal/layout"
 	"github.com/pressurelab/pressurelab/lab/scenario"
 )
@@ -112,13 +113,9 @@ func (s suspect) slowClass() (class string, share float64) {
 		}
 		return float64(service) * float64(total.Classes[name].Published)
 	}
-	var all float64
 	classes := slices.Sorted(maps.Keys(total.Classes))
-	for _, name := range classes {
-		all += work(name)
-	}
 	class, _, _ = standsOut(classes, work)
-	if share = work(class) / max(1, all); share < 0.5 || 10*total.Classes[class].Published > total.owed(s.view.Total) {
+	if share = work(class) / max(1, list.Sum(classes, work)); share < 0.5 || 10*total.Classes[class].Published > total.owed(s.view.Total) {
 		return "", 0
 	}
 	return class, share
@@ -166,7 +163,7 @@ func (s suspect) fault(kind CauseKind) Cause {
 		}
 		return faultEnd(f)
 	}
-	faults := only(s.view.faultsOf(s.Copy), func(f scenario.Fault) bool {
+	faults := list.Filter(s.view.faultsOf(s.Copy), func(f scenario.Fault) bool {
 		lasts := map[CauseKind]bool{CauseStall: f.Stall > 0, CauseCrash: f.Crash > 0, CauseAway: f.Away > 0}[kind]
 		return lasts && ToMillis(f.At) <= s.span.End && max(end(f), faultEnd(f)) >= s.span.Start
 	})
@@ -178,12 +175,12 @@ func (s suspect) fault(kind CauseKind) Cause {
 		return firstOf(s.outage(), killed, []Cause{s.bus()})[0]
 	}
 	slices.SortStableFunc(faults, func(a, b scenario.Fault) int { return cmp.Compare(a.At, b.At) })
-	from, until := ToMillis(faults[0].At), min(s.view.Ending.At, slices.Max(each(faults, end)))
+	from, until := ToMillis(faults[0].At), min(s.view.Ending.At, slices.Max(list.Map(faults, end)))
 	who := s.name()
 	if members := faults[0].Members; len(faults) > 1 && s.Consume != nil {
 		who = "members of " + who
 	} else if members != nil && s.Consume != nil {
-		who = names(each(*members, func(n int) string { return fmt.Sprint(s.Name, "-", n) }))
+		who = names(list.Map(*members, func(n int) string { return fmt.Sprint(s.Name, "-", n) }))
 	}
 	what, remedy := "a stall stopped", "Find what stalls it, or shed the events that are worthless when late."
 	switch c := s.Consume; {
@@ -207,7 +204,7 @@ func (s suspect) fault(kind CauseKind) Cause {
 func (s suspect) rebalances() Cause {
 	rebalances := s.incidents(Rebalance)
 	detail := s.name() + " rebalanced"
-	if moves := sum(rebalances, func(i Incident) int64 { return oneIf(i.Until > 0) }); len(rebalances) > 0 { // the rest say why
+	if moves := list.Sum(rebalances, func(i Incident) int64 { return oneIf(i.Until > 0) }); len(rebalances) > 0 { // the rest say why
 		detail = fmt.Sprintf("%s went through %s, beginning at %s", s.name(), counted(cmp.Or(moves, int64(len(rebalances))), "rebalances"), instant(rebalances[0].At))
 	}
 	switch {
@@ -278,7 +275,7 @@ func (s suspect) retryDelay() Cause {
 func (s suspect) resource() Cause {
 	use, pool := map[string]Millis{}, layout.Name(s.Uses)
 	var all Millis
-	for _, m := range only(s.view.members, func(m scenario.Copy) bool { return m.Uses == s.Uses }) {
+	for _, m := range list.Filter(s.view.members, func(m scenario.Copy) bool { return m.Uses == s.Uses }) {
 		slots := s.span.Subscribers[m.Name].SlotsHeld
 		use[m.Group], all = use[m.Group]+slots, all+slots
 	}

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/pressurelab/pressurelab/lab/internal/list"
 	"github.com/pressurelab/pressurelab/lab/report/internal/layout"
 	"github.com/pressurelab/pressurelab/lab/scenario"
 )
@@ -64,7 +65,7 @@ func unasked(ended Outcomes, asked Asked, outcome Outcome) int64 {
 // expectation judges. Nobody knows the classes of a tenant's events, so where both have
 // limits it is the most that can be left.
 func (v *view) unlimited(m scenario.Copy, rows []Account, outcome Outcome, count measure) int64 {
-	if sum(rows, func(a Account) int64 { return count(a.Outcomes, a.Asked, outcome) }) == 0 {
+	if list.Sum(rows, func(a Account) int64 { return count(a.Outcomes, a.Asked, outcome) }) == 0 {
 		return 0
 	}
 	binds := func(s span, part string) bool {
@@ -75,13 +76,13 @@ func (v *view) unlimited(m scenario.Copy, rows []Account, outcome Outcome, count
 		if binds(v.whole, part) {
 			return 0
 		}
-		for _, s := range only(v.phases, func(s span) bool { return binds(s, part) }) {
+		for _, s := range list.Filter(v.phases, func(s span) bool { return binds(s, part) }) {
 			within, _ := s.subject(m.Name, part)
 			events -= count(within.figures.Outcomes, within.figures.Asked, outcome)
 		}
 		return max(0, events)
 	}
-	events := sum(rows, func(a Account) int64 { return left(a.Class, count(a.Outcomes, a.Asked, outcome)) })
+	events := list.Sum(rows, func(a Account) int64 { return left(a.Class, count(a.Outcomes, a.Asked, outcome)) })
 	var byTenant, all int64
 	for name, tenant := range v.Total.Subscribers[m.Name].Tenants {
 		n := count(tenant.Outcomes, tenant.Asked, outcome)
@@ -125,8 +126,8 @@ func (r *Report) Tolerated() string {
 	say(all.Dropped, "dropped")
 	say(all.Unaccounted, "lost in silence")
 	say(all.Pending, "left pending")
-	say(sum(v.members, v.missed), "missed while away")
-	say(sum(r.Repeats, func(v Violation) int64 { return v.Count }), "done twice")
+	say(list.Sum(v.members, v.missed), "missed while away")
+	say(list.Sum(r.Repeats, func(v Violation) int64 { return v.Count }), "done twice")
 	return strings.Join(clauses, ", ")
 }
 
@@ -136,7 +137,7 @@ func (v *view) missed(m scenario.Copy) int64 {
 	if !v.goesAway(m) || !v.takesTheLoad(m) {
 		return 0
 	}
-	return v.Total.Published - sum(v.accounts[m.Name], func(a Account) int64 { return a.Published })
+	return v.Total.Published - list.Sum(v.accounts[m.Name], func(a Account) int64 { return a.Published })
 }
 
 // takesTheLoad reports whether a subscriber receives every class of the load, and no other.

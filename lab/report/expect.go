@@ -7,6 +7,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/pressurelab/pressurelab/lab/internal/list"
 	"github.com/pressurelab/pressurelab/lab/scenario"
 )
 
@@ -91,12 +92,12 @@ func (v *view) expectations(s span, add func(name string, findings []Check)) {
 				name += "@" + s.Name
 			}
 			// A copy's own limit takes the place of its group's.
-			bound := only(subjects, func(subj subject) bool {
+			bound := list.Filter(subjects, func(subj subject) bool {
 				own, has := s.plan.Expect[subj.who()]
 				return !has || subj.who() == who || !slices.ContainsFunc(v.bounds(own), b.sameLimit)
 			})
 			add(name, over([]span{s}, func(span) []Check {
-				return each(bound, func(subj subject) Check {
+				return list.Map(bound, func(subj subject) Check {
 					if outcome := Outcome(b.name); outcome == repeated || outcome == held || slices.Contains(everyOutcome, outcome) {
 						subj.outcome = outcome
 					}
@@ -193,7 +194,7 @@ func (v *view) outcome(s subject, outcome Outcome, limit scenario.Amount) Check 
 	if v.member(s.subscriber).HasMailbox() && slices.Contains([]Outcome{Replaced, Sampled, Stale, Rejected, Dropped}, outcome) {
 		c = v.despiteLateness(c, s.span, s.subscriber)
 	}
-	if loss, ok := find(v.Losses, func(l Loss) bool {
+	if loss, ok := list.Find(v.Losses, func(l Loss) bool {
 		return l.Subscriber == s.subscriber && l.Outcome == outcome && (s.part == "" || s.part == l.Class) &&
 			(s.span.whole || l.From < s.span.End && l.Until >= s.span.Start)
 	}); ok {
@@ -217,7 +218,7 @@ func (v *view) shareOfNothing(s subject, c Check) Check {
 func (v *view) tolerated() map[row]int64 {
 	tolerated := map[row]int64{}
 	for _, m := range v.members {
-		rows := only(v.accounts[m.Name], func(a Account) bool { return a.Unaccounted > 0 && v.kinds[a.Class] != scenario.Command })
+		rows := list.Filter(v.accounts[m.Name], func(a Account) bool { return a.Unaccounted > 0 && v.kinds[a.Class] != scenario.Command })
 		if len(rows) == 0 {
 			continue
 		}
@@ -227,14 +228,12 @@ func (v *view) tolerated() map[row]int64 {
 			}
 			continue
 		}
-		var byClass, byTenant int64
+		var byClass int64
 		for _, a := range rows {
 			tolerated[a.row()] = min(a.Unaccounted, v.excused(m, a.Class))
 			byClass += tolerated[a.row()]
 		}
-		for _, tenant := range v.Scenario.Tenants {
-			byTenant += v.excused(m, tenant.Name)
-		}
+		byTenant := list.Sum(v.Scenario.Tenants, func(t scenario.Tenant) int64 { return v.excused(m, t.Name) })
 		// Nobody knows the classes of a tenant's losses, so the two may be the same
 		// events, and only the excess of one over the other is certainly more.
 		excess := max(0, byTenant-byClass)
@@ -261,5 +260,5 @@ func (v *view) excused(m scenario.Copy, part string) int64 {
 		}
 		return 0
 	}
-	return max(within(v.whole), sum(v.phases, within))
+	return max(within(v.whole), list.Sum(v.phases, within))
 }

@@ -5,6 +5,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/pressurelab/pressurelab/lab/internal/list"
 	"github.com/pressurelab/pressurelab/lab/scenario"
 )
 
@@ -47,11 +48,8 @@ func (v *view) claims(m scenario.Copy, s span) (claims []claim) {
 // are served in full, and the rest split what is left.
 func jain(claims []claim) float64 {
 	slices.SortStableFunc(claims, func(a, b claim) int { return cmp.Compare(a.wanted/a.weight, b.wanted/b.weight) })
-	var left, weights, total, squares float64
-	for _, c := range claims {
-		left += c.got
-		weights += c.weight
-	}
+	left, weights := list.Sum(claims, func(c claim) float64 { return c.got }), list.Sum(claims, func(c claim) float64 { return c.weight })
+	var total, squares float64
 	for _, c := range claims {
 		fair := min(c.wanted, left*c.weight/weights)
 		left, weights = left-fair, weights-c.weight

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/pressurelab/pressurelab/lab/internal/list"
 	"github.com/pressurelab/pressurelab/lab/report/internal/layout"
 	"github.com/pressurelab/pressurelab/lab/scenario"
 )
@@ -15,16 +16,16 @@ func (v *view) isolation() []Check {
 	findings := v.healthyAges()
 	findings = append(findings, v.putOff(findings)...)
 	for _, m := range v.healthy() {
-		outages := only(v.incidents[m.Name], func(i Incident) bool { return i.Kind == Outage && !v.ownFault(m, i) })
+		outages := list.Filter(v.incidents[m.Name], func(i Incident) bool { return i.Kind == Outage && !v.ownFault(m, i) })
 		if len(outages) > 0 {
-			c := atMost(int64(len(outages)), 0, "outages", layout.Name(m.Name)+" was cut off "+layout.Some(each(outages, Incident.event), few, "; "))
+			c := atMost(int64(len(outages)), 0, "outages", layout.Name(m.Name)+" was cut off "+layout.Some(list.Map(outages, Incident.event), few, "; "))
 			findings = append(findings, c.concerning(subject{span: v.whole, subscriber: m.Name, outcome: Dropped}))
 		}
 	}
 	for i, c := range findings {
 		if c.about != nil {
-			notes := only(v.incidents[c.about.subscriber], func(i Incident) bool { return i.Kind == "" })
-			findings[i].Detail = join(c.Detail, layout.Some(each(notes, func(i Incident) string { return "noted " + i.event() }), few, "; "))
+			notes := list.Filter(v.incidents[c.about.subscriber], func(i Incident) bool { return i.Kind == "" })
+			findings[i].Detail = join(c.Detail, layout.Some(list.Map(notes, func(i Incident) string { return "noted " + i.event() }), few, "; "))
 		}
 	}
 	return findings
@@ -33,7 +34,7 @@ func (v *view) isolation() []Check {
 // healthyAges judges how promptly the healthy subscribers were served in each phase.
 func (v *view) healthyAges() []Check {
 	healthy := v.healthy()
-	return over(only(v.phases, func(s span) bool { return s.plan.Role != scenario.Warmup }), func(s span) []Check {
+	return over(list.Filter(v.phases, func(s span) bool { return s.plan.Role != scenario.Warmup }), func(s span) []Check {
 		return s.forEach(healthy, func(name string, stats Stats) (Check, bool) {
 			c, judged := v.promptness(s, v.member(name), stats)
 			return c, judged && !s.idle(name, c)
@@ -109,11 +110,11 @@ func (v *view) hasOwnAge(m scenario.Copy) bool {
 // sinceWarmUp returns one subscriber's windows, without the waiting that only an event of
 // the opening warm-up can have done.
 func (v *view) sinceWarmUp(windows []Window, name string) []Window {
-	first, _ := find(v.phases, func(s span) bool { return s.plan.Role != scenario.Warmup })
+	first, _ := list.Find(v.phases, func(s span) bool { return s.plan.Role != scenario.Warmup })
 	if first.Start == 0 && first.began {
 		return windows
 	}
-	return each(only(windows, func(w Window) bool { return first.began && w.End > first.Start }), func(w Window) Window {
+	return list.Map(list.Filter(windows, func(w Window) bool { return first.began && w.End > first.Start }), func(w Window) Window {
 		sample, most := w.Subscribers[name], w.End-first.Start
 		sample.AgeP99, sample.AgeMax, sample.Staleness = min(sample.AgeP99, most), min(sample.AgeMax, most), min(sample.Staleness, most)
 		w.Subscribers = map[string]Sample{name: sample}
@@ -123,7 +124,7 @@ func (v *view) sinceWarmUp(windows []Window, name string) []Window {
 
 // stalenessP99 passes over the worst window in each hundred.
 func stalenessP99(windows []Window, name string) Millis {
-	all := each(windows, func(w Window) Millis { return w.Subscribers[name].Staleness })
+	all := list.Map(windows, func(w Window) Millis { return w.Subscribers[name].Staleness })
 	if slices.Sort(all); len(all) == 0 {
 		return 0
 	}

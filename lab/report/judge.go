@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/pressurelab/pressurelab/lab/internal/list"
 	"github.com/pressurelab/pressurelab/lab/report/internal/layout"
 	"github.com/pressurelab/pressurelab/lab/scenario"
 )
@@ -74,7 +75,7 @@ func (v *view) ledgerChecks(add func(name string, findings []Check)) {
 	add("final_state", v.finalState())
 	add("order", v.breach(v.handledBy(v.keepsOrder), OutOfOrder, SharedPartition))
 	add("no_duplicates", v.breach(v.handledBy(v.forbidsRepeats), RepeatedEffect))
-	add("effects_once", v.breach(sum(v.Conservation, func(a Account) int64 { return a.Effects }) > 0, DoubleEffect))
+	add("effects_once", v.breach(list.Sum(v.Conservation, func(a Account) int64 { return a.Effects }) > 0, DoubleEffect))
 	add("integrity", v.breach(v.handled() && v.outsideBus(), Corrupted, NotOwed))
 }
 
@@ -191,7 +192,7 @@ func over(spans []span, judge func(span) []Check) []Check {
 			findings = append(findings, judge(s)...)
 		}
 	}
-	if cut, ok := find(spans, func(s span) bool { return s.cut }); ok {
+	if cut, ok := list.Find(spans, func(s span) bool { return s.cut }); ok {
 		for i, c := range findings {
 			if c.Verdict == Pass {
 				findings[i] = c.doubted(CutShort, "it stopped before the end of "+cut.label())

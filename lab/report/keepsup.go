@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/pressurelab/pressurelab/lab/internal/list"
 	"github.com/pressurelab/pressurelab/lab/report/internal/layout"
 	"github.com/pressurelab/pressurelab/lab/scenario"
 )
@@ -127,7 +128,7 @@ func (v *view) growthInWorkers(m scenario.Copy, s span, slack int64) Check {
 // start, once its burst has come. Under an oscillating load they are a whole period apart.
 func (v *view) queueThrough(m scenario.Copy, s span, sampleOf func(Window) Sample) []Sample {
 	start := Sample{QueuePredicted: new(0.0)}
-	if before, ok := find(v.Windows, func(w Window) bool { return w.End == s.Start }); ok {
+	if before, ok := list.Find(v.Windows, func(w Window) bool { return w.End == s.Start }); ok {
 		start = sampleOf(before)
 	}
 	burst := math.Ceil(float64(s.plan.Burst) * float64(s.Subscribers[m.Name].owed(s.Phase)) / float64(max(1, s.Published)))

@@ -4,16 +4,18 @@ import (
 	"iter"
 	"slices"
 	"time"
+
+	"github.com/pressurelab/pressurelab/lab/internal/list"
 )
 
 // Check finds a check by name. One that had nothing to judge is not there.
 func (r *Report) Check(name string) (Check, bool) {
-	return find(r.Checks, func(c Check) bool { return c.Name == name })
+	return list.Find(r.Checks, func(c Check) bool { return c.Name == name })
 }
 
 // Unmet returns the checks that did not pass, failures first.
 func (r *Report) Unmet() []Check {
-	unmet := slices.DeleteFunc(slices.Clone(r.Checks), func(c Check) bool { return c.Verdict == Pass })
+	unmet := list.Filter(r.Checks, func(c Check) bool { return c.Verdict != Pass })
 	rank := func(c Check) int {
 		if c.Name == "workers" || c.Name == "memory_limit" || c.Name == "progress" {
 			return 2*c.Verdict.severity() + 1 // what ended the run explains the rest
@@ -26,7 +28,7 @@ func (r *Report) Unmet() []Check {
 
 // Phase finds a phase by name, if it began.
 func (r *Report) Phase(name string) (Phase, bool) {
-	return find(r.Phases, func(p Phase) bool { return p.Name == name })
+	return list.Find(r.Phases, func(p Phase) bool { return p.Name == name })
 }
 
 // Stats finds a subscriber's figures in a phase. Those of the whole run are in Total.
@@ -38,7 +40,7 @@ func (r *Report) Stats(phase, subscriber string) (Stats, bool) {
 
 // Account finds a row of the conservation table.
 func (r *Report) Account(subscriber, class string) (Account, bool) {
-	return find(r.Conservation, func(a Account) bool { return a.Subscriber == subscriber && a.Class == class })
+	return list.Find(r.Conservation, func(a Account) bool { return a.Subscriber == subscriber && a.Class == class })
 }
 
 // Rate is a count of events per second of the phase.
@@ -80,31 +82,9 @@ func (o Outcomes) plus(other Outcomes) Outcomes {
 }
 
 // Sum adds up the outcomes.
-func (o Outcomes) Sum() int64 { return sum(everyOutcome, o.Of) }
+func (o Outcomes) Sum() int64 { return list.Sum(everyOutcome, o.Of) }
 
 func (v Verdict) severity() int { return slices.Index([]Verdict{Pass, Inconclusive, Fail}, v) }
-
-func find[T any](items []T, match func(T) bool) (found T, ok bool) {
-	if i := slices.IndexFunc(items, match); i >= 0 {
-		return items[i], true
-	}
-	return found, false
-}
-
-func sum[T any](items []T, count func(T) int64) (total int64) {
-	for _, item := range items {
-		total += count(item)
-	}
-	return total
-}
-
-func each[T, U any](items []T, convert func(T) U) []U {
-	converted := make([]U, len(items))
-	for i, item := range items {
-		converted[i] = convert(item)
-	}
-	return converted
-}
 
 func indexes[T any](items []T) []int {
 	all := make([]int, len(items))

@@ -8,6 +8,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 
+	"github.com/pressurelab/pressurelab/lab/internal/list"
 	"github.com/pressurelab/pressurelab/lab/report/internal/layout"
 )
 
@@ -27,11 +28,11 @@ func period(from, until Millis) string {
 
 func counted(n int64, unit string) string { return layout.Quantity(float64(n), unit) }
 
-func names(list []string) string { return layout.Some(each(list, layout.Name), few, ", ") }
+func names(all []string) string { return layout.Some(list.Map(all, layout.Name), few, ", ") }
 
 // join makes a sentence of the clauses that are not empty.
 func join(clauses ...string) string {
-	return strings.Join(only(clauses, func(s string) bool { return s != "" }), "; ")
+	return strings.Join(list.Filter(clauses, func(s string) bool { return s != "" }), "; ")
 }
 
 // String reads like "257 to 1000".
@@ -48,14 +49,14 @@ func ids(runs []Range, count int64) string {
 		return "IDs unknown"
 	}
 	shown := runs[:min(len(runs), 2*few)]
-	list := strings.Join(each(shown, Range.String), ", ")
-	switch listed := sum(shown, func(r Range) int64 { return int64(r.Last-r.First) + 1 }); {
+	text := strings.Join(list.Map(shown, Range.String), ", ")
+	switch listed := list.Sum(shown, func(r Range) int64 { return int64(r.Last-r.First) + 1 }); {
 	case listed < count || len(shown) < len(runs):
-		return "IDs " + list + ", ..."
+		return "IDs " + text + ", ..."
 	case listed == 1:
-		return "ID " + list
+		return "ID " + text
 	}
-	return "IDs " + list
+	return "IDs " + text
 }
 
 // String says who lost which events, when and why.

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/pressurelab/pressurelab/lab/internal/list"
 	"github.com/pressurelab/pressurelab/lab/report/internal/layout"
 	"github.com/pressurelab/pressurelab/lab/scenario"
 )
@@ -20,7 +21,7 @@ func (v *view) orderUnwritten(m scenario.Copy) bool {
 
 // writtenAges takes the default limits on age from programs, whose speed the scenario does not give.
 func (v *view) writtenAges() {
-	for _, m := range only(v.members, func(m scenario.Copy) bool { return v.isProgram(m.Name) }) {
+	for _, m := range list.Filter(v.members, func(m scenario.Copy) bool { return v.isProgram(m.Name) }) {
 		slo, written := &v.slos[m.Index], v.Scenario.SLO
 		if written.HealthyAgeP99 == 0 {
 			slo.HealthyAgeP99 = 0
@@ -37,7 +38,7 @@ func (v *view) programChecks(add func(name string, findings []Check)) {
 	for _, p := range v.Programs {
 		who, total := layout.Name(p.Subscriber), v.Total.Subscribers[p.Subscriber]
 		if overran := p.ending(Overran); len(overran)+len(p.ending(Stopped)) > 0 {
-			detail := layout.Some(each(overran, func(p Process) string { return layout.Name(p.Member) + " was killed at " + instant(p.Ended) }), few, ", ")
+			detail := layout.Some(list.Map(overran, func(p Process) string { return layout.Name(p.Member) + " was killed at " + instant(p.Ended) }), few, ", ")
 			exits = append(exits, atMost(int64(len(overran)), 0, "members", detail))
 		}
 		// A client may hold back its last few acknowledgements, but not all that it has ever owed.
@@ -59,7 +60,7 @@ func (v *view) programChecks(add func(name string, findings []Check)) {
 }
 
 func (p Program) ending(end End) []Process {
-	return only(p.Processes, func(p Process) bool { return p.End == end })
+	return list.Filter(p.Processes, func(p Process) bool { return p.End == end })
 }
 
 func (v *view) programWarnings() (warnings []string) {
@@ -73,7 +74,7 @@ func (v *view) programWarnings() (warnings []string) {
 		if p.Witness == Lines {
 			unapplied = "service, fail, poison, uses, " + unapplied
 		}
-		exited := only(p.ending(Exited), func(p Process) bool { return p.Ended > 0 })
+		exited := list.Filter(p.ending(Exited), func(p Process) bool { return p.Ended > 0 })
 		warn(true, "a program has its own settings, so %s were not applied", unapplied)
 		warn(p.Witness == Lines, "the run trusts that the line which matches %q is printed only after the work has taken effect", p.Receipt)
 		warn(p.Witness == Lines && v.Total.Subscribers[p.Subscriber].Dropped > 0, "a line that is printed after the acknowledgement can be lost with work that was done")

@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"github.com/pressurelab/pressurelab/lab/internal/input"
+	"github.com/pressurelab/pressurelab/lab/internal/list"
 	"github.com/pressurelab/pressurelab/lab/report/internal/layout"
 	"github.com/pressurelab/pressurelab/lab/scenario"
 )
@@ -98,7 +99,7 @@ func decode(d *source) (*Report, error) {
 	if _, err := d.Token(); err != io.EOF {
 		return nil, errors.New("something follows the end of the report; a file holds one report")
 	}
-	if missing, ok := find(requiredFields, func(name string) bool { return !seen[name] }); ok {
+	if missing, ok := list.Find(requiredFields, func(name string) bool { return !seen[name] }); ok {
 		return nil, fmt.Errorf("the field %s is missing, so this is not a whole report; save one with --json FILE", missing)
 	}
 	return r, nil
@@ -148,7 +149,7 @@ func (r *Report) decodeWindows(d *source) error {
 }
 
 func (r *Report) checkShape() error {
-	members := sum(r.Scenario.Subscribers, func(s scenario.Subscriber) int64 { return int64(max(1, s.Count)) })
+	members := list.Sum(r.Scenario.Subscribers, func(s scenario.Subscriber) int64 { return int64(max(1, s.Count)) })
 	switch {
 	case r.Format < 1:
 		return fmt.Errorf("there is no report format %d", r.Format)

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/pressurelab/pressurelab/lab/internal/list"
 	"github.com/pressurelab/pressurelab/lab/report/internal/layout"
 	"github.com/pressurelab/pressurelab/lab/scenario"
 )
@@ -34,19 +35,19 @@ func (t *tally) cite(v *view, a Account, outcome Outcome, count int64) {
 	if t.who = append(t.who, a.Subscriber); t.first == nil {
 		t.first = &subject{span: v.whole, subscriber: a.Subscriber, part: a.Class, outcome: outcome}
 	}
-	losses := only(v.losses[a.row()], func(l Loss) bool { return l.Outcome == outcome })
+	losses := list.Filter(v.losses[a.row()], func(l Loss) bool { return l.Outcome == outcome })
 	if len(losses) == 0 {
 		t.evidence = append(t.evidence, fmt.Sprintf("%s: %s %s", a.row(), layout.Count(count), outcome))
 	}
-	t.evidence = append(t.evidence, each(losses, Loss.String)...)
+	t.evidence = append(t.evidence, list.Map(losses, Loss.String)...)
 }
 
 // citeBreaches adds the violations of one kind, and returns their count.
 func (t *tally) citeBreaches(violations []Violation, breach Breach) int64 {
-	found := only(violations, func(b Violation) bool { return b.Breach == breach })
-	t.evidence = append(t.evidence, each(found, Violation.String)...)
-	t.who = append(t.who, each(found, func(b Violation) string { return b.Subscriber })...)
-	return sum(found, func(b Violation) int64 { return b.Count })
+	found := list.Filter(violations, func(b Violation) bool { return b.Breach == breach })
+	t.evidence = append(t.evidence, list.Map(found, Violation.String)...)
+	t.who = append(t.who, list.Map(found, func(b Violation) string { return b.Subscriber })...)
+	return list.Sum(found, func(b Violation) int64 { return b.Count })
 }
 
 func (v *view) conservation() []Check {
@@ -68,14 +69,14 @@ func (v *view) conservation() []Check {
 	}
 	for _, m := range v.members {
 		// Where backlog fails for them, it does not matter whether they were late or lost.
-		inferred := sum(v.accounts[m.Name], func(a Account) int64 { return a.PendingInferred })
+		inferred := list.Sum(v.accounts[m.Name], func(a Account) int64 { return a.PendingInferred })
 		if inferred > 0 {
 			if left, judged := v.left(m); !judged || left == 0 {
 				t.unknown += inferred
 			}
 		}
 	}
-	if t.broken == 0 && sum(v.Conservation, func(a Account) int64 { return a.Published }) == 0 {
+	if t.broken == 0 && list.Sum(v.Conservation, func(a Account) int64 { return a.Published }) == 0 {
 		return nil
 	}
 	return t.finding("events")
@@ -174,14 +175,12 @@ func (v *view) progress() []Check {
 		c.implicate(name)
 		return []Check{c}
 	}
-	atFault := only(v.Stuck, func(s Stuck) bool { return !s.Waiting })
-	parties := slices.Concat(atFault, only(v.Stuck, func(s Stuck) bool { return s.Waiting }))
+	atFault := list.Filter(v.Stuck, func(s Stuck) bool { return !s.Waiting })
+	parties := slices.Concat(atFault, list.Filter(v.Stuck, func(s Stuck) bool { return s.Waiting }))
 	if longest < limit { // no subscriber's figure shows it, so the publisher or the bus stood still
-		for _, s := range parties {
-			longest = max(longest, v.Ending.At-s.Since)
-		}
+		longest = max(longest, list.Max(parties, func(s Stuck) Millis { return v.Ending.At - s.Since }))
 	}
-	detail := layout.Some(each(parties, Stuck.String), few, "; ")
+	detail := layout.Some(list.Map(parties, Stuck.String), few, "; ")
 	c := atMost(longest, limit, "ms", join(detail, v.Total.blocked(), "the run was ended at "+instant(v.Ending.At)))
 	c.Verdict = Fail
 	for _, s := range atFault {

@@ -4,6 +4,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/pressurelab/pressurelab/lab/internal/list"
 	"github.com/pressurelab/pressurelab/lab/scenario"
 )
 
@@ -59,21 +60,17 @@ func (v *view) oldestEnd(name string, known map[string]Millis) Millis {
 
 // consumersOf lists who receives what a stage publishes, or the load if the name is empty.
 func (v *view) consumersOf(stage string) []scenario.Copy {
-	classes := only(v.Scenario.Classes, func(c scenario.Class) bool { return c.From == stage })
+	classes := list.Filter(v.Scenario.Classes, func(c scenario.Class) bool { return c.From == stage })
 	if len(classes) == 0 {
 		return nil
 	}
-	return only(v.members, func(m scenario.Copy) bool {
+	return list.Filter(v.members, func(m scenario.Copy) bool {
 		return slices.ContainsFunc(classes, func(c scenario.Class) bool { return v.Scenario.Receives(m.Subscriber, c) })
 	})
 }
 
 // producersOf names the stages that a subscriber receives from.
-func (v *view) producersOf(m scenario.Copy) (stages []string) {
-	for _, c := range v.Scenario.Classes {
-		if c.From != "" && v.Scenario.Receives(m.Subscriber, c) && !slices.Contains(stages, c.From) {
-			stages = append(stages, c.From)
-		}
-	}
-	return stages
+func (v *view) producersOf(m scenario.Copy) []string {
+	passedOn := list.Filter(v.Scenario.Classes, func(c scenario.Class) bool { return c.From != "" && v.Scenario.Receives(m.Subscriber, c) })
+	return list.Unique(list.Map(passedOn, func(c scenario.Class) string { return c.From }))
 }

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/pressurelab/pressurelab/lab/internal/list"
 	"github.com/pressurelab/pressurelab/lab/report/internal/layout"
 	"github.com/pressurelab/pressurelab/lab/scenario"
 )
@@ -75,7 +76,7 @@ func (p *printer) briefLine(verdict string) {
 
 // first finds the first phase in a role, and the lead's figures in it.
 func (p *printer) first(role scenario.Role) (span, Stats, bool) {
-	s, _ := find(p.phases, func(s span) bool { return s.plan.Role == role })
+	s, _ := list.Find(p.phases, func(s span) bool { return s.plan.Role == role })
 	stats, ok := s.Subscribers[p.lead.Name]
 	return s, stats, ok
 }
@@ -110,7 +111,7 @@ func (p *printer) phaseLines() {
 	if c, ok := p.Check("healthy_isolation"); ok && c.Unit == "ms" {
 		findings = append(findings, c)
 	}
-	if ages := each(findings, func(c Check) float64 { return c.Observed }); len(ages) > 0 {
+	if ages := list.Map(findings, func(c Check) float64 { return c.Observed }); len(ages) > 0 {
 		fmt.Fprintf(p.out, "healthy_subscriber_age_p99_ms=%d\n", whole(slices.Max(ages)))
 	}
 	p.recoveryLine()
@@ -135,7 +136,7 @@ func (p *printer) policyLine() {
 
 func (p *printer) recoveryLine() {
 	var fields []string
-	if recovery, ok := find(p.Recoveries, func(r Recovery) bool { return r.Subscriber == p.lead.Name }); recovery.Recovered {
+	if recovery, ok := list.Find(p.Recoveries, func(r Recovery) bool { return r.Subscriber == p.lead.Name }); recovery.Recovered {
 		fields = append(fields, fmt.Sprintf("recovery_to_slo_ms=%d", whole(recovery.After)))
 	} else if ok {
 		fields = append(fields, "recovery_to_slo_ms=never")
@@ -154,11 +155,11 @@ var typicalOutcome = map[scenario.Kind]Outcome{scenario.State: Replaced, scenari
 func (p *printer) classLines() {
 	var t layout.Table
 	for _, a := range p.accounts[p.lead.Name] {
-		if class, known := find(p.Scenario.Classes, func(c scenario.Class) bool { return c.Name == a.Class }); known && !p.Scenario.Receives(p.lead.Subscriber, class) {
+		if class, known := list.Find(p.Scenario.Classes, func(c scenario.Class) bool { return c.Name == a.Class }); known && !p.Scenario.Receives(p.lead.Subscriber, class) {
 			continue
 		}
 		typical := cmp.Or(typicalOutcome[p.kinds[a.Class]], Rejected)
-		others := only(everyOutcome, func(o Outcome) bool { return o != Completed && o != typical && o != Unaccounted && a.Of(o) != 0 })
+		others := list.Filter(everyOutcome, func(o Outcome) bool { return o != Completed && o != typical && o != Unaccounted && a.Of(o) != 0 })
 		cells := []string{"class=" + layout.Name(a.Class), fmt.Sprintf("published=%d", a.Published)}
 		for _, outcome := range slices.Concat([]Outcome{Completed, typical}, others, []Outcome{Unaccounted}) {
 			cells = append(cells, fmt.Sprintf("%s=%d", outcome, a.Of(outcome)))

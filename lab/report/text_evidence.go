@@ -7,14 +7,6 @@ import (
 	"github.com/pressurelab/pressurelab/lab/report/internal/layout"
 )
 
-func (p *printer) list(title string, lines []string) {
-	t := layout.Table{Title: title, MaxRows: maxRows}
-	for _, line := range lines {
-		t.Row(layout.Text(line))
-	}
-	t.Print(p.out)
-}
-
 // evidence is what a reader needs to explain a failure.
 func (p *printer) evidence() {
 	p.conservationTable()
@@ -22,7 +14,7 @@ func (p *printer) evidence() {
 	// The list may be cut, so what nobody declared goes first.
 	losses := slices.Clone(p.Losses)
 	slices.SortStableFunc(losses, func(a, b Loss) int { return int(oneIf(b.Outcome == Unaccounted) - oneIf(a.Outcome == Unaccounted)) })
-	p.list("Losses", each(losses, Loss.String))
+	layout.List("Losses", losses, maxRows, Loss.String).Print(p.out)
 
 	declared := layout.Table{
 		Title:   "Withheld by the bus",
@@ -36,13 +28,13 @@ func (p *printer) evidence() {
 	}
 	declared.Print(p.out)
 
-	p.list("Violations", each(p.Violations, Violation.String))
-	p.list("Repeats that the scenario allows", each(p.Repeats, Violation.String))
-	p.list("Stuck", each(p.Stuck, Stuck.String))
-	p.list("Incidents", each(p.Incidents, Incident.String))
+	layout.List("Violations", p.Violations, maxRows, Violation.String).Print(p.out)
+	layout.List("Repeats that the scenario allows", p.Repeats, maxRows, Violation.String).Print(p.out)
+	layout.List("Stuck", p.Stuck, maxRows, Stuck.String).Print(p.out)
+	layout.List("Incidents", p.Incidents, maxRows, Incident.String).Print(p.out)
 	p.workerTable()
-	p.list("Environment", p.environment())
-	p.list("Notes", p.Notes)
+	layout.List("Environment", p.environment(), maxRows, layout.Text).Print(p.out)
+	layout.List("Notes", p.Notes, maxRows, layout.Text).Print(p.out)
 }
 
 func (p *printer) workerTable() {
@@ -74,7 +66,7 @@ func (p *printer) environment() (lines []string) {
 }
 
 func (p *printer) judgement() {
-	p.list("Warnings", p.Warnings)
+	layout.List("Warnings", p.Warnings, maxRows, layout.Text).Print(p.out)
 
 	t := layout.Table{Title: "Checks", Header: []string{"verdict", "check", ">observed", ">limit", ""}}
 	for _, c := range p.Checks {

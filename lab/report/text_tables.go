@@ -6,6 +6,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/pressurelab/pressurelab/lab/internal/list"
 	"github.com/pressurelab/pressurelab/lab/report/internal/layout"
 	"github.com/pressurelab/pressurelab/lab/report/internal/rank"
 	"github.com/pressurelab/pressurelab/lab/scenario"
@@ -23,9 +24,9 @@ type group struct {
 }
 
 func (v *view) fold() (groups []group) {
-	copies := grouped(v.members, func(m scenario.Copy) int { return m.Index })
+	copies := list.Group(v.members, func(m scenario.Copy) int { return m.Index })
 	for i, s := range v.Scenario.Subscribers {
-		g := group{name: s.Name, members: each(copies[i], func(m scenario.Copy) string { return m.Name }), slow: s.Role == scenario.Slow}
+		g := group{name: s.Name, members: list.Map(copies[i], func(m scenario.Copy) string { return m.Name }), slow: s.Role == scenario.Slow}
 		if g.label = layout.Name(g.members[0]); len(g.members) > 1 {
 			g.label = fmt.Sprintf("%s x%d", layout.Name(s.Name), len(g.members))
 		}
@@ -58,7 +59,7 @@ func ages(d Dist) []string {
 	if d.Count == 0 {
 		return []string{"-", "-", "-"}
 	}
-	return each([]Millis{d.P50, d.P99, d.Max}, number)
+	return list.Map([]Millis{d.P50, d.P99, d.Max}, number)
 }
 
 func (p *printer) measurements() {
@@ -75,7 +76,7 @@ func (p *printer) measurements() {
 }
 
 func (v *view) spans() []span {
-	return append(only(v.phases, func(s span) bool { return s.began }), v.whole)
+	return append(list.Filter(v.phases, func(s span) bool { return s.began }), v.whole)
 }
 
 func (s span) heading() string {
@@ -158,10 +159,10 @@ func (p *printer) modeTable() {
 
 // outcomeColumns are the outcomes that came about at all.
 func (p *printer) outcomeColumns() (outcomes []Outcome, headings []string) {
-	outcomes = only(everyOutcome, func(o Outcome) bool {
+	outcomes = list.Filter(everyOutcome, func(o Outcome) bool {
 		return o == Completed || o == Unaccounted || slices.ContainsFunc(p.Conservation, func(a Account) bool { return a.Of(o) != 0 })
 	})
-	return outcomes, each(outcomes, func(o Outcome) string { return ">" + string(o) })
+	return outcomes, list.Map(outcomes, func(o Outcome) string { return ">" + string(o) })
 }
 
 func (p *printer) tenantTable() {
@@ -173,12 +174,12 @@ func (p *printer) tenantTable() {
 			Header:  slices.Concat([]string{"tenant", ">published"}, headings, []string{">age p50 ms", ">age p99 ms", ">age max ms"}),
 			MaxRows: maxRows,
 		}
-		if f, ok := find(p.Fairness, func(f Fairness) bool { return f.Subscriber == name }); ok {
+		if f, ok := list.Find(p.Fairness, func(f Fairness) bool { return f.Subscriber == name }); ok {
 			t.Title += fmt.Sprintf(": Jain's index %.3f at its lowest, in %s", f.Jain, layout.Name(f.Phase))
 		}
 		for _, tenant := range p.Scenario.Tenants {
 			if part, ok := stats.Tenants[tenant.Name]; ok {
-				counts := each(outcomes, func(o Outcome) string { return layout.Count(part.Of(o)) })
+				counts := list.Map(outcomes, func(o Outcome) string { return layout.Count(part.Of(o)) })
 				t.Row(slices.Concat([]string{layout.Name(tenant.Name), layout.Count(part.Published)}, counts, ages(*cmp.Or(part.AgeEnd, &Dist{})))...)
 			}
 		}
@@ -193,7 +194,7 @@ func (p *printer) conservationTable() {
 		counts = append(counts, func(a Account) int64 { return a.Of(outcome) })
 	}
 	extra := func(heading string, count func(Account) int64) {
-		if sum(p.Conservation, count) != 0 {
+		if list.Sum(p.Conservation, count) != 0 {
 			headings, counts = append(headings, heading), append(counts, count)
 		}
 	}
@@ -209,12 +210,12 @@ func (p *printer) conservationTable() {
 		t.Title += " (copies added up)"
 	}
 	for _, g := range p.shown() {
-		classes := grouped(slices.Concat(each(g.members, func(name string) []Account { return p.accounts[name] })...), func(a Account) string { return a.Class })
+		classes := list.Group(slices.Concat(list.Map(g.members, func(name string) []Account { return p.accounts[name] })...), func(a Account) string { return a.Class })
 		for _, class := range p.Scenario.Classes {
 			if !p.Scenario.Receives(p.member(g.members[0]).Subscriber, class) {
 				continue
 			}
-			cells := each(counts, func(count func(Account) int64) string { return layout.Count(sum(classes[class.Name], count)) })
+			cells := list.Map(counts, func(count func(Account) int64) string { return layout.Count(list.Sum(classes[class.Name], count)) })
 			t.Row(append([]string{g.label, layout.Name(class.Name)}, cells...)...)
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/pressurelab/pressurelab/lab/internal/list"
 	"github.com/pressurelab/pressurelab/lab/report/internal/layout"
 	"github.com/pressurelab/pressurelab/lab/scenario"
 )
@@ -20,7 +21,7 @@ func (v *view) refusedLoad() []Check {
 	if v.Total.Refused == 0 || v.Total.Refused < v.Total.Published || v.handled() {
 		return nil
 	}
-	loss, _ := find(v.Losses, func(l Loss) bool { return l.Outcome == Rejected })
+	loss, _ := list.Find(v.Losses, func(l Loss) bool { return l.Outcome == Rejected })
 	c := atMost(v.Total.Refused, 0, "events", join("the bus refused every event", layout.Text(loss.Cause)))
 	return []Check{c.concerning(subject{span: v.whole, subscriber: loss.Subscriber, outcome: Rejected})}
 }
@@ -119,7 +120,7 @@ func (v *view) settled(judge func(s span, name string, settled Settled) Check) [
 	slow := v.slow()
 	return over(v.phasesIn(scenario.Controlled), func(s span) []Check {
 		if settle := v.Scenario.SLO.Settle; settle != nil {
-			s.windows = only(s.windows, func(w Window) bool { return w.End > s.Start+ToMillis(*settle) })
+			s.windows = list.Filter(s.windows, func(w Window) bool { return w.End > s.Start+ToMillis(*settle) })
 		}
 		return s.forEach(slow, func(name string, stats Stats) (Check, bool) {
 			if stats.Settled == nil {

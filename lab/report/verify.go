@@ -7,6 +7,7 @@ import (
 	"hash/crc32"
 	"slices"
 
+	"github.com/pressurelab/pressurelab/lab/internal/list"
 	"github.com/pressurelab/pressurelab/lab/report/internal/layout"
 	"github.com/pressurelab/pressurelab/lab/scenario"
 )
@@ -60,10 +61,10 @@ func (a *audit) phaseTotals() {
 			a.object("phase %s is missing", s.label())
 		}
 	}
-	if began := sum(a.phases, func(s span) int64 { return oneIf(s.began) }); began != int64(len(a.Phases)) {
+	if began := list.Sum(a.phases, func(s span) int64 { return oneIf(s.began) }); began != int64(len(a.Phases)) {
 		a.object("it has a phase that its scenario does not")
 	}
-	a.same("published", sum(a.Phases, func(p Phase) int64 { return p.Published }), "the phases", a.Total.Published, "the total")
+	a.same("published", list.Sum(a.Phases, func(p Phase) int64 { return p.Published }), "the phases", a.Total.Published, "the total")
 }
 
 func (a *audit) books(m scenario.Copy) {
@@ -71,7 +72,7 @@ func (a *audit) books(m scenario.Copy) {
 	rows, who := a.accounts[m.Name], layout.Name(m.Name)
 	total, measured := a.Total.Subscribers[m.Name]
 	for _, class := range a.Scenario.Classes {
-		account, ok := find(rows, func(row Account) bool { return row.Class == class.Name })
+		account, ok := list.Find(rows, func(row Account) bool { return row.Class == class.Name })
 		if !ok {
 			a.object("%s has no row for %s", table, row{m.Name, class.Name})
 			continue
@@ -87,7 +88,7 @@ func (a *audit) books(m scenario.Copy) {
 			}
 		}
 	}
-	if published := sum(rows, func(row Account) int64 { return row.Published }); a.owedAll(m) {
+	if published := list.Sum(rows, func(row Account) int64 { return row.Published }); a.owedAll(m) {
 		a.same(who+": published", published, table, a.Total.Published, "the total")
 	} else if measured {
 		a.same(who+": published", published, table, total.owed(a.Total), "the total")
@@ -100,14 +101,14 @@ func (a *audit) books(m scenario.Copy) {
 	}
 	for _, outcome := range everyOutcome {
 		what := fmt.Sprintf("%s: %s", who, outcome)
-		a.same(what, sum(rows, func(row Account) int64 { return row.Of(outcome) }), table, total.Of(outcome), "the total")
+		a.same(what, list.Sum(rows, func(row Account) int64 { return row.Of(outcome) }), table, total.Of(outcome), "the total")
 		// The final drain is in no phase, so the phases may come to less.
-		if phases := sum(a.Phases, func(p Phase) int64 { return p.Subscribers[m.Name].Of(outcome) }); phases > total.Of(outcome) {
+		if phases := list.Sum(a.Phases, func(p Phase) int64 { return p.Subscribers[m.Name].Of(outcome) }); phases > total.Of(outcome) {
 			a.same(what, phases, "the phases", total.Of(outcome), "the total")
 		}
 	}
 	// What was completed at the very instant of the end may be in no window.
-	if windows := sum(a.Windows, func(w Window) int64 { return w.Subscribers[m.Name].Completed }); windows > total.Completed {
+	if windows := list.Sum(a.Windows, func(w Window) int64 { return w.Subscribers[m.Name].Completed }); windows > total.Completed {
 		a.same(who+": completed", total.Completed, "the total", windows, "the windows")
 	}
 	for _, s := range a.phases {
@@ -116,12 +117,12 @@ func (a *audit) books(m scenario.Copy) {
 			a.object("phase %s has no figures for %s", s.label(), who)
 		}
 		for _, outcome := range everyOutcome {
-			if classes := sum(a.Scenario.Classes, func(c scenario.Class) int64 { return stats.Classes[c.Name].Of(outcome) }); classes != stats.Of(outcome) {
+			if classes := list.Sum(a.Scenario.Classes, func(c scenario.Class) int64 { return stats.Classes[c.Name].Of(outcome) }); classes != stats.Of(outcome) {
 				a.same(fmt.Sprintf("%s: %s", s.where(m.Name), outcome), stats.Of(outcome), "all", classes, "its classes")
 			}
 		}
 		if !s.cut {
-			windows := sum(s.windows, func(w Window) int64 { return w.Subscribers[m.Name].Completed })
+			windows := list.Sum(s.windows, func(w Window) int64 { return w.Subscribers[m.Name].Completed })
 			a.same(s.where(m.Name)+": completed", stats.Completed, "the phase", windows, "its windows")
 		}
 	}

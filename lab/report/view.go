@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/pressurelab/pressurelab/lab/internal/list"
 	"github.com/pressurelab/pressurelab/lab/report/internal/layout"
 	"github.com/pressurelab/pressurelab/lab/scenario"
 )
@@ -49,10 +50,10 @@ func newView(r *Report) *view {
 		allowances: r.Scenario.Allowances(),
 		kinds:      map[string]scenario.Kind{},
 		byName:     map[string]scenario.Copy{},
-		incidents:  grouped(r.Incidents, func(i Incident) string { return i.Subscriber }),
-		accounts:   grouped(r.Conservation, func(a Account) string { return a.Subscriber }),
-		losses:     grouped(r.Losses, func(l Loss) row { return row{l.Subscriber, l.Class} }),
-		breaches:   grouped(r.Violations, func(b Violation) row { return row{b.Subscriber, b.Class} }),
+		incidents:  list.Group(r.Incidents, func(i Incident) string { return i.Subscriber }),
+		accounts:   list.Group(r.Conservation, func(a Account) string { return a.Subscriber }),
+		losses:     list.Group(r.Losses, func(l Loss) row { return row{l.Subscriber, l.Class} }),
+		breaches:   list.Group(r.Violations, func(b Violation) row { return row{b.Subscriber, b.Class} }),
 	}
 	for _, class := range r.Scenario.Classes {
 		v.kinds[class.Name] = class.Kind
@@ -64,7 +65,7 @@ func newView(r *Report) *view {
 	stopped := r.Ending.Reason != Finished && r.Ending.Reason != DrainExpired
 	v.whole = span{Phase: r.Total, plan: scenario.Phase{Expect: r.Scenario.Expect}, windows: r.Windows, began: true, cut: stopped, whole: true}
 
-	windows := grouped(r.Windows, func(w Window) string { return w.Phase })
+	windows := list.Group(r.Windows, func(w Window) string { return w.Phase })
 	for _, plan := range r.Scenario.Phases {
 		s := span{plan: plan, windows: windows[plan.Name]}
 		s.Phase, s.began = r.Phase(plan.Name)
@@ -92,21 +93,21 @@ func (s span) reading(who string, figure Figure) *Reading {
 }
 
 func (v *view) phasesIn(role scenario.Role) []span {
-	return only(v.phases, func(s span) bool { return s.plan.Role == role })
+	return list.Filter(v.phases, func(s span) bool { return s.plan.Role == role })
 }
 
 func (v *view) slow() []scenario.Copy {
-	return only(v.members, func(m scenario.Copy) bool { return m.Role == scenario.Slow })
+	return list.Filter(v.members, func(m scenario.Copy) bool { return m.Role == scenario.Slow })
 }
 
 // healthy lists the subscribers that healthy_isolation judges.
 func (v *view) healthy() []scenario.Copy {
-	return only(v.members, func(m scenario.Copy) bool { return m.Role != scenario.Slow && v.slo(m.Name).HealthyAgeP99 > 0 })
+	return list.Filter(v.members, func(m scenario.Copy) bool { return m.Role != scenario.Slow && v.slo(m.Name).HealthyAgeP99 > 0 })
 }
 
 // rowsOf returns the rows of one kind of class in which anything was published.
 func (v *view) rowsOf(kind scenario.Kind) []Account {
-	return only(v.Conservation, func(a Account) bool { return v.kinds[a.Class] == kind && a.Published > 0 })
+	return list.Filter(v.Conservation, func(a Account) bool { return v.kinds[a.Class] == kind && a.Published > 0 })
 }
 
 func (v *view) handled() bool {
@@ -148,23 +149,6 @@ func (v *view) abandoned() bool { return v.Ending.Reason == Interrupted || v.End
 // bus: the lab did not wait for it to empty, or could not ask it.
 func (v *view) inTransit(subscriber string) bool {
 	return v.abandoned() && v.outsideBus() || slices.ContainsFunc(v.incidents[subscriber], func(i Incident) bool { return i.Kind == NoInventory })
-}
-
-func only[T any](items []T, keep func(T) bool) (kept []T) {
-	for _, item := range items {
-		if keep(item) {
-			kept = append(kept, item)
-		}
-	}
-	return kept
-}
-
-func grouped[K comparable, T any](items []T, key func(T) K) map[K][]T {
-	groups := map[K][]T{}
-	for _, item := range items {
-		groups[key(item)] = append(groups[key(item)], item)
-	}
-	return groups
 }
 
 // owed is how many of a phase's events, and of those that follow them, a subscriber was to get.

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/pressurelab/pressurelab/lab/internal/list"
 	"github.com/pressurelab/pressurelab/lab/report/internal/layout"
 	"github.com/pressurelab/pressurelab/lab/scenario"
 )
@@ -17,9 +18,9 @@ const steadySamples = 1000
 // kind is given once, however many subscribers it concerns.
 func (v *view) warnings() (warnings []string) {
 	warn := func(format string, rows []Account, unit string, count func(Account) int64) {
-		if rows = only(rows, func(a Account) bool { return count(a) > 0 }); len(rows) > 0 {
-			who := layout.Some(each(rows, func(a Account) string { return a.row().String() }), few, ", ")
-			warnings = append(warnings, who+": "+fmt.Sprintf(format, counted(sum(rows, count), unit)))
+		if rows = list.Filter(rows, func(a Account) bool { return count(a) > 0 }); len(rows) > 0 {
+			who := layout.Some(list.Map(rows, func(a Account) string { return a.row().String() }), few, ", ")
+			warnings = append(warnings, who+": "+fmt.Sprintf(format, counted(list.Sum(rows, count), unit)))
 		}
 	}
 	commands, tolerated := v.rowsOf(scenario.Command), v.tolerated()
@@ -27,35 +28,32 @@ func (v *view) warnings() (warnings []string) {
 	warn("%s rejected", commands, "commands", func(a Account) int64 { return a.Rejected })
 	warn("%s accepted in memory only, where a crash loses them; {use: durable, always: true} stores every one",
 		commands, "commands", func(a Account) int64 { return a.MemoryOnly })
-	warn("%s rejected", only(v.Conservation, func(a Account) bool { return v.kinds[a.Class] != scenario.Command }),
+	warn("%s rejected", list.Filter(v.Conservation, func(a Account) bool { return v.kinds[a.Class] != scenario.Command }),
 		"events", func(a Account) int64 { return a.Rejected })
 	warn("%s dropped", v.Conservation, "events", func(a Account) int64 { return a.Dropped })
 	warn("%s lost in silence, which the scenario tolerates", v.Conservation, "events", func(a Account) int64 { return tolerated[a.row()] })
-	warn("%s that no redelivery explains", only(v.Conservation, func(a Account) bool { return a.Duplicates > 0 && v.forbidsRepeats(v.member(a.Subscriber), a.Class) }),
+	warn("%s that no redelivery explains", list.Filter(v.Conservation, func(a Account) bool { return a.Duplicates > 0 && v.forbidsRepeats(v.member(a.Subscriber), a.Class) }),
 		"duplicates", func(a Account) int64 { return a.Duplicates - a.Redeliveries })
 	warn("%s of state under order: none, so final_state shows that each key's last value took effect, and not that it did so last",
-		only(v.rowsOf(scenario.State), func(a Account) bool { return v.Scenario.ToleratesDisorder(v.member(a.Subscriber).Subscriber) }),
+		list.Filter(v.rowsOf(scenario.State), func(a Account) bool { return v.Scenario.ToleratesDisorder(v.member(a.Subscriber).Subscriber) }),
 		"events", func(a Account) int64 { return a.Completed })
 	warnings = slices.Concat(warnings, v.busWarnings(), v.programWarnings())
 
 	if v.Ending.Reason == DrainExpired {
-		pending := sum(v.Conservation, func(a Account) int64 { return a.Pending })
+		pending := list.Sum(v.Conservation, func(a Account) int64 { return a.Pending })
 		warnings = append(warnings, fmt.Sprintf("the drain ran out at %s with %s pending; a longer drain lets the rest finish", instant(v.Ending.At), counted(pending, "events")))
 	}
 	if v.Total.Published == 0 {
 		warnings = append(warnings, "nothing was published, so nothing was proved")
 	}
-	if off := only(v.Declared, func(d Declaration) bool { return d.ByID+d.ByCount != d.Observed }); len(off) > 0 {
-		warnings = append(warnings, names(each(off, func(d Declaration) string { return d.Subscriber }))+": the bus did not declare what it withheld, or declared another number")
+	if off := list.Filter(v.Declared, func(d Declaration) bool { return d.ByID+d.ByCount != d.Observed }); len(off) > 0 {
+		warnings = append(warnings, names(list.Map(off, func(d Declaration) string { return d.Subscriber }))+": the bus did not declare what it withheld, or declared another number")
 	}
-	var foreign int64
-	for _, stats := range v.Total.Subscribers {
-		foreign = max(foreign, stats.Foreign) // each subscriber counts the same ones
-	}
-	if foreign > 0 {
+	// Each subscriber counts the same ones.
+	if foreign := list.Max(v.members, func(m scenario.Copy) int64 { return v.Total.Subscribers[m.Name].Foreign }); foreign > 0 {
 		warnings = append(warnings, "the topic also carried "+counted(foreign, "messages")+" that this run did not publish")
 	}
-	if errors := sum(v.members, func(m scenario.Copy) int64 { return v.Total.Subscribers[m.Name].StoreErrors }); errors > 0 {
+	if errors := list.Sum(v.members, func(m scenario.Copy) int64 { return v.Total.Subscribers[m.Name].StoreErrors }); errors > 0 {
 		warnings = append(warnings, "the store returned "+counted(errors, "errors")+", so it could not be written or checked throughout; see the incidents")
 	}
 	if thin := v.thinPercentiles(); thin != "" && v.Scenario.Report != scenario.Brief {
@@ -72,11 +70,11 @@ func (v *view) busWarnings() (warnings []string) {
 	if !v.outsideBus() {
 		return nil
 	}
-	if m, ok := find(v.members, func(m scenario.Copy) bool { return v.Total.Subscribers[m.Name].SendersMax >= manySenders }); ok {
+	if m, ok := list.Find(v.members, func(m scenario.Copy) bool { return v.Total.Subscribers[m.Name].SendersMax >= manySenders }); ok {
 		warnings = append(warnings, fmt.Sprintf("%s waited in Deliver for %s at once: the bus's goroutines grow with the backlog",
 			counted(v.Total.Subscribers[m.Name].SendersMax, "goroutines"), layout.Name(m.Name)))
 	}
-	if m, ok := find(v.members, func(m scenario.Copy) bool {
+	if m, ok := list.Find(v.members, func(m scenario.Copy) bool {
 		return m.HasMailbox() && m.Consume == nil && v.Total.Subscribers[m.Name].QueueMax >= manySenders && v.Total.Subscribers[m.Name].HeldSenders == 0
 	}); ok {
 		var settings []string

@@ -5,6 +5,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/pressurelab/pressurelab/lab/internal/list"
 	"github.com/pressurelab/pressurelab/lab/report/internal/layout"
 	"github.com/pressurelab/pressurelab/lab/scenario"
 )
@@ -15,8 +16,8 @@ func (v *view) workDone() (findings []Check) {
 		if _, measured := v.Total.Subscribers[m.Name]; !measured || !v.hadWork(m) {
 			continue
 		}
-		commands := only(v.accounts[m.Name], func(a Account) bool { return v.kinds[a.Class] == scenario.Command })
-		state := only(v.accounts[m.Name], func(a Account) bool { return v.kinds[a.Class] == scenario.State })
+		commands := list.Filter(v.accounts[m.Name], func(a Account) bool { return v.kinds[a.Class] == scenario.Command })
+		state := list.Filter(v.accounts[m.Name], func(a Account) bool { return v.kinds[a.Class] == scenario.State })
 		found := []Check{
 			v.undone(m, commands, Failed, "commands"), v.undone(m, commands, Rejected, "commands"), v.ineffective(m, commands),
 			v.undone(m, state, Rejected, "events"), // which final_state does not follow, since it was never accepted
@@ -77,7 +78,7 @@ func (v *view) undone(m scenario.Copy, rows []Account, outcome Outcome, unit str
 // ineffective finds the commands for which a handler that reports its effects returned no
 // error and reported none. They fall under a limit on failed, beside those that did fail.
 func (v *view) ineffective(m scenario.Copy, commands []Account) Check {
-	skipped := sum(commands, func(a Account) int64 { return oneIf(a.Effects > 0) * max(0, a.Completed-a.Effects) })
+	skipped := list.Sum(commands, func(a Account) int64 { return oneIf(a.Effects > 0) * max(0, a.Completed-a.Effects) })
 	all, _ := v.whole.subject(m.Name, "")
 	var room int64
 	if limit := v.Scenario.Expect.For(m)[""].Failed; limit != nil {
@@ -92,10 +93,10 @@ func (v *view) ineffective(m scenario.Copy, commands []Account) Check {
 // completed, or on all that became of the events.
 func (v *view) didNothing(m scenario.Copy) Check {
 	rows := v.accounts[m.Name]
-	owed := sum(rows, func(a Account) int64 { return a.Published })
+	owed := list.Sum(rows, func(a Account) int64 { return a.Published })
 	if v.whole.cut || v.inTransit(m.Name) || slices.ContainsFunc(rows, func(a Account) bool { return a.Completed > 0 }) ||
 		v.limited(m, v.whole, limits(Completed)) ||
-		owed > 0 && sum(everyOutcome, func(o Outcome) int64 { return v.unlimited(m, rows, o, every) }) == 0 {
+		owed > 0 && list.Sum(everyOutcome, func(o Outcome) int64 { return v.unlimited(m, rows, o, every) }) == 0 {
 		return atMost[int64](0, 0, "commands", "")
 	}
 	detail := fmt.Sprintf("%s completed none of %s", layout.Name(m.Name), counted(owed, "events"))

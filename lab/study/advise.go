@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/pressurelab/pressurelab/lab"
+	"github.com/pressurelab/pressurelab/lab/internal/list"
 	"github.com/pressurelab/pressurelab/lab/report"
 )
 
@@ -150,9 +151,7 @@ func (a *Advice) seek(ctx context.Context, given, whole *adviser) {
 		plans = proved(found)
 	}
 
-	for _, p := range plans {
-		a.Fixes = append(a.Fixes, given.fix(ctx, p))
-	}
+	a.Fixes = list.Map(plans, func(p plan) Fix { return given.fix(ctx, p) })
 	if len(plans) > 0 || ctx.Err() != nil {
 		return
 	}

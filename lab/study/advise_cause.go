@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/pressurelab/pressurelab/lab"
+	"github.com/pressurelab/pressurelab/lab/internal/list"
 	"github.com/pressurelab/pressurelab/lab/report"
 	"github.com/pressurelab/pressurelab/lab/scenario"
 )
@@ -57,7 +58,7 @@ func has(r *lab.Report, c report.Cause) bool { return slices.ContainsFunc(causes
 // suspects lists the declared subscribers that a failure may be due to: those that an
 // unmet check blames, those for which it failed, and those at which events waited, if they
 // can affect one of the others.
-func suspects(r *lab.Report) (names []string) {
+func suspects(r *lab.Report) []string {
 	blames := map[string]int{}
 	for _, c := range r.Unmet() {
 		for _, name := range c.Subscribers {
@@ -71,14 +72,12 @@ func suspects(r *lab.Report) (names []string) {
 	age := func(m scenario.Copy) report.Millis { return r.Total.Subscribers[m.Name].AgeEnd.Max }
 	all := r.Scenario.Members()
 	slices.SortStableFunc(all, func(a, b scenario.Copy) int { return cmp.Or(blame(b)-blame(a), cmp.Compare(age(b), age(a))) })
-	for _, m := range all {
+	suspected := list.Filter(all, func(m scenario.Copy) bool {
 		stats := r.Total.Subscribers[m.Name]
 		waited := stats.QueueMax > 1 || stats.SlotsHeld > 0 || stats.Completed < stats.Sum()
-		if (blame(m) > 0 || waited && (blame(all[0]) == 0 || affectsOthers(r.Scenario, m.Subscriber))) && !slices.Contains(names, m.Group) {
-			names = append(names, m.Group)
-		}
-	}
-	return names
+		return blame(m) > 0 || waited && (blame(all[0]) == 0 || affectsOthers(r.Scenario, m.Subscriber))
+	})
+	return list.Unique(list.Map(suspected, func(m scenario.Copy) string { return m.Group }))
 }
 
 func affectsOthers(s lab.Scenario, sub scenario.Subscriber) bool {

@@ -10,16 +10,16 @@ import (
 	"github.com/dustin/go-humanize/english"
 
 	"github.com/pressurelab/pressurelab/lab"
+	"github.com/pressurelab/pressurelab/lab/internal/list"
 	"github.com/pressurelab/pressurelab/lab/report"
 )
 
 // cost says what a plan takes, and then all that its run did worse than the original.
 func cost(p plan, before, after *lab.Report) string {
-	var parts []string
-	for _, m := range p.inFull() {
+	parts := list.Map(p.inFull(), func(m move) string {
 		_, takes := m.set(m.to)
-		parts = append(parts, takes)
-	}
+		return takes
+	})
 	if was, now := memberSeconds(before), memberSeconds(after); now != was {
 		parts = append(parts, fmt.Sprintf("%s in place of %s", counted(now, "member-second"), humanize.Comma(was)))
 	}

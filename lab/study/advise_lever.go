@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/pressurelab/pressurelab/lab"
+	"github.com/pressurelab/pressurelab/lab/internal/list"
 	"github.com/pressurelab/pressurelab/lab/report"
 	"github.com/pressurelab/pressurelab/lab/scenario"
 )
@@ -52,19 +53,16 @@ type owner struct {
 }
 
 // ownerAt goes by position where a name would not survive as the start of a flag's value.
-func ownerAt(s lab.Scenario, list string, i int, name, numeric string, helps []string) owner {
+func ownerAt(s lab.Scenario, section string, i int, name, numeric string, helps []string) owner {
 	o := owner{path: name + ".", name: name, helps: helps}
 	if _, err := s.Number(o.path + numeric); err != nil || strings.Contains(name, "=") || strings.HasPrefix(name, "-") {
-		o.path = fmt.Sprintf("%s.%d.", list, i+1)
+		o.path = fmt.Sprintf("%s.%d.", section, i+1)
 	}
 	return o
 }
 
-func times(x float64, factors ...float64) (products []float64) {
-	for _, f := range factors {
-		products = append(products, x*f)
-	}
-	return products
+func times(x float64, factors ...float64) []float64 {
+	return list.Map(factors, func(f float64) float64 { return x * f })
 }
 
 // roundish gives a whole number of three digits at most, and then zeros.
@@ -120,11 +118,7 @@ func (o owner) timeout(field string, from time.Duration, takes string) *lever {
 // delay makes a wait between attempts longer, or brings one in.
 func (o owner) delay(field string, from time.Duration, takes string) *lever {
 	l := o.duration(field, from, takes)
-	for _, d := range times(float64(time.Second), 1, 2, 5, 10, 30, 60, 300, 900) {
-		if d > l.from {
-			l.rungs = append(l.rungs, d)
-		}
-	}
+	l.rungs = list.Filter(times(float64(time.Second), 1, 2, 5, 10, 30, 60, 300, 900), func(d float64) bool { return d > l.from })
 	return l
 }
 
@@ -141,11 +135,8 @@ func (o owner) shorter(field string, from time.Duration, takes string) *lever {
 
 // choice offers alternatives, each some FIELD=VALUE.
 func (o owner) choice(subject, takes string, alternatives ...[]string) *lever {
-	set := func(to float64) (all []string, _ string) {
-		for _, setting := range alternatives[int(to)] {
-			all = append(all, o.path+setting)
-		}
-		return all, strings.ReplaceAll(takes, "WHO", o.name)
+	set := func(to float64) ([]string, string) {
+		return list.Map(alternatives[int(to)], func(setting string) string { return o.path + setting }), strings.ReplaceAll(takes, "WHO", o.name)
 	}
 	return &lever{subject: o.path + subject, helps: o.helps, from: -1, rungs: upTo(-1, float64(len(alternatives)-1)), set: set}
 }

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/pressurelab/pressurelab/lab"
+	"github.com/pressurelab/pressurelab/lab/internal/list"
 	"github.com/pressurelab/pressurelab/lab/report"
 	"github.com/pressurelab/pressurelab/lab/scenario"
 )
@@ -38,13 +39,8 @@ func leversOf(given, s lab.Scenario) levers {
 	return append(first, last...)
 }
 
-func namesOf(s lab.Scenario, match func(scenario.Subscriber) bool) (names []string) {
-	for _, sub := range s.Subscribers {
-		if match(sub) {
-			names = append(names, sub.Name)
-		}
-	}
-	return names
+func namesOf(s lab.Scenario, match func(scenario.Subscriber) bool) []string {
+	return list.Map(list.Filter(s.Subscribers, match), func(sub scenario.Subscriber) string { return sub.Name })
 }
 
 func resendLevers(o owner, r scenario.Resend) []*lever {
@@ -83,9 +79,7 @@ func (all levers) sparing(s lab.Scenario, kept []string) levers {
 		})
 	}
 	return slices.DeleteFunc(all, func(l *lever) bool {
-		l.rungs = slices.DeleteFunc(slices.Clone(l.rungs), func(to float64) bool {
-			return slices.ContainsFunc(plan{{l, to}}.settings(), isKept)
-		})
+		l.rungs = list.Filter(l.rungs, func(to float64) bool { return !slices.ContainsFunc(plan{{l, to}}.settings(), isKept) })
 		return len(l.rungs) == 0
 	})
 }
@@ -101,12 +95,12 @@ func (all levers) against(kinds ...report.CauseKind) levers {
 // work, since a number above that may pass and still never clear its backlog.
 func (t tuning) fewerMembers(field string, from int, takes string) *lever {
 	l := t.fewer(field, from, takes).against(report.CauseSlowdown)
-	i := slices.IndexFunc(t.s.Resources, func(r scenario.Resource) bool { return r.Name == t.sub.Uses && len(r.Slowdown) > 0 })
-	if i < 0 {
+	used, slows := list.Find(t.s.Resources, func(r scenario.Resource) bool { return r.Name == t.sub.Uses && len(r.Slowdown) > 0 })
+	if !slows {
 		l.rungs = nil
 		return l
 	}
-	curve := t.s.Resources[i].Slowdown
+	curve := used.Slowdown
 	peak := slices.MaxFunc(slices.Sorted(maps.Keys(curve)), func(a, b int) int { return cmp.Compare(float64(a)/curve[a], float64(b)/curve[b]) })
 	if best := max(1, peak/t.sub.Workers); best < from {
 		l.rungs = append([]float64{float64(best)}, t.fewer(field, best, takes).rungs...)

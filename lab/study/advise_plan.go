@@ -3,6 +3,8 @@ package study
 import (
 	"slices"
 	"strings"
+
+	"github.com/pressurelab/pressurelab/lab/internal/list"
 )
 
 // A plan is some levers, each moved to a value.
@@ -34,15 +36,10 @@ func (p plan) moves(l *lever) bool {
 }
 
 // tier is that of the move that asks most.
-func (p plan) tier() (most tier) {
-	for _, m := range p {
-		most = max(most, m.tier)
-	}
-	return most
-}
+func (p plan) tier() tier { return list.Max(p, func(m move) tier { return m.tier }) }
 
 func (p plan) buyingNothing() plan {
-	return slices.DeleteFunc(slices.Clone(p), func(m move) bool { return m.tier != configuration })
+	return list.Filter(p, func(m move) bool { return m.tier == configuration })
 }
 
 // growth is by what factor a plan multiplies machines and workers.

@@ -10,6 +10,7 @@ import (
 	"sync"
 
 	"github.com/pressurelab/pressurelab/lab"
+	"github.com/pressurelab/pressurelab/lab/internal/list"
 	"github.com/pressurelab/pressurelab/lab/report"
 	"github.com/pressurelab/pressurelab/lab/scenario"
 )
@@ -211,11 +212,8 @@ func lostCommands(r *lab.Report, m scenario.Copy) (lost report.Outcomes) {
 	return lost
 }
 
-func poison(sub scenario.Subscriber) (events int64) {
-	for _, f := range sub.Faults {
-		events += int64(f.Poison)
-	}
-	return events
+func poison(sub scenario.Subscriber) int64 {
+	return list.Sum(sub.Faults, func(f scenario.Fault) int64 { return int64(f.Poison) })
 }
 
 // isOneOf reports whether a check has one of some names, or is the expectation of a limit that has.
@@ -270,11 +268,8 @@ func (a *adviser) capacityDilutes(ctx context.Context, changes plan) bool {
 }
 
 // shortfall is one for each unmet check, and more the further it is past its limit.
-func shortfall(r *lab.Report) (d float64) {
-	for _, c := range r.Unmet() {
-		d += 1 + math.Log1p(math.Abs(c.Observed-c.Limit)/(c.Limit+1))
-	}
-	return d
+func shortfall(r *lab.Report) float64 {
+	return list.Sum(r.Unmet(), func(c report.Check) float64 { return 1 + math.Log1p(math.Abs(c.Observed-c.Limit)/(c.Limit+1)) })
 }
 
 // distance adds ages and losses to the shortfall, since a check gives only its worst case.

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"sort"
 	"sync"
+
+	"github.com/pressurelab/pressurelab/lab/internal/list"
 )
 
 const mostFixes = 3
@@ -129,7 +131,7 @@ func (a *adviser) withLessCapacity(ctx context.Context, answering []*lever, fixe
 	if best.tier() == configuration {
 		return nil
 	}
-	helpful := a.nearest(ctx, nil, slices.DeleteFunc(slices.Clone(answering), func(l *lever) bool { return l.tier != configuration }))
+	helpful := a.nearest(ctx, nil, list.Filter(answering, func(l *lever) bool { return l.tier == configuration }))
 	helpful = slices.DeleteFunc(helpful, func(p plan) bool { return a.nearer(ctx)(p, nil) >= 0 })
 	slices.SortStableFunc(helpful, a.nearer(ctx))
 	return plansFor(helpful[:min(len(helpful), mostFixes-1)], func(base plan) plan {
@@ -224,7 +226,7 @@ func (a *adviser) companionAlone(ctx context.Context, p plan, i int) plan {
 		if p[i].to <= l.from || !a.holds(ctx, alone) {
 			continue
 		}
-		rungs := slices.DeleteFunc(slices.Clone(l.rungs), func(to float64) bool { return to >= p[i].to })
+		rungs := list.Filter(l.rungs, func(to float64) bool { return to < p[i].to })
 		if less := a.least(ctx, alone, i, rungs, 0); less != nil {
 			return less
 		}

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/pressurelab/pressurelab/lab"
+	"github.com/pressurelab/pressurelab/lab/internal/list"
 	"github.com/pressurelab/pressurelab/lab/report"
 )
 
@@ -85,30 +86,26 @@ func (s *Spread) ofSeeds() bool { return len(s.Runs) > 0 && s.Runs[0].Clock == r
 
 // figures compares the runs that went the whole way.
 func figures(runs []*lab.Report) (all []Figure) {
-	runs = slices.DeleteFunc(slices.Clone(runs), func(r *lab.Report) bool {
-		return r.Ending.Reason != report.Finished && r.Ending.Reason != report.DrainExpired
+	runs = list.Filter(runs, func(r *lab.Report) bool {
+		return r.Ending.Reason == report.Finished || r.Ending.Reason == report.DrainExpired
 	})
 	if len(runs) < 2 {
 		return nil
 	}
 	for _, member := range runs[0].Scenario.Members() {
 		for i, phase := range runs[0].Phases {
-			all = append(all, figuresOver(runs, member.Name, phase.Name, func(r *lab.Report) report.Phase { return r.Phases[i] })...)
+			all = append(all, figuresOver(list.Map(runs, func(r *lab.Report) report.Phase { return r.Phases[i] }), member.Name, phase.Name)...)
 		}
-		all = append(all, figuresOver(runs, member.Name, "", func(r *lab.Report) report.Phase { return r.Total })...)
+		all = append(all, figuresOver(list.Map(runs, func(r *lab.Report) report.Phase { return r.Total }), member.Name, "")...)
 	}
 	return all
 }
 
-func figuresOver(runs []*lab.Report, subscriber, phase string, span func(*lab.Report) report.Phase) []Figure {
-	var rates, ages []float64
-	enough := false
-	for _, r := range runs {
-		stats := span(r).Subscribers[subscriber]
-		rates, ages = append(rates, span(r).Rate(stats.Completed)), append(ages, float64(stats.AgeEnd.P99))
-		enough = enough || stats.Completed >= enoughEvents
-	}
-	if !enough {
+// figuresOver takes one phase, or the total, of each run.
+func figuresOver(spans []report.Phase, subscriber, phase string) []Figure {
+	rates := list.Map(spans, func(p report.Phase) float64 { return p.Rate(p.Subscribers[subscriber].Completed) })
+	ages := list.Map(spans, func(p report.Phase) float64 { return float64(p.Subscribers[subscriber].AgeEnd.P99) })
+	if list.Max(spans, func(p report.Phase) int64 { return p.Subscribers[subscriber].Completed }) < enoughEvents {
 		return nil
 	}
 	figure := func(name string, values []float64, share, amount float64) Figure {

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/pressurelab/pressurelab/lab/internal/list"
 	"github.com/pressurelab/pressurelab/lab/report"
 	"github.com/pressurelab/pressurelab/lab/report/internal/layout"
 	"github.com/pressurelab/pressurelab/lab/scenario"
@@ -71,17 +72,17 @@ func checkChanges(before, after *report.Report, settings []Difference) []CheckCh
 	if slices.ContainsFunc(settings, Difference.isLimit) {
 		strict = byLimitsOf(before, after)
 	}
-	easier, changes, seen := eased(before, after), []CheckChange{}, map[string]bool{}
-	for _, check := range slices.Concat(after.Checks, before.Checks) {
-		old, _ := before.Check(check.Name)
-		now, _ := after.Check(check.Name)
-		byOld, _ := strict.Check(check.Name)
-		change := CheckChange{Name: check.Name, Old: old, New: now, Loosened: byOld.Verdict == report.Fail && now.Verdict != report.Fail && old.Verdict != ""}
+	easier, changes := eased(before, after), []CheckChange{}
+	for _, name := range list.Unique(list.Map(slices.Concat(after.Checks, before.Checks), func(c report.Check) string { return c.Name })) {
+		old, _ := before.Check(name)
+		now, _ := after.Check(name)
+		byOld, _ := strict.Check(name)
+		change := CheckChange{Name: name, Old: old, New: now, Loosened: byOld.Verdict == report.Fail && now.Verdict != report.Fail && old.Verdict != ""}
 		if old.Verdict == report.Fail && now.Verdict != report.Inconclusive {
 			change.Eased = cmp.Or(easier, diluted(old, before, after))
 		}
-		if !seen[check.Name] && (old.Verdict != now.Verdict || change.Loosened) {
-			changes, seen[check.Name] = append(changes, change), true
+		if old.Verdict != now.Verdict || change.Loosened {
+			changes = append(changes, change)
 		}
 	}
 	return changes
@@ -98,13 +99,13 @@ func byLimitsOf(before, after *report.Report) *report.Report {
 	s := after.Scenario.Clone()
 	s.SLO, s.Expect, s.Report = old.SLO, old.Expect, old.Report
 	for i, now := range s.Subscribers {
-		if j := slices.IndexFunc(old.Subscribers, func(was scenario.Subscriber) bool { return was.Name == now.Name }); j >= 0 {
-			s.Subscribers[i].Role = old.Subscribers[j].Role
+		if was, ok := list.Find(old.Subscribers, func(was scenario.Subscriber) bool { return was.Name == now.Name }); ok {
+			s.Subscribers[i].Role = was.Role
 		}
 	}
 	for i, now := range s.Phases {
-		if j := slices.IndexFunc(old.Phases, func(was scenario.Phase) bool { return was.Name == now.Name }); j >= 0 {
-			s.Phases[i].Role, s.Phases[i].Expect = old.Phases[j].Role, old.Phases[j].Expect
+		if was, ok := list.Find(old.Phases, func(was scenario.Phase) bool { return was.Name == now.Name }); ok {
+			s.Phases[i].Role, s.Phases[i].Expect = was.Role, was.Expect
 		}
 	}
 	strict.Scenario = s

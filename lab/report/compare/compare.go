@@ -16,6 +16,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/pressurelab/pressurelab/lab/internal/list"
 	"github.com/pressurelab/pressurelab/lab/report"
 	"github.com/pressurelab/pressurelab/lab/scenario"
 )
@@ -118,15 +119,12 @@ func owed(stats report.Stats) (events int64) {
 	return events
 }
 
-func worstLag(stats report.Stats) (lag int64) {
-	for _, partition := range stats.Partitions {
-		lag = max(lag, partition.LagMax)
-	}
-	return lag
+func worstLag(stats report.Stats) int64 {
+	return list.Max(stats.Partitions, func(p report.Partition) int64 { return p.LagMax })
 }
 
 // note records a figure at a place if it moved. Only a judged one can regress.
-func note[N ~int64 | ~float64](c *comparer, at Move, figure Figure, old, new N, judged bool) {
+func note[N ~int | ~int64 | ~float64](c *comparer, at Move, figure Figure, old, new N, judged bool) {
 	if old != new {
 		at.Figure, at.Old, at.New = figure, float64(old), float64(new)
 		_, chosen := c.tolerances[figure]
@@ -171,7 +169,7 @@ func (c *comparer) span(name string, p, previous pair) {
 			// Without an autoscaler the members are the author's choice, and no regression unless asked to be.
 			_, asked := c.tolerances[MemberSeconds]
 			note(c, at, MemberSeconds, math.Round(old.MemberSeconds), math.Round(now.MemberSeconds), name == "" && (m.Autoscale != nil || asked))
-			note(c, at, MembersMax, int64(old.MembersMax), int64(now.MembersMax), true)
+			note(c, at, MembersMax, old.MembersMax, now.MembersMax, true)
 		}
 		if old.Settled != nil && now.Settled != nil {
 			at := at
@@ -212,16 +210,10 @@ func (c *comparer) parts(at Move, before, after map[string]report.Part, relieved
 }
 
 func (c *comparer) scalings() {
-	counts := func(scalings []report.Scaling) map[string]int64 {
-		of := map[string]int64{}
-		for _, s := range scalings {
-			of[s.Subscriber]++
-		}
-		return of
-	}
-	old, now := counts(c.before.Scalings), counts(c.after.Scalings)
+	whose := func(s report.Scaling) string { return s.Subscriber }
+	old, now := list.Group(c.before.Scalings, whose), list.Group(c.after.Scalings, whose)
 	for _, m := range c.members {
-		note(c, Move{Subscriber: m.Name, group: m.Group}, Scalings, old[m.Name], now[m.Name], true)
+		note(c, Move{Subscriber: m.Name, group: m.Group}, Scalings, len(old[m.Name]), len(now[m.Name]), true)
 	}
 }
 

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/pressurelab/pressurelab/lab/internal/list"
 	"github.com/pressurelab/pressurelab/lab/report"
 	"github.com/pressurelab/pressurelab/lab/report/internal/layout"
 	"github.com/pressurelab/pressurelab/lab/scenario"
@@ -27,12 +28,9 @@ func eased(before, after *report.Report) string {
 		}
 	}
 	for _, was := range old.Subscribers {
-		var faults []scenario.Fault
-		if j := slices.IndexFunc(now.Subscribers, func(sub scenario.Subscriber) bool { return sub.Name == was.Name }); j >= 0 {
-			faults = now.Subscribers[j].Faults
-		}
+		sub, _ := list.Find(now.Subscribers, func(sub scenario.Subscriber) bool { return sub.Name == was.Name })
 		for _, f := range was.Faults {
-			if !slices.ContainsFunc(faults, asHarshAs(f)) {
+			if !slices.ContainsFunc(sub.Faults, asHarshAs(f)) {
 				return "a fault of " + layout.Name(was.Name) + " removed, moved or milder"
 			}
 		}

@@ -6,7 +6,9 @@ import (
 	"fmt"
 	"io"
 	"math"
+	"slices"
 
+	"github.com/pressurelab/pressurelab/lab/internal/list"
 	"github.com/pressurelab/pressurelab/lab/report"
 	"github.com/pressurelab/pressurelab/lab/report/internal/layout"
 )
@@ -91,18 +93,16 @@ func outcome(c report.Check) string {
 }
 
 // worstOfCopies keeps one move of each figure for a subscriber with copies.
-func worstOfCopies(moves []Move) (kept []Move) {
-	index := map[Move]int{}
-	for _, m := range moves {
-		key := Move{Phase: m.Phase, Settled: m.Settled, group: m.group, Part: m.Part, Figure: m.Figure}
-		if i, seen := index[key]; !seen {
-			index[key] = len(kept)
-			kept = append(kept, m)
-		} else if rival := kept[i]; m.Regressed && !rival.Regressed || m.Regressed == rival.Regressed && m.worse() > rival.worse() {
-			kept[i] = m
-		}
+func worstOfCopies(moves []Move) []Move {
+	place := func(m Move) Move {
+		return Move{Phase: m.Phase, Settled: m.Settled, group: m.group, Part: m.Part, Figure: m.Figure}
 	}
-	return kept
+	return list.Map(list.Partition(moves, place), func(copies []Move) Move {
+		if regressed := list.Filter(copies, func(m Move) bool { return m.Regressed }); regressed != nil {
+			copies = regressed
+		}
+		return slices.MaxFunc(copies, func(a, b Move) int { return cmp.Compare(a.worse(), b.worse()) })
+	})
 }
 
 // Describe names the figure and its place, and says how it moved.

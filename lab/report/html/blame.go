@@ -3,6 +3,7 @@ package html
 import (
 	"slices"
 
+	"github.com/pressurelab/pressurelab/lab/internal/list"
 	"github.com/pressurelab/pressurelab/lab/report"
 )
 
@@ -24,22 +25,14 @@ func findingsOf(r *report.Report) []report.Check {
 
 // culpritsOf lists the subscribers that a check blames.
 func culpritsOf(c report.Check) []string {
-	names := []string{c.Culprit}
-	for _, cause := range c.Causes {
-		names = append(names, cause.Culprit)
-	}
-	return names
+	return append([]string{c.Culprit}, list.Map(c.Causes, func(c report.Cause) string { return c.Culprit })...)
 }
 
 // singledOut lists the subscribers that the findings fail or blame, in the findings' order.
 func singledOut(findings []report.Check) (names []string) {
 	const few = 7 // of those for which one check failed; the rest are folded like any others
 	for _, c := range findings {
-		for _, name := range slices.Concat(c.Subscribers[:min(len(c.Subscribers), few)], culpritsOf(c)) {
-			if name != "" && !slices.Contains(names, name) {
-				names = append(names, name)
-			}
-		}
+		names = slices.Concat(names, c.Subscribers[:min(len(c.Subscribers), few)], culpritsOf(c))
 	}
-	return names
+	return list.Unique(names)
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/pressurelab/pressurelab/lab/internal/list"
 	"github.com/pressurelab/pressurelab/lab/report"
 	"github.com/pressurelab/pressurelab/lab/report/compare"
 	"github.com/pressurelab/pressurelab/lab/report/internal/layout"
@@ -30,7 +31,9 @@ type side struct {
 
 func newComparisonPage(before, after *report.Report, tolerances compare.Tolerances) comparisonPage {
 	c := compare.Reports(before, after, tolerances)
-	old, now := pairedGroups(before, after, regressed(c))
+	// The first subscriber that got worse past a tolerance needs a view of its own, though it may have failed no check.
+	regressed, _ := list.Find(c.Moves, func(m compare.Move) bool { return m.Regressed && m.Subscriber != "" })
+	old, now := pairedGroups(before, after, regressed.Subscriber)
 	return comparisonPage{
 		Comparison: c,
 		After:      after,
@@ -46,41 +49,27 @@ func (p comparisonPage) Figures() []layout.Table {
 }
 
 // Lists gives the first figures that got worse or better, and settings that differ. Figures has the rest.
-func (p comparisonPage) Lists() []list {
+func (p comparisonPage) Lists() []*layout.Table {
 	const few = 6 // so that the charts stay in sight
-	worse := slices.DeleteFunc(slices.Clone(p.Moves), func(m compare.Move) bool { return !m.Regressed })
-	costs := slices.DeleteFunc(slices.Clone(p.Moves), func(m compare.Move) bool { return !m.Cost })
-	better := slices.DeleteFunc(slices.Clone(p.Moves), func(m compare.Move) bool { return !m.Improved })
 	describe := func(m compare.Move) string {
 		what, how := m.Describe()
 		return what + ", " + how
 	}
-	return []list{
-		listOf("Worse by more than the tolerance", worse, few, describe),
-		listOf("Better by more than the tolerance", better, few, describe),
-		listOf("What the fix costs", costs, few, describe),
-		listOf("What was changed", slices.Concat(p.Scenario, p.Machine), few, func(d compare.Difference) string {
-			return layout.Text(d.Path + ": " + cmp.Or(d.Old, "not set") + " → " + cmp.Or(d.New, "not set"))
+	return []*layout.Table{
+		layout.List("Worse by more than the tolerance", list.Filter(p.Moves, func(m compare.Move) bool { return m.Regressed }), few, describe),
+		layout.List("Better by more than the tolerance", list.Filter(p.Moves, func(m compare.Move) bool { return m.Improved }), few, describe),
+		layout.List("What the fix costs", list.Filter(p.Moves, func(m compare.Move) bool { return m.Cost }), few, describe),
+		layout.List("What was changed", slices.Concat(p.Scenario, p.Machine), few, func(d compare.Difference) string {
+			return d.Path + ": " + cmp.Or(d.Old, "not set") + " → " + cmp.Or(d.New, "not set")
 		}),
 	}
 }
 
-// regressed names the first subscriber that got worse past a tolerance, if any. It
-// needs a view of its own, though it may have failed no check.
-func regressed(c *compare.Comparison) []string {
-	for _, m := range c.Moves {
-		if m.Regressed && m.Subscriber != "" {
-			return []string{m.Subscriber}
-		}
-	}
-	return nil
-}
-
 // pairedGroups returns the groups of two runs, each opposite its counterpart.
 // Where a run has no such subscribers, its group is empty.
-func pairedGroups(before, after *report.Report, first []string) (old, now []group) {
+func pairedGroups(before, after *report.Report, first string) (old, now []group) {
 	candidates, paired := ranked(before, nil), map[string]bool{}
-	for _, g := range groupsOf(after, first...) {
+	for _, g := range groupsOf(after, first) {
 		counterpart := g.among(candidates)
 		maps.Copy(paired, counterpart.names())
 		if len(counterpart.members) == 0 {
@@ -98,13 +87,10 @@ func pairedGroups(before, after *report.Report, first []string) (old, now []grou
 // among finds the group's subscribers in another run: by name or, if their
 // copies are numbered otherwise there, by declaration.
 func (g group) among(members []scenario.Copy) group {
-	names, declared := g.names(), map[string]bool{}
-	for _, m := range g.members {
-		declared[m.Group] = true
-	}
-	same := slices.DeleteFunc(slices.Clone(members), func(m scenario.Copy) bool { return !names[m.Name] })
+	names, declared := g.names(), list.Set(g.members, func(m scenario.Copy) string { return m.Group })
+	same := list.Filter(members, func(m scenario.Copy) bool { return names[m.Name] })
 	if len(same) == 0 {
-		same = slices.DeleteFunc(slices.Clone(members), func(m scenario.Copy) bool { return !declared[m.Group] })
+		same = list.Filter(members, func(m scenario.Copy) bool { return declared[m.Group] })
 	}
 	return group{label: g.label, members: same}
 }
@@ -146,17 +132,16 @@ func overlay(old, now timeline) timeline {
 
 // sample reads one of the timeline's lines at each of the instants.
 func (t timeline) sample(values series, instants []float64) series {
-	sampled := make(series, len(instants))
-	for i, at := range instants {
+	return list.Map(instants, func(at float64) float64 {
 		step, atItsEnd := slices.BinarySearch(t.Ends, at)
 		if atItsEnd {
 			step++
 		}
-		if sampled[i] = absent; step < len(values) {
-			sampled[i] = values[step]
+		if step >= len(values) {
+			return absent
 		}
-	}
-	return sampled
+		return values[step]
+	})
 }
 
 func aged(lanes []lane) []lane {

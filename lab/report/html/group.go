@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/pressurelab/pressurelab/lab/internal/list"
 	"github.com/pressurelab/pressurelab/lab/report"
 	"github.com/pressurelab/pressurelab/lab/report/internal/layout"
 	"github.com/pressurelab/pressurelab/lab/report/internal/rank"
@@ -51,49 +52,33 @@ func ranked(r *report.Report, singled []string) []scenario.Copy {
 
 // fold makes groups of ranked subscribers. If there would be too many, the copies
 // that are not singled out share one, and then so do the least troubled.
-func fold(members []scenario.Copy, singled []string) (groups []group) {
-	places := map[string]int{}
-	for _, m := range members {
-		name := m.Name
-		if len(members) > maxGroups && !slices.Contains(singled, name) {
-			name = m.Group
+func fold(members []scenario.Copy, singled []string) []group {
+	shared := func(m scenario.Copy) string {
+		if len(members) > maxGroups && !slices.Contains(singled, m.Name) {
+			return m.Group
 		}
-		if _, known := places[name]; !known {
-			places[name] = len(groups)
-			groups = append(groups, group{label: layout.Text(m.Name)})
-		}
-		g := &groups[places[name]]
-		g.members = append(g.members, m)
+		return m.Name
 	}
-	for i, g := range groups {
-		if len(g.members) > 1 {
-			groups[i].label = layout.Text(g.worst().Group) + " × " + layout.Count(int64(len(g.members)))
+	sets := list.Partition(members, shared)
+	groups := list.Map(sets, func(copies []scenario.Copy) group {
+		if len(copies) == 1 {
+			return group{layout.Text(copies[0].Name), copies}
 		}
-	}
+		return group{layout.Text(copies[0].Group) + " × " + layout.Count(int64(len(copies))), copies}
+	})
 	if len(groups) <= maxGroups {
 		return groups
 	}
-	var rest group
-	for _, g := range groups[maxGroups-1:] {
-		rest.members = append(rest.members, g.members...)
-	}
-	rest.label = layout.Count(int64(len(rest.members))) + " others"
-	return append(groups[:maxGroups-1], rest)
+	rest := slices.Concat(sets[maxGroups-1:]...)
+	return append(groups[:maxGroups-1], group{layout.Count(int64(len(rest))) + " others", rest})
 }
 
 // roll names the first few groups, and counts the subscribers in the rest.
 func roll(groups []group) string {
 	const few = 5
-	var labels []string
-	var more int
-	for i, g := range groups {
-		if i < few {
-			labels = append(labels, g.label)
-		} else {
-			more += len(g.members)
-		}
-	}
-	if more > 0 {
+	named := min(len(groups), few)
+	labels := list.Map(groups[:named], func(g group) string { return g.label })
+	if more := list.Sum(groups[named:], func(g group) int { return len(g.members) }); more > 0 {
 		labels = append(labels, "and "+counted(more, "more subscribers"))
 	}
 	return strings.Join(labels, ", ")
@@ -110,14 +95,10 @@ func standing(r *report.Report, m scenario.Copy) rank.Standing {
 // accounts returns the group's rows of the conservation table.
 func (g group) accounts(r *report.Report) []report.Account {
 	members := g.names()
-	return slices.DeleteFunc(slices.Clone(r.Conservation), func(a report.Account) bool { return !members[a.Subscriber] })
+	return list.Filter(r.Conservation, func(a report.Account) bool { return members[a.Subscriber] })
 }
 
 // names is the set of the members' names.
 func (g group) names() map[string]bool {
-	names := make(map[string]bool, len(g.members))
-	for _, m := range g.members {
-		names[m.Name] = true
-	}
-	return names
+	return list.Set(g.members, func(m scenario.Copy) string { return m.Name })
 }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/pressurelab/pressurelab/lab/internal/list"
 	"github.com/pressurelab/pressurelab/lab/report"
 	"github.com/pressurelab/pressurelab/lab/report/internal/layout"
 )
@@ -85,9 +86,8 @@ func percent(part, whole int64) string {
 }
 
 func newLedger(r *report.Report, groups []group) (l ledger) {
-	l.Columns = slices.DeleteFunc(slices.Clone(outcomes), func(o report.Outcome) bool {
-		cameAbout := slices.ContainsFunc(r.Conservation, func(a report.Account) bool { return a.Of(o) != 0 })
-		return !cameAbout && o != report.Completed && o != report.Unaccounted
+	l.Columns = list.Filter(outcomes, func(o report.Outcome) bool {
+		return o == report.Completed || o == report.Unaccounted || slices.ContainsFunc(r.Conservation, func(a report.Account) bool { return a.Of(o) != 0 })
 	})
 	l.Repeats = slices.ContainsFunc(r.Conservation, repeated)
 	var spared []group

@@ -4,11 +4,11 @@ import (
 	"cmp"
 	"fmt"
 	"math"
-	"slices"
 	"strings"
 
 	"github.com/dustin/go-humanize"
 
+	"github.com/pressurelab/pressurelab/lab/internal/list"
 	"github.com/pressurelab/pressurelab/lab/report"
 	"github.com/pressurelab/pressurelab/lab/report/internal/layout"
 )
@@ -23,7 +23,7 @@ type page struct {
 	Sharing  []sharing
 	Ledger   ledger
 	Tenancy  []tenancy
-	Evidence []list
+	Evidence []*layout.Table
 	Setting  []fact
 }
 
@@ -49,11 +49,13 @@ func title(r *report.Report) string { return layout.Text(cmp.Or(r.Scenario.Name,
 
 // Passed returns the checks that are not among the unmet.
 func (p page) Passed() []report.Check {
-	return slices.DeleteFunc(slices.Clone(p.Checks), func(c report.Check) bool { return c.Verdict != report.Pass })
+	return list.Filter(p.Checks, func(c report.Check) bool { return c.Verdict == report.Pass })
 }
 
 // Cautions returns the first warnings.
-func (p page) Cautions() list { return listOf("Warnings", p.Warnings, maxLines, layout.Text) }
+func (p page) Cautions() *layout.Table {
+	return layout.List("Warnings", p.Warnings, maxLines, layout.Text)
+}
 
 // Source returns the scenario as a file.
 func (p page) Source() (string, error) {
@@ -81,30 +83,15 @@ func summary(r *report.Report) []string {
 // maxLines is the length of a list before the reader is better served by the JSON.
 const maxLines = 30
 
-// list is the first lines of a list that may be very long.
-type list struct {
-	Title string
-	Lines []string
-	More  int64
-}
-
-func listOf[T any](title string, items []T, most int, describe func(T) string) list {
-	l := list{Title: title, More: int64(max(0, len(items)-most))}
-	for _, item := range items[:min(len(items), most)] {
-		l.Lines = append(l.Lines, describe(item))
-	}
-	return l
-}
-
-func evidence(r *report.Report) []list {
+func evidence(r *report.Report) []*layout.Table {
 	// The list may be cut, so what nobody declared goes first.
-	silent := slices.DeleteFunc(slices.Clone(r.Losses), func(l report.Loss) bool { return l.Outcome != report.Unaccounted })
-	declared := slices.DeleteFunc(slices.Clone(r.Losses), func(l report.Loss) bool { return l.Outcome == report.Unaccounted })
-	return []list{
-		listOf("Stuck", r.Stuck, maxLines, report.Stuck.String),
-		listOf("Violations", r.Violations, maxLines, report.Violation.String),
-		listOf("Losses", append(silent, declared...), maxLines, report.Loss.String),
-		listOf("Incidents", r.Incidents, maxLines, report.Incident.String),
+	silent := list.Filter(r.Losses, func(l report.Loss) bool { return l.Outcome == report.Unaccounted })
+	declared := list.Filter(r.Losses, func(l report.Loss) bool { return l.Outcome != report.Unaccounted })
+	return []*layout.Table{
+		layout.List("Stuck", r.Stuck, maxLines, report.Stuck.String),
+		layout.List("Violations", r.Violations, maxLines, report.Violation.String),
+		layout.List("Losses", append(silent, declared...), maxLines, report.Loss.String),
+		layout.List("Incidents", r.Incidents, maxLines, report.Incident.String),
 	}
 }
 

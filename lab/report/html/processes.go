@@ -21,8 +21,8 @@ type lives struct {
 	Subscriber  string
 	Axis        []piece
 	Tracks      []track
-	More        int    // processes that are left out
-	Lists       []list // the IDs, and what each process printed last
+	More        int             // processes that are left out
+	Lists       []*layout.Table // the IDs, and what each process printed last
 	from, until report.Millis
 }
 
@@ -58,11 +58,9 @@ func livesOf(r *report.Report) (all []lives) {
 		l.addRepeats(p)
 		for _, process := range processes {
 			title := fmt.Sprintf("The last output of %s, started at %s", layout.Text(process.Member), instant(process.Started))
-			l.Lists = append(l.Lists, listOf(title, process.Output, maxLines, func(line string) string {
-				return layout.Text(strings.ReplaceAll(line, "\t", "    "))
-			}))
+			l.Lists = append(l.Lists, layout.List(title, process.Output, maxLines, strings.NewReplacer("\t", "    ").Replace))
 		}
-		l.Lists = slices.DeleteFunc(l.Lists, func(l list) bool { return len(l.Lines) == 0 })
+		l.Lists = slices.DeleteFunc(l.Lists, func(t *layout.Table) bool { return len(t.Shown()) == 0 })
 		all = append(all, l)
 	}
 	return all
@@ -212,7 +210,7 @@ func (l *lives) addEvents(name, kind, when string, count int64, moments []moment
 		story += "; the report lists the first " + layout.Count(int64(len(moments)))
 	}
 	l.Tracks = append(l.Tracks, track{name, story, l.ticks(kind, moments)})
-	l.Lists = append(l.Lists, listOf("Events: "+name, lines, maxLines, layout.Text))
+	l.Lists = append(l.Lists, layout.List("Events: "+name, lines, maxLines, layout.Text))
 }
 
 // Key explains the kinds of piece that the tracks have.

@@ -4,6 +4,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/pressurelab/pressurelab/lab/internal/list"
 	"github.com/pressurelab/pressurelab/lab/report"
 	"github.com/pressurelab/pressurelab/lab/report/internal/layout"
 	"github.com/pressurelab/pressurelab/lab/scenario"
@@ -37,10 +38,8 @@ type node struct {
 }
 
 // Depth is how many topics the longest way from the node passes through.
-func (n *node) Depth() (depth int) {
-	for _, next := range n.Next {
-		depth = max(depth, next.Depth())
-	}
+func (n *node) Depth() int {
+	depth := list.Max(n.Next, (*node).Depth)
 	if n.Kind == "topic" {
 		depth++
 	}
@@ -94,7 +93,7 @@ type route struct {
 
 // classesFrom returns the classes that any of the senders publishes. The publisher has no name.
 func (d diagram) classesFrom(senders map[string]bool) []scenario.Class {
-	return slices.DeleteFunc(slices.Clone(d.Scenario.Classes), func(c scenario.Class) bool { return !senders[c.From] })
+	return list.Filter(d.Scenario.Classes, func(c scenario.Class) bool { return senders[c.From] })
 }
 
 func (d diagram) routesFrom(senders map[string]bool) (routes []route) {

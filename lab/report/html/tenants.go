@@ -2,8 +2,8 @@ package html
 
 import (
 	"fmt"
-	"slices"
 
+	"github.com/pressurelab/pressurelab/lab/internal/list"
 	"github.com/pressurelab/pressurelab/lab/report"
 	"github.com/pressurelab/pressurelab/lab/report/internal/layout"
 )
@@ -24,8 +24,8 @@ func tenancies(r *report.Report, groups []group) (all []tenancy) {
 		if len(g.members) > 1 {
 			t.Among = g.label
 		}
-		if i := slices.IndexFunc(r.Fairness, func(f report.Fairness) bool { return f.Subscriber == name }); i >= 0 {
-			t.Fairness = &r.Fairness[i]
+		if f, ok := list.Find(r.Fairness, func(f report.Fairness) bool { return f.Subscriber == name }); ok {
+			t.Fairness = &f
 		}
 		for _, tenant := range r.Scenario.Tenants {
 			if part, ok := r.Total.Subscribers[name].Tenants[tenant.Name]; ok {

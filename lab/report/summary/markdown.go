@@ -5,9 +5,9 @@ import (
 	"fmt"
 	"html"
 	"io"
-	"slices"
 	"strings"
 
+	"github.com/pressurelab/pressurelab/lab/internal/list"
 	"github.com/pressurelab/pressurelab/lab/report"
 	"github.com/pressurelab/pressurelab/lab/report/internal/layout"
 	"github.com/pressurelab/pressurelab/lab/report/trials"
@@ -87,7 +87,7 @@ func (s Section) printTrials(w io.Writer, r *trials.Result) {
 
 func checksOf(r *report.Report) layout.Table {
 	table := layout.Table{Title: "Checks", Header: []string{"check", "verdict", ">observed", ">limit"}, MaxRows: maxRows}
-	passed := slices.DeleteFunc(slices.Clone(r.Checks), func(c report.Check) bool { return c.Verdict != report.Pass })
+	passed := list.Filter(r.Checks, func(c report.Check) bool { return c.Verdict == report.Pass })
 	for _, c := range append(r.Unmet(), passed...) {
 		limit := layout.Quantity(c.Limit, c.Unit)
 		if c.AtLeast {

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/pressurelab/pressurelab/lab/internal/list"
 	"github.com/pressurelab/pressurelab/lab/report"
 	"github.com/pressurelab/pressurelab/lab/report/internal/layout"
 )
@@ -126,7 +127,7 @@ func (f finding) habit(t Trial) (habit, remedy string) {
 		return holdsTooLong[broker], holdLess[broker]
 	case t.Name == Poison:
 		return "trying one message without end, while the rest wait behind it", "Limit the attempts, and then move the message to a dead-letter queue."
-	case len(slices.DeleteFunc(slices.Clone(t.program().Processes), func(p report.Process) bool { return p.End != report.Exited })) >= crashLoop:
+	case len(list.Filter(t.program().Processes, func(p report.Process) bool { return p.End == report.Exited })) >= crashLoop:
 		return "exiting again each time that it is started", "See its output for why."
 	case broker == report.RedisStreams:
 		return "reading only new entries: Redis never delivers a pending one again by itself",

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/pressurelab/pressurelab/lab/internal/list"
 	"github.com/pressurelab/pressurelab/lab/report"
 	"github.com/pressurelab/pressurelab/lab/report/internal/layout"
 )
@@ -45,10 +46,7 @@ func (r *Result) Unmet() []Trial {
 
 // Conclusion is the verdict, with the trials that decided it.
 func (r *Result) Conclusion() string {
-	var names []string
-	for _, t := range r.With(r.Verdict) {
-		names = append(names, string(t.Name))
-	}
+	names := list.Map(r.With(r.Verdict), func(t Trial) string { return string(t.Name) })
 	return heading(r.Verdict) + ": " + strings.Join(names, ", ")
 }
 
@@ -106,14 +104,9 @@ func (t Trial) Explain() string {
 // Evidence is what was found, the IDs, the faults, the program's last output, and what to do.
 func (t Trial) Evidence() (facts []Fact) {
 	add := func(label string, lines ...string) {
-		fact := Fact{Label: label}
-		for _, line := range lines {
-			if line != "" {
-				fact.Lines = append(fact.Lines, layout.Text(strings.ReplaceAll(line, "\t", "    ")))
-			}
-		}
-		if len(fact.Lines) > 0 {
-			facts = append(facts, fact)
+		printable := func(line string) string { return layout.Text(strings.ReplaceAll(line, "\t", "    ")) }
+		if lines = list.Filter(lines, func(line string) bool { return line != "" }); len(lines) > 0 {
+			facts = append(facts, Fact{label, list.Map(lines, printable)})
 		}
 	}
 	add("found", strings.Split(t.Cause, "\n")...)
@@ -159,11 +152,11 @@ func (t Trial) missing(all int64, outcomes ...report.Outcome) (lines []string) {
 	return some(lines, fewIDs, all)
 }
 
-func (t Trial) repeats() (lines []string) {
-	for _, r := range t.program().Repeated {
-		lines = append(lines, fmt.Sprintf("%s, again at %s by %s", r.ID, instant(r.At), r.Member))
+func (t Trial) repeats() []string {
+	again := func(r report.Receipt) string {
+		return fmt.Sprintf("%s, again at %s by %s", r.ID, instant(r.At), r.Member)
 	}
-	return some(lines, fewIDs, t.Repeated)
+	return some(list.Map(t.program().Repeated, again), fewIDs, t.Repeated)
 }
 
 var signalNames = map[report.SignalKind]string{
@@ -199,17 +192,14 @@ func (t Trial) faults() (lines []string) {
 }
 
 // output is that of the process whose end says most.
-func (t Trial) output() (lines []string) {
+func (t Trial) output() []string {
 	order := []report.End{report.Overran, report.Exited, report.Crashed, report.Stopped, report.Dismissed}
-	processes := slices.DeleteFunc(slices.Clone(t.program().Processes), func(p report.Process) bool { return p.Ended < 0 || len(p.Output) == 0 })
+	processes := list.Filter(t.program().Processes, func(p report.Process) bool { return p.Ended >= 0 && len(p.Output) > 0 })
 	if len(processes) == 0 {
 		return nil
 	}
 	p := slices.MinFunc(processes, func(a, b report.Process) int {
 		return cmp.Or(slices.Index(order, a.End)-slices.Index(order, b.End), cmp.Compare(a.Ended, b.Ended))
 	})
-	for _, line := range p.Output[max(0, len(p.Output)-fewLines):] {
-		lines = append(lines, p.Member+" | "+line)
-	}
-	return lines
+	return list.Map(p.Output[max(0, len(p.Output)-fewLines):], func(line string) string { return p.Member + " | " + line })
 }

@@ -10,9 +10,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"slices"
 	"time"
 
+	"github.com/pressurelab/pressurelab/lab/internal/list"
 	"github.com/pressurelab/pressurelab/lab/report"
 	"github.com/pressurelab/pressurelab/lab/report/internal/layout"
 )
@@ -158,7 +158,7 @@ func (r *Result) Conclude() {
 
 // With returns the trials that have a verdict.
 func (r *Result) With(verdict report.Verdict) []Trial {
-	return slices.DeleteFunc(slices.Clone(r.Trials), func(t Trial) bool { return t.Verdict != verdict })
+	return list.Filter(r.Trials, func(t Trial) bool { return t.Verdict == verdict })
 }
 
 // Caveat says what a pass takes on trust, if anything.

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/pressurelab/pressurelab/lab/internal/list"
 	"github.com/pressurelab/pressurelab/lab/report"
 	"github.com/pressurelab/pressurelab/lab/scenario"
 )
@@ -53,21 +54,13 @@ func flawless(s scenario.Scenario, err error) Run {
 }
 
 func phase(s scenario.Scenario, plan scenario.Phase, start report.Millis, rates []int64) report.Phase {
-	var events int64
-	for _, rate := range rates {
-		events += rate
-	}
+	events := list.Sum(rates, func(rate int64) int64 { return rate })
 	p := report.Phase{
 		Name: plan.Name, Start: start, End: start + report.Millis(1000*len(rates)), Planned: events, Published: events,
 		PublisherLag: report.Dist{Count: events}, Subscribers: map[string]report.Stats{},
 	}
-	var classes, tenants []string
-	for _, class := range s.Classes {
-		classes = append(classes, class.Name)
-	}
-	for _, tenant := range s.Tenants {
-		tenants = append(tenants, tenant.Name)
-	}
+	classes := list.Map(s.Classes, func(c scenario.Class) string { return c.Name })
+	tenants := list.Map(s.Tenants, func(t scenario.Tenant) string { return t.Name })
 	for _, m := range s.Members() {
 		stats := report.Stats{
 			Arrived: events, Started: events, Outcomes: report.Outcomes{Completed: events}, AgeEnd: Ages(events, 2),
@@ -85,10 +78,7 @@ func phase(s scenario.Scenario, plan scenario.Phase, start report.Millis, rates 
 func split(names []string, rates []int64) map[string]report.Part {
 	parts := map[string]report.Part{}
 	for i, name := range names {
-		var n int64
-		for _, rate := range rates {
-			n += (rate + int64(i)) / int64(len(names))
-		}
+		n := list.Sum(rates, func(rate int64) int64 { return (rate + int64(i)) / int64(len(names)) })
 		age := Ages(n, 2)
 		parts[name] = report.Part{Published: n, Outcomes: report.Outcomes{Completed: n}, AgeEnd: &age}
 	}

@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	"github.com/rivo/uniseg"
+
+	"github.com/pressurelab/pressurelab/lab/internal/list"
 )
 
 // Table aligns cells by their width on a terminal, which text/tabwriter takes
@@ -16,6 +18,11 @@ type Table struct {
 	Header  []string // a heading that starts with ">" sets its column to the right
 	MaxRows int      // the rest are counted; zero shows all
 	rows    [][]string
+}
+
+// List is a table of one column, with a line for each item.
+func List[T any](title string, items []T, maxRows int, describe func(T) string) *Table {
+	return &Table{Title: title, MaxRows: maxRows, rows: list.Map(items, func(item T) []string { return []string{Text(describe(item))} })}
 }
 
 // Row adds a row.
@@ -28,11 +35,8 @@ func (t *Table) Shown() [][]string { return t.rows[:min(len(t.rows), cmp.Or(t.Ma
 func (t *Table) Hidden() int64 { return int64(len(t.rows) - len(t.Shown())) }
 
 // Headings returns the header without its marks.
-func (t *Table) Headings() (headings []string) {
-	for _, heading := range t.Header {
-		headings = append(headings, strings.TrimPrefix(heading, ">"))
-	}
-	return headings
+func (t *Table) Headings() []string {
+	return list.Map(t.Header, func(heading string) string { return strings.TrimPrefix(heading, ">") })
 }
 
 // Right reports whether a column is set to the right.
