@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"time"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
@@ -14,20 +13,20 @@ import (
 	"github.com/pressurelab/pressurelab/lab/broker/internal/relay"
 	"github.com/pressurelab/pressurelab/lab/internal/feed"
 	"github.com/pressurelab/pressurelab/lab/report"
-	"github.com/pressurelab/pressurelab/lab/scenario"
 )
 
 // subjectFeed is a subject that a user's program reads. Its stream is whichever takes that
 // subject, since a program with fixed names may make its own.
 type subjectFeed struct {
 	*broker
+	relay.Target
 	layout                     feed.Layout
 	streamFound, consumerFound bool // before the run
 	acks                       ackWatch
 }
 
 func (b *broker) Feed(ctx context.Context, spec feed.Spec, own feed.Layout) (feed.Feed, error) {
-	f := &subjectFeed{broker: b, layout: feed.Layout{Broker: report.JetStream, Topic: cmp.Or(spec.Topic, own.Topic), Group: cmp.Or(spec.Group, own.Group), Stream: own.Topic}}
+	f := &subjectFeed{broker: b, Target: b.target(), layout: feed.Layout{Broker: report.JetStream, Topic: cmp.Or(spec.Topic, own.Topic), Group: cmp.Or(spec.Group, own.Group), Stream: own.Topic}}
 	if spec.Topic == "" {
 		return f, f.Provide(ctx)
 	}
@@ -48,16 +47,13 @@ func (f *subjectFeed) Provide(ctx context.Context) error {
 	return err
 }
 
-func (f *subjectFeed) Route(link scenario.Link, stalled func() time.Duration) (feed.Route, error) {
-	urls, err := address.Parse(f.url)
-	if err != nil {
-		return nil, err
-	}
+func (b *broker) target() relay.Target {
+	urls, _ := address.Parse(b.url) // it has been dialled
 	for _, u := range urls {
 		u.RawQuery = "" // the options are the lab's own
 	}
-	_, plain := f.conn.TLSConnectionState()
-	return relay.Open(relay.Target{URLs: urls, Port: "4222", Secure: plain == nil}, link, stalled)
+	_, plain := b.conn.TLSConnectionState()
+	return relay.Target{URLs: urls, Port: "4222", Secure: plain == nil}
 }
 
 func (f *subjectFeed) Publish(ctx context.Context, messages []feed.Message) (positions []feed.Position, err error) {
@@ -135,7 +131,6 @@ func (f *subjectFeed) Look(ctx context.Context) (feed.Account, error) {
 }
 
 func (f *subjectFeed) Close(ctx context.Context) error {
-	f.acks.stop()
 	stream, consumer, err := f.find(ctx)
 	switch {
 	case stream != "" && !f.streamFound:

@@ -12,10 +12,9 @@ import (
 // ackWatch overhears a consumer's acknowledgements, which are ordinary messages. Above
 // its ack floor the server tells only how many are outstanding, and not which.
 type ackWatch struct {
-	mu            sync.Mutex
-	subscriptions []*nats.Subscription
-	settled       map[settlement]bool
-	heard         bool // so the lab's user is allowed to
+	mu      sync.Mutex
+	settled map[settlement]bool
+	heard   bool // so the lab's user is allowed to
 }
 
 type settlement struct {
@@ -23,7 +22,7 @@ type settlement struct {
 	Sequence uint64 `json:"stream_seq"`
 }
 
-// start does nothing after its first call.
+// start listens for as long as the connection lasts, and does nothing after its first call.
 func (w *ackWatch) start(conn *nats.Conn, stream string) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
@@ -36,9 +35,7 @@ func (w *ackWatch) start(conn *nats.Conn, stream string) {
 		"$JS.ACK.*.*." + stream + ".>": w.hearAck, // with a domain and an account
 		givenUpSubject + stream + ".*": onGivenUp(w.settle),
 	} {
-		if s, err := conn.Subscribe(subject, hear); err == nil {
-			w.subscriptions = append(w.subscriptions, s)
-		}
+		_, _ = conn.Subscribe(subject, hear) // if that fails, nothing is heard
 	}
 }
 
@@ -61,12 +58,4 @@ func (w *ackWatch) settle(s settlement) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.settled[s], w.heard = true, true
-}
-
-func (w *ackWatch) stop() {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	for _, s := range w.subscriptions {
-		_ = s.Unsubscribe() // the connection is about to close
-	}
 }

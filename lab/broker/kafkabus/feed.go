@@ -12,6 +12,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/pressurelab/pressurelab/lab/broker/internal/adapter"
+	"github.com/pressurelab/pressurelab/lab/broker/internal/relay"
 	"github.com/pressurelab/pressurelab/lab/internal/feed"
 	"github.com/pressurelab/pressurelab/lab/report"
 	"github.com/pressurelab/pressurelab/lab/scenario"
@@ -23,6 +24,7 @@ const describeEvery = 200 * time.Millisecond
 // topicFeed is a topic that a user's program reads.
 type topicFeed struct {
 	*broker
+	relay.Target
 	layout                 feed.Layout
 	topicFound, groupFound bool // before the run
 	transport              *adapter.Transport
@@ -40,6 +42,7 @@ func (b *broker) Feed(ctx context.Context, spec feed.Spec, own feed.Layout) (_ f
 		broker: b, transport: adapter.NewTransport(0, scenario.Link{}),
 		layout: feed.Layout{Broker: report.Kafka, Topic: cmp.Or(spec.Topic, own.Topic), Group: cmp.Or(spec.Group, own.Group)},
 	}
+	f.Target = b.target(f.layout.Topic)
 	if f.producer, err = b.client(f.transport, kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.ProducerLinger(0),
 		kgo.ProducerBatchCompression(kgo.NoCompression())); err != nil { // not every client has every codec
 		return nil, err

@@ -1,9 +1,7 @@
 package kafkabus
 
 import (
-	"bufio"
 	"encoding/binary"
-	"io"
 	"net"
 	"net/netip"
 	"net/url"
@@ -16,20 +14,24 @@ import (
 
 	"github.com/pressurelab/pressurelab/lab/broker/internal/relay"
 	"github.com/pressurelab/pressurelab/lab/internal/feed"
-	"github.com/pressurelab/pressurelab/lab/scenario"
 )
 
-// Route goes direct over TLS, where the lab can neither read nor rewrite.
-func (f *topicFeed) Route(link scenario.Link, stalled func() time.Duration) (feed.Route, error) {
-	target := relay.Target{Secure: f.tls != nil, Protocol: func(r *relay.Relay) (requests, replies relay.Copier) {
-		c := &relayed{relay: r, topic: f.layout.Topic}
-		return c.requests, c.replies
+// target is reached directly over TLS, where the lab can neither read nor rewrite.
+func (b *broker) target(topic string) relay.Target {
+	target := relay.Target{Secure: b.tls != nil, Protocol: func(r *relay.Relay) (requests, replies relay.Copier) {
+		c := &relayed{relay: r, topic: topic}
+		return relay.Frames(sizeLength, frameLength, c.request), relay.Frames(sizeLength, frameLength, c.reply)
 	}}
-	for _, seed := range f.seeds {
+	for _, seed := range b.seeds {
 		target.URLs = append(target.URLs, &url.URL{Host: seed})
 	}
-	return relay.Open(target, link, stalled)
+	return target
 }
+
+// A frame opens with the size of the rest.
+const sizeLength = 4
+
+func frameLength(size []byte) int64 { return sizeLength + int64(binary.BigEndian.Uint32(size)) }
 
 // relayed is one connection of a program. A client goes on to the addresses that the
 // brokers advertise, so those are rewritten to lead through the relay too.
@@ -39,67 +41,24 @@ type relayed struct {
 	awaited sync.Map // replies to rewrite, as kmsg.Response by correlation ID
 }
 
-// maxRead bounds a frame that is read into memory. Any larger passes as it is.
-const maxRead = 16 << 20
-
-// frames copies frames. Those for which want, given their first bytes, returns a
-// function go through it whole.
-func frames(to io.Writer, from io.Reader, want func(head []byte) func(frame []byte) []byte) {
-	const sizeLength, headLength = 4, 8
-	in := bufio.NewReaderSize(from, 64<<10)
-	for {
-		prefix, err := in.Peek(sizeLength)
-		if err != nil {
-			return
+func (c *relayed) request(frame []byte) []byte {
+	header := kbin.Reader{Src: frame[sizeLength:]}
+	key, version, correlation := kmsg.Key(header.Int16()), header.Int16(), header.Int32()
+	switch key {
+	case kmsg.Metadata, kmsg.FindCoordinator:
+		if reply := key.Response(); version <= reply.MaxVersion() {
+			reply.SetVersion(version)
+			c.awaited.Store(correlation, reply)
 		}
-		size := int64(binary.BigEndian.Uint32(prefix))
-		var edit func([]byte) []byte
-		if size >= headLength && size <= maxRead {
-			head, err := in.Peek(sizeLength + headLength)
-			if err != nil {
-				return
-			}
-			edit = want(head[sizeLength:])
-		}
-		if edit == nil {
-			_, err = io.CopyN(to, in, sizeLength+size)
-		} else {
-			frame := make([]byte, sizeLength+size)
-			if _, err = io.ReadFull(in, frame); err == nil {
-				frame = edit(frame[sizeLength:])
-				_, err = to.Write(append(binary.BigEndian.AppendUint32(nil, uint32(len(frame))), frame...))
-			}
-		}
-		if err != nil {
-			return
-		}
+	case kmsg.JoinGroup, kmsg.OffsetCommit:
+		request := key.Request()
+		request.SetVersion(version)
+		c.overhear(request, header)
 	}
+	return frame
 }
 
-func (c *relayed) requests(to io.Writer, from io.Reader) {
-	frames(to, from, func(head []byte) func([]byte) []byte {
-		header := kbin.Reader{Src: head}
-		key, version, correlation := kmsg.Key(header.Int16()), header.Int16(), header.Int32()
-		switch key {
-		case kmsg.Metadata, kmsg.FindCoordinator:
-			if reply := key.Response(); version <= reply.MaxVersion() {
-				reply.SetVersion(version)
-				c.awaited.Store(correlation, reply)
-			}
-		case kmsg.JoinGroup, kmsg.OffsetCommit:
-			return func(frame []byte) []byte {
-				request := key.Request()
-				request.SetVersion(version)
-				c.overhear(request, frame[len(head):])
-				return frame
-			}
-		}
-		return nil
-	})
-}
-
-func (c *relayed) overhear(request kmsg.Request, rest []byte) {
-	header := kbin.Reader{Src: rest}
+func (c *relayed) overhear(request kmsg.Request, header kbin.Reader) {
 	if header.NullableString(); request.IsFlexible() { // after the client's name
 		kmsg.SkipTags(&header)
 	}
@@ -124,19 +83,14 @@ func (c *relayed) overhear(request kmsg.Request, rest []byte) {
 	}
 }
 
-func (c *relayed) replies(to io.Writer, from io.Reader) {
-	frames(to, from, func(head []byte) func([]byte) []byte {
-		reply, awaited := c.awaited.LoadAndDelete(int32(binary.BigEndian.Uint32(head)))
-		if !awaited {
-			return nil
-		}
-		return func(frame []byte) []byte { return c.rewrite(reply.(kmsg.Response), frame) }
-	})
-}
-
-func (c *relayed) rewrite(reply kmsg.Response, frame []byte) []byte {
-	header := kbin.Reader{Src: frame}
-	if header.Int32(); reply.IsFlexible() {
+func (c *relayed) reply(frame []byte) []byte {
+	header := kbin.Reader{Src: frame[sizeLength:]}
+	awaited, _ := c.awaited.LoadAndDelete(header.Int32())
+	reply, ok := awaited.(kmsg.Response)
+	if !ok {
+		return frame
+	}
+	if reply.IsFlexible() {
 		kmsg.SkipTags(&header)
 	}
 	if reply.ReadFrom(header.Src) != nil {
@@ -154,7 +108,9 @@ func (c *relayed) rewrite(reply kmsg.Response, frame []byte) []byte {
 		}
 	}
 	length := len(frame) - len(header.Src)
-	return reply.AppendTo(frame[:length:length])
+	frame = reply.AppendTo(frame[:length:length])
+	binary.BigEndian.PutUint32(frame, uint32(len(frame)-sizeLength))
+	return frame
 }
 
 func (c *relayed) divert(host *string, port *int32) {

@@ -25,19 +25,22 @@ const requeueTime = 250 * time.Millisecond
 // the server would refuse a declaration with other arguments than the lab's.
 type queueFeed struct {
 	*broker
+	relay.Target
 	layout feed.Layout
 	found  bool // before the run
-	fixed  bool // its name is the user's, so others may declare it too
 
 	rewriting atomic.Bool // the program's declarations pass through addExpiry
 
-	mu        sync.Mutex
-	transport *adapter.Transport
-	session   *session // nil after a failure
+	mu      sync.Mutex
+	session *session // nil after a failure
 }
 
 func (b *broker) Feed(ctx context.Context, spec feed.Spec, own feed.Layout) (feed.Feed, error) {
-	f := &queueFeed{broker: b, fixed: spec.Topic != "", layout: feed.Layout{Broker: report.RabbitMQ, Topic: cmp.Or(spec.Topic, own.Topic), Group: cmp.Or(spec.Group, own.Group)}}
+	f := &queueFeed{broker: b, layout: feed.Layout{Broker: report.RabbitMQ, Topic: cmp.Or(spec.Topic, own.Topic), Group: cmp.Or(spec.Group, own.Group)}}
+	f.Target = relay.Target{URLs: []*url.URL{b.url}, Port: "5672", Secure: b.tls != nil}
+	if spec.Topic == "" { // others may declare a queue whose name is the user's
+		f.Protocol = func(*relay.Relay) (_, _ relay.Copier) { return f.addExpiry, relay.Verbatim }
+	}
 	account, err := f.Look(ctx)
 	f.found = !account.TopicMissing
 	if err := cmp.Or(err, spec.Allow(f.found, "queue", f.layout.Topic)); err != nil {
@@ -52,12 +55,11 @@ func (f *queueFeed) use(ctx context.Context, task func(*amqp.Channel) error) (er
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if f.session == nil || f.session.conn.IsClosed() {
-		f.transport = adapter.NewTransport(0, scenario.Link{})
-		if f.session, err = f.dial(f.transport); err != nil {
+		if f.session, err = f.dial(adapter.NewTransport(0, scenario.Link{})); err != nil {
 			return err
 		}
 	}
-	defer context.AfterFunc(ctx, f.transport.Cut)()
+	defer context.AfterFunc(ctx, f.session.transport.Cut)()
 	channel, err := f.session.conn.Channel()
 	if err != nil {
 		return err
@@ -70,7 +72,7 @@ func (f *queueFeed) hangUp() {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if f.session != nil {
-		f.transport.Finish(f.session.Close)
+		f.session.transport.Finish(f.session.Close)
 	}
 }
 
@@ -91,15 +93,6 @@ func (f *queueFeed) Provide(ctx context.Context) error {
 		_, err := c.QueueDeclare(f.layout.Topic, true, false, false, false, arguments)
 		return err
 	})
-}
-
-func (f *queueFeed) Route(link scenario.Link, stalled func() time.Duration) (feed.Route, error) {
-	u, _ := url.Parse(f.url) // it was made from a URL
-	target := relay.Target{URLs: []*url.URL{u}, Port: "5672", Secure: f.tls != nil}
-	if !f.fixed {
-		target.Protocol = func(*relay.Relay) (_, _ relay.Copier) { return f.addExpiry, relay.Verbatim }
-	}
-	return relay.Open(target, link, stalled)
 }
 
 func (f *queueFeed) Publish(ctx context.Context, messages []feed.Message) ([]feed.Position, error) {

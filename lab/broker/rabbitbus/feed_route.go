@@ -8,6 +8,8 @@ import (
 	"slices"
 
 	amqp "github.com/rabbitmq/amqp091-go"
+
+	"github.com/pressurelab/pressurelab/lab/broker/internal/relay"
 )
 
 // What the relay knows of AMQP 0-9-1.
@@ -16,7 +18,6 @@ const (
 	frameHeader    = 7 // its type, its channel and the size of its payload, after which one byte ends it
 	methodFrame    = 1
 	queueDeclare   = "\x00\x32\x00\x0a\x00\x00" // the class, the method and a reserved field
-	maxDeclaration = 128 << 10
 )
 
 // addExpiry passes on a program's requests, and adds x-expires to each declaration of the
@@ -29,33 +30,20 @@ func (f *queueFeed) addExpiry(to io.Writer, from io.Reader) {
 		return
 	}
 	f.rewriting.Store(true)
-	for _, err := io.CopyN(to, in, int64(len(protocolHeader))); err == nil; {
-		err = f.copyFrame(to, in)
+	if _, err := io.CopyN(to, in, int64(len(protocolHeader))); err == nil {
+		relay.Frames(frameHeader, frameLength, f.withExpiry)(to, in)
 	}
 }
 
-func (f *queueFeed) copyFrame(to io.Writer, in *bufio.Reader) error {
-	header, err := in.Peek(frameHeader)
-	if err != nil {
-		return err
-	}
-	length := frameHeader + int64(binary.BigEndian.Uint32(header[3:])) + 1
-	if header[0] != methodFrame || length > maxDeclaration {
-		_, err = io.CopyN(to, in, length)
-		return err
-	}
-	frame := make([]byte, length)
-	if _, err = io.ReadFull(in, frame); err == nil {
-		_, err = to.Write(f.withExpiry(frame))
-	}
-	return err
+func frameLength(header []byte) int64 {
+	return frameHeader + int64(binary.BigEndian.Uint32(header[3:])) + 1
 }
 
 // withExpiry leaves alone a queue that has an expiry of its own, and a stream, which can have none.
 func (f *queueFeed) withExpiry(frame []byte) []byte {
 	declaration := slices.Concat([]byte(queueDeclare), shortString(f.layout.Topic))
 	table, end := frameHeader+len(declaration)+1, len(frame)-1 // after a byte of flags, the table's size and its entries
-	if !bytes.HasPrefix(frame[frameHeader:], declaration) || end < table+4 ||
+	if frame[0] != methodFrame || !bytes.HasPrefix(frame[frameHeader:], declaration) || end < table+4 ||
 		bytes.Contains(frame[table:], shortString(amqp.QueueTTLArg)) || bytes.Contains(frame[table:], shortString(amqp.QueueTypeStream)) {
 		return frame
 	}

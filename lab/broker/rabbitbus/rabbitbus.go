@@ -13,6 +13,7 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"net/url"
 	"time"
 
 	amqp "github.com/rabbitmq/amqp091-go"
@@ -36,7 +37,7 @@ func Opener(url string) bus.Opener {
 			return nil, err
 		}
 		b := &broker{
-			name: "RabbitMQ at " + address.Redact(url), setup: setup, exchange: wire.Topic(setup.Run, "events", "."),
+			name: "RabbitMQ at " + address.Redact(url), url: u, setup: setup, exchange: wire.Topic(setup.Run, "events", "."),
 			queueType: cmp.Or(address.Take(u, "queue_type"), amqp.QueueTypeClassic),
 		}
 		if b.queueType != amqp.QueueTypeClassic && b.queueType != amqp.QueueTypeQuorum {
@@ -50,13 +51,13 @@ func Opener(url string) bus.Opener {
 				return nil, fmt.Errorf("%v: the options are queue_type, tls_ca, tls_cert, tls_key, auth_mechanism and heartbeat", b)
 			}
 		}
-		b.url = u.String()
 		return workqueue.Open(ctx, b, setup)
 	}
 }
 
 type broker struct {
-	name, url string
+	name      string
+	url       *url.URL
 	tls       *tls.Config
 	queueType string
 	setup     bus.Setup
@@ -76,7 +77,7 @@ type session struct {
 }
 
 func (b *broker) dial(transport *adapter.Transport) (*session, error) {
-	conn, err := amqp.DialConfig(b.url, amqp.Config{
+	conn, err := amqp.DialConfig(b.url.String(), amqp.Config{
 		TLSClientConfig: b.tls,
 		Heartbeat:       time.Nanosecond, // the server's: the client's own would end a stall of 15 s
 		Properties:      amqp.Table{"connection_name": "pressurelab"},

@@ -6,14 +6,12 @@ import (
 	"fmt"
 	"net/url"
 	"slices"
-	"time"
 
 	"github.com/redis/go-redis/v9"
 
 	"github.com/pressurelab/pressurelab/lab/broker/internal/relay"
 	"github.com/pressurelab/pressurelab/lab/internal/feed"
 	"github.com/pressurelab/pressurelab/lab/report"
-	"github.com/pressurelab/pressurelab/lab/scenario"
 )
 
 // bodyField holds a program's message.
@@ -21,6 +19,7 @@ const bodyField = "data"
 
 // streamFeed is a stream that a user's program reads.
 type streamFeed struct {
+	relay.Target
 	client                  *redis.Client // of the node that has the stream
 	layout                  feed.Layout
 	streamFound, groupFound bool // before the run
@@ -30,6 +29,7 @@ func (b *broker) Feed(ctx context.Context, spec feed.Spec, own feed.Layout) (fee
 	f := &streamFeed{layout: feed.Layout{Broker: report.RedisStreams, Topic: cmp.Or(spec.Topic, own.Topic), Group: cmp.Or(spec.Group, own.Group)}}
 	node, _ := redis.IsMovedError(b.admin.Exists(ctx, f.layout.Topic).Err()) // claim meets any other failure again
 	f.client = b.connect(cmp.Or(node, b.options.Addr))
+	f.Target = target(f.client.Options())
 	if err := f.claim(ctx, spec); err != nil {
 		f.client.Close()
 		return nil, err
@@ -54,8 +54,7 @@ func (f *streamFeed) claim(ctx context.Context, spec feed.Spec) error {
 func (f *streamFeed) Layout() feed.Layout         { return f.layout }
 func (*streamFeed) Provide(context.Context) error { return nil }
 
-func (f *streamFeed) Route(link scenario.Link, stalled func() time.Duration) (feed.Route, error) {
-	o := f.client.Options()
+func target(o *redis.Options) relay.Target {
 	u := &url.URL{Scheme: "redis", Host: o.Addr}
 	if o.TLSConfig != nil {
 		u.Scheme = "rediss"
@@ -66,7 +65,7 @@ func (f *streamFeed) Route(link scenario.Link, stalled func() time.Duration) (fe
 	if o.DB != 0 {
 		u.Path = fmt.Sprint("/", o.DB)
 	}
-	return relay.Open(relay.Target{URLs: []*url.URL{u}, Secure: o.TLSConfig != nil}, link, stalled)
+	return relay.Target{URLs: []*url.URL{u}, Secure: o.TLSConfig != nil}
 }
 
 func (f *streamFeed) Publish(ctx context.Context, messages []feed.Message) (positions []feed.Position, err error) {

@@ -33,7 +33,7 @@ func NewProxy(t testing.TB, serverURL string) *Proxy {
 	p := new(Proxy)
 	p.severed, p.sever = context.WithCancel(context.Background())
 	target := relay.Target{URLs: []*url.URL{u}, Protocol: func(*relay.Relay) (_, _ relay.Copier) { return p.copy, p.copy }}
-	p.route, err = relay.Open(target, scenario.Link{}, func() time.Duration { return 0 })
+	p.route, err = target.Route(scenario.Link{}, func() time.Duration { return 0 })
 	require.NoError(t, err)
 	p.URL = p.route.URL()
 	t.Cleanup(p.Sever)

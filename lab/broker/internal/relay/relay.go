@@ -3,6 +3,8 @@
 package relay
 
 import (
+	"bufio"
+	"bytes"
 	"cmp"
 	"context"
 	"io"
@@ -21,7 +23,7 @@ import (
 // Copier carries one direction of a connection until either end fails.
 type Copier func(to io.Writer, from io.Reader)
 
-// Target is a broker, as its clients name it.
+// Target is a broker, as its clients name it. A feed embeds one.
 type Target struct {
 	URLs []*url.URL
 	Port string // of a URL that has none
@@ -48,8 +50,8 @@ type Relay struct {
 	traffic   feed.Traffic
 }
 
-// Open returns a route whose address is the target's URLs, with commas between.
-func Open(target Target, link scenario.Link, stalled func() time.Duration) (_ feed.Route, err error) {
+// Route opens a relay whose address is the target's URLs, with commas between.
+func (target Target) Route(link scenario.Link, stalled func() time.Duration) (_ feed.Route, err error) {
 	r := &Relay{target: target, link: link, stalled: stalled, listeners: map[string]net.Listener{}}
 	r.Restore()
 	var list []string
@@ -121,6 +123,32 @@ const lastWords = 200 * time.Millisecond
 
 // Verbatim is the Copier that changes nothing.
 func Verbatim(to io.Writer, from io.Reader) { _, _ = io.Copy(to, from) }
+
+// maxFrame bounds a frame that is read into memory.
+const maxFrame = 16 << 20
+
+// Frames is the Copier for a protocol whose frames open with a header of that size, from which
+// length tells that of the whole frame. Each goes through edit, unless it is over maxFrame.
+func Frames(headerSize int, length func(header []byte) int64, edit func(frame []byte) []byte) Copier {
+	return func(to io.Writer, from io.Reader) {
+		in := bufio.NewReaderSize(from, 64<<10)
+		var frame bytes.Buffer
+		for {
+			header, err := in.Peek(headerSize)
+			if err != nil {
+				return
+			}
+			if n := length(header); n > maxFrame {
+				_, err = io.CopyN(to, in, n)
+			} else if _, err = io.CopyN(&frame, in, n); err == nil {
+				_, err = to.Write(edit(frame.Next(int(n))))
+			}
+			if err != nil {
+				return
+			}
+		}
+	}
+}
 
 // Note changes what the relay has seen.
 func (r *Relay) Note(change func(*feed.Traffic)) {
