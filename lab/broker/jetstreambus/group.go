@@ -40,10 +40,9 @@ type backlog struct {
 }
 
 func (b *broker) Create(ctx context.Context, g *workqueue.Group, others []*workqueue.Group) (workqueue.Backlog, error) {
-	err := g.NeedKind(scenario.Queue)
+	err := g.Need(scenario.Queue, others...)
 	for _, other := range others {
-		err = cmp.Or(err, g.NeedSameBuffer(other))
-		if err == nil && other.Buffer != nil && !g.Overlaps(other) {
+		if err == nil && other.Buffer != nil && !g.Reads(other.Sources...) {
 			err = adapter.Unsupported("the buffer of %s is the limit of the run's one stream, so it cannot go with other topics; use RabbitMQ or Redis Streams", other.Name)
 		}
 	}
@@ -107,6 +106,17 @@ func (b *broker) bound(ctx context.Context, g *workqueue.Group) error {
 	g.Record("discard", config.Discard)
 	_, err := b.js.UpdateStream(ctx, config)
 	return err
+}
+
+// Trim only looks: the server keeps the limit.
+func (l *backlog) Trim(ctx context.Context) (map[int]uint64, error) {
+	ctx, cancel := context.WithTimeout(ctx, adapter.ConnectLimit)
+	defer cancel()
+	stream, err := l.js.Stream(ctx, l.config.Name)
+	if err != nil {
+		return nil, err
+	}
+	return map[int]uint64{0: stream.CachedInfo().State.FirstSeq}, nil
 }
 
 func (l *backlog) record(config jetstream.ConsumerConfig) {

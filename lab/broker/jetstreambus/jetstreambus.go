@@ -136,16 +136,6 @@ func (b *broker) Open(transport *adapter.Transport) (err error) {
 // plainName is fit to name a stream or a consumer.
 func plainName(name string) string { return strings.ReplaceAll(name, ".", "_") }
 
-func (b *broker) Trim(ctx context.Context) (map[workqueue.Shard]uint64, error) {
-	ctx, cancel := context.WithTimeout(ctx, adapter.ConnectLimit)
-	defer cancel()
-	stream, err := b.js.Stream(ctx, b.config.Name)
-	if err != nil {
-		return nil, err
-	}
-	return map[workqueue.Shard]uint64{{}: stream.CachedInfo().State.FirstSeq}, nil
-}
-
 func (b *broker) Close(ctx context.Context) error {
 	defer b.stopServer()
 	if b.js != nil {

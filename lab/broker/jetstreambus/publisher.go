@@ -41,10 +41,7 @@ func (b *broker) Sender(transport *adapter.Transport, to *workqueue.Groups) (_ a
 func (s *sender) onError(_ *nats.Conn, _ *nats.Subscription, err error) {
 	if subject := natsconn.ForbiddenSubject(err); subject != "" {
 		s.complaints.Store(subject, true)
-		select {
-		case s.complained <- struct{}{}:
-		default:
-		}
+		adapter.TrySend(s.complained, struct{}{})
 	}
 }
 
@@ -76,7 +73,7 @@ func (s *sender) await(m adapter.Message, future jetstream.PubAckFuture) error {
 		select {
 		case ack := <-future.Ok():
 			if bounded != nil && bounded.Buffer.OnFull == scenario.DropOldest {
-				s.groups.Stored(m, workqueue.Shard{}, ack.Sequence)
+				s.groups.Stored(m, 0, ack.Sequence)
 			}
 			return nil
 		case err := <-future.Err():

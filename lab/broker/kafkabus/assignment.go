@@ -12,7 +12,6 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/pressurelab/pressurelab/lab/broker/internal/adapter"
-	"github.com/pressurelab/pressurelab/lab/broker/internal/workqueue"
 )
 
 // joinLimit leaves time for a cluster to create its offsets topic, and for the 3 s
@@ -24,10 +23,7 @@ const joinLimit = 20 * time.Second
 func (c *consumer) OnGroupManageError(err error) {
 	c.group.Trouble(fmt.Errorf("a member is out of its group: %s", adapter.Why(err)))
 	if errors.Is(err, kerr.GroupAuthorizationFailed) || errors.Is(err, kerr.InvalidSessionTimeout) {
-		select {
-		case c.refused <- err:
-		default:
-		}
+		adapter.TrySend(c.refused, err)
 	}
 }
 
@@ -63,16 +59,18 @@ func (c *consumer) noteFirstDelay() {
 	c.mu.Lock()
 	alone := len(c.shares) == 0
 	c.mu.Unlock()
-	if delay := c.limits[firstDelay]; delay > 0 && alone && c.member.Begun() {
+	if delay := c.limits[firstDelay]; delay > 0 && alone && c.group.Begun() {
 		c.group.Differs(fmt.Sprintf("a group that has become empty waits %d ms (%s) for its partitions, and sim gives them at once", delay, firstDelay))
 	}
 }
 
-// publishShare is called with the state locked, or before there is a client.
-func (c *consumer) publishShare() {
+// announce tells the report, and AwaitShare, which partitions the member has now.
+func (c *consumer) announce() {
+	c.state.Lock()
+	defer c.state.Unlock()
 	var partitions []int
 	for shard := range c.owned {
-		partitions = append(partitions, shard.Partition)
+		partitions = append(partitions, int(shard.partition))
 	}
 	slices.Sort(partitions)
 	c.member.Assigned(slices.Compact(partitions))
@@ -81,10 +79,10 @@ func (c *consumer) publishShare() {
 	c.shares[c] = len(c.owned)
 }
 
-func shards(partitions map[string][]int32) (all []workqueue.Shard) {
+func shards(partitions map[string][]int32) (all []shard) {
 	for topic, numbers := range partitions {
 		for _, p := range numbers {
-			all = append(all, workqueue.Shard{Stream: topic, Partition: int(p)})
+			all = append(all, shard{topic, p})
 		}
 	}
 	return all
@@ -98,16 +96,16 @@ func (c *consumer) onAssigned(_ context.Context, client *kgo.Client, gained map[
 	}
 	c.group.Recovered()
 	c.state.Lock()
-	defer c.state.Unlock()
 	for _, shard := range shards(gained) {
-		p, one := new(partition), map[string][]int32{shard.Stream: {int32(shard.Partition)}}
-		if pause := c.group.Consume.Rebalance; pause > 0 && c.member.Begun() {
+		p, one := new(partition), map[string][]int32{shard.topic: {shard.partition}}
+		if pause := c.group.Consume.Rebalance; pause > 0 && c.group.Begun() {
 			client.PauseFetchPartitions(one)
 			p.resume = time.AfterFunc(pause, func() { client.ResumeFetchPartitions(one) })
 		}
 		c.owned[shard] = p
 	}
-	c.publishShare()
+	c.state.Unlock()
+	c.announce()
 }
 
 // onRevoked lets the member finish a poll that holds any of those partitions, and commits.
@@ -141,10 +139,4 @@ func (c *consumer) disown(partitions map[string][]int32, lost bool) (given []*pa
 		}
 	}
 	return given
-}
-
-func (c *consumer) announce() {
-	c.state.Lock()
-	defer c.state.Unlock()
-	c.publishShare()
 }

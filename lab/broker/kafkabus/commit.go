@@ -19,7 +19,7 @@ func (c *consumer) mark(client *kgo.Client, partitions []*partition) {
 	c.state.Lock()
 	defer c.state.Unlock()
 	for _, p := range partitions {
-		if p.done != nil && !p.lost && !c.evicted {
+		if p.done != nil && !p.lost && !c.evicted.Load() {
 			client.MarkCommitRecords(p.done)
 			p.done = nil
 		}
@@ -29,10 +29,7 @@ func (c *consumer) mark(client *kgo.Client, partitions []*partition) {
 // commit waits for the end of any rebalance that the member has joined. Only cutting
 // the transport cancels it, since that closes the connection which leaving needs.
 func (c *consumer) commit(client *kgo.Client) {
-	c.state.Lock()
-	evicted := c.evicted
-	c.state.Unlock()
-	if !evicted {
+	if !c.evicted.Load() {
 		c.committed(client.CommitMarkedOffsets(c.member.Transport.Context()))
 	}
 }

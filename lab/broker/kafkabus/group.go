@@ -36,7 +36,7 @@ type backlog struct {
 }
 
 func (b *broker) Create(ctx context.Context, g *workqueue.Group, others []*workqueue.Group) (workqueue.Backlog, error) {
-	if err := cmp.Or(g.NeedKind(scenario.Log), b.refuse(g, others)); err != nil {
+	if err := cmp.Or(g.Need(scenario.Log, g.Overlapping(others)...), b.refuse(g)); err != nil {
 		return nil, err
 	}
 	want := topic{partitions: max(1, g.Consume.Partitions)}
@@ -64,12 +64,7 @@ func (b *broker) Create(ctx context.Context, g *workqueue.Group, others []*workq
 	return &backlog{broker: b, group: g, next: next, shares: map[*consumer]int{}}, nil
 }
 
-func (b *broker) refuse(g *workqueue.Group, others []*workqueue.Group) error {
-	for _, other := range others {
-		if err := g.NeedSameBuffer(other); err != nil && g.Overlaps(other) {
-			return err
-		}
-	}
+func (b *broker) refuse(g *workqueue.Group) error {
 	least := max(leastSession, time.Duration(b.limits[minSession])*time.Millisecond)
 	most := time.Duration(b.limits[maxSession]) * time.Millisecond
 	switch c := g.Consume; {
@@ -153,10 +148,7 @@ func (l *backlog) Remaining(ctx context.Context, yield func([]byte)) error {
 func (l *backlog) span(ctx context.Context) (from, ends kadm.Offsets, err error) {
 	var committed kadm.OffsetResponses
 	if !l.group.Plain {
-		err = persist(ctx, func(ctx context.Context) (err error) {
-			committed, err = l.commits(ctx, l.group.ID)
-			return err
-		})
+		committed, err = persist(ctx, func(ctx context.Context) (kadm.OffsetResponses, error) { return l.commits(ctx, l.group.ID) })
 		if err != nil {
 			return nil, nil, err
 		}

@@ -17,7 +17,6 @@ import (
 	"strconv"
 	"strings"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
@@ -80,11 +79,10 @@ type broker struct {
 	admin   *kadm.Client     // over manager
 	limits  map[string]int64 // those of the broker's settings that it lets us read
 
-	starts atomic.Pointer[map[workqueue.Shard]uint64] // as of the last Trim
+	starts sync.Map // the first offset that Trim has left, by shard
 
 	mu          sync.Mutex
-	topics      map[string]*topic // that the run has created
-	doubtful    map[string]bool   // that it has asked for, with no answer
+	topics      map[string]*topic // that the run has created; nil if it asked, and got no answer
 	replication replication
 }
 
@@ -182,7 +180,7 @@ func (b *broker) Open(transport *adapter.Transport) error {
 		return err
 	}
 	b.manager, b.admin = client, kadm.NewClient(client)
-	b.topics, b.doubtful = map[string]*topic{}, map[string]bool{}
+	b.topics = map[string]*topic{}
 	if err := client.Ping(transport.Context()); errors.Is(err, io.EOF) {
 		return errors.New("the broker closed the connection: check the password and sasl, and whether it expects TLS")
 	} else if err != nil {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -20,12 +21,12 @@ type consumer struct {
 	connection
 	stay    context.Context // ends when this client is to give up its partitions without waiting
 	endStay context.CancelFunc
-	refused chan error // the broker's reason for keeping it out of the group
+	refused chan error  // the broker's reason for keeping it out of the group
+	evicted atomic.Bool // it has passed poll_limit, so it commits nothing
 
-	state   sync.Mutex
-	owned   map[workqueue.Shard]*partition
-	polled  []*partition // those of the poll in hand
-	evicted bool
+	state  sync.Mutex
+	owned  map[shard]*partition
+	polled []*partition // those of the poll in hand
 }
 
 // partition is one stretch of ownership.
@@ -54,9 +55,10 @@ func (l *backlog) Consumer(m *workqueue.Member) adapter.Consumer {
 func (c *consumer) Connect() error {
 	settings := c.group.Consume
 	c.stay, c.endStay = context.WithCancel(c.member.Transport.Context())
-	c.owned, c.polled, c.evicted = map[workqueue.Shard]*partition{}, nil, false
+	c.owned, c.polled = map[shard]*partition{}, nil
+	c.evicted.Store(false)
 	c.noteFirstDelay()
-	c.publishShare()
+	c.announce()
 	return c.open(
 		kgo.ConsumerGroup(c.group.ID), kgo.ConsumeTopics(c.group.Sources...), kgo.Balancers(balancer(settings)),
 		kgo.SessionTimeout(settings.Session), kgo.RebalanceTimeout(settings.PollLimit), kgo.HeartbeatInterval(heartbeat),
@@ -121,9 +123,7 @@ func (c *consumer) endPoll() {
 // sitOut does as Java's client does at max.poll.interval.ms, and franz-go does not: it
 // leaves the group without a commit, and joins again when the poll has been handled.
 func (c *consumer) sitOut(ctx context.Context) error {
-	c.state.Lock()
-	c.evicted = true
-	c.state.Unlock()
+	c.evicted.Store(true)
 	c.group.Note("a member passed poll_limit, and lost its partitions")
 	c.Close()
 	if c.member.Room(ctx, c.group.Consume.Prefetch) == 0 {
@@ -145,13 +145,15 @@ func (c *consumer) offerAll(ctx context.Context, fetches kgo.Fetches) {
 // take opens the records that have not been offered yet. The client fetches far ahead of
 // its polls, so the partition may have gone since, or Trim may have passed the records.
 func (c *consumer) take(fetched kgo.FetchTopicPartition) (p *partition, fresh []offered) {
-	shard := workqueue.Shard{Stream: fetched.Topic, Partition: int(fetched.Partition)}
+	from := shard{fetched.Topic, fetched.Partition}
 	c.state.Lock()
 	defer c.state.Unlock()
-	if p = c.owned[shard]; p == nil {
+	if p = c.owned[from]; p == nil {
 		return nil, nil
 	}
-	p.next = max(p.next, c.start(shard))
+	if start, trimmed := c.starts.Load(from); trimmed {
+		p.next = max(p.next, start.(int64))
+	}
 	fresh = make([]offered, 0, len(fetched.Records))
 	for _, r := range fetched.Records {
 		if r.Offset >= p.next {

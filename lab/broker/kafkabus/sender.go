@@ -62,9 +62,9 @@ func (b *broker) Sender(transport *adapter.Transport, to *workqueue.Groups) (ada
 func prepare(ctx context.Context, producer *kgo.Client) {
 	ctx, cancel := context.WithTimeout(ctx, adapter.ConnectLimit/2)
 	defer cancel()
-	_ = persist(ctx, func(ctx context.Context) error {
-		_, _, err := producer.ProducerID(ctx)
-		return err
+	_, _ = persist(ctx, func(ctx context.Context) (int64, error) {
+		id, _, err := producer.ProducerID(ctx)
+		return id, err
 	})
 }
 
@@ -112,7 +112,7 @@ func (s *sender) slot(i int) *slot {
 				err = adapter.Refused(err)
 			}
 			if *out.answer = err; err == nil && out.trimmed {
-				s.groups.Stored(out.message, workqueue.Shard{Stream: r.Topic, Partition: int(r.Partition)}, uint64(r.Offset))
+				s.groups.Stored(out.message, int(r.Partition), uint64(r.Offset))
 			}
 		}
 		s.slots = append(s.slots, out)

@@ -13,7 +13,6 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/pressurelab/pressurelab/lab/broker/internal/adapter"
-	"github.com/pressurelab/pressurelab/lab/broker/internal/workqueue"
 )
 
 // topic is fixed by whoever first needs it.
@@ -38,7 +37,7 @@ func (b *broker) ensure(ctx context.Context, name string, want topic) (*topic, e
 	created, err := b.createTopic(ctx, name, want.partitions)
 	if err != nil && !errors.Is(err, kerr.TopicAlreadyExists) { // from a request whose answer was lost
 		if !refusal(err) {
-			b.doubtful[name] = true
+			b.topics[name] = nil
 		}
 		return nil, err
 	}
@@ -46,7 +45,6 @@ func (b *broker) ensure(ctx context.Context, name string, want topic) (*topic, e
 		minInSync := created.Configs["min.insync.replicas"]
 		b.replication = replication{strconv.Itoa(int(created.ReplicationFactor)), minInSync.MaybeValue()}
 	}
-	delete(b.doubtful, name)
 	b.topics[name] = &want
 	return &want, nil
 }
@@ -63,7 +61,7 @@ func (b *broker) createTopic(ctx context.Context, name string, partitions int) (
 
 // removeTopics also waits, while ctx lasts, for those whose creation was never answered.
 func (b *broker) removeTopics(ctx context.Context) error {
-	names := slices.AppendSeq(slices.Collect(maps.Keys(b.topics)), maps.Keys(b.doubtful))
+	names := slices.Collect(maps.Keys(b.topics))
 	var last error
 	for len(names) > 0 {
 		deleted, err := b.admin.DeleteTopics(ctx, names...)
@@ -71,7 +69,7 @@ func (b *broker) removeTopics(ctx context.Context) error {
 			names = slices.DeleteFunc(names, func(name string) bool {
 				failure := deleted[name].Err
 				if errors.Is(failure, kerr.UnknownTopicOrPartition) {
-					return !b.doubtful[name]
+					return b.topics[name] != nil
 				}
 				err = cmp.Or(err, failure)
 				return failure == nil
@@ -93,51 +91,41 @@ func (b *broker) ends(ctx context.Context, topics ...string) (kadm.Offsets, erro
 }
 
 // listOffsets waits for partitions that have no leader, as those of a new topic.
-func listOffsets(ctx context.Context, list func(context.Context, ...string) (kadm.ListedOffsets, error), topics []string) (offsets kadm.Offsets, err error) {
-	err = persist(ctx, func(ctx context.Context) error {
+func listOffsets(ctx context.Context, list func(context.Context, ...string) (kadm.ListedOffsets, error), topics []string) (kadm.Offsets, error) {
+	return persist(ctx, func(ctx context.Context) (kadm.Offsets, error) {
 		listed, err := list(ctx, topics...)
-		offsets = listed.Offsets()
-		return cmp.Or(err, listed.Error())
+		return listed.Offsets(), cmp.Or(err, listed.Error())
 	})
-	return offsets, err
+}
+
+// shard is one partition of one topic.
+type shard struct {
+	topic     string
+	partition int32
 }
 
 // Trim deletes the oldest records. Kafka's own retention goes by bytes or age, whole
 // segments at a time and minutes apart, so it cannot keep a number of events.
-func (b *broker) Trim(ctx context.Context) (map[workqueue.Shard]uint64, error) {
-	b.mu.Lock()
-	topics := maps.Clone(b.topics)
-	b.mu.Unlock()
-	starts := map[workqueue.Shard]uint64{}
-	for name, t := range topics {
-		if t.keep == 0 {
-			continue
-		}
-		ends, err := b.ends(ctx, name)
-		if err != nil {
-			return nil, err
-		}
-		var before kadm.Offsets
-		ends.Each(func(end kadm.Offset) { before.AddOffset(name, end.Partition, max(0, end.At-int64(t.keep)), -1) })
-		var deleted kadm.DeleteRecordsResponses
-		if err := persist(ctx, func(ctx context.Context) (err error) {
-			deleted, err = b.admin.DeleteRecords(ctx, before)
-			return cmp.Or(err, deleted.Error())
-		}); err != nil {
-			return nil, fmt.Errorf("DeleteRecords: %w", err)
-		}
-		deleted.Each(func(d kadm.DeleteRecordsResponse) {
-			starts[workqueue.Shard{Stream: name, Partition: int(d.Partition)}] = uint64(d.LowWatermark)
-		})
+func (l *backlog) Trim(ctx context.Context) (map[int]uint64, error) {
+	ends, err := l.ends(ctx, l.group.Sources...)
+	if err != nil {
+		return nil, err
 	}
-	b.starts.Store(&starts)
+	var before kadm.Offsets
+	ends.Each(func(end kadm.Offset) {
+		before.AddOffset(end.Topic, end.Partition, max(0, end.At-int64(l.group.Buffer.Limit)), -1)
+	})
+	deleted, err := persist(ctx, func(ctx context.Context) (kadm.DeleteRecordsResponses, error) {
+		deleted, err := l.admin.DeleteRecords(ctx, before)
+		return deleted, cmp.Or(err, deleted.Error())
+	})
+	if err != nil {
+		return nil, fmt.Errorf("DeleteRecords: %w", err)
+	}
+	starts := map[int]uint64{}
+	deleted.Each(func(d kadm.DeleteRecordsResponse) {
+		starts[int(d.Partition)] = uint64(d.LowWatermark)
+		l.starts.Store(shard{d.Topic, d.Partition}, d.LowWatermark)
+	})
 	return starts, nil
-}
-
-// start returns the first offset that Trim has left in a partition.
-func (b *broker) start(shard workqueue.Shard) int64 {
-	if starts := b.starts.Load(); starts != nil {
-		return int64((*starts)[shard])
-	}
-	return 0
 }

@@ -20,19 +20,19 @@ const failoverLimit = 15 * time.Second
 
 // persist asks until the answer is one that asking again would not change. If it gives
 // up, it returns what the broker last said.
-func persist(ctx context.Context, ask func(context.Context) error) (last error) {
+func persist[T any](ctx context.Context, ask func(context.Context) (T, error)) (_ T, last error) {
 	ctx, cancel := context.WithTimeout(ctx, failoverLimit)
 	defer cancel()
 	for {
-		err := ask(ctx)
+		answer, err := ask(ctx)
 		if err == nil || refusal(err) {
-			return err
+			return answer, err
 		}
 		if last == nil || ctx.Err() == nil {
 			last = err
 		}
 		if !adapter.Pause(ctx, adapter.RetryPause) {
-			return last
+			return answer, last
 		}
 	}
 }

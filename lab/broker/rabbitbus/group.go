@@ -34,7 +34,7 @@ type backlog struct {
 }
 
 func (b *broker) Create(ctx context.Context, g *workqueue.Group, _ []*workqueue.Group) (workqueue.Backlog, error) {
-	if err := cmp.Or(g.NeedKind(scenario.Queue), b.refuse(g)); err != nil {
+	if err := cmp.Or(g.Need(scenario.Queue), b.refuse(g)); err != nil {
 		return nil, err
 	}
 	l, arguments := &backlog{broker: b, group: g}, b.arguments(g)

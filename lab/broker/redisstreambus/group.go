@@ -32,13 +32,8 @@ type backlog struct {
 }
 
 func (b *broker) Create(ctx context.Context, g *workqueue.Group, others []*workqueue.Group) (workqueue.Backlog, error) {
-	if err := cmp.Or(g.NeedKind(scenario.Queue), refuse(g)); err != nil {
+	if err := cmp.Or(g.Need(scenario.Queue, g.Overlapping(others)...), refuse(g)); err != nil {
 		return nil, err
-	}
-	for _, other := range others {
-		if err := g.NeedSameBuffer(other); err != nil && g.Overlaps(other) {
-			return nil, err
-		}
 	}
 	limit := 0
 	if g.Buffer != nil {
@@ -83,6 +78,15 @@ func refuse(g *workqueue.Group) error {
 		return adapter.Unsupported("a buffer here is the limit of one topic's stream; use one topic, or JetStream or RabbitMQ")
 	}
 	return nil
+}
+
+// Trim only looks: each XADD has trimmed the stream.
+func (l *backlog) Trim(ctx context.Context) (map[int]uint64, error) {
+	first, err := l.admin.XRangeN(ctx, l.keys[0], "-", "+", 1).Result()
+	if len(first) == 0 {
+		return nil, err
+	}
+	return map[int]uint64{0: position(first[0].ID)}, nil
 }
 
 // Remaining is the pending entries, and those after the last that was delivered.

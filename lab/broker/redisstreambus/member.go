@@ -199,10 +199,7 @@ func (c *consumer) ack(stream, id string) {
 	c.mu.Lock()
 	c.acks[stream] = append(c.acks[stream], id)
 	c.mu.Unlock()
-	select {
-	case c.pending <- struct{}{}:
-	default:
-	}
+	adapter.TrySend(c.pending, struct{}{})
 }
 
 func (c *consumer) sendAcks() error {

@@ -78,30 +78,6 @@ func (b *broker) use(stream string, limit int) int {
 	return b.streams[stream]
 }
 
-func (b *broker) used() map[string]int {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	return maps.Clone(b.streams)
-}
-
-// Trim only looks: each XADD has trimmed its stream.
-func (b *broker) Trim(ctx context.Context) (map[workqueue.Shard]uint64, error) {
-	starts := map[workqueue.Shard]uint64{}
-	for stream, limit := range b.used() {
-		if limit == 0 {
-			continue
-		}
-		first, err := b.admin.XRangeN(ctx, stream, "-", "+", 1).Result()
-		if err != nil {
-			return nil, err
-		}
-		if len(first) > 0 {
-			starts[workqueue.Shard{Stream: stream}] = position(first[0].ID)
-		}
-	}
-	return starts, nil
-}
-
 // position orders entries as their IDs do, which are milliseconds and a count.
 func position(id string) uint64 {
 	before, after, _ := strings.Cut(id, "-")
@@ -115,7 +91,9 @@ func (b *broker) Close(ctx context.Context) error {
 		return nil
 	}
 	defer b.admin.Close()
-	if streams := slices.Collect(maps.Keys(b.used())); len(streams) > 0 {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if streams := slices.Collect(maps.Keys(b.streams)); len(streams) > 0 {
 		return b.admin.Unlink(ctx, streams...).Err()
 	}
 	return nil
@@ -148,8 +126,8 @@ func (s sender) Send(batch []adapter.Message, answers []error) {
 		id, err := replies[i].(*redis.StringCmd).Result()
 		if answers[i] = err; redisurl.IsReply(err) {
 			answers[i] = adapter.Refused(fmt.Errorf("XADD: %w", err))
-		} else if stream := s.key(m.Topic); err == nil && s.use(stream, 0) > 0 {
-			s.groups.Stored(m, workqueue.Shard{Stream: stream}, position(id))
+		} else if err == nil && s.use(s.key(m.Topic), 0) > 0 {
+			s.groups.Stored(m, 0, position(id))
 		}
 	}
 }

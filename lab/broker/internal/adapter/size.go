@@ -95,13 +95,8 @@ func trySize(ctx context.Context, d Driver, setup bus.Setup, limits string) erro
 // trialSubscriber passes on the IDs of as many events as arrived has room for.
 func trialSubscriber(arrived chan<- uint64) bus.Subscriber {
 	return bus.Subscriber{
-		Name: "trial",
-		Deliver: func(e bus.Event) {
-			select {
-			case arrived <- e.ID:
-			default:
-			}
-		},
+		Name:         "trial",
+		Deliver:      func(e bus.Event) { TrySend(arrived, e.ID) },
 		Declare:      func(bus.Loss) {},
 		Foreign:      func() {},
 		Note:         func(string) {},

@@ -143,3 +143,11 @@ func Pause(ctx context.Context, d time.Duration) bool {
 		return false
 	}
 }
+
+// TrySend sends v if the channel has room.
+func TrySend[T any](c chan<- T, v T) {
+	select {
+	case c <- v:
+	default:
+	}
+}

@@ -36,7 +36,6 @@ type queue struct {
 	groups   Groups
 	creating sync.Mutex
 	created  int
-	trimming sync.Once
 
 	closing context.Context
 	stop    context.CancelFunc
@@ -49,7 +48,7 @@ func Open(ctx context.Context, b Broker, setup bus.Setup) (bus.Bus, error) {
 	q := &queue{broker: b, setup: setup, transport: adapter.NewTransport(0, scenario.Link{})}
 	q.closing, q.stop = context.WithCancel(context.Background())
 	q.close = sync.OnceValue(q.shutDown)
-	q.groups.note = publisherReporter{&q.groups}.Note
+	q.groups.note = q.groups.Note
 
 	var unfit error // kept from Connect, which would cut the transport that must clear up
 	err := q.transport.Connect(ctx, func() error {
@@ -90,9 +89,6 @@ func (q *queue) CreateGroup(ctx context.Context, spec bus.Group) error {
 	if spec.Options != (scenario.BusOptions{SocketBuffer: spec.Options.SocketBuffer}) {
 		spec.Note(fmt.Sprintf("bus_options not applied on %v: all but socket_buffer", q.broker))
 	}
-	if trimmer, trims := q.broker.(Trimmer); trims && spec.Buffer != nil && spec.Buffer.OnFull == scenario.DropOldest {
-		q.trimming.Do(func() { q.running.Go(func() { q.watchRetention(trimmer) }) })
-	}
 	return nil
 }
 
@@ -104,7 +100,11 @@ func (q *queue) create(ctx context.Context, spec bus.Group, plain bool) (_ *Grou
 	}
 	q.created++
 	name := func(text string) string { return wire.Topic(q.setup.Run, text, q.broker.Separator()) }
-	g := newGroup(ctx, spec, name(fmt.Sprintf("group%d-%s", q.created, spec.Name)), plain)
+	g := &Group{
+		Group: spec, ID: name(fmt.Sprintf("group%d-%s", q.created, spec.Name)), Plain: plain, Begun: q.Published, run: ctx,
+		health: health{note: spec.Note}, outage: adapter.Outage{Begin: spec.Disconnected}, decoder: new(wire.Meter).Decoder(),
+		members: map[string]*Member{}, finished: idSet{}, unconfirmed: map[string][]uint64{}, stored: map[int][]stored{},
+	}
 	for _, topic := range spec.Topics {
 		g.Sources = append(g.Sources, name(topic))
 	}
@@ -116,11 +116,7 @@ func (q *queue) create(ctx context.Context, spec bus.Group, plain bool) (_ *Grou
 		return nil, err
 	}
 	q.groups.add(g) // so that it is removed, whatever follows
-	if t, trims := q.broker.(Trimmer); trims && g.Buffer != nil {
-		_, err = t.Trim(ctx)
-		err = Need("to keep the buffer's limit", err)
-	}
-	return g, err
+	return g, q.keepLimit(ctx, g)
 }
 
 // Join waits for the connection only before the run has begun. Later, a broker that
@@ -133,8 +129,7 @@ func (q *queue) Join(ctx context.Context, spec bus.Member) error {
 	ctx, leave := context.WithCancel(ctx)
 	session := adapter.NewSession(ctx, spec.Name, adapter.NewTransport(g.Options.SocketBuffer, spec.Link), &g.outage)
 	m := g.newMember(session, spec, q.Decoder())
-	m.Begun = q.Published
-	late := m.Begun()
+	late := g.Begun()
 	m.offer = func(_ []byte, d bus.Delivery) { spec.Offer(d) }
 	consumer := g.backlog.Consumer(m)
 	fail := func(err error) error {
@@ -180,7 +175,9 @@ func (q *queue) shutDown() error {
 	q.stop()
 	q.running.Wait()
 	if failure := q.cleanUp(); failure != nil {
-		q.groups.Note(fmt.Sprintf("what the run left on %v could not be removed (its names hold %s): %s", q.broker, q.setup.Run, adapter.Why(failure)))
+		for _, g := range q.groups.all() {
+			g.Note(fmt.Sprintf("what the run left on %v could not be removed (its names hold %s): %s", q.broker, q.setup.Run, adapter.Why(failure)))
+		}
 	}
 	return err
 }

@@ -3,6 +3,7 @@ package workqueue
 import (
 	"context"
 	"fmt"
+	"iter"
 	"maps"
 	"slices"
 	"sync"
@@ -16,10 +17,11 @@ import (
 // Group is a subscription, and what its members have done.
 type Group struct {
 	bus.Group
-	health               // as its members find it
-	ID          string   // its name on the broker
-	Sources     []string // its topics' names on the broker, sorted
-	Plain       bool     // a plain subscriber's: of Consume, only Prefetch is set
+	health                  // as its members find it
+	ID          string      // its name on the broker
+	Sources     []string    // its topics' names on the broker, sorted
+	Plain       bool        // a plain subscriber's: of Consume, only Prefetch is set
+	Begun       func() bool // whether anything has been published
 	run         context.Context
 	differences sync.Map
 	backlog     Backlog
@@ -29,15 +31,8 @@ type Group struct {
 	members     map[string]*Member  // the latest of each name
 	finished    idSet               // acknowledged or given up
 	unconfirmed map[string][]uint64 // by the reason
-	stored      map[Shard][]stored  // what a length limit may yet discard
+	stored      map[int][]stored    // what a length limit may yet discard, by partition
 	decoder     *wire.Decoder       // of what is not delivered, and so is not traffic
-}
-
-func newGroup(run context.Context, spec bus.Group, id string, plain bool) *Group {
-	return &Group{
-		Group: spec, run: run, health: health{note: spec.Note}, ID: id, Plain: plain, outage: adapter.Outage{Begin: spec.Disconnected}, decoder: new(wire.Meter).Decoder(),
-		members: map[string]*Member{}, finished: idSet{}, unconfirmed: map[string][]uint64{}, stored: map[Shard][]stored{},
-	}
 }
 
 // Differs tells the report how the broker is unlike sim, once however often it matters.
@@ -57,33 +52,37 @@ func (g *Group) Size() int { return len(g.allMembers()) }
 // Record puts one of the broker's settings into the report.
 func (g *Group) Record(name string, value any) { g.Setting(name, fmt.Sprint(value)) }
 
-// NeedKind refuses a group of the other kind.
-func (g *Group) NeedKind(kind scenario.ConsumeKind) error {
+// Need refuses a group of the other kind, or one that would share a stream with a group whose
+// buffer differs. The stream has one limit, and each must have asked for it.
+func (g *Group) Need(kind scenario.ConsumeKind, sharing ...*Group) error {
 	switch {
-	case g.Plain || g.Consume.Kind == kind:
+	case g.Plain:
 		return nil
-	case kind == scenario.Log:
+	case g.Consume.Kind != kind && kind == scenario.Log:
 		return adapter.Unsupported("this broker is a log; write consume: {kind: log}, or use JetStream, RabbitMQ or Redis Streams for a queue")
+	case g.Consume.Kind != kind:
+		return adapter.Unsupported("this broker is a queue; use Kafka for consume.kind: log")
 	}
-	return adapter.Unsupported("this broker is a queue; use Kafka for consume.kind: log")
-}
-
-// NeedSameBuffer refuses a group that would share a stream with one whose buffer
-// differs. The stream has one limit, and each must have asked for it.
-func (g *Group) NeedSameBuffer(other *Group) error {
-	if g.Plain || other.Plain || g.Buffer == nil && other.Buffer == nil {
-		return nil
-	}
-	if g.Buffer == nil || other.Buffer == nil || *g.Buffer != *other.Buffer || !slices.Equal(g.Sources, other.Sources) {
-		return adapter.Unsupported("a buffer here is the limit of a stream that %s reads too; give both the same buffer and topics, or use RabbitMQ, where each has its own queue", other.Name)
+	for _, other := range sharing {
+		if other.Plain || g.Buffer == nil && other.Buffer == nil {
+			continue
+		}
+		if g.Buffer == nil || other.Buffer == nil || *g.Buffer != *other.Buffer || !slices.Equal(g.Sources, other.Sources) {
+			return adapter.Unsupported("a buffer here is the limit of a stream that %s reads too; give both the same buffer and topics, or use RabbitMQ, where each has its own queue", other.Name)
+		}
 	}
 	return nil
 }
 
-// Overlaps reports whether two groups have a topic in common.
-func (g *Group) Overlaps(other *Group) bool { return slices.ContainsFunc(g.Sources, other.reads) }
+// Overlapping returns those of the others that have a topic in common with g.
+func (g *Group) Overlapping(others []*Group) []*Group {
+	return slices.DeleteFunc(slices.Clone(others), func(other *Group) bool { return !other.Reads(g.Sources...) })
+}
 
-func (g *Group) reads(topic string) bool { return slices.Contains(g.Sources, topic) }
+// Reads reports whether g has any of those topics.
+func (g *Group) Reads(topics ...string) bool {
+	return slices.ContainsFunc(topics, func(topic string) bool { return slices.Contains(g.Sources, topic) })
+}
 
 // Overflow is what becomes of an event that g's buffer has no room for.
 func (g *Group) Overflow() bus.Outcome {
@@ -156,7 +155,7 @@ func (g *Group) awaitMembers(ctx context.Context) error {
 	return nil
 }
 
-// Groups is the groups of a run, for a publisher to tell what became of its events.
+// Groups is the groups of a run, and the adapter.Reporter of its publisher.
 type Groups struct {
 	health // as the publisher finds it
 
@@ -191,10 +190,20 @@ func (gs *Groups) named(name string) (*Group, error) {
 	return nil, fmt.Errorf("no group %q has been created", name)
 }
 
-// Bounded returns a group of that topic that has a buffer, or nil.
-func (gs *Groups) Bounded(topic string) *Group {
+func (gs *Groups) reading(topics ...string) iter.Seq[*Group] {
+	return func(yield func(*Group) bool) {
+		for _, g := range gs.all() {
+			if g.Reads(topics...) && !yield(g) {
+				return
+			}
+		}
+	}
+}
+
+// Bounded returns the first group of any of those topics that has a buffer, or nil.
+func (gs *Groups) Bounded(topics ...string) *Group {
 	for _, g := range gs.all() {
-		if g.Buffer != nil && g.reads(topic) {
+		if g.Buffer != nil && g.Reads(topics...) {
 			return g
 		}
 	}
@@ -203,16 +212,7 @@ func (gs *Groups) Bounded(topic string) *Group {
 
 // Lose declares an event lost to every group of its topic.
 func (gs *Groups) Lose(topic string, id uint64, outcome bus.Outcome, cause string) {
-	for _, g := range gs.all() {
-		if g.reads(topic) {
-			g.Declare(bus.Loss{Outcome: outcome, Cause: cause, IDs: []uint64{id}})
-		}
-	}
-}
-
-// Note puts an incident into the report of every group.
-func (gs *Groups) Note(what string) {
-	for _, g := range gs.all() {
-		g.Note(what)
+	for g := range gs.reading(topic) {
+		g.Declare(bus.Loss{Outcome: outcome, Cause: cause, IDs: []uint64{id}})
 	}
 }

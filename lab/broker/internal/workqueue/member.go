@@ -14,8 +14,7 @@ import (
 // Member is one consumer in its group, from Join until it leaves or crashes.
 type Member struct {
 	*adapter.Session
-	bus.Member             // whose Offer is for this package to call
-	Begun      func() bool // whether anything has been published
+	bus.Member // whose Offer is for this package to call
 
 	group   *Group
 	decoder *wire.Decoder
@@ -97,10 +96,7 @@ func (m *Member) hold(id uint64, change int) {
 		m.mu.Unlock()
 	}
 	if change < 0 {
-		select {
-		case m.freed <- struct{}{}:
-		default:
-		}
+		adapter.TrySend(m.freed, struct{}{})
 	}
 }
 

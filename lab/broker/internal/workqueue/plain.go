@@ -23,7 +23,7 @@ func (driver) Unapplied(o scenario.BusOptions) scenario.BusOptions { return o }
 
 // Publisher reports to the groups, since the plain subscribers are among them.
 func (d driver) Publisher(transport *adapter.Transport, _ adapter.Reporter) (adapter.Publisher, error) {
-	return adapter.Pipeline(transport, publisherReporter{&d.groups}, Window, func() (adapter.Sender, error) {
+	return adapter.Pipeline(transport, &d.groups, Window, func() (adapter.Sender, error) {
 		return d.broker.Sender(transport, &d.groups)
 	})
 }

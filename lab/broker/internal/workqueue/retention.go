@@ -7,6 +7,7 @@ import (
 
 	"github.com/pressurelab/pressurelab/lab/broker/internal/adapter"
 	"github.com/pressurelab/pressurelab/lab/bus"
+	"github.com/pressurelab/pressurelab/lab/scenario"
 )
 
 // A stream that is too long discards its oldest messages and tells nobody. So the
@@ -21,35 +22,41 @@ const (
 	inFlight = time.Second
 )
 
-// Shard is a sequence of messages that is trimmed from its start.
-type Shard struct {
-	Stream    string
-	Partition int
-}
-
-// Trimmer is a Broker whose drop_oldest names nothing that it drops.
+// Trimmer is a Backlog whose buffer is the limit of one stream, which names nothing that it
+// drops. Of the groups that share a stream, only the first that has a buffer is asked.
 type Trimmer interface {
-	// Trim returns the position at which each bounded shard now starts.
-	Trim(ctx context.Context) (map[Shard]uint64, error)
+	// Trim returns the position at which each partition now starts. A queue has only partition 0.
+	Trim(ctx context.Context) (map[int]uint64, error)
 }
 
 type stored struct{ position, id uint64 }
 
 // Stored tells where the broker put an event of a topic that drops its oldest.
-// Positions grow within a shard.
-func (gs *Groups) Stored(m adapter.Message, shard Shard, position uint64) {
-	for _, g := range gs.all() {
-		if g.reads(m.Topic) {
-			g.mu.Lock()
-			g.stored[shard] = append(g.stored[shard], stored{position, m.ID})
-			g.mu.Unlock()
-		}
+// Positions grow within a partition.
+func (gs *Groups) Stored(m adapter.Message, partition int, position uint64) {
+	for g := range gs.reading(m.Topic) {
+		g.mu.Lock()
+		g.stored[partition] = append(g.stored[partition], stored{position, m.ID})
+		g.mu.Unlock()
 	}
 }
 
-func (q *queue) watchRetention(t Trimmer) {
+// keepLimit tries the limit of a stream that g is the first to bound, and watches what it drops.
+func (q *queue) keepLimit(ctx context.Context, g *Group) error {
+	t, trims := g.backlog.(Trimmer)
+	if !trims || q.groups.Bounded(g.Sources...) != g {
+		return nil
+	}
+	_, err := t.Trim(ctx)
+	if err == nil && g.Buffer.OnFull == scenario.DropOldest {
+		q.running.Go(func() { q.watchRetention(t, g.Sources) })
+	}
+	return Need("to keep the buffer's limit", err)
+}
+
+func (q *queue) watchRetention(t Trimmer, topics []string) {
 	type observation struct {
-		starts map[Shard]uint64
+		starts map[int]uint64
 		at     time.Time
 	}
 	observed := map[*Group]observation{}
@@ -58,7 +65,7 @@ func (q *queue) watchRetention(t Trimmer) {
 		if err != nil {
 			continue // the members report an outage, and Remaining any other trouble
 		}
-		for _, g := range q.groups.all() {
+		for g := range q.groups.reading(topics...) {
 			seen, known := observed[g]
 			wait, stalled := g.transit(adapter.MessageSize(q.setup))
 			if known && !stalled {
@@ -90,22 +97,22 @@ func (g *Group) transit(size int64) (longest time.Duration, stalled bool) {
 // lastTrim is for a group that has no members left, so nothing is on its way. It returns
 // the events that are gone from the broker, but that a member had when the run ended.
 func (q *queue) lastTrim(ctx context.Context, g *Group) (inHand []uint64, err error) {
-	t, trims := q.broker.(Trimmer)
-	if !trims || !slices.ContainsFunc(g.Sources, func(topic string) bool { return q.groups.Bounded(topic) != nil }) {
+	bounded := q.groups.Bounded(g.Sources...)
+	if _, trims := g.backlog.(Trimmer); !trims || bounded == nil {
 		return nil, nil
 	}
-	starts, err := t.Trim(ctx)
+	starts, err := bounded.backlog.(Trimmer).Trim(ctx)
 	return g.sweep(starts), err
 }
 
-// sweep declares what the shards' starts have passed, but for the events that it returns,
+// sweep declares what the partitions' starts have passed, but for the events that it returns,
 // which members hold.
-func (g *Group) sweep(starts map[Shard]uint64) (inHand []uint64) {
+func (g *Group) sweep(starts map[int]uint64) (inHand []uint64) {
 	var dropped []uint64
 	members := g.allMembers()
 	g.mu.Lock()
-	for shard, start := range starts {
-		g.stored[shard] = slices.DeleteFunc(g.stored[shard], func(s stored) bool {
+	for partition, start := range starts {
+		g.stored[partition] = slices.DeleteFunc(g.stored[partition], func(s stored) bool {
 			switch {
 			case g.finished.has(s.id):
 				return true

@@ -43,26 +43,26 @@ func (h *health) explain(err error) error {
 	return err
 }
 
-// publisherReporter tells the groups what became of the publisher's events.
-type publisherReporter struct{ groups *Groups }
+// Note puts an incident of the publisher's into the report of every group.
+func (gs *Groups) Note(what string) {
+	for _, g := range gs.all() {
+		g.Note("publisher: " + what)
+	}
+}
 
-func (r publisherReporter) Note(what string) { r.groups.Note("publisher: " + what) }
-
-func (r publisherReporter) Rejected(topic string, reply error, id uint64) {
-	r.groups.Lose(topic, id, bus.Rejected, "the broker refused it: "+reply.Error())
+func (gs *Groups) Rejected(topic string, reply error, id uint64) {
+	gs.Lose(topic, id, bus.Rejected, "the broker refused it: "+reply.Error())
 }
 
 // Unconfirmed only takes note: the broker may have the event all the same.
-func (r publisherReporter) Unconfirmed(topic string, why error, id uint64) {
+func (gs *Groups) Unconfirmed(topic string, why error, id uint64) {
 	reason := adapter.Why(why)
-	if last := r.groups.trouble.Load(); last != nil {
+	if last := gs.trouble.Load(); last != nil {
 		reason = *last
 	}
-	for _, g := range r.groups.all() {
-		if g.reads(topic) {
-			g.mu.Lock()
-			g.unconfirmed[reason] = append(g.unconfirmed[reason], id)
-			g.mu.Unlock()
-		}
+	for g := range gs.reading(topic) {
+		g.mu.Lock()
+		g.unconfirmed[reason] = append(g.unconfirmed[reason], id)
+		g.mu.Unlock()
 	}
 }
