@@ -1,8 +1,6 @@
 package backlog
 
 import (
-	"time"
-
 	"github.com/gammazero/deque"
 
 	"github.com/pressurelab/pressurelab/lab/internal/model/lease"
@@ -19,8 +17,8 @@ type Queue struct {
 	fresh    deque.Deque[lease.Lease]
 	returned minheap.Heap[uint64, *entry] // by order of publication, and ahead of the fresh ones
 	keys     *keys                        // nil unless it is FIFO; their events are ahead of the fresh ones too
-	ackWaits timeouts
-	delays   timeouts
+	ackWaits timeline.Delay[claim]
+	delays   timeline.Delay[claim]
 
 	members []queueMember
 	turn    deque.Deque[int] // the members that may have room
@@ -62,27 +60,18 @@ type queueMember struct {
 	present, inTurn bool
 }
 
-// timeouts all have one length, so they run out in the order in which they were set.
-type timeouts struct {
-	length  time.Duration
-	pending deque.Deque[timeout]
-	timer   timeline.Timer
-}
-
-type timeout struct {
-	claim
-	due time.Duration
-}
-
 // NewQueue returns an empty queue with no member present.
 func NewQueue(cfg Config) *Queue {
 	q := &Queue{common: common{Config: cfg}, members: make([]queueMember, cfg.MostMembers)}
 	if cfg.FIFO {
 		q.keys = &keys{plan: cfg.Plan, taken: map[key]*deque.Deque[numbered]{}}
 	}
-	q.ackWaits.length, q.delays.length = cfg.AckWait, cfg.NackDelay
-	for _, t := range []*timeouts{&q.ackWaits, &q.delays} {
-		t.timer = timeline.Timer{Rank: timeline.Timeout, Ring: func() { q.expire(t) }}
+	q.ackWaits.Length, q.delays.Length = cfg.AckWait, cfg.NackDelay
+	for _, t := range []*timeline.Delay[claim]{&q.ackWaits, &q.delays} {
+		t.Timer = timeline.Timer{Rank: timeline.Timeout, Ring: func() {
+			t.Release(q.Line, q.expire)
+			q.Wake()
+		}}
 	}
 	return q
 }
@@ -191,28 +180,17 @@ func (q *Queue) retire(e *entry) {
 	}
 }
 
-func (q *Queue) await(t *timeouts, c claim) {
-	if t.length == 0 {
-		return
-	}
-	for t.pending.Len() > 0 && !t.pending.Front().current() {
-		t.pending.PopFront()
-	}
-	if t.pending.PushBack(timeout{c, q.Line.At + t.length}); !t.timer.Armed() {
-		q.Line.Set(&t.timer, t.pending.Front().due)
+func (q *Queue) await(timeouts *timeline.Delay[claim], c claim) {
+	if timeouts.Length > 0 {
+		timeouts.DropWhile(func(c claim) bool { return !c.current() })
+		timeouts.Add(q.Line, c)
 	}
 }
 
-func (q *Queue) expire(t *timeouts) {
-	for t.pending.Len() > 0 && t.pending.Front().due <= q.Line.At {
-		if c := t.pending.PopFront(); c.current() && !q.giveUp(c.entry) {
-			q.giveBack(c.entry)
-		}
+func (q *Queue) expire(c claim) {
+	if c.current() && !q.giveUp(c.entry) {
+		q.giveBack(c.entry)
 	}
-	if t.pending.Len() > 0 {
-		q.Line.Set(&t.timer, t.pending.Front().due)
-	}
-	q.Wake()
 }
 
 // giveUp dead-letters an event if it has had its attempts, and reports whether it had.
@@ -310,9 +288,9 @@ func (q *Queue) Each(visit func(schedule.Message)) {
 	for _, item := range q.returned {
 		kept(claim{entry: item.Value})
 	}
-	for _, t := range []*timeouts{&q.ackWaits, &q.delays} {
-		for pending := range t.pending.Iter() {
-			kept(pending.claim)
+	for _, t := range []*timeline.Delay[claim]{&q.ackWaits, &q.delays} {
+		for c := range t.All {
+			kept(c)
 		}
 	}
 	for i := range q.members {

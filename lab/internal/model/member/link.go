@@ -7,31 +7,24 @@ import (
 
 	"github.com/pressurelab/pressurelab/lab/internal/model/lease"
 	"github.com/pressurelab/pressurelab/lab/internal/model/timeline"
-	"github.com/pressurelab/pressurelab/lab/scenario"
 )
 
 // link is a member's connection. An event waits for its turn, takes its size over the
 // bandwidth to be sent, and comes out after the delay.
 type link struct {
-	scenario.Link
 	member   *Member
 	waiting  deque.Deque[lease.Lease] // the first is being sent
-	crossing deque.Deque[crossing]
 	sent     timeline.Timer
-	arrival  timeline.Timer
-}
-
-type crossing struct {
-	lease lease.Lease
-	until time.Duration
+	crossing timeline.Delay[lease.Lease]
 }
 
 func newLink(m *Member) *link {
 	if m.declared.Link == nil || m.Linked {
 		return nil
 	}
-	k := &link{Link: *m.declared.Link, member: m}
-	k.sent, k.arrival = m.timer(timeline.Commit, k.depart), m.timer(timeline.Commit, k.arrive)
+	k := &link{member: m}
+	k.sent, k.crossing.Length = m.timer(timeline.Commit, k.depart), m.declared.Link.Delay
+	k.crossing.Timer = timeline.Timer{Rank: timeline.Commit, Ring: func() { k.crossing.Release(m.Line, k.arrive) }}
 	return k
 }
 
@@ -51,36 +44,30 @@ func (k *link) send(l *lease.Lease) {
 func (k *link) sendNext() {
 	if m := k.member; k.waiting.Len() > 0 && !k.sent.Armed() {
 		var sending time.Duration
-		if k.Bandwidth > 0 {
-			sending = time.Duration(m.Plan.Size(new(k.waiting.Front().Message))) * time.Second / time.Duration(k.Bandwidth)
+		if bandwidth := m.declared.Link.Bandwidth; bandwidth > 0 {
+			sending = time.Duration(m.Plan.Size(new(k.waiting.Front().Message))) * time.Second / time.Duration(bandwidth)
 		}
 		m.Line.Set(&k.sent, m.Line.At+sending)
 	}
 }
 
 func (k *link) depart() {
-	m := k.member
-	if k.crossing.PushBack(crossing{k.waiting.PopFront(), m.Line.At + k.Delay}); !k.arrival.Armed() {
-		m.Line.Set(&k.arrival, m.Line.At+k.Delay)
-	}
+	k.crossing.Add(k.member.Line, k.waiting.PopFront())
 	k.sendNext()
 }
 
-func (k *link) arrive() {
-	m, l := k.member, k.crossing.PopFront().lease
-	if k.crossing.Len() > 0 {
-		m.Line.Set(&k.arrival, k.crossing.Front().until)
-	}
-	m.Census.Leave(l.Scope)
-	m.receive(&l)
+func (k *link) arrive(l lease.Lease) {
+	k.member.Census.Leave(l.Scope)
+	k.member.receive(&l)
+	k.member.Owner.Wake()
 }
 
 func (k *link) each(visit func(lease.Lease)) {
 	if k == nil {
 		return
 	}
-	for c := range k.crossing.Iter() {
-		visit(c.lease)
+	for l := range k.crossing.All {
+		visit(l)
 	}
 	for l := range k.waiting.Iter() {
 		visit(l)
@@ -90,8 +77,8 @@ func (k *link) each(visit func(lease.Lease)) {
 func (k *link) cut() {
 	if k != nil {
 		k.member.Line.Cancel(&k.sent)
-		k.member.Line.Cancel(&k.arrival)
+		k.member.Line.Cancel(&k.crossing.Timer)
 		k.waiting.Clear()
-		k.crossing.Clear()
+		k.crossing.DropWhile(func(lease.Lease) bool { return true })
 	}
 }

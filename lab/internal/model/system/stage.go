@@ -2,9 +2,6 @@ package system
 
 import (
 	"slices"
-	"time"
-
-	"github.com/gammazero/deque"
 
 	"github.com/pressurelab/pressurelab/lab/internal/model/ledger"
 	"github.com/pressurelab/pressurelab/lab/internal/model/member"
@@ -25,14 +22,7 @@ type stage struct {
 // route is one stream out of a stage. Its events wait in it for their class's delay.
 type route struct {
 	stream  uint8
-	delay   time.Duration
-	delayed deque.Deque[delayed]
-	timer   timeline.Timer
-}
-
-type delayed struct {
-	message schedule.Message
-	until   time.Duration
+	delayed timeline.Delay[schedule.Message]
 }
 
 // newStage returns nil for a subscriber that publishes nothing.
@@ -46,8 +36,9 @@ func (s *System) newStage(subscriber int) *stage {
 		if class.On == scenario.OnFailure {
 			on = st.onFailure
 		}
-		r := &route{stream: uint8(i), delay: class.Delay}
-		r.timer = timeline.Timer{Rank: timeline.Timeout, Ring: func() { st.sendDue(r) }}
+		r := &route{stream: uint8(i)}
+		r.delayed.Length = class.Delay
+		r.delayed.Timer = timeline.Timer{Rank: timeline.Timeout, Ring: func() { r.delayed.Release(s.Line, st.sendNow) }}
 		on[stream.Parent], st.routes = append(on[stream.Parent], r), append(st.routes, r)
 	}
 	if len(st.routes) == 0 {
@@ -86,7 +77,7 @@ func (st *stage) publish(completed []schedule.Message, worker *member.Batch) {
 	last, lastRoute := -1, (*route)(nil)
 	for i, m := range completed {
 		for _, r := range st.onCompletion[m.Stream] {
-			if r.delay == 0 {
+			if r.delayed.Length == 0 {
 				last, lastRoute = i, r
 			}
 		}
@@ -106,23 +97,16 @@ func (st *stage) publish(completed []schedule.Message, worker *member.Batch) {
 }
 
 func (st *stage) send(r *route, parent schedule.Message) {
-	m := st.plan.On(r.stream, parent)
-	if r.delay == 0 {
-		st.sending++
-		st.outlet.Send(m, st)
-	} else if r.delayed.PushBack(delayed{m, st.Line.At + r.delay}); !r.timer.Armed() {
-		st.Line.Set(&r.timer, st.Line.At+r.delay)
+	if m := st.plan.On(r.stream, parent); r.delayed.Length == 0 {
+		st.sendNow(m)
+	} else {
+		r.delayed.Add(st.Line, m)
 	}
 }
 
-func (st *stage) sendDue(r *route) {
-	for r.delayed.Len() > 0 && r.delayed.Front().until <= st.Line.At {
-		st.sending++
-		st.outlet.Send(r.delayed.PopFront().message, st)
-	}
-	if r.delayed.Len() > 0 {
-		st.Line.Set(&r.timer, r.delayed.Front().until)
-	}
+func (st *stage) sendNow(m schedule.Message) {
+	st.sending++
+	st.outlet.Send(m, st)
 }
 
 // Release implements backlog.Sender.
@@ -137,9 +121,7 @@ func (st *stage) delaying() bool {
 func (st *stage) unsent() []schedule.Message {
 	messages := st.outlet.Unsent()
 	for _, r := range st.routes {
-		for d := range r.delayed.Iter() {
-			messages = append(messages, d.message)
-		}
+		messages = slices.AppendSeq(messages, r.delayed.All)
 	}
 	return messages
 }

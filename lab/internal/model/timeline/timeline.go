@@ -90,9 +90,9 @@ func (l *Timeline) Cancel(t *Timer) {
 	}
 }
 
-// Next returns when the first timer will ring.
+// Next returns when the first timer will ring. It is for a driver, between steps.
 func (l *Timeline) Next() time.Duration {
-	if l.tidy(); len(l.heap) == 0 || l.stopped {
+	if len(l.heap) == 0 || l.stopped {
 		return Never
 	}
 	return l.heap[0].Key
@@ -119,7 +119,8 @@ func (l *Timeline) CatchUp(now time.Duration) {
 func (l *Timeline) ringFirst() {
 	first := l.heap[0].Value
 	l.At, l.vacant, first.position = first.at, true, 0
-	if first.Ring(); l.halted.Load() {
+	first.Ring()
+	if l.tidy(); l.halted.Load() {
 		l.Stop()
 	}
 }
