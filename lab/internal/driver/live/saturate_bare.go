@@ -48,7 +48,7 @@ func (s *Saturation) runBare(ctx context.Context, plan *schedule.Plan) (err erro
 type bareOwner struct {
 	member.Books // nil, for what a member without faults, retries or a store never calls
 	member       *member.Member
-	caller       blockedSend // nil on the built-in bus
+	caller       chan struct{} // nil on the built-in bus
 	arriving     lease.Lease
 }
 
@@ -56,7 +56,7 @@ type bareOwner struct {
 // no ledger to look an ID up in, it keeps the messages that are on their way.
 func (o *bareOwner) subscribe(ctx context.Context, h *host, to *channelBus, envelopes *schedule.Envelopes) (publish func([]schedule.Message)) {
 	sent := make([]schedule.Message, margin)
-	o.caller = make(blockedSend, 1)
+	o.caller = make(chan struct{}, 1)
 	_ = to.Subscribe(ctx, bus.Subscriber{Deliver: func(e bus.Event) { // neither this nor Publish fails
 		h.do(func() { o.arrive(sent[e.ID%margin:][:1]) })
 		<-o.caller
@@ -78,7 +78,7 @@ func (o *bareOwner) arrive(messages []schedule.Message) {
 
 func (o *bareOwner) Settle(*lease.Lease, lease.Ending) {
 	if o.caller != nil {
-		o.caller.Release()
+		o.caller <- struct{}{}
 	}
 }
 

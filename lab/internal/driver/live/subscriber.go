@@ -5,7 +5,6 @@ import (
 	"context"
 	"runtime/pprof"
 	"slices"
-	"sync"
 	"time"
 
 	"github.com/pressurelab/pressurelab/lab/bus"
@@ -49,31 +48,41 @@ type subscriber struct {
 	client  *groupClient   // nil unless it shares an outside queue
 	session *session       // nil unless it subscribes to an outside bus
 	program *programClient // nil unless its members are a user's processes
-	spare   sync.Pool      // of blockedSend
+	spare   *blockedSend   // so that sending allocates nothing
 }
 
 // blockedSend is a goroutine that waits for room.
-type blockedSend chan struct{}
+type blockedSend struct {
+	*subscriber
+	released chan struct{}
+}
 
-func (b blockedSend) Release() { b <- struct{}{} }
+func (b *blockedSend) Release() {
+	b.released <- struct{}{}
+	b.spare = b
+}
 
 // send makes one arrival, and waits for as long as there is no room. The end of the
 // run lets every sender go.
 func (s *subscriber) send(arrive func(backlog.Sender) (blocked bool)) {
-	sender, _ := s.spare.Get().(blockedSend)
-	if sender == nil {
-		sender = make(blockedSend, 1)
-	}
-	var blocked, slept bool
+	var (
+		sender         *blockedSend
+		blocked, slept bool
+	)
 	s.host.do(func() {
-		blocked = arrive(sender)
-		slept = blocked && len(sender) == 0
+		if sender, s.spare = s.spare, nil; sender == nil || len(sender.released) > 0 { // its last user has yet to hear
+			sender = &blockedSend{s, make(chan struct{}, 1)}
+		}
+		if blocked = arrive(sender); !blocked {
+			s.spare = sender
+		}
+		slept = blocked && len(sender.released) == 0
 	})
 	if blocked {
-		<-sender
+		<-sender.released
 	}
 	// Only a service time is paced against the schedule, and so can make up for a late waking.
-	if s.spare.Put(sender); slept && s.workers == nil {
+	if slept && s.workers == nil {
 		s.host.mu.Lock()
 		defer s.host.mu.Unlock()
 		s.Admission.Resumed(s.host.clock.now())

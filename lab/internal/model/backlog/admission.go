@@ -87,7 +87,7 @@ func (a *Admission) Admit(l *lease.Lease, sender Sender, direct bool) (blocked b
 	case direct:
 		a.push.receiver.Offer(l)
 		return false
-	case a.blocked.Len() == 0 && a.hasRoom(l):
+	case a.limit == nil && a.pace == Always, a.blocked.Len() == 0 && a.hasRoom(l):
 		return a.enter(l, sender)
 	case a.full(l):
 		if a.books.BufferFull(); !holdsSenders(a.limit) {
@@ -107,7 +107,7 @@ func (a *Admission) full(l *lease.Lease) bool {
 
 func (a *Admission) hasRoom(l *lease.Lease) bool {
 	switch {
-	case a.push != nil && a.push.absence() != "":
+	case a.push != nil && a.push.absent():
 		return true // it is lost at once
 	case a.pace >= Rendezvous:
 		return a.caller == nil && a.push.receiver.Ready()

@@ -6,6 +6,7 @@ import (
 
 	"github.com/pressurelab/pressurelab/lab/internal/model/lease"
 	"github.com/pressurelab/pressurelab/lab/internal/model/ledger"
+	"github.com/pressurelab/pressurelab/lab/internal/model/member"
 	"github.com/pressurelab/pressurelab/lab/internal/model/timeline"
 	"github.com/pressurelab/pressurelab/lab/report"
 	"github.com/pressurelab/pressurelab/lab/scenario"
@@ -14,18 +15,6 @@ import (
 // maxCatchUp is how far back an arrival that was held up may be paced. It covers
 // a timer's overshoot.
 const maxCatchUp = 5 * time.Millisecond
-
-// Receiver is the lone member of a Push, whose mailbox is the bus's buffer.
-type Receiver interface {
-	Offer(*lease.Lease)
-	DropOldest(cause string) bool
-	MustWait(*lease.Lease) bool
-	InMemoryOnly(*lease.Lease) bool
-	Ready() bool
-	Queued() int
-	Busy() int
-	FreedAt() time.Duration
-}
 
 // Pace says when a Push has room for an event, its buffer apart.
 type Pace uint8
@@ -40,7 +29,7 @@ const (
 // Push gives each event to one member as it comes, and never takes one back.
 type Push struct {
 	common
-	receiver Receiver
+	receiver *member.Member // whose mailbox is the bus's buffer
 	pace     Pace
 	down     bool
 	cutUntil time.Duration
@@ -48,7 +37,7 @@ type Push struct {
 }
 
 // NewPush returns a backlog for a subscriber without consume.
-func NewPush(cfg Config, receiver Receiver, pace Pace) *Push {
+func NewPush(cfg Config, receiver *member.Member, pace Pace) *Push {
 	return &Push{common: common{Config: cfg}, receiver: receiver, pace: pace}
 }
 
@@ -59,23 +48,22 @@ func (p *Push) buffered(*lease.Lease) int                    { return p.receiver
 func (p *Push) dropOldest(_ *lease.Lease, cause string) bool { return p.receiver.DropOldest(cause) }
 
 func (p *Push) put(l *lease.Lease) (kept bool) {
-	if why := p.absence(); why != "" {
-		p.Books.Ended(l, lease.Ending{Outcome: ledger.Dropped, Cause: why, MemoryOnly: p.receiver.InMemoryOnly(l)})
+	if p.absent() {
+		p.Books.Ended(l, lease.Ending{Outcome: ledger.Dropped, Cause: p.absence(), MemoryOnly: p.receiver.InMemoryOnly(l)})
 		return false
 	}
 	p.receiver.Offer(l)
 	return true
 }
 
-// absence says why the subscriber receives nothing, if that is so.
+// absent reports whether the subscriber receives nothing, and absence says why.
+func (p *Push) absent() bool { return p.down || p.Line.At < p.cutUntil }
+
 func (p *Push) absence() string {
-	switch {
-	case p.down:
+	if p.down {
 		return "down after a crash"
-	case p.Line.At < p.cutUntil:
-		return "disconnected"
 	}
-	return ""
+	return "disconnected"
 }
 
 // disconnect cuts off a subscriber whose buffer is full, and empties that.

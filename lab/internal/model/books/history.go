@@ -143,14 +143,14 @@ func (b *Books) closeWindow(w schedule.Window, inventory Inventory) control.Wind
 	g.foldWindow()
 
 	ages := &g.window.ageEnd
+	p99 := ages.P99()
 	measured := g.work.Close(control.Window{
-		Length: length, AgeP99: ages.P99(), Queue: int(g.queue.Value()), Offered: g.window.arrived,
+		Length: length, AgeP99: p99, Queue: int(g.queue.Value()), Offered: g.window.arrived,
 		Busy: time.Duration(min(busy, math.MaxInt64/2)), Workers: inventory.Workers,
 	}, ages.Len(), func() time.Duration { return b.ledger.OldestAge(w.End) })
-	p50, p99, oldest := measured.AgeP99, measured.AgeP99, measured.AgeP99
-	if ages.Len() > 0 {
-		p99, oldest = ages.P99(), ages.Max()
-		p50 = min(ages.Percentile(50), p99)
+	p50, oldest := min(ages.Percentile(50), p99), ages.Max()
+	if ages.Len() == 0 {
+		p50, p99, oldest = measured.AgeP99, measured.AgeP99, measured.AgeP99
 	}
 	sample := report.Sample{
 		Arrived: g.window.arrived, ArrivalRate: float64(g.window.arrived) / length.Seconds(),

@@ -61,12 +61,13 @@ func (l *Ledger) forget(m schedule.Message, marks *marks, id ids) {
 // ended before. A completion ends it. Any other outcome does so only once no copy is
 // left and none can come.
 func (l *Ledger) Resolve(now time.Duration, m *schedule.Message, outcome Outcome, cause string) (over bool) {
-	marks, id := l.streams[m.Stream].find(m.ID)
+	s := l.streams[m.Stream]
+	marks, id := s.marksOf(m.ID)
 	if marks.ended.has(id) {
 		return true
 	}
 	if outcome == Completed || l.unsettled == nil && outcome != Returned && l.final(m.Class, outcome, marks, id) {
-		l.end(now, m, outcome, cause, l.Counts.phase)
+		s.end(now, m, marks, id, outcome, cause, l.Counts.phase)
 	} else {
 		l.resolveCopy(now, *m, outcome, cause)
 	}

@@ -180,6 +180,8 @@ func (s *stream) firstUnserved(class uint8, now time.Duration) time.Duration {
 		switch marks, id := page.at(m.ID); {
 		case m.Due >= now:
 			return now
+		case marks.ended == allIDs:
+			*served = min(*served|63, s.plan.Events-1)
 		case s.index == 0 && m.Class != class || marks.ended.has(id):
 		case marks.arrived.has(id) && !marks.parked.has(id), !marks.refused.has(id) && m.ID > *s.started.at(m.Lane):
 			return m.Due

@@ -157,7 +157,7 @@ func (l *Ledger) Arrive(now time.Duration, m *schedule.Message) Arrival {
 // Order is judged on first deliveries.
 func (l *Ledger) Start(now time.Duration, m *schedule.Message, firstDelivery bool) (owedSince time.Duration, first bool) {
 	s := l.streams[m.Stream]
-	marks, id := s.find(m.ID)
+	marks, id := s.marksOf(m.ID)
 	if (marks.ended | marks.started).has(id) {
 		return m.Due, false
 	}
@@ -186,15 +186,19 @@ func (l *Ledger) End(now time.Duration, m schedule.Message, outcome Outcome, cau
 }
 
 func (l *Ledger) end(now time.Duration, m *schedule.Message, outcome Outcome, cause string, phase int) {
-	s := l.streams[m.Stream]
-	marks, id := s.find(m.ID)
-	switch {
-	case marks.ended.has(id) && outcome == Completed:
+	switch marks, id := l.find(*m); {
+	case !marks.ended.has(id):
+		l.streams[m.Stream].end(now, m, marks, id, outcome, cause, phase)
+	case outcome == Completed:
 		l.Violate(now, *m, report.RepeatedEffect)
-		return
-	case marks.ended.has(id):
+	default:
 		l.Violate(now, *m, report.Contradicted)
-		return
+	}
+}
+
+func (s *stream) end(now time.Duration, m *schedule.Message, marks *marks, id ids, outcome Outcome, cause string, phase int) {
+	l := s.Ledger
+	switch {
 	case outcome == Declined:
 		l.Counts.add(m, Declined, phase, 0)
 		outcome = Rejected

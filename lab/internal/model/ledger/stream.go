@@ -73,12 +73,16 @@ func (s *stream) openedPage(id uint32) *page {
 	return nil
 }
 
-// find returns the marks of an ID, and which of their IDs it is. It does not call page,
-// which is too large to inline, since every event comes here three times.
+// find returns the marks of an ID that the plan has, and which of their IDs it is.
 func (s *stream) find(id uint32) (*marks, ids) {
 	for id > s.opened() {
 		s.turnPage()
 	}
+	return s.marksOf(id)
+}
+
+// marksOf is find for an ID that has been found before.
+func (s *stream) marksOf(id uint32) (*marks, ids) {
 	if p := s.openedPage(id); p != nil {
 		return p.at(id)
 	}
