@@ -9,8 +9,6 @@ import (
 	"os"
 	"path/filepath"
 	"sync"
-
-	"github.com/pressurelab/pressurelab/lab/internal/storectx"
 )
 
 // The reasons for which [Open] refuses a file, besides those of the file system.
@@ -61,8 +59,7 @@ type DB struct {
 	arrived sync.Cond // signalled when waiting or closed changes
 	waiting []*call
 	closed  bool
-	broken  error                      // a copy of the file's
-	claims  map[string]*storectx.Claim // by queue, while a mailbox is open on it
+	broken  error // a copy of the file's
 
 	taken sync.WaitGroup // callers whose call the committer has, until they have woken to its answer
 
@@ -73,12 +70,7 @@ type DB struct {
 // Open opens the store at path, creating it and its folder if need be. One
 // process at a time can have a store open.
 func Open(path string, options ...Option) (*DB, error) {
-	db := &DB{
-		path:    path,
-		limits:  limits{bytes: math.MaxInt64, waiting: 4096},
-		claims:  map[string]*storectx.Claim{},
-		stopped: make(chan struct{}),
-	}
+	db := &DB{path: path, limits: limits{bytes: math.MaxInt64, waiting: 4096}, stopped: make(chan struct{})}
 	db.arrived.L = &db.mu
 	for _, option := range options {
 		option(&db.limits)

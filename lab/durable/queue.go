@@ -122,31 +122,10 @@ func (q queue) remove(t *transaction, ids ...string) error {
 	return nil
 }
 
-// grant gives the queue to a mailbox. The file's lock keeps other processes out.
-func (q queue) grant(claim *storectx.Claim) error {
-	db := q.db
-	db.mu.Lock()
-	defer db.mu.Unlock()
-	switch db.claims[q.name] {
-	case claim:
-	case nil:
-		db.claims[q.name] = claim
-		claim.Grant("file/"+q.name, func() {
-			db.mu.Lock()
-			defer db.mu.Unlock()
-			delete(db.claims, q.name)
-		})
-	default:
-		return db.named(fmt.Errorf("queue %q: %w", q.name, mailbox.ErrInUse))
-	}
-	return nil
-}
-
 func (q queue) Load(ctx context.Context) ([]mailbox.Record, error) {
-	if claim := storectx.ClaimOf(ctx); claim != nil {
-		if err := q.grant(claim); err != nil {
-			return nil, err
-		}
+	// The file's lock keeps other processes out.
+	if claim := storectx.ClaimOf(ctx); claim != nil && !claim.Take("file/"+q.name, q) {
+		return nil, q.db.named(fmt.Errorf("queue %q: %w", q.name, mailbox.ErrInUse))
 	}
 	return read(ctx, q.db, func(t *transaction) ([]mailbox.Record, error) {
 		records := make([]mailbox.Record, 0, len(t.index.queues[q.name]))

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"log/slog"
 	"reflect"
-	"sync"
 	"time"
 
 	"github.com/pressurelab/pressurelab/lab/internal/storectx"
@@ -15,18 +14,13 @@ import (
 // handler may use. Nothing tells when that is done, except a call such as Put.
 const replayDelay = 100 * time.Millisecond
 
-// storesInUse has each Store value that an open mailbox has. The built-in stores
+// load claims the store's queue, and returns its records. The built-in stores
 // also know when two values, or two processes, stand for one queue.
-var storesInUse sync.Map
-
-// load claims the store's queue, and returns its records.
 func (m *Mailbox[T]) load(ctx context.Context) ([]Record, error) {
 	store, claim := m.config.Store, &m.writer.claim
-	if t := reflect.TypeOf(store); t.Kind() == reflect.Pointer && t.Elem().Size() > 0 { // others have no identity
-		if _, taken := storesInUse.LoadOrStore(store, nil); taken {
-			return nil, ErrInUse
-		}
-		claim.Grant("", func() { storesInUse.Delete(store) })
+	// Only a pointer to something has an identity.
+	if t := reflect.TypeOf(store); t.Kind() == reflect.Pointer && t.Elem().Size() > 0 && !claim.Take("", store) {
+		return nil, ErrInUse
 	}
 	return store.Load(context.WithValue(ctx, storectx.ClaimKey{}, claim))
 }

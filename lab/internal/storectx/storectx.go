@@ -3,7 +3,10 @@
 // and through the handler to durable.DB.Once.
 package storectx
 
-import "context"
+import (
+	"context"
+	"sync"
+)
 
 // A Claim is a mailbox's demand to be the only one on its queue. It goes with
 // the mailbox's call of Load, and is used by one goroutine at a time.
@@ -24,6 +27,18 @@ func ClaimOf(ctx context.Context) *Claim {
 // Grant records that a queue is the mailbox's until release is called.
 func (c *Claim) Grant(queue string, release func()) {
 	c.Queue, c.releases = queue, append(c.releases, release)
+}
+
+// holders has the Claim on each queue that is open in this process, by the queue's identity.
+var holders sync.Map
+
+// Take grants the queue with this comparable identity, unless another mailbox of this process has it.
+func (c *Claim) Take(queue string, identity any) bool {
+	holder, held := holders.LoadOrStore(identity, c)
+	if !held {
+		c.Grant(queue, func() { holders.Delete(identity) })
+	}
+	return holder == c
 }
 
 // Release gives back what was granted. It may be called again.
