@@ -61,9 +61,6 @@ func (t *transaction) markApplied(m mark) error {
 	if applied.bucket.Get([]byte(m.id)) == nil {
 		return applied.add([]byte(m.id), slices.Concat(m.scope, m.fingerprint))
 	}
-	if _, err := t.tx.CreateBucketIfNotExists([]byte(namesakesBucket)); err != nil {
-		return err
-	}
 	return t.table(namesakesBucket).add(m.namesakeKey(), m.fingerprint)
 }
 

@@ -13,25 +13,24 @@ import (
 var _ mailbox.Quarantine = queue{}
 
 func (q queue) SetAside(ctx context.Context, id string, cause error) error {
-	_, err := write(ctx, q.db, func(t *transaction) (none struct{}, _ error) {
+	return update(ctx, q.db, func(t *transaction) error {
 		position, held := t.index.queues[q.name][id]
 		if !held {
-			return none, nil
+			return nil
 		}
 		value, err := t.table(commandsBucket).get(commandKey(q.name, position))
 		if err != nil {
-			return none, err
+			return err
 		}
 		record, err := storecodec.Decode(value)
 		if err != nil {
-			return none, err
+			return err
 		}
 		if err := t.addAside(q.name, mailbox.Unreadable{Record: record, Cause: fmt.Sprint(cause)}); err != nil {
-			return none, err
+			return err
 		}
-		return none, q.remove(t, id)
+		return q.remove(t, id)
 	})
-	return err
 }
 
 func (q queue) ListAside(ctx context.Context) ([]mailbox.Unreadable, error) {
@@ -50,20 +49,16 @@ func (q queue) Discard(ctx context.Context, ids []string) error {
 	for _, id := range ids {
 		unwanted[id] = true
 	}
-	_, err := write(ctx, q.db, func(t *transaction) (none struct{}, _ error) {
-		return none, t.table(asideBucket).removeIf(queuePrefix(q.name), func(value []byte) (bool, error) {
+	return update(ctx, q.db, func(t *transaction) error {
+		return t.table(asideBucket).removeIf(queuePrefix(q.name), func(value []byte) (bool, error) {
 			u, err := storecodec.DecodeAside(value)
 			return unwanted[u.ID], err
 		})
 	})
-	return err
 }
 
 // addAside puts u after all that the queue has set aside.
 func (t *transaction) addAside(queue string, u mailbox.Unreadable) error {
-	if _, err := t.tx.CreateBucketIfNotExists([]byte(asideBucket)); err != nil {
-		return err
-	}
 	t.index.last++
 	return t.table(asideBucket).add(commandKey(queue, t.index.last), storecodec.AppendAside(nil, u))
 }

@@ -29,6 +29,12 @@ func write[T any](ctx context.Context, db *DB, do func(*transaction) (T, error))
 	})
 }
 
+// update is write for a function with no result.
+func update(ctx context.Context, db *DB, do func(*transaction) error) error {
+	_, err := write(ctx, db, func(t *transaction) (struct{}, error) { return struct{}{}, do(t) })
+	return err
+}
+
 // read is write for a function that changes nothing, and so leaves no doubt.
 func read[T any](ctx context.Context, db *DB, do func(*transaction) (T, error)) (T, error) {
 	return submit(ctx, db, do, func(cause error) error { return cause })

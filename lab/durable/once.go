@@ -60,15 +60,14 @@ func (db *DB) Once(ctx context.Context, id string, effect func(*State) error) (a
 // command that has it can be delivered any more.
 func (db *DB) Forget(ctx context.Context, ids []string) error {
 	ids = slices.Clone(ids) // the commit may outlast the call
-	_, err := write(ctx, db, func(t *transaction) (none struct{}, _ error) {
+	return update(ctx, db, func(t *transaction) error {
 		for _, id := range ids {
 			if err := t.forget(id); err != nil {
-				return none, err
+				return err
 			}
 		}
-		return none, nil
+		return nil
 	})
-	return err
 }
 
 // Value returns what effects have left under key, or nil.

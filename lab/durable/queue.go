@@ -101,8 +101,7 @@ func (q queue) add(t *transaction, commands []encoded) (int, error) {
 
 func (q queue) Remove(ctx context.Context, ids []string) error {
 	ids = slices.Clone(ids) // the commit may outlast the call
-	_, err := write(ctx, q.db, func(t *transaction) (none struct{}, _ error) { return none, q.remove(t, ids...) })
-	return err
+	return update(ctx, q.db, func(t *transaction) error { return q.remove(t, ids...) })
 }
 
 func (q queue) remove(t *transaction, ids ...string) error {

@@ -98,7 +98,12 @@ func (t table) scan(prefix []byte, visit func(key, value []byte) error) error {
 
 // add stores a value under a key that is not in use. The checksum goes into
 // the value's spare capacity, if it has any.
-func (t table) add(key, value []byte) error {
+func (t table) add(key, value []byte) (err error) {
+	if t.bucket == nil {
+		if t.bucket, err = t.owner.tx.CreateBucketIfNotExists([]byte(t.name)); err != nil {
+			return err
+		}
+	}
 	sum := checksum(key, value)
 	if err := t.bucket.Put(key, binary.BigEndian.AppendUint32(value, sum)); err != nil {
 		return err
