@@ -159,17 +159,41 @@ func (m *Mailbox[T]) put(items []item[T]) {
 	m.dispatch()
 }
 
-// putRecords returns the error of each record that was not stored.
-func (m *Mailbox[T]) putRecords(records []Record) (errs []error) {
-	err := m.callStore(func(ctx context.Context) error {
-		errs = make([]error, len(records))
-		putEach(ctx, m.config.Store, slices.Clone(records), errs)
-		return cmp.Or(errs...)
-	})
-	if errs == nil {
-		return slices.Repeat([]error{err}, len(records))
+// putRecords stores records, and returns the error of each that was not stored. One that
+// does not fit takes with it only those that could not fit either.
+func (m *Mailbox[T]) putRecords(records []Record) []error {
+	errs, places := make([]error, len(records)), make([]int, len(records)) // of what is left, in errs
+	for i := range places {
+		places[i] = i
+	}
+	for records = slices.Clone(records); len(records) > 0; {
+		var n int
+		err := m.callStore(func(ctx context.Context) (err error) {
+			n, err = m.config.Store.Put(ctx, records)
+			return err
+		})
+		if n = max(n, 0); n >= len(records) {
+			break
+		}
+		if err == nil {
+			err = fmt.Errorf("%w: it took %d of %d records and gave no reason", ErrUncertain, n, len(records))
+		}
+		left, refused := 0, records[n]
+		for i := n; i < len(records); i++ {
+			if i > n && records[i].mayFitAfter(refused, err) {
+				records[left], places[left] = records[i], places[i]
+				left++
+			} else {
+				errs[places[i]] = err
+			}
+		}
+		records = records[:left]
 	}
 	return errs
+}
+
+func (r Record) mayFitAfter(refused Record, why error) bool {
+	return !errors.Is(why, ErrUncertain) && (errors.Is(why, ErrTooLarge) || errors.Is(why, ErrStoreFull) && r.size() < refused.size())
 }
 
 func fateOf(err error) queue.Fate {
@@ -180,42 +204,6 @@ func fateOf(err error) queue.Fate {
 		return queue.Uncertain
 	}
 	return queue.NotStored
-}
-
-// putEach stores records, and sets the error of each that was not stored. One that
-// does not fit takes with it only those that could not fit either.
-func putEach(ctx context.Context, store Store, records []Record, errs []error) {
-	places := make([]int, len(records)) // of what is left, in errs
-	for i := range places {
-		places[i] = i
-	}
-	for len(records) > 0 {
-		n, err := store.Put(ctx, records)
-		if n = max(n, 0); n >= len(records) {
-			return
-		}
-		if err == nil {
-			err = fmt.Errorf("%w: it took %d of %d records and gave no reason", ErrUncertain, n, len(records))
-		}
-		worthTrying := func(Record) bool { return false }
-		switch refused := records[n].size(); {
-		case errors.Is(err, ErrUncertain):
-		case errors.Is(err, ErrTooLarge):
-			worthTrying = func(Record) bool { return true }
-		case errors.Is(err, ErrStoreFull):
-			worthTrying = func(r Record) bool { return r.size() < refused }
-		}
-		left := 0
-		for i := n; i < len(records); i++ {
-			if i > n && worthTrying(records[i]) {
-				records[left], places[left] = records[i], places[i]
-				left++
-			} else {
-				errs[places[i]] = err
-			}
-		}
-		records = records[:left]
-	}
 }
 
 func (r Record) size() int {

@@ -64,7 +64,7 @@ func (m *Mailbox[T]) putExpress(ctx context.Context, class int, message *Message
 	}
 	m.mu.Lock()
 	e := &m.express
-	if m.closed || e.closed || m.queue.Len() > 0 || m.deadLetters != nil {
+	if m.closed || e.closed || m.queue.Len() > 0 || len(m.deadLetters.line) > 0 {
 		m.mu.Unlock()
 		return false
 	}

@@ -4,19 +4,38 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"time"
+
+	"github.com/pressurelab/pressurelab/lab/internal/rules/retry"
 )
+
+// refusalPace spaces the calls of a DeadLetter or a store that keeps refusing.
+var refusalPace = retry.Policy{Backoff: time.Second, Max: time.Minute}
+
+// refused holds the failed messages that DeadLetter, or the store, would not take, until it
+// is asked again. Each keeps its ticket, and so its key, its room and its place in the store.
+type refused[T any] struct {
+	line     []*failedMessage[T]
+	refusal  error // the last
+	refusals int   // in a row
+	alarm    alarm
+}
+
+// postpone adds to a line, and sees that retry is called after a while. The lock is held.
+func (m *Mailbox[T]) postpone(r *refused[T], retry func(), refusal error, messages ...*failedMessage[T]) {
+	r.line, r.refusal = append(r.line, messages...), refusal
+	if r.alarm.timer == nil && !m.stopped.Load() {
+		r.refusals++
+		r.alarm.timer = m.after(refusalPace.Wait(r.refusals), retry)
+	}
+}
 
 // failures holds the stored messages that have failed, until the store has synced
 // that. Each keeps its ticket, and so its key: were a later message of the key
 // handled first, a crash would replay this one after it.
 type failures[T any] struct {
-	line []*failedMessage[T] // for the writer
-
-	refused  []*failedMessage[T] // to be tried again
-	refusal  error               // the last
-	refusals int                 // in a row
-	alarm    alarm
-
+	line     []*failedMessage[T] // for the writer
+	refused  refused[T]
 	stranded []*failedMessage[T] // for good, as the store is no Quarantine
 }
 
@@ -29,7 +48,9 @@ type failedMessage[T any] struct {
 
 func (f *failedMessage[T]) commit() *commit { return f.ticket.Item().Value.commit }
 
-func (f *failures[T]) all() []*failedMessage[T] { return slices.Concat(f.line, f.refused, f.stranded) }
+func (f *failures[T]) all() []*failedMessage[T] {
+	return slices.Concat(f.line, f.refused.line, f.stranded)
+}
 
 // fail ends a message that has no attempts left. The lock is held.
 func (m *Mailbox[T]) fail(t *ticket[T], cause error, taken bool) {
@@ -74,9 +95,9 @@ func (m *Mailbox[T]) writeFailures() {
 			}
 		}
 		if err != nil {
-			m.postpone(done, err)
-		} else if len(f.refused) == 0 {
-			f.refusal, f.refusals = nil, 0
+			m.postpone(&f.refused, m.retryFailures, err, done...)
+		} else if len(f.refused.line) == 0 {
+			f.refused = refused[T]{}
 		}
 		m.dispatch()
 	}
@@ -120,22 +141,12 @@ func (m *Mailbox[T]) writeFailure(records []*failedMessage[T]) error {
 	return nil
 }
 
-func (m *Mailbox[T]) postpone(records []*failedMessage[T], refusal error) {
+// retryFailures gives the writer what the store has refused.
+func (m *Mailbox[T]) retryFailures() {
 	f := &m.writer.failures
-	f.refused, f.refusal = append(f.refused, records...), refusal
-	if f.alarm.timer == nil && !m.stopped.Load() {
-		f.refusals++
-		f.alarm.timer = m.after(deadLetterPace.Wait(f.refusals), func() {
-			f.retry()
-			m.dispatch()
-		})
-	}
-}
-
-// retry gives the writer what the store has refused.
-func (f *failures[T]) retry() {
-	f.alarm.clear()
-	f.line, f.refused = append(f.line, f.refused...), nil
+	f.refused.alarm.clear()
+	f.line, f.refused.line = append(f.line, f.refused.line...), nil
+	m.dispatch()
 }
 
 // reason says why some failed message is still stored, if one is.
@@ -143,5 +154,5 @@ func (f *failures[T]) reason() error {
 	if len(f.stranded) > 0 {
 		return errors.Join(f.stranded[0].cause, errors.New("the store is not a mailbox.Quarantine, so it cannot set a failed command aside"))
 	}
-	return f.refusal
+	return f.refused.refusal
 }

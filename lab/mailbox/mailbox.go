@@ -56,22 +56,23 @@ type Mailbox[T any] struct {
 	// cache line with those that every Put writes.
 	_ [56]byte
 
-	mu      sync.Mutex
-	closed  bool   // no more is accepted
-	refusal Reason // of the last message shed
-	queue   *queue.Queue[string, parcel[T]]
-	counts  []Counts      // by class; Waiting counts only the express
-	latest  time.Duration // stands in for the clock if no rule needs one
-	losses  *[]loss[T]    // shed, and not yet given to OnShed
-	workers []*worker[T]  // those that hold messages
-	express express[T]
-	blocked []*blockedPut[T]
-	tenants map[string]uint16
+	mu       sync.Mutex
+	closed   bool   // no more is accepted
+	offering bool   // some goroutine is offering the dead letters again
+	refusal  Reason // of the last message shed
+	queue    *queue.Queue[string, parcel[T]]
+	counts   []Counts      // by class; Waiting counts only the express
+	latest   time.Duration // stands in for the clock if no rule needs one
+	losses   *[]loss[T]    // shed, and not yet given to OnShed
+	workers  []*worker[T]  // those that hold messages
+	express  express[T]
+	blocked  []*blockedPut[T]
+	tenants  map[string]uint16
 
 	gate        batch.Gate
 	alarm       alarm
 	retries     retries[T]
-	deadLetters *deadLetters[T] // only while there are some
+	deadLetters refused[T]
 	goroutines  goroutines
 	refusing    goroutines // marks those that tell OnShed of what no policy saw
 	unwritten   int        // failures that the store has yet to answer for

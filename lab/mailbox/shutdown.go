@@ -70,14 +70,11 @@ func (m *Mailbox[T]) Shutdown(ctx context.Context) (Leftover[T], error) {
 }
 
 // obstacle is what, apart from time, kept messages from ending.
-func (m *Mailbox[T]) obstacle() (err error) {
-	if m.deadLetters != nil {
-		err = m.deadLetters.refusal
-	}
+func (m *Mailbox[T]) obstacle() error {
 	if w := m.writer; w != nil {
-		err = cmp.Or(w.ousted, m.outage(), err, w.failures.reason())
+		return cmp.Or(w.ousted, m.outage(), m.deadLetters.refusal, w.failures.reason())
 	}
-	return err
+	return m.deadLetters.refusal
 }
 
 // close turns publishers away, and gives whatever is stuck one more try.
@@ -92,16 +89,16 @@ func (m *Mailbox[T]) close() {
 		put.answer <- ErrClosed
 	}
 	m.blocked = nil
-	if m.deadLetters != nil {
+	if len(m.deadLetters.line) > 0 {
 		m.start(func() {
 			m.mu.Lock()
 			m.offerDeadLetters()
 		})
 	}
-	if m.writer != nil {
-		m.writer.failures.retry()
-	}
 	m.queue.RetryRemovals()
+	if m.writer != nil {
+		m.retryFailures()
+	}
 	m.dispatch()
 }
 
@@ -110,14 +107,12 @@ func (m *Mailbox[T]) stop() {
 	m.stopped.Store(true)
 	m.stopHandling()
 	m.alarm.clear()
+	m.deadLetters.alarm.clear()
 	if m.meter != nil && m.meter.timer != nil {
 		m.meter.timer.Stop()
 	}
-	if m.deadLetters != nil {
-		m.deadLetters.timer.Stop()
-	}
 	if m.writer != nil {
-		m.writer.failures.alarm.clear()
+		m.writer.failures.refused.alarm.clear()
 	}
 	m.goroutines.notify()
 }
@@ -129,7 +124,7 @@ func (m *Mailbox[T]) settled(inside bool) bool {
 		running -= m.goroutines.inShutdown
 	}
 	retrying := m.retries.count() > 0 && len(m.workers) < m.config.Workers && !m.stopped.Load()
-	offering := m.deadLetters != nil && m.deadLetters.refusals < refusalsAtShutdown && !inside && !m.stopped.Load()
+	offering := len(m.deadLetters.line) > 0 && m.deadLetters.refusals < refusalsAtShutdown && !inside && !m.stopped.Load()
 	return running == 0 && !retrying && !offering
 }
 

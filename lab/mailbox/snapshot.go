@@ -86,13 +86,11 @@ func (m *Mailbox[T]) Snapshot() Snapshot {
 		s.Switches = m.meter.switches
 	}
 	if w := m.writer; w != nil {
-		s.StoreErr = cmp.Or(w.ousted, w.putErr, w.removeErr, w.failures.refusal, m.outage())
+		s.StoreErr = cmp.Or(w.ousted, w.putErr, w.removeErr, w.failures.refused.refusal, m.outage())
 		s.Unreadable, s.SetAside = w.unreadable, len(w.claims.aside)
 		s.Kept = len(w.failures.all()) - m.unwritten
 	}
-	if d := m.deadLetters; d != nil {
-		s.DeadLetters, s.DeadLetterErr = len(d.line), d.refusal
-	}
+	s.DeadLetters, s.DeadLetterErr = len(m.deadLetters.line), m.deadLetters.refusal
 	byClass := slices.Clone(m.counts)
 	m.eachTicket(func(t *ticket[T], handling bool) {
 		if handling {

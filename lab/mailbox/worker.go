@@ -182,7 +182,7 @@ func (m *Mailbox[T]) finish(w *worker[T], ended time.Duration) {
 			m.requeue(t)
 			continue
 		case unclaimed:
-			m.keepDeadLetter(t, f)
+			m.keepDeadLetter(&failedMessage[T]{ticket: t.ticket, cause: f.cause}, f.refusal)
 		case failed:
 			m.fail(&t.ticket, f.cause, f.taken)
 		default:
@@ -215,10 +215,8 @@ func (m *Mailbox[T]) eachTicket(visit func(t *ticket[T], handling bool)) {
 	for _, retry := range m.retries.backingOff {
 		visit(&retry.Value.ticket, false)
 	}
-	if d := m.deadLetters; d != nil {
-		for _, letter := range d.line {
-			visit(&letter.ticket, false)
-		}
+	for _, letter := range m.deadLetters.line {
+		visit(&letter.ticket, false)
 	}
 	if m.writer != nil {
 		for _, record := range m.writer.failures.all() {
