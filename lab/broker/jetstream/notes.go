@@ -7,6 +7,8 @@ import (
 	"fmt"
 
 	natsjs "github.com/nats-io/nats.go/jetstream"
+
+	"github.com/pressurelab/pressurelab/lab/broker/internal/natsconn"
 )
 
 // notes is a second stream, which keeps the last message of each subject: the
@@ -45,7 +47,7 @@ func (s *Store) openNotes(ctx context.Context) (err error) {
 	want := s.streamConfig(n.name, n.name+".>")
 	want.MaxMsgsPerSubject = 1
 	n.stream, err = s.openStream(ctx, want)
-	if full(err) || hasCode(err, tooManyStreams, maxBytesRequired) {
+	if full(err) || natsconn.HasCode(err, natsconn.TooManyStreams, natsconn.MaxBytesRequired) {
 		n.refusal = err
 		return nil
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/nats-io/nats.go"
 	natsjs "github.com/nats-io/nats.go/jetstream"
 
+	"github.com/pressurelab/pressurelab/lab/broker/internal/natsconn"
 	"github.com/pressurelab/pressurelab/lab/internal/store/storecodec"
 	"github.com/pressurelab/pressurelab/lab/mailbox"
 )
@@ -104,7 +105,7 @@ func (s *Store) publish(ctx context.Context, records []mailbox.Record) error {
 		flights, bytes = append(flights, flight{r.ID, after + 1, answer}), bytes+len(data)
 	}
 	for _, f := range flights {
-		err := f.await(ctx)
+		_, err := natsconn.Await(ctx, f.answer)
 		switch {
 		case err == nil && first == nil:
 			s.index.add(f.id, f.position)
@@ -118,20 +119,9 @@ func (s *Store) publish(ctx context.Context, records []mailbox.Record) error {
 	switch err := cmp.Or(first, unsent); {
 	case full(err):
 		return final{fmt.Errorf("%w: %w", mailbox.ErrStoreFull, err)}
-	case errors.Is(err, nats.ErrMaxPayload), hasCode(err, natsjs.JSErrCodeStreamMessageExceedsMaximum):
+	case errors.Is(err, nats.ErrMaxPayload), natsconn.HasCode(err, natsjs.JSErrCodeStreamMessageExceedsMaximum):
 		return final{fmt.Errorf("%w: it is larger than the server allows: %w", mailbox.ErrTooLarge, err)}
 	default:
 		return err
-	}
-}
-
-func (f flight) await(ctx context.Context) error {
-	select {
-	case <-f.answer.Ok():
-		return nil
-	case err := <-f.answer.Err():
-		return err
-	case <-ctx.Done():
-		return ctx.Err()
 	}
 }

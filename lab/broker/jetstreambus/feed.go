@@ -10,6 +10,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/pressurelab/pressurelab/lab/broker/internal/address"
+	"github.com/pressurelab/pressurelab/lab/broker/internal/natsconn"
 	"github.com/pressurelab/pressurelab/lab/broker/internal/relay"
 	"github.com/pressurelab/pressurelab/lab/internal/feed"
 	"github.com/pressurelab/pressurelab/lab/report"
@@ -65,14 +66,11 @@ func (f *subjectFeed) Publish(ctx context.Context, messages []feed.Message) (pos
 		}
 	}
 	for _, future := range futures {
-		select {
-		case ack := <-future.Ok():
-			positions = append(positions, feed.Position{Offset: ack.Sequence})
-		case err := <-future.Err():
+		ack, err := natsconn.Await(ctx, future)
+		if err != nil {
 			return nil, err
-		case <-ctx.Done():
-			return nil, ctx.Err()
 		}
+		positions = append(positions, feed.Position{Offset: ack.Sequence})
 	}
 	return positions, nil
 }

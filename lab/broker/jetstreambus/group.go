@@ -177,33 +177,14 @@ func (l *backlog) Remaining(ctx context.Context, yield func([]byte)) error {
 	if info.NumPending == 0 && info.NumAckPending == 0 {
 		return nil
 	}
-	reader, err := l.js.CreateConsumer(asking, l.config.Name, jetstream.ConsumerConfig{
-		FilterSubjects: l.group.Sources, AckPolicy: jetstream.AckNonePolicy, MemoryStorage: true,
-		DeliverPolicy: jetstream.DeliverByStartSequencePolicy, OptStartSeq: max(info.AckFloor.Stream, l.before) + 1,
+	config := jetstream.ConsumerConfig{
+		FilterSubjects: l.group.Sources, DeliverPolicy: jetstream.DeliverByStartSequencePolicy, OptStartSeq: max(info.AckFloor.Stream, l.before) + 1,
+	}
+	return natsconn.Read(ctx, l.stream, config, adapter.MessageSize(l.setup), func(_ uint64, message []byte) {
+		if !l.group.Finished(message) {
+			yield(message)
+		}
 	})
-	if err != nil {
-		return err
-	}
-	defer l.js.DeleteConsumer(ctx, l.config.Name, reader.CachedInfo().Name) // or else it expires
-
-	// Few enough that even the largest fit in what a server queues for one connection.
-	batchSize := min(cmp.Or(reader.CachedInfo().Config.MaxRequestBatch, 1000), int(max(1, 16<<20/adapter.MessageSize(l.setup))), 1000)
-	for left := int(reader.CachedInfo().NumPending); left > 0 && ctx.Err() == nil; {
-		batch, err := reader.FetchNoWait(min(left, batchSize))
-		if err != nil {
-			return err
-		}
-		before := left
-		for m := range batch.Messages() {
-			if left--; !l.group.Finished(m.Data()) {
-				yield(m.Data())
-			}
-		}
-		if batch.Error() != nil || left == before {
-			return batch.Error()
-		}
-	}
-	return ctx.Err()
 }
 
 // awaitAdvisories returns once those that have arrived are declared.
@@ -211,21 +192,16 @@ func (l *backlog) awaitAdvisories(ctx context.Context) error {
 	if l.advisories == nil {
 		return nil
 	}
-	declared := make(chan struct{})
-	if err := l.conn.Barrier(func() { close(declared) }); err != nil {
+	declaring, declared := context.WithCancel(ctx)
+	defer declared()
+	if err := l.conn.Barrier(declared); err != nil {
 		return err
 	}
-	select {
-	case <-declared:
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
+	<-declaring.Done()
+	return ctx.Err()
 }
 
 func (l *backlog) Remove(ctx context.Context) error {
-	if l.advisories != nil {
-		_ = l.advisories.Unsubscribe() // it fails only if there is nothing to undo
-	}
+	_ = l.advisories.Unsubscribe() // it fails only if there is nothing to undo
 	return l.js.DeleteConsumer(ctx, l.config.Name, l.name)
 }

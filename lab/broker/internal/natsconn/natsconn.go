@@ -14,8 +14,6 @@ import (
 	"github.com/pressurelab/pressurelab/lab/broker/internal/address"
 )
 
-// Options is a connection's option that applies the query of a URL: the TLS files,
-// and creds or nkey, a file to log in with. Those on any URL of a list hold for all.
 const connectLimit, reconnectPause = 4 * time.Second, 100 * time.Millisecond
 
 // Conn is a client whose Close waits for its callbacks.
