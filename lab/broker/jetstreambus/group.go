@@ -180,7 +180,7 @@ func (l *backlog) Remaining(ctx context.Context, yield func([]byte)) error {
 	config := jetstream.ConsumerConfig{
 		FilterSubjects: l.group.Sources, DeliverPolicy: jetstream.DeliverByStartSequencePolicy, OptStartSeq: max(info.AckFloor.Stream, l.before) + 1,
 	}
-	return natsconn.Read(ctx, l.stream, config, adapter.MessageSize(l.setup), func(_ uint64, message []byte) {
+	return natsconn.Read(ctx, l.stream, config, l.MessageSize(), func(_ uint64, message []byte) {
 		if !l.group.Finished(message) {
 			yield(message)
 		}

@@ -34,7 +34,7 @@ func Opener(url string) bus.Opener {
 		if err != nil {
 			return nil, err
 		}
-		return workqueue.Open(ctx, b, setup)
+		return workqueue.Open(ctx, b.Endpoint, b)
 	}
 }
 
@@ -50,20 +50,22 @@ func Embedded() bus.Opener {
 		if err != nil {
 			return nil, errors.Join(err, os.RemoveAll(dir))
 		}
-		stop := func() {
+		b, _ := newBroker(server.URL(), setup) // the server's own URL is sound
+		b.Name = "embedded JetStream"
+		b.stopServer = func() {
 			server.Close()
 			os.RemoveAll(dir)
 		}
-		return workqueue.Open(ctx, &broker{name: "embedded JetStream", url: server.URL(), stopServer: stop, replicas: 1, setup: setup}, setup)
+		return workqueue.Open(ctx, b.Endpoint, b)
 	}
 }
 
 type broker struct {
-	name, url  string
+	*adapter.Endpoint
+	url        string
 	stopServer func() // if it is embedded
 	replicas   int
 	maxBytes   int64 // as the address gives it, or zero
-	setup      bus.Setup
 
 	conn   natsconn.Conn
 	js     jetstream.JetStream
@@ -76,7 +78,7 @@ func newBroker(list string, setup bus.Setup) (*broker, error) {
 	if err != nil {
 		return nil, err
 	}
-	b := &broker{name: "JetStream at " + address.Redact(list), stopServer: func() {}, replicas: 1, setup: setup}
+	b := &broker{Endpoint: &adapter.Endpoint{Name: "JetStream at " + address.Redact(list), Separator: ".", Setup: setup}, stopServer: func() {}, replicas: 1}
 	var servers []string
 	for _, u := range urls {
 		if text := address.Take(u, "replicas"); text != "" {
@@ -102,9 +104,6 @@ func newBroker(list string, setup bus.Setup) (*broker, error) {
 	return b, nil
 }
 
-func (b *broker) String() string  { return b.name }
-func (*broker) Separator() string { return "." }
-
 func (b *broker) Open(transport *adapter.Transport) (err error) {
 	ctx, refuse := context.WithCancelCause(transport.Context())
 	defer refuse(nil)
@@ -117,7 +116,7 @@ func (b *broker) Open(transport *adapter.Transport) (err error) {
 		return err
 	}
 	b.js, _ = jetstream.New(b.conn.Conn) // only an option can fail it
-	if err := adapter.Fits(b.setup, b.conn.MaxPayload(), "max_payload"); err != nil {
+	if err := b.Fits(b.conn.MaxPayload(), "max_payload"); err != nil {
 		return err
 	}
 	b.config = b.streamConfig()

@@ -7,14 +7,13 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/pressurelab/pressurelab/lab/broker/internal/natsconn"
-	"github.com/pressurelab/pressurelab/lab/broker/wire"
 )
 
 // The range of what a run reserves on an account that insists, if the address does not say.
 const mostReserved, leastReserved = 1 << 30, 1 << 20
 
 func (b *broker) streamConfig() jetstream.StreamConfig {
-	prefix := strings.TrimSuffix(wire.Topic(b.setup.Run, "all", "."), "all")
+	prefix := strings.TrimSuffix(b.Topic("all"), "all")
 	return jetstream.StreamConfig{
 		Name: plainName(prefix + "events"), Subjects: []string{prefix + "*"},
 		Retention: jetstream.InterestPolicy, Storage: jetstream.FileStorage, Replicas: b.replicas,

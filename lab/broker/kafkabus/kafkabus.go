@@ -48,7 +48,7 @@ func Opener(url string) bus.Opener {
 		if err != nil {
 			return nil, err
 		}
-		return workqueue.Open(ctx, b, setup)
+		return workqueue.Open(ctx, b.Endpoint, b)
 	}
 }
 
@@ -61,19 +61,19 @@ func Imitation() bus.Opener {
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", imitation, err)
 		}
-		return workqueue.Open(ctx, &broker{seeds: cluster.ListenAddrs(), imitated: true, embedded: cluster, setup: setup}, setup)
+		at := &adapter.Endpoint{Name: imitation, Separator: ".", Setup: setup}
+		return workqueue.Open(ctx, at, &broker{Endpoint: at, seeds: cluster.ListenAddrs(), embedded: cluster})
 	}
 }
 
 type broker struct {
-	address  string // without credentials; none for the run's own imitation
-	imitated bool
-	embedded *kfake.Cluster // that one
+	*adapter.Endpoint
+	address  string         // without credentials
+	embedded *kfake.Cluster // if the run has its own imitation
 	seeds    []string
 	tls      *tls.Config
 	login    []kgo.Opt
 	replicas int16 // zero is the cluster's default
-	setup    bus.Setup
 
 	manager *kgo.Client
 	admin   *kadm.Client     // over manager
@@ -91,7 +91,8 @@ func newBroker(list string, setup bus.Setup) (*broker, error) {
 	if err != nil {
 		return nil, err
 	}
-	b := &broker{address: address.Redact(list), setup: setup}
+	b := &broker{address: address.Redact(list)}
+	b.Endpoint = &adapter.Endpoint{Name: "Kafka at " + b.address, Separator: ".", Setup: setup}
 	first := urls[0]
 	if b.tls, err = address.TLS(first, strings.HasSuffix(first.Scheme, "+tls")); err != nil {
 		return nil, err
@@ -136,18 +137,6 @@ func login(u *url.URL) ([]kgo.Opt, error) {
 	return nil, errors.New("sasl must be plain, scram-sha-256 or scram-sha-512")
 }
 
-func (b *broker) String() string {
-	switch {
-	case b.address == "":
-		return imitation
-	case b.imitated:
-		return imitation + " at " + b.address
-	}
-	return "Kafka at " + b.address
-}
-
-func (*broker) Separator() string { return "." }
-
 func (b *broker) client(transport *adapter.Transport, more ...kgo.Opt) (*kgo.Client, error) {
 	return kgo.NewClient(slices.Concat(b.login, more, []kgo.Opt{
 		kgo.SeedBrokers(b.seeds...),
@@ -190,10 +179,12 @@ func (b *broker) Open(transport *adapter.Transport) error {
 	if err != nil {
 		return err
 	}
-	b.imitated = cluster.Cluster == "kfake"
+	if cluster.Cluster == "kfake" && b.embedded == nil {
+		b.Name = imitation + " at " + b.address
+	}
 	b.limits = b.readLimits(transport.Context(), cluster.Brokers.NodeIDs())
 	if limit, known := b.limits[maxMessage]; known {
-		return adapter.Fits(b.setup, limit-batchFraming, maxMessage+", less a batch's framing,")
+		return b.Fits(limit-batchFraming, maxMessage+", less a batch's framing,")
 	}
 	return transport.Context().Err() // which may be why no limit is known
 }

@@ -37,7 +37,8 @@ func Opener(url string) bus.Opener {
 		if err != nil {
 			return nil, err
 		}
-		return adapter.OpenTried(ctx, d, setup, "limit on a message, such as Mosquitto's message_size_limit or max_packet_size")
+		at := adapter.Endpoint{Name: fmt.Sprintf("MQTT (QoS %d) at %s", d.qos, address.Redact(url)), Separator: "/", Setup: setup}
+		return adapter.OpenTried(ctx, at, d, "limit on a message, such as Mosquitto's message_size_limit or max_packet_size")
 	}
 }
 
@@ -83,12 +84,6 @@ func chooseQoS(o scenario.BusOptions, otherwise byte) (byte, error) {
 	}
 	return byte(*o.QoS), nil
 }
-
-func (d driver) String() string {
-	return fmt.Sprintf("MQTT (QoS %d) at %s", d.qos, address.Redact(d.url.String()))
-}
-
-func (driver) Separator() string { return "/" }
 
 // Unapplied includes a QoS above the publisher's, as the lower of the two holds.
 func (d driver) Unapplied(o scenario.BusOptions) scenario.BusOptions {

@@ -15,7 +15,6 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/pressurelab/pressurelab/lab/broker/internal/adapter"
-	"github.com/pressurelab/pressurelab/lab/broker/wire"
 )
 
 const (
@@ -30,7 +29,7 @@ const (
 // proves nothing beyond a client's own node, but routes keep their order: once a
 // probe has crossed one, so have the subscriptions and events that went before it.
 type cluster struct {
-	run       string
+	adapter.Endpoint
 	publisher conn
 	others    []conn
 }
@@ -38,7 +37,7 @@ type cluster struct {
 // findNodes joins the servers of the address, and those that they advertise. The
 // publisher of a run with workers is in another process, and may be on any.
 func (d *driver) findNodes(transport *adapter.Transport, publisher conn) *cluster {
-	c := &cluster{run: d.run, publisher: publisher}
+	c := &cluster{Endpoint: d.Endpoint, publisher: publisher}
 	joined, err := url.Parse(publisher.ConnectedUrl())
 	if err != nil {
 		return c
@@ -103,7 +102,7 @@ func (c *cluster) probe(from, to conn) error {
 	if from.ConnectedServerId() == to.ConnectedServerId() {
 		return nil
 	}
-	sub, err := to.SubscribeSync(wire.Topic(c.run, "probe-"+rand.Text(), "."))
+	sub, err := to.SubscribeSync(c.Topic("probe-" + rand.Text()))
 	if err != nil {
 		return err
 	}

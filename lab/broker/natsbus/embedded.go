@@ -20,9 +20,7 @@ func Embedded() bus.Opener {
 		if err != nil {
 			return nil, err
 		}
-		d, _ := newDriver(server.URL(), setup.Run) // the server's own URL is sound
-		d.name, d.limits = "embedded NATS", setup.Options
-		b, err := d.open(ctx, setup)
+		b, err := open(ctx, &driver{url: server.URL(), limits: setup.Options}, "embedded NATS", setup)
 		if err != nil {
 			server.Close()
 			return nil, err

@@ -27,43 +27,33 @@ import (
 // name files: creds or nkey to log in, and tls_ca, tls_cert and tls_key.
 func Opener(url string) bus.Opener {
 	return func(ctx context.Context, setup bus.Setup) (bus.Bus, error) {
-		d, err := newDriver(url, setup.Run)
-		if err != nil {
-			return nil, err
-		}
-		return d.open(ctx, setup)
+		return open(ctx, &driver{url: url}, "NATS at "+address.Redact(url), setup)
 	}
 }
 
 type driver struct {
-	name, url, run string
-	servers        []*url.URL
-	limits         scenario.BusOptions // those that an embedded server has for every connection
-
-	// Set when the publisher connects.
-	maxPayload int64
-	nodes      *cluster
+	adapter.Endpoint
+	url     string
+	servers []*url.URL
+	limits  scenario.BusOptions // those that an embedded server has for every connection
+	nodes   *cluster            // once the publisher has connected
 }
 
-func newDriver(url, run string) (*driver, error) {
-	servers, err := address.Parse(url)
-	return &driver{name: "NATS at " + address.Redact(url), url: url, run: run, servers: servers}, err
-}
-
-func (d *driver) open(ctx context.Context, setup bus.Setup) (bus.Bus, error) {
-	b, err := adapter.Open(ctx, d, setup.Run)
+func open(ctx context.Context, d *driver, name string, setup bus.Setup) (_ bus.Bus, err error) {
+	d.Endpoint = adapter.Endpoint{Name: name, Separator: ".", Setup: setup}
+	if d.servers, err = address.Parse(d.url); err != nil {
+		return nil, err
+	}
+	b, err := adapter.Open(ctx, d.Endpoint, d)
 	if err != nil {
 		return nil, err
 	}
-	if err := adapter.Fits(setup, d.maxPayload, "max_payload"); err != nil {
+	if err := d.Fits(d.nodes.publisher.MaxPayload(), "max_payload"); err != nil {
 		b.Close()
 		return nil, fmt.Errorf("%v: %w", d, err)
 	}
 	return b, nil
 }
-
-func (d *driver) String() string  { return d.name }
-func (*driver) Separator() string { return "." }
 
 // Unapplied includes a server limit that one subscriber sets for itself.
 func (d *driver) Unapplied(o scenario.BusOptions) scenario.BusOptions {

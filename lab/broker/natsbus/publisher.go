@@ -19,10 +19,10 @@ const blockedWait = 500 * time.Millisecond
 // while the server refuses them. A refusal names no event, so only then can Publish
 // return it.
 type publisher struct {
+	*driver
 	conn      conn
 	transport *adapter.Transport
 	to        adapter.Reporter
-	nodes     *cluster
 
 	trusted   sync.Map // of topics
 	published atomic.Bool
@@ -32,7 +32,7 @@ type publisher struct {
 }
 
 func (d *driver) Publisher(transport *adapter.Transport, to adapter.Reporter) (_ adapter.Publisher, err error) {
-	p := &publisher{transport: transport, to: to, returned: map[error]bool{}}
+	p := &publisher{driver: d, transport: transport, to: to, returned: map[error]bool{}}
 	p.conn, err = d.connect(transport, func(cause error) { to.Note(adapter.Disconnect(adapter.Why(cause))) },
 		nats.ReconnectHandler(func(*nats.Conn) { to.Note("reconnected") }),
 		nats.ErrorHandler(p.onError),
@@ -40,9 +40,7 @@ func (d *driver) Publisher(transport *adapter.Transport, to adapter.Reporter) (_
 	if err != nil {
 		return nil, err
 	}
-	d.maxPayload = p.conn.MaxPayload()
 	d.nodes = d.findNodes(transport, p.conn)
-	p.nodes = d.nodes
 	return p, nil
 }
 

@@ -41,7 +41,7 @@ func (s *subscription) Connect() (err error) {
 	if err != nil {
 		return err
 	}
-	if err = s.subscribe(s.driver.nodes); err != nil {
+	if err = s.subscribe(); err != nil {
 		s.conn.Close()
 	}
 	return err
@@ -53,7 +53,7 @@ func (*subscription) Receive(ctx context.Context) error {
 	return ctx.Err()
 }
 
-func (s *subscription) subscribe(nodes *cluster) (err error) {
+func (s *subscription) subscribe() (err error) {
 	s.sub, err = s.conn.Subscribe(s.in.Topic, func(m *nats.Msg) {
 		if s.emptied.Load() {
 			return
@@ -80,7 +80,7 @@ func (s *subscription) subscribe(nodes *cluster) (err error) {
 	if err := s.conn.LastError(); err != nil && !errors.Is(err, nats.ErrSlowConsumer) {
 		return err
 	}
-	return nodes.awaitInterest(s.conn)
+	return s.driver.nodes.awaitInterest(s.conn)
 }
 
 func (s *subscription) onError(_ *nats.Conn, sub *nats.Subscription, err error) {

@@ -102,7 +102,7 @@ func (b *broker) arguments(g *workqueue.Group) amqp.Table {
 
 // expiry is a queue's x-expires.
 func (b *broker) expiry() int64 {
-	return (cmp.Or(b.setup.Length, unknownLength) + expiryMargin).Milliseconds()
+	return (cmp.Or(b.Setup.Length, unknownLength) + expiryMargin).Milliseconds()
 }
 
 func (b *broker) declare(s *session, queue string, arguments amqp.Table, keys ...string) error {

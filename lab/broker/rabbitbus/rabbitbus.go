@@ -21,7 +21,6 @@ import (
 	"github.com/pressurelab/pressurelab/lab/broker/internal/adapter"
 	"github.com/pressurelab/pressurelab/lab/broker/internal/address"
 	"github.com/pressurelab/pressurelab/lab/broker/internal/workqueue"
-	"github.com/pressurelab/pressurelab/lab/broker/wire"
 	"github.com/pressurelab/pressurelab/lab/bus"
 	"github.com/pressurelab/pressurelab/lab/scenario"
 )
@@ -36,10 +35,8 @@ func Opener(url string) bus.Opener {
 		if err != nil {
 			return nil, err
 		}
-		b := &broker{
-			name: "RabbitMQ at " + address.Redact(url), url: u, setup: setup, exchange: wire.Topic(setup.Run, "events", "."),
-			queueType: cmp.Or(address.Take(u, "queue_type"), amqp.QueueTypeClassic),
-		}
+		at := &adapter.Endpoint{Name: "RabbitMQ at " + address.Redact(url), Separator: ".", Setup: setup}
+		b := &broker{Endpoint: at, url: u, exchange: at.Topic("events"), queueType: cmp.Or(address.Take(u, "queue_type"), amqp.QueueTypeClassic)}
 		if b.queueType != amqp.QueueTypeClassic && b.queueType != amqp.QueueTypeQuorum {
 			return nil, fmt.Errorf("%v: queue_type must be classic or quorum", b)
 		}
@@ -51,22 +48,18 @@ func Opener(url string) bus.Opener {
 				return nil, fmt.Errorf("%v: the options are queue_type, tls_ca, tls_cert, tls_key, auth_mechanism and heartbeat", b)
 			}
 		}
-		return workqueue.Open(ctx, b, setup)
+		return workqueue.Open(ctx, at, b)
 	}
 }
 
 type broker struct {
-	name      string
+	*adapter.Endpoint
 	url       *url.URL
 	tls       *tls.Config
 	queueType string
-	setup     bus.Setup
 	exchange  string
 	declared  bool // something of the run
 }
-
-func (b *broker) String() string  { return b.name }
-func (*broker) Separator() string { return "." }
 
 // session is a connection with one channel.
 type session struct {
@@ -171,7 +164,7 @@ func (b *broker) tryPublish(s *session) error {
 	}
 	alarms, confirmed := s.alarms(), make(chan bool, 1)
 	go func() { // a write to a server that does not read ends only with the connection
-		trial, err := s.PublishWithDeferredConfirm(b.exchange, "trial", false, false, amqp.Publishing{Body: make([]byte, adapter.MessageSize(b.setup))})
+		trial, err := s.PublishWithDeferredConfirm(b.exchange, "trial", false, false, amqp.Publishing{Body: make([]byte, b.MessageSize())})
 		confirmed <- err == nil && trial.Wait()
 	}()
 	select {

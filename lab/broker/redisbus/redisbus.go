@@ -23,24 +23,15 @@ import (
 // may also name the files tls_ca, tls_cert and tls_key.
 func Opener(url string) bus.Opener {
 	return func(ctx context.Context, setup bus.Setup) (bus.Bus, error) {
-		u, err := address.ParseOne(url)
+		options, err := redisurl.Parse(url)
 		if err != nil {
 			return nil, err
 		}
-		d := driver{name: "Redis at " + address.Redact(url)}
-		if d.options, err = redisurl.Parse(u); err != nil {
-			return nil, err
-		}
-		return adapter.OpenTried(ctx, d, setup, "proto-max-bulk-len, client-query-buffer-limit or client-output-buffer-limit")
+		at := adapter.Endpoint{Name: "Redis at " + address.Redact(url), Separator: ":", Setup: setup}
+		return adapter.OpenTried(ctx, at, driver{options}, "proto-max-bulk-len, client-query-buffer-limit or client-output-buffer-limit")
 	}
 }
 
-type driver struct {
-	name    string
-	options *redis.Options
-}
-
-func (d driver) String() string  { return d.name }
-func (driver) Separator() string { return ":" }
+type driver struct{ options *redis.Options }
 
 func (driver) Unapplied(o scenario.BusOptions) scenario.BusOptions { return o }

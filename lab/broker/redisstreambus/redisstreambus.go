@@ -38,26 +38,21 @@ const (
 // the credentials and options of package redisbus. The bus is a [bus.Queue].
 func Opener(url string) bus.Opener {
 	return func(ctx context.Context, setup bus.Setup) (bus.Bus, error) {
-		u, err := address.ParseOne(url)
+		options, err := redisurl.Parse(url)
 		if err != nil {
 			return nil, err
 		}
-		u.Scheme = strings.TrimSuffix(u.Scheme, "+streams")
-		b := &broker{name: "Redis Streams at " + address.Redact(url), setup: setup, streams: map[string]int{}}
-		if b.options, err = redisurl.Parse(u); err != nil {
-			return nil, err
-		}
-		b.options.ConnMaxIdleTime, b.options.DisableIdentity = maxIdle, true
+		options.ConnMaxIdleTime, options.DisableIdentity = maxIdle, true
 		// A reply takes as long as a link or a stall makes it. Cutting the transport ends the wait.
-		b.options.ReadTimeout = cmp.Or(b.options.ReadTimeout, -1)
-		return workqueue.Open(ctx, b, setup)
+		options.ReadTimeout = cmp.Or(options.ReadTimeout, -1)
+		at := &adapter.Endpoint{Name: "Redis Streams at " + address.Redact(url), Separator: ":", Setup: setup}
+		return workqueue.Open(ctx, at, &broker{Endpoint: at, options: options, streams: map[string]int{}})
 	}
 }
 
 type broker struct {
-	name    string
+	*adapter.Endpoint
 	options *redis.Options
-	setup   bus.Setup
 
 	transport *adapter.Transport // for managing the run
 	admin     *redis.Client
@@ -66,9 +61,6 @@ type broker struct {
 	mu      sync.Mutex
 	streams map[string]int // each that the run has used, and its limit or zero
 }
-
-func (b *broker) String() string  { return b.name }
-func (*broker) Separator() string { return ":" }
 
 // use notes a stream for removal, raises its limit to at least limit, and returns that.
 func (b *broker) use(stream string, limit int) int {

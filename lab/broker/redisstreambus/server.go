@@ -10,7 +10,6 @@ import (
 	"github.com/pressurelab/pressurelab/lab/broker/internal/adapter"
 	"github.com/pressurelab/pressurelab/lab/broker/internal/redisurl"
 	"github.com/pressurelab/pressurelab/lab/broker/internal/workqueue"
-	"github.com/pressurelab/pressurelab/lab/broker/wire"
 )
 
 // leastBulkLimit is the lowest that proto-max-bulk-len can be set.
@@ -49,7 +48,7 @@ func ping(ctx context.Context, client redis.Cmdable) error {
 func (b *broker) key(topic string) string { return topic + b.hashTag }
 
 // absentKey is one of the run's that is never created.
-func (b *broker) absentKey() string { return b.key(wire.Topic(b.setup.Run, "trial", ":") + ":key") }
+func (b *broker) absentKey() string { return b.key(b.Topic("trial") + ":key") }
 
 // findNode keeps a run on a cluster to one slot, since a member reads all its streams in
 // one command, and moves to the node that has it. Any other failure is for the preflight.
@@ -57,7 +56,7 @@ func (b *broker) findNode(ctx context.Context) {
 	if !redis.HasErrorPrefix(b.admin.Unlink(ctx, b.absentKey()+"1", b.absentKey()+"2").Err(), "CROSSSLOT") {
 		return
 	}
-	b.hashTag = "{" + b.setup.Run + "}"
+	b.hashTag = "{" + b.Setup.Run + "}"
 	if node, moved := redis.IsMovedError(b.admin.Unlink(ctx, b.absentKey()).Err()); moved {
 		b.admin.Close()
 		b.options.Addr, b.admin = node, b.connect(node)
@@ -100,7 +99,7 @@ func foundNothing(err error) bool {
 }
 
 func (b *broker) trySize(ctx context.Context) error {
-	size := adapter.MessageSize(b.setup)
+	size := b.MessageSize()
 	if size <= leastBulkLimit {
 		return nil
 	}

@@ -18,8 +18,8 @@ var errClosed = errors.New("the bus is closed")
 // Bus is the bus over a Driver. It is a bus.Confirming, a bus.Linked and a bus.Wired.
 type Bus struct {
 	wire.Meter
+	Endpoint
 	driver Driver
-	run    string
 
 	transport  *Transport
 	publisher  Publisher
@@ -34,15 +34,15 @@ type Bus struct {
 }
 
 // Open connects the publisher.
-func Open(ctx context.Context, d Driver, run string) (*Bus, error) {
-	b := &Bus{driver: d, run: run, transport: NewTransport(0, scenario.Link{})}
+func Open(ctx context.Context, at Endpoint, d Driver) (*Bus, error) {
+	b := &Bus{Endpoint: at, driver: d, transport: NewTransport(0, scenario.Link{})}
 	b.encoders.New = func() any { return b.Encoder() }
 	err := b.transport.Connect(ctx, func() (err error) {
 		b.publisher, err = d.Publisher(b.transport, &b.subscriptions)
 		return err
 	})
 	if err != nil {
-		return nil, fmt.Errorf("cannot connect to %v: %w", d, err)
+		return nil, fmt.Errorf("cannot connect to %v: %w", at, err)
 	}
 	b.closing, b.close = context.WithCancel(context.Background())
 	return b, nil
@@ -63,7 +63,7 @@ func (b *Bus) Publish(ctx context.Context, e bus.Event) error {
 	encoder := b.encoders.Get().(*wire.Encoder)
 	defer b.encoders.Put(encoder)
 	if err := b.publisher.Publish(ctx, Message{e.ID, b.topic(e.Topic), e.Key, encoder.Encode(e)}); err != nil {
-		return fmt.Errorf("publishing to %v: %w", b.driver, err)
+		return fmt.Errorf("publishing to %v: %w", b, err)
 	}
 	return nil
 }
@@ -86,7 +86,7 @@ func (b *Bus) Close() error {
 	stopping.Wait()
 
 	if unreported := b.subscriptions.unreportedNotes(); len(unreported) > 0 {
-		return fmt.Errorf("%v: %s", b.driver, strings.Join(unreported, "; "))
+		return fmt.Errorf("%v: %s", b, strings.Join(unreported, "; "))
 	}
 	return nil
 }
@@ -106,13 +106,10 @@ func (b *Bus) Published() bool { return b.published.Load() }
 func (*Bus) ConfirmsLater() {}
 func (*Bus) ImposesLinks()  {}
 
-// String names the broker and its address, without credentials.
-func (b *Bus) String() string { return b.driver.String() }
-
 func (b *Bus) topic(name string) string {
 	topic, known := b.topics.Load(name)
 	if !known {
-		topic = wire.Topic(b.run, name, b.driver.Separator())
+		topic = b.Topic(name)
 		b.topics.Store(name, topic)
 	}
 	return topic.(string)

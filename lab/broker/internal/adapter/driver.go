@@ -8,9 +8,10 @@ package adapter
 
 import (
 	"context"
-	"fmt"
 	"time"
 
+	"github.com/pressurelab/pressurelab/lab/broker/wire"
+	"github.com/pressurelab/pressurelab/lab/bus"
 	"github.com/pressurelab/pressurelab/lab/scenario"
 )
 
@@ -25,14 +26,20 @@ const (
 	RetryPause = 100 * time.Millisecond
 )
 
+// Endpoint is a broker as one run meets it.
+type Endpoint struct {
+	Name      string // the broker and its address, without credentials
+	Separator string // between the levels of a topic
+	Setup     bus.Setup
+}
+
+func (e Endpoint) String() string { return e.Name }
+
+// Topic is the run's own name on the broker for a topic, or for anything else that it makes.
+func (e Endpoint) Topic(name string) string { return wire.Topic(e.Setup.Run, name, e.Separator) }
+
 // Driver is one broker's client, for one bus.
 type Driver interface {
-	// String names the broker and its address, without credentials.
-	fmt.Stringer
-
-	// Separator stands between the levels of a topic.
-	Separator() string
-
 	// Unapplied returns those of a subscriber's options that have no effect. It is not
 	// given socket_buffer, which always has one.
 	Unapplied(scenario.BusOptions) scenario.BusOptions

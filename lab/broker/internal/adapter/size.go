@@ -25,24 +25,24 @@ func (unsupported) Is(target error) bool { return target == errors.ErrUnsupporte
 func Unsupported(format string, args ...any) error { return unsupported{fmt.Errorf(format, args...)} }
 
 // MessageSize is the most that one of the run's events takes when it is encoded.
-func MessageSize(setup bus.Setup) int64 { return int64(setup.Payload+setup.Names) + framing }
+func (e Endpoint) MessageSize() int64 { return int64(e.Setup.Payload+e.Setup.Names) + framing }
 
 // Fits is an error unless a broker that takes messages of up to limit bytes can
 // carry the run's largest event. setting is the broker's name for that limit.
-func Fits(setup bus.Setup, limit int64, setting string) error {
-	if size := MessageSize(setup); size > limit {
+func (e Endpoint) Fits(limit int64, setting string) error {
+	if size := e.MessageSize(); size > limit {
 		return Unsupported("an event takes up to %d bytes with its envelope, and the broker's %s is %d: use a payload of at most %d bytes, or a broker with a higher limit",
-			size, setting, limit, max(0, int64(setup.Payload)-(size-limit)))
+			size, setting, limit, max(0, int64(e.Setup.Payload)-(size-limit)))
 	}
 	return nil
 }
 
 // OpenTried is Open for a broker that does not tell its limit on a message. limits names its settings for that.
-func OpenTried(ctx context.Context, d Driver, setup bus.Setup, limits string) (bus.Bus, error) {
-	if err := trySize(ctx, d, setup, limits); err != nil {
+func OpenTried(ctx context.Context, at Endpoint, d Driver, limits string) (bus.Bus, error) {
+	if err := trySize(ctx, at, d, limits); err != nil {
 		return nil, err
 	}
-	b, err := Open(ctx, d, setup.Run)
+	b, err := Open(ctx, at, d)
 	if err != nil {
 		return nil, err
 	}
@@ -53,11 +53,12 @@ func OpenTried(ctx context.Context, d Driver, setup bus.Setup, limits string) (b
 // sends a small message, one as large as the run's largest, and then more small ones.
 // Only one of those that overtakes it proves it lost: any other trouble is for the
 // run to report.
-func trySize(ctx context.Context, d Driver, setup bus.Setup, limits string) error {
-	if setup.Payload == 0 {
+func trySize(ctx context.Context, at Endpoint, d Driver, limits string) error {
+	if at.Setup.Payload == 0 {
 		return nil
 	}
-	b, err := Open(ctx, d, setup.Run+"trial")
+	at.Setup.Run += "trial"
+	b, err := Open(ctx, at, d)
 	if err != nil {
 		return err
 	}
@@ -75,7 +76,7 @@ func trySize(ctx context.Context, d Driver, setup bus.Setup, limits string) erro
 	case <-time.After(trialLimit):
 		return nil
 	}
-	_ = b.Publish(ctx, bus.Event{ID: large, Payload: make([]byte, MessageSize(setup)-framing/2)}) // the codec adds most of the rest
+	_ = b.Publish(ctx, bus.Event{ID: large, Payload: make([]byte, at.MessageSize()-framing/2)}) // the codec adds most of the rest
 	for {
 		select {
 		case id := <-arrived:
@@ -83,7 +84,7 @@ func trySize(ctx context.Context, d Driver, setup bus.Setup, limits string) erro
 				return nil
 			}
 			return Unsupported("%v did not carry a trial message of about %d bytes, the size of the largest event with its envelope: use a smaller payload, or raise its %s",
-				d, MessageSize(setup), limits)
+				at, at.MessageSize(), limits)
 		case <-time.After(RetryPause):
 			_ = b.Publish(ctx, bus.Event{ID: after}) // refused if the large one cost the connection
 		case <-ctx.Done():

@@ -47,7 +47,7 @@ func (b *Bus) Subscribe(ctx context.Context, s bus.Subscriber) error {
 	})
 	if err != nil {
 		leave()
-		return fmt.Errorf("cannot subscribe %q to %v: %w", s.Name, b.driver, err)
+		return fmt.Errorf("cannot subscribe %q to %v: %w", s.Name, b, err)
 	}
 	transport.Impose(s.Stalled)
 	if predecessor != nil {
@@ -55,7 +55,7 @@ func (b *Bus) Subscribe(ctx context.Context, s bus.Subscriber) error {
 	}
 	s.Options.SocketBuffer = 0 // the transport has it
 	if names := optionNames(b.driver.Unapplied(s.Options)); len(names) > 0 && related == nil {
-		s.Note(fmt.Sprintf("bus_options not applied on %v: %s", b.driver, strings.Join(names, ", ")))
+		s.Note(fmt.Sprintf("bus_options not applied on %v: %s", b, strings.Join(names, ", ")))
 	}
 
 	if !b.subscriptions.admit(sub, predecessor) {

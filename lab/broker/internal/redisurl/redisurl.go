@@ -7,7 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"net/url"
+	"strings"
 
 	"github.com/redis/go-redis/v9"
 
@@ -16,8 +16,13 @@ import (
 )
 
 // Parse reads a redis:// or rediss:// URL with go-redis's options and those of
-// [address.TLS], which it takes out of u. Its error is safe to show.
-func Parse(u *url.URL) (*redis.Options, error) {
+// [address.TLS]. Its scheme may end in +streams. Its error is safe to show.
+func Parse(url string) (*redis.Options, error) {
+	u, err := address.ParseOne(url)
+	if err != nil {
+		return nil, err
+	}
+	u.Scheme = strings.TrimSuffix(u.Scheme, "+streams")
 	config, err := address.TLS(u, u.Scheme == "rediss")
 	if err != nil {
 		return nil, err

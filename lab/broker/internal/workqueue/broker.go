@@ -8,7 +8,6 @@ package workqueue
 
 import (
 	"context"
-	"fmt"
 
 	"github.com/pressurelab/pressurelab/lab/broker/internal/adapter"
 	"github.com/pressurelab/pressurelab/lab/internal/feed"
@@ -16,12 +15,6 @@ import (
 
 // Broker is one broker's client, for one run.
 type Broker interface {
-	// String names the broker and its address, without credentials.
-	fmt.Stringer
-
-	// Separator stands between the levels of a name.
-	Separator() string
-
 	// Open connects over transport, which it keeps for managing the run. It refuses a
 	// payload that the broker cannot carry.
 	Open(transport *adapter.Transport) error

@@ -30,7 +30,6 @@ const (
 type queue struct {
 	*adapter.Bus
 	broker    Broker
-	setup     bus.Setup
 	transport *adapter.Transport // for managing the run
 
 	groups   Groups
@@ -43,9 +42,9 @@ type queue struct {
 	close   func() error
 }
 
-// Open connects to a broker. The bus is a bus.Queue too.
-func Open(ctx context.Context, b Broker, setup bus.Setup) (bus.Bus, error) {
-	q := &queue{broker: b, setup: setup, transport: adapter.NewTransport(0, scenario.Link{})}
+// Open connects to a broker, which may correct its name as it opens. The bus is a bus.Queue too.
+func Open(ctx context.Context, at *adapter.Endpoint, b Broker) (bus.Bus, error) {
+	q := &queue{broker: b, transport: adapter.NewTransport(0, scenario.Link{})}
 	q.closing, q.stop = context.WithCancel(context.Background())
 	q.close = sync.OnceValue(q.shutDown)
 	q.groups.note = q.groups.Note
@@ -60,11 +59,11 @@ func Open(ctx context.Context, b Broker, setup bus.Setup) (bus.Bus, error) {
 	})
 	switch {
 	case err != nil:
-		err = fmt.Errorf("cannot connect to %v: %w", b, err)
+		err = fmt.Errorf("cannot connect to %v: %w", at, err)
 	case unfit != nil:
-		err = fmt.Errorf("%v: %w", b, unfit)
+		err = fmt.Errorf("%v: %w", at, unfit)
 	default:
-		q.Bus, err = adapter.Open(ctx, driver{q}, setup.Run)
+		q.Bus, err = adapter.Open(ctx, *at, driver{q})
 	}
 	if err != nil {
 		q.stop()
@@ -81,13 +80,13 @@ func (q *queue) Publish(ctx context.Context, e bus.Event) error {
 func (q *queue) CreateGroup(ctx context.Context, spec bus.Group) error {
 	if b := spec.Buffer; b != nil && (b.OnFull == scenario.Block || b.Wait > 0) {
 		return adapter.Unsupported("%s: %v makes no publisher wait for a full queue, so it cannot honour buffer.wait or on_full: block; "+
-			"use drop_oldest or reject, or leave out --bus for the lab's own queue", spec.Name, q.broker)
+			"use drop_oldest or reject, or leave out --bus for the lab's own queue", spec.Name, q)
 	}
 	if _, err := q.create(ctx, spec, false); err != nil {
-		return fmt.Errorf("%s on %v: %w", spec.Name, q.broker, err)
+		return fmt.Errorf("%s on %v: %w", spec.Name, q, err)
 	}
 	if spec.Options != (scenario.BusOptions{SocketBuffer: spec.Options.SocketBuffer}) {
-		spec.Note(fmt.Sprintf("bus_options not applied on %v: all but socket_buffer", q.broker))
+		spec.Note(fmt.Sprintf("bus_options not applied on %v: all but socket_buffer", q))
 	}
 	return nil
 }
@@ -99,14 +98,13 @@ func (q *queue) create(ctx context.Context, spec bus.Group, plain bool) (_ *Grou
 		return nil, errors.New("the bus is closed")
 	}
 	q.created++
-	name := func(text string) string { return wire.Topic(q.setup.Run, text, q.broker.Separator()) }
 	g := &Group{
-		Group: spec, ID: name(fmt.Sprintf("group%d-%s", q.created, spec.Name)), Plain: plain, Begun: q.Published, run: ctx,
+		Group: spec, ID: q.Topic(fmt.Sprintf("group%d-%s", q.created, spec.Name)), Plain: plain, Begun: q.Published, run: ctx,
 		health: health{note: spec.Note}, outage: adapter.Outage{Begin: spec.Disconnected}, decoder: new(wire.Meter).Decoder(),
 		members: map[string]*Member{}, finished: idSet{}, unconfirmed: map[string][]uint64{}, stored: map[int][]stored{},
 	}
 	for _, topic := range spec.Topics {
-		g.Sources = append(g.Sources, name(topic))
+		g.Sources = append(g.Sources, q.Topic(topic))
 	}
 	slices.Sort(g.Sources)
 
@@ -134,7 +132,7 @@ func (q *queue) Join(ctx context.Context, spec bus.Member) error {
 	consumer := g.backlog.Consumer(m)
 	fail := func(err error) error {
 		leave()
-		return fmt.Errorf("%s cannot join %s on %v: %w", spec.Name, spec.Group, q.broker, g.explain(err))
+		return fmt.Errorf("%s cannot join %s on %v: %w", spec.Name, spec.Group, q, g.explain(err))
 	}
 	if !late {
 		if err := m.Transport.Connect(ctx, consumer.Connect); err != nil {
@@ -176,7 +174,7 @@ func (q *queue) shutDown() error {
 	q.running.Wait()
 	if failure := q.cleanUp(); failure != nil {
 		for _, g := range q.groups.all() {
-			g.Note(fmt.Sprintf("what the run left on %v could not be removed (its names hold %s): %s", q.broker, q.setup.Run, adapter.Why(failure)))
+			g.Note(fmt.Sprintf("what the run left on %v could not be removed (its names hold %s): %s", q, q.Setup.Run, adapter.Why(failure)))
 		}
 	}
 	return err

@@ -17,10 +17,10 @@ func (q *queue) OpenFeed(ctx context.Context, spec feed.Spec) (feed.Feed, error)
 	ctx, cancel := context.WithTimeout(ctx, feedLimit)
 	defer cancel()
 	// The name is one that every broker takes for anything, and is outside the run's other topics.
-	name := wire.Topic(q.setup.Run, spec.Subscriber, "-")
+	name := wire.Topic(q.Setup.Run, spec.Subscriber, "-")
 	f, err := q.broker.Feed(ctx, spec, feed.Layout{Topic: name, Group: name + "-group"})
 	if err != nil {
-		return nil, fmt.Errorf("%v: %w", q.broker, err)
+		return nil, fmt.Errorf("%v: %w", q, err)
 	}
 	return f, nil
 }

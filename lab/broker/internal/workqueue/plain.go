@@ -16,9 +16,6 @@ const plainPrefetch = 256
 // driver is a queue as package adapter sees it: a publisher and plain subscribers.
 type driver struct{ *queue }
 
-func (d driver) String() string    { return d.broker.String() }
-func (d driver) Separator() string { return d.broker.Separator() }
-
 func (driver) Unapplied(o scenario.BusOptions) scenario.BusOptions { return o }
 
 // Publisher reports to the groups, since the plain subscribers are among them.

@@ -16,7 +16,7 @@ func (q *queue) Remaining(ctx context.Context, group string) (ids []uint64, err 
 	}
 	q.Flush() // an answer that came after the backlog was read would leave its event in neither account
 	if err := q.readBacklog(ctx, g, func(id uint64, _ []byte) { ids = append(ids, id) }); err != nil {
-		return nil, fmt.Errorf("cannot read what %v still holds for %s: %w", q.broker, group, err)
+		return nil, fmt.Errorf("cannot read what %v still holds for %s: %w", q, group, err)
 	}
 	return ids, nil
 }

@@ -67,7 +67,7 @@ func (q *queue) watchRetention(t Trimmer, topics []string) {
 		}
 		for g := range q.groups.reading(topics...) {
 			seen, known := observed[g]
-			wait, stalled := g.transit(adapter.MessageSize(q.setup))
+			wait, stalled := g.transit(q.MessageSize())
 			if known && !stalled {
 				if time.Since(seen.at) < wait {
 					continue
