@@ -9,7 +9,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"strconv"
 	"strings"
 
@@ -41,21 +40,13 @@ func Opener(url string) bus.Opener {
 // Embedded starts a server on loopback for each run, with its files in a temporary
 // folder, and removes both when the bus closes.
 func Embedded() bus.Opener {
-	return func(ctx context.Context, setup bus.Setup) (_ bus.Bus, err error) {
-		dir, err := os.MkdirTemp("", "pressurelab-jetstream-")
+	return func(ctx context.Context, setup bus.Setup) (bus.Bus, error) {
+		server, err := natsserver.StartTemporary(natsserver.Options{})
 		if err != nil {
 			return nil, err
 		}
-		server, err := natsserver.Start(natsserver.Options{StoreDir: dir})
-		if err != nil {
-			return nil, errors.Join(err, os.RemoveAll(dir))
-		}
 		b, _ := newBroker(server.URL(), setup) // the server's own URL is sound
-		b.Name = "embedded JetStream"
-		b.stopServer = func() {
-			server.Close()
-			os.RemoveAll(dir)
-		}
+		b.Name, b.stopServer = "embedded JetStream", server.Close
 		return workqueue.Open(ctx, b.Endpoint, b)
 	}
 }

@@ -8,6 +8,7 @@ package natsserver
 import (
 	"errors"
 	"fmt"
+	"os"
 	"time"
 
 	"github.com/nats-io/nats-server/v2/server"
@@ -37,9 +38,10 @@ type Options struct {
 
 // Server is a running NATS server.
 type Server struct {
-	nats     *server.Server
-	log      log
-	storeDir *storeDir // nil without JetStream
+	nats      *server.Server
+	log       log
+	storeDir  *storeDir // nil without JetStream
+	temporary string    // a folder to remove at Close
 }
 
 // Start returns once the server accepts connections.
@@ -64,6 +66,19 @@ func Start(o Options) (*Server, error) {
 		s.Close()
 		return nil, fmt.Errorf("embedded NATS server: %w", err)
 	}
+	return s, nil
+}
+
+// StartTemporary is [Start] with JetStream on. In place of StoreDir it has a
+// temporary folder, which Close removes.
+func StartTemporary(o Options) (s *Server, err error) {
+	if o.StoreDir, err = os.MkdirTemp("", "pressurelab-"); err != nil {
+		return nil, err
+	}
+	if s, err = Start(o); err != nil {
+		return nil, errors.Join(err, os.RemoveAll(o.StoreDir))
+	}
+	s.temporary = o.StoreDir
 	return s, nil
 }
 
@@ -94,6 +109,7 @@ func (s *Server) URL() string { return s.nats.ClientURL() }
 
 // Close disconnects every client and waits for the server to stop.
 func (s *Server) Close() {
+	defer os.RemoveAll(s.temporary)
 	if s.storeDir != nil {
 		s.storeDir.stopWatching()
 		defer s.storeDir.lock.Close()

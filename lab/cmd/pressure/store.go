@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"regexp"
 	"strings"
 
@@ -59,19 +58,12 @@ func (s store) open() (option lab.Option, cleanUp func(), err error) {
 
 // embeddedJetStream syncs every write. Its streams go when its folder does.
 func embeddedJetStream() (lab.Option, func(), error) {
-	dir, err := os.MkdirTemp("", "pressurelab-")
+	server, err := natsserver.StartTemporary(natsserver.Options{SyncAlways: true})
 	if err != nil {
 		return nil, nil, err
-	}
-	server, err := natsserver.Start(natsserver.Options{StoreDir: dir, SyncAlways: true})
-	if err != nil {
-		return nil, nil, errors.Join(err, os.RemoveAll(dir))
 	}
 	open := func(ctx context.Context, name string) (mailbox.Store, error) {
 		return jetstream.Open(ctx, jetstream.Config{URL: server.URL(), Name: name, Synced: true})
 	}
-	return lab.WithStore(open), func() {
-		server.Close()
-		os.RemoveAll(dir)
-	}, nil
+	return lab.WithStore(open), server.Close, nil
 }
