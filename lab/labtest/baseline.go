@@ -1,13 +1,9 @@
 package labtest
 
 import (
-	"bytes"
 	"errors"
 	"flag"
-	"fmt"
 	"io/fs"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -33,7 +29,10 @@ func Baseline(t testing.TB, r *lab.Report, path string, tolerances ...string) {
 		t.Fatal(err)
 	}
 	if *update {
-		if err := saveBaseline(r, path); err != nil {
+		if r.Ending.Reason == report.Interrupted {
+			t.Fatalf("saving the baseline: the run was interrupted, so %s stays as it was", path)
+		}
+		if err := save(path, r.WriteJSON); err != nil {
 			t.Fatalf("saving the baseline: %v", err)
 		}
 		t.Log("saved the baseline", path)
@@ -56,15 +55,4 @@ func Baseline(t testing.TB, r *lab.Report, path string, tolerances ...string) {
 		_ = c.WriteText(&text) // a Builder cannot fail
 		t.Errorf("against the baseline %s:\n%s%s\n-labtest.update accepts this run as the baseline\n%s", path, &text, saveArtifacts(t, r), command(t))
 	}
-}
-
-func saveBaseline(r *lab.Report, path string) error {
-	if r.Ending.Reason == report.Interrupted {
-		return fmt.Errorf("the run was interrupted, so %s stays as it was", path)
-	}
-	var text bytes.Buffer
-	if err := errors.Join(r.WriteJSON(&text), os.MkdirAll(filepath.Dir(path), 0o777)); err != nil {
-		return err
-	}
-	return os.WriteFile(path, text.Bytes(), 0o666)
 }

@@ -30,6 +30,7 @@ type busTrial struct {
 
 	mu          sync.Mutex
 	lastID      uint64
+	published   []bus.Event
 	subscribers []*busSubscriber
 	delivering  int
 	closed      bool
@@ -37,10 +38,11 @@ type busTrial struct {
 }
 
 type busSubscriber struct {
-	name, topic    string
-	published, got []bus.Event
-	owed           []uint64 // what it has yet to be seen to get
-	left           bool     // it may still get events, but is owed no more
+	name, topic string
+	from        int // in the trial's published events, the first that it may get
+	got         []bus.Event
+	owed        []uint64 // what it has yet to be seen to get
+	left        bool     // it may still get events, but is owed no more
 }
 
 // tryBus runs check, closes the bus, and judges all that was delivered.
@@ -54,7 +56,7 @@ func tryBus(under bus.Bus, claims BusClaims, patience time.Duration, check func(
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	for _, s := range b.subscribers {
-		if err := s.judge(claims.Guarantee); err != nil && b.fault == nil {
+		if err := s.judge(b.published[s.from:], claims.Guarantee); err != nil && b.fault == nil {
 			return fmt.Errorf("%s of topic %q %w", s.name, s.topic, err)
 		}
 	}
@@ -132,7 +134,7 @@ func (b *busTrial) subscribe(topics ...string) {
 
 func (b *busTrial) subscribeAs(ctx context.Context, name, topic string) *busSubscriber {
 	s := &busSubscriber{name: name, topic: topic}
-	b.locked(func() { b.subscribers = append(b.subscribers, s) })
+	b.locked(func() { s.from, b.subscribers = len(b.published), append(b.subscribers, s) })
 	b.step("Subscribe", func(context.Context) error {
 		return b.bus.Subscribe(ctx, bus.Subscriber{
 			Name:    name,
@@ -185,12 +187,9 @@ func (b *busTrial) publish(e bus.Event) {
 	want := e
 	want.Payload = bytes.Clone(e.Payload)
 	b.mu.Lock()
-	b.lastID = max(b.lastID, e.ID)
+	b.lastID, b.published = max(b.lastID, e.ID), append(b.published, want)
 	for _, s := range b.subscribers {
-		if s.topic != e.Topic {
-			continue
-		}
-		if s.published = append(s.published, want); !s.left {
+		if s.topic == e.Topic && !s.left {
 			s.owed = append(s.owed, e.ID)
 		}
 	}
@@ -253,17 +252,17 @@ func (b *busTrial) closeBus() {
 }
 
 // judge takes the order from first deliveries.
-func (s *busSubscriber) judge(g scenario.Guarantee) error {
+func (s *busSubscriber) judge(published []bus.Event, g scenario.Guarantee) error {
 	type lane struct{ class, key string }
 	latest := map[lane]uint64{}
 	for i, got := range s.got {
-		at, repeat := indexOfEvent(s.published, got.ID), indexOfEvent(s.got, got.ID) < i
+		at, repeat := indexOfEvent(published, got.ID), indexOfEvent(s.got, got.ID) < i
 		in, kin := lane{got.Class, got.Key}, "key"
 		if got.Class == busCommand {
 			in.key, kin = "", "class"
 		}
 		switch {
-		case at < 0:
+		case at < 0 || published[at].Topic != s.topic:
 			return fmt.Errorf("got event %d of topic %q, which was not published to it", got.ID, got.Topic)
 		case repeat && g.Delivery != scenario.AtLeastOnce:
 			return fmt.Errorf("got event %d twice", got.ID)
@@ -271,7 +270,7 @@ func (s *busSubscriber) judge(g scenario.Guarantee) error {
 			return fmt.Errorf("got event %d after event %d of the same %s", got.ID, latest[in], kin)
 		}
 		latest[in] = max(latest[in], got.ID)
-		if err := compareEvents(got, s.published[at]); err != nil {
+		if err := compareEvents(got, published[at]); err != nil {
 			return err
 		}
 	}

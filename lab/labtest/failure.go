@@ -1,6 +1,7 @@
 package labtest
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 	"flag"
@@ -60,7 +61,7 @@ func saveArtifacts(t testing.TB, r *lab.Report) string {
 	t.Helper()
 	dir, err := os.MkdirTemp(t.ArtifactDir(), "run-")
 	if err == nil {
-		err = errors.Join(save(dir, "report.txt", r.WriteText), save(dir, "report.json", r.WriteJSON))
+		err = errors.Join(save(filepath.Join(dir, "report.txt"), r.WriteText), save(filepath.Join(dir, "report.json"), r.WriteJSON))
 	}
 	if err == nil && r.Stacks != "" {
 		err = os.WriteFile(filepath.Join(dir, "stacks.txt"), []byte(r.Stacks), 0o666)
@@ -75,12 +76,13 @@ func saveArtifacts(t testing.TB, r *lab.Report) string {
 	return "the whole report is in " + dir
 }
 
-func save(dir, name string, write func(io.Writer) error) error {
-	file, err := os.Create(filepath.Join(dir, name))
-	if err != nil {
+// save makes the file's folder, and leaves an earlier file alone unless write succeeds.
+func save(path string, write func(io.Writer) error) error {
+	var text bytes.Buffer
+	if err := errors.Join(write(&text), os.MkdirAll(filepath.Dir(path), 0o777)); err != nil {
 		return err
 	}
-	return errors.Join(write(file), file.Close())
+	return os.WriteFile(path, text.Bytes(), 0o666)
 }
 
 func keepsArtifacts() bool {

@@ -90,8 +90,8 @@ func checkUnused(q *queueTrial) {
 
 func checkWaiting(q *queueTrial) {
 	g := q.group(scenario.Consume{Prefetch: 3})
-	q.send(bus.Event{Scenario: "a run", Topic: busTopic, ID: 1, Class: "état", Tenant: "租户", Key: `a "b".*/#`, Sequence: 1, Payload: []byte{0, 255}})
-	q.send(bus.Event{Topic: busTopic, ID: 1 << 40, Class: "état", Key: "gone", Sequence: 1 << 33, Due: 100*time.Hour + 1, Delete: true})
+	q.publish(bus.Event{Scenario: "a run", Topic: busTopic, ID: 1, Class: "état", Tenant: "租户", Key: `a "b".*/#`, Sequence: 1, Payload: []byte{0, 255}})
+	q.publish(bus.Event{Topic: busTopic, ID: 1 << 40, Class: "état", Key: "gone", Sequence: 1 << 33, Due: 100*time.Hour + 1, Delete: true})
 	g.join()
 	g.ack(1, 1<<40)
 }
@@ -100,7 +100,7 @@ func checkSharing(q *queueTrial) {
 	g := q.group(scenario.Consume{Prefetch: 2, Partitions: 6})
 	members := []*queueMember{g.join(), g.join(), g.join()}
 	g.awaitAssignment()
-	ids := q.publish(120)
+	ids := q.send(120)
 	q.await("each of three members to get an event while the others are busy", func() bool {
 		return !slices.ContainsFunc(members, func(m *queueMember) bool { return m.held == 0 })
 	})
@@ -110,7 +110,7 @@ func checkSharing(q *queueTrial) {
 
 func checkPrefetch(q *queueTrial) {
 	g := q.group(scenario.Consume{Prefetch: 3})
-	ids := q.publish(10)
+	ids := q.send(10)
 	m := g.join()
 	// A log's poll may bring less than it could, and the next waits for it.
 	q.await("the member to hold its prefetch", func() bool { return m.held >= 3 || q.kind == scenario.Log && m.held > 0 })
@@ -123,7 +123,7 @@ func checkGroupsApart(q *queueTrial) {
 	one, both := q.group(scenario.Consume{}, "a"), q.group(scenario.Consume{}, "a", odd)
 	other := q.group(scenario.Consume{}, "a.b")
 	for i, topic := range []string{"a", odd, "a.b", "a"} {
-		q.send(bus.Event{Topic: topic, ID: uint64(i + 1)})
+		q.publish(bus.Event{Topic: topic, ID: uint64(i + 1)})
 	}
 	for g, ids := range map[*queueGroup][]uint64{one: {1, 4}, both: {1, 2, 4}, other: {3}} {
 		g.join()
@@ -135,7 +135,7 @@ func checkGroupsApart(q *queueTrial) {
 func checkBesideSubscriber(q *queueTrial) {
 	g := q.group(scenario.Consume{})
 	q.subscribe(busTopic)
-	ids := q.publish(4)
+	ids := q.send(4)
 	q.awaitDeliveries()
 	g.join()
 	g.ack(ids...)
@@ -143,7 +143,7 @@ func checkBesideSubscriber(q *queueTrial) {
 
 func checkLeaving(q *queueTrial) {
 	g := q.group(scenario.Consume{Prefetch: 2})
-	q.publish(4)
+	q.send(4)
 	first := g.join()
 	done := g.next()
 	done.settle(bus.Ack)
@@ -156,7 +156,7 @@ func checkLeaving(q *queueTrial) {
 
 func checkCrash(q *queueTrial) {
 	g := q.groupThatNoticesCrashes(scenario.Consume{Prefetch: 2})
-	ids := q.publish(2)
+	ids := q.send(2)
 	first := g.join()
 	g.next()
 	first.end(bus.ErrCrashed)
@@ -167,18 +167,18 @@ func checkCrash(q *queueTrial) {
 func checkAckBefore(q *queueTrial) {
 	g := q.groupThatNoticesCrashes(scenario.Consume{Ack: scenario.AckBefore})
 	first := g.join()
-	q.publish(1)
+	q.send(1)
 	g.next().acknowledgeOnReceipt()
 	time.Sleep(time.Second) // for the ack to reach the broker
 	first.end(bus.ErrCrashed)
 	first.rejoin()
-	g.ack(q.publish(1)...)
+	g.ack(q.send(1)...)
 	g.expectRemaining()
 }
 
 func checkRemaining(q *queueTrial) {
 	g, untouched := q.group(scenario.Consume{Prefetch: 2}), q.optionalGroup(scenario.Consume{})
-	ids := q.publish(300)
+	ids := q.send(300)
 	g.join()
 	done := g.next()
 	done.settle(bus.Ack)
@@ -192,12 +192,13 @@ func checkRemaining(q *queueTrial) {
 func checkOverflow(onFull scenario.Overflow, outcome bus.Outcome) func(*queueTrial) {
 	return func(q *queueTrial) {
 		const limit = 5
-		g := q.newGroup(scenario.Consume{}, &scenario.Buffer{Limit: limit, OnFull: onFull}).created()
+		g, err := q.createGroup(scenario.Consume{}, &scenario.Buffer{Limit: limit, OnFull: onFull})
+		q.fail(err)
 		g.mayLose = []bus.Outcome{outcome}
 		if outcome == bus.Rejected {
 			q.refused = g.takeRefusal
 		}
-		ids := q.publish(4 * limit)
+		ids := q.send(4 * limit)
 		kept, lost := ids[:limit], ids[limit:]
 		if onFull == scenario.DropOldest {
 			lost, kept = ids[:3*limit], ids[3*limit:]
@@ -214,7 +215,7 @@ func checkNack(delay time.Duration) func(*queueTrial) {
 	return func(q *queueTrial) {
 		g := q.group(scenario.Consume{NackDelay: delay})
 		g.join()
-		q.publish(1)
+		q.send(1)
 		for range 3 {
 			d := g.next()
 			refused := time.Now()
@@ -230,13 +231,13 @@ func checkAttempts(q *queueTrial) {
 	g := q.group(scenario.Consume{Attempts: 3})
 	g.mayLose = []bus.Outcome{bus.DeadLettered}
 	g.join()
-	q.publish(1)
+	q.send(1)
 	for range 3 {
 		g.next().settle(bus.Nack)
 	}
 	g.expectNothing("the event had its 3 attempts")
 	g.awaitLosses(1)
-	g.ack(q.publish(1)...)
+	g.ack(q.send(1)...)
 	g.expectRemaining()
 }
 
@@ -245,7 +246,7 @@ func checkAckWait(q *queueTrial) {
 	g := q.group(scenario.Consume{Prefetch: 2, AckWait: wait})
 	g.join()
 	published := time.Now()
-	q.publish(1)
+	q.send(1)
 	late := g.next()
 	g.awaitAgain(published, wait, "ack_wait")
 	late.settle(bus.Ack)
@@ -256,7 +257,7 @@ func checkAttemptsTimeOut(q *queueTrial) {
 	g := q.group(scenario.Consume{Prefetch: 3, Attempts: 2, AckWait: 200 * time.Millisecond})
 	g.mayLose = []bus.Outcome{bus.DeadLettered}
 	g.join()
-	q.publish(1)
+	q.send(1)
 	g.next()
 	g.next()
 	g.awaitLosses(1)
@@ -268,7 +269,7 @@ func checkMaxUnacked(q *queueTrial) {
 	g := q.group(scenario.Consume{Prefetch: 5, MaxUnacked: 1})
 	g.join()
 	g.join()
-	ids := q.publish(4)
+	ids := q.send(4)
 	first := g.next()
 	g.expectNothing("max_unacked is 1, and an event is unacknowledged")
 	first.settle(bus.Ack)
@@ -278,7 +279,7 @@ func checkMaxUnacked(q *queueTrial) {
 func checkCommitEvery(q *queueTrial) {
 	g := q.groupThatNoticesCrashes(scenario.Consume{CommitEvery: time.Hour})
 	first := g.join()
-	ids := q.publish(3)
+	ids := q.send(3)
 	g.ack(ids...)
 	first.end(bus.ErrCrashed)
 	first.rejoin()
@@ -288,12 +289,12 @@ func checkCommitEvery(q *queueTrial) {
 func checkPollLimit(q *queueTrial) {
 	g := q.group(scenario.Consume{PollLimit: time.Second})
 	g.join()
-	q.publish(1)
+	q.send(1)
 	stuck := g.next()
 	g.join()
 	g.ack(1)
 	stuck.settle(bus.Ack)
-	g.ack(q.publish(1)...)
+	g.ack(q.send(1)...)
 }
 
 func without(ids []uint64, others ...uint64) []uint64 {

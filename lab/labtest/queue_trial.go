@@ -17,11 +17,9 @@ import (
 // the queue's callbacks touch.
 type queueTrial struct {
 	*busTrial
-	queue bus.Queue
-	kind  scenario.ConsumeKind
-
-	groups    int
-	published map[uint64]bus.Event
+	queue  bus.Queue
+	kind   scenario.ConsumeKind
+	groups int
 }
 
 type queueGroup struct {
@@ -54,18 +52,19 @@ type queueOffer struct {
 
 func tryQueue(under bus.Queue, kind scenario.ConsumeKind, patience time.Duration, check func(*queueTrial)) error {
 	return tryBus(under, BusClaims{}, patience, func(b *busTrial) {
-		check(&queueTrial{busTrial: b, queue: under, kind: kind, published: map[uint64]bus.Event{}})
+		check(&queueTrial{busTrial: b, queue: under, kind: kind})
 	})
 }
 
 func (q *queueTrial) group(c scenario.Consume, topics ...string) *queueGroup {
-	return q.newGroup(c, nil, topics...).created()
+	g, err := q.createGroup(c, nil, topics...)
+	q.fail(err)
+	return g
 }
 
 // optionalGroup is nil on a queue that cannot have it.
 func (q *queueTrial) optionalGroup(c scenario.Consume) *queueGroup {
-	g := q.newGroup(c, nil)
-	err := q.call("CreateGroup", g.create)
+	g, err := q.createGroup(c, nil)
 	if errors.Is(err, errors.ErrUnsupported) {
 		return nil
 	}
@@ -88,7 +87,7 @@ func (q *queueTrial) groupThatNoticesCrashes(c scenario.Consume) *queueGroup {
 	return q.group(slow)
 }
 
-func (q *queueTrial) newGroup(c scenario.Consume, buffer *scenario.Buffer, topics ...string) *queueGroup {
+func (q *queueTrial) createGroup(c scenario.Consume, buffer *scenario.Buffer, topics ...string) (*queueGroup, error) {
 	if len(topics) == 0 {
 		topics = []string{busTopic}
 	}
@@ -109,32 +108,18 @@ func (q *queueTrial) newGroup(c scenario.Consume, buffer *scenario.Buffer, topic
 		Differs:      func(string) {},
 		Disconnected: func(why string) func() { q.object("%s was told of a disconnect: %s", g.Name, why); return func() {} },
 	}
-	return g
+	return g, q.call("CreateGroup", func(ctx context.Context) error { return q.queue.CreateGroup(ctx, g.Group) })
 }
 
-func (g *queueGroup) create(ctx context.Context) error {
-	return g.trial.queue.CreateGroup(ctx, g.Group)
-}
-
-func (g *queueGroup) created() *queueGroup {
-	g.trial.step("CreateGroup", g.create)
-	return g
-}
-
-// publish sends n events, over many keys.
-func (q *queueTrial) publish(n int) (ids []uint64) {
+// send publishes n events, over many keys.
+func (q *queueTrial) send(n int) (ids []uint64) {
 	for range n {
 		e := q.next(busTopic)
 		e.Key = fmt.Sprint("key-", e.ID%40)
-		q.send(e)
+		q.publish(e)
 		ids = append(ids, e.ID)
 	}
 	return ids
-}
-
-func (q *queueTrial) send(e bus.Event) {
-	q.locked(func() { q.published[e.ID] = e })
-	q.busTrial.publish(e)
 }
 
 // takeRefusal counts an error from Publish as the event's rejection.
@@ -195,13 +180,13 @@ func (m *queueMember) receive(d bus.Delivery) error {
 	d.Payload = bytes.Clone(d.Payload)
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	want, known := q.published[d.ID]
+	at := indexOfEvent(q.published, d.ID)
 	switch {
 	case q.closed:
 		return fmt.Errorf("got event %d after Close had returned", d.ID)
 	case m.ctx.Err() != nil:
 		return nil // the bus may not have noticed yet
-	case !known || !slices.Contains(g.Topics, want.Topic):
+	case at < 0 || !slices.Contains(g.Topics, q.published[at].Topic):
 		return fmt.Errorf("got event %d of topic %q, which was not published to it", d.ID, d.Topic)
 	case m.held >= g.Consume.Prefetch && g.Consume.Ack == scenario.AckAfter:
 		return fmt.Errorf("got event %d while it held its prefetch of %d", d.ID, m.held)
@@ -217,7 +202,7 @@ func (m *queueMember) receive(d bus.Delivery) error {
 		}
 		m.latest[d.Key] = d.ID
 	}
-	return compareEvents(d.Event, want)
+	return compareEvents(d.Event, q.published[at])
 }
 
 // end makes the member leave or crash, with all that it was offered.
