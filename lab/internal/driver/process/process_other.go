@@ -18,7 +18,7 @@ func Supported() error {
 type Process struct{}
 
 // Start returns the error of [Supported].
-func Start(Config) (*Process, error) { return nil, Supported() }
+func Start(_, _ []string, _ func([]byte)) (*Process, error) { return nil, Supported() }
 
 func (*Process) Terminate()       {}
 func (*Process) Kill()            {}
@@ -27,4 +27,4 @@ func (*Process) Thaw()            {}
 func (*Process) HoldOutput() bool { return false }
 func (*Process) ReleaseOutput()   {}
 func (*Process) Flush()           {}
-func (*Process) Wait() Exit       { return Exit{} }
+func (*Process) Wait() string     { return "" }

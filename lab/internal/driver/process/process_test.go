@@ -28,7 +28,7 @@ const (
 
 func TestMain(m *testing.M) {
 	if script := os.Getenv(parentVariable); script != "" {
-		p, _ := Start(Config{Command: []string{"sh", "-c", script}, Line: func(line []byte) { fmt.Println(string(line)) }})
+		p, _ := Start([]string{"sh", "-c", script}, nil, func(line []byte) { fmt.Println(string(line)) })
 		p.Wait()
 		return
 	}
@@ -37,7 +37,7 @@ func TestMain(m *testing.M) {
 
 type script struct {
 	*Process
-	wait func() Exit
+	wait func() string
 
 	mu    sync.Mutex
 	lines []string
@@ -46,11 +46,11 @@ type script struct {
 func run(t *testing.T, text string) *script {
 	s := new(script)
 	var err error
-	s.Process, err = Start(Config{Command: []string{"sh", "-c", text}, Line: func(line []byte) {
+	s.Process, err = Start([]string{"sh", "-c", text}, nil, func(line []byte) {
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		s.lines = append(s.lines, string(line))
-	}})
+	})
 	require.NoError(t, err)
 	s.wait = sync.OnceValue(s.Wait)
 	t.Cleanup(func() { s.Kill(); s.wait() })
@@ -70,7 +70,7 @@ func (s *script) await(t *testing.T, line string) {
 
 func TestACommandWritesToATerminalAndItsLastWordsAreKept(t *testing.T) {
 	s := run(t, `test -t 1 && echo terminal; echo complaint >&2; printf unfinished; exit 3`)
-	assert.Equal(t, Exit{Status: 3}, s.wait())
+	assert.Equal(t, "with status 3", s.wait())
 	assert.Equal(t, []string{"terminal", "complaint", "unfinished"}, s.lines)
 }
 
@@ -78,7 +78,7 @@ func TestAChildThatOutlastsItsShellIsWaitedFor(t *testing.T) {
 	s := run(t, `sh -c 'trap "sleep 0.2; echo finished; exit" TERM; echo ready; while :; do sleep 0.05; done'; echo never`)
 	s.await(t, "ready")
 	s.Terminate()
-	assert.Equal(t, "SIGTERM", s.wait().Signal)
+	assert.Equal(t, "by SIGTERM", s.wait())
 	assert.Contains(t, s.lines, "finished")
 }
 
@@ -132,6 +132,6 @@ func TestNoProcessOutlivesAKilledRun(t *testing.T) {
 }
 
 func TestACommandThatIsNotFoundIsAnError(t *testing.T) {
-	_, err := Start(Config{Command: []string{"no-such-consumer"}})
+	_, err := Start([]string{"no-such-consumer"}, nil, nil)
 	assert.ErrorIs(t, err, exec.ErrNotFound)
 }

@@ -30,22 +30,25 @@ type Process struct {
 }
 
 // Start runs a command in a session of its own. Wait must be called.
-func Start(cfg Config) (_ *Process, err error) {
-	if _, err := exec.LookPath(cfg.Command[0]); err != nil {
+//
+// line is given each line of output and error output, without terminal escapes. Calls do
+// not overlap, and it must not keep the bytes.
+func Start(command, env []string, line func([]byte)) (_ *Process, err error) {
+	if _, err := exec.LookPath(command[0]); err != nil {
 		return nil, err
 	}
 	p := new(Process)
 	if p.guard, err = startGuard(); err != nil {
 		return nil, fmt.Errorf("cannot start the shell that would clear up after a killed run: %w", err)
 	}
-	terminal, far, err := openTerminal(cfg.Line)
+	terminal, far, err := openTerminal(line)
 	if err != nil {
 		p.guard.dismiss()
 		return nil, fmt.Errorf("cannot open a terminal: %w", err)
 	}
 	defer far.Close()
-	p.terminal, p.cmd = terminal, p.guard.watched(cfg.Command)
-	p.cmd.Env = cfg.Env
+	p.terminal, p.cmd = terminal, p.guard.watched(command)
+	p.cmd.Env = env
 	p.cmd.Stdin, p.cmd.Stdout, p.cmd.Stderr = far, far, far
 	// The terminal does not control the session. If it did, a shell that dies of SIGTERM
 	// would hang up on a child that is still finishing its work.
@@ -71,8 +74,9 @@ func (p *Process) signal(s unix.Signal) (reached bool) {
 	return !p.gone && unix.Kill(-p.cmd.Process.Pid, s) == nil
 }
 
-// Wait returns once the whole group has ended, and all its output has been read.
-func (p *Process) Wait() Exit {
+// Wait returns once the whole group has ended, and all its output has been read. It says how
+// the first process exited: "by SIGKILL", or "with status 3".
+func (p *Process) Wait() (exit string) {
 	_ = p.cmd.Wait() // the state says it all
 	for !p.over() {
 		time.Sleep(lookEvery)
@@ -86,9 +90,9 @@ func (p *Process) Wait() Exit {
 
 	status := p.cmd.ProcessState.Sys().(syscall.WaitStatus)
 	if status.Signaled() {
-		return Exit{Status: -1, Signal: unix.SignalName(status.Signal())}
+		return "by " + unix.SignalName(status.Signal())
 	}
-	return Exit{Status: status.ExitStatus()}
+	return fmt.Sprint("with status ", status.ExitStatus())
 }
 
 // over takes any of three signs, since each can fail to come. A daemon that has left the

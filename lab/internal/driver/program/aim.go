@@ -103,8 +103,8 @@ func (r *Run) aimByCall(p *instance, limit time.Duration) (inHand bool) {
 	return r.watch(p, limit, heldEvery, called) && (r.watch(p, limit, heldEvery, settled) || r.watch(p, limit, heldEvery, called))
 }
 
-// ahead returns the events that the broker has settled, and that a process has yet to print.
-func (r *Run) ahead(p *instance, account feed.Account) (events []*event) {
+// ahead reports whether the broker has settled an event that a process has yet to print.
+func (r *Run) ahead(p *instance, account feed.Account) bool {
 	// On a queue the event may be another member's, whose line is only waiting to be read.
 	var all []*instance
 	r.locked(func() { all = slices.Clone(r.instances) })
@@ -115,11 +115,11 @@ func (r *Run) ahead(p *instance, account feed.Account) (events []*event) {
 	defer r.mu.Unlock()
 	for _, e := range r.events.open {
 		if r.mayHave(p, e) && e.standing(account) == feed.Settled {
-			events = append(events, e)
+			r.record.AckedEarly = true
+			return true
 		}
 	}
-	r.record.AckedEarly = r.record.AckedEarly || len(events) > 0
-	return events
+	return false
 }
 
 func (r *Run) mayHave(p *instance, e *event) bool {
@@ -128,12 +128,12 @@ func (r *Run) mayHave(p *instance, e *event) bool {
 
 // catch leaves a process frozen if the broker is ahead of it, so that the line cannot come before the kill.
 func (r *Run) catch(p *instance, account feed.Account) bool {
-	if len(r.ahead(p, account)) == 0 {
+	if !r.ahead(p, account) {
 		return false
 	}
 	p.Freeze()
 	time.Sleep(stopTime)
-	if len(r.ahead(p, account)) > 0 {
+	if r.ahead(p, account) {
 		return true
 	}
 	p.Thaw()
@@ -150,7 +150,7 @@ func (r *Run) aimByHeldLine(p *instance, limit time.Duration) (inHand bool) {
 	if blind && r.busy(p) || !p.HoldOutput() {
 		return r.busy(p)
 	}
-	early := func(account feed.Account) bool { return len(r.ahead(p, account)) > 0 }
+	early := func(account feed.Account) bool { return r.ahead(p, account) }
 	if r.watch(p, limit, heldEvery, early) {
 		p.ReleaseOutput()
 		return r.aimByLine(p, limit) || r.busy(p)

@@ -49,10 +49,6 @@ type event struct {
 	atLine  bool // a kill may have fallen between its work and its line
 }
 
-func newEvents(plan *schedule.Plan) events {
-	return events{open: map[schedule.Ref]*event{}, scopes: make([][]scope, len(plan.Streams))}
-}
-
 func (e *event) standing(account feed.Account) feed.Standing {
 	if !e.stored {
 		return feed.Unknown

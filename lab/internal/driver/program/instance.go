@@ -9,6 +9,7 @@ import (
 
 	"github.com/pressurelab/pressurelab/lab/internal/driver/process"
 	"github.com/pressurelab/pressurelab/lab/internal/feed"
+	"github.com/pressurelab/pressurelab/lab/internal/model/roster"
 	"github.com/pressurelab/pressurelab/lab/internal/model/schedule"
 	"github.com/pressurelab/pressurelab/lab/report"
 	"github.com/pressurelab/pressurelab/lab/scenario"
@@ -27,7 +28,7 @@ type instance struct {
 
 	ended   chan struct{} // closed once the next two are set
 	endedAt time.Time
-	exit    process.Exit
+	exit    string
 
 	// Under the run's lock.
 	connectedAt     time.Time
@@ -63,7 +64,7 @@ func (r *Run) launch(m *member) (_ *instance, err error) {
 		env = append(env, "PRESSURE_DOWNSTREAM="+url)
 	}
 	p.startedAt = time.Now()
-	if p.Process, err = process.Start(process.Config{Command: r.Command, Env: env, Line: func(line []byte) { r.readLine(p, line) }}); err != nil {
+	if p.Process, err = process.Start(r.Command, env, func(line []byte) { r.readLine(p, line) }); err != nil {
 		p.closeStandIn()
 		p.route.Close()
 		return nil, err
@@ -78,19 +79,13 @@ func (r *Run) launch(m *member) (_ *instance, err error) {
 }
 
 // stalled says how much longer a fault keeps a member's connections from being read.
-func (r *Run) stalled(index int) (left time.Duration) {
+func (r *Run) stalled(index int) time.Duration {
 	select {
 	case <-r.begun:
+		return roster.StallLeft(r.declared.Faults, index+1, time.Since(r.epoch))
 	default:
 		return 0
 	}
-	now := time.Since(r.epoch)
-	for _, f := range r.declared.Faults {
-		if f.Layer == scenario.Connection && f.At <= now && f.Befalls(index+1) {
-			left = max(left, f.At+f.Stall-now)
-		}
-	}
-	return left
 }
 
 func (p *instance) heard(now time.Time) {
@@ -113,7 +108,7 @@ func (p *instance) release(ctx context.Context) (escaped bool) {
 func (r *Run) recordOf(p *instance) report.Process {
 	record := report.Process{
 		Member: p.member.name, Started: r.at(p.startedAt), Signals: p.signals, Ended: r.at(p.endedAt), End: p.end,
-		Exit: p.exit.String(), Receipts: p.receipts, Output: p.tail,
+		Exit: p.exit, Receipts: p.receipts, Output: p.tail,
 	}
 	if !p.firstAt.IsZero() {
 		record.StartUp = report.ToMillis(p.firstAt.Sub(p.startedAt))

@@ -20,8 +20,8 @@ type member struct {
 	name  string
 	inbox *fanout.Inbox[func()]
 
-	current     *instance // nil while it has no process
-	restart     *time.Timer
+	current     *instance        // nil while it has no process
+	restart     <-chan time.Time // nil unless its process has exited by itself
 	frozen, cut bool
 }
 
@@ -32,8 +32,6 @@ func (r *Run) order(index int, early bool, carryOut func(*member)) {
 	m := r.members[index]
 	if m == nil {
 		m = &member{Run: r, index: index, name: fmt.Sprint(r.declared.Name, "-", index+1), inbox: fanout.NewInbox[func()]()}
-		m.restart = time.NewTimer(0)
-		m.restart.Stop()
 		if r.members[index] = m; r.books != nil {
 			r.serving.Go(m.serve)
 		}
@@ -94,15 +92,15 @@ func (m *member) serve() {
 			})
 		case <-ended:
 			m.reap(report.Exited)
-			m.restart.Reset(restartPause)
-		case <-m.restart.C:
+			m.restart = time.After(restartPause)
+		case <-m.restart:
 			m.start()
 		}
 	}
 }
 
 func (m *member) start() {
-	if m.restart.Stop(); m.current != nil || m.lifetime.Err() != nil {
+	if m.restart = nil; m.current != nil || m.lifetime.Err() != nil {
 		return
 	}
 	var err error
@@ -153,7 +151,7 @@ func (m *member) disconnect() {
 
 func (m *member) terminate(grace time.Duration) {
 	p := m.current
-	if m.restart.Stop(); p == nil {
+	if m.restart = nil; p == nil {
 		return
 	}
 	m.signal(report.Stop, false)
@@ -171,7 +169,7 @@ func (m *member) terminate(grace time.Duration) {
 
 func (m *member) kill(aim time.Duration) {
 	p := m.current
-	if m.restart.Stop(); p == nil {
+	if m.restart = nil; p == nil {
 		return
 	}
 	inHand := m.aim(p, aim)

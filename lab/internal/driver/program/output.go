@@ -1,7 +1,6 @@
 package program
 
 import (
-	"bytes"
 	"slices"
 	"strconv"
 	"strings"
@@ -25,8 +24,12 @@ func (r *Run) readLine(p *instance, line []byte) {
 	var done []schedule.Message
 	r.locked(func() {
 		p.tail = append(p.tail[max(0, len(p.tail)+1-tailLines):], shown)
-		if r.probes.latency == 0 && len(refs) == 0 {
-			r.probes.overhear(shown, matches, len(r.ids.in(line)) > 0)
+		switch {
+		case r.probes.latency > 0 || len(refs) > 0:
+		case matches:
+			r.probes.withoutID = shown
+		case len(r.ids.in(line)) > 0:
+			r.probes.unmatched = shown
 		}
 		for _, ref := range refs {
 			if m, ok := r.published(ref); ok {
@@ -62,13 +65,11 @@ func (r *Run) named(line []byte) (refs []schedule.Ref) {
 
 // shorten hides the secrets before it cuts a line, or half of one might be left.
 func (r *Run) shorten(line []byte) string {
-	if slices.ContainsFunc(r.Secrets, func(secret string) bool { return bytes.Contains(line, []byte(secret)) }) {
-		line = []byte(r.redact(string(line)))
+	text := r.redact(string(line))
+	if len(text) > tailWidth {
+		return strings.ToValidUTF8(text[:tailWidth], "") + "…"
 	}
-	if len(line) > tailWidth {
-		return strings.ToValidUTF8(string(line[:tailWidth]), "") + "…"
-	}
-	return strings.ToValidUTF8(string(line), "\uFFFD")
+	return strings.ToValidUTF8(text, "\uFFFD")
 }
 
 func (c Config) redact(text string) string {

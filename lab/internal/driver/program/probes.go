@@ -78,14 +78,6 @@ func (r *Run) answerProbe(by *instance, ref schedule.Ref, route string) {
 	r.probes.answeredAt, r.events.readers[p.partition] = now, by
 }
 
-func (p *probes) overhear(line string, matches, hasID bool) {
-	if matches {
-		p.withoutID = line
-	} else if hasID {
-		p.unmatched = line
-	}
-}
-
 // learnReceipt finds which call to the stand-in counts: the last of the probe that made most.
 // It refuses a witness that counts each event twice. The lock is held.
 func (r *Run) learnReceipt() error {

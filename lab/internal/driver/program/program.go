@@ -22,6 +22,7 @@ import (
 
 	"github.com/pressurelab/pressurelab/lab/internal/driver/live"
 	"github.com/pressurelab/pressurelab/lab/internal/feed"
+	"github.com/pressurelab/pressurelab/lab/internal/model/schedule"
 	"github.com/pressurelab/pressurelab/lab/report"
 	"github.com/pressurelab/pressurelab/lab/scenario"
 )
@@ -91,7 +92,7 @@ func (c Config) Open(ctx context.Context, setup live.ProgramSetup) (live.Program
 	plan := setup.Plan
 	r := &Run{
 		Config: c, setup: setup, declared: &plan.Subscribers[setup.Subscriber], ids: newIDs(), bodies: newBodies(plan, setup.Subscriber),
-		outbox: make(chan *event, maxBatch), begun: make(chan struct{}), members: map[int]*member{}, events: newEvents(plan),
+		outbox: make(chan *event, maxBatch), begun: make(chan struct{}), members: map[int]*member{},
 	}
 	r.record = report.Program{Subscriber: r.declared.Name, Command: r.redact(c.Shown), Witness: report.Downstream}
 	if c.Done != nil {
@@ -107,7 +108,7 @@ func (c Config) Open(ctx context.Context, setup live.ProgramSetup) (live.Program
 	}
 	r.layout = r.feed.Layout()
 	r.record.Broker, r.record.Partitions = r.layout.Broker, r.layout.Partitions
-	r.events.readers = make([]*instance, r.lanes())
+	r.events = events{open: map[schedule.Ref]*event{}, scopes: make([][]scope, len(plan.Streams)), readers: make([]*instance, r.lanes())}
 	r.lifetime, r.stop = context.WithCancel(context.WithoutCancel(ctx))
 	return r, nil
 }

@@ -37,7 +37,6 @@ type startUp struct {
 	began, providedAt, takenAt time.Time
 	answeredAt                 time.Time // by the broker
 	hinted                     bool
-	account                    feed.Account
 }
 
 // Ready implements [live.Program].
@@ -72,8 +71,8 @@ func (s *startUp) step(ctx context.Context) (err error) {
 	if !pause(ctx, probeEvery) {
 		return ctx.Err()
 	}
-	if account, err := s.look(ctx); err == nil {
-		s.account, s.answeredAt = account, time.Now()
+	if _, err := s.look(ctx); err == nil {
+		s.answeredAt = time.Now()
 	} else if time.Since(s.answeredAt) > askLimit+hintAfter { // a new group's coordinator takes a moment
 		return fmt.Errorf("cannot ask the broker about the group: %w", err)
 	}

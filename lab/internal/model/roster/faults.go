@@ -121,9 +121,14 @@ func (r *Roster) describe(f scenario.Fault) (what string) {
 
 // ConnectionStall returns how much longer the bus must leave a member's socket unread. It
 // looks at nothing that changes, so any goroutine may ask.
-func (r *Roster) ConnectionStall(index int, now time.Duration) (left time.Duration) {
-	for _, f := range r.declared.Faults {
-		if f.Layer == scenario.Connection && f.At <= now && f.Befalls(r.members[index].ordinal) {
+func (r *Roster) ConnectionStall(index int, now time.Duration) time.Duration {
+	return StallLeft(r.declared.Faults, r.members[index].ordinal, now)
+}
+
+// StallLeft returns how much longer some faults stall the connection of a member, counted from 1.
+func StallLeft(faults []scenario.Fault, ordinal int, now time.Duration) (left time.Duration) {
+	for _, f := range faults {
+		if f.Layer == scenario.Connection && f.At <= now && f.Befalls(ordinal) {
 			left = max(left, f.At+f.Stall-now)
 		}
 	}
