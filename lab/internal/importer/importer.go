@@ -37,7 +37,7 @@ func Read(format string, files ...File) (im Import, err error) {
 	case len(files) != 1:
 		err = fmt.Errorf("one scenario is made of one file of %s; import each by itself", format)
 	default:
-		im, err = read(File{files[0].Name, input.NewReader(files[0])})
+		im, err = read(files[0])
 		if line := input.LineOf(err); line > 0 {
 			err = fmt.Errorf("line %d: %w", line, err)
 		}

@@ -28,16 +28,12 @@ type k6Samples struct {
 	failed, dropped float64
 }
 
-func readK6(r File) (Import, error) {
-	in, err := newRecords(r)
-	if err != nil {
-		return Import{}, err
-	}
+func readK6(file File) (_ Import, err error) {
 	k := k6Samples{byMetric: map[string]*requests{}}
 	for _, m := range k6Counts {
 		k.byMetric[m.count] = new(requests)
 	}
-	if in.isJSON() {
+	if in := newRecords(file); in.isJSON() {
 		err = eachObject(in, k.addObject)
 	} else {
 		err = k.addRows(in)

@@ -20,9 +20,9 @@ const (
 // A manifest is one Kubernetes object, or a part of one. It remembers which of its
 // fields have been read, so that the others can be named as not carried over.
 type manifest struct {
-	*document.Node // nil for a part that is not there
-	file, path     string
-	reading        *reading
+	document.Node // zero for a part that is not there
+	file, path    string
+	reading       *reading
 }
 
 // A reading is what the manifests of one import share.
@@ -49,7 +49,7 @@ func readManifests(files []File, r *reading) (objects []manifest, err error) {
 			return nil, input.InFile(file.Name, err)
 		}
 		for _, doc := range docs {
-			object := manifest{Node: doc, file: file.Name, reading: r}
+			object := manifest{Node: *doc, file: file.Name, reading: r}
 			objects = append(append(objects, object), object.get("items").list()...)
 		}
 	}
@@ -60,40 +60,31 @@ func readManifests(files []File, r *reading) (objects []manifest, err error) {
 func (m manifest) get(path ...string) manifest {
 	for _, name := range path {
 		parent := m.Node
-		m.Node, m.path = nil, strings.TrimPrefix(m.path+"."+name, ".")
-		if parent == nil {
-			continue
-		}
+		m.Node, m.path = document.Node{}, strings.TrimPrefix(m.path+"."+name, ".")
 		for _, e := range parent.Entries {
 			if strings.EqualFold(e.Key, name) && e.Value.Shape != document.Null && e.Value.Shape != document.Blank {
-				if m.Node != nil {
+				if m.exists() {
 					m.refuse("is given twice; keep one, or put a line of --- between two objects")
 				}
-				m.Node, m.reading.read[e.Value] = e.Value, true
+				m.Node, m.reading.read[e.Value] = *e.Value, true
 			}
 		}
 	}
 	return m
 }
 
-func (m manifest) exists() bool { return m.Node != nil }
+func (m manifest) exists() bool { return m.Shape != "" }
 
 func (m manifest) is(word string) bool { return strings.EqualFold(m.text(), word) }
 
-func (m manifest) text() string {
-	if !m.exists() {
-		return ""
-	}
-	return strings.TrimSpace(m.Text)
-}
+func (m manifest) text() string { return strings.TrimSpace(m.Text) }
 
 func (m manifest) list() (items []manifest) {
 	if m.exists() && m.Shape != document.List {
 		m.refuse(`needs a list; start each item with "- "`)
-	} else if m.exists() {
-		for _, item := range m.Items {
-			items = append(items, manifest{item, m.file, m.path, m.reading})
-		}
+	}
+	for _, item := range m.Items {
+		items = append(items, manifest{*item, m.file, m.path, m.reading})
 	}
 	return items
 }
@@ -132,7 +123,7 @@ func (m manifest) number(otherwise float64) float64 {
 
 func (m manifest) count(otherwise int) int {
 	x := m.number(float64(otherwise))
-	if x != math.Trunc(x) || m.exists() && strings.HasSuffix(m.text(), "m") {
+	if x != math.Trunc(x) || strings.HasSuffix(m.text(), "m") {
 		m.refuse(fmt.Sprintf("is %s; give it a whole number", input.Quote(m.text())))
 	}
 	return int(x)
@@ -169,8 +160,8 @@ func (m manifest) amount() *scenario.Amount {
 
 // unread names the fields that nobody has asked for. It never gives their values, which may be secrets.
 func (m manifest) unread() (paths []string) {
-	for i := 0; m.exists() && i < len(m.Entries); i++ {
-		if e := m.Entries[i]; !m.reading.read[e.Value] && e.Value.Shape != document.Null {
+	for _, e := range m.Entries {
+		if !m.reading.read[e.Value] && e.Value.Shape != document.Null {
 			paths = append(paths, input.Bare(e.Key))
 		}
 	}

@@ -24,13 +24,10 @@ type records struct {
 	head []byte // valid until the first read
 }
 
-func newRecords(r io.Reader) (*records, error) {
-	in := bufio.NewReader(r)
-	head, err := in.Peek(in.Size())
-	if err == io.EOF {
-		err = nil
-	}
-	return &records{in, maxRecord, head}, err
+func newRecords(file File) *records {
+	in := bufio.NewReader(input.NewReader(file))
+	head, _ := in.Peek(in.Size()) // any error comes again when the records are read
+	return &records{in, maxRecord, head}
 }
 
 func (r *records) Read(p []byte) (int, error) {

@@ -20,11 +20,7 @@ type vegetaResult struct {
 
 const encodeFirst = "use the results of an attack, after vegeta encode --to csv or --to json"
 
-func readVegeta(r File) (Import, error) {
-	in, err := newRecords(r)
-	if err != nil {
-		return Import{}, err
-	}
+func readVegeta(file File) (_ Import, err error) {
 	var sent requests
 	var size float64
 	add := func(result vegetaResult) error {
@@ -37,7 +33,7 @@ func readVegeta(r File) (Import, error) {
 		sent.latencies, size = append(sent.latencies, result.Latency), size+float64(result.BytesOut)
 		return sent.add(result.Timestamp)
 	}
-	switch {
+	switch in := newRecords(file); {
 	case bytes.IndexByte(in.head, 0) >= 0:
 		err = errors.New("it is binary; " + encodeFirst)
 	case bytes.Contains(in.head, []byte(`"latencies"`)):

@@ -27,28 +27,32 @@ var (
 	headingUnit = regexp.MustCompile(`(?:[\pL ]/ ?|[ _]per[ _])(min|minute|hr|hour|h)[)\]]?$|(?:^|[ _(\[])rp(m)[)\]]?$`)
 )
 
-func notationOf(t table, heading string, cells []string) notation {
-	var n notation
+// periodIn returns what a heading such as orders/min counts events in, or else zero.
+func periodIn(heading string) (per time.Duration) {
 	if match := headingUnit.FindStringSubmatch(folded(heading)); match != nil {
-		n.per, _ = input.ParseDuration("1" + match[1] + match[2]) // each of those is a unit
+		per, _ = input.ParseDuration("1" + match[1] + match[2]) // each of those is a unit
 	}
+	return per
+}
+
+// decimalMark is empty if none of some cells shows which it is.
+func (t table) decimalMark(cells []string) string {
 	commas := false
 	for _, cell := range cells {
 		digits, _ := splitQuantity(cell)
-		last := strings.LastIndexAny(digits, ".,")
+		if last := strings.LastIndexAny(digits, ".,"); last >= 0 && !eitherMark.MatchString(digits) {
+			mark := digits[last : last+1]
+			if strings.Count(digits, mark) > 1 {
+				return swapMarks.Replace(mark)
+			}
+			return mark
+		}
 		commas = commas || strings.Contains(digits, ",")
-		if last < 0 || eitherMark.MatchString(digits) {
-			continue
-		}
-		if n.decimal = digits[last : last+1]; strings.Count(digits, n.decimal) > 1 {
-			n.decimal = swapMarks.Replace(n.decimal)
-		}
-		return n
 	}
-	if !commas && t.Separator != ';' {
-		n.decimal = "."
+	if commas || t.Separator == ';' {
+		return ""
 	}
-	return n
+	return "."
 }
 
 // splitQuantity cuts a cell where its unit starts.

@@ -13,11 +13,7 @@ import (
 	"github.com/pressurelab/pressurelab/lab/internal/input"
 )
 
-var rateTable = tableKind{
-	isKnown: func(heading string) bool { return isTimeColumn(heading) || isLooseTimeColumn(heading) },
-	missing: "no header names a time column; start with a line such as time_s,rate",
-	tooLong: fmt.Errorf("the file has more than %s rows; export a shorter time, or with a longer step", humanize.Comma(MaxRows)),
-}
+var errTooManyRates = fmt.Errorf("the file has more than %s rows; export a shorter time, or with a longer step", humanize.Comma(MaxRows))
 
 var looseTimeHeader = regexp.MustCompile(`^([_@]?(date|time|timestamp|date[ _/]?time|ts)([ _(]+utc\)?)?|seconds?|minutes?|hours?)$`)
 
@@ -33,7 +29,8 @@ type rateLayout struct {
 }
 
 func readRateTable(text string, q Query) ([]series, error) {
-	t, err := rateTable.open(text, MaxRows)
+	isKnown := func(heading string) bool { return isTimeColumn(heading) || isLooseTimeColumn(heading) }
+	t, err := openTable(text, isKnown, "a time column; start with a line such as time_s,rate", MaxRows, errTooManyRates)
 	if err != nil {
 		return nil, err
 	}
@@ -72,10 +69,9 @@ func readRateTable(text string, q Query) ([]series, error) {
 		return nil, errTooManyToAdd
 	}
 	errs = append(errs, times.doubt(q.Duration))
-	marks := notationOf(t, "", slices.Concat(cells...)).decimal
+	marks := t.decimalMark(slices.Concat(cells...))
 	for i, s := range chosen {
-		notation := notationOf(t, t.Header.Cells[l.values[i]], nil)
-		notation.decimal, notation.counts = marks, q.Counts
+		notation := notation{decimal: marks, per: periodIn(t.Header.Cells[l.values[i]]), counts: q.Counts}
 		for n := 0; n < len(s.points) && len(errs) <= input.MaxTableErrors; n++ {
 			if s.points[n].value, err = notation.read(cells[i][n]); err != nil {
 				errs = append(errs, input.ErrorAt(s.points[n].line, "%v", err))
@@ -162,12 +158,11 @@ func (t table) numericColumns(except int) (columns []int) {
 // distinct lists the values of a column, up to one more than maxSeries.
 func (t table) distinct(column int) (values []string) {
 	seen := map[string]bool{}
-	t.each(func(r input.Row) error {
-		if value := r.Cell(column); !seen[value] && len(values) <= maxSeries {
+	for _, value := range t.column(column) {
+		if !seen[value] && len(values) <= maxSeries {
 			seen[value], values = true, append(values, value)
 		}
-		return nil
-	})
+	}
 	return values
 }
 

@@ -58,19 +58,17 @@ func isDurationColumn(heading string) bool {
 	return !isQuantity(strings.TrimSpace(heading)) && (unitOf(heading) != "" || durationWord.MatchString(folded(heading)))
 }
 
+var errTooManyDurations = fmt.Errorf("the file has more than %s rows; keep a sample of them", humanize.Comma(MaxRows))
+
 func readDurations(text, column string) ([]Quantile, error) {
-	kind := tableKind{
-		isKnown: func(heading string) bool {
-			return isDurationColumn(heading) || column != "" && folded(heading) == folded(column)
-		},
-		missing: "no header names a column of durations; start with a line such as duration_ms",
-		tooLong: fmt.Errorf("the file has more than %s rows; keep a sample of them", humanize.Comma(MaxRows)),
+	isKnown := func(heading string) bool {
+		return isDurationColumn(heading) || column != "" && folded(heading) == folded(column)
 	}
 	added := 0 // lines, for a list of durations that has no header
 	if first, _, _ := strings.Cut(strings.TrimSpace(text), "\n"); isQuantity(first) && unitOf(strings.TrimLeft(first, "0123456789. ")) != "" {
 		text, added = "duration\n"+text, 1
 	}
-	t, err := kind.open(text, MaxRows)
+	t, err := openTable(text, isKnown, "a column of durations; start with a line such as duration_ms", MaxRows, errTooManyDurations)
 	if err != nil {
 		return nil, err
 	}
@@ -87,12 +85,7 @@ func readDurations(text, column string) ([]Quantile, error) {
 	}
 	at, unit := slices.Index(t.Header.Cells, names[i]), unitOf(names[i])
 
-	var cells []string
-	t.each(func(r input.Row) error {
-		cells = append(cells, r.Cell(at))
-		return nil
-	})
-	notation := notationOf(t, "", cells)
+	notation := notation{decimal: t.decimalMark(t.column(at))}
 	var times []time.Duration
 	errs := t.each(func(r input.Row) error {
 		if isGap(r.Cell(at)) {

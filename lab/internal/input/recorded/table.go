@@ -23,44 +23,36 @@ const (
 // A table is a CSV file that can be gone through more than once.
 type table struct {
 	input.Table
-	text string
-	kind tableKind
+	reread func() input.Table
 }
 
-// A tableKind is what tells one use of a table from another.
-type tableKind struct {
-	isKnown func(heading string) bool // one such makes a line the header
-	missing string                    // the error if there is none
-	tooLong error
-}
-
-// open checks that a file has no more rows than there is room for, and reads its header.
-func (k tableKind) open(text string, room int) (table, error) {
+// openTable takes for the header the first line with a heading that isKnown, and says that such a
+// column is missing if there is none. More rows than there is room for are tooLong.
+func openTable(text string, isKnown func(heading string) bool, missing string, room int, tooLong error) (table, error) {
 	lines := 0
 	for line := range strings.Lines(text) {
 		if lines++; len(line) > maxLine {
 			return table{}, input.ErrorAt(lines, "the line is past the limit of %dKiB; give each row a line of its own, and leave out the columns that you do not need", maxLine>>10)
 		}
 	}
-	t := table{k.header(text), text, k}
+	read := func() input.Table {
+		t, _ := input.OpenTable(strings.NewReader(text), func(cells []string) bool { return slices.ContainsFunc(cells, isKnown) }) // a string can always be read
+		return t
+	}
+	t := table{read(), read}
 	switch {
 	case lines-t.Header.Line > room:
-		return t, k.tooLong
+		return t, tooLong
 	case t.Header.Line == 0:
-		return t, input.ErrorAt(1, "%s", k.missing)
+		return t, input.ErrorAt(1, "no header names %s", missing)
 	}
 	return t, nil
-}
-
-func (k tableKind) header(text string) input.Table {
-	t, _ := input.OpenTable(strings.NewReader(text), func(cells []string) bool { return slices.ContainsFunc(cells, k.isKnown) }) // a string can always be read
-	return t
 }
 
 // each visits the rows that are not blank, and returns their first errors.
 func (t table) each(visit func(input.Row) error) []error {
 	seen, width := false, len(t.Header.Cells)
-	errs := t.kind.header(t.text).Each(func(r input.Row) error {
+	errs := t.reread().Each(func(r input.Row) error {
 		if seen = true; !r.BlankFrom(width) {
 			return fmt.Errorf("the row has %d cells and the header %d; write decimals with a point, and quote a cell that holds %q", len(r.Cells), width, t.Separator)
 		}
@@ -70,6 +62,15 @@ func (t table) each(visit func(input.Row) error) []error {
 		return []error{input.ErrorAt(t.Header.Line, "there are no rows below this header; add some")}
 	}
 	return errs
+}
+
+// column returns the cell of each row. It leaves errors to the reading that follows.
+func (t table) column(i int) (cells []string) {
+	t.each(func(r input.Row) error {
+		cells = append(cells, r.Cell(i))
+		return nil
+	})
+	return cells
 }
 
 // folded is a heading without the differences that mean nothing.

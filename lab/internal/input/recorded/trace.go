@@ -15,12 +15,6 @@ import (
 
 var ErrTooManyArrivals = fmt.Errorf("the traces have more than %s rows in all; cut them down, or describe the load with a rate", humanize.Comma(MaxRows))
 
-var traceTable = tableKind{
-	isKnown: isTimeColumn,
-	missing: "no header names a time column; start with a line such as time_ms,class,key",
-	tooLong: ErrTooManyArrivals,
-}
-
 // Arrival is one row of a trace.
 type Arrival struct {
 	At    time.Duration `yaml:"at"` // since the phase's start
@@ -34,7 +28,7 @@ func Trace(text string, room int, duration time.Duration, admit func(*Arrival) e
 	if err := input.Foreign(text); err != nil {
 		return nil, err
 	}
-	t, err := traceTable.open(text, room)
+	t, err := openTable(text, isTimeColumn, "a time column; start with a line such as time_ms,class,key", room, ErrTooManyArrivals)
 	if err != nil {
 		return nil, err
 	}
