@@ -52,7 +52,7 @@ func (cmd checkCommand) Run(ctx context.Context, c *console) error {
 		return cmd.print(ctx, c, check)
 	}
 	alone := &suite{jobs: []*job{{inputs: []string{cmd.Body}}}}
-	return outputFlags{JSON: cmd.JSON, HTML: cmd.HTML, ForCI: cmd.ForCI}.carryOut(ctx, c, alone, func(*job) (findings, error) {
+	return alone.run(ctx, c, outputFlags{JSON: cmd.JSON, HTML: cmd.HTML, ForCI: cmd.ForCI}, func(*job) (findings, error) {
 		result, err := check.Run(ctx)
 		if err != nil {
 			return findings{}, err

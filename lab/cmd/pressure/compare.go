@@ -44,7 +44,7 @@ func (cmd compareCommand) Run(ctx context.Context, c *console) error {
 	c.noteOverrides("--tolerance", cmd.Tolerance, func(figure, value string) string {
 		return fmt.Sprint(strings.ToLower(figure), strings.HasSuffix(value, "%")) // a share and an amount go together
 	})
-	return outputFlags{JSON: cmd.JSON, HTML: cmd.HTML, ForCI: cmd.ForCI}.carryOut(ctx, c, pairs, func(j *job) (findings, error) {
+	return pairs.run(ctx, c, outputFlags{JSON: cmd.JSON, HTML: cmd.HTML, ForCI: cmd.ForCI}, func(j *job) (findings, error) {
 		if len(j.inputs) == 1 {
 			return cmd.unpaired(j)
 		}

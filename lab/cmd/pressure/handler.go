@@ -76,7 +76,7 @@ func (h handlers) run(ctx context.Context, s lab.Scenario, options ...lab.Option
 		}
 		defer service.Close()
 		option := lab.WithHandler(r.subscriber, service.Handle)
-		if takesBatches(s, r.subscriber) {
+		if slices.ContainsFunc(s.Members(), r.takesBatches) {
 			option = lab.WithBatchHandler(r.subscriber, service.HandleBatch)
 		}
 		options, notes = append(options, option), append(notes, fmt.Sprintf("the handler of %s was the service at %v", r.subscriber, service))
@@ -88,15 +88,6 @@ func (h handlers) run(ctx context.Context, s lab.Scenario, options ...lab.Option
 	return result, err
 }
 
-// takesBatches holds for the whole run if it does in any phase, so that a service
-// gets one format.
-func takesBatches(s lab.Scenario, subscriber string) bool {
-	for phase := range s.Phases {
-		if slices.ContainsFunc(s.During(phase).Members(), func(m scenario.Copy) bool {
-			return (m.Name == subscriber || m.Group == subscriber) && m.Batch != nil && m.Batch.Size > 1
-		}) {
-			return true
-		}
-	}
-	return false
+func (r route) takesBatches(m scenario.Copy) bool {
+	return (m.Name == r.subscriber || m.Group == r.subscriber) && m.Batch != nil && m.Batch.Size > 1
 }

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -37,16 +36,8 @@ type output struct {
 
 type outputs []*output
 
-// carryOut sees that every output can be written, and only then does the jobs.
-func (f outputFlags) carryOut(ctx context.Context, c *console, s *suite, do func(*job) (findings, error)) error {
-	if err := f.prepare(s); err != nil {
-		return err
-	}
-	return s.run(ctx, c, do)
-}
-
 // prepare gives each job its outputs, and the suite those that cover them all.
-func (f outputFlags) prepare(s *suite) error {
+func (s *suite) prepare(f outputFlags) error {
 	var inputs []string
 	var all outputs
 	for _, j := range s.jobs {
@@ -67,7 +58,9 @@ func (f outputFlags) prepare(s *suite) error {
 		{flag: "--markdown", path: f.ForCI.Markdown, render: func(w io.Writer) error { return summary.WriteMarkdown(w, s.sections()...) }},
 	}
 	all = append(all, s.outputs...)
-	s.quiet = slices.ContainsFunc(all, func(o *output) bool { return o.path == standardOutput })
+	if slices.ContainsFunc(all, func(o *output) bool { return o.path == standardOutput }) {
+		s.screen = io.Discard
+	}
 	return all.check(inputs...)
 }
 

@@ -32,7 +32,7 @@ func (f runFlags) carryOut(ctx context.Context, c *console, inquire inquiry) err
 	if err != nil {
 		return err
 	}
-	return f.Where.carryOut(ctx, c, suite, func(j *job) (findings, error) { return inquire(ctx, rig, j.scenario) })
+	return suite.run(ctx, c, f.Where, func(j *job) (findings, error) { return inquire(ctx, rig, j.scenario) })
 }
 
 type runCommand struct {

@@ -23,7 +23,7 @@ Examples:
 
 func (cmd reportCommand) Run(ctx context.Context, c *console) error {
 	saved := &suite{jobs: []*job{{name: cmd.File, inputs: []string{cmd.File}}}}
-	return cmd.Where.carryOut(ctx, c, saved, func(*job) (findings, error) {
+	return saved.run(ctx, c, cmd.Where, func(*job) (findings, error) {
 		r, err := loadVerified(cmd.File)
 		if err != nil {
 			return findings{}, err

@@ -16,9 +16,9 @@ import (
 // A suite is the scenarios of one command, which are run one after another.
 type suite struct {
 	jobs    []*job
-	several bool    // were asked for, if only as a folder that holds one
-	outputs outputs // that cover every job
-	quiet   bool    // some format has standard output to itself
+	several bool      // were asked for, if only as a folder that holds one
+	outputs outputs   // that cover every job
+	screen  io.Writer // for the text; nowhere if some format has standard output to itself
 }
 
 // A job is one scenario of a suite, and what became of it.
@@ -35,8 +35,13 @@ type job struct {
 
 var errNotBegun = errors.New("interrupted before it began")
 
-// run does each job and shows its findings. The exit status is the worst.
-func (s *suite) run(ctx context.Context, c *console, do func(*job) (findings, error)) error {
+// run sees that every output can be written, and only then does each job and shows its
+// findings. The exit status is the worst.
+func (s *suite) run(ctx context.Context, c *console, where outputFlags, do func(*job) (findings, error)) error {
+	s.screen = c.stdout
+	if err := s.prepare(where); err != nil {
+		return err
+	}
 	if s.several {
 		return s.runEach(ctx, c, do)
 	}
@@ -48,7 +53,7 @@ func (s *suite) run(ctx context.Context, c *console, do func(*job) (findings, er
 	if j.found.html == nil {
 		return j.found.text(c.stderr) // interrupted before any run had ended
 	}
-	return errors.Join(append(j.outputs, s.outputs...).write(c.stdout), j.found.text(s.screen(c)))
+	return errors.Join(append(j.outputs, s.outputs...).write(c.stdout), j.found.text(s.screen))
 }
 
 func (s *suite) runEach(ctx context.Context, c *console, do func(*job) (findings, error)) (err error) {
@@ -64,7 +69,7 @@ func (s *suite) runEach(ctx context.Context, c *console, do func(*job) (findings
 		if j.err != nil {
 			continue
 		}
-		fmt.Fprintf(s.screen(c), "== %s\n", j.label())
+		fmt.Fprintf(s.screen, "== %s\n", j.label())
 		if j.found, j.err = do(j); j.err != nil {
 			c.complain(j.blame())
 			continue
@@ -73,18 +78,10 @@ func (s *suite) runEach(ctx context.Context, c *console, do func(*job) (findings
 		if j.found.html != nil {
 			err = errors.Join(err, j.outputs.write(c.stdout))
 		}
-		err = errors.Join(err, j.found.text(s.screen(c)))
-		fmt.Fprintln(s.screen(c))
+		err = errors.Join(err, j.found.text(s.screen))
+		fmt.Fprintln(s.screen)
 	}
-	return errors.Join(err, s.outputs.write(c.stdout), s.writeTally(s.screen(c)))
-}
-
-// screen is where the text goes.
-func (s *suite) screen(c *console) io.Writer {
-	if s.quiet {
-		return io.Discard
-	}
-	return c.stdout
+	return errors.Join(err, s.outputs.write(c.stdout), s.writeTally(s.screen))
 }
 
 var statusWords = map[status]string{passed: "PASS", failed: "FAIL", inconclusive: "INCONCLUSIVE", couldNotRun: "ERROR"}
