@@ -1,6 +1,7 @@
 package scenario
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -92,16 +93,13 @@ func parseScalar(v reflect.Value, as document.Form, text string) (err error) {
 	default:
 		parsed.Elem().SetString(strings.ToLower(strings.TrimSpace(text)))
 	}
-	if err == nil {
-		err = checkScalar(parsed.Elem(), as)
+	if err = cmp.Or(err, checkScalar(parsed.Elem(), as)); err != nil {
+		return err
+	} else if as.OmitsZero() && parsed.Elem().IsZero() {
+		return errors.New("cannot be zero; give a value above zero, or leave it out")
 	}
-	if err == nil && as.OmitsZero() && parsed.Elem().IsZero() {
-		err = errors.New("cannot be zero; give a value above zero, or leave it out")
-	}
-	if err == nil {
-		v.Set(parsed.Elem())
-	}
-	return err
+	v.Set(parsed.Elem())
+	return nil
 }
 
 var floatParsers = map[document.Form]func(string) (float64, error){

@@ -14,7 +14,7 @@ import (
 )
 
 const (
-	MaxTitleLines  = 20 // above a table's header
+	maxTitleLines  = 20 // above a table's header
 	MaxTableErrors = 10 // an error in a column tends to repeat on every row
 )
 
@@ -37,7 +37,7 @@ func OpenTable(text io.Reader, isHeader func(cells []string) bool) (Table, error
 			return c
 		})))
 	}
-	for n := 1; n <= MaxTitleLines; n++ {
+	for n := 1; n <= maxTitleLines; n++ {
 		line, err := in.ReadString('\n')
 		if err != nil && err != io.EOF {
 			return Table{}, err

@@ -161,11 +161,12 @@ func (s Settings) drive(ctx context.Context, a Assignment) (r *report.Report, er
 	if err != nil {
 		return nil, err
 	}
-	defer func() {
-		if closeErr := stores.Close(); r != nil && closeErr != nil {
-			r.Notes = append(r.Notes, "closing the store: "+closeErr.Error())
+	closing := func(what string, closer func() error) {
+		if err := closer(); r != nil && err != nil {
+			r.Notes = append(r.Notes, fmt.Sprintf("closing the %s: %v", what, err))
 		}
-	}()
+	}
+	defer closing("store", stores.Close)
 
 	cfg := live.Config{CloseBus: func() error { return nil }, MaxMemory: s.MaxMemory, Virtual: s.Virtual}
 	if s.Bus != nil {
@@ -181,13 +182,8 @@ func (s Settings) drive(ctx context.Context, a Assignment) (r *report.Report, er
 			return nil, errors.Join(err, cfg.CloseBus())
 		}
 		// The bus may own the server through which the workers hand in their books.
-		closeBus := cfg.CloseBus
-		defer func() {
-			fleet.Release(r)
-			if closeErr := closeBus(); r != nil && closeErr != nil {
-				r.Notes = append(r.Notes, "closing the bus: "+closeErr.Error())
-			}
-		}()
+		defer closing("bus", cfg.CloseBus)
+		defer func() { fleet.Release(r) }()
 		cfg.Remote, cfg.CloseBus = fleet.Sites(), func() error { return nil }
 	}
 	hosting.Log, hosting.Bus, hosting.Stores = schedule.NewLog(a.Plan, a.Plan.Readers(hosting.Subscribers)+1), a.Bus, stores.BySubscriber

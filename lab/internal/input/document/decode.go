@@ -22,34 +22,27 @@ func (c *Checker) Decode(v reflect.Value, as Form, at Place, n *Node) {
 	case IsSection(t):
 		want, example = Mapping, fmt.Sprintf("write fields such as {%s: ...}", FieldsOf(t)[0].Name)
 	}
-	switch n.Shape {
-	case Blank:
-		c.Addf(at, "has no value; give it one, or leave it out")
-	case want:
-	default:
-		c.Addf(at, "needs %s, not %s; %s", want, n.Shape, example)
-	}
-	if n.Shape != want && IsSection(t) {
-		for _, f := range FieldsOf(t) {
-			c.Distrust(at.At(f.Name))
-		}
-	}
 	if n.Shape != want {
+		c.Refuse(n.Shape == Blank, at, "has no value; give it one, or leave it out")
+		c.Refuse(n.Shape != Blank, at, "needs %s, not %s; %s", want, n.Shape, example)
+		if IsSection(t) {
+			for _, f := range FieldsOf(t) {
+				c.Distrust(at.At(f.Name))
+			}
+		}
 		return
 	}
 
 	fresh := reflect.New(t)
-	switch t.Kind() {
-	case reflect.Slice:
+	switch {
+	case want == List:
 		c.decodeList(fresh.Elem(), at, n)
-	case reflect.Map:
+	case IsSection(t):
+		c.DecodeSection(fresh.Elem(), at, n)
+	case want == Mapping:
 		c.decodeMap(fresh.Elem(), as, at, n)
-	default:
-		if IsSection(t) {
-			c.DecodeSection(fresh.Elem(), at, n)
-		} else if !c.Check(at, c.scalar(fresh.Elem(), as, n.Text)) {
-			return
-		}
+	case !c.Check(at, c.scalar(fresh.Elem(), as, n.Text)):
+		return
 	}
 	if v.Kind() != reflect.Pointer {
 		fresh = fresh.Elem()

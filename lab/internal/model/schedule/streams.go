@@ -63,7 +63,7 @@ func (p *Plan) layOutStreams() {
 			r.Classes = append(r.Classes, p.Scenario.Receives(sub.Subscriber, class.Class))
 		}
 		if sub.Consume == nil {
-			r.Away = Absences(sub.Faults, r.Ordinal)
+			r.Away = absences(sub.Faults, r.Ordinal)
 		}
 		r.Whole = len(r.Away) == 0
 		for c, class := range p.Classes {
@@ -101,8 +101,8 @@ func (p *Plan) follow(stream uint8, subscriber int) {
 	}
 }
 
-// Absences returns when a member or copy is away, in order and without overlaps.
-func Absences(faults []scenario.Fault, ordinal int) (merged []Span) {
+// absences returns when a member or copy is away, in order and without overlaps.
+func absences(faults []scenario.Fault, ordinal int) (merged []Span) {
 	var spans []Span
 	for _, f := range faults {
 		if f.Away > 0 && f.Befalls(ordinal) {
