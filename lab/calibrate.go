@@ -20,8 +20,8 @@ const (
 
 // Calibrate measures how many events a second a subscriber's handler completes on the
 // real clock, with the subscriber's workers and batches and the scenario's events.
-// It sets the subscriber's service time to match, so that a run predicts its queue
-// and [Simulate] can stand in for the handler.
+// It sets the subscriber's service time to match, in place of any other that it had, so
+// that a run predicts its queue and [Simulate] can stand in for the handler.
 //
 // The handler is given as for [Run]. It is kept busy for a second, or for ten if it
 // is very slow.
@@ -44,7 +44,7 @@ func Calibrate(ctx context.Context, s *Scenario, subscriber string, handler Opti
 	for _, class := range resolved.Classes {
 		if resolved.Receives(declared, class) {
 			if class.Topic, class.Resend = "", nil; class.From != "" {
-				class.From, class.Share = "", 1
+				class.From, class.On, class.Delay, class.Share = "", "", 0, 1
 			}
 			classes = append(classes, class)
 		}
@@ -69,9 +69,18 @@ func Calibrate(ctx context.Context, s *Scenario, subscriber string, handler Opti
 			ended := float64(stats.AgeEnd.Count) / max(1, stats.AgeEnd.Max.Duration()).Seconds()
 			perSecond = ended * float64(stats.Completed) / float64(stats.Completed+stats.Failed)
 			*s = s.Clone()
-			s.Subscribers[index].Service = max(1, time.Duration(math.Round(float64(atOnce)/perSecond*float64(time.Second))))
+			replaceService(&s.Subscribers[index], max(1, time.Duration(math.Round(float64(atOnce)/perSecond*float64(time.Second)))))
 			return perSecond, nil
 		}
 	}
 	return 0, fmt.Errorf("calibrating %q: fewer than %d handlings ended in ten seconds", subscriber, calibrationHandling)
+}
+
+// replaceService leaves no other time that would overrule the measured one, or add to it.
+func replaceService(sub *scenario.Subscriber, measured time.Duration) {
+	sub.Service, sub.ServiceOf, sub.ServicePercentiles, sub.ServiceQuantiles = measured, nil, nil, nil
+	sub.ServiceFile, sub.ServiceColumn, sub.ServiceDir = "", "", ""
+	if sub.Batch != nil {
+		sub.Batch.PerEvent = 0
+	}
 }

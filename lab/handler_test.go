@@ -155,6 +155,40 @@ func TestCalibrationFeedsThePrediction(t *testing.T) {
 	assert.InDelta(t, 500, steady.QueueEnd, 3)
 }
 
+func TestCalibrationTakesThePlaceOfEveryDeclaredServiceTime(t *testing.T) {
+	for _, declared := range []string{
+		"reader.service_percentiles={p50: 1us, p99: 2us}",
+		"reader.service_of={dashboard: 1us, hint: 1us}",
+		"reader.batch={size: 1, per_event: 4ms}",
+	} {
+		s := labtest.Parse(t, oneReader, declared)
+		synctest.Test(t, func(t *testing.T) {
+			_, err := lab.Calibrate(t.Context(), &s, "reader", lab.WithHandler("reader", sleeping(4*time.Millisecond)))
+			require.NoError(t, err)
+		})
+
+		r, err := lab.Simulate(t.Context(), s)
+		if assert.NoError(t, err, declared) {
+			assert.InDelta(t, 750, r.Phases[0].Subscribers["reader"].QueueEnd, 3, declared)
+		}
+	}
+}
+
+func TestTheHandlerOfARetryTopicCanBeCalibrated(t *testing.T) {
+	s := labtest.Parse(t, `
+classes:
+  - {name: order, kind: command}
+  - {name: late, kind: command, from: billing, on: failure, delay: 30s, topic: retries}
+subscribers: [{name: billing}, {name: again, topics: [retries]}]
+phases: [{name: steady, duration: 1s, rate: 10}]`)
+	synctest.Test(t, func(t *testing.T) {
+		perSecond, err := lab.Calibrate(t.Context(), &s, "again", lab.WithHandler("again", sleeping(4*time.Millisecond)))
+
+		require.NoError(t, err)
+		assert.EqualValues(t, 250, perSecond)
+	})
+}
+
 func TestCalibrationCountsWhatIsCompletedAndNotWhatTheWorkersCouldDo(t *testing.T) {
 	twoKeys := labtest.Parse(t, tenKeys, "price.keys=2", "reader.workers=16")
 	synctest.Test(t, func(t *testing.T) {
