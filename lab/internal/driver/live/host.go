@@ -3,7 +3,6 @@ package live
 import (
 	"context"
 	"slices"
-	"sync"
 	"time"
 
 	"github.com/pressurelab/pressurelab/lab/internal/driver/fanout"
@@ -13,7 +12,7 @@ import (
 
 // stride is how many arrivals are taken under one hold of the lock, and with one
 // reading of the clock.
-const stride = 64
+const stride = 16
 
 // host gives one timeline a lock, a timer and a goroutine. Hosts share no lock, so a
 // slow subscriber holds up nobody else.
@@ -23,7 +22,7 @@ type host struct {
 	arrive func([]schedule.Message) // takes what comes to the inbox
 	timer  *time.Timer
 
-	mu      sync.Mutex
+	mu      mutex
 	line    timeline.Timeline
 	wakeAt  time.Duration
 	workers []*workers
@@ -87,5 +86,6 @@ func (h *host) run(ctx context.Context) {
 func (h *host) receive(batch []schedule.Message) {
 	for messages := range slices.Chunk(batch, stride) {
 		h.do(func() { h.arrive(messages) })
+		h.mu.giveWay()
 	}
 }
