@@ -3,13 +3,16 @@
 package brokertest
 
 import (
+	"bufio"
 	"fmt"
+	"io"
 	"net/url"
 	"os"
 	"os/exec"
 	"os/user"
 	"path/filepath"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -118,45 +121,28 @@ func serve(t testing.TB, ready string, command func(port int) *exec.Cmd) string 
 }
 
 func launch(cmd *exec.Cmd, ready string) (kill func(), err error) {
-	log := &serverLog{awaited: ready, seen: make(chan struct{})}
-	cmd.Stdout, cmd.Stderr, cmd.WaitDelay = log, log, childrenLimit
+	output, w := io.Pipe()
+	cmd.Stdout, cmd.Stderr, cmd.WaitDelay = w, w, childrenLimit
 	if err := cmd.Start(); err != nil {
 		return nil, err
 	}
-	exited := make(chan struct{})
-	go func() {
-		defer close(exited)
-		_ = cmd.Wait() // it ends by being killed, or its log says why
-	}()
+	var running sync.WaitGroup
+	running.Go(func() { w.CloseWithError(cmd.Wait()) })
 	kill = func() {
 		_ = cmd.Process.Kill()
-		<-exited
+		running.Wait()
 	}
-	select {
-	case <-log.seen:
-		return kill, nil
-	case <-exited:
-	case <-time.After(startLimit):
-	}
-	kill()
-	return nil, fmt.Errorf("the server did not start:\n%s", log.text)
-}
-
-// serverLog keeps a server's output until the awaited words have come. It is read only
-// once the server has exited.
-type serverLog struct {
-	awaited string
-	seen    chan struct{}
-	text    string
-}
-
-func (l *serverLog) Write(p []byte) (int, error) {
-	if !strings.Contains(l.text, l.awaited) {
-		if l.text += string(p); strings.Contains(l.text, l.awaited) {
-			close(l.seen)
+	defer time.AfterFunc(startLimit, kill).Stop()
+	var log strings.Builder
+	for lines := bufio.NewReader(output); err == nil; {
+		var line string
+		if line, err = lines.ReadString('\n'); strings.Contains(line, ready) {
+			running.Go(func() { _, _ = lines.WriteTo(io.Discard) })
+			return kill, nil
 		}
+		log.WriteString(line)
 	}
-	return len(p), nil
+	return nil, fmt.Errorf("the server did not start (%v):\n%s", err, &log)
 }
 
 func writeLines(t testing.TB, lines []string) string {
