@@ -116,7 +116,7 @@ func (f *queueFeed) Publish(ctx context.Context, messages []feed.Message) ([]fee
 
 func (f *queueFeed) Look(ctx context.Context) (account feed.Account, err error) {
 	err = f.use(ctx, func(c *amqp.Channel) error {
-		queue, err := c.QueueDeclarePassive(f.layout.Topic, true, false, false, false, nil)
+		queue, err := inspect(c, f.layout.Topic)
 		account = feed.Account{Joined: queue.Consumers > 0, Backlog: int64(queue.Messages)}
 		return err
 	})
@@ -128,34 +128,24 @@ func (f *queueFeed) Look(ctx context.Context) (account feed.Account, err error) 
 
 // Drain implements [feed.Drainer].
 func (f *queueFeed) Drain(ctx context.Context, found func(feed.Message) (ours bool)) error {
-	var ready int64
-	for before := int64(-1); ; before = ready {
+	for before := int64(-1); ; {
 		account, err := f.Look(ctx)
-		if err != nil {
+		if err != nil || account.TopicMissing {
 			return err
 		}
-		if ready = account.Backlog; ready == before && !account.Joined {
+		if account.Backlog == before && !account.Joined {
 			break
 		}
-		if !adapter.Pause(ctx, requeueTime) {
+		if before = account.Backlog; !adapter.Pause(ctx, requeueTime) {
 			return errors.New("the queue still has a consumer")
 		}
 	}
-	if ready == 0 {
-		return nil
-	}
 	return f.use(ctx, func(c *amqp.Channel) error {
-		deliveries, err := c.Consume(f.layout.Topic, "", false, false, false, false, nil)
-		for ; ready > 0 && err == nil; ready-- {
-			d, open := <-deliveries
-			id, _ := d.Headers[feed.IDHeader].(string)
-			if !open {
-				err = errors.New("the broker stopped sending")
-			} else if found(feed.Message{ID: id, Body: d.Body}) {
-				err = d.Ack(false)
+		return drain(c, f.layout.Topic, false, func(d amqp.Delivery) {
+			if id, _ := d.Headers[feed.IDHeader].(string); found(feed.Message{ID: id, Body: d.Body}) {
+				_ = d.Ack(false) // it fails only with the channel, as drain then does
 			}
-		}
-		return err
+		})
 	})
 }
 

@@ -30,14 +30,16 @@ const (
 type backlog struct {
 	*broker
 	group *workqueue.Group
-	dead  *deadLetters
+
+	stopWatching func() // its dead letters
+	caughtUp     bool   // the watch's last read was whole, and began after it was told to stop
 }
 
 func (b *broker) Create(ctx context.Context, g *workqueue.Group, _ []*workqueue.Group) (workqueue.Backlog, error) {
 	if err := cmp.Or(g.Need(scenario.Queue), b.refuse(g)); err != nil {
 		return nil, err
 	}
-	l, arguments := &backlog{broker: b, group: g}, b.arguments(g)
+	l, arguments := &backlog{broker: b, group: g, stopWatching: func() {}}, b.arguments(g)
 	g.Record("prefetch_count", g.Consume.Prefetch)
 	for _, name := range slices.Sorted(maps.Keys(arguments)) {
 		g.Record(name, arguments[name])
@@ -56,7 +58,7 @@ func (b *broker) Create(ctx context.Context, g *workqueue.Group, _ []*workqueue.
 		return nil, err
 	}
 	if l.canLose() {
-		l.dead = b.watchDeadLetters(l.deadQueue(), g)
+		l.watchDeadLetters()
 	}
 	return l, nil
 }
@@ -116,14 +118,15 @@ func (b *broker) declare(s *session, queue string, arguments amqp.Table, keys ..
 	return err
 }
 
-// drain takes at least the messages that are now ready in a queue.
-func (s *session) drain(queue string, take func(amqp.Delivery)) error {
-	state, err := s.inspect(queue)
+// drain takes at least the messages that are now ready in a queue. Without autoAck, those
+// that take does not acknowledge return when the channel closes.
+func drain(c *amqp.Channel, queue string, autoAck bool, take func(amqp.Delivery)) error {
+	state, err := inspect(c, queue)
 	if err != nil || state.Messages == 0 {
 		return err
 	}
 	const tag = "drain"
-	deliveries, err := s.Consume(queue, tag, true, false, false, false, nil)
+	deliveries, err := c.Consume(queue, tag, autoAck, false, false, false, nil)
 	if err != nil {
 		return err
 	}
@@ -131,7 +134,7 @@ func (s *session) drain(queue string, take func(amqp.Delivery)) error {
 	for d := range deliveries {
 		take(d)
 		if left--; left == 0 {
-			err = s.Cancel(tag, false) // what was sent before it still comes
+			err = c.Cancel(tag, false) // what was sent before it still comes
 		}
 	}
 	if left > 0 {
@@ -140,12 +143,12 @@ func (s *session) drain(queue string, take func(amqp.Delivery)) error {
 	return err
 }
 
-func (s *session) inspect(queue string) (amqp.Queue, error) {
-	return s.QueueDeclarePassive(queue, true, false, false, false, nil)
+func inspect(c *amqp.Channel, queue string) (amqp.Queue, error) {
+	return c.QueueDeclarePassive(queue, true, false, false, false, nil)
 }
 
 func (l *backlog) Remaining(ctx context.Context, yield func([]byte)) error {
-	l.dead.stop()
+	l.stopWatching()
 	return l.manage(ctx, func(s *session) error {
 		for _, key := range l.group.Sources {
 			if err := s.QueueUnbind(l.group.ID, key, l.exchange, nil); err != nil {
@@ -153,21 +156,21 @@ func (l *backlog) Remaining(ctx context.Context, yield func([]byte)) error {
 			}
 		}
 		// What the members held is ready again once the server has seen them go.
-		for state, err := s.inspect(l.group.ID); err != nil || state.Consumers > 0; state, err = s.inspect(l.group.ID) {
+		for state, err := inspect(s.Channel, l.group.ID); err != nil || state.Consumers > 0; state, err = inspect(s.Channel, l.group.ID) {
 			if err != nil {
 				return err
 			}
 			adapter.Pause(ctx, pollEvery)
 		}
-		if err := s.drain(l.group.ID, func(d amqp.Delivery) { yield(d.Body) }); err != nil || l.dead == nil {
+		if err := drain(s.Channel, l.group.ID, true, func(d amqp.Delivery) { yield(d.Body) }); err != nil || !l.canLose() {
 			return err
 		}
-		return l.dead.remaining(s, yield)
+		return l.lateLetters(s, yield)
 	})
 }
 
 func (l *backlog) Remove(ctx context.Context) error {
-	l.dead.stop()
+	l.stopWatching()
 	return l.manage(ctx, func(s *session) error {
 		_, err := s.QueueDelete(l.group.ID, false, false, false)
 		if err == nil && l.canLose() {

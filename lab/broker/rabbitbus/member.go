@@ -81,7 +81,7 @@ func (l *backlog) noteRequeue(s *session) {
 // connection could overtake the last acks.
 func (c *consumer) Leave() {
 	if c.group.Ended() {
-		c.dead.stop() // so that what the requeue costs can be told from what the run did
+		c.stopWatching() // so that what the requeue costs can be told from what the run did
 	}
 	_ = c.session.Channel.Close()
 }
