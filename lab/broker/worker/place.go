@@ -111,7 +111,7 @@ func (p Placement) locate(b bus.Bus) (url string, err error) {
 
 func (p Placement) recruit(ctx context.Context, a launch.Assignment) (launch.Fleet, error) {
 	url, err := p.locate(a.Bus)
-	if err = cmp.Or(p.check(), err, checkAdmission(a.Plan.Scenario), checkApart(a.Plan.Scenario)); err != nil {
+	if err = cmp.Or(p.check(), err, checkApart(a.Plan.Scenario)); err != nil {
 		return nil, err
 	}
 	l, err := dial(url)
@@ -139,6 +139,11 @@ func checkApart(s scenario.Scenario) error {
 	for _, sub := range s.Subscribers {
 		if sub.Consume != nil {
 			return fmt.Errorf("subscriber %q has consume, so its members stay in one process, on a queue, and workers use plain NATS: run it without workers", sub.Name)
+		}
+		for _, class := range s.Classes {
+			if sub.Policy[class.Name].Admit == scenario.ByPublisher {
+				return fmt.Errorf("%q has admit: publisher for %q, but the publisher cannot write to a worker's store: remove it, or run without workers", sub.Name, class.Name)
+			}
 		}
 	}
 	return nil
@@ -178,16 +183,4 @@ func (p Placement) order(s scenario.Scenario) order {
 		o.Storage = otherJetStream
 	}
 	return o
-}
-
-func checkAdmission(s scenario.Scenario) error {
-	for _, subscriber := range s.Subscribers {
-		for _, class := range s.Classes {
-			if subscriber.Policy[class.Name].Admit == scenario.ByPublisher {
-				return fmt.Errorf("%q has admit: publisher for %q, but the publisher cannot write to a worker's store: remove it, or run without workers",
-					subscriber.Name, class.Name)
-			}
-		}
-	}
-	return nil
 }

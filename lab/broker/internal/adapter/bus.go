@@ -29,7 +29,7 @@ type Bus struct {
 	published  atomic.Bool
 
 	subscriptions subscriptions
-	closing       context.Context
+	Closing       context.Context // ends in Close, once the publisher has finished
 	close         context.CancelFunc
 }
 
@@ -44,7 +44,7 @@ func Open(ctx context.Context, at Endpoint, d Driver) (*Bus, error) {
 	if err != nil {
 		return nil, fmt.Errorf("cannot connect to %v: %w", at, err)
 	}
-	b.closing, b.close = context.WithCancel(context.Background())
+	b.Closing, b.close = context.WithCancel(context.Background())
 	return b, nil
 }
 
@@ -81,7 +81,7 @@ func (b *Bus) Close() error {
 	b.close()
 	var stopping sync.WaitGroup
 	for _, sub := range all {
-		stopping.Go(func() { sub.in.Transport.Finish(func() { <-sub.ended }) })
+		stopping.Go(func() { sub.Transport.Finish(func() { <-sub.ended }) })
 	}
 	stopping.Wait()
 

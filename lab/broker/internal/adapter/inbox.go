@@ -1,18 +1,21 @@
 package adapter
 
 import (
+	"context"
 	"sync/atomic"
 
 	"github.com/pressurelab/pressurelab/lab/broker/wire"
 	"github.com/pressurelab/pressurelab/lab/bus"
 )
 
-// Inbox is where a client puts all that it has for one subscription.
+// Inbox is one call of Subscribe, and where a client puts all that it has for it.
 type Inbox struct {
 	bus.Subscriber
 	*Session
 	Topic   string // as the broker knows it
 	decoder *wire.Decoder
+	present context.Context // ends when the subscriber goes away
+	ended   chan struct{}   // closed after its last delivery
 
 	before *handover // from the subscription that it had before an absence
 	after  atomic.Pointer[handover]
@@ -40,6 +43,16 @@ func (in *Inbox) Receive(message []byte) {
 		next.delivered[e.ID] = true
 	}
 	in.Deliver(e)
+}
+
+func (in *Inbox) run(c Consumer) {
+	defer close(in.ended)
+	defer in.Transport.Cut()
+	in.Run(c, true)
+	if d, ok := c.(Drainer); ok {
+		d.Drain()
+	}
+	in.awaitTurn()
 }
 
 func (in *Inbox) awaitTurn() {

@@ -77,14 +77,18 @@ func Pipeline(transport *Transport, to Reporter, window int, connect func() (Sen
 	})
 	p.lost.Store(new(make(chan struct{})))
 	p.session = NewSession(p.closing, "publisher", transport, &Outage{Begin: p.beginOutage})
-	go p.run(sender, connect)
+	go p.session.reconnect(true, func() (err error) {
+		sender, err = connect()
+		return err
+	}, func() error { return p.sendAll(sender) })
 	return p, nil
 }
 
 func (p *pipeline) Publish(ctx context.Context, m Message) error {
 	r := request{Message: m, buffer: buffers.Get().(*[]byte)}
 	*r.buffer = append((*r.buffer)[:0], m.Data...)
-	if r.Data = *r.buffer; p.trusts(m.Topic) {
+	r.Data = *r.buffer
+	if _, trusted := p.trusted.Load(m.Topic); trusted {
 		return p.enqueue(ctx, r)
 	}
 	err := p.ask(ctx, r, RefusalWait)
@@ -93,11 +97,6 @@ func (p *pipeline) Publish(ctx context.Context, m Message) error {
 		return nil
 	}
 	return err
-}
-
-func (p *pipeline) trusts(topic string) bool {
-	_, trusted := p.trusted.Load(topic)
-	return trusted
 }
 
 func (p *pipeline) Flush() error {
@@ -167,17 +166,6 @@ func (p *pipeline) abandonQueue() {
 	}
 }
 
-// run serves the first sender, and each that takes its place.
-func (p *pipeline) run(sender Sender, connect func() (Sender, error)) {
-	p.session.reconnect(true, func() (err error) {
-		sender, err = connect()
-		return err
-	}, func() error {
-		defer sender.Close()
-		return p.sendAll(sender)
-	})
-}
-
 func (p *pipeline) beginOutage(why string) (end func()) {
 	close(*p.lost.Load())
 	p.to.Note(Disconnect(why))
@@ -187,8 +175,9 @@ func (p *pipeline) beginOutage(why string) (end func()) {
 	}
 }
 
-// sendAll returns at the first failure, or once the queue is empty at Close.
+// sendAll closes the sender at its first failure, or once the queue is empty at Close.
 func (p *pipeline) sendAll(sender Sender) (err error) {
+	defer sender.Close()
 	window := cap(p.queue)
 	requests, batch, answers := make([]request, 0, window), make([]Message, 0, window), make([]error, window)
 	for err == nil {

@@ -16,26 +16,18 @@ import (
 // of a publisher in another process, which it cannot flush.
 const farPublisherWait = 500 * time.Millisecond
 
-// subscription is one call of Subscribe.
-type subscription struct {
-	in    *Inbox
-	ctx   context.Context
-	ended chan struct{} // closed after its last delivery
-}
-
 // Subscribe gives s a connection for its topic, until ctx ends or the bus closes.
 func (b *Bus) Subscribe(ctx context.Context, s bus.Subscriber) error {
-	in := &Inbox{Topic: b.topic(s.Topic), Subscriber: s, decoder: b.Decoder()}
-	sub := &subscription{in: in, ctx: ctx, ended: make(chan struct{})}
+	in := &Inbox{Topic: b.topic(s.Topic), Subscriber: s, decoder: b.Decoder(), present: ctx, ended: make(chan struct{})}
 	transport, outage := NewTransport(s.Options.SocketBuffer, s.Link), &Outage{Begin: s.Disconnected}
 	predecessor, sibling := b.subscriptions.related(s)
 	related := cmp.Or(predecessor, sibling)
 	if related != nil {
-		transport.pacer, outage = related.in.Transport.pacer, related.in.outage
+		transport.pacer, outage = related.Transport.pacer, related.outage
 	}
 	if predecessor != nil {
 		in.before = &handover{done: predecessor.ended, delivered: map[uint64]bool{}}
-		predecessor.in.after.Store(in.before)
+		predecessor.after.Store(in.before)
 	}
 	subscribed, leave := context.WithCancel(transport.ctx)
 	in.Session = NewSession(subscribed, in.Topic, transport, outage)
@@ -58,12 +50,12 @@ func (b *Bus) Subscribe(ctx context.Context, s bus.Subscriber) error {
 		s.Note(fmt.Sprintf("bus_options not applied on %v: %s", b, strings.Join(names, ", ")))
 	}
 
-	if !b.subscriptions.admit(sub, predecessor) {
+	if !b.subscriptions.admit(in, predecessor) {
 		leave()
-		transport.Finish(func() { sub.run(consumer) })
+		transport.Finish(func() { in.run(consumer) })
 		return errClosed
 	}
-	go sub.run(consumer)
+	go in.run(consumer)
 	go func() {
 		defer leave()
 		b.awaitLeaving(ctx)
@@ -71,21 +63,11 @@ func (b *Bus) Subscribe(ctx context.Context, s bus.Subscriber) error {
 	return nil
 }
 
-func (s *subscription) run(c Consumer) {
-	defer close(s.ended)
-	defer s.in.Transport.Cut()
-	s.in.Run(c, true)
-	if d, ok := c.(Drainer); ok {
-		d.Drain()
-	}
-	s.in.awaitTurn()
-}
-
 // awaitLeaving returns when a subscriber is to go, and the broker has all that was
 // published while it was there. It may get a few later events, but misses none.
 func (b *Bus) awaitLeaving(ctx context.Context) {
 	select {
-	case <-b.closing.Done():
+	case <-b.Closing.Done():
 		return
 	case <-ctx.Done():
 	}
@@ -95,7 +77,7 @@ func (b *Bus) awaitLeaving(ctx context.Context) {
 	if published {
 		_ = b.publisher.Flush() // the publisher reports what never got through
 	} else {
-		Pause(b.closing, farPublisherWait)
+		Pause(b.Closing, farPublisherWait)
 	}
 }
 

@@ -12,9 +12,9 @@ import (
 type subscriptions struct {
 	mu         sync.Mutex
 	closed     bool
-	all        []*subscription
-	latest     []*subscription // without those whose subscriber has since come back
-	unreported []string        // notes while no subscriber could take them
+	all        []*Inbox
+	latest     []*Inbox // without those whose subscriber has since come back
+	unreported []string // notes while no subscriber could take them
 
 	unconfirmed int
 	first, last uint64 // of those
@@ -22,13 +22,13 @@ type subscriptions struct {
 
 // related finds the subscription that a subscriber had to its topic before it went away, and
 // one that it has to another topic.
-func (s *subscriptions) related(to bus.Subscriber) (predecessor, sibling *subscription) {
+func (s *subscriptions) related(to bus.Subscriber) (predecessor, sibling *Inbox) {
 	for _, other := range s.current() {
 		switch {
-		case other.in.Name != to.Name:
-		case other.in.Subscriber.Topic != to.Topic:
+		case other.Name != to.Name:
+		case other.Subscriber.Topic != to.Topic:
 			sibling = other
-		case other.ctx.Err() != nil:
+		case other.present.Err() != nil:
 			predecessor = other
 		}
 	}
@@ -36,7 +36,7 @@ func (s *subscriptions) related(to bus.Subscriber) (predecessor, sibling *subscr
 }
 
 // admit adds sub in place of its predecessor, unless the bus has closed.
-func (s *subscriptions) admit(sub, predecessor *subscription) bool {
+func (s *subscriptions) admit(sub, predecessor *Inbox) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.closed {
@@ -49,14 +49,14 @@ func (s *subscriptions) admit(sub, predecessor *subscription) bool {
 	return true
 }
 
-func (s *subscriptions) close() (all []*subscription, first bool) {
+func (s *subscriptions) close() (all []*Inbox, first bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	first, s.closed = !s.closed, true
 	return s.all, first
 }
 
-func (s *subscriptions) current() []*subscription {
+func (s *subscriptions) current() []*Inbox {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return s.latest
@@ -72,7 +72,7 @@ func (s *subscriptions) Note(what string) {
 	}
 	s.mu.Unlock()
 	for _, sub := range current {
-		sub.in.Note(what)
+		sub.Note(what)
 	}
 }
 
@@ -86,8 +86,8 @@ func (s *subscriptions) Rejected(topic string, reply error, id uint64) {
 		s.Note("the broker refused events that Publish had accepted: " + reply.Error())
 	}
 	for _, sub := range current {
-		if sub.in.Topic == topic {
-			sub.in.Declare(loss)
+		if sub.Topic == topic {
+			sub.Declare(loss)
 		}
 	}
 }

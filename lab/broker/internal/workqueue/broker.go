@@ -31,7 +31,7 @@ type Broker interface {
 	Feed(ctx context.Context, spec feed.Spec, own feed.Layout) (feed.Feed, error)
 
 	// Close removes what is left of the run from the broker, and disconnects. It is
-	// called after an Open that failed, too.
+	// called after an Open that failed, too, whose transport is then cut.
 	Close(ctx context.Context) error
 }
 

@@ -36,8 +36,6 @@ type queue struct {
 	creating sync.Mutex
 	created  int
 
-	closing context.Context
-	stop    context.CancelFunc
 	running sync.WaitGroup
 	close   func() error
 }
@@ -45,28 +43,19 @@ type queue struct {
 // Open connects to a broker, which may correct its name as it opens. The bus is a bus.Queue too.
 func Open(ctx context.Context, at *adapter.Endpoint, b Broker) (bus.Bus, error) {
 	q := &queue{broker: b, transport: adapter.NewTransport(0, scenario.Link{})}
-	q.closing, q.stop = context.WithCancel(context.Background())
 	q.close = sync.OnceValue(q.shutDown)
 	q.groups.note = q.groups.Note
 
-	var unfit error // kept from Connect, which would cut the transport that must clear up
-	err := q.transport.Connect(ctx, func() error {
-		err := b.Open(q.transport)
-		if _, refused := errors.AsType[unmet](err); refused || errors.Is(err, errors.ErrUnsupported) {
-			unfit, err = err, nil
-		}
-		return err
-	})
-	switch {
+	err := q.transport.Connect(ctx, func() error { return b.Open(q.transport) })
+	switch _, refused := errors.AsType[unmet](err); {
+	case refused || errors.Is(err, errors.ErrUnsupported):
+		err = fmt.Errorf("%v: %w", at, err)
 	case err != nil:
 		err = fmt.Errorf("cannot connect to %v: %w", at, err)
-	case unfit != nil:
-		err = fmt.Errorf("%v: %w", at, unfit)
 	default:
 		q.Bus, err = adapter.Open(ctx, *at, driver{q})
 	}
 	if err != nil {
-		q.stop()
 		_ = q.cleanUp() // err is the cause of any trouble with that
 		return nil, err
 	}
@@ -94,7 +83,7 @@ func (q *queue) CreateGroup(ctx context.Context, spec bus.Group) error {
 func (q *queue) create(ctx context.Context, spec bus.Group, plain bool) (_ *Group, err error) {
 	q.creating.Lock()
 	defer q.creating.Unlock()
-	if q.closing.Err() != nil {
+	if q.Closing.Err() != nil {
 		return nil, errors.New("the bus is closed")
 	}
 	q.created++
@@ -151,7 +140,7 @@ func (q *queue) Join(ctx context.Context, spec bus.Member) error {
 	})
 	q.running.Go(func() {
 		defer leave()
-		defer context.AfterFunc(q.closing, leave)()
+		defer context.AfterFunc(q.Closing, leave)()
 		<-ctx.Done()
 		if m.leftEarly.Store(!g.Ended()); m.Crashed() {
 			m.Transport.Cut()
@@ -170,7 +159,6 @@ func (q *queue) Close() error { return q.close() }
 
 func (q *queue) shutDown() error {
 	err := q.Bus.Close()
-	q.stop()
 	q.running.Wait()
 	if failure := q.cleanUp(); failure != nil {
 		for _, g := range q.groups.all() {

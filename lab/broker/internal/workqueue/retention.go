@@ -60,8 +60,8 @@ func (q *queue) watchRetention(t Trimmer, topics []string) {
 		at     time.Time
 	}
 	observed := map[*Group]observation{}
-	for adapter.Pause(q.closing, trimEvery) {
-		starts, err := t.Trim(q.closing)
+	for adapter.Pause(q.Closing, trimEvery) {
+		starts, err := t.Trim(q.Closing)
 		if err != nil {
 			continue // the members report an outage, and Remaining any other trouble
 		}
