@@ -161,7 +161,7 @@ func checkTopicsApart(topics ...string) func(*busTrial) {
 			b.exchange(b.next(topic))
 		}
 		b.close()
-		if !b.claims.Topics && b.has(b.subscribers[0], 2) { // the second topic's
+		if !b.claims.Topics && b.subscribers[0].has(2) { // the second topic's
 			b.fail(errOneTopic)
 		}
 	}
@@ -183,7 +183,7 @@ func checkAway(b *busTrial) {
 		b.publish(b.next(busTopic))
 	}
 	leave()
-	b.locked(func() { leaver.left = true })
+	leaver.left = true
 	b.awaitDeliveries()
 
 	for deadline, gone := time.Now().Add(b.patience), false; !gone; {
@@ -193,8 +193,8 @@ func checkAway(b *busTrial) {
 		}
 		few := []bus.Event{b.next(busTopic), b.next(busTopic), b.next(busTopic)}
 		b.exchange(few...)
-		time.Sleep(busLinger)
-		gone = !slices.ContainsFunc(few, func(e bus.Event) bool { return b.has(leaver, e.ID) })
+		b.sleep(busLinger)
+		gone = !slices.ContainsFunc(few, func(e bus.Event) bool { return leaver.has(e.ID) })
 	}
 	b.subscribeAs(b.running, leaver.name, busTopic)
 	b.exchange(b.next(busTopic), b.next(busTopic))
@@ -207,9 +207,9 @@ func checkPublishers(b *busTrial) {
 		for i := range busInFlight {
 			e := b.next(busTopic)
 			e.Key = fmt.Sprint("key-", i)
-			publishing.Go(func() { b.publish(e) })
+			publishing.Go(func() { b.locked(func() { b.publish(e) }) })
 		}
-		publishing.Wait()
+		b.unlocked(publishing.Wait)
 		b.awaitDeliveries()
 	}
 }
@@ -223,8 +223,8 @@ func checkCloseWaits(b *busTrial) {
 	b.subscribe(busTopic)
 	// Publish may be the one that delivers, so it gets a goroutine of its own.
 	var publishing sync.WaitGroup
-	publishing.Go(func() { b.exchange(b.next(busTopic)) })
+	publishing.Go(func() { b.locked(func() { b.exchange(b.next(busTopic)) }) })
 	b.await("event 1 to be delivered", func() bool { return b.delivering > 0 })
 	close(release)
-	publishing.Wait()
+	b.unlocked(publishing.Wait)
 }

@@ -18,6 +18,8 @@ import (
 
 // busTrial is one bus, what was asked of it and what it did. Its steps do nothing after
 // the first fault, so that a check reads as a script.
+//
+// A check holds the mutex, except while it waits. Whatever the bus calls takes it.
 type busTrial struct {
 	running  context.Context // ends just before Close, as in a run
 	stop     context.CancelFunc
@@ -50,11 +52,10 @@ func tryBus(under bus.Bus, claims BusClaims, patience time.Duration, check func(
 	b := &busTrial{bus: under, claims: claims, patience: patience, handle: func() {}, refused: func(_ bus.Event, err error) error { return err }}
 	b.running, b.stop = context.WithCancel(context.Background())
 	b.close = sync.OnceFunc(b.closeBus)
-	check(b)
-	b.close()
-
 	b.mu.Lock()
 	defer b.mu.Unlock()
+	check(b)
+	b.close()
 	for _, s := range b.subscribers {
 		if err := s.judge(b.published[s.from:], claims.Guarantee); err != nil && b.fault == nil {
 			return fmt.Errorf("%s of topic %q %w", s.name, s.topic, err)
@@ -79,29 +80,28 @@ func (b *busTrial) locked(do func()) {
 	do()
 }
 
+func (b *busTrial) unlocked(wait func()) {
+	b.mu.Unlock()
+	defer b.mu.Lock()
+	wait()
+}
+
+func (b *busTrial) sleep(d time.Duration) { b.unlocked(func() { time.Sleep(d) }) }
+
 // fail keeps the first fault. It ignores nil.
-func (b *busTrial) fail(err error) { b.locked(func() { b.fault = cmp.Or(b.fault, err) }) }
+func (b *busTrial) fail(err error) { b.fault = cmp.Or(b.fault, err) }
 
 func (b *busTrial) object(format string, args ...any) { b.fail(fmt.Errorf(format, args...)) }
 
-func (b *busTrial) sound() (is bool) {
-	b.locked(func() { is = b.fault == nil })
-	return is
-}
-
 // step calls one of the bus's methods.
 func (b *busTrial) step(method string, f func(context.Context) error) {
-	if b.sound() {
+	if b.fault == nil {
 		b.fail(b.call(method, f))
 	}
 }
 
-// await polls a condition, with the mutex held.
 func (b *busTrial) await(what string, met func() bool) {
-	for deadline, done := time.Now().Add(b.patience), false; b.sound(); time.Sleep(time.Millisecond) {
-		if b.locked(func() { done = met() }); done {
-			return
-		}
+	for deadline := time.Now().Add(b.patience); b.fault == nil && !met(); b.sleep(time.Millisecond) {
 		if time.Now().After(deadline) {
 			b.object("waited %v for %s", b.patience, what)
 		}
@@ -110,6 +110,8 @@ func (b *busTrial) await(what string, met func() bool) {
 
 // call gives up on a method that hangs. Its goroutine cannot be stopped.
 func (b *busTrial) call(method string, f func(context.Context) error) error {
+	b.mu.Unlock()
+	defer b.mu.Lock()
 	done := make(chan error, 1)
 	go func() { done <- f(b.running) }()
 	select {
@@ -133,19 +135,19 @@ func (b *busTrial) subscribe(topics ...string) {
 }
 
 func (b *busTrial) subscribeAs(ctx context.Context, name, topic string) *busSubscriber {
-	s := &busSubscriber{name: name, topic: topic}
-	b.locked(func() { s.from, b.subscribers = len(b.published), append(b.subscribers, s) })
+	s := &busSubscriber{name: name, topic: topic, from: len(b.published)}
+	b.subscribers = append(b.subscribers, s)
 	b.step("Subscribe", func(context.Context) error {
 		return b.bus.Subscribe(ctx, bus.Subscriber{
 			Name:    name,
 			Topic:   topic,
-			Deliver: func(e bus.Event) { b.deliver(s, e) },
+			Deliver: func(e bus.Event) { b.locked(func() { b.deliver(s, e) }) },
 			Declare: func(l bus.Loss) {
 				if len(l.IDs)+l.Count > 0 && !b.lossy() {
-					b.object("%s was declared a loss under light load: %+v", name, l)
+					b.locked(func() { b.object("%s was declared a loss under light load: %+v", name, l) })
 				}
 			},
-			Foreign:      func() { b.object("%s was told of a foreign message, but only events were published", name) },
+			Foreign:      b.foreign(name),
 			Note:         func(string) {},
 			Disconnected: func(string) func() { return func() {} },
 			Stalled:      func() time.Duration { return 0 },
@@ -154,30 +156,26 @@ func (b *busTrial) subscribeAs(ctx context.Context, name, topic string) *busSubs
 	return s
 }
 
-func (b *busTrial) has(s *busSubscriber, id uint64) bool {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	return indexOfEvent(s.got, id) >= 0
+func (b *busTrial) foreign(name string) func() {
+	return func() {
+		b.locked(func() { b.object("%s was told of a foreign message, but only events were published", name) })
+	}
 }
+
+func (s *busSubscriber) has(id uint64) bool { return indexOfEvent(s.got, id) >= 0 }
 
 func (b *busTrial) deliver(s *busSubscriber, e bus.Event) {
 	e.Payload = bytes.Clone(e.Payload)
-	b.mu.Lock()
-	s.got = append(s.got, e)
-	b.delivering++
-	late := b.closed
-	b.mu.Unlock()
-	if late {
+	if s.got = append(s.got, e); b.closed {
 		b.object("%s got event %d after Close had returned", s.name, e.ID)
 	}
-	b.handle()
-	b.locked(func() { b.delivering-- })
+	b.delivering++
+	b.unlocked(b.handle)
+	b.delivering--
 }
 
 // next makes the next event of one key.
 func (b *busTrial) next(topic string) bus.Event {
-	b.mu.Lock()
-	defer b.mu.Unlock()
 	b.lastID++
 	return bus.Event{Topic: topic, ID: b.lastID, Class: "state", Key: "key", Sequence: b.lastID, Payload: fmt.Append(nil, "payload ", b.lastID)}
 }
@@ -186,14 +184,12 @@ func (b *busTrial) next(topic string) bus.Event {
 func (b *busTrial) publish(e bus.Event) {
 	want := e
 	want.Payload = bytes.Clone(e.Payload)
-	b.mu.Lock()
 	b.lastID, b.published = max(b.lastID, e.ID), append(b.published, want)
 	for _, s := range b.subscribers {
 		if s.topic == e.Topic && !s.left {
 			s.owed = append(s.owed, e.ID)
 		}
 	}
-	b.mu.Unlock()
 	b.step("Publish", func(ctx context.Context) error { return b.refused(e, b.bus.Publish(context.WithoutCancel(ctx), e)) })
 }
 
@@ -211,7 +207,7 @@ func (b *busTrial) exchange(events ...bus.Event) {
 // new ones in their place, until one gets through.
 func (b *busTrial) awaitDeliveries() {
 	began := time.Now()
-	for tried := began; b.sound(); time.Sleep(time.Millisecond) {
+	for tried := began; b.fault == nil; b.sleep(time.Millisecond) {
 		s, id := b.firstMissing()
 		switch {
 		case s == nil:
@@ -227,8 +223,6 @@ func (b *busTrial) awaitDeliveries() {
 }
 
 func (b *busTrial) firstMissing() (*busSubscriber, uint64) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
 	for _, s := range b.subscribers {
 		s.owed = slices.DeleteFunc(s.owed, func(id uint64) bool {
 			return slices.ContainsFunc(s.got, func(e bus.Event) bool { return e.ID == id || b.lossy() && e.ID > id })
@@ -243,12 +237,10 @@ func (b *busTrial) firstMissing() (*busSubscriber, uint64) {
 func (b *busTrial) closeBus() {
 	b.stop()
 	b.fail(b.call("Close", func(context.Context) error { return b.bus.Close() }))
-	var delivering int
-	b.locked(func() { b.closed, delivering = true, b.delivering })
-	if delivering > 0 {
+	if b.closed = true; b.delivering > 0 {
 		b.object("a delivery was still running when Close returned: wait for the bus's goroutines")
 	}
-	time.Sleep(busLinger)
+	b.sleep(busLinger)
 }
 
 // judge takes the order from first deliveries.

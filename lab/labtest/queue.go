@@ -114,7 +114,7 @@ func checkPrefetch(q *queueTrial) {
 	m := g.join()
 	// A log's poll may bring less than it could, and the next waits for it.
 	q.await("the member to hold its prefetch", func() bool { return m.held >= 3 || q.kind == scenario.Log && m.held > 0 })
-	time.Sleep(queueLinger) // each offer is checked against the prefetch as it comes
+	q.sleep(queueLinger) // each offer is checked against the prefetch as it comes
 	g.ack(ids...)
 }
 
@@ -169,7 +169,7 @@ func checkAckBefore(q *queueTrial) {
 	first := g.join()
 	q.send(1)
 	g.next().acknowledgeOnReceipt()
-	time.Sleep(time.Second) // for the ack to reach the broker
+	q.sleep(time.Second) // for the ack to reach the broker
 	first.end(bus.ErrCrashed)
 	first.rejoin()
 	g.ack(q.send(1)...)

@@ -13,8 +13,7 @@ import (
 	"github.com/pressurelab/pressurelab/lab/scenario"
 )
 
-// queueTrial is one queue and what was asked of it. The busTrial's mutex guards all that
-// the queue's callbacks touch.
+// queueTrial is one queue and what was asked of it.
 type queueTrial struct {
 	*busTrial
 	queue  bus.Queue
@@ -97,16 +96,19 @@ func (q *queueTrial) createGroup(c scenario.Consume, buffer *scenario.Buffer, to
 	} else {
 		c.Partitions = 0
 	}
-	g := &queueGroup{trial: q}
 	q.groups++
+	g, name := &queueGroup{trial: q}, fmt.Sprintf("group %d", q.groups)
 	g.Group = bus.Group{
-		Name: fmt.Sprintf("group %d", q.groups), Topics: topics, Consume: c, Buffer: buffer,
-		Declare:      g.declare,
-		Foreign:      func() { q.object("%s was told of a foreign message, but only events were published", g.Name) },
-		Note:         func(string) {},
-		Setting:      func(_, _ string) {},
-		Differs:      func(string) {},
-		Disconnected: func(why string) func() { q.object("%s was told of a disconnect: %s", g.Name, why); return func() {} },
+		Name: name, Topics: topics, Consume: c, Buffer: buffer,
+		Declare: g.declare,
+		Foreign: q.foreign(name),
+		Note:    func(string) {},
+		Setting: func(_, _ string) {},
+		Differs: func(string) {},
+		Disconnected: func(why string) func() {
+			q.locked(func() { q.object("%s was told of a disconnect: %s", name, why) })
+			return func() {}
+		},
 	}
 	return g, q.call("CreateGroup", func(ctx context.Context) error { return q.queue.CreateGroup(ctx, g.Group) })
 }
@@ -133,10 +135,9 @@ func (g *queueGroup) takeRefusal(e bus.Event, err error) error {
 func (g *queueGroup) declare(l bus.Loss) {
 	q := g.trial
 	q.mu.Lock()
+	defer q.mu.Unlock()
 	g.lost, g.unnamed = append(g.lost, l.IDs...), g.unnamed+l.Count
-	expected := slices.Contains(g.mayLose, l.Outcome)
-	q.mu.Unlock()
-	if !expected && len(l.IDs)+l.Count > 0 {
+	if !slices.Contains(g.mayLose, l.Outcome) && len(l.IDs)+l.Count > 0 {
 		q.object("%s was declared a loss that it had no reason for: %+v", g.Name, l)
 	}
 }
@@ -156,6 +157,8 @@ func (g *queueGroup) joinAs(name string) *queueMember {
 		return q.queue.Join(m.ctx, bus.Member{
 			Name: name, Group: g.Name,
 			Offer: func(d bus.Delivery) {
+				q.mu.Lock()
+				defer q.mu.Unlock()
 				if err := m.receive(d); err != nil {
 					q.object("%s of %s %w", name, g.Name, err)
 				}
@@ -178,8 +181,6 @@ func (m *queueMember) assign(partitions []int) {
 func (m *queueMember) receive(d bus.Delivery) error {
 	g, q := m.group, m.group.trial
 	d.Payload = bytes.Clone(d.Payload)
-	q.mu.Lock()
-	defer q.mu.Unlock()
 	at := indexOfEvent(q.published, d.ID)
 	switch {
 	case q.closed:
@@ -207,11 +208,8 @@ func (m *queueMember) receive(d bus.Delivery) error {
 
 // end makes the member leave or crash, with all that it was offered.
 func (m *queueMember) end(cause error) {
-	g := m.group
-	g.trial.mu.Lock()
-	defer g.trial.mu.Unlock()
 	m.stop(cause)
-	g.offers = slices.DeleteFunc(g.offers, func(o *queueOffer) bool { return o.member == m })
+	m.group.offers = slices.DeleteFunc(m.group.offers, func(o *queueOffer) bool { return o.member == m })
 }
 
 func (g *queueGroup) awaitAssignment() {
@@ -231,34 +229,29 @@ func (g *queueGroup) awaitAssignment() {
 func (g *queueGroup) next() *queueOffer { return g.nextOf("an event") }
 
 func (g *queueGroup) nextOf(what string) *queueOffer {
-	offer := &queueOffer{member: &queueMember{group: g}}
-	g.trial.await(g.Name+" to be offered "+what, func() bool {
-		if len(g.offers) == 0 {
-			return false
-		}
-		offer, g.offers = g.offers[0], g.offers[1:]
-		return true
-	})
+	if !g.awaitOffer(g.Name + " to be offered " + what) {
+		return &queueOffer{member: &queueMember{group: g}}
+	}
+	offer := g.offers[0]
+	g.offers = g.offers[1:]
 	return offer
+}
+
+func (g *queueGroup) awaitOffer(what string) (came bool) {
+	g.trial.await(what, func() bool { return len(g.offers) > 0 })
+	return g.trial.fault == nil
 }
 
 // awaitAgain waits for an offer, which must not come sooner than a setting allows.
 func (g *queueGroup) awaitAgain(since time.Time, wait time.Duration, setting string) {
-	var took time.Duration
-	g.trial.await("the event to come again", func() bool {
-		if len(g.offers) > 0 {
-			took = g.offers[0].at.Sub(since)
-		}
-		return len(g.offers) > 0
-	})
-	if took < wait*9/10 { // a broker's clock is coarser than ours
-		g.trial.object("the event came again after %v, and %s is %v", took, setting, wait)
+	if g.awaitOffer("the event to come again") && g.offers[0].at.Sub(since) < wait*9/10 { // a broker's clock is coarser than ours
+		g.trial.object("the event came again after %v, and %s is %v", g.offers[0].at.Sub(since), setting, wait)
 	}
 }
 
 // ack acknowledges these events as they come, each once, and no other.
 func (g *queueGroup) ack(ids ...uint64) {
-	for len(ids) > 0 && g.trial.sound() {
+	for len(ids) > 0 && g.trial.fault == nil {
 		offer := g.nextOf("events " + brief(ids))
 		if !slices.Contains(ids, offer.ID) {
 			g.trial.object("%s got event %d again, when it was owed only %s", g.Name, offer.ID, brief(ids))
@@ -269,9 +262,8 @@ func (g *queueGroup) ack(ids ...uint64) {
 }
 
 func (o *queueOffer) settle(s bus.Settlement) {
-	q := o.member.group.trial
-	q.locked(func() { o.member.held-- })
-	q.step("Settle", func(context.Context) error {
+	o.member.held--
+	o.member.group.trial.step("Settle", func(context.Context) error {
 		if o.Release != nil {
 			defer o.Release()
 		}
@@ -286,21 +278,15 @@ func (o *queueOffer) acknowledgeOnReceipt() {
 }
 
 func (g *queueGroup) expectNothing(because string) {
-	time.Sleep(queueLinger)
-	var offers []*queueOffer
-	if g.trial.locked(func() { offers = slices.Clone(g.offers) }); len(offers) > 0 {
-		g.trial.object("%s got event %d, though %s", g.Name, offers[0].ID, because)
+	if g.trial.sleep(queueLinger); len(g.offers) > 0 {
+		g.trial.object("%s got event %d, though %s", g.Name, g.offers[0].ID, because)
 	}
 }
 
 // awaitLosses waits until as many events were declared lost, and no others.
 func (g *queueGroup) awaitLosses(ids ...uint64) {
-	var named []uint64
-	var count int
-	g.trial.await("events "+brief(ids)+" to be declared lost", func() bool {
-		named, count = slices.Sorted(slices.Values(g.lost)), len(g.lost)+g.unnamed
-		return count >= len(ids)
-	})
+	g.trial.await("events "+brief(ids)+" to be declared lost", func() bool { return len(g.lost)+g.unnamed >= len(ids) })
+	named, count := slices.Sorted(slices.Values(g.lost)), len(g.lost)+g.unnamed
 	if count > len(ids) || len(without(named, ids...)) > 0 || len(slices.Compact(slices.Clone(named))) < len(named) {
 		g.trial.object("%d events were declared lost, with IDs %s: want %s", count, brief(named), brief(ids))
 	}
