@@ -16,7 +16,7 @@ import (
 // receiptLimit is how long a program that has read a probe may take over its first receipt.
 const receiptLimit = 10 * time.Second
 
-// examine says why the program is not going to read, once that is clear. The lock is held.
+// examine says why the program is not going to read, once that is clear.
 func (s *startUp) examine() error {
 	if err := s.probes.failure; errors.Is(err, exec.ErrNotFound) {
 		return fmt.Errorf("the command %q was not found: check its spelling and PATH, or write ./ before a file in this folder", s.Command[0])

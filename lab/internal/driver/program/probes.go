@@ -39,18 +39,16 @@ func (r *Run) probeRef(index int) schedule.Ref {
 	return schedule.Ref(r.setup.Plan.Events) + schedule.Ref(index+1)
 }
 
-// sendProbes publishes so many, to each of the first few partitions in turn.
-func (r *Run) sendProbes(ctx context.Context, count, partitions int) ([]*probe, error) {
-	round, messages := make([]*probe, count), make([]feed.Message, count)
-	r.locked(func() {
-		for i := range round {
-			round[i] = &probe{partition: i % partitions, sentAt: time.Now()}
-			r.probes.all = append(r.probes.all, round[i])
-			ref := r.probeRef(len(r.probes.all) - 1)
-			messages[i] = r.message(r.bodies.sample, ref, r.ids.of(ref), round[i].partition)
-		}
-	})
-	positions, err := r.publish(ctx, messages)
+// sendProbes publishes so many, to each partition in turn.
+func (s *startUp) sendProbes(ctx context.Context, count int) (round []*probe, err error) {
+	var messages []feed.Message
+	for i := range count {
+		p, ref := &probe{partition: i % s.lanes(), sentAt: time.Now()}, s.probeRef(len(s.probes.all))
+		round, s.probes.all = append(round, p), append(s.probes.all, p)
+		messages = append(messages, s.message(s.bodies.sample, ref, s.ids.of(ref), p.partition))
+	}
+	var positions []feed.Position
+	s.unlocked(func() { positions, err = s.publish(ctx, messages) })
 	if err != nil {
 		return nil, fmt.Errorf("cannot publish: %w", err)
 	}

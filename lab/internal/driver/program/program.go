@@ -133,6 +133,13 @@ func (r *Run) locked(step func()) {
 	step()
 }
 
+// unlocked lets go of the lock for a step.
+func (r *Run) unlocked(step func()) {
+	r.mu.Unlock()
+	defer r.mu.Lock()
+	step()
+}
+
 // at is an instant as a report gives it.
 func (r *Run) at(t time.Time) report.Millis { return report.ToMillis(t.Sub(r.epoch)) }
 

@@ -31,7 +31,7 @@ const (
 	lastCallTime = time.Second
 )
 
-// startUp follows a program until it reads.
+// startUp follows a program until it reads. It holds the run's lock, except while it waits.
 type startUp struct {
 	*Run
 	began, providedAt, takenAt time.Time
@@ -45,13 +45,14 @@ func (r *Run) Ready(ctx context.Context, books live.Witness) error {
 	r.locked(func() { alone = len(r.members) == 0 })
 	if alone {
 		r.Start(0)
+		defer r.Stop(0, startLimit)
 	}
-	r.locked(func() {
-		r.books = books
-		for _, m := range r.members {
-			r.serving.Go(m.serve)
-		}
-	})
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.books = books
+	for _, m := range r.members {
+		r.serving.Go(m.serve)
+	}
 	s := &startUp{Run: r, began: time.Now(), answeredAt: time.Now()}
 	round, err := s.probe(ctx)
 	if err == nil {
@@ -60,38 +61,33 @@ func (r *Run) Ready(ctx context.Context, books live.Witness) error {
 	if err == nil && r.Measure {
 		err = s.measure(ctx)
 	}
-	if alone {
-		r.Stop(0, startLimit)
-	}
 	return err
 }
 
 // step waits a moment and asks the broker again. It fails if the program is not going to read.
 func (s *startUp) step(ctx context.Context) (err error) {
-	if !pause(ctx, probeEvery) {
+	s.unlocked(func() {
+		pause(ctx, probeEvery)
+		_, err = s.look(ctx)
+	})
+	switch {
+	case ctx.Err() != nil:
 		return ctx.Err()
-	}
-	if _, err := s.look(ctx); err == nil {
+	case err == nil:
 		s.answeredAt = time.Now()
-	} else if time.Since(s.answeredAt) > askLimit+hintAfter { // a new group's coordinator takes a moment
+	case time.Since(s.answeredAt) > askLimit+hintAfter: // a new group's coordinator takes a moment
 		return fmt.Errorf("cannot ask the broker about the group: %w", err)
 	}
-	var provide bool
-	s.locked(func() {
-		provide = s.account.TopicMissing && (s.connectedFor(declareTime) || s.exited() != nil)
-		if s.Loaded != nil && len(s.instances) >= len(s.members) && !slices.ContainsFunc(s.instances, s.loading) {
-			s.Loaded()
-		}
-		if !provide {
-			err = s.examine()
-		}
-	})
-	if provide {
-		ctx, cancel := context.WithTimeout(ctx, askLimit)
-		defer cancel()
-		err = s.feed.Provide(ctx)
-		s.providedAt = time.Now()
+	if s.Loaded != nil && len(s.instances) >= len(s.members) && !slices.ContainsFunc(s.instances, s.loading) {
+		s.Loaded()
 	}
+	if !s.account.TopicMissing || !s.connectedFor(declareTime) && s.exited() == nil {
+		return s.examine()
+	}
+	ctx, cancel := context.WithTimeout(ctx, askLimit)
+	defer cancel()
+	s.unlocked(func() { err = s.feed.Provide(ctx) })
+	s.providedAt = time.Now()
 	return err
 }
 
@@ -127,30 +123,28 @@ func (s *startUp) probe(ctx context.Context) (round []*probe, err error) {
 		if err := s.step(ctx); err != nil {
 			return nil, err
 		}
-		count, partitions := 0, s.lanes()
-		s.locked(func() {
-			switch reading := s.account.Joined || s.connectedFor(2*time.Second); {
-			case s.account.TopicMissing || s.account.Rebalancing || !reading:
-				final = false
-			case !slices.ContainsFunc(round, (*probe).unanswered) && final:
-				count = -1
-			case !slices.ContainsFunc(round, (*probe).unanswered):
-				count = max(partitions, len(s.members))
-			case min(time.Since(round[0].sentAt), time.Since(s.probes.answeredAt)) > patience:
-				count, patience = len(round), min(2*patience, 8*time.Second)
-			}
-			if count > 0 && s.probes.latency == 0 { // one is enough to wait with
-				count, partitions = 1, 1
-			} else if count > 0 {
-				final = s.allRead()
-			}
-		})
-		if count < 0 {
+		var count int
+		reading, answered := s.account.Joined || s.connectedFor(2*time.Second), !slices.ContainsFunc(round, (*probe).unanswered)
+		switch {
+		case s.account.TopicMissing || s.account.Rebalancing || !reading:
+			final = false
+			continue
+		case answered && final:
 			return round, nil
-		} else if count > 0 {
-			if round, err = s.sendProbes(ctx, count, partitions); err != nil {
-				return nil, err
-			}
+		case answered:
+			count = max(s.lanes(), len(s.members))
+		case min(time.Since(round[0].sentAt), time.Since(s.probes.answeredAt)) > patience:
+			count, patience = len(round), min(2*patience, 8*time.Second)
+		default:
+			continue
+		}
+		if s.probes.latency == 0 {
+			count = 1 // which is enough to wait with
+		} else {
+			final = s.allRead()
+		}
+		if round, err = s.sendProbes(ctx, count); err != nil {
+			return nil, err
 		}
 	}
 }
@@ -170,12 +164,8 @@ func (s *startUp) settle(ctx context.Context, round []*probe) (err error) {
 		if err := s.step(ctx); err != nil {
 			return err
 		}
-		s.locked(func() {
-			done = !slices.ContainsFunc(round, held) && (s.Done != nil || time.Since(s.probes.answeredAt) > lastCallTime) || time.Since(began) > commitLimit
-		})
+		done = !slices.ContainsFunc(round, held) && (s.Done != nil || time.Since(s.probes.answeredAt) > lastCallTime) || time.Since(began) > commitLimit
 	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
 	s.probes.leftOver = s.account.Backlog
 	if _, byQueue := s.feed.(feed.Drainer); !byQueue && !s.account.Joined {
 		return s.explain(round[0].by, errors.New("does its work outside the group, so the broker cannot say what it has acknowledged: "+s.useGroup(round[0].by)))
@@ -192,16 +182,16 @@ func (s *startUp) settle(ctx context.Context, round []*probe) (err error) {
 func (s *startUp) measure(ctx context.Context) error {
 	const most = 4096
 	for count := 2; ; count *= 2 {
-		batch, err := s.sendProbes(ctx, count, s.lanes())
+		batch, err := s.sendProbes(ctx, count)
 		for waiting := true; waiting && err == nil; err = s.step(ctx) {
-			s.locked(func() { waiting = slices.ContainsFunc(batch, (*probe).unanswered) })
+			waiting = slices.ContainsFunc(batch, (*probe).unanswered)
 		}
 		if err != nil {
 			return err
 		}
 		slices.SortFunc(batch, func(a, b *probe) int { return a.answeredAt.Compare(b.answeredAt) })
 		if took := batch[count-1].answeredAt.Sub(batch[count/2-1].answeredAt); took >= time.Second || count == most {
-			s.locked(func() { s.record.Capacity = float64(count/2) / max(took, time.Millisecond).Seconds() })
+			s.record.Capacity = float64(count/2) / max(took, time.Millisecond).Seconds()
 			return nil
 		}
 	}
