@@ -44,7 +44,7 @@ func (m *Mailbox[T]) backoff(attempt int) time.Duration {
 // retries holds the requeued messages. Each keeps its ticket, and so its key and its room.
 type retries[T any] struct {
 	backingOff minheap.Heap[time.Duration, *task[T]]
-	ready      []*task[T]
+	ready      []task[T]
 	requeued   uint64 // keeps those that are due together in order
 }
 
@@ -58,15 +58,6 @@ func (m *Mailbox[T]) requeue(t *task[T]) {
 	m.releaseRetries()
 }
 
-// handBack makes tasks the next to be taken. The lock is held.
-func (m *Mailbox[T]) handBack(tasks []task[T]) {
-	first := make([]*task[T], len(tasks))
-	for i := range tasks {
-		first[i] = new(tasks[i])
-	}
-	m.retries.ready = append(first, m.retries.ready...)
-}
-
 // releaseRetries makes ready those that are due, and sets the alarm for the next.
 func (m *Mailbox[T]) releaseRetries() {
 	for r, now := &m.retries, time.Since(m.epoch); len(r.backingOff) > 0; {
@@ -74,13 +65,13 @@ func (m *Mailbox[T]) releaseRetries() {
 			m.wakeAt(due)
 			return
 		}
-		r.ready = append(r.ready, r.backingOff.Pop())
+		r.ready = append(r.ready, *r.backingOff.Pop())
 	}
 }
 
 func (m *Mailbox[T]) nextRetry() task[T] {
 	r := &m.retries
-	next := *r.ready[0]
+	next := r.ready[0]
 	if r.ready = popFront(r.ready); r.count() == 0 {
 		*r = retries[T]{} // an idle mailbox keeps no heap
 	}

@@ -123,7 +123,7 @@ func (m *Mailbox[T]) cutAtRepeatedID(w *worker[T]) {
 		p := &w.tasks[i].ticket.Item().Value
 		if p.commit != nil && seen[p.id] {
 			m.closeExpress() // which would pass them
-			m.handBack(w.tasks[i:])
+			m.retries.ready = slices.Concat(w.tasks[i:], m.retries.ready)
 			w.tasks = slices.Delete(w.tasks, i, len(w.tasks))
 			return
 		}
@@ -209,8 +209,8 @@ func (m *Mailbox[T]) eachTicket(visit func(t *ticket[T], handling bool)) {
 			visit(&w.tasks[i].ticket, true)
 		}
 	}
-	for _, retry := range m.retries.ready {
-		visit(&retry.ticket, false)
+	for i := range m.retries.ready {
+		visit(&m.retries.ready[i].ticket, false)
 	}
 	for _, retry := range m.retries.backingOff {
 		visit(&retry.Value.ticket, false)
