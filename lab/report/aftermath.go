@@ -72,7 +72,7 @@ func (v *view) recovery() []Check {
 					c = c.doubted(CutShort, "the phase ended before the limit")
 				}
 			}
-			if s.Planned > 0 && (s.Published < s.Planned || stats.owed(s.Phase) > 0) {
+			if s.Planned > 0 && (s.Published < s.Planned || s.Owed(name) > 0) {
 				c = c.restingOn(stats.AgeEnd.Count + stats.InFlight)
 			}
 			if c.Verdict == Fail {

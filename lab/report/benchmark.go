@@ -32,9 +32,9 @@ func (r *Report) WriteBenchmark(w io.Writer) error {
 			if !ok {
 				continue
 			}
-			name := "BenchmarkRun/subscriber=" + benchmarkName(g.name)
+			name := "BenchmarkRun/subscriber=" + benchmarkName(g[0].Group)
 			if !s.whole {
-				name = "BenchmarkPhase/subscriber=" + benchmarkName(g.name) + "/phase=" + benchmarkName(s.Name)
+				name = "BenchmarkPhase/subscriber=" + benchmarkName(g[0].Group) + "/phase=" + benchmarkName(s.Name)
 			}
 			rate := s.Rate(stats.Completed)
 			if s.whole { // another subscriber may make the drain longer

@@ -33,7 +33,7 @@ func (s suspect) hidden() (causes []Cause) {
 	total := s.view.Total.Subscribers[s.Name]
 	admitted := float64(total.Completed+total.Failed+total.Pending) / float64(max(1, total.Sum()))
 	for i, p := range s.view.phases {
-		came := admitted * p.Rate(p.Subscribers[s.Name].owed(p.Phase))
+		came := admitted * p.Rate(p.Owed(s.Name))
 		if peak = max(peak, came); came == 0 || p.Start >= s.span.End {
 			clear(histories)
 			continue

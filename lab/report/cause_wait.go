@@ -115,7 +115,7 @@ func (s suspect) slowClass() (class string, share float64) {
 	}
 	classes := slices.Sorted(maps.Keys(total.Classes))
 	class, _, _ = standsOut(classes, work)
-	if share = work(class) / max(1, list.Sum(classes, work)); share < 0.5 || 10*total.Classes[class].Published > total.owed(s.view.Total) {
+	if share = work(class) / max(1, list.Sum(classes, work)); share < 0.5 || 10*total.Classes[class].Published > s.view.Total.Owed(s.Name) {
 		return "", 0
 	}
 	return class, share

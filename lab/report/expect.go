@@ -25,7 +25,7 @@ type subject struct {
 func (s span) subject(subscriber, part string) (subject, bool) {
 	stats, ok := s.Subscribers[subscriber]
 	figures := Part{
-		Published: stats.owed(s.Phase), Outcomes: stats.Outcomes, Duplicates: stats.Duplicates,
+		Published: s.Owed(subscriber), Outcomes: stats.Outcomes, Duplicates: stats.Duplicates,
 		QueueMax: stats.QueueMax, StalenessMax: stats.StalenessMax, AgeEnd: &stats.AgeEnd, WorstSpan: stats.WorstSpan, Fate: stats.fate(),
 	}
 	if part != "" {

@@ -88,7 +88,7 @@ func (v *view) promptness(s span, m scenario.Copy, stats Stats) (_ Check, judged
 // carry them past their phase.
 func (v *view) retriedInTime(m scenario.Copy, limit Millis) bool {
 	total := v.Total.Subscribers[m.Name]
-	return !v.whole.cut && total.Completed > 0 && total.Completed == total.owed(v.Total) && total.AgeEnd.Max <= limit &&
+	return !v.whole.cut && total.Completed > 0 && total.Completed == v.Total.Owed(m.Name) && total.AgeEnd.Max <= limit &&
 		!slices.ContainsFunc(v.Scenario.Classes, func(c scenario.Class) bool { return c.On != scenario.OnFailure && v.Scenario.Receives(m.Subscriber, c) })
 }
 

@@ -171,7 +171,7 @@ func (v *view) despiteLateness(c Check, s span, subscriber string) Check {
 	for _, p := range v.phases {
 		late := p.OwnLateness.Max
 		// That is the worse of two delays, in publishing and in handing over, and an event may have met both.
-		bunched := p.Rate(p.Subscribers[subscriber].owed(p.Phase)) * 2 * late.Duration().Seconds()
+		bunched := p.Rate(p.Owed(subscriber)) * 2 * late.Duration().Seconds()
 		if c.Verdict == Fail && (s.whole || s.Name == p.Name) && late > maxLag && c.Observed-bunched <= c.Limit {
 			return c.lateBy(late)
 		}

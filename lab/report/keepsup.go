@@ -85,7 +85,7 @@ func (v *view) growth(m scenario.Copy, s span) Check {
 		if predictedRise(secondHalf(queue)[0], queue[len(queue)-1]) < 1 {
 			late += min(s.OwnLateness.Max, 4*maxLag)
 		}
-		slack += int64(s.Rate(stats.owed(s.Phase)) * late.Duration().Seconds())
+		slack += int64(s.Rate(s.Owed(m.Name)) * late.Duration().Seconds())
 	}
 	if onlyABurst := s.Planned > 0 && s.Planned == int64(s.plan.Burst) && stats.QueueEnd <= queue[0].Queue; onlyABurst {
 		return atMost[int64](0, 0, "events", "")
@@ -131,7 +131,7 @@ func (v *view) queueThrough(m scenario.Copy, s span, sampleOf func(Window) Sampl
 	if before, ok := list.Find(v.Windows, func(w Window) bool { return w.End == s.Start }); ok {
 		start = sampleOf(before)
 	}
-	burst := math.Ceil(float64(s.plan.Burst) * float64(s.Subscribers[m.Name].owed(s.Phase)) / float64(max(1, s.Published)))
+	burst := math.Ceil(float64(s.plan.Burst) * float64(s.Owed(m.Name)) / float64(max(1, s.Published)))
 	if start.Queue += int64(burst); start.QueuePredicted != nil {
 		start.QueuePredicted = new(*start.QueuePredicted + burst)
 	}
@@ -217,7 +217,7 @@ func predictedRise(from, to Sample) float64 {
 // by the end of a phase, more than a second of that phase's load had yet to arrive.
 func (v *view) heldBack(m scenario.Copy, s span) Check {
 	stats := s.Subscribers[m.Name]
-	owed := stats.owed(s.Phase)
+	owed := s.Owed(m.Name)
 	behind := owed - stats.Arrived - stats.QueueEnd - int64(s.plan.Burst)
 	if stats.HeldSenders == 0 || s.PublisherBlocked == 0 || float64(behind) <= max(1, s.Rate(owed)*(1+s.OwnLateness.Max.Duration().Seconds())) {
 		return atMost[int64](0, 0, "events", "")
@@ -228,12 +228,11 @@ func (v *view) heldBack(m scenario.Copy, s span) Check {
 // gathering is how many events may wait for a subscriber that keeps up: for a batch to
 // fill, or on their way over its link.
 func (v *view) gathering(m scenario.Copy, s span) (events int64) {
-	stats := s.Subscribers[m.Name]
 	if m.Batch != nil {
-		events = int64(m.Batch.Size) * int64(max(1, len(stats.Members)))
+		events = int64(m.Batch.Size) * int64(max(1, len(s.Subscribers[m.Name].Members)))
 	}
 	if m.Link != nil {
-		events += int64(math.Ceil(s.Rate(stats.owed(s.Phase)) * m.Link.Delay.Seconds()))
+		events += int64(math.Ceil(s.Rate(s.Owed(m.Name)) * m.Link.Delay.Seconds()))
 	}
 	return events
 }

@@ -1,11 +1,13 @@
 package report
 
 import (
+	"cmp"
 	"iter"
 	"slices"
 	"time"
 
 	"github.com/pressurelab/pressurelab/lab/internal/list"
+	"github.com/pressurelab/pressurelab/lab/scenario"
 )
 
 // Check finds a check by name. One that had nothing to judge is not there.
@@ -49,6 +51,30 @@ func (p Phase) Rate(events int64) float64 {
 		return 0
 	}
 	return float64(events) * float64(ToMillis(time.Second)) / float64(p.End-p.Start)
+}
+
+// Compare is positive if a fared worse than b in the phase. It goes by what a reader would
+// look for first, and every form of a report lists subscribers by it.
+func (p Phase) Compare(a, b scenario.Copy) int {
+	x, y := p.Subscribers[a.Name], p.Subscribers[b.Name]
+	return cmp.Or(
+		cmp.Compare(x.Unaccounted, y.Unaccounted),
+		cmp.Compare(oneIf(a.Role == scenario.Slow), oneIf(b.Role == scenario.Slow)), // the scenario is about it
+		cmp.Compare(p.Owed(a.Name)-x.Completed, p.Owed(b.Name)-y.Completed),
+		cmp.Compare(x.AgeEnd.P99, y.AgeEnd.P99),
+	)
+}
+
+// Owed is how many of the phase's events, and of those that follow them, a subscriber was to get.
+func (p Phase) Owed(subscriber string) (events int64) {
+	classes := p.Subscribers[subscriber].Classes
+	if len(classes) == 0 {
+		return p.Published
+	}
+	for _, class := range classes {
+		events += class.Published
+	}
+	return events
 }
 
 // everyOutcome is in the order of the conservation table.

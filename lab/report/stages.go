@@ -26,7 +26,7 @@ func (v *view) stages() (stages []Stage) {
 				before = v.publisherWait()
 			}
 			if n := stats.Classes[c.Name].Published; n > 0 {
-				inherited += Millis(before * Millis(n) / Millis(stats.owed(v.Total)))
+				inherited += Millis(before * Millis(n) / Millis(v.Total.Owed(m.Name)))
 			}
 		}
 		stage := Stage{Subscriber: m.Name, QueueMax: stats.QueueMax, Adds: ToMillis(max(0, stats.AgeEnd.Mean-inherited).Duration())}

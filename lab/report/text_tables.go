@@ -8,7 +8,6 @@ import (
 
 	"github.com/pressurelab/pressurelab/lab/internal/list"
 	"github.com/pressurelab/pressurelab/lab/report/internal/layout"
-	"github.com/pressurelab/pressurelab/lab/report/internal/rank"
 	"github.com/pressurelab/pressurelab/lab/scenario"
 )
 
@@ -16,24 +15,21 @@ import (
 const maxRows = 30
 
 // group is a subscriber with its copies, which share one row of a table.
-type group struct {
-	name    string
-	label   string
-	members []string
-	slow    bool
+type group []scenario.Copy
+
+func (g group) slow() bool { return g[0].Role == scenario.Slow }
+
+func (g group) label() string {
+	if len(g) == 1 {
+		return layout.Name(g[0].Name)
+	}
+	return fmt.Sprintf("%s x%d", layout.Name(g[0].Group), len(g))
 }
 
-func (v *view) fold() (groups []group) {
-	copies := list.Group(v.members, func(m scenario.Copy) int { return m.Index })
-	for i, s := range v.Scenario.Subscribers {
-		g := group{name: s.Name, members: list.Map(copies[i], func(m scenario.Copy) string { return m.Name }), slow: s.Role == scenario.Slow}
-		if g.label = layout.Name(g.members[0]); len(g.members) > 1 {
-			g.label = fmt.Sprintf("%s x%d", layout.Name(s.Name), len(g.members))
-		}
-		groups = append(groups, g)
-	}
+func (v *view) fold() []group {
+	groups := list.Map(list.Partition(v.members, func(m scenario.Copy) int { return m.Index }), func(g []scenario.Copy) group { return g })
 	if len(groups) > maxRows {
-		slices.SortStableFunc(groups, func(a, b group) int { return int(oneIf(b.slow) - oneIf(a.slow)) })
+		slices.SortStableFunc(groups, func(a, b group) int { return int(oneIf(b.slow()) - oneIf(a.slow())) })
 	}
 	return groups
 }
@@ -43,11 +39,7 @@ func (p *printer) shown() []group { return p.groups[:min(len(p.groups), maxRows)
 
 // worstIn picks the copy that fared worst in a span.
 func (g group) worstIn(s span) (string, Stats, bool) {
-	standing := func(name string) rank.Standing {
-		stats := s.Subscribers[name]
-		return rank.Standing{Unaccounted: stats.Unaccounted, Owed: stats.owed(s.Phase), Completed: stats.Completed, AgeP99: float64(stats.AgeEnd.P99)}
-	}
-	name := slices.MaxFunc(g.members, func(a, b string) int { return rank.Compare(standing(a), standing(b)) })
+	name := slices.MaxFunc(g, s.Compare).Name
 	stats, ok := s.Subscribers[name]
 	return name, stats, ok
 }
@@ -114,7 +106,7 @@ func (p *printer) subscriberTable() {
 		for _, g := range p.shown() {
 			if _, stats, ok := g.worstIn(s); ok {
 				t.Row(slices.Concat(
-					[]string{s.heading(), g.label, number(s.Rate(stats.Arrived)), number(s.Rate(stats.Completed)), layout.Count(stats.QueueEnd), layout.Count(stats.QueueMax)},
+					[]string{s.heading(), g.label(), number(s.Rate(stats.Arrived)), number(s.Rate(stats.Completed)), layout.Count(stats.QueueEnd), layout.Count(stats.QueueMax)},
 					ages(stats.AgeEnd),
 					[]string{number(stats.StalenessMax), number(stats.Handler.P99)})...)
 			}
@@ -136,14 +128,14 @@ func (p *printer) predictionTable() {
 				continue
 			}
 			predicted := whole(*stats.QueuePredicted)
-			if !g.slow && predicted == 0 && stats.QueueEnd == 0 && g.members[0] != p.lead.Name {
+			if !g.slow() && predicted == 0 && stats.QueueEnd == 0 && g[0].Name != p.lead.Name {
 				continue
 			}
 			off, share := stats.QueueEnd-predicted, ""
 			if predicted > 0 {
 				share = fmt.Sprintf("(%.1f%%)", math.Abs(100*float64(off)/float64(predicted)))
 			}
-			t.Row(s.label(), g.label, layout.Count(predicted), layout.Count(stats.QueueEnd), fmt.Sprintf("%+d", off), share)
+			t.Row(s.label(), g.label(), layout.Count(predicted), layout.Count(stats.QueueEnd), fmt.Sprintf("%+d", off), share)
 		}
 	}
 	t.Print(p.out)
@@ -170,7 +162,7 @@ func (p *printer) tenantTable() {
 	for _, g := range p.shown() {
 		name, stats, _ := g.worstIn(p.whole)
 		t := layout.Table{
-			Title:   "Tenants of " + g.label,
+			Title:   "Tenants of " + g.label(),
 			Header:  slices.Concat([]string{"tenant", ">published"}, headings, []string{">age p50 ms", ">age p99 ms", ">age max ms"}),
 			MaxRows: maxRows,
 		}
@@ -210,13 +202,13 @@ func (p *printer) conservationTable() {
 		t.Title += " (copies added up)"
 	}
 	for _, g := range p.shown() {
-		classes := list.Group(slices.Concat(list.Map(g.members, func(name string) []Account { return p.accounts[name] })...), func(a Account) string { return a.Class })
+		classes := list.Group(slices.Concat(list.Map(g, func(m scenario.Copy) []Account { return p.accounts[m.Name] })...), func(a Account) string { return a.Class })
 		for _, class := range p.Scenario.Classes {
-			if !p.Scenario.Receives(p.member(g.members[0]).Subscriber, class) {
+			if !p.Scenario.Receives(g[0].Subscriber, class) {
 				continue
 			}
 			cells := list.Map(counts, func(count func(Account) int64) string { return layout.Count(list.Sum(classes[class.Name], count)) })
-			t.Row(append([]string{g.label, layout.Name(class.Name)}, cells...)...)
+			t.Row(append([]string{g.label(), layout.Name(class.Name)}, cells...)...)
 		}
 	}
 	t.Print(p.out)

@@ -111,7 +111,7 @@ func (s span) forEach(members []scenario.Copy, judge func(name string, stats Sta
 // idle reports whether a finding from a phase without load for a subscriber is to be
 // ignored. Such a phase proves nothing, but a backlog served late in it is still late.
 func (s span) idle(subscriber string, c Check) bool {
-	unowed := s.Planned == s.Published && s.Subscribers[subscriber].owed(s.Phase) == 0
+	unowed := s.Planned == s.Published && s.Owed(subscriber) == 0
 	return (s.Planned == 0 || unowed) && c.Observed <= c.Limit
 }
 

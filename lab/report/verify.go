@@ -91,7 +91,7 @@ func (a *audit) books(m scenario.Copy) {
 	if published := list.Sum(rows, func(row Account) int64 { return row.Published }); a.owedAll(m) {
 		a.same(who+": published", published, table, a.Total.Published, "the total")
 	} else if measured {
-		a.same(who+": published", published, table, total.owed(a.Total), "the total")
+		a.same(who+": published", published, table, a.Total.Owed(m.Name), "the total")
 	}
 	if !measured {
 		if !slices.ContainsFunc(a.Workers, func(w Worker) bool { return w.Died && slices.Contains(w.Subscribers, m.Name) }) {

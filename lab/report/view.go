@@ -150,14 +150,3 @@ func (v *view) abandoned() bool { return v.Ending.Reason == Interrupted || v.End
 func (v *view) inTransit(subscriber string) bool {
 	return v.abandoned() && v.outsideBus() || slices.ContainsFunc(v.incidents[subscriber], func(i Incident) bool { return i.Kind == NoInventory })
 }
-
-// owed is how many of a phase's events, and of those that follow them, a subscriber was to get.
-func (s Stats) owed(p Phase) (n int64) {
-	if len(s.Classes) == 0 {
-		return p.Published
-	}
-	for _, class := range s.Classes {
-		n += class.Published
-	}
-	return n
-}

@@ -111,14 +111,6 @@ func throughput(r *report.Report, at Move) float64 {
 	return report.Phase{End: length}.Rate(completed)
 }
 
-// owed is how much of what was published was meant for a subscriber.
-func owed(stats report.Stats) (events int64) {
-	for _, class := range stats.Classes {
-		events += class.Published
-	}
-	return events
-}
-
 func worstLag(stats report.Stats) int64 {
 	return list.Max(stats.Partitions, func(p report.Partition) int64 { return p.LagMax })
 }
@@ -156,7 +148,7 @@ func (c *comparer) span(name string, p, previous pair) {
 		old, now := p.old.Subscribers[m.Name], p.new.Subscribers[m.Name]
 		at := Move{Phase: name, Subscriber: m.Name, group: m.Group}
 		// Completing less is no regression for one that had less to do and kept up.
-		lessToDo := previous.new.Subscribers[m.Name].QueueEnd+owed(now) < previous.old.Subscribers[m.Name].QueueEnd+owed(old)
+		lessToDo := previous.new.Subscribers[m.Name].QueueEnd+p.new.Owed(m.Name) < previous.old.Subscribers[m.Name].QueueEnd+p.old.Owed(m.Name)
 		relieved := lessToDo && now.QueueEnd <= old.QueueEnd
 		note(c, at, Throughput, throughput(c.before, at), throughput(c.after, at), !relieved)
 		c.ages(at, &old.AgeEnd, &now.AgeEnd)

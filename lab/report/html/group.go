@@ -8,7 +8,6 @@ import (
 	"github.com/pressurelab/pressurelab/lab/internal/list"
 	"github.com/pressurelab/pressurelab/lab/report"
 	"github.com/pressurelab/pressurelab/lab/report/internal/layout"
-	"github.com/pressurelab/pressurelab/lab/report/internal/rank"
 	"github.com/pressurelab/pressurelab/lab/scenario"
 )
 
@@ -45,7 +44,7 @@ func ranked(r *report.Report, singled []string) []scenario.Copy {
 	}
 	members := r.Scenario.Members()
 	slices.SortStableFunc(members, func(a, b scenario.Copy) int {
-		return cmp.Or(place(a)-place(b), rank.Compare(standing(r, b), standing(r, a)))
+		return cmp.Or(place(a)-place(b), r.Total.Compare(b, a))
 	})
 	return members
 }
@@ -82,14 +81,6 @@ func roll(groups []group) string {
 		labels = append(labels, "and "+counted(more, "more subscribers"))
 	}
 	return strings.Join(labels, ", ")
-}
-
-func standing(r *report.Report, m scenario.Copy) rank.Standing {
-	stats := r.Total.Subscribers[m.Name]
-	return rank.Standing{
-		Unaccounted: stats.Unaccounted, Slow: m.Role == scenario.Slow,
-		Owed: stats.Sum(), Completed: stats.Completed, AgeP99: float64(stats.AgeEnd.P99),
-	}
 }
 
 // accounts returns the group's rows of the conservation table.

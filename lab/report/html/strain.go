@@ -41,11 +41,7 @@ func (s span) strain() (events int64) {
 		if s.index > 0 {
 			before = s.run.Phases[s.index-1].Subscribers[name]
 		}
-		var owed int64
-		for _, class := range stats.Classes {
-			owed += class.Published
-		}
-		var keptOut int64
+		owed, keptOut := s.Owed(name), int64(0)
 		if stats.HeldSenders > 0 {
 			keptOut = max(0, owed-stats.Arrived)
 		}
