@@ -109,7 +109,7 @@ func (r *Report) Tolerated() string {
 	var deadLetters int64
 	v := newView(r)
 	for _, a := range r.Conservation {
-		if all = all.plus(a.Outcomes); v.member(a.Subscriber).Consume != nil && v.member(a.Subscriber).Consume.Attempts > 0 {
+		if all = all.Plus(a.Outcomes); v.member(a.Subscriber).Consume != nil && v.member(a.Subscriber).Consume.Attempts > 0 {
 			deadLetters += a.Failed
 		}
 	}

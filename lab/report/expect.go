@@ -50,7 +50,7 @@ func (s Stats) fate() (all *Fate) {
 	for _, class := range s.Classes {
 		if class.Fate != nil {
 			all = cmp.Or(all, new(Fate))
-			all.Outcomes, all.AgeMax = all.plus(class.Fate.Outcomes), max(all.AgeMax, class.Fate.AgeMax)
+			all.Outcomes, all.AgeMax = all.Plus(class.Fate.Outcomes), max(all.AgeMax, class.Fate.AgeMax)
 		}
 	}
 	return all

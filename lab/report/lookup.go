@@ -99,7 +99,8 @@ func (o Outcomes) All() iter.Seq2[Outcome, int64] {
 	}
 }
 
-func (o Outcomes) plus(other Outcomes) Outcomes {
+// Plus adds two counts, outcome by outcome.
+func (o Outcomes) Plus(other Outcomes) Outcomes {
 	return Outcomes{
 		o.Completed + other.Completed, o.Failed + other.Failed, o.Replaced + other.Replaced,
 		o.Sampled + other.Sampled, o.Stale + other.Stale, o.Rejected + other.Rejected,

@@ -2,9 +2,11 @@ package html
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
+	"github.com/pressurelab/pressurelab/lab/internal/list"
 	"github.com/pressurelab/pressurelab/lab/report"
 	"github.com/pressurelab/pressurelab/lab/report/internal/layout"
 	"github.com/pressurelab/pressurelab/lab/scenario"
@@ -23,14 +25,14 @@ func width(part, whole int64) float64 { return float64(1000*part/max(part, whole
 
 const unrecorded = "rate not recorded"
 
-func (d diagram) rate(events int64) string { return layout.Number(d.phase.Rate(events)) + "/s" }
+func (d diagram) rate(events int64) string { return layout.Number(d.Phase.Rate(events)) + "/s" }
 
 // meanOf turns a time that was summed over workers or slots into how many there were, on average.
-func (d diagram) meanOf(sum report.Millis) float64 { return float64(sum / d.phase.length()) }
+func (d diagram) meanOf(sum report.Millis) float64 { return float64(sum / d.Phase.length()) }
 
 // spent adds a fact about time in the phase, if it is as much as a hundredth of it.
 func (d diagram) spent(n *node, time report.Millis, what string) {
-	if time >= d.phase.length()/100 {
+	if time >= d.Phase.length()/100 {
 		n.Facts = append(n.Facts, what+" for "+duration(time))
 	}
 }
@@ -41,37 +43,37 @@ func (d diagram) publisher() *node {
 	if publishers > 1 {
 		n.Name, blocked = counted(publishers, "publishers"), "each blocked"
 	}
-	switch sent := d.phase.Sent; {
+	switch sent := d.Phase.Sent; {
 	case sent != nil:
 		n.Flow = d.rate(eventsIn(sent)) + " out"
-		if held := d.phase.heldAtEnd(); held > max(int64(publishers), d.phase.Planned/100) {
+		if held := d.Phase.heldAtEnd(); held > max(int64(publishers), d.Phase.Planned/100) {
 			n.Facts = append(n.Facts, counted(held, "events")+" held at the end")
 		}
 		d.spent(n, sent.Blocked/report.Millis(publishers), blocked)
 		if sent.Wait >= 1 {
 			n.Facts = append(n.Facts, "mean wait "+duration(sent.Wait))
 		}
-	case d.phase.punctual():
-		n.Flow = d.rate(d.phase.Published) + " out"
+	case d.Phase.punctual():
+		n.Flow = d.rate(d.Phase.Published) + " out"
 	}
 	return n
 }
 
 // entered returns how many events of a class were published while the phase lasted.
 func (d diagram) entered(class scenario.Class) (events int64, known bool) {
-	switch stage, known := d.phase.Subscribers[class.From]; {
+	switch stage, known := d.Phase.Subscribers[class.From]; {
 	case class.From != "" && class.On == scenario.OnFailure:
 		return stage.Failed, known
 	case class.From != "":
 		return stage.Completed, known
-	case d.phase.Sent != nil:
-		return d.phase.Sent.Classes[class.Name], true
+	case d.Phase.Sent != nil:
+		return d.Phase.Sent.Classes[class.Name], true
 	}
 	// An older report has only what was due, and for each subscriber: one may have been away.
-	for _, stats := range d.phase.Subscribers {
+	for _, stats := range d.Phase.Subscribers {
 		events = max(events, stats.Classes[class.Name].Published)
 	}
-	return events, events > 0 && d.phase.punctual()
+	return events, events > 0 && d.Phase.punctual()
 }
 
 func (d diagram) flowOf(classes []scenario.Class) string {
@@ -86,7 +88,8 @@ func (d diagram) flowOf(classes []scenario.Class) string {
 	return d.rate(all)
 }
 
-func (d diagram) topic(names []string, classes []scenario.Class) *node {
+func (d diagram) topic(classes []scenario.Class) *node {
+	names := slices.Sorted(maps.Keys(list.Set(classes, d.Scenario.TopicOf)))
 	n := &node{Kind: "topic", Name: layout.Text(layout.Some(names, 3, ", ")), Setup: "topic", Flow: d.flowOf(classes)}
 	if len(names) > 1 {
 		n.Setup = "topics"
@@ -94,14 +97,15 @@ func (d diagram) topic(names []string, classes []scenario.Class) *node {
 	if slices.ContainsFunc(classes, func(c scenario.Class) bool { return c.Delay > 0 }) {
 		n.Setup += " with a delay"
 	}
+	n.Next = d.listeners(d.receivers(classes[0]))
 	return n
 }
 
 // subscriber shows a group by its member with the longest queue.
 func (d diagram) subscriber(g group) *node {
-	m := g.longestQueued(d.phase.Phase)
+	m := g.longestQueued(d.Phase.Phase)
 	n := &node{Kind: "subscriber", Name: g.label, Flow: "no figures"}
-	if stats, ok := d.phase.Subscribers[m.Name]; ok {
+	if stats, ok := d.Phase.Subscribers[m.Name]; ok {
 		n.Setup, n.Flow, n.Backlog = d.setup(m, stats), d.flow(m, stats), &backlog{stats.QueueMax, stats.QueueEnd, d.longestQueue}
 		d.addFacts(n, m, stats)
 	}
@@ -127,7 +131,7 @@ func (d diagram) flow(m scenario.Copy, stats report.Stats) string {
 	switch {
 	case stats.ArrivedAgain > 0:
 		flow += " (" + d.rate(stats.ArrivedAgain) + " sent again)"
-	case d.phase.Sent == nil && stats.Duplicates > 0: // an older report does not say where they came from
+	case d.Phase.Sent == nil && stats.Duplicates > 0: // an older report does not say where they came from
 		flow += " and " + d.rate(stats.Duplicates) + " repeated"
 	}
 	flow += ", " + d.rate(stats.Completed) + " completed"
@@ -170,7 +174,7 @@ func (d diagram) setup(m scenario.Copy, stats report.Stats) string {
 	if len(stats.Partitions) > 0 {
 		parts = append(parts, counted(len(stats.Partitions), "partitions"))
 	}
-	switch fewest, most, known := d.phase.membersReady(m.Name); {
+	switch fewest, most, known := d.Phase.membersReady(m.Name); {
 	case known && fewest < most:
 		parts = append(parts, layout.Count(int64(fewest))+" to "+layout.Count(int64(most))+" members")
 	case known:

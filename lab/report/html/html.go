@@ -62,6 +62,7 @@ var templates = template.Must(template.New("").Funcs(template.FuncMap{
 	"quantity": layout.Quantity,
 	"some":     func(names []string) string { return layout.Some(names, 2, ", ") },
 	"duration": duration,
+	"instant":  instant,
 	"card":     newCard,
 	"lives":    livesOf,
 	"ms":       func(m report.Millis) string { return layout.Quantity(float64(m), "ms") },

@@ -31,22 +31,9 @@ type book struct {
 
 // row is the fate of one class's or one tenant's events.
 type row struct {
-	Name                           string
-	Published                      int64
-	Ended                          map[report.Outcome]int64
-	Deliveries, Duplicates, Stored int64
-	Age                            *report.Dist
-}
-
-func newRow(name string) row {
-	return row{Name: layout.Text(name), Ended: map[report.Outcome]int64{}}
-}
-
-func (r *row) add(published int64, ended report.Outcomes) {
-	r.Published += published
-	for _, outcome := range outcomes {
-		r.Ended[outcome] += ended.Of(outcome)
-	}
+	Name string
+	report.Account
+	Age *report.Dist
 }
 
 // cell is one outcome's part of a row.
@@ -58,17 +45,12 @@ type cell struct {
 
 // Cell returns one outcome's part.
 func (r row) Cell(o report.Outcome) cell {
-	return cell{o, r.Ended[o], percent(r.Ended[o], r.Published)}
+	return cell{o, r.Of(o), percent(r.Of(o), r.Published)}
 }
 
 // Slices returns the cells that are not empty, which make up the row's bar.
-func (r row) Slices() (parts []cell) {
-	for _, outcome := range outcomes {
-		if r.Ended[outcome] > 0 {
-			parts = append(parts, r.Cell(outcome))
-		}
-	}
-	return parts
+func (r row) Slices() []cell {
+	return list.Filter(list.Map(outcomes, r.Cell), func(c cell) bool { return c.Count > 0 })
 }
 
 // percent never rounds a part to nothing or to the whole: one lost event matters.
@@ -109,18 +91,17 @@ func repeated(a report.Account) bool {
 }
 
 func newBook(r *report.Report, g group) book {
-	b, places := book{Label: g.label}, map[string]int{}
-	for _, a := range g.accounts(r) {
-		if _, known := places[a.Class]; !known {
-			places[a.Class] = len(b.Rows)
-			b.Rows = append(b.Rows, newRow(a.Class))
+	b := book{Label: g.label}
+	for _, copies := range list.Partition(g.accounts(r), func(a report.Account) string { return a.Class }) {
+		sum := row{Name: layout.Text(copies[0].Class)}
+		for _, a := range copies {
+			sum.Outcomes = sum.Plus(a.Outcomes)
+			sum.Published += a.Published
+			sum.Deliveries += a.Deliveries
+			sum.Duplicates += a.Duplicates
+			sum.DurableAdmitted += a.DurableAdmitted
 		}
-		sum := &b.Rows[places[a.Class]]
-		sum.add(a.Published, a.Outcomes)
-		sum.Deliveries += a.Deliveries
-		sum.Duplicates += a.Duplicates
-		sum.Stored += a.DurableAdmitted
-		b.Eventful = b.Eventful || a.Completed != a.Published
+		b.Rows, b.Eventful = append(b.Rows, sum), b.Eventful || sum.Completed != sum.Published
 	}
 	return b
 }

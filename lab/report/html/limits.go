@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"time"
 
+	"github.com/pressurelab/pressurelab/lab/internal/list"
 	"github.com/pressurelab/pressurelab/lab/report"
 	"github.com/pressurelab/pressurelab/lab/scenario"
 )
@@ -13,10 +14,6 @@ type limits struct{ age, ageMax, staleness, queue float64 }
 
 // addLimits adds a line for each limit, over the steps in which it binds the member.
 func (l lines) addLimits(r *report.Report, m scenario.Copy, steps []step) {
-	plans := map[string]scenario.Phase{}
-	for _, plan := range r.Scenario.Phases {
-		plans[plan.Name] = plan
-	}
 	slo := r.Scenario.SLOs()[m.Index]
 	var phaseStart report.Millis
 	for i, s := range steps {
@@ -24,7 +21,7 @@ func (l lines) addLimits(r *report.Report, m scenario.Copy, steps []step) {
 			phaseStart = s.start()
 		}
 		bounds := limits{absent, absent, absent, absent}
-		if plan, ok := plans[s[0].Phase]; ok {
+		if plan, ok := list.Find(r.Scenario.Phases, func(p scenario.Phase) bool { return p.Name == s[0].Phase }); ok {
 			own, throughout := plan.Expect.For(m)[""], r.Scenario.Expect.For(m)[""]
 			replaced := r.Scenario.SLO.HealthyAgeP99 == 0 && cmp.Or(own.AgeP99, own.AgeMax, throughout.AgeP99, throughout.AgeMax) != nil
 			if m.Role == scenario.Slow || !replaced {

@@ -4,6 +4,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/pressurelab/pressurelab/lab/internal/list"
 	"github.com/pressurelab/pressurelab/lab/report"
 	"github.com/pressurelab/pressurelab/lab/scenario"
 )
@@ -113,12 +114,8 @@ func peak(_ step, values []float64) float64 {
 	return highest
 }
 
-func trough(_ step, values []float64) float64 {
-	lowest := absent
-	for _, v := range values {
-		lowest = lower(lowest, v)
-	}
-	return lowest
+func trough(s step, values []float64) float64 {
+	return -peak(s, list.Map(values, func(v float64) float64 { return -v }))
 }
 
 // mean weighs by time, since a phase's last window may be short.

@@ -18,7 +18,7 @@ type page struct {
 	*report.Report
 	Title    string
 	Summary  []string
-	System   *system
+	System   *diagram
 	Timeline timeline
 	Sharing  []sharing
 	Ledger   ledger
@@ -35,7 +35,7 @@ func newPage(r *report.Report) page {
 		Report:   r,
 		Title:    title(r),
 		Summary:  summary(r),
-		System:   newSystem(r, groups),
+		System:   newDiagram(r, groups),
 		Timeline: newTimeline(r, groups),
 		Sharing:  sharings(r, groups),
 		Ledger:   newLedger(r, groups),

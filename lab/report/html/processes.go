@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/pressurelab/pressurelab/lab/internal/list"
 	"github.com/pressurelab/pressurelab/lab/report"
 	"github.com/pressurelab/pressurelab/lab/report/internal/layout"
 )
@@ -54,8 +55,8 @@ func livesOf(r *report.Report) (all []lives) {
 		for _, process := range slices.SortedStableFunc(slices.Values(processes), func(a, b report.Process) int { return cmp.Compare(a.Member, b.Member) }) {
 			l.addProcess(process, p.Repeated)
 		}
-		l.addMissing(r, p)
-		l.addRepeats(p)
+		l.addMissing(list.Filter(r.Conservation, func(a report.Account) bool { return a.Subscriber == p.Subscriber }), p)
+		l.addEvents("repeated", "repeat", "it was done again", p.Repeats, list.Map(p.Repeated, doneAgain))
 		for _, process := range processes {
 			title := fmt.Sprintf("The last output of %s, started at %s", layout.Text(process.Member), instant(process.Started))
 			l.Lists = append(l.Lists, layout.List(title, process.Output, maxLines, strings.NewReplacer("\t", "    ").Replace))
@@ -85,14 +86,8 @@ func (l *lives) addAxis() {
 }
 
 func (l *lives) addPhases(phases []report.Phase) {
-	t := track{Name: "publishing"}
-	var story []string
-	for _, p := range phases {
-		story = append(story, lasting(p.Name, p))
-		t.Pieces = append(t.Pieces, l.piece("load", lasting(p.Name, p), p.Start, p.End))
-	}
-	t.Story = layout.Text(layout.Some(story, 4, "; "))
-	l.Tracks = append(l.Tracks, t)
+	pieces := list.Map(phases, func(p report.Phase) piece { return l.piece("load", lasting(p.Name, p), p.Start, p.End) })
+	l.Tracks = append(l.Tracks, track{"publishing", layout.Some(list.Map(pieces, func(p piece) string { return p.Label }), 4, "; "), pieces})
 }
 
 var signalNames = map[report.SignalKind]string{
@@ -130,21 +125,29 @@ func (l *lives) addProcess(p report.Process, repeated []report.Receipt) {
 		ending = "exited by itself, " + p.Exit + ", at " + instant(p.Ended)
 		marks = append(marks, l.piece("sign exit", ending, p.Ended, p.Ended))
 	}
-	var repeats []moment
-	for _, r := range repeated {
-		if r.Member == p.Member && r.At >= p.Started && r.At <= p.Ended {
-			repeats = append(repeats, moment{r.At, r.ID})
-		}
-	}
-	t.Pieces = slices.Concat(t.Pieces, l.ticks("repeat", repeats), marks)
+	own := list.Filter(repeated, func(r report.Receipt) bool { return r.Member == p.Member && r.At >= p.Started && r.At <= p.Ended })
+	t.Pieces = slices.Concat(t.Pieces, l.ticks("repeat", list.Map(own, doneAgain)), marks)
 	t.Story = layout.Text(layout.Some(story, 6, ", ") + ", " + ending + "; did " + counted(p.Receipts, "events"))
 	l.Tracks = append(l.Tracks, t)
 }
 
 // moment is when something befell an event.
 type moment struct {
-	at report.Millis
-	id string
+	at       report.Millis
+	id, what string
+}
+
+func doneAgain(r report.Receipt) moment {
+	return moment{r.At, r.ID, "again at " + instant(r.At) + " by " + r.Member}
+}
+
+// neverDone stands where the event was published, since nobody saw when it was lost.
+func neverDone(m report.Missing) moment {
+	what := "published at " + instant(m.Published)
+	if m.Member != "" {
+		what += ", last with " + m.Member
+	}
+	return moment{m.Published, m.ID, what}
 }
 
 func (l *lives) ticks(kind string, moments []moment) (pieces []piece) {
@@ -161,47 +164,24 @@ func (l *lives) ticks(kind string, moments []moment) (pieces []piece) {
 	return pieces
 }
 
-// addMissing places the events that were never done. Nobody saw when they were lost, so they stand where they were published.
-func (l *lives) addMissing(r *report.Report, p report.Program) {
-	counts := map[string]int64{"lost": -p.Poisoned, "poison": p.Poisoned}
-	fates := map[report.Outcome]string{report.Dropped: "lost", report.Failed: "lost", report.Pending: "stuck", report.Unaccounted: "unknown"}
-	for _, a := range r.Conservation {
-		for outcome, fate := range fates {
-			if a.Subscriber == p.Subscriber {
-				counts[fate] += a.Of(outcome)
-			}
-		}
+// addMissing gives a track to each fate of the events that were never done.
+func (l *lives) addMissing(accounts []report.Account, p report.Program) {
+	ended := func(o report.Outcome) int64 {
+		return list.Sum(accounts, func(a report.Account) int64 { return a.Of(o) })
 	}
-	for _, fate := range []string{"lost", "stuck", "unknown", "poison"} {
-		var moments []moment
-		var lines []string
-		for _, m := range p.Missing {
-			name := fates[m.Outcome]
-			if m.Poison && m.Outcome == report.Failed {
-				name = "poison"
-			}
-			if name == fate {
-				line := m.ID + ", published at " + instant(m.Published)
-				if m.Member != "" {
-					line += ", last with " + m.Member
-				}
-				moments, lines = append(moments, moment{m.Published, m.ID}), append(lines, line)
-			}
-		}
-		l.addEvents(fate, "missing", "it was published", counts[fate], moments, lines)
+	add := func(fate string, count int64, is func(report.Missing) bool) {
+		l.addEvents(fate, "missing", "it was published", count, list.Map(list.Filter(p.Missing, is), neverDone))
 	}
+	lost := func(m report.Missing) bool {
+		return m.Outcome == report.Dropped || m.Outcome == report.Failed && !m.Poison
+	}
+	add("lost", ended(report.Dropped)+ended(report.Failed)-p.Poisoned, lost)
+	add("stuck", ended(report.Pending), func(m report.Missing) bool { return m.Outcome == report.Pending })
+	add("unknown", ended(report.Unaccounted), func(m report.Missing) bool { return m.Outcome == report.Unaccounted })
+	add("poison", p.Poisoned, func(m report.Missing) bool { return m.Outcome == report.Failed && m.Poison })
 }
 
-func (l *lives) addRepeats(p report.Program) {
-	var moments []moment
-	var lines []string
-	for _, r := range p.Repeated {
-		moments, lines = append(moments, moment{r.At, r.ID}), append(lines, r.ID+", again at "+instant(r.At)+" by "+r.Member)
-	}
-	l.addEvents("repeated", "repeat", "it was done again", p.Repeats, moments, lines)
-}
-
-func (l *lives) addEvents(name, kind, when string, count int64, moments []moment, lines []string) {
+func (l *lives) addEvents(name, kind, when string, count int64, moments []moment) {
 	if count <= 0 {
 		return
 	}
@@ -210,7 +190,7 @@ func (l *lives) addEvents(name, kind, when string, count int64, moments []moment
 		story += "; the report lists the first " + layout.Count(int64(len(moments)))
 	}
 	l.Tracks = append(l.Tracks, track{name, story, l.ticks(kind, moments)})
-	l.Lists = append(l.Lists, layout.List("Events: "+name, lines, maxLines, layout.Text))
+	l.Lists = append(l.Lists, layout.List("Events: "+name, moments, maxLines, func(m moment) string { return m.id + ", " + m.what }))
 }
 
 // Key explains the kinds of piece that the tracks have.

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/pressurelab/pressurelab/lab/internal/list"
 	"github.com/pressurelab/pressurelab/lab/report"
 	"github.com/pressurelab/pressurelab/lab/report/internal/layout"
 )
@@ -51,10 +52,7 @@ func sharings(r *report.Report, groups []group) (all []sharing) {
 
 // addMembers keeps both extremes of a large number: one that hoards is as telling as one that starves.
 func (s *sharing) addMembers(members map[string]report.Member) {
-	var most int64
-	for _, m := range members {
-		most = max(most, m.Completed)
-	}
+	most := list.Max(slices.Collect(maps.Values(members)), func(m report.Member) int64 { return m.Completed })
 	// The names end in a number, so the shorter comes first.
 	for _, name := range slices.SortedFunc(maps.Keys(members), func(a, b string) int { return cmp.Or(len(a)-len(b), cmp.Compare(a, b)) }) {
 		s.Members = append(s.Members, work{layout.Text(name), members[name], width(members[name].Completed, most)})
@@ -70,10 +68,10 @@ func (s *sharing) addMembers(members map[string]report.Member) {
 
 // addPartitions keeps, of a large number, those that lagged most.
 func (s *sharing) addPartitions(r *report.Report, subscriber string) {
-	var longest int64
-	for number, p := range r.Total.Subscribers[subscriber].Partitions {
-		longest = max(longest, p.LagMax)
-		s.Partitions = append(s.Partitions, lag{Number: number, backlog: backlog{Peak: p.LagMax, End: p.LagEnd}})
+	partitions := r.Total.Subscribers[subscriber].Partitions
+	longest := list.Max(partitions, func(p report.Partition) int64 { return p.LagMax })
+	for number, p := range partitions {
+		s.Partitions = append(s.Partitions, lag{number, backlog{p.LagMax, p.LagEnd, longest}, peakedIn(r, subscriber, number, p.LagMax)})
 	}
 	if len(s.Partitions) > maxRows {
 		slices.SortStableFunc(s.Partitions, func(a, b lag) int { return cmp.Compare(b.Peak, a.Peak) })
@@ -81,18 +79,14 @@ func (s *sharing) addPartitions(r *report.Report, subscriber string) {
 			counted(len(s.Partitions)-maxRows, "more partitions"), layout.Count(s.Partitions[maxRows].Peak))
 		s.Partitions = s.Partitions[:maxRows]
 	}
-	for i := range s.Partitions {
-		l := &s.Partitions[i]
-		l.Longest, l.Phase = longest, l.peakedIn(r, subscriber)
-	}
 }
 
-func (l lag) peakedIn(r *report.Report, subscriber string) string {
-	if l.Peak == 0 {
+func peakedIn(r *report.Report, subscriber string, partition int, peak int64) string {
+	if peak == 0 {
 		return ""
 	}
 	for _, p := range r.Phases {
-		if partitions := p.Subscribers[subscriber].Partitions; l.Number < len(partitions) && partitions[l.Number].LagMax == l.Peak {
+		if partitions := p.Subscribers[subscriber].Partitions; partition < len(partitions) && partitions[partition].LagMax == peak {
 			return layout.Text(p.Name)
 		}
 	}

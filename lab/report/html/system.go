@@ -1,12 +1,11 @@
 package html
 
 import (
-	"maps"
+	"fmt"
 	"slices"
 
 	"github.com/pressurelab/pressurelab/lab/internal/list"
 	"github.com/pressurelab/pressurelab/lab/report"
-	"github.com/pressurelab/pressurelab/lab/report/internal/layout"
 	"github.com/pressurelab/pressurelab/lab/scenario"
 )
 
@@ -15,12 +14,16 @@ const (
 	maxAcross   = 2 // topics in a row that fit across the page; a longer pipeline is drawn downwards
 )
 
-// system is the way that events take: a tree from the publisher through topics,
+// diagram is the way that events take: a tree from the publisher through topics,
 // subscribers and stages. One that is reached by a second way is only named there.
-type system struct {
-	Phase, From, Until string // the span of every figure
-	Aged               bool   // it gives ages
-	Publisher          *node
+type diagram struct {
+	*report.Report
+	Phase        span // of every figure
+	Publisher    *node
+	findings     []report.Check
+	groups       []group
+	drawn        map[int]bool // by group
+	longestQueue int64
 }
 
 // node is a box of the diagram.
@@ -47,48 +50,21 @@ func (n *node) Depth() int {
 }
 
 // Long reports whether the diagram would not fit from left to right.
-func (s system) Long() bool { return s.Publisher.Depth() > maxAcross }
+func (d diagram) Long() bool { return d.Publisher.Depth() > maxAcross }
 
-// newSystem returns nil if no phase lasted any time.
-func newSystem(r *report.Report, groups []group) *system {
+// newDiagram returns nil if no phase lasted any time.
+func newDiagram(r *report.Report, groups []group) *diagram {
 	phase, ok := mostStrained(r)
 	if !ok {
 		return nil
 	}
-	d := diagram{Report: r, phase: phase, findings: findingsOf(r), groups: groups, drawn: map[int]bool{}}
+	d := &diagram{Report: r, Phase: phase, findings: findingsOf(r), groups: groups, drawn: map[int]bool{}}
 	for _, stats := range phase.Subscribers {
 		d.longestQueue = max(d.longestQueue, stats.QueueMax)
 	}
-	for _, g := range groups {
-		topics := map[string]bool{}
-		for _, m := range g.members {
-			for _, topic := range r.Scenario.TopicsOf(m.Subscriber) {
-				topics[topic] = true
-			}
-		}
-		d.hears = append(d.hears, topics)
-	}
-	publisher := d.publisher()
-	publisher.Next = d.topicsFrom(map[string]bool{"": true})
-	return &system{Phase: layout.Text(phase.Name), From: instant(phase.Start), Until: instant(phase.End), Aged: len(r.Stages) > 0, Publisher: publisher}
-}
-
-// diagram is a system that is being drawn.
-type diagram struct {
-	*report.Report
-	phase        span
-	findings     []report.Check
-	groups       []group
-	hears        []map[string]bool // each group's topics
-	drawn        map[int]bool      // by group
-	longestQueue int64
-}
-
-// route is the topics that one sender publishes to and that the same groups hear.
-type route struct {
-	topics  map[string]bool
-	classes []scenario.Class
-	groups  []int
+	d.Publisher = d.publisher()
+	d.Publisher.Next = d.topicsFrom(map[string]bool{"": true})
+	return d
 }
 
 // classesFrom returns the classes that any of the senders publishes. The publisher has no name.
@@ -96,31 +72,20 @@ func (d diagram) classesFrom(senders map[string]bool) []scenario.Class {
 	return list.Filter(d.Scenario.Classes, func(c scenario.Class) bool { return senders[c.From] })
 }
 
-func (d diagram) routesFrom(senders map[string]bool) (routes []route) {
-	for _, class := range d.classesFrom(senders) {
-		topic := d.Scenario.TopicOf(class)
-		var groups []int
-		for i, topics := range d.hears {
-			if topics[topic] {
-				groups = append(groups, i)
-			}
+// receivers returns the places of the groups in which anyone receives a class.
+func (d diagram) receivers(class scenario.Class) (groups []int) {
+	for i, g := range d.groups {
+		if slices.ContainsFunc(g.members, func(m scenario.Copy) bool { return d.Scenario.Receives(m.Subscriber, class) }) {
+			groups = append(groups, i)
 		}
-		i := slices.IndexFunc(routes, func(r route) bool { return slices.Equal(r.groups, groups) })
-		if i < 0 {
-			i, routes = len(routes), append(routes, route{topics: map[string]bool{}, groups: groups})
-		}
-		routes[i].topics[topic], routes[i].classes = true, append(routes[i].classes, class)
 	}
-	return routes
+	return groups
 }
 
-func (d diagram) topicsFrom(senders map[string]bool) (nodes []*node) {
-	for _, r := range d.routesFrom(senders) {
-		n := d.topic(slices.Sorted(maps.Keys(r.topics)), r.classes)
-		n.Next = d.listeners(r.groups)
-		nodes = append(nodes, n)
-	}
-	return nodes
+// topicsFrom draws as one box the senders' topics that the same groups hear.
+func (d diagram) topicsFrom(senders map[string]bool) []*node {
+	routes := list.Partition(d.classesFrom(senders), func(c scenario.Class) string { return fmt.Sprint(d.receivers(c)) })
+	return list.Map(routes, d.topic)
 }
 
 // listeners draws the first few groups, every stage and any that a check names, and counts the rest.

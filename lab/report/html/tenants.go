@@ -29,10 +29,7 @@ func tenancies(r *report.Report, groups []group) (all []tenancy) {
 		}
 		for _, tenant := range r.Scenario.Tenants {
 			if part, ok := r.Total.Subscribers[name].Tenants[tenant.Name]; ok {
-				served := newRow(tenant.Name)
-				served.add(part.Published, part.Outcomes)
-				served.Age = part.AgeEnd
-				t.Rows = append(t.Rows, served)
+				t.Rows = append(t.Rows, row{layout.Text(tenant.Name), report.Account{Published: part.Published, Outcomes: part.Outcomes}, part.AgeEnd})
 			}
 		}
 		if len(t.Rows) > 0 {

@@ -133,11 +133,8 @@ func (r Run) Row(subscriber, class string) *report.Account {
 // End gives some of a phase's completed events other outcomes, in all the books.
 func (r Run) End(phase, subscriber, class string, instead report.Outcomes) {
 	move := func(o *report.Outcomes) {
-		*o = report.Outcomes{
-			Completed: o.Completed - instead.Sum(), Failed: o.Failed + instead.Failed, Replaced: o.Replaced + instead.Replaced,
-			Sampled: o.Sampled + instead.Sampled, Stale: o.Stale + instead.Stale, Rejected: o.Rejected + instead.Rejected,
-			Dropped: o.Dropped + instead.Dropped, Pending: o.Pending + instead.Pending, Unaccounted: o.Unaccounted + instead.Unaccounted,
-		}
+		*o = o.Plus(instead)
+		o.Completed -= instead.Sum()
 	}
 	move(&r.Row(subscriber, class).Outcomes)
 	for _, name := range []string{phase, ""} {
