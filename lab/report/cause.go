@@ -148,6 +148,7 @@ type suspect struct {
 	view  *view
 	span  span
 	stats Stats
+	total Stats  // over the whole run
 	part  string // the class or the tenant for which it failed, if not for all
 	limit Millis // on an age, if that is what failed
 	scenario.Copy
@@ -155,11 +156,7 @@ type suspect struct {
 }
 
 func (v *view) suspect(s span, name string) suspect {
-	found := suspect{view: v, span: s, stats: s.Subscribers[name], Copy: v.member(name)}
-	if p, ok := list.Find(v.Programs, func(p Program) bool { return p.Subscriber == name }); ok {
-		found.program = &p
-	}
-	return found
+	return suspect{view: v, span: s, stats: s.Subscribers[name], total: v.Total.Subscribers[name], Copy: v.member(name), program: v.programs[name]}
 }
 
 // other is another subscriber, in the same inquiry.
@@ -210,7 +207,7 @@ func (c Cause) by(culprit string) Cause {
 
 // incidents lists the subscriber's own of a kind, up to the end of the span.
 func (s suspect) incidents(kind IncidentKind) []Incident {
-	return list.Filter(s.view.Incidents, func(i Incident) bool { return i.Subscriber == s.Name && i.Kind == kind && i.At <= s.span.End })
+	return list.Filter(s.view.incidents[s.Name], func(i Incident) bool { return i.Kind == kind && i.At <= s.span.End })
 }
 
 // standsOut finds the item whose figure is half as large again as any other's.

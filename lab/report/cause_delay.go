@@ -37,7 +37,7 @@ func (s suspect) parts(counted map[string]bool) (causes []Cause) {
 		counted[stage] = true
 		before := s.other(stage)
 		if before.worstAge() < s.worstAge()/5 { // what held it up may have been in an earlier phase
-			before.span, before.stats = s.view.whole, s.view.Total.Subscribers[stage]
+			before.span, before.stats = s.view.whole, before.total
 		}
 		add(adding(before.parts(counted), s.worstAge()))
 	}
@@ -105,7 +105,7 @@ func (s suspect) waits() (causes []Cause) {
 func (s suspect) programFellBehind(w Wait) bool {
 	s.span.Start, s.span.End = w.From, w.Until
 	came, completed := s.flow()
-	return completed > 0 && completed < 0.95*came && !s.fails() && s.view.Total.Subscribers[s.Name].FirstPoison == 0
+	return completed > 0 && completed < 0.95*came && !s.fails() && s.total.FirstPoison == 0
 }
 
 // ownDelay is what a cause adds to an age by itself, however slight it is beside a backlog.
@@ -123,9 +123,9 @@ func (s suspect) ownDelay(c Cause) Millis {
 
 // spellOfFailures finds a phase, within a wait, in which events took many attempts.
 func (s suspect) spellOfFailures(w Wait) []Cause {
-	for i, p := range s.view.phases {
-		if p.Start < w.Until && p.End > w.From && s.failsIn(i) >= 0.25 {
-			c := s.blame(CauseFailures, fmt.Sprintf("%.0f%% of the handlings of %s failed in %s", 100*s.failsIn(i), s.name(), p.label()), "Put right what makes it fail.")
+	for _, p := range s.view.phases {
+		if p.Start < w.Until && p.End > w.From && s.during(p).Fail >= 0.25 {
+			c := s.blame(CauseFailures, fmt.Sprintf("%.0f%% of the handlings of %s failed in %s", 100*s.during(p).Fail, s.name(), p.label()), "Put right what makes it fail.")
 			c.Share = 0.5
 			return []Cause{c.during(p.Start, p.End)}
 		}

@@ -30,15 +30,14 @@ func (s suspect) hidden() (causes []Cause) {
 	}
 	type history struct{ backlog, fastest float64 }
 	histories, peak := map[CauseKind]history{}, 0.0
-	total := s.view.Total.Subscribers[s.Name]
-	admitted := float64(total.Completed+total.Failed+total.Pending) / float64(max(1, total.Sum()))
-	for i, p := range s.view.phases {
+	admitted := float64(s.total.Completed+s.total.Failed+s.total.Pending) / float64(max(1, s.total.Sum()))
+	for _, p := range s.view.phases {
 		came := admitted * p.Rate(p.Owed(s.Name))
 		if peak = max(peak, came); came == 0 || p.Start >= s.span.End {
 			clear(histories)
 			continue
 		}
-		for _, c := range s.ceilings(i) {
+		for _, c := range s.ceilings(p) {
 			h := histories[c.kind]
 			h = history{max(0, h.backlog+float64((came-c.rate)*(p.End-p.Start).Duration().Seconds())), max(h.fastest, c.rate)}
 			histories[c.kind] = h
@@ -59,7 +58,7 @@ func (s suspect) hidden() (causes []Cause) {
 func (s suspect) bottleneck() CauseKind {
 	_, completed := s.flow()
 	middle := (s.span.Start + s.span.End) / 2
-	if phase := slices.IndexFunc(s.view.phases, func(p span) bool { return p.End > middle }); phase >= 0 {
+	if phase, ok := list.Find(s.view.phases, func(p span) bool { return p.End > middle }); ok {
 		for _, c := range s.ceilings(phase) {
 			if c.kind != CauseCapacity && s.waitedFor(c.kind) && completed >= 0.9*c.rate {
 				return c.kind
@@ -70,8 +69,8 @@ func (s suspect) bottleneck() CauseKind {
 }
 
 // ceilings lists those of a phase. One that is no lower than the workers' own is no news, and counts as none.
-func (s suspect) ceilings(phase int) []ceiling {
-	sub := s.view.Scenario.During(phase).Subscribers[s.Index]
+func (s suspect) ceilings(phase span) []ceiling {
+	sub := s.during(phase)
 	members := max(1, sub.Members)
 	if sub.Autoscale != nil {
 		members = sub.Autoscale.Max
@@ -111,18 +110,18 @@ func (s suspect) ceilings(phase int) []ceiling {
 	return all
 }
 
-func (s suspect) meanPayload(phase int) float64 {
+func (s suspect) meanPayload(phase span) float64 {
 	var events, bytes int64
 	for _, c := range s.view.Scenario.Classes {
-		n := s.view.phases[phase].Subscribers[s.Name].Classes[c.Name].Published
+		n := phase.Subscribers[s.Name].Classes[c.Name].Published
 		events, bytes = events+n, bytes+n*int64(s.view.Scenario.PayloadOf(c))
 	}
 	return float64(bytes) / float64(max(1, events))
 }
 
 // mostKeys is zero if the scenario does not bound them, as when they come from a trace.
-func (s suspect) mostKeys(phase int) int {
-	all, plan := s.view.Scenario, s.view.phases[phase].plan
+func (s suspect) mostKeys(phase span) int {
+	all, plan := s.view.Scenario, phase.plan
 	classes := list.Filter(all.Classes, func(c scenario.Class) bool { return all.Receives(s.Subscriber, c) })
 	if len(classes) != 1 || plan.Trace != "" || plan.Recorded != nil {
 		return 0
@@ -147,13 +146,13 @@ func mostWork(slowdown map[int]float64, workers float64) (most float64) {
 // pace is how many events a second one worker could do in a phase, if those of one class took
 // no time. A time as measured may include a slowdown, and one as written may not be the
 // handler's, so it takes the shorter.
-func (s suspect) pace(sub scenario.Subscriber, phase int, but string) float64 {
-	stats := s.view.phases[phase].Subscribers[s.Name]
+func (s suspect) pace(sub scenario.Subscriber, phase span, but string) float64 {
+	stats := phase.Subscribers[s.Name]
 	var events, work Millis
 	for _, class := range slices.Sorted(maps.Keys(stats.Classes)) {
 		n, service := Millis(stats.Classes[class].Published), min(ToMillis(sub.MeanService()), stats.Handler.Mean)
 		if own, ok := s.ServiceOf[class]; ok {
-			service = min(ToMillis(own), s.view.Total.Subscribers[s.Name].Handler.Max)
+			service = min(ToMillis(own), s.total.Handler.Max)
 		}
 		if events += n; class != but {
 			work += Millis(n * service)

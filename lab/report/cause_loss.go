@@ -15,14 +15,13 @@ import (
 
 // shortfall explains all that was not completed.
 func (s suspect) shortfall() (causes []Cause) {
-	total := s.view.Total.Subscribers[s.Name]
 	for _, outcome := range []Outcome{Rejected, Dropped, Unaccounted, Failed} {
-		if n := total.Of(outcome); n > 0 {
+		if n := s.total.Of(outcome); n > 0 {
 			causes = append(causes, weighted(s.losses(outcome), float64(n))...)
 		}
 	}
-	if total.Pending > 0 || len(causes) == 0 {
-		causes = append(causes, weighted(s.delays(), float64(max(1, total.Pending)))...)
+	if s.total.Pending > 0 || len(causes) == 0 {
+		causes = append(causes, weighted(s.delays(), float64(max(1, s.total.Pending)))...)
 	}
 	if len(causes) == 0 && slices.ContainsFunc(s.view.faultsOf(s.Copy), func(f scenario.Fault) bool { return f.Away > 0 }) {
 		return []Cause{s.fault(CauseAway)}
@@ -53,7 +52,7 @@ func (s suspect) losses(outcome Outcome) (causes []Cause) {
 
 // failed divides the events of a loss between poison, those that shared a batch with it, and the rest.
 func (s suspect) failed(l Loss) (causes []Cause) {
-	poisoned := min(l.Count, s.view.Total.Subscribers[s.Name].Classes[l.Class].Poisoned)
+	poisoned := min(l.Count, s.total.Classes[l.Class].Poisoned)
 	add := func(c Cause, events int64) {
 		if c.Share = float64(events); events > 0 {
 			causes = append(causes, c.during(l.From, l.Until))
@@ -76,11 +75,12 @@ func (s suspect) failed(l Loss) (causes []Cause) {
 
 // fails reports whether the scenario has handlings fail, poison apart.
 func (s suspect) fails() bool {
-	return slices.ContainsFunc(indexes(s.view.phases), func(i int) bool { return s.failsIn(i) > 0 })
+	return slices.ContainsFunc(s.view.phases, func(p span) bool { return s.during(p).Fail > 0 })
 }
 
-func (s suspect) failsIn(phase int) float64 {
-	return s.view.Scenario.During(phase).Subscribers[s.Index].Fail
+// during returns the subscriber's settings as a phase has them.
+func (s suspect) during(phase span) scenario.Subscriber {
+	return s.view.Scenario.During(phase.index).Subscribers[s.Index]
 }
 
 // failures tells an outage that outlasted the attempts from a handler that keeps failing.
@@ -99,15 +99,15 @@ func (s suspect) failures(l Loss) Cause {
 		if left, ok := s.departure(l); ok && !s.fails() {
 			return left
 		}
-		if total := s.view.Total.Subscribers[s.Name]; !s.fails() && c.AckWait > 0 && total.AgeEnd.Max > ToMillis(c.AckWait) && s.view.Clock == Sim {
+		if !s.fails() && c.AckWait > 0 && s.total.AgeEnd.Max > ToMillis(c.AckWait) && s.view.Clock == Sim {
 			return s.blame(CauseRepeats, fmt.Sprintf("%s held %s past its ack wait, until their attempts were used up", s.name(), counted(l.Count, "events")), s.ackWaitRemedy())
 		}
 	}
-	for i, p := range s.view.phases {
+	for _, p := range s.view.phases {
 		within := l.From >= p.Start && l.Until <= p.End+s.stats.Handler.Max
-		if attempts > 1 && within && s.failsIn(i) > max(s.Fail, 0.5) {
+		if attempts > 1 && within && s.during(p).Fail > max(s.Fail, 0.5) {
 			return s.blame(CauseFailures, fmt.Sprintf("all %d attempts at %s of %s fell inside %s, %s, when %.0f%% of its handlings failed",
-				attempts, counted(l.Count, "events"), s.name(), p.label(), period(p.Start, p.End), 100*s.failsIn(i)), remedy)
+				attempts, counted(l.Count, "events"), s.name(), p.label(), period(p.Start, p.End), 100*s.during(p).Fail), remedy)
 		}
 	}
 	return s.blame(CauseFailures, fmt.Sprintf("the handler of %s failed for %s: %s", s.name(), counted(l.Count, "events"), layout.Text(l.Cause)),
@@ -116,13 +116,12 @@ func (s suspect) failures(l Loss) Cause {
 
 // poison has as its subject the ID of the first event that a fault picked.
 func (s suspect) poison() Cause {
-	total := s.view.Total.Subscribers[s.Name]
 	c := s.blame(CausePoison, s.name()+" had a poison event", "Put right what makes that event fail.")
-	if total.FirstPoison > 0 {
-		c.Subject = fmt.Sprint(total.FirstPoison)
+	if s.total.FirstPoison > 0 {
+		c.Subject = fmt.Sprint(s.total.FirstPoison)
 		c.Detail = fmt.Sprintf("ID %s is poison to %s", c.Subject, s.name())
 	}
-	if most := total.MostDelivered; most != nil && most.Deliveries > 1 && most.ID == total.FirstPoison {
+	if most := s.total.MostDelivered; most != nil && most.Deliveries > 1 && most.ID == s.total.FirstPoison {
 		c.Detail = fmt.Sprintf("the poison of ID %d was delivered to %s %s", most.ID, s.name(), counted(most.Deliveries, "times"))
 	}
 	if s.Consume != nil && s.Consume.Attempts == 0 {
@@ -133,9 +132,8 @@ func (s suspect) poison() Cause {
 
 // duplicates divides the repeats among what can have brought them about.
 func (s suspect) duplicates() (causes []Cause) {
-	total := s.view.Total.Subscribers[s.Name]
-	rest := total.Duplicates
-	if most := total.MostDelivered; most != nil && total.FirstPoison > 0 {
+	rest := s.total.Duplicates
+	if most := s.total.MostDelivered; most != nil && s.total.FirstPoison > 0 {
 		c := s.poison()
 		c.Share = float64(min(rest, (most.Deliveries-1)*list.Sum(s.view.faultsOf(s.Copy), func(f scenario.Fault) int64 { return int64(f.Poison) })))
 		causes, rest = append(causes, c), rest-int64(c.Share)
@@ -172,11 +170,10 @@ func (s suspect) repeats() Cause {
 
 // whyRepeats reports whether a setting accounts for them.
 func (s suspect) whyRepeats() (c Cause, known bool) {
-	total := s.view.Total.Subscribers[s.Name]
-	detail := fmt.Sprintf("%s got %s on top of %s", s.name(), counted(total.Duplicates, "repeats"), counted(total.Arrived, "events"))
-	resent, ok := list.Find(s.view.Scenario.Classes, func(c scenario.Class) bool { return c.Resend != nil && total.Classes[c.Name].Duplicates > 0 })
-	longest := max(total.Handler.Max, total.Handler.Mean*Millis(min(total.QueueMax, int64(cmp.Or(s.Consume, &scenario.Consume{}).Prefetch)))/Millis(s.Workers))
-	if c, ok := s.refused(total.Deliveries - total.Started); ok {
+	detail := fmt.Sprintf("%s got %s on top of %s", s.name(), counted(s.total.Duplicates, "repeats"), counted(s.total.Arrived, "events"))
+	resent, ok := list.Find(s.view.Scenario.Classes, func(c scenario.Class) bool { return c.Resend != nil && s.total.Classes[c.Name].Duplicates > 0 })
+	longest := max(s.total.Handler.Max, s.total.Handler.Mean*Millis(min(s.total.QueueMax, int64(cmp.Or(s.Consume, &scenario.Consume{}).Prefetch)))/Millis(s.Workers))
+	if c, ok := s.refused(s.total.Deliveries - s.total.Started); ok {
 		return c, true
 	}
 	switch {
@@ -187,10 +184,10 @@ func (s suspect) whyRepeats() (c Cause, known bool) {
 		return s.rebalances(), true
 	case s.Consume != nil && s.Consume.AckWait > 0 && 2*longest > ToMillis(s.Consume.AckWait):
 		return s.blame(CauseRepeats, detail, s.ackWaitRemedy()), true
-	case s.Retry != nil && s.Retry.AckDeadline > 0 && total.Handler.Max >= ToMillis(s.Retry.AckDeadline):
+	case s.Retry != nil && s.Retry.AckDeadline > 0 && s.total.Handler.Max >= ToMillis(s.Retry.AckDeadline):
 		return s.blame(CauseRepeats, detail, "Raise retry.ack_deadline above the time that a handling takes."), true
-	case s.fails() || total.Deliveries > total.Started+total.Duplicates:
-		return s.blame(CauseFailures, fmt.Sprintf("the handler of %s failed so often that %s took %s", s.name(), counted(total.Started, "events"), counted(total.Deliveries, "handlings")),
+	case s.fails() || s.total.Deliveries > s.total.Started+s.total.Duplicates:
+		return s.blame(CauseFailures, fmt.Sprintf("the handler of %s failed so often that %s took %s", s.name(), counted(s.total.Started, "events"), counted(s.total.Deliveries, "handlings")),
 			"Put right what makes it fail, or allow for the retries with more capacity."), true
 	}
 	return s.blame(CauseRepeats, detail, "Find why events come again, or allow for the repeats with more capacity."), false
@@ -213,7 +210,7 @@ func (s suspect) store() []Cause {
 		detail := fmt.Sprintf("the store of %s was out of reach %s", s.name(), outages[0].event())
 		return []Cause{s.blame(CauseStore, detail, remedy).by("").during(outages[0].At, outages[0].Until)}
 	}
-	if errors := s.view.Total.Subscribers[s.Name].StoreErrors; errors > 0 {
+	if errors := s.total.StoreErrors; errors > 0 {
 		return []Cause{s.blame(CauseStore, fmt.Sprintf("the store of %s returned %s", s.name(), counted(errors, "errors")), remedy).by("")}
 	}
 	return nil
@@ -241,7 +238,7 @@ func (s suspect) crash(l Loss) []Cause {
 
 // buffer names the class or the tenant that took most of a full buffer.
 func (s suspect) buffer() []Cause {
-	if s.Buffer == nil || s.view.Total.Subscribers[s.Name].QueueMax < int64(s.Buffer.Limit) {
+	if s.Buffer == nil || s.total.QueueMax < int64(s.Buffer.Limit) {
 		return nil
 	}
 	for _, among := range []struct {

@@ -85,12 +85,11 @@ func (s suspect) departure(l Loss) (Cause, bool) {
 	if slices.ContainsFunc(faults, func(f scenario.Fault) bool { return f.Crash > 0 }) {
 		return s.blame(CauseCrash, fmt.Sprintf("members of %s crashed, and %s", s.name(), fate), "Raise consume.attempts: a delivery that a crash cuts short uses one."), true
 	}
-	members := func(phase int) int { return s.view.Scenario.During(phase).Subscribers[s.Index].Members }
 	left := slices.ContainsFunc(faults, func(f scenario.Fault) bool { return f.Away > 0 }) ||
 		slices.ContainsFunc(s.incidents(Deployed), func(i Incident) bool { return recent(i.At, max(i.At, i.Until)) }) ||
 		slices.ContainsFunc(s.view.Scalings, func(c Scaling) bool { return c.Subscriber == s.Name && c.To < c.From && recent(c.At, c.At) }) ||
-		slices.ContainsFunc(indexes(s.view.phases), func(i int) bool {
-			return i > 0 && members(i) < members(i-1) && recent(s.view.phases[i].Start, s.view.phases[i].Start)
+		slices.ContainsFunc(s.view.phases, func(p span) bool {
+			return p.index > 0 && s.during(p).Members < s.during(s.view.phases[p.index-1]).Members && recent(p.Start, p.Start)
 		})
 	return s.blame(CausePrefetch, fmt.Sprintf("members of %s left, and %s", s.name(), fate),
 		"Raise consume.attempts, or lower consume.prefetch: an event that is handed back has used an attempt."), left && !s.isLog() && s.Consume.Prefetch > s.Workers
@@ -126,7 +125,7 @@ func (s suspect) rateLimit() Cause {
 
 // refused is the cause of failures if the resource turned away at least half as many calls.
 func (s suspect) refused(failures int64) (Cause, bool) {
-	refused, r := s.view.Total.Subscribers[s.Name].CallsRefused, s.resourceUsed()
+	refused, r := s.total.CallsRefused, s.resourceUsed()
 	users := list.Filter(s.view.members, func(m scenario.Copy) bool { return m.Uses == s.Uses })
 	remedy := "Have no more workers, among all that use it, than it has slots."
 	if share := r.Rate / float64(len(users)); share > 0 && (s.RateLimit == 0 || s.RateLimit > share) {

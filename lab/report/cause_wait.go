@@ -105,17 +105,16 @@ func (s suspect) moreCapacity() string {
 
 // slowClass finds one that has few of the events and most of the work, and returns its share of that.
 func (s suspect) slowClass() (class string, share float64) {
-	total := s.view.Total.Subscribers[s.Name]
 	work := func(name string) float64 {
 		service, own := s.ServiceOf[name]
 		if !own {
 			service = s.Service
 		}
-		return float64(service) * float64(total.Classes[name].Published)
+		return float64(service) * float64(s.total.Classes[name].Published)
 	}
-	classes := slices.Sorted(maps.Keys(total.Classes))
+	classes := slices.Sorted(maps.Keys(s.total.Classes))
 	class, _, _ = standsOut(classes, work)
-	if share = work(class) / max(1, list.Sum(classes, work)); share < 0.5 || 10*total.Classes[class].Published > s.view.Total.Owed(s.Name) {
+	if share = work(class) / max(1, list.Sum(classes, work)); share < 0.5 || 10*s.total.Classes[class].Published > s.view.Total.Owed(s.Name) {
 		return "", 0
 	}
 	return class, share
@@ -219,9 +218,8 @@ func (s suspect) rebalances() Cause {
 
 // passesPollLimit reports whether members were put out of a log's group for taking too long over a poll.
 func (s suspect) passesPollLimit() bool {
-	total := s.view.Total.Subscribers[s.Name]
-	return s.isLog() && total.Duplicates > 0 && len(s.incidents(Rebalance)) > 0 &&
-		max(total.Handler.Max, total.Handler.Mean*Millis(min(int64(s.Consume.Prefetch), total.QueueMax))) >= ToMillis(s.Consume.PollLimit)/2
+	return s.isLog() && s.total.Duplicates > 0 && len(s.incidents(Rebalance)) > 0 &&
+		max(s.total.Handler.Max, s.total.Handler.Mean*Millis(min(int64(s.Consume.Prefetch), s.total.QueueMax))) >= ToMillis(s.Consume.PollLimit)/2
 }
 
 // atOnce is how many events a member can work on.

@@ -71,8 +71,6 @@ type bound struct {
 	judge func(subject) Check
 }
 
-func (b bound) sameLimit(other bound) bool { return b.name == other.name }
-
 // expectations adds one check for each limit that s sets, judged by the worst
 // of the copies that it binds.
 func (v *view) expectations(s span, add func(name string, findings []Check)) {
@@ -92,12 +90,12 @@ func (v *view) expectations(s span, add func(name string, findings []Check)) {
 				name += "@" + s.Name
 			}
 			// A copy's own limit takes the place of its group's.
-			bound := list.Filter(subjects, func(subj subject) bool {
+			judged := list.Filter(subjects, func(subj subject) bool {
 				own, has := s.plan.Expect[subj.who()]
-				return !has || subj.who() == who || !slices.ContainsFunc(v.bounds(own), b.sameLimit)
+				return !has || subj.who() == who || !slices.ContainsFunc(v.bounds(own), func(o bound) bool { return o.name == b.name })
 			})
 			add(name, over([]span{s}, func(span) []Check {
-				return list.Map(bound, func(subj subject) Check {
+				return list.Map(judged, func(subj subject) Check {
 					if outcome := Outcome(b.name); outcome == repeated || outcome == held || slices.Contains(everyOutcome, outcome) {
 						subj.outcome = outcome
 					}

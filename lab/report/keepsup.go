@@ -43,14 +43,11 @@ func (v *view) consentToGrowth(m scenario.Copy, stats Stats) string {
 }
 
 // mustHold returns the phases at whose end a queue may not be growing.
-func (v *view) mustHold() (spans []span) {
-	for i, s := range v.phases {
+func (v *view) mustHold() []span {
+	return list.Filter(v.phases, func(s span) bool {
 		role := s.plan.Role
-		if !s.cut && (role == scenario.Baseline || role == scenario.Controlled || i == len(v.phases)-1 && role != scenario.Overload) {
-			spans = append(spans, s)
-		}
-	}
-	return spans
+		return !s.cut && (role == scenario.Baseline || role == scenario.Controlled || s.index == len(v.phases)-1 && role != scenario.Overload)
+	})
 }
 
 // mayFallBehind reports whether the author has said how far a subscriber may do so in a phase.
@@ -102,10 +99,7 @@ func (v *view) growth(m scenario.Copy, s span) Check {
 // is taken at once, and then waits for a rate limit, a resource or the other workers.
 // More of them at work is no growth, unless their events are late and ever later.
 func (v *view) growthInWorkers(m scenario.Copy, s span, slack int64) Check {
-	perWorker := 1.0
-	if m.Batch != nil {
-		perWorker = float64(m.Batch.Size)
-	}
+	perWorker := float64(cmp.Or(m.Batch, &scenario.Batch{Size: 1}).Size)
 	held := v.queueThrough(m, s, func(w Window) Sample {
 		sample := w.Subscribers[m.Name]
 		sample.Queue += int64(perWorker * float64(sample.Busy/(w.End-w.Start)))

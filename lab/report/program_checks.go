@@ -1,27 +1,16 @@
 package report
 
 import (
-	"cmp"
 	"fmt"
-	"slices"
 
 	"github.com/pressurelab/pressurelab/lab/internal/list"
 	"github.com/pressurelab/pressurelab/lab/report/internal/layout"
 	"github.com/pressurelab/pressurelab/lab/scenario"
 )
 
-func (v *view) isProgram(subscriber string) bool {
-	return slices.ContainsFunc(v.Programs, func(p Program) bool { return p.Subscriber == subscriber })
-}
-
-// orderUnwritten reports whether a subscriber is a program of which the author has asked no order.
-func (v *view) orderUnwritten(m scenario.Copy) bool {
-	return v.isProgram(m.Name) && cmp.Or(m.Guarantee.Order, v.Scenario.Guarantee.Order) == ""
-}
-
 // writtenAges takes the default limits on age from programs, whose speed the scenario does not give.
 func (v *view) writtenAges() {
-	for _, m := range list.Filter(v.members, func(m scenario.Copy) bool { return v.isProgram(m.Name) }) {
+	for _, m := range list.Filter(v.members, func(m scenario.Copy) bool { return v.programs[m.Name] != nil }) {
 		slo, written := &v.slos[m.Index], v.Scenario.SLO
 		if written.HealthyAgeP99 == 0 {
 			slo.HealthyAgeP99 = 0

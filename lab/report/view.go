@@ -1,6 +1,7 @@
 package report
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -21,7 +22,8 @@ type view struct {
 	slos       []scenario.SLO  // as Scenario.Subscribers
 	allowances []time.Duration // likewise
 	byName     map[string]scenario.Copy
-	phases     []span // all that were planned
+	programs   map[string]*Program // by subscriber
+	phases     []span              // all that were planned
 	whole      span
 }
 
@@ -36,6 +38,7 @@ func (r row) String() string { return layout.Name(r.subscriber + "/" + r.class) 
 type span struct {
 	Phase
 	plan    scenario.Phase
+	index   int // in the scenario
 	windows []Window
 	began   bool
 	cut     bool // the run stopped before its end
@@ -49,6 +52,7 @@ func newView(r *Report) *view {
 		slos:       r.Scenario.SLOs(),
 		allowances: r.Scenario.Allowances(),
 		kinds:      map[string]scenario.Kind{},
+		programs:   map[string]*Program{},
 		byName:     map[string]scenario.Copy{},
 		incidents:  list.Group(r.Incidents, func(i Incident) string { return i.Subscriber }),
 		accounts:   list.Group(r.Conservation, func(a Account) string { return a.Subscriber }),
@@ -58,16 +62,19 @@ func newView(r *Report) *view {
 	for _, class := range r.Scenario.Classes {
 		v.kinds[class.Name] = class.Kind
 	}
-	v.writtenAges()
 	for _, m := range v.members {
 		v.byName[m.Name] = m
 	}
+	for i, p := range r.Programs {
+		v.programs[p.Subscriber] = &r.Programs[i]
+	}
+	v.writtenAges()
 	stopped := r.Ending.Reason != Finished && r.Ending.Reason != DrainExpired
 	v.whole = span{Phase: r.Total, plan: scenario.Phase{Expect: r.Scenario.Expect}, windows: r.Windows, began: true, cut: stopped, whole: true}
 
 	windows := list.Group(r.Windows, func(w Window) string { return w.Phase })
-	for _, plan := range r.Scenario.Phases {
-		s := span{plan: plan, windows: windows[plan.Name]}
+	for i, plan := range r.Scenario.Phases {
+		s := span{plan: plan, index: i, windows: windows[plan.Name]}
 		s.Phase, s.began = r.Phase(plan.Name)
 		s.Name = plan.Name
 		s.cut = !s.began || stopped && r.Ending.At < s.Start+ToMillis(plan.Duration)
@@ -121,8 +128,10 @@ func (v *view) handledBy(promised func(m scenario.Copy, class string) bool) bool
 	})
 }
 
+// keepsOrder is asked of a program only if the author wrote an order.
 func (v *view) keepsOrder(m scenario.Copy, _ string) bool {
-	return v.Scenario.GuaranteeOf(m.Subscriber).Order != scenario.Unordered && !v.orderUnwritten(m)
+	written := cmp.Or(m.Guarantee.Order, v.Scenario.Guarantee.Order) != ""
+	return v.Scenario.GuaranteeOf(m.Subscriber).Order != scenario.Unordered && (written || v.programs[m.Name] == nil)
 }
 
 func (v *view) forbidsRepeats(m scenario.Copy, class string) bool {

@@ -5,6 +5,8 @@ import (
 	"slices"
 
 	"github.com/pressurelab/pressurelab/lab"
+	"github.com/pressurelab/pressurelab/lab/internal/list"
+	"github.com/pressurelab/pressurelab/lab/report"
 )
 
 // workersNeeded treats the load of a run as a fluid, and returns for some declared subscribers
@@ -24,13 +26,10 @@ func workersNeeded(r *lab.Report, declared []string) map[string]float64 {
 			}
 		}
 		each := float64(stats.Handler.Mean) * float64(stats.Handler.Count) / float64(stats.Completed+stats.Failed)
-		var loads []load
-		for _, w := range r.Windows {
-			if w.Phase != "" {
-				loads = append(loads, load{each * float64(w.Subscribers[m.Name].Arrived), float64(w.End - w.Start)})
-			}
-		}
-		need[m.Group] = fewestWorkers(loads, limit)
+		loaded := list.Filter(r.Windows, func(w report.Window) bool { return w.Phase != "" })
+		need[m.Group] = fewestWorkers(list.Map(loaded, func(w report.Window) load {
+			return load{each * float64(w.Subscribers[m.Name].Arrived), float64(w.End - w.Start)}
+		}), limit)
 	}
 	return need
 }

@@ -2,7 +2,9 @@ package study
 
 import (
 	"fmt"
+	"maps"
 	"math"
+	"slices"
 	"strings"
 	"time"
 
@@ -73,11 +75,8 @@ func rounded(m report.Millis) time.Duration {
 	return m.Duration().Round(time.Millisecond)
 }
 
-func total(r *lab.Report, of func(report.Stats) int64) (n int64) {
-	for _, stats := range r.Total.Subscribers {
-		n += of(stats)
-	}
-	return n
+func total(r *lab.Report, of func(report.Stats) int64) int64 {
+	return list.Sum(slices.Collect(maps.Values(r.Total.Subscribers)), of)
 }
 
 // shed counts the events that a run ended without handling.

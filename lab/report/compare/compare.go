@@ -69,9 +69,9 @@ func Reports(before, after *report.Report, tolerances Tolerances) *Comparison {
 	}}
 	c.Checks = checkChanges(before, after, c.Scenario)
 	members := after.Scenario.Members()
-	c.members = slices.DeleteFunc(members, func(m scenario.Copy) bool {
+	c.members = list.Filter(members, func(m scenario.Copy) bool {
 		_, both := before.Total.Subscribers[m.Name]
-		return !both
+		return both
 	})
 	c.Unmatched = len(members) > 0 && len(c.members) == 0
 
