@@ -3,8 +3,11 @@ package report
 import (
 	"cmp"
 	"fmt"
+	"regexp"
 	"slices"
+	"strings"
 
+	"github.com/pressurelab/pressurelab/lab/internal/list"
 	"github.com/pressurelab/pressurelab/lab/report/internal/layout"
 )
 
@@ -35,6 +38,18 @@ type Check struct {
 
 	about *subject // of a finding, until its cause has been sought
 }
+
+// Expectation takes apart the name of an expectation's check. For any other check, limit is empty.
+func (c Check) Expectation() (who, limit, phase string) {
+	if parts := expectationName.FindStringSubmatch(c.Name); parts != nil {
+		return parts[1], parts[2], parts[3]
+	}
+	return "", "", ""
+}
+
+// expectationName spells out the limits, since a user's own names may hold ":" and "@".
+var expectationName = regexp.MustCompile(`^expect:(.*?):(age_p99|age_max|staleness|queue_max|held_bytes|duplicates|` +
+	strings.Join(list.Map(everyOutcome, func(o Outcome) string { return string(o) }), "|") + `)(?:@(.*))?$`)
 
 // Reading says which of a run's figures a check observed.
 type Reading struct {

@@ -1,25 +1,20 @@
 package report
 
-import (
-	"cmp"
-	"regexp"
-	"strings"
-)
+import "cmp"
 
 // guide is what a check promises, and the advice for a failure whose cause is not known.
 type guide struct{ promise, advice string }
 
 func (c Check) guide() guide {
-	family, _, _ := strings.Cut(c.Name, ":")
-	g := guides[family]
-	if match := expectedLimit.FindStringSubmatch(c.Name); family == "expect" && match != nil {
-		g.promise = cmp.Or(expectedPromises[match[1]], "No more events end as "+match[1]+" than the limit allows.")
+	_, limit, _ := c.Expectation()
+	if limit == "" {
+		return guides[c.Name]
 	}
-	return g
+	return guide{
+		cmp.Or(expectedPromises[limit], "No more events end as "+limit+" than the limit allows."),
+		"Give that subscriber more capacity or less work; pressure search finds the value of a setting at which it passes.",
+	}
 }
-
-// expectedLimit finds LIMIT in expect:WHO:LIMIT@PHASE.
-var expectedLimit = regexp.MustCompile(`^expect:.*:([a-z_9]+)(?:@.*)?$`)
 
 var expectedPromises = map[string]string{
 	"age_p99":    "Of every hundred events, 99 are handled within the limit, counted from when they were due.",
@@ -126,5 +121,4 @@ var guides = map[string]guide{
 		"Bound the backlog with a policy or a buffer, or raise --max-memory.",
 	},
 	"interrupted": {promise: "The run goes on to its end."},
-	"expect":      {advice: "Give that subscriber more capacity or less work; pressure search finds the value of a setting at which it passes."},
 }

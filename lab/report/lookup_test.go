@@ -33,3 +33,15 @@ func TestEachKindOfTroubleOutweighsAllTheLesserOnes(t *testing.T) {
 		}
 	}
 }
+
+func TestAnExpectationsNameIsReadWhateverTheUsersOwnNamesHold(t *testing.T) {
+	for name, want := range map[string][3]string{
+		"healthy_isolation":                    {},
+		"expect:web/hint:age_p99":              {"web/hint", "age_p99", ""},
+		"expect:age_p99:dropped":               {"age_p99", "dropped", ""},
+		"expect:svc:eu@prod:queue_max@run:two": {"svc:eu@prod", "queue_max", "run:two"},
+	} {
+		who, limit, phase := report.Check{Name: name}.Expectation()
+		assert.Equal(t, want, [3]string{who, limit, phase}, name)
+	}
+}

@@ -216,12 +216,12 @@ func poison(sub scenario.Subscriber) int64 {
 	return list.Sum(sub.Faults, func(f scenario.Fault) int64 { return int64(f.Poison) })
 }
 
-// isOneOf reports whether a check has one of some names, or is the expectation of a limit that has.
+// isOneOf reports whether a check has one of some names. An expectation goes by "expect" and by its limit.
 func isOneOf(c report.Check, names ...string) bool {
-	name, _, _ := strings.Cut(c.Name, ":")
-	return slices.Contains(names, name) || name == "expect" && slices.ContainsFunc(names, func(limit string) bool {
-		return strings.HasSuffix(c.Name, ":"+limit) || strings.Contains(c.Name, ":"+limit+"@")
-	})
+	if _, limit, _ := c.Expectation(); limit != "" {
+		return slices.Contains(names, "expect") || slices.Contains(names, limit)
+	}
+	return slices.Contains(names, c.Name)
 }
 
 // dodges reports whether a run passes by leaving a limit with nothing to judge.

@@ -40,7 +40,8 @@ func eased(before, after *report.Report) string {
 
 // diluted says so if the worst age behind a failed check is much as it was, among more events.
 func diluted(failed report.Check, before, after *report.Report) string {
-	onP99 := strings.Contains(failed.Name, ":age_p99") || strings.HasPrefix(failed.Name, "healthy_isolation")
+	_, limit, _ := failed.Expectation()
+	onP99 := limit == "age_p99" || failed.Name == "healthy_isolation"
 	if onP99 && surelyFewer(before.Total.Planned, after.Total.Planned) && slices.ContainsFunc(failed.Subscribers, func(name string) bool {
 		was, now := before.Total.Subscribers[name].AgeEnd, after.Total.Subscribers[name].AgeEnd
 		return float64(now.P99) <= failed.Limit && float64(now.Max) > max(failed.Limit, 0.75*float64(was.Max))

@@ -68,8 +68,8 @@ var expected = map[string]string{
 func newCard(r *report.Report, c report.Check) card {
 	k := card{Check: c, Promise: c.Promise(), Found: c.Detail}
 	m := cmp.Or(measures[c.Name+" "+c.Unit], measures[c.Name])
-	if name, ok := strings.CutPrefix(c.Name, "expect:"); ok {
-		k.Promise, m = "", expectation(r, name)
+	if who, limit, phase := c.Expectation(); limit != "" {
+		k.Promise, m = "", expectation(r, who, limit, phase)
 	}
 	k.Measured, k.Over = m.what, cmp.Or(m.over, lasting("the whole run", r.Total))
 
@@ -85,21 +85,15 @@ func newCard(r *report.Report, c report.Check) card {
 	return k
 }
 
-// expectation reads a check's name of the form WHO:LIMIT or WHO:LIMIT@PHASE.
-func expectation(r *report.Report, name string) (m measure) {
-	var of string
-	for _, plan := range r.Scenario.Phases {
-		if rest, ok := strings.CutSuffix(name, "@"+plan.Name); ok {
-			name, of, m.over = rest, " in that phase", "phase "+plan.Name+", which never began"
-			if p, began := r.Phase(plan.Name); began {
-				m.over = lasting("phase "+p.Name, p)
-			}
-			break
-		}
+// expectation is the measure of a limit in expect, which holds for the whole run if phase is empty.
+func expectation(r *report.Report, who, limit, phase string) measure {
+	m := measure{what: cmp.Or(expected[limit], "events whose outcome was "+limit), setting: "expect." + who + "." + limit}
+	if phase != "" {
+		m.over, m.setting = "phase "+phase+", which never began", m.setting+" in that phase"
 	}
-	last := strings.LastIndex(name, ":")
-	who, limit := name[:max(0, last)], name[last+1:]
-	m.what, m.setting = cmp.Or(expected[limit], "events whose outcome was "+limit), "expect."+who+"."+limit+of
+	if p, began := r.Phase(phase); began {
+		m.over = lasting("phase "+p.Name, p)
+	}
 	return m
 }
 
