@@ -172,10 +172,15 @@ func (s suspect) isLog() bool { return s.Consume != nil && s.Consume.Kind == sce
 
 // blame makes a cause of the subscriber's that lasted for the whole span.
 func (s suspect) blame(kind CauseKind, detail, remedy string) Cause {
-	if s.program != nil && strings.Contains(remedy, "consume.") {
-		remedy += " A program has such settings in its own client."
-	}
 	return Cause{Kind: kind, Culprit: s.Name, From: s.span.Start, Until: s.span.End, Share: 1, Detail: detail, Remedy: remedy}
+}
+
+// ofClient is for a remedy that names a setting of consume, which does not apply to a program.
+func (s suspect) ofClient(remedy string) string {
+	if s.program != nil {
+		return remedy + " A program has such settings in its own client."
+	}
+	return remedy
 }
 
 // A step is one way to remedy a cause. It is open unless the setting is already as far as it goes.

@@ -94,7 +94,7 @@ func (s suspect) failures(l Loss) Cause {
 	}
 	if c := s.Consume; c != nil && c.Attempts > 0 {
 		if attempts *= c.Attempts; c.Kind != scenario.Log && c.Attempts > 1 {
-			remedy = "Raise consume.nack_delay, so that the attempts outlast it."
+			remedy = s.ofClient("Raise consume.nack_delay, so that the attempts outlast it.")
 		}
 		if left, ok := s.departure(l); ok && !s.fails() {
 			return left
@@ -125,7 +125,7 @@ func (s suspect) poison() Cause {
 		c.Detail = fmt.Sprintf("the poison of ID %d was delivered to %s %s", most.ID, s.name(), counted(most.Deliveries, "times"))
 	}
 	if s.Consume != nil && s.Consume.Attempts == 0 {
-		c.Remedy = "Set consume.attempts, so that it is dead-lettered."
+		c.Remedy = s.ofClient("Set consume.attempts, so that it is dead-lettered.")
 	}
 	return c
 }
@@ -150,7 +150,7 @@ func (s suspect) duplicates() (causes []Cause) {
 		if s.isLog() && s.Consume.CommitEvery > 0 {
 			detail = fmt.Sprintf("%s crashed at %s, between commits that are %s apart, so what it had done since the last came again",
 				s.name(), instant(ToMillis(crash.At)), ms(ToMillis(s.Consume.CommitEvery)))
-			remedy = "Lower consume.commit_every, and make the handler idempotent, since a crash always repeats some."
+			remedy = s.ofClient("Lower consume.commit_every, and make the handler idempotent, since a crash always repeats some.")
 		}
 		c := s.blame(CauseCrash, detail, remedy).during(ToMillis(crash.At), faultEnd(crash))
 		c.Share = float64(rest) / 2
@@ -160,7 +160,7 @@ func (s suspect) duplicates() (causes []Cause) {
 }
 
 func (s suspect) ackWaitRemedy() string {
-	return either(", so that what a member holds is done in time.", s.lowerPrefetch(), step{true, "raise consume.ack_wait"})
+	return s.ofClient(either(", so that what a member holds is done in time.", s.lowerPrefetch(), step{true, "raise consume.ack_wait"}))
 }
 
 func (s suspect) repeats() Cause {
@@ -227,7 +227,7 @@ func (s suspect) crash(l Loss) []Cause {
 	what, remedy := "and nothing kept its events", "Keep them in a queue, with consume, or give commands the policy {use: durable, always: true, admit: publisher}."
 	switch {
 	case s.Consume != nil && s.Consume.Ack == scenario.AckBefore:
-		what, remedy = "holding events that it had already acknowledged", "Acknowledge an event when it is done, with consume.ack: after."
+		what, remedy = "holding events that it had already acknowledged", s.ofClient("Acknowledge an event when it is done, with consume.ack: after.")
 	case s.Consume != nil:
 		return nil
 	case s.Policy[l.Class].Use == scenario.Durable:

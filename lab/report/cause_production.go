@@ -83,7 +83,7 @@ func (s suspect) departure(l Loss) (Cause, bool) {
 	}
 	faults := list.Filter(s.view.faultsOf(s.Copy), func(f scenario.Fault) bool { return recent(ToMillis(f.At), ToMillis(f.At)) })
 	if slices.ContainsFunc(faults, func(f scenario.Fault) bool { return f.Crash > 0 }) {
-		return s.blame(CauseCrash, fmt.Sprintf("members of %s crashed, and %s", s.name(), fate), "Raise consume.attempts: a delivery that a crash cuts short uses one."), true
+		return s.blame(CauseCrash, fmt.Sprintf("members of %s crashed, and %s", s.name(), fate), s.ofClient("Raise consume.attempts: a delivery that a crash cuts short uses one.")), true
 	}
 	left := slices.ContainsFunc(faults, func(f scenario.Fault) bool { return f.Away > 0 }) ||
 		slices.ContainsFunc(s.incidents(Deployed), func(i Incident) bool { return recent(i.At, max(i.At, i.Until)) }) ||
@@ -92,7 +92,7 @@ func (s suspect) departure(l Loss) (Cause, bool) {
 			return p.index > 0 && s.during(p).Members < s.during(s.view.phases[p.index-1]).Members && recent(p.Start, p.Start)
 		})
 	return s.blame(CausePrefetch, fmt.Sprintf("members of %s left, and %s", s.name(), fate),
-		"Raise consume.attempts, or lower consume.prefetch: an event that is handed back has used an attempt."), left && !s.isLog() && s.Consume.Prefetch > s.Workers
+		s.ofClient("Raise consume.attempts, or lower consume.prefetch: an event that is handed back has used an attempt.")), left && !s.isLog() && s.Consume.Prefetch > s.Workers
 }
 
 func (s suspect) keys() Cause {
@@ -143,8 +143,11 @@ func (s suspect) holdings() []Cause {
 	if s.Consume == nil {
 		return s.because(s.blame(CauseBuffer, fmt.Sprintf("%s keeps its backlog in memory, and that came to %s", s.name(), bytes), "Give it a tighter bound, or leave its backlog in the bus with consume."))
 	}
-	return []Cause{s.blame(CausePrefetch, fmt.Sprintf("a prefetch of %s let a member of %s hold %s", layout.Count(int64(s.Consume.Prefetch)), s.name(), bytes),
-		either(".", step{s.Consume.Prefetch > 1, "lower consume.prefetch"}, step{true, "send smaller payloads"}))}
+	remedy := "Send smaller payloads."
+	if s.Consume.Prefetch > 1 {
+		remedy = s.ofClient("Lower consume.prefetch, or send smaller payloads.")
+	}
+	return []Cause{s.blame(CausePrefetch, fmt.Sprintf("a prefetch of %s let a member of %s hold %s", layout.Count(int64(s.Consume.Prefetch)), s.name(), bytes), remedy)}
 }
 
 // classDelay is the wait that a retry topic imposes.

@@ -90,13 +90,13 @@ func (s suspect) moreCapacity() string {
 	case a != nil && (!s.isLog() || a.Max < s.Consume.Partitions):
 		return "Raise autoscale.max, or make the handler faster."
 	case a != nil:
-		return "Raise consume.partitions and autoscale.max with them, or make the handler faster."
+		return s.ofClient("Raise consume.partitions and autoscale.max with them, or make the handler faster.")
 	case s.isLog() && s.Members >= s.Consume.Partitions:
-		return "Raise consume.partitions and add members with them, or make the handler faster."
+		return s.ofClient("Raise consume.partitions and add members with them, or make the handler faster.")
 	case s.resourceUsed().Slots == max(1, s.Members)*s.Workers:
 		return "Give " + layout.Name(s.Uses) + " more slots and add workers or members with them, or make the handler faster."
 	case s.Consume != nil && s.Consume.MaxUnacked == s.Members*s.Workers:
-		return "Raise consume.max_unacked and add members with it, or make the handler faster."
+		return s.ofClient("Raise consume.max_unacked and add members with it, or make the handler faster.")
 	case s.Consume != nil:
 		return "Add members, or make the handler faster."
 	}
@@ -137,10 +137,10 @@ func (s suspect) partitions(w Wait) Cause {
 		return s.autoscaler()
 	case len(lags) < s.Members*s.Workers:
 		return s.blame(CausePartitions, fmt.Sprintf("%s had %s for %s, so the rest had nothing to do", s.name(),
-			counted(int64(len(lags)), "partitions"), counted(int64(s.Members*s.Workers), "workers")), "Raise consume.partitions, so that every worker has one.")
+			counted(int64(len(lags)), "partitions"), counted(int64(s.Members*s.Workers), "workers")), s.ofClient("Raise consume.partitions, so that every worker has one."))
 	case uneven:
 		return s.blame(CausePartitions, fmt.Sprintf("partition %d of %s lagged by %s, and no other by more than %s", top, s.name(), counted(lags[top].LagMax, "events"), layout.Count(next)),
-			"Spread the load over more keys, or raise consume.partitions and add members with them.").about(fmt.Sprint(top))
+			s.ofClient("Spread the load over more keys, or raise consume.partitions and add members with them.")).about(fmt.Sprint(top))
 	case s.Autoscale == nil && len(lags)%s.Members != 0 && len(lags) < 4*s.Members:
 		return s.blame(CausePartitions, fmt.Sprintf("%s shared %s unevenly, and those with more fell behind %s", counted(int64(s.Members), "members")+" of "+s.name(),
 			counted(int64(len(lags)), "partitions"), s.when()), "Add members until their number divides that of the partitions.")
@@ -186,11 +186,11 @@ func (s suspect) fault(kind CauseKind) Cause {
 	case kind == CauseStall && s.isLog():
 		remedy = "Find what stalls it: no other member may take its partitions meanwhile."
 	case kind == CauseStall && c != nil && faults[0].Members != nil && c.Prefetch > s.atOnce():
-		remedy = "Find what stalls it, and lower consume.prefetch, so that fewer events are stuck with it."
+		remedy = s.ofClient("Find what stalls it, and lower consume.prefetch, so that fewer events are stuck with it.")
 	case kind == CauseCrash && s.isLog():
-		what, remedy = "a crash stopped the partitions of", "Lower consume.session, for which a crashed member's partitions wait."
+		what, remedy = "a crash stopped the partitions of", s.ofClient("Lower consume.session, for which a crashed member's partitions wait.")
 	case kind == CauseCrash && c != nil && until > faultEnd(faults[len(faults)-1]):
-		what, remedy = "a crash held up the events of", "Lower consume.ack_wait, for which a crashed member's events wait."
+		what, remedy = "a crash held up the events of", s.ofClient("Lower consume.ack_wait, for which a crashed member's events wait.")
 	case kind != CauseStall:
 		what = map[CauseKind]string{CauseCrash: "a crash took away", CauseAway: "a restart took away"}[kind]
 		some := c != nil && faults[0].Members != nil
@@ -209,9 +209,9 @@ func (s suspect) rebalances() Cause {
 	switch {
 	case s.passesPollLimit():
 		return s.blame(CauseRepeats, detail+", as its polls ran up against the poll limit of "+ms(ToMillis(s.Consume.PollLimit)),
-			either(", so that a poll is finished in time.", s.lowerPrefetch(), step{true, "raise consume.poll_limit"}))
+			s.ofClient(either(", so that a poll is finished in time.", s.lowerPrefetch(), step{true, "raise consume.poll_limit"})))
 	case s.Consume.Eager:
-		return s.blame(CauseRebalance, detail, "Set consume.eager to false, so that only the partitions that move stand still.")
+		return s.blame(CauseRebalance, detail, s.ofClient("Set consume.eager to false, so that only the partitions that move stand still."))
 	}
 	return s.blame(CauseRebalance, detail, "Change the members less often, or make a rebalance shorter.")
 }
@@ -234,31 +234,31 @@ func (s suspect) prefetch() Cause {
 	members := slices.Sorted(maps.Keys(s.stats.Members))
 	if s.Consume.Prefetch < s.Workers {
 		return s.blame(CausePrefetch, fmt.Sprintf("a member of %s may hold %s, so most of its %s had nothing to do", s.name(),
-			counted(int64(s.Consume.Prefetch), "events"), counted(int64(s.Workers), "workers")), "Raise consume.prefetch to the number of workers.")
+			counted(int64(s.Consume.Prefetch), "events"), counted(int64(s.Workers), "workers")), s.ofClient("Raise consume.prefetch to the number of workers."))
 	}
 	if !s.lowerPrefetch().open || len(members) < 2 { // so no member holds what it cannot start
-		return s.blame(CausePrefetch, fmt.Sprintf("the workers of %s waited for the bus between events %s", s.name(), s.when()), "Raise consume.prefetch, to cover that wait.")
+		return s.blame(CausePrefetch, fmt.Sprintf("the workers of %s waited for the bus between events %s", s.name(), s.when()), s.ofClient("Raise consume.prefetch, to cover that wait."))
 	}
 	idlest := slices.MaxFunc(members, func(a, b string) int { return cmp.Compare(s.stats.Members[a].Idle, s.stats.Members[b].Idle) })
 	detail := fmt.Sprintf("%s had nothing to do for %s while events waited", layout.Name(idlest), ms(s.stats.Members[idlest].Idle))
 	if top, _, ok := standsOut(members, func(name string) Millis { return s.stats.Members[name].Busy }); ok {
 		detail += " at " + layout.Name(top)
 	}
-	return s.blame(CausePrefetch, detail, "Lower consume.prefetch, so that a member takes no more than it can start.")
+	return s.blame(CausePrefetch, detail, s.ofClient("Lower consume.prefetch, so that a member takes no more than it can start."))
 }
 
 func (s suspect) window() Cause {
 	window := fmt.Sprintf("the window of %s, %s,", s.name(), counted(int64(s.Consume.MaxUnacked), "unacknowledged events"))
 	if s.waitedFor(CauseRetryDelay) && s.Consume.NackDelay > 0 {
-		return s.blame(CauseWindow, window+" was full of events that waited for a retry", "Lower consume.nack_delay, or raise consume.max_unacked.")
+		return s.blame(CauseWindow, window+" was full of events that waited for a retry", s.ofClient("Lower consume.nack_delay, or raise consume.max_unacked."))
 	}
-	return s.blame(CauseWindow, window+" was full, so its workers had nothing to do", "Raise consume.max_unacked.")
+	return s.blame(CauseWindow, window+" was full, so its workers had nothing to do", s.ofClient("Raise consume.max_unacked."))
 }
 
 func (s suspect) retryDelay() Cause {
 	switch r := s.Retry; {
 	case s.Consume != nil && s.Consume.NackDelay > 0 && (r == nil || r.Backoff < s.Consume.NackDelay):
-		return s.blame(CauseRetryDelay, fmt.Sprintf("events that %s refused waited %s to come back", s.name(), ms(ToMillis(s.Consume.NackDelay))), "Lower consume.nack_delay.")
+		return s.blame(CauseRetryDelay, fmt.Sprintf("events that %s refused waited %s to come back", s.name(), ms(ToMillis(s.Consume.NackDelay))), s.ofClient("Lower consume.nack_delay."))
 	case s.isLog():
 		return s.blame(CauseRetryDelay, fmt.Sprintf("the partitions of %s waited out the backoff of events that had failed", s.name()),
 			"Lower retry.backoff, or send such events to a topic of their own.")
@@ -301,7 +301,7 @@ func (s suspect) link() Cause {
 	}
 	if delay := ToMillis(s.Link.Delay); s.Consume != nil && s.worstAge() > 2*(delay+s.stats.Handler.Max) {
 		return s.blame(CauseLink, fmt.Sprintf("%s waited on its link of %s for each %s", s.name(), ms(delay), counted(int64(s.Consume.Prefetch), "events")),
-			"Raise consume.prefetch, to cover the link's delay.")
+			s.ofClient("Raise consume.prefetch, to cover the link's delay."))
 	}
 	return s.blame(CauseLink, fmt.Sprintf("events took %s to cross the link of %s", ms(ToMillis(s.Link.Delay)), s.name()), "Move it nearer to the bus.")
 }

@@ -187,3 +187,21 @@ phases: [{name: calm, duration: 1s, rate: 300}, {name: load, duration: 1s, rate:
 	}
 	assert.Empty(t, fake.Flawless(hints).Judged().Fairness)
 }
+
+func TestAProgramIsSentToItsClientOnlyForASettingOfConsume(t *testing.T) {
+	for kind, want := range map[report.CauseKind]string{
+		report.CauseWindow:   "Raise consume.max_unacked. A program has such settings in its own client.",
+		report.CauseResource: "Give consume.db more slots.",
+	} {
+		run := fake.Flawless(`
+resources: [{name: consume.db, slots: 1}]
+subscribers: [{name: a, uses: consume.db, consume: {kind: queue, max_unacked: 5}}]
+phases: [{name: load, duration: 10s, rate: 100}]
+expect: {a: {age_p99: 1s}}`)
+		run.Programs = []report.Program{{Subscriber: "a"}}
+		run.Age("", "a", 5000)
+		run.Edit("", "a", func(s *report.Stats) { s.Waits = []report.Wait{{Kind: kind, Share: 1, Longest: 5000}} })
+		late, _ := run.Judged().Check("expect:a:age_p99")
+		assert.Equal(t, want, late.Remedy)
+	}
+}
