@@ -62,7 +62,7 @@ func TestABusThatServesInTurnIsStoppedByItsFirstHandler(t *testing.T) {
 	assert.Equal(t, report.Fail, progress.Verdict)
 	assert.Contains(t, progress.Detail, "first")
 	assert.Equal(t, []report.Stuck{
-		{Who: "publisher", Doing: "in Publish", Waiting: true, Outstanding: ids(1, 1)},
+		{Who: "publisher", Outside: true, Doing: "in Publish", Waiting: true, Outstanding: ids(1, 1)},
 		{Who: "first", Doing: "in its handler", Outstanding: ids(1, 1)},
 		{Who: "second", Doing: "waiting for events", Waiting: true, Outstanding: ids(1, 1)},
 	}, r.Stuck)

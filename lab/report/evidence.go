@@ -117,8 +117,9 @@ type Violation struct {
 
 // Stuck describes one party to a run that ended for lack of progress.
 type Stuck struct {
-	Who         string  `json:"who"`   // a subscriber's name, or "publisher"
-	Doing       string  `json:"doing"` // such as "in its handler"
+	Who         string  `json:"who"`               // a subscriber's name, "publisher" or "the bus"
+	Outside     bool    `json:"outside,omitempty"` // it is no subscriber, even if one has that name
+	Doing       string  `json:"doing"`             // such as "in its handler"
 	Since       Millis  `json:"since_ms"`
 	Waiting     bool    `json:"waiting,omitempty"` // not at fault: it is owed events that do not come
 	Outstanding []Range `json:"outstanding"`       // the first few runs

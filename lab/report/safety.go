@@ -184,7 +184,9 @@ func (v *view) progress() []Check {
 	c := atMost(longest, limit, "ms", join(detail, v.Total.blocked(), "the run was ended at "+instant(v.Ending.At)))
 	c.Verdict = Fail
 	for _, s := range atFault {
-		c.implicate(v.member(s.Who).Name)
+		if !s.Outside {
+			c.implicate(v.member(s.Who).Name)
+		}
 	}
 	return []Check{c}
 }

@@ -3,6 +3,8 @@ package report_test
 import (
 	"testing"
 
+	"github.com/stretchr/testify/assert"
+
 	"github.com/pressurelab/pressurelab/lab/report"
 	"github.com/pressurelab/pressurelab/lab/report/internal/fake"
 )
@@ -146,6 +148,16 @@ func TestProgress(t *testing.T) {
 		},
 		{name: "times a stuck publisher", edit: stuck(report.Stuck{Who: "publisher", Doing: "publishing", Since: 1500}), want: report.Fail, observed: 10_500, says: "publisher"},
 	})
+}
+
+func TestASubscriberNamedPublisherIsNotBlamedForTheRealOne(t *testing.T) {
+	for outside, want := range map[bool][]string{true: nil, false: {"publisher"}} {
+		run := fake.Flawless(`{subscribers: [{name: publisher}], phases: [{name: load, duration: 10s, rate: 100}]}`)
+		run.Stuck = []report.Stuck{{Who: "publisher", Outside: outside}}
+		progress, _ := run.Judged().Check("progress")
+		assert.Equal(t, report.Fail, progress.Verdict)
+		assert.Equal(t, want, progress.Subscribers)
+	}
 }
 
 func TestWorkers(t *testing.T) {

@@ -140,11 +140,11 @@ func (p progress) stuck(onSomeoneElse bool) report.Stuck {
 		doing, onSomeoneElse = ledger.Cause("in Publish ("+p.failure.Error()+")"), false
 	}
 	return report.Stuck{
-		Who: "publisher", Doing: doing, Since: report.ToMillis(p.at),
+		Who: "publisher", Outside: true, Doing: doing, Since: report.ToMillis(p.at),
 		Waiting: onSomeoneElse, Outstanding: []report.Range{{First: id, Last: id}},
 	}
 }
 
 func stuckBus(doing string, since time.Duration) []report.Stuck {
-	return []report.Stuck{{Who: "the bus", Doing: doing, Since: report.ToMillis(since)}}
+	return []report.Stuck{{Who: "the bus", Outside: true, Doing: doing, Since: report.ToMillis(since)}}
 }
