@@ -6,8 +6,7 @@ import (
 	"fmt"
 	"io"
 	"net/url"
-	"strconv"
-	"strings"
+	"regexp"
 
 	"github.com/pressurelab/pressurelab/lab/internal/list"
 	"github.com/pressurelab/pressurelab/lab/report/internal/layout"
@@ -54,14 +53,7 @@ func (r *Report) WriteBenchmark(w io.Writer) error {
 }
 
 // benchmarkName escapes what would end a benchmark's name or one of its parts.
-func benchmarkName(name string) string {
-	var b strings.Builder
-	for _, r := range name {
-		if strconv.IsPrint(r) && !strings.ContainsRune(" /%", r) {
-			b.WriteRune(r)
-		} else {
-			b.WriteString(url.PathEscape(string(r)))
-		}
-	}
-	return b.String()
-}
+func benchmarkName(name string) string { return endsAName.ReplaceAllStringFunc(name, url.PathEscape) }
+
+// endsAName matches a slash, a percent sign, and all but letters, marks, numbers, punctuation and symbols.
+var endsAName = regexp.MustCompile(`[/%]|[^\pL\pM\pN\pP\pS]`)

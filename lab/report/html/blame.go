@@ -34,5 +34,5 @@ func singledOut(findings []report.Check) (names []string) {
 	for _, c := range findings {
 		names = slices.Concat(names, c.Subscribers[:min(len(c.Subscribers), few)], culpritsOf(c))
 	}
-	return list.Unique(names)
+	return list.Unique(list.Filter(names, func(name string) bool { return name != "" }))
 }
