@@ -10,13 +10,39 @@ import (
 	"github.com/pressurelab/pressurelab/lab/report"
 )
 
-// closer gives an outcome to the events that have none when the run is over.
+// closer ends the last window of a run that is over, and gives an outcome to the events that have none.
 type closer struct {
 	*Books
 	Closing
 }
 
-func (c closer) close(inventory Inventory) report.Declaration {
+func (c closer) closeLastWindow(inventory Inventory) {
+	open := c.history.window
+	if c.line.At, c.line.Now = c.At, c.At; open.Start < c.At {
+		c.closeWindow(schedule.Window{Start: open.Start, End: c.At, Phase: open.Phase}, inventory)
+	} else {
+		c.closeOvertime()
+	}
+	c.closePhase(open.Phase, max(c.At, open.Start), inventory)
+}
+
+// closeOvertime counts in the run's last window what happened once that had ended: at the
+// very instant of the end, or before word of the end came from another goroutine or process.
+func (c closer) closeOvertime() {
+	h, w, windows := &c.history, &c.gauges.window, c.plan.Windows(c.At)
+	if c.gauges.foldWindow(); len(windows) == 0 {
+		return
+	}
+	overtime := append(h.samples[len(windows):], report.Sample{Arrived: w.arrived, Completed: w.completed, Deliveries: w.deliveries})
+	h.samples = h.samples[:len(windows)]
+	last := &h.samples[len(windows)-1]
+	for _, more := range overtime {
+		last.Arrived, last.Completed, last.Deliveries = last.Arrived+more.Arrived, last.Completed+more.Completed, last.Deliveries+more.Deliveries
+	}
+	c.ledger.Counts.MergeInto(windows[len(windows)-1].Phase)
+}
+
+func (c closer) closeLedger(inventory Inventory) report.Declaration {
 	c.leaveHoldings(inventory)
 	declaration := c.ledger.Close(c.Publication, c.late())
 	c.listGaps()

@@ -38,9 +38,10 @@ type Result struct {
 
 // Close gives every published event an outcome. The run has stopped, and the windows before its last are closed.
 func (b *Books) Close(closing Closing, inventory Inventory) Result {
-	b.closeLastWindow(closing.At, inventory)
+	c := closer{b, closing}
+	c.closeLastWindow(inventory)
 	total, inFlight := newSummary(b.plan), b.ledger.Held()
-	declaration := closer{b, closing}.close(inventory)
+	declaration := c.closeLedger(inventory)
 	b.summarise(&b.gauges.total, closing.At, inventory, &total)
 	total.stats.InFlight, total.stats.MostDelivered, total.stats.FirstPoison = inFlight, b.ledger.MostDelivered(), uint64(b.firstPoison)
 	if total.stats.Waits = b.waits.Total(); b.shared {
@@ -70,39 +71,13 @@ func (b *Books) Close(closing Closing, inventory Inventory) Result {
 	result.Lateness = append(result.Lateness, total.lateness)
 	tallies := b.ledger.Counts.Total()
 	result.Total = total.named(b.plan, tallies, nil)
-	b.addWorstSpans(closing.At, &result)
+	b.gauges.addWorstSpans(b.plan, closing.At, &result)
 	for i, tally := range tallies.Classes {
 		account := &result.Accounts[i]
 		account.Subscriber, account.Class = b.declared.Name, b.plan.Classes[i].Name
 		account.Outcomes, account.Asked, account.Duplicates = tally.Outcomes(), tally.Asked(), tally.Duplicates()
 	}
 	return result
-}
-
-func (b *Books) closeLastWindow(end time.Duration, inventory Inventory) {
-	h := &b.history
-	if b.line.At, b.line.Now = end, end; h.window.Start < end {
-		b.closeWindow(schedule.Window{Start: h.window.Start, End: end, Phase: h.window.Phase}, inventory)
-	} else {
-		b.closeOvertime(end)
-	}
-	b.closePhase(h.window.Phase, max(end, h.window.Start), inventory)
-}
-
-// closeOvertime counts in the run's last window what happened once that had ended: at the
-// very instant of the end, or before word of the end came from another goroutine or process.
-func (b *Books) closeOvertime(end time.Duration) {
-	h, w, windows := &b.history, &b.gauges.window, b.plan.Windows(end)
-	if b.gauges.foldWindow(); len(windows) == 0 {
-		return
-	}
-	overtime := append(h.samples[len(windows):], report.Sample{Arrived: w.arrived, Completed: w.completed, Deliveries: w.deliveries})
-	h.samples = h.samples[:len(windows)]
-	last := &h.samples[len(windows)-1]
-	for _, more := range overtime {
-		last.Arrived, last.Completed, last.Deliveries = last.Arrived+more.Arrived, last.Completed+more.Completed, last.Deliveries+more.Deliveries
-	}
-	b.ledger.Counts.MergeInto(windows[len(windows)-1].Phase)
 }
 
 // named joins a span's measurements to its outcomes.

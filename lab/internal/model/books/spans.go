@@ -46,11 +46,11 @@ func (g *gauges) recordInSpans(phase int, m schedule.Message, age time.Duration)
 }
 
 // addWorstSpans comes when pending events have their ages.
-func (b *Books) addWorstSpans(end time.Duration, result *Result) {
-	for _, l := range b.gauges.spans {
+func (g *gauges) addWorstSpans(plan *schedule.Plan, end time.Duration, result *Result) {
+	for _, l := range g.spans {
 		stats, until := &result.Total, end
 		if l.phase >= 0 {
-			stats, until = &result.Phases[l.phase], min(end, b.plan.Phases[l.phase].End)
+			stats, until = &result.Phases[l.phase], min(end, plan.Phases[l.phase].End)
 		}
 		worst, parts := new(l.Worst(until)), stats.Classes
 		if l.tenant >= 0 {
