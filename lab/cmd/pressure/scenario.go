@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/pressurelab/pressurelab/lab/internal/input"
 	"github.com/pressurelab/pressurelab/lab/scenario"
 )
 
@@ -102,7 +103,7 @@ func keysOf(path string) (keys struct{ Subscribers, Phases, Verdict, Clock, Cons
 		return keys, false
 	}
 	defer file.Close()
-	read = json.NewDecoder(file).Decode(&keys) == nil
+	read = json.NewDecoder(input.NewReader(file)).Decode(&keys) == nil
 	return keys, read
 }
 

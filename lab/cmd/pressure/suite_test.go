@@ -61,7 +61,7 @@ func TestAFolderRunsItsScenariosAndSaysWhatItLeavesOut(t *testing.T) {
 	inFolderWith(t, map[string]string{
 		"in/a.yaml": keepsUp, "in/b.YML": fallsBehind, "in/.swap.yaml": "?", "in/rates.csv": "", "in/deeper/c.yaml": keepsUp,
 		"in/c.json":      `{"subscribers": [{"name": "web"}], "phases": [{"name": "load", "duration": "1s", "rate": 500}]}`,
-		"in/series.json": `{"status": "success", "data": {}}`, "in/saved.json": pressure(t, instant+" --json -").stdout,
+		"in/series.json": "\ufeff" + `{"status": "success", "data": {}}`, "in/saved.json": pressure(t, instant+" --json -").stdout,
 		"out/.keep": "",
 	})
 	got := pressure(t, "--clock sim --scenario in --json out --html out --junit all.xml --markdown all.md --bench all.txt").requireStatus(t, failed)
