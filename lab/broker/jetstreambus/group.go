@@ -29,14 +29,9 @@ const (
 // backlog is a durable pull consumer.
 type backlog struct {
 	*broker
-	group    *workqueue.Group
-	name     string
-	window   int // the server's default for max_ack_pending, if that is what applies
-	ackWait  time.Duration
-	maxBatch int    // of one pull, if the server limits it
-	before   uint64 // the last sequence that is older than the consumer
-
-	advisories *nats.Subscription // of events that have had their attempts
+	group      *workqueue.Group
+	made       *jetstream.ConsumerInfo // as the server created it, with its own defaults and limits
+	advisories *nats.Subscription      // of events that have had their attempts
 }
 
 func (b *broker) Create(ctx context.Context, g *workqueue.Group, others []*workqueue.Group) (workqueue.Backlog, error) {
@@ -69,14 +64,10 @@ func (b *broker) Create(ctx context.Context, g *workqueue.Group, others []*workq
 	if err != nil {
 		return nil, err
 	}
-	config = made.CachedInfo().Config
-	l := &backlog{broker: b, group: g, name: config.Durable, before: made.CachedInfo().Delivered.Stream, maxBatch: cmp.Or(config.MaxRequestBatch, c.Prefetch)}
-	if l.ackWait = config.AckWait; c.MaxUnacked == 0 {
-		l.window = max(0, config.MaxAckPending)
-	}
-	l.record(config)
+	l := &backlog{broker: b, group: g, made: made.CachedInfo()}
+	l.record()
 	if c.Attempts > 0 {
-		subject := givenUpSubject + b.config.Name + "." + l.name
+		subject := givenUpSubject + b.config.Name + "." + l.made.Name
 		if l.advisories, err = b.conn.Subscribe(subject, onGivenUp(l.deadLetter)); err == nil {
 			err = cmp.Or(b.conn.FlushWithContext(ctx), forbidden(b.conn))
 		}
@@ -119,8 +110,8 @@ func (l *backlog) Trim(ctx context.Context) (map[int]uint64, error) {
 	return map[int]uint64{0: stream.CachedInfo().State.FirstSeq}, nil
 }
 
-func (l *backlog) record(config jetstream.ConsumerConfig) {
-	g := l.group
+func (l *backlog) record() {
+	g, config := l.group, l.made.Config
 	if g.Consume.AckWait == 0 {
 		g.Record("ack_wait", fmt.Sprint(config.AckWait, ", the server's default: JetStream cannot do without"))
 	} else {
@@ -128,7 +119,7 @@ func (l *backlog) record(config jetstream.ConsumerConfig) {
 	}
 	g.Record("max_deliver", config.MaxDeliver)
 	g.Record("max_ack_pending", config.MaxAckPending)
-	g.Record("batch", min(l.maxBatch, g.Consume.Prefetch))
+	g.Record("batch", l.batch(g.Consume.Prefetch))
 	g.Record("num_replicas", l.replicas)
 	if l.config.MaxBytes > 0 {
 		g.Record("max_bytes", scenario.Size(l.config.MaxBytes))
@@ -137,6 +128,9 @@ func (l *backlog) record(config jetstream.ConsumerConfig) {
 		g.Record("nak delay", g.Consume.NackDelay)
 	}
 }
+
+// batch is how many messages one pull may ask for, given the room for them.
+func (l *backlog) batch(room int) int { return min(room, cmp.Or(l.made.Config.MaxRequestBatch, room)) }
 
 // givenUpSubject, a stream and a consumer are where the server names an event that has had its attempts.
 const givenUpSubject = "$JS.EVENT.ADVISORY.CONSUMER.MAX_DELIVERIES."
@@ -166,7 +160,7 @@ func (l *backlog) deadLetter(s settlement) {
 func (l *backlog) Remaining(ctx context.Context, yield func([]byte)) error {
 	asking, cancel := context.WithTimeout(ctx, adapter.ConnectLimit)
 	defer cancel()
-	own, err := l.js.Consumer(asking, l.config.Name, l.name)
+	own, err := l.js.Consumer(asking, l.config.Name, l.made.Name)
 	if err != nil {
 		return err
 	}
@@ -178,7 +172,7 @@ func (l *backlog) Remaining(ctx context.Context, yield func([]byte)) error {
 		return nil
 	}
 	config := jetstream.ConsumerConfig{
-		FilterSubjects: l.group.Sources, DeliverPolicy: jetstream.DeliverByStartSequencePolicy, OptStartSeq: max(info.AckFloor.Stream, l.before) + 1,
+		FilterSubjects: l.group.Sources, DeliverPolicy: jetstream.DeliverByStartSequencePolicy, OptStartSeq: max(info.AckFloor.Stream, l.made.Delivered.Stream) + 1,
 	}
 	return natsconn.Read(ctx, l.stream, config, l.MessageSize(), func(_ uint64, message []byte) {
 		if !l.group.Finished(message) {
@@ -203,5 +197,5 @@ func (l *backlog) awaitAdvisories(ctx context.Context) error {
 
 func (l *backlog) Remove(ctx context.Context) error {
 	_ = l.advisories.Unsubscribe() // it fails only if there is nothing to undo
-	return l.js.DeleteConsumer(ctx, l.config.Name, l.name)
+	return l.js.DeleteConsumer(ctx, l.config.Name, l.made.Name)
 }

@@ -41,8 +41,8 @@ func (l *backlog) Consumer(m *workqueue.Member) adapter.Consumer {
 	if delay := l.group.Consume.NackDelay; delay > 0 {
 		c.refusal = fmt.Appendf(nil, `-NAK {"delay": %d}`, delay)
 	}
-	if c := l.group.Consume; l.window > 0 && (c.NackDelay > 0 || (l.group.Size()+1)*c.Prefetch > l.window) {
-		l.group.Differs(fmt.Sprintf("JetStream stops delivering while %d events are held or wait for nack_delay; with consume.max_unacked the two agree", l.window))
+	if c, window := l.group.Consume, l.made.Config.MaxAckPending; c.MaxUnacked == 0 && window > 0 && (c.NackDelay > 0 || (l.group.Size()+1)*c.Prefetch > window) {
+		l.group.Differs(fmt.Sprintf("JetStream stops delivering while %d events are held or wait for nack_delay; with consume.max_unacked the two agree", window))
 	}
 	return c
 }
@@ -70,7 +70,7 @@ func (c *consumer) Receive(ctx context.Context) error {
 	conn := c.conn.Load()
 	defer context.AfterFunc(conn.Over, func() { cancel(context.Cause(conn.Over)) })()
 	for room := c.member.Room(ctx, 1); room > 0; room = c.member.Room(ctx, 1) {
-		if err := c.pull(ctx, min(room, c.maxBatch)); err != nil && !conn.IsClosed() {
+		if err := c.pull(ctx, c.batch(room)); err != nil && !conn.IsClosed() {
 			return err
 		} else if err != nil {
 			<-ctx.Done() // for the cause
@@ -82,7 +82,7 @@ func (c *consumer) Receive(ctx context.Context) error {
 // pull returns once its request is filled or has expired. Until then nothing waits
 // in the stream, so room that opens meanwhile needs no request of its own.
 func (c *consumer) pull(ctx context.Context, n int) error {
-	subject := "$JS.API.CONSUMER.MSG.NEXT." + c.config.Name + "." + c.name
+	subject := "$JS.API.CONSUMER.MSG.NEXT." + c.config.Name + "." + c.made.Name
 	if err := c.conn.Load().PublishRequest(subject, c.inbox.Subject, fmt.Appendf(nil, `{"batch":%d,"expires":%d}`, n, pullExpiry)); err != nil {
 		return err
 	}
@@ -153,7 +153,7 @@ func (c *consumer) Leave() {
 
 func (c *consumer) Close() {
 	if c.member.Crashed() && c.group.Consume.AckWait == 0 {
-		c.group.Differs(fmt.Sprintf("JetStream does not notice a crash, so what the member held waits for the server's ack_wait of %v; with consume.ack_wait the two agree", c.ackWait))
+		c.group.Differs(fmt.Sprintf("JetStream does not notice a crash, so what the member held waits for the server's ack_wait of %v; with consume.ack_wait the two agree", c.made.Config.AckWait))
 	}
 	c.conn.Load().Close()
 }
