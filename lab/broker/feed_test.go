@@ -108,6 +108,25 @@ func checkRabbitFeedExpiry(t *testing.T, url string) {
 	}
 }
 
+func checkRabbitFeedDrain(t *testing.T, url string) {
+	f, err := open(t, url, defaults).(feed.Host).OpenFeed(t.Context(), feed.Spec{Subscriber: "billing"})
+	require.NoError(t, err)
+	defer f.Close(t.Context())
+	drain := func() (found []string) {
+		require.NoError(t, f.(feed.Drainer).Drain(t.Context(), func(m feed.Message) bool {
+			found = append(found, m.ID)
+			return m.ID != "theirs"
+		}))
+		return found
+	}
+	assert.Empty(t, drain(), "there is no queue yet")
+	require.NoError(t, f.Provide(t.Context()))
+	_, err = f.Publish(t.Context(), []feed.Message{{ID: "first"}, {ID: "theirs"}, {ID: "last"}})
+	require.NoError(t, err)
+	assert.Equal(t, []string{"first", "theirs", "last"}, drain())
+	assert.Equal(t, []string{"theirs"}, drain())
+}
+
 func testFeed(t *testing.T, address string, read reader, acknowledged int) {
 	ctx := t.Context()
 	open, err := broker.Opener(address)

@@ -52,6 +52,7 @@ func TestRabbitMQ(t *testing.T) {
 	t.Run("a missing permission is named before the run", func(t *testing.T) { checkRabbitPermissions(t, url) })
 	t.Run("every queue expires, in case the lab is killed", func(t *testing.T) { checkRabbitExpiry(t, url) })
 	t.Run("so does a program's queue", func(t *testing.T) { checkRabbitFeedExpiry(t, url) })
+	t.Run("draining a program's queue takes only the run's messages", func(t *testing.T) { checkRabbitFeedDrain(t, url) })
 	t.Run("a memory alarm is named, and what it kept out is rejected", func(t *testing.T) { checkRabbitAlarm(t, url) })
 }
 
@@ -67,6 +68,7 @@ func (s queueServer) test(t *testing.T) {
 		assert.Contains(t, g.noted(), s.prefetch+" = 7")
 	})
 	t.Run("removes what its run created and no more", s.checkRemoval)
+	t.Run("each group is told what its own buffer dropped", s.checkBuffers)
 	t.Run("a link slows a member", s.checkLink)
 	if !strings.HasPrefix(s.url, "kafka") { // whose client goes round a proxy, to the address that the broker advertises
 		t.Run("a crash cuts the member's connection", s.checkCrash)
@@ -89,6 +91,36 @@ func (s queueServer) checkRemoval(t *testing.T) {
 	g.join(t.Context(), t, scenario.Link{})
 	g.awaitEvent(t, 6)
 	assert.Equal(t, ids(4, 6), g.got())
+}
+
+func (s queueServer) checkBuffers(t *testing.T) {
+	type reader struct {
+		topic string
+		limit uint64
+	}
+	readers := map[string]reader{"first": {topic, 3}, "second": {topic, 3}}
+	if !strings.HasPrefix(s.url, "jetstream") { // whose one stream has one limit
+		readers["apart"] = reader{"another", 5}
+	}
+	q, groups := open(t, s.url, defaults).(bus.Queue), map[string]*group{}
+	for name, r := range readers {
+		groups[name] = &group{queue: q}
+		spec := groups[name].spec(1)
+		spec.Name, spec.Topics, spec.Buffer = name, []string{r.topic}, &scenario.Buffer{Limit: int(r.limit), OnFull: scenario.DropOldest}
+		require.NoError(t, q.CreateGroup(t.Context(), spec))
+	}
+	for _, id := range ids(1, 10) {
+		require.NoError(t, q.Publish(t.Context(), bus.Event{Topic: topic, ID: id}))
+		require.NoError(t, q.Publish(t.Context(), bus.Event{Topic: "another", ID: id}))
+	}
+	for name, r := range readers {
+		dropped := func() []uint64 { return groups[name].lostTo("the queue was full") }
+		require.Eventually(t, func() bool { return len(dropped()) >= int(10-r.limit) }, patience, time.Millisecond, name)
+		remaining, err := q.Remaining(t.Context(), name)
+		require.NoError(t, err)
+		assert.Equal(t, ids(11-r.limit, 10), remaining, name)
+		assert.ElementsMatch(t, ids(1, 10-r.limit), dropped(), name)
+	}
 }
 
 func (s queueServer) checkLink(t *testing.T) {
