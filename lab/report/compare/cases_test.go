@@ -186,3 +186,27 @@ slo: {healthy_age_p99: 5s}`
 	c := compare.Reports(simulated(t, deployed), simulated(t, deployed, "w.faults.1.deploy.unavailable=0"), nil)
 	assert.Equal(t, compare.Fixed, c.Headline(), text(t, c))
 }
+
+func TestAWeakerGuaranteeFixesNothing(t *testing.T) {
+	const devices = `
+classes: [{name: reading, kind: state, keys: 50}]
+subscribers: [{name: a, service: 1ms}, {name: b, service: 1ms}]
+phases: [{name: load, duration: 10s, rate: 100}]`
+	for _, c := range []struct {
+		harm   []string
+		waiver string
+	}{
+		{[]string{"a.fail=20%"}, "a.guarantee.delivery=at_most_once"},
+		{[]string{"a.fail=20%"}, "guarantee.delivery=at_most_once"},
+		{[]string{"a.consume.kind=queue", "a.fail=20%", "a.consume.nack_delay=900ms", "a.role=slow", "expect.a.queue_max=999", "a.guarantee.order=key"}, "a.guarantee.order=none"},
+		{[]string{"a.consume.kind=log", "a.consume.commit_every=1s", "a.consume.session=1s", "a.role=slow", "a.faults=[{at: 1500ms, crash: 1s}]", "a.guarantee.delivery=exactly_once"}, "a.guarantee.delivery=at_least_once"},
+	} {
+		got := compare.Reports(simulated(t, devices, c.harm...), simulated(t, devices, append(c.harm, c.waiver)...), nil)
+		require.Equal(t, []report.Verdict{report.Fail, report.Pass}, []report.Verdict{got.OldVerdict, got.NewVerdict}, text(t, got))
+		assert.Equal(t, compare.StillFails, got.Headline(), c.waiver)
+		assert.Contains(t, text(t, got), "a weaker guarantee for a")
+	}
+
+	cured := compare.Reports(simulated(t, devices, "a.fail=20%"), simulated(t, devices, "b.guarantee.delivery=at_most_once"), nil)
+	assert.Equal(t, compare.Fixed, cured.Headline(), "another subscriber's guarantee had no part in it")
+}

@@ -79,7 +79,7 @@ func checkChanges(before, after *report.Report, settings []Difference) []CheckCh
 		byOld, _ := strict.Check(name)
 		change := CheckChange{Name: name, Old: old, New: now, Loosened: byOld.Verdict == report.Fail && now.Verdict != report.Fail && old.Verdict != ""}
 		if old.Verdict == report.Fail && now.Verdict != report.Inconclusive {
-			change.Eased = cmp.Or(easier, diluted(old, before, after))
+			change.Eased = cmp.Or(easier, diluted(old, before, after), waived(old, before.Scenario, after.Scenario))
 		}
 		if old.Verdict != now.Verdict || change.Loosened {
 			changes = append(changes, change)

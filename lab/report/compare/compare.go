@@ -5,7 +5,7 @@
 // report has shows as a difference of scenario. The new report has regressed if
 // a check fails that did not before, or if a figure got worse by more than its
 // [Tolerance]. Dropping a check or loosening its limit hides neither, and
-// fixes nothing. Nor does less load, or a milder fault.
+// fixes nothing. Nor does less load, a milder fault or a weaker guarantee.
 //
 // Two runs are two samples, so the default tolerances are wide; to see a small
 // change, repeat the runs and give them to benchstat.

@@ -51,6 +51,30 @@ func diluted(failed report.Check, before, after *report.Report) string {
 	return ""
 }
 
+// waived says so if a subscriber that failed a check is now promised less of what it judges.
+// Judging the run again could not tell, since the ledger does not record what a guarantee allows.
+func waived(failed report.Check, old, now scenario.Scenario) string {
+	members := list.Group(now.Members(), func(m scenario.Copy) string { return m.Name })
+	for _, m := range old.Members() {
+		// An older report does not say for whom a check failed.
+		if members[m.Name] == nil || failed.Subscribers != nil && !slices.Contains(failed.Subscribers, m.Name) {
+			continue
+		}
+		sub := members[m.Name][0].Subscriber
+		was, is := old.GuaranteeOf(m.Subscriber), now.GuaranteeOf(sub)
+		newly := func(d scenario.Delivery) bool { return is.Delivery == d && was.Delivery != d }
+		if map[string]bool{
+			"conservation":  newly(scenario.AtMostOnce),
+			"final_state":   newly(scenario.AtMostOnce) || now.ToleratesDisorder(sub) && !old.ToleratesDisorder(m.Subscriber),
+			"no_duplicates": newly(scenario.AtLeastOnce),
+			"order":         is.Order != was.Order && (was.Order == scenario.ByClass || is.Order == scenario.Unordered),
+		}[failed.Name] {
+			return "a weaker guarantee for " + layout.Name(m.Name)
+		}
+	}
+	return ""
+}
+
 // surelyFewer allows for what another seed does to a number of events.
 func surelyFewer(events, than int64) bool { return float64(than-events) > 4*math.Sqrt(float64(than)) }
 
