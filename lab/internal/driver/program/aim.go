@@ -1,6 +1,7 @@
 package program
 
 import (
+	"maps"
 	"slices"
 	"sync"
 	"time"
@@ -113,17 +114,16 @@ func (r *Run) ahead(p *instance, account feed.Account) bool {
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	for _, e := range r.events.open {
-		if r.mayHave(p, e) && e.standing(account) == feed.Settled {
-			r.record.AckedEarly = true
-			return true
-		}
-	}
-	return false
+	early := slices.ContainsFunc(r.mayHave(p), func(e *event) bool { return e.standing(account) == feed.Settled })
+	r.record.AckedEarly = r.record.AckedEarly || early
+	return early
 }
 
-func (r *Run) mayHave(p *instance, e *event) bool {
-	return r.layout.Partitions == 0 || r.events.readers[e.outgoing.Partition] == p
+// mayHave returns the open events that a process may have, or be given. The lock is held.
+func (r *Run) mayHave(p *instance) []*event {
+	return slices.DeleteFunc(slices.Collect(maps.Values(r.events.open)), func(e *event) bool {
+		return r.layout.Partitions > 0 && r.events.readers[e.outgoing.Partition] != p
+	})
 }
 
 // catch leaves a process frozen if the broker is ahead of it, so that the line cannot come before the kill.
@@ -155,40 +155,28 @@ func (r *Run) aimByHeldLine(p *instance, limit time.Duration) (inHand bool) {
 		p.ReleaseOutput()
 		return r.aimByLine(p, limit) || r.busy(p)
 	}
-	r.markHeldLines(p)
-	return r.waitsFor(p) > 0
+	return r.markHeldLines(p)
 }
 
 // markHeldLines notes the events whose work a process may have done, though their lines are held.
 // A program that skips what it has done will never print those, and nor will one that has lost them.
-func (r *Run) markHeldLines(p *instance) {
+func (r *Run) markHeldLines(p *instance) (inHand bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	inHand := feed.Delivered
+	held := feed.Delivered
 	if r.layout.Partitions > 0 {
-		inHand = feed.Waiting
+		held = feed.Waiting
 	}
-	for _, e := range r.events.open {
-		e.atLine = e.atLine || r.mayHave(p, e) && e.standing(r.account) == inHand
+	events := r.mayHave(p)
+	for _, e := range events {
+		e.atLine = e.atLine || e.standing(r.account) == held
 	}
-}
-
-// waitsFor counts the events that a process which reads may have, or be given.
-func (r *Run) waitsFor(p *instance) (events int) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	for _, e := range r.events.open {
-		if p.receipts > 0 && r.mayHave(p, e) {
-			events++
-		}
-	}
-	return events
+	return p.receipts > 0 && len(events) > 0
 }
 
 // busy reports whether a process is working through a backlog.
 func (r *Run) busy(p *instance) bool {
-	waiting := r.waitsFor(p)
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return waiting > len(r.members) && time.Since(p.lastAt) < max(250*time.Millisecond, 3*r.probes.latency)
+	return p.receipts > 0 && len(r.mayHave(p)) > len(r.members) && time.Since(p.lastAt) < max(250*time.Millisecond, 3*r.probes.latency)
 }
