@@ -1,6 +1,7 @@
 package durable
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"os"
@@ -10,20 +11,15 @@ import (
 
 var _ mailbox.Pinger = queue{}
 
-func (q queue) Ping(context.Context) error { return q.db.named(q.db.ping()) }
-
-// ping does not wait for the committer, so a slow disk is not taken for a dead one.
-func (db *DB) ping() error {
-	db.mu.Lock()
-	closed, broken := db.closed, db.broken
-	db.mu.Unlock()
-	switch {
-	case closed:
-		return ErrClosed
-	case broken != nil:
-		return broken
+// Ping does not wait for the committer, so a slow disk is not taken for a dead one.
+func (q queue) Ping(context.Context) error {
+	q.db.mu.Lock()
+	refusal := q.db.broken
+	if q.db.closed {
+		refusal = ErrClosed
 	}
-	return db.findFile()
+	q.db.mu.Unlock()
+	return q.db.named(cmp.Or(refusal, q.db.findFile()))
 }
 
 // findFile checks that the file still has its name. Writes to one that has lost it
