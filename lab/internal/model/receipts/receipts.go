@@ -55,11 +55,8 @@ func New(cfg roster.Config, r *roster.Roster, processes Processes) *Backlog {
 	return b
 }
 
-// Join starts a member's process.
+// Join starts a member's process, unless that is running.
 func (b *Backlog) Join(member int) { b.processes.Start(member) }
-
-// Prepare starts it when it is asked for, since its start-up is real.
-func (b *Backlog) Prepare(member int) { b.Join(member) }
 
 // Unsettled is what an autoscaler sees.
 func (b *Backlog) Unsettled() int64 { return b.processes.Backlog() }

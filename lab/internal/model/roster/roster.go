@@ -32,9 +32,6 @@ type Config struct {
 
 // Program is a backlog whose members are real processes, which the roster's own only stand for.
 type Program interface {
-	// Prepare comes as a member begins to start up. Join follows or, if it is no longer wanted, Withdraw.
-	Prepare(member int)
-
 	// Impose brings a fault about, and returns nil if the roster must act on it too.
 	Impose(member int, f scenario.Fault) (over func())
 }
@@ -107,7 +104,7 @@ func (r *Roster) Start(index int) {
 		s.startUp = timeline.Timer{Rank: timeline.FaultEnd, Ring: s.Wake}
 		line.Set(&s.startUp, line.At+r.declared.StartUp)
 		if r.Program != nil && s.state != Leaving {
-			r.Program.Prepare(index)
+			r.Backlog.Join(index) // now, since its start-up is real
 		}
 	}
 }
