@@ -13,7 +13,7 @@ type reportCommand struct {
 }
 
 func (reportCommand) Help() string {
-	return `The books are added up and the checks judged again, so a report that was edited or cut is refused. Otherwise the exit status is that of the verdict.
+	return `The books are added up again, and each verdict is held to its figures, so a report that was edited or cut is refused. Otherwise the exit status is that of the verdict.
 
 Examples:
 

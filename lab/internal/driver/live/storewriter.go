@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/pressurelab/pressurelab/lab/internal/list"
 	"github.com/pressurelab/pressurelab/lab/internal/model/lease"
 	"github.com/pressurelab/pressurelab/lab/internal/model/member"
 	"github.com/pressurelab/pressurelab/lab/internal/model/schedule"
@@ -72,10 +73,7 @@ func (w *storeWriter) run(ctx context.Context, job member.Job) (result member.Jo
 
 // put lets no record that is too large take its neighbours with it.
 func (w *storeWriter) put(ctx context.Context, leases []lease.Lease, result *member.JobResult) {
-	records := make([]mailbox.Record, len(leases))
-	for i, l := range leases {
-		records[i] = w.record(l)
-	}
+	records := list.Map(leases, w.record)
 	for result.Stored < len(records) {
 		n, err := w.store.Put(ctx, records[result.Stored:])
 		result.Stored += min(max(n, 0), len(records)-result.Stored)
@@ -93,11 +91,7 @@ func (w *storeWriter) remove(ctx context.Context, leases []lease.Lease) error {
 	if len(leases) == 0 {
 		return nil
 	}
-	ids := make([]string, len(leases))
-	for i, l := range leases {
-		ids[i] = w.id(l)
-	}
-	return w.store.Remove(ctx, ids)
+	return w.store.Remove(ctx, list.Map(leases, w.id))
 }
 
 // find says which of the events the store gives back whole. It may hold others too.
