@@ -15,6 +15,7 @@ import (
 	"testing"
 
 	"github.com/pressurelab/pressurelab/lab"
+	"github.com/pressurelab/pressurelab/lab/internal/input"
 	"github.com/pressurelab/pressurelab/lab/report"
 )
 
@@ -105,6 +106,6 @@ func command(t testing.TB) string {
 	for i, level := range levels {
 		levels[i] = "^" + regexp.QuoteMeta(level) + "$"
 	}
-	pattern := "'" + strings.ReplaceAll(strings.Join(levels, "/"), "'", `'\''`) + "'"
+	pattern := input.ShellWords(strings.Join(levels, "/"))
 	return strings.Join(append(words, "-count=1 -artifacts -run", pattern, cmp.Or(pkg, ".")), " ")
 }

@@ -15,6 +15,7 @@ import (
 
 	"github.com/pressurelab/pressurelab/lab"
 	driver "github.com/pressurelab/pressurelab/lab/internal/driver/program"
+	"github.com/pressurelab/pressurelab/lab/internal/input"
 	"github.com/pressurelab/pressurelab/lab/report"
 	"github.com/pressurelab/pressurelab/lab/report/trials"
 	"github.com/pressurelab/pressurelab/lab/scenario"
@@ -223,7 +224,7 @@ func (s sizing) rerun(name trials.Name) string {
 	add("--wait", s.Wait != 0, s.Wait.String())
 	add("--start-up", s.StartUp != 0, s.StartUp.String())
 	add("--only", true, string(name), "--")
-	return shellWords(words...) + " " + s.record.Command
+	return input.ShellWords(words...) + " " + s.record.Command
 }
 
 func (p Program) tell(line string) {

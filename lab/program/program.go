@@ -24,6 +24,7 @@ import (
 	"github.com/pressurelab/pressurelab/lab/internal/driver/live"
 	"github.com/pressurelab/pressurelab/lab/internal/driver/process"
 	driver "github.com/pressurelab/pressurelab/lab/internal/driver/program"
+	"github.com/pressurelab/pressurelab/lab/internal/input"
 	"github.com/pressurelab/pressurelab/lab/report"
 )
 
@@ -78,7 +79,7 @@ func (p Program) option(subscriber string, config driver.Config) (lab.Option, er
 
 func (p Program) config() (driver.Config, error) {
 	c := driver.Config{
-		Command: p.Command, Shown: shellWords(p.Command...), Secrets: secrets(p.Bus + " " + strings.Join(p.Command, " ")),
+		Command: p.Command, Shown: input.ShellWords(p.Command...), Secrets: secrets(p.Bus + " " + strings.Join(p.Command, " ")),
 		Topic: p.Topic, Group: p.Group, UseExisting: p.UseExisting, Wait: p.Wait, StartUp: p.StartUp, Hint: p.Progress,
 	}
 	err := process.Supported()
@@ -116,17 +117,4 @@ func secrets(text string) (all []string) {
 	}
 	slices.SortFunc(all, func(a, b string) int { return len(b) - len(a) })
 	return all
-}
-
-var plainWord = regexp.MustCompile(`^[\w@%+=:,./-]+$`)
-
-// shellWords writes a command so that it can be pasted into a shell.
-func shellWords(words ...string) string {
-	quoted := slices.Clone(words)
-	for i, word := range words {
-		if !plainWord.MatchString(word) {
-			quoted[i] = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
-		}
-	}
-	return strings.Join(quoted, " ")
 }

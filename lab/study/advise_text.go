@@ -5,10 +5,10 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
-	"regexp"
 	"strings"
 
 	"github.com/pressurelab/pressurelab/lab"
+	"github.com/pressurelab/pressurelab/lab/internal/input"
 	"github.com/pressurelab/pressurelab/lab/report"
 )
 
@@ -65,15 +65,10 @@ func writeUnmet(w io.Writer, prefix string, r *lab.Report) {
 	}
 }
 
-var needsNoQuotes = regexp.MustCompile(`^[\w.=%/+-]+$`)
-
 func (f Fix) write(w io.Writer) {
 	fmt.Fprint(w, "\n ")
 	for _, setting := range f.Set {
-		if !needsNoQuotes.MatchString(setting) {
-			setting = "'" + strings.ReplaceAll(setting, "'", `'\''`) + "'"
-		}
-		fmt.Fprint(w, " --set ", setting)
+		fmt.Fprint(w, " --set ", input.ShellWords(setting))
 	}
 	fmt.Fprintf(w, "\n    cost: %s\n", f.Cost)
 }

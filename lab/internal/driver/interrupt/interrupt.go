@@ -15,6 +15,16 @@ const (
 	Abandon = 1400 * time.Millisecond
 )
 
+// Sleep reports whether the time passed before ctx ended.
+func Sleep(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-time.After(d):
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}
+
 // After calls f some time after ctx has ended, unless cancel is called first. That must be
 // called once, and reports whether f was.
 func After(ctx context.Context, d time.Duration, f func()) (cancel func() (called bool)) {

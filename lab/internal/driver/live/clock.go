@@ -5,6 +5,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/pressurelab/pressurelab/lab/internal/driver/interrupt"
 	"github.com/pressurelab/pressurelab/lab/internal/model/timeline"
 )
 
@@ -32,9 +33,7 @@ func (c *clock) start(epoch time.Time) {
 
 // keepBeating goes on until ctx ends, or the process is found to have been paused.
 func (c *clock) keepBeating(ctx context.Context) {
-	timer := time.NewTimer(never)
-	defer timer.Stop()
-	for sleep(ctx, timer, beatEvery) {
+	for interrupt.Sleep(ctx, beatEvery) {
 		now, pause := c.read()
 		if pause > 0 {
 			return
@@ -61,15 +60,4 @@ func (c *clock) read() (now, pause time.Duration) {
 		now, pause = beat+beatEvery, now-beat
 	}
 	return max(0, now), pause
-}
-
-// sleep reports whether the time passed before ctx ended.
-func sleep(ctx context.Context, timer *time.Timer, d time.Duration) bool {
-	timer.Reset(d)
-	select {
-	case <-timer.C:
-		return true
-	case <-ctx.Done():
-		return false
-	}
 }

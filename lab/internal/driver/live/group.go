@@ -10,6 +10,7 @@ import (
 
 	"github.com/pressurelab/pressurelab/lab/bus"
 	"github.com/pressurelab/pressurelab/lab/internal/driver/fanout"
+	"github.com/pressurelab/pressurelab/lab/internal/driver/interrupt"
 	"github.com/pressurelab/pressurelab/lab/internal/model/backlog"
 	"github.com/pressurelab/pressurelab/lab/report"
 )
@@ -169,7 +170,7 @@ func (s *subscriber) rejoin(ctx context.Context, join func() error) {
 		return
 	}
 	defer s.outage(report.Outage, "could not come back: "+err.Error())()
-	for timer := time.NewTimer(never); err != nil && sleep(ctx, timer, rejoinEvery); {
+	for err != nil && interrupt.Sleep(ctx, rejoinEvery) {
 		err = join()
 	}
 }

@@ -107,7 +107,11 @@ func (p *publisher) pace(ctx context.Context, publish func(now time.Duration, du
 	defer timer.Stop()
 	for next := p.reader.Peek(); len(next) > 0 && ctx.Err() == nil; next = p.reader.Peek() {
 		if now := p.clock.now(); next[0].Due > now {
-			sleep(ctx, timer, next[0].Due-now)
+			timer.Reset(next[0].Due - now) // one timer, or a fast load would keep the collector busy
+			select {
+			case <-timer.C:
+			case <-ctx.Done():
+			}
 		} else {
 			p.reader.Skip(publish(now, next[:sort.Search(len(next), func(i int) bool { return next[i].Due > now })]))
 		}

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/pressurelab/pressurelab/lab/bus"
+	"github.com/pressurelab/pressurelab/lab/internal/driver/interrupt"
 	"github.com/pressurelab/pressurelab/lab/internal/model/books"
 	"github.com/pressurelab/pressurelab/lab/internal/model/schedule"
 	"github.com/pressurelab/pressurelab/lab/scenario"
@@ -98,7 +99,7 @@ func saturationPlan(events int) (*schedule.Plan, error) {
 
 func (s *Saturation) feed(ctx context.Context, reader *schedule.Reader, publish func([]schedule.Message)) {
 	// The end of the one phase is bookkeeping that a run does once, not per delivery.
-	sleep(ctx, time.NewTimer(never), 2*phaseLength)
+	interrupt.Sleep(ctx, 2*phaseLength)
 	for page := reader.Peek(); len(page) > 0 && s.claim(ctx); page = reader.Peek() {
 		publish(page)
 		reader.Skip(len(page))

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/pressurelab/pressurelab/lab/bus"
+	"github.com/pressurelab/pressurelab/lab/internal/driver/interrupt"
 	"github.com/pressurelab/pressurelab/lab/internal/model/backlog"
 	"github.com/pressurelab/pressurelab/lab/internal/model/schedule"
 )
@@ -53,16 +54,14 @@ func (s *subscriber) subscribe(running context.Context) error {
 // keepAbsences takes a subscriber off an outside bus for each of its absences. It leaves once it
 // has all that it is owed, since a bus need keep nothing for one that has left.
 func (s *subscriber) keepAbsences(ctx context.Context) {
-	timer, clock := time.NewTimer(never), s.host.clock
-	defer timer.Stop()
-	reception := &s.local.Log.Plan.Receptions[s.index]
+	clock, reception := s.host.clock, &s.local.Log.Plan.Receptions[s.index]
 	for _, away := range reception.Away {
 		back := away.Until - min(returnLead, (away.Until-away.From)/2)
 		// Copies go one after another, as they would in earnest.
-		if !sleep(ctx, timer, away.From+time.Duration(reception.Ordinal-1)-clock.now()) {
+		if !interrupt.Sleep(ctx, away.From+time.Duration(reception.Ordinal-1)-clock.now()) {
 			return
 		}
-		if !s.catchUp(ctx, timer, schedule.Span{From: away.From, Until: back}) {
+		if !s.catchUp(ctx, schedule.Span{From: away.From, Until: back}) {
 			s.host.do(func() {
 				s.Books.Incidents.Note("it stayed subscribed through an absence, since earlier events had yet to come")
 			})
@@ -70,16 +69,16 @@ func (s *subscriber) keepAbsences(ctx context.Context) {
 		}
 		s.session.endedAt.Store(int64(max(1, clock.now())))
 		s.session.end()
-		if sleep(ctx, timer, back-clock.now()) {
+		if interrupt.Sleep(ctx, back-clock.now()) {
 			s.rejoin(ctx, func() error { return s.subscribe(ctx) })
 		}
 	}
 }
 
-func (s *subscriber) catchUp(ctx context.Context, timer *time.Timer, within schedule.Span) (done bool) {
+func (s *subscriber) catchUp(ctx context.Context, within schedule.Span) (done bool) {
 	for {
 		s.host.do(func() { done = s.Books.Bus.HasDelivered(within.From) })
-		if done || s.host.clock.now() >= within.Until || !sleep(ctx, timer, time.Millisecond) {
+		if done || s.host.clock.now() >= within.Until || !interrupt.Sleep(ctx, time.Millisecond) {
 			return done
 		}
 	}

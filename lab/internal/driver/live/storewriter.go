@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/pressurelab/pressurelab/lab/internal/driver/interrupt"
 	"github.com/pressurelab/pressurelab/lab/internal/list"
 	"github.com/pressurelab/pressurelab/lab/internal/model/lease"
 	"github.com/pressurelab/pressurelab/lab/internal/model/member"
@@ -80,7 +81,7 @@ func (w *storeWriter) put(ctx context.Context, leases []lease.Lease, result *mem
 		if errors.Is(err, mailbox.ErrTooLarge) && result.Stored < len(records) {
 			result.TooLarge, result.Err = append(result.TooLarge, result.Stored), err
 			result.Stored++
-		} else if !errors.Is(err, mailbox.ErrUncertain) || !sleep(ctx, time.NewTimer(uncertainPause), uncertainPause) {
+		} else if !errors.Is(err, mailbox.ErrUncertain) || !interrupt.Sleep(ctx, uncertainPause) {
 			result.Err = cmp.Or(err, result.Err)
 			return
 		}
@@ -130,10 +131,10 @@ func (s *subscriber) watchStore(ctx context.Context, store mailbox.Pinger) {
 		defer recoverAs(&err)
 		return store.Ping(ctx)
 	}
-	for timer := time.NewTimer(never); sleep(ctx, timer, pingEvery); {
+	for interrupt.Sleep(ctx, pingEvery) {
 		if err := ping(); err != nil && ctx.Err() == nil {
 			over := s.outage(report.StoreOutage, "the store cannot be reached: "+err.Error())
-			for sleep(ctx, timer, pingEvery) && ping() != nil {
+			for interrupt.Sleep(ctx, pingEvery) && ping() != nil {
 			}
 			if ctx.Err() == nil {
 				over()

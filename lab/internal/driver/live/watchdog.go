@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/pressurelab/pressurelab/lab/internal/driver/interrupt"
 	"github.com/pressurelab/pressurelab/lab/internal/driver/usage"
 	"github.com/pressurelab/pressurelab/lab/internal/model/ledger"
 	"github.com/pressurelab/pressurelab/lab/report"
@@ -34,8 +35,6 @@ type ending struct {
 
 // watch waits for the run to be over.
 func (r *run) watch(ctx context.Context) ending {
-	timer := time.NewTimer(never)
-	defer timer.Stop()
 	var quiet quietPeriod
 	for {
 		now := r.clock.now()
@@ -53,7 +52,7 @@ func (r *run) watch(ctx context.Context) ending {
 			wakeAt = min(wakeAt, r.plan.Deadline+1)
 		}
 		asleepAt := r.clock.now()
-		sleep(ctx, timer, wakeAt-asleepAt)
+		interrupt.Sleep(ctx, wakeAt-asleepAt)
 		if late := r.clock.now() - max(wakeAt, asleepAt); late > hiccup {
 			r.catchingUp = min(r.clock.now()+late, r.plan.Deadline+2*pauseLimit)
 			r.stoodStill(max(wakeAt, asleepAt), late)

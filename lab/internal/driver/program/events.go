@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/pressurelab/pressurelab/lab/bus"
+	"github.com/pressurelab/pressurelab/lab/internal/driver/interrupt"
 	"github.com/pressurelab/pressurelab/lab/internal/feed"
 	"github.com/pressurelab/pressurelab/lab/internal/model/schedule"
 	"github.com/pressurelab/pressurelab/lab/report"
@@ -135,7 +136,7 @@ func (r *Run) look(ctx context.Context) (feed.Account, error) {
 }
 
 func (r *Run) watchBroker() {
-	for pause(r.lifetime, lookEvery) {
+	for interrupt.Sleep(r.lifetime, lookEvery) {
 		_, _ = r.look(r.lifetime) // only the last answer is evidence, and its failure is reported
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/pressurelab/pressurelab/lab/internal/driver/interrupt"
 	"github.com/pressurelab/pressurelab/lab/internal/driver/process"
 	"github.com/pressurelab/pressurelab/lab/internal/feed"
 	"github.com/pressurelab/pressurelab/lab/internal/model/roster"
@@ -98,7 +99,7 @@ func (p *instance) heard(now time.Time) {
 // broker. It reports whether something else was still using its connections.
 func (p *instance) release(ctx context.Context) (escaped bool) {
 	p.closeStandIn()
-	for p.route.Traffic().Open > 0 && !escaped && pause(ctx, 5*time.Millisecond) {
+	for p.route.Traffic().Open > 0 && !escaped && interrupt.Sleep(ctx, 5*time.Millisecond) {
 		escaped = time.Since(p.endedAt) > hangUpLimit
 	}
 	p.route.Close()

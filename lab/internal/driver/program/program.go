@@ -143,16 +143,6 @@ func (r *Run) unlocked(step func()) {
 // at is an instant as a report gives it.
 func (r *Run) at(t time.Time) report.Millis { return report.ToMillis(t.Sub(r.epoch)) }
 
-// pause reports whether the time passed before ctx ended.
-func pause(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
-	}
-}
-
 // listed adds to one of a report's lists, unless that is full.
 func listed[T any](list []T, item T) []T {
 	if len(list) >= report.MaxListed {

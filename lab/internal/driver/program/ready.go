@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/pressurelab/pressurelab/lab/internal/driver/interrupt"
 	"github.com/pressurelab/pressurelab/lab/internal/driver/live"
 	"github.com/pressurelab/pressurelab/lab/internal/feed"
 	"github.com/pressurelab/pressurelab/lab/report"
@@ -67,7 +68,7 @@ func (r *Run) Ready(ctx context.Context, books live.Witness) error {
 // step waits a moment and asks the broker again. It fails if the program is not going to read.
 func (s *startUp) step(ctx context.Context) (err error) {
 	s.unlocked(func() {
-		pause(ctx, probeEvery)
+		interrupt.Sleep(ctx, probeEvery)
 		_, err = s.look(ctx)
 	})
 	switch {

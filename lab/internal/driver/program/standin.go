@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/pressurelab/pressurelab/lab/internal/driver/interrupt"
 	"github.com/pressurelab/pressurelab/lab/internal/driver/live"
 	"github.com/pressurelab/pressurelab/lab/internal/model/receipts"
 	"github.com/pressurelab/pressurelab/lab/internal/model/schedule"
@@ -64,7 +65,7 @@ func (r *Run) answer(p *instance, request *http.Request) (status int) {
 	switch {
 	case counts && len(events) > 0:
 		return r.handle(p, request, events)
-	case counts && r.Measure && !pause(request.Context(), r.declared.Service):
+	case counts && r.Measure && !interrupt.Sleep(request.Context(), r.declared.Service):
 	case counts, probing:
 		r.locked(func() {
 			for _, ref := range refs {
