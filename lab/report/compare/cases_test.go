@@ -210,3 +210,32 @@ phases: [{name: load, duration: 10s, rate: 100}]`
 	cured := compare.Reports(simulated(t, devices, "a.fail=20%"), simulated(t, devices, "b.guarantee.delivery=at_most_once"), nil)
 	assert.Equal(t, compare.Fixed, cured.Headline(), "another subscriber's guarantee had no part in it")
 }
+
+func TestAWeakerGuaranteeHidesNoNewHarm(t *testing.T) {
+	const devices = `
+classes: [{name: reading, kind: state}]
+subscribers: [{name: a, service: 1ms}, {name: b, service: 1ms}]
+phases: [{name: load, duration: 10s, rate: 200}]`
+	log := []string{"a.consume={kind: log, session: 10ms, commit_every: 30ms}", "a.guarantee.delivery=exactly_once"}
+	pool := []string{"reading.keys=3", "a.members=4", "a.service=5ms", "a.service_dist=exponential"}
+	const crash = "a.faults=[{at: 1010ms, crash: 10ms}]"
+	for _, c := range []struct {
+		both         []string
+		harm, waiver string
+		want         compare.Headline
+	}{
+		{nil, "a.fail=0.3%", "guarantee.delivery=at_most_once", compare.Inconclusive},
+		{pool, "a.faults=[{at: 9980ms, stall: 40ms, members: [1, 2]}]", "a.guarantee.order=none", compare.Inconclusive},
+		{log, crash, "a.guarantee.delivery=at_least_once", compare.Regressed},
+		{log, crash, "expect.a.duplicates=10", compare.Regressed},
+	} {
+		before, harmed := simulated(t, devices, c.both...), append(c.both, c.harm)
+		require.Equal(t, report.Fail, simulated(t, devices, harmed...).Verdict, c.harm)
+		got := compare.Reports(before, simulated(t, devices, append(harmed, c.waiver)...), nil)
+		require.Equal(t, []report.Verdict{report.Pass, report.Pass}, []report.Verdict{got.OldVerdict, got.NewVerdict}, text(t, got))
+		assert.Equal(t, c.want, got.Headline(), text(t, got))
+	}
+
+	unused := compare.Reports(simulated(t, devices), simulated(t, devices, "guarantee.delivery=at_most_once"), nil)
+	assert.Equal(t, compare.NoRegression, unused.Headline(), "nothing was lost")
+}

@@ -21,6 +21,9 @@ type CheckChange struct {
 
 	// Eased says how the new scenario is easier, if the check failed before and does not now.
 	Eased string `json:"eased,omitempty"`
+
+	// Waived says what is no longer promised, if the new run may have failed the check but for that.
+	Waived string `json:"waived,omitempty"`
 }
 
 // newlyFails reports whether the check fails now, by either limit, and did not before.
@@ -42,7 +45,7 @@ func (c CheckChange) Verdict() report.Verdict {
 	switch {
 	case c.New.Verdict == report.Fail || c.Loosened || c.Eased != "":
 		return report.Fail
-	case c.missing() || c.New.Verdict == report.Inconclusive:
+	case c.missing() || c.Waived != "" || c.New.Verdict == report.Inconclusive:
 		return report.Inconclusive
 	}
 	return report.Pass
@@ -55,12 +58,14 @@ func (c CheckChange) Reason() string {
 		return "missing: the new run does not judge it, and would fail it"
 	case c.missing():
 		return "missing: the new run does not judge it"
-	case c.Loosened && c.Old.Limit == c.New.Limit:
-		return "passes only because another limit or a role was changed"
-	case c.Loosened:
+	case c.Loosened && c.Old.Limit != c.New.Limit:
 		return "passes only because its limit went from " + layout.Quantity(c.Old.Limit, c.Old.Unit) + " to " + layout.Quantity(c.New.Limit, c.New.Unit)
 	case c.Eased != "":
 		return "not shown to be fixed: the new run has " + c.Eased
+	case c.Loosened:
+		return "passes only because another limit, a role or a guarantee was changed"
+	case c.Waived != "":
+		return "not shown to hold: the new run has " + c.Waived
 	case c.New.Verdict == report.Pass:
 		return ""
 	}
@@ -81,26 +86,30 @@ func checkChanges(before, after *report.Report, settings []Difference) []CheckCh
 		if old.Verdict == report.Fail && now.Verdict != report.Inconclusive {
 			change.Eased = cmp.Or(easier, diluted(old, before, after), waived(old, before.Scenario, after.Scenario))
 		}
-		if old.Verdict != now.Verdict || change.Loosened {
+		if old.Verdict == report.Pass && now.Verdict == report.Pass {
+			change.Waived = unrecorded(name, strict.Scenario, after)
+		}
+		if old.Verdict != now.Verdict || change.Loosened || change.Waived != "" {
 			changes = append(changes, change)
 		}
 	}
 	return changes
 }
 
-// isLimit reports whether a setting says what the checks allow. A role does.
+// isLimit reports whether a setting says what the checks allow. A role does, and so does a guarantee.
 func (d Difference) isLimit() bool {
-	return d.Path == "report" || strings.HasPrefix(d.Path, "slo.") || strings.Contains("."+d.Path, ".expect.") || strings.HasSuffix(d.Path, ".role")
+	within := func(section string) bool { return strings.Contains("."+d.Path, "."+section+".") }
+	return d.Path == "report" || within("slo") || within("expect") || within("guarantee") || strings.HasSuffix(d.Path, ".role")
 }
 
 // byLimitsOf judges the new run's measurements by what the old scenario allowed.
 func byLimitsOf(before, after *report.Report) *report.Report {
 	strict, old := *after, before.Scenario
 	s := after.Scenario.Clone()
-	s.SLO, s.Expect, s.Report = old.SLO, old.Expect, old.Report
+	s.SLO, s.Expect, s.Report, s.Guarantee = old.SLO, old.Expect, old.Report, old.Guarantee
 	for i, now := range s.Subscribers {
 		if was, ok := list.Find(old.Subscribers, func(was scenario.Subscriber) bool { return was.Name == now.Name }); ok {
-			s.Subscribers[i].Role = was.Role
+			s.Subscribers[i].Role, s.Subscribers[i].Guarantee = was.Role, was.Guarantee
 		}
 	}
 	for i, now := range s.Phases {
@@ -108,7 +117,12 @@ func byLimitsOf(before, after *report.Report) *report.Report {
 			s.Phases[i].Role, s.Phases[i].Expect = was.Role, was.Expect
 		}
 	}
-	strict.Scenario = s
+	members := s.Members()
+	forbidden := list.Filter(after.Repeats, func(v report.Violation) bool {
+		m, _ := list.Find(members, func(m scenario.Copy) bool { return m.Name == v.Subscriber })
+		return !s.AllowsRepeats(m, v.Class)
+	})
+	strict.Scenario, strict.Violations = s, slices.Concat(after.Violations, forbidden)
 	strict.Judge()
 	return &strict
 }

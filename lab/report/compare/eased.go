@@ -67,12 +67,39 @@ func waived(failed report.Check, old, now scenario.Scenario) string {
 			"conservation":  newly(scenario.AtMostOnce),
 			"final_state":   newly(scenario.AtMostOnce) || now.ToleratesDisorder(sub) && !old.ToleratesDisorder(m.Subscriber),
 			"no_duplicates": newly(scenario.AtLeastOnce),
-			"order":         is.Order != was.Order && (was.Order == scenario.ByClass || is.Order == scenario.Unordered),
+			"order":         keepsLessOrder(was, is),
 		}[failed.Name] {
 			return "a weaker guarantee for " + layout.Name(m.Name)
 		}
 	}
 	return ""
+}
+
+// unrecorded says so if the new run's guarantees kept the ledger from recording what would have failed
+// a check under those of strict. The run can be judged again on all but order and final values.
+func unrecorded(check string, strict scenario.Scenario, after *report.Report) string {
+	now, strictly := after.Scenario, strict.Members()
+	for i, m := range now.Members() {
+		was, is := strict.GuaranteeOf(strictly[i].Subscriber), now.GuaranteeOf(m.Subscriber)
+		mayLose := is.Delivery == scenario.AtMostOnce && was.Delivery != is.Delivery
+		mayOverwrite := now.ToleratesDisorder(m.Subscriber) && !strict.ToleratesDisorder(strictly[i].Subscriber)
+		atRisk := func(a report.Account) bool {
+			return a.Subscriber == m.Name && kindOf(now, a.Class) == scenario.State && (mayOverwrite || mayLose && a.Failed+a.Dropped+a.Unaccounted > 0)
+		}
+		if check == "order" && keepsLessOrder(was, is) || check == "final_state" && slices.ContainsFunc(after.Conservation, atRisk) {
+			return "a weaker guarantee for " + layout.Name(m.Name)
+		}
+	}
+	return ""
+}
+
+func keepsLessOrder(was, is scenario.Guarantee) bool {
+	return is.Order != was.Order && (was.Order == scenario.ByClass || is.Order == scenario.Unordered)
+}
+
+func kindOf(s scenario.Scenario, class string) scenario.Kind {
+	c, _ := list.Find(s.Classes, func(c scenario.Class) bool { return c.Name == class })
+	return c.Kind
 }
 
 // surelyFewer allows for what another seed does to a number of events.
