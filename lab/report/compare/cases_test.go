@@ -239,3 +239,16 @@ phases: [{name: load, duration: 10s, rate: 200}]`
 	unused := compare.Reports(simulated(t, devices), simulated(t, devices, "guarantee.delivery=at_most_once"), nil)
 	assert.Equal(t, compare.NoRegression, unused.Headline(), "nothing was lost")
 }
+
+func TestRemovingWhoFailedFixesNothing(t *testing.T) {
+	const pair = `
+classes: [{name: order, kind: command}]
+subscribers: [{name: a, service: 1ms, fail: 1%}, {name: b, service: 1ms}]
+phases: [{name: load, duration: 10s, rate: 100}]`
+	before := simulated(t, pair)
+	removed := compare.Reports(before, simulated(t, pair, "subscribers.1=null"), nil)
+	assert.Equal(t, compare.StillFails, removed.Headline())
+	assert.Contains(t, text(t, removed), "no subscriber a")
+
+	assert.Equal(t, compare.Fixed, compare.Reports(before, simulated(t, pair, "a.fail=0", "a.name=c"), nil).Headline(), "cured and renamed")
+}

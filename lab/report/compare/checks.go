@@ -84,7 +84,7 @@ func checkChanges(before, after *report.Report, settings []Difference) []CheckCh
 		byOld, _ := strict.Check(name)
 		change := CheckChange{Name: name, Old: old, New: now, Loosened: byOld.Verdict == report.Fail && now.Verdict != report.Fail && old.Verdict != ""}
 		if old.Verdict == report.Fail && now.Verdict != report.Inconclusive {
-			change.Eased = cmp.Or(easier, diluted(old, before, after), waived(old, before.Scenario, after.Scenario))
+			change.Eased = cmp.Or(easier, removed(old, before.Scenario, after.Scenario), diluted(old, before, after), waived(old, before.Scenario, after.Scenario))
 		}
 		if old.Verdict == report.Pass && now.Verdict == report.Pass {
 			change.Waived = unrecorded(name, strict.Scenario, after)

@@ -38,6 +38,20 @@ func eased(before, after *report.Report) string {
 	return ""
 }
 
+// removed says so if a subscriber that failed a check is gone, and no new one can be it by another name.
+func removed(failed report.Check, old, now scenario.Scenario) string {
+	has := func(s scenario.Scenario, name string) bool {
+		return slices.ContainsFunc(s.Subscribers, func(sub scenario.Subscriber) bool { return sub.Name == name })
+	}
+	gone, ok := list.Find(old.Members(), func(m scenario.Copy) bool {
+		return !has(now, m.Group) && slices.Contains(failed.Subscribers, m.Name)
+	})
+	if !ok || slices.ContainsFunc(now.Subscribers, func(sub scenario.Subscriber) bool { return !has(old, sub.Name) }) {
+		return ""
+	}
+	return "no subscriber " + layout.Name(gone.Group)
+}
+
 // diluted says so if the worst age behind a failed check is much as it was, among more events.
 func diluted(failed report.Check, before, after *report.Report) string {
 	_, limit, _ := failed.Expectation()
