@@ -252,3 +252,15 @@ phases: [{name: load, duration: 10s, rate: 100}]`
 
 	assert.Equal(t, compare.Fixed, compare.Reports(before, simulated(t, pair, "a.fail=0", "a.name=c"), nil).Headline(), "cured and renamed")
 }
+
+func TestCallingCommandsHintsFixesNothing(t *testing.T) {
+	const two = `
+classes: [{name: order, kind: command, topic: orders}, {name: refund, kind: command, topic: refunds}]
+subscribers: [{name: a, topics: [orders], service: 1ms}, {name: b, topics: [refunds], service: 1ms}]
+phases: [{name: load, duration: 10s, rate: 200}]`
+	const harm = "a.fail=0.5%"
+	after := simulated(t, two, harm, "order.kind=hint")
+	require.Equal(t, report.Pass, after.Verdict)
+	assert.Equal(t, compare.StillFails, compare.Reports(simulated(t, two, harm), after, nil).Headline())
+	assert.Equal(t, compare.Regressed, compare.Reports(simulated(t, two), after, nil).Headline())
+}

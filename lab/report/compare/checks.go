@@ -63,7 +63,7 @@ func (c CheckChange) Reason() string {
 	case c.Eased != "":
 		return "not shown to be fixed: the new run has " + c.Eased
 	case c.Loosened:
-		return "passes only because another limit, a role or a guarantee was changed"
+		return "passes only because another limit, a role, a kind or a guarantee was changed"
 	case c.Waived != "":
 		return "not shown to hold: the new run has " + c.Waived
 	case c.New.Verdict == report.Pass:
@@ -96,10 +96,11 @@ func checkChanges(before, after *report.Report, settings []Difference) []CheckCh
 	return changes
 }
 
-// isLimit reports whether a setting says what the checks allow. A role does, and so does a guarantee.
+// isLimit reports whether a setting says what the checks allow. So do a role, a guarantee and a class's kind.
 func (d Difference) isLimit() bool {
 	within := func(section string) bool { return strings.Contains("."+d.Path, "."+section+".") }
-	return d.Path == "report" || within("slo") || within("expect") || within("guarantee") || strings.HasSuffix(d.Path, ".role")
+	isKind := within("classes") && strings.HasSuffix(d.Path, ".kind")
+	return d.Path == "report" || isKind || within("slo") || within("expect") || within("guarantee") || strings.HasSuffix(d.Path, ".role")
 }
 
 // byLimitsOf judges the new run's measurements by what the old scenario allowed.
@@ -115,6 +116,11 @@ func byLimitsOf(before, after *report.Report) *report.Report {
 	for i, now := range s.Phases {
 		if was, ok := list.Find(old.Phases, func(was scenario.Phase) bool { return was.Name == now.Name }); ok {
 			s.Phases[i].Role, s.Phases[i].Expect = was.Role, was.Expect
+		}
+	}
+	for i, now := range s.Classes {
+		if now.Kind == scenario.Hint && kindOf(old, now.Name) == scenario.Command {
+			s.Classes[i].Kind = scenario.Command
 		}
 	}
 	members := s.Members()
