@@ -62,8 +62,8 @@ func (m *Mailbox[T]) offerDeadLetters() {
 			m.keepDeadLetter(letter, refusal)
 			return
 		}
+		d.alarm.clear() // a worker may have set it meanwhile, for a sink that was still down
 		if d.refusals = 0; len(d.line) == 0 {
-			d.alarm.clear()
 			d.refusal = nil
 		}
 		m.fail(&letter.ticket, letter.cause, true)

@@ -240,3 +240,29 @@ func TestShutdownOutlastsOneRefusalOfDeadLetter(t *testing.T) {
 		assert.EqualValues(t, 99, box.Snapshot().Completed)
 	})
 }
+
+func TestTheWaitStartsAfreshOnceDeadLetterTakesACommand(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var (
+			box    *mailbox.Mailbox[int]
+			offers [2][]time.Time // by value
+		)
+		box = open(t, config{Classes: keyedCommands, Handle: alwaysFail, DeadLetter: func(_ context.Context, m message, _ error) error {
+			offers[m.Value] = append(offers[m.Value], time.Now())
+			switch n := len(offers[m.Value]); {
+			case m.Value == 0 && n == 10: // after minutes, and while a worker is refused another
+				assert.NoError(t, box.Put(t.Context(), message{Value: 1, Key: "second"}))
+				synctest.Wait()
+			case m.Value == 0 || n < 3:
+				return errDown
+			}
+			return nil
+		}})
+		putKeys(t, box, "first")
+		time.Sleep(time.Hour)
+		drain(t, box)
+
+		require.Len(t, offers[1], 3)
+		assert.Equal(t, time.Second, offers[1][2].Sub(offers[1][1]))
+	})
+}
