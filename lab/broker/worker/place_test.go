@@ -160,14 +160,15 @@ phases: [{name: replay, duration: 200ms, trace: arrivals.csv}]`))
 	assert.Equal(t, "arrivals.csv", r.Scenario.Phases[0].Trace)
 }
 
-func TestRatesAndBodiesTravelWithoutTheirFiles(t *testing.T) {
+func TestRatesBodiesAndServiceTimesTravelWithoutTheirFiles(t *testing.T) {
 	dir := t.TempDir()
 	require.NoError(t, os.WriteFile(filepath.Join(dir, "rates.csv"), []byte("time_s,east,west\n0,1,10\n1,2,20\n"), 0o600))
 	require.NoError(t, os.WriteFile(filepath.Join(dir, "bodies.txt"), []byte("one\ntwo\n"), 0o600))
+	require.NoError(t, os.WriteFile(filepath.Join(dir, "times.csv"), []byte("read_ms,write_ms\n1,10\n2,20\n3,30\n"), 0o600))
 	s, err := scenario.Parse(filepath.Join(dir, "s.yaml"), []byte(`
 classes: [{name: hint, body: bodies.txt}]
-subscribers: [{name: a}]
-phases: [{name: replay, rates: rates.csv, column: west, scale: 3}]`))
+subscribers: [{name: a, service_file: times.csv, service_column: write_ms}]
+phases: [{name: replay, rates: rates.csv, column: west, rates_are: counts, scale: 3}]`))
 	require.NoError(t, err)
 	require.NoError(t, os.RemoveAll(dir))
 	s, err = s.Resolve()
@@ -182,6 +183,8 @@ phases: [{name: replay, rates: rates.csv, column: west, scale: 3}]`))
 	assert.Equal(t, []string{"one", "two"}, got.Classes[0].Lines())
 	assert.Equal(t, []scenario.Step{{Rate: 10}, {At: time.Second, Rate: 20}, {At: 2 * time.Second}}, got.Phases[0].Series)
 	assert.Equal(t, 3.0, got.Phases[0].Scale)
+	assert.Equal(t, s.Subscribers[0].MeasuredService(), got.Subscribers[0].MeasuredService())
+	assert.Equal(t, "times.csv", s.Subscribers[0].ServiceFile, "the run's own scenario still names it")
 }
 
 func TestAWorkerKeepsCommandsInTheFolderThatItWasGiven(t *testing.T) {

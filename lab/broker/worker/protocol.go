@@ -91,18 +91,21 @@ type order struct {
 }
 
 // pack takes the traces out of a resolved scenario, and the name of every file.
-// Rates and bodies are then written in place.
+// Rates, bodies and service times are then written in place.
 func pack(s scenario.Scenario) order {
-	s.Phases, s.Classes = slices.Clone(s.Phases), slices.Clone(s.Classes)
+	s.Phases, s.Classes, s.Subscribers = slices.Clone(s.Phases), slices.Clone(s.Classes), slices.Clone(s.Subscribers)
 	for i := range s.Classes {
 		s.Classes[i].Body = ""
+	}
+	for i := range s.Subscribers {
+		s.Subscribers[i].ServiceFile, s.Subscribers[i].ServiceColumn = "", ""
 	}
 	o := order{Scenario: s}
 	for i := range s.Phases {
 		phase := &s.Phases[i]
 		o.Traces = append(o.Traces, phase.Recorded)
 		phase.Trace, phase.Recorded = "", nil
-		phase.Rates, phase.Column = "", ""
+		phase.Rates, phase.Column, phase.RatesAre = "", "", ""
 	}
 	return o
 }
@@ -115,6 +118,9 @@ func (o order) unpack() (scenario.Scenario, error) {
 	}
 	if slices.ContainsFunc(s.Classes, func(c scenario.Class) bool { return c.Body != "" }) {
 		return s, errors.New("a class names a file, and a worker opens none for a run")
+	}
+	if slices.ContainsFunc(s.Subscribers, func(sub scenario.Subscriber) bool { return sub.ServiceFile != "" }) {
+		return s, errors.New("a subscriber names a file, and a worker opens none for a run")
 	}
 	for i := range s.Phases {
 		if s.Phases[i].Trace != "" || s.Phases[i].Rates != "" {

@@ -82,6 +82,7 @@ func TestAWorkerRefusesAnOrderThatItCannotTrust(t *testing.T) {
 		"opens none for a run":       func(o *order) { o.Scenario.Phases[0].Trace, o.Scenario.Phases[0].Rate = "arrivals.csv", 0 },
 		"a phase names a file":       func(o *order) { o.Scenario.Phases[0].Rates, o.Scenario.Phases[0].Rate = "rates.csv", 0 },
 		"a class names a file":       func(o *order) { o.Scenario.Classes[0].Body = "bodies.txt" },
+		"a subscriber names a file":  func(o *order) { o.Scenario.Subscribers[0].ServiceFile = "times.csv" },
 		"past the limit":             func(o *order) { o.Scenario.Subscribers[1].Count = 1e6 },
 		"do not match the phases":    func(o *order) { o.Traces = nil },
 		"number 3 is out of order":   func(o *order) { o.Members = []int{3} },
