@@ -14,6 +14,7 @@ import (
 // the measurements and the resolved scenario, replacing what was there. The same
 // measurements give the same judgement on any machine.
 func (r *Report) Judge() {
+	r.keepAllowances()
 	v := newView(r)
 	r.Recoveries = v.recoveries()
 	r.Fairness = v.fairness()

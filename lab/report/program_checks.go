@@ -5,21 +5,7 @@ import (
 
 	"github.com/pressurelab/pressurelab/lab/internal/list"
 	"github.com/pressurelab/pressurelab/lab/report/internal/layout"
-	"github.com/pressurelab/pressurelab/lab/scenario"
 )
-
-// writtenAges takes the default limits on age from programs, whose speed the scenario does not give.
-func (v *view) writtenAges() {
-	for _, m := range list.Filter(v.members, func(m scenario.Copy) bool { return v.programs[m.Name] != nil }) {
-		slo, written := &v.slos[m.Index], v.Scenario.SLO
-		if written.HealthyAgeP99 == 0 {
-			slo.HealthyAgeP99 = 0
-		}
-		if written.Recovery == (scenario.RecoverySLO{}) {
-			slo.Recovery = written.Recovery
-		}
-	}
-}
 
 // programChecks adds the checks that only a user's processes can fail.
 func (v *view) programChecks(add func(name string, findings []Check)) {

@@ -45,6 +45,9 @@ type Report struct {
 	Programs     []Program         `json:"programs,omitempty"`
 	Windows      []Window          `json:"windows"`
 
+	// Allowances are those of Scenario.Subscribers, if they follow from a file that the report only names.
+	Allowances []Millis `json:"allowances_ms,omitempty"`
+
 	// Stacks holds every goroutine's stack, if the run got stuck. It is not saved.
 	Stacks string `json:"-"`
 }

@@ -49,8 +49,8 @@ func newView(r *Report) *view {
 	v := &view{
 		Report:     r,
 		members:    r.Scenario.Members(),
-		slos:       r.Scenario.SLOs(),
-		allowances: r.Scenario.Allowances(),
+		slos:       r.SLOs(),
+		allowances: r.allowances(),
 		kinds:      map[string]scenario.Kind{},
 		programs:   map[string]*Program{},
 		byName:     map[string]scenario.Copy{},
@@ -68,7 +68,6 @@ func newView(r *Report) *view {
 	for i, p := range r.Programs {
 		v.programs[p.Subscriber] = &r.Programs[i]
 	}
-	v.writtenAges()
 	stopped := r.Ending.Reason != Finished && r.Ending.Reason != DrainExpired
 	v.whole = span{Phase: r.Total, plan: scenario.Phase{Expect: r.Scenario.Expect}, windows: r.Windows, began: true, cut: stopped, whole: true}
 

@@ -73,9 +73,12 @@ func (s *Scenario) fillDrain() {
 // SLOs returns the limits of each of a resolved scenario's Subscribers: those that are
 // written, and a default for the rest. A default age is never less than three times what
 // the scenario itself gives one event. A limit is zero if it has nothing to judge.
-func (s Scenario) SLOs() []SLO {
+func (s Scenario) SLOs() []SLO { return s.SLOsGiven(s.Allowances()) }
+
+// SLOsGiven is [Scenario.SLOs] for allowances that were worked out before.
+func (s Scenario) SLOsGiven(allowances []time.Duration) []SLO {
 	why, slos := s.unjudged(), make([]SLO, len(s.Subscribers))
-	for i, allowance := range s.Allowances() {
+	for i, allowance := range allowances {
 		slo := s.SLO
 		if why.healthy == "" {
 			orDefault(&slo.HealthyAgeP99, max(100*time.Millisecond, allowance))

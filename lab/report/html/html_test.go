@@ -99,6 +99,15 @@ slo: {settle: 1s, recovery: {within: 1s, queue: 50, age_p99: 80ms}}`))).Views
 	assert.Nil(t, quick.Lines["stalenessLimit"])
 }
 
+func TestAProgramIsDrawnWithNoDefaultLimitOnAge(t *testing.T) {
+	r := fake.Flawless(`
+subscribers: [{name: consumer, members: 1}]
+phases: [{name: steady, duration: 2s, rate: 100}]`).Judged()
+	require.NotNil(t, timelineOf(t, write(t, r)).Views[0].Lines["ageLimit"])
+	r.Programs = []report.Program{{Subscriber: "consumer"}}
+	assert.Nil(t, timelineOf(t, write(t, r)).Views[0].Lines["ageLimit"])
+}
+
 func TestAnIdleWindowHasNoAgeAndAStalledOneHas(t *testing.T) {
 	r := crowd(t, 1, "3s")
 	spike(r, 1, "s1", func(s *report.Sample) { *s = report.Sample{} })

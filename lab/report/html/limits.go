@@ -14,7 +14,7 @@ type limits struct{ age, ageMax, staleness, queue float64 }
 
 // addLimits adds a line for each limit, over the steps in which it binds the member.
 func (l lines) addLimits(r *report.Report, m scenario.Copy, steps []step) {
-	slo := r.Scenario.SLOs()[m.Index]
+	slo := r.SLOs()[m.Index]
 	var phaseStart report.Millis
 	for i, s := range steps {
 		if i > 0 && s[0].Phase != steps[i-1][0].Phase {
