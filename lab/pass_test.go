@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -353,4 +354,34 @@ func TestABrokerThatCouldNotBeAskedHasLostNothing(t *testing.T) {
 	r := labtest.TryVirtual(t, s, lab.WithBus(func() *silentQueue { return new(silentQueue) }))
 
 	assert.Equal(t, report.Inconclusive, r.Verdict, "%v", r.Unmet())
+}
+
+func TestAHandlingThatOutlastsItsDeadlineCanOverwriteTheLastValue(t *testing.T) {
+	const last = 200
+	for name, c := range map[string]struct {
+		slow  uint64 // the value whose first handling is late
+		ends  error
+		fails []string
+	}{
+		"the value before the last": {last - 1, nil, []string{"final_state"}},
+		"which then fails":          {last - 1, errors.New("too late"), nil},
+		"the last value":            {last, nil, nil},
+		"an early value":            {last / 2, nil, nil},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := labtest.Parse(t, `
+classes: [{name: price, kind: state, keys: 1}]
+subscribers: [{name: w, workers: 2, retry: {ack_deadline: 5ms}}]
+phases: [{name: load, duration: 2s, rate: 100}]`)
+			var tried atomic.Bool
+			r := labtest.TryVirtual(t, s, lab.WithHandler("w", func(_ context.Context, e lab.Event) error {
+				if e.Sequence != c.slow || tried.Swap(true) {
+					return nil
+				}
+				time.Sleep(50 * time.Millisecond)
+				return c.ends
+			}))
+			assertFails(t, r, c.fails...)
+		})
+	}
 }

@@ -115,7 +115,9 @@ func (b *Books) Ended(l *lease.Lease, ending lease.Ending) (completed bool) {
 	over := b.ledger.Resolve(b.line.Now, &l.Message, ending.Outcome, ending.Cause)
 	switch completed = ending.Outcome == ledger.Completed; {
 	case over && completed:
-		b.completedAgain(l.Message)
+		if b.HandledAgain(l.Message); !b.judgedOnArrival(l.Class) {
+			b.Violate(l.Message, report.RepeatedEffect)
+		}
 		return false
 	case completed:
 		b.gauges.window.completed++
@@ -134,12 +136,10 @@ func (b *Books) Ended(l *lease.Lease, ending lease.Ending) (completed bool) {
 	return completed
 }
 
-func (b *Books) completedAgain(m schedule.Message) {
+// HandledAgain says that a handling succeeded after its event had ended.
+func (b *Books) HandledAgain(m schedule.Message) {
 	if b.effects == nil { // a handler that reports its effects is judged by those
 		b.ledger.Repeated(m)
-	}
-	if !b.judgedOnArrival(m.Class) {
-		b.Violate(m, report.RepeatedEffect)
 	}
 }
 

@@ -65,6 +65,7 @@ type Books interface {
 	Taken(*lease.Lease) (owedSince time.Duration, first bool)
 	Began(l *lease.Lease, first bool)
 	Handled(took time.Duration, events int)
+	HandledAgain(schedule.Message)
 	Redelivered(*lease.Lease)
 	Deliveries(schedule.Message) int64
 	Poisoned(m schedule.Message, ordinal int) bool

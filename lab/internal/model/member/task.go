@@ -10,7 +10,7 @@ import (
 
 // task is a lease from when it leaves the mailbox until its last attempt is over.
 // After an ack deadline several workers may have it at once. The first to succeed
-// ends it, and the others' work is wasted.
+// ends it. The others' work is wasted, and may overwrite a newer value.
 type task struct {
 	member    *Member
 	lease     lease.Lease
@@ -61,6 +61,9 @@ func (t *task) attempted(err error) (wait time.Duration, inPlace bool) {
 	m, p := t.member, &t.member.pool
 	switch t.workers--; {
 	case !t.open:
+		if err == nil && t.crashes == m.crashes && t.lease.Kind != lease.Spent {
+			m.Books.HandledAgain(t.lease.Message)
+		}
 	case err == nil:
 		t.close(lease.Ending{Outcome: ledger.Completed, Handled: true})
 	case t.workers > 0 || t.queued: // another attempt may yet succeed
