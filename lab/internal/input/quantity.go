@@ -188,6 +188,15 @@ func FormatDuration(d time.Duration) string {
 	return text
 }
 
+// Rounded keeps three digits.
+func Rounded(d time.Duration) time.Duration {
+	unit := time.Nanosecond
+	for d.Abs()/unit >= 1000 {
+		unit *= 10
+	}
+	return d.Round(unit)
+}
+
 func InRange[T ~int64 | ~float64](x, limit T, show func(T) string) error {
 	switch {
 	case x < 0:

@@ -12,6 +12,7 @@ import (
 	"io"
 	"time"
 
+	"github.com/pressurelab/pressurelab/lab/internal/input"
 	"github.com/pressurelab/pressurelab/lab/internal/list"
 	"github.com/pressurelab/pressurelab/lab/report"
 	"github.com/pressurelab/pressurelab/lab/report/internal/layout"
@@ -97,7 +98,7 @@ func (m Member) Service() time.Duration {
 	if m.Capacity == 0 {
 		return 0
 	}
-	return rounded(time.Duration(float64(time.Second) / m.Capacity))
+	return input.Rounded(time.Duration(float64(time.Second) / m.Capacity))
 }
 
 func (m Member) String() string {
@@ -106,16 +107,7 @@ func (m Member) String() string {
 		exit = "has not exited %v after SIGTERM"
 	}
 	return fmt.Sprintf("one member does %s events a second (service: %v, start_up: %v), and "+exit,
-		layout.Number(m.Capacity), m.Service(), rounded(m.StartUp.Duration()), rounded(m.Exit.Duration()))
-}
-
-// rounded keeps three digits.
-func rounded(d time.Duration) time.Duration {
-	unit := time.Microsecond
-	for d.Abs() >= 1000*unit {
-		unit *= 10
-	}
-	return d.Round(unit)
+		layout.Number(m.Capacity), m.Service(), input.Rounded(m.StartUp.Duration()), input.Rounded(m.Exit.Duration()))
 }
 
 // Of reads a trial's report.
