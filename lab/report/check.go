@@ -95,11 +95,12 @@ const (
 
 // String gives the name, the verdict, and the observed value beside its limit.
 func (c Check) String() string {
-	observed, limit := c.quantities()
+	observed, limit := c.Quantities()
 	return fmt.Sprintf("%s %s: observed %s, limit %s", layout.Name(c.Name), layout.Text(string(c.Verdict)), observed, limit)
 }
 
-func (c Check) quantities() (observed, limit string) {
+// Quantities writes the observed value and the limit, each with its unit.
+func (c Check) Quantities() (observed, limit string) {
 	observed, limit = layout.Observed(c.Observed, c.Unit, c.Never), layout.Quantity(c.Limit, c.Unit)
 	if observed == limit && c.Observed != c.Limit { // rounding must not hide a near miss
 		observed, limit = fmt.Sprint(c.Observed, " ", layout.Text(c.Unit)), fmt.Sprint(c.Limit, " ", layout.Text(c.Unit))

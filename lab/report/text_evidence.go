@@ -70,7 +70,7 @@ func (p *printer) judgement() {
 
 	t := layout.Table{Title: "Checks", Header: []string{"verdict", "check", ">observed", ">limit", ""}}
 	for _, c := range p.Checks {
-		observed, limit := c.quantities()
+		observed, limit := c.Quantities()
 		where := ""
 		if c.Verdict == Pass {
 			where = layout.Text(c.Detail)

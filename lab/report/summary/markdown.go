@@ -89,11 +89,8 @@ func checksOf(r *report.Report) layout.Table {
 	table := layout.Table{Title: "Checks", Header: []string{"check", "verdict", ">observed", ">limit"}, MaxRows: maxRows}
 	passed := list.Filter(r.Checks, func(c report.Check) bool { return c.Verdict == report.Pass })
 	for _, c := range append(r.Unmet(), passed...) {
-		limit := layout.Quantity(c.Limit, c.Unit)
-		if c.AtLeast {
-			limit = "at least " + limit
-		}
-		table.Row(c.Name, string(c.Verdict), layout.Observed(c.Observed, c.Unit, c.Never), limit)
+		observed, limit := c.Quantities()
+		table.Row(c.Name, string(c.Verdict), observed, limit)
 	}
 	return table
 }

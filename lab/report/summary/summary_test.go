@@ -102,3 +102,7 @@ func TestMarkdownStaysSmallWithAThousandSubscribers(t *testing.T) {
 	assert.Contains(t, markdown, "and 960 more")
 	assert.Less(t, len(markdown), 10_000)
 }
+
+func TestMarkdownDoesNotRoundAwayANearMiss(t *testing.T) {
+	assert.Contains(t, written(t, summary.WriteMarkdown, summary.Run("run", runOf("web", 100.25))), "| 100.25 ms | 100 ms |")
+}
