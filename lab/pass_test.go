@@ -385,3 +385,19 @@ phases: [{name: load, duration: 2s, rate: 100}]`)
 		})
 	}
 }
+
+func TestWorkDoneTwiceAfterAnAckDeadlineIsToleratedUnlessOnceIsWritten(t *testing.T) {
+	const overrunning = `
+classes: [{name: charge, kind: command}]
+subscribers: [{name: w, role: slow, service: 30ms, workers: 2, retry: {ack_deadline: 20ms}}]
+phases: [{name: load, duration: 20s, rate: 10}]`
+
+	tolerated := labtest.Simulate(t, labtest.Parse(t, overrunning))
+	require.Len(t, tolerated.Repeats, 1)
+	assert.Equal(t, report.RepeatedEffect, tolerated.Repeats[0].Breach)
+	assert.EqualValues(t, 200, tolerated.Repeats[0].Count)
+
+	for _, written := range []string{"guarantee.delivery=exactly_once", "w.guarantee.delivery=exactly_once"} {
+		assertFails(t, labtest.TryVirtual(t, labtest.Parse(t, overrunning, written)), "no_duplicates")
+	}
+}

@@ -264,3 +264,17 @@ phases: [{name: load, duration: 10s, rate: 200}]`
 	assert.Equal(t, compare.StillFails, compare.Reports(simulated(t, two, harm), after, nil).Headline())
 	assert.Equal(t, compare.Regressed, compare.Reports(simulated(t, two), after, nil).Headline())
 }
+
+func TestAnAckDeadlinesRepeatsCountOnlyAgainstAWrittenGuarantee(t *testing.T) {
+	const overrunning = `
+classes: [{name: charge, kind: command}]
+subscribers: [{name: w, role: slow, service: 30ms, workers: 2, retry: {ack_deadline: 20ms}}]
+phases: [{name: load, duration: 20s, rate: 10}]`
+	asked := simulated(t, overrunning)
+
+	c := compare.Reports(asked, simulated(t, overrunning, "expect.w.age_max=1s"), nil)
+	assert.Equal(t, compare.NoRegression, c.Headline(), text(t, c))
+
+	c = compare.Reports(simulated(t, overrunning, "guarantee.delivery=exactly_once"), asked, nil)
+	assert.Equal(t, compare.StillFails, c.Headline(), text(t, c))
+}

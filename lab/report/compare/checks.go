@@ -123,10 +123,14 @@ func byLimitsOf(before, after *report.Report) *report.Report {
 			s.Classes[i].Kind = scenario.Command
 		}
 	}
-	members := s.Members()
+	members, asRun := s.Members(), after.Scenario.Members()
 	forbidden := list.Filter(after.Repeats, func(v report.Violation) bool {
-		m, _ := list.Find(members, func(m scenario.Copy) bool { return m.Name == v.Subscriber })
-		return !s.AllowsRepeats(m, v.Class)
+		i := slices.IndexFunc(members, func(m scenario.Copy) bool { return m.Name == v.Subscriber })
+		if i < 0 || s.AllowsRepeats(members[i], v.Class) {
+			return false
+		}
+		// Those that even the new scenario does not allow are an ack deadline's, which only a written guarantee forbids.
+		return after.Scenario.AllowsRepeats(asRun[i], v.Class) || cmp.Or(members[i].Guarantee.Delivery, s.Guarantee.Delivery) == scenario.ExactlyOnce
 	})
 	strict.Scenario, strict.Violations = s, slices.Concat(after.Violations, forbidden)
 	strict.Judge()

@@ -115,7 +115,10 @@ func (b *Books) Ended(l *lease.Lease, ending lease.Ending) (completed bool) {
 	over := b.ledger.Resolve(b.line.Now, &l.Message, ending.Outcome, ending.Cause)
 	switch completed = ending.Outcome == ledger.Completed; {
 	case over && completed:
-		if b.HandledAgain(l.Message); !b.judgedOnArrival(l.Class) {
+		if b.effects == nil { // a handler that reports its effects is judged by those
+			b.ledger.Repeated(l.Message)
+		}
+		if !b.judgedOnArrival(l.Class) {
 			b.Violate(l.Message, report.RepeatedEffect)
 		}
 		return false
@@ -136,10 +139,14 @@ func (b *Books) Ended(l *lease.Lease, ending lease.Ending) (completed bool) {
 	return completed
 }
 
-// HandledAgain says that a handling succeeded after its event had ended.
+// overran stands for a RepeatedEffect that an ack deadline brought about, until the books close.
+const overran report.Breach = "overran"
+
+// HandledAgain says that a handling succeeded after another of the same lease had ended it.
 func (b *Books) HandledAgain(m schedule.Message) {
-	if b.effects == nil { // a handler that reports its effects is judged by those
+	if b.effects == nil {
 		b.ledger.Repeated(m)
+		b.Violate(m, overran)
 	}
 }
 

@@ -1,6 +1,7 @@
 package books
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"time"
@@ -8,6 +9,7 @@ import (
 	"github.com/pressurelab/pressurelab/lab/internal/model/ledger"
 	"github.com/pressurelab/pressurelab/lab/internal/model/schedule"
 	"github.com/pressurelab/pressurelab/lab/report"
+	"github.com/pressurelab/pressurelab/lab/scenario"
 )
 
 // Closing is what the books must know of the whole run to close.
@@ -57,8 +59,14 @@ func (b *Books) Close(closing Closing, inventory Inventory) Result {
 	}
 	losses, violations := b.ledger.Evidence()
 	result.Losses = losses
+	// An ack deadline asks for repeats, unless the author has also written that there are to be none.
+	once := cmp.Or(b.declared.Guarantee.Delivery, b.plan.Scenario.Guarantee.Delivery) == scenario.ExactlyOnce
 	for _, v := range violations {
-		if v.Breach == report.RepeatedEffect && b.plan.Scenario.AllowsRepeats(*b.declared, v.Class) {
+		asked := v.Breach == overran && !once
+		if v.Breach == overran {
+			v.Breach = report.RepeatedEffect
+		}
+		if asked || v.Breach == report.RepeatedEffect && b.plan.Scenario.AllowsRepeats(*b.declared, v.Class) {
 			result.Repeats = append(result.Repeats, v)
 		} else {
 			result.Violations = append(result.Violations, v)
