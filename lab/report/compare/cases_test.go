@@ -272,7 +272,7 @@ subscribers: [{name: w, role: slow, service: 30ms, workers: 2, retry: {ack_deadl
 phases: [{name: load, duration: 20s, rate: 10}]`
 	asked := simulated(t, overrunning)
 
-	c := compare.Reports(asked, simulated(t, overrunning, "expect.w.age_max=1s"), nil)
+	c := compare.Reports(asked, simulated(t, overrunning, "expect.w.dropped=0"), nil)
 	assert.Equal(t, compare.NoRegression, c.Headline(), text(t, c))
 
 	c = compare.Reports(simulated(t, overrunning, "guarantee.delivery=exactly_once"), asked, nil)
