@@ -13,25 +13,27 @@ const spins = 20_000
 // would count as their handlers'. With this one the burst is taken while the handlers run.
 type mutex struct {
 	sync.Mutex
-	waiting atomic.Int32
+	spinning atomic.Int32
 }
 
 func (m *mutex) Lock() {
-	if m.TryLock() {
-		return
+	if !m.TryLock() && !m.spin() {
+		m.Mutex.Lock()
 	}
-	m.waiting.Add(1)
-	defer m.waiting.Add(-1)
-	for range spins {
-		if m.TryLock() {
-			return
-		}
-	}
-	m.Mutex.Lock()
 }
 
-// giveWay comes between two holds, and lets those who wait go first.
+func (m *mutex) spin() (locked bool) {
+	m.spinning.Add(1)
+	defer m.spinning.Add(-1)
+	for i := 0; i < spins && !locked; i++ {
+		locked = m.TryLock()
+	}
+	return locked
+}
+
+// giveWay comes between two holds, and lets those who spin go first. It does not wait
+// for one that has gone to sleep, which may have no core to wake on.
 func (m *mutex) giveWay() {
-	for i := 0; i < spins && m.waiting.Load() > 0; i++ {
+	for i := 0; i < spins && m.spinning.Load() > 0; i++ {
 	}
 }

@@ -3,32 +3,37 @@ package live
 import (
 	"sync"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/assert"
-	"github.com/stretchr/testify/require"
 )
 
-func TestAMutexWaitsOutALongHoldAndGivesWayOnlySoLong(t *testing.T) {
-	var (
-		m       mutex
-		waiters sync.WaitGroup
-		entered int
-	)
+func TestOneWhoHasGivenUpSpinningIsNotWaitedFor(t *testing.T) {
+	var m mutex
 	m.Lock()
-	for range 3 {
-		waiters.Go(func() {
-			m.Lock()
-			defer m.Unlock()
-			entered++
-		})
-	}
-	require.Eventually(t, func() bool { return m.waiting.Load() == 3 }, time.Minute, time.Millisecond)
-	m.giveWay() // to waiters that cannot get in
-	assert.Zero(t, entered)
+	assert.False(t, m.spin())
+	assert.Zero(t, m.spinning.Load())
 
 	m.Unlock()
-	waiters.Wait()
-	assert.Equal(t, 3, entered)
-	assert.Zero(t, m.waiting.Load())
+	assert.True(t, m.spin())
+	assert.False(t, m.TryLock())
+}
+
+func TestAMutexAdmitsOneAtATime(t *testing.T) {
+	var (
+		m       mutex
+		holders sync.WaitGroup
+		entered int
+	)
+	for range 4 {
+		holders.Go(func() {
+			for range 1000 {
+				m.Lock()
+				entered++
+				m.Unlock()
+				m.giveWay()
+			}
+		})
+	}
+	holders.Wait()
+	assert.Equal(t, 4000, entered)
 }
