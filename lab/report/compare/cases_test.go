@@ -207,6 +207,9 @@ phases: [{name: load, duration: 10s, rate: 100}]`
 		assert.Contains(t, text(t, got), "a weaker guarantee for a")
 	}
 
+	renamed := compare.Reports(simulated(t, devices, "a.fail=20%"), simulated(t, devices, "a.fail=20%", "a.guarantee.delivery=at_most_once", "a.name=c"), nil)
+	assert.Equal(t, compare.StillFails, renamed.Headline(), "under another name")
+
 	cured := compare.Reports(simulated(t, devices, "a.fail=20%"), simulated(t, devices, "b.guarantee.delivery=at_most_once"), nil)
 	assert.Equal(t, compare.Fixed, cured.Headline(), "another subscriber's guarantee had no part in it")
 }
@@ -263,6 +266,33 @@ phases: [{name: load, duration: 10s, rate: 200}]`
 	require.Equal(t, report.Pass, after.Verdict)
 	assert.Equal(t, compare.StillFails, compare.Reports(simulated(t, two, harm), after, nil).Headline())
 	assert.Equal(t, compare.Regressed, compare.Reports(simulated(t, two), after, nil).Headline())
+}
+
+func TestPromisingLessForAClassFixesNothing(t *testing.T) {
+	const two = `
+classes: [{name: reading, kind: state, keys: 200, share: 1, topic: readings}, {name: status, kind: state, share: 1, topic: statuses}]
+subscribers: [{name: a, topics: [readings], service: 1ms}, {name: b, topics: [statuses], service: 1ms}]
+phases: [{name: load, duration: 10s, rate: 100}]`
+	const harm = "a.fail=1.5%"
+	healthy, harmed := simulated(t, two), simulated(t, two, harm)
+	require.Equal(t, report.Fail, harmed.Verdict)
+	for _, settings := range [][]string{{harm, "reading.kind=hint"}, {harm, "reading.kind=hint", "reading.name=tick"}} {
+		after := simulated(t, two, settings...)
+		require.Equal(t, report.Pass, after.Verdict)
+		assert.Equal(t, compare.StillFails, compare.Reports(harmed, after, nil).Headline(), settings)
+		assert.Equal(t, compare.Inconclusive, compare.Reports(healthy, after, nil).Headline(), settings)
+	}
+}
+
+func TestASmallerShareOfCommandsFixesNothing(t *testing.T) {
+	const mixed = `
+classes: [{name: order, kind: command, share: 50, topic: orders}, {name: tick, kind: hint, share: 50, topic: ticks}]
+subscribers: [{name: a, topics: [orders], service: 15ms}, {name: b, topics: [ticks], service: 1ms}]
+phases: [{name: load, duration: 10s, rate: 200}]`
+	c := compare.Reports(simulated(t, mixed), simulated(t, mixed, "order.share=5"), nil)
+	require.Equal(t, []report.Verdict{report.Fail, report.Pass}, []report.Verdict{c.OldVerdict, c.NewVerdict})
+	assert.Equal(t, compare.StillFails, c.Headline())
+	assert.Contains(t, text(t, c), "fewer events of the kind command")
 }
 
 func TestAnAckDeadlinesRepeatsCountOnlyAgainstAWrittenGuarantee(t *testing.T) {

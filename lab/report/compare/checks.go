@@ -84,7 +84,7 @@ func checkChanges(before, after *report.Report, settings []Difference) []CheckCh
 		byOld, _ := strict.Check(name)
 		change := CheckChange{Name: name, Old: old, New: now, Loosened: byOld.Verdict == report.Fail && now.Verdict != report.Fail && old.Verdict != ""}
 		if old.Verdict == report.Fail && now.Verdict != report.Inconclusive {
-			change.Eased = cmp.Or(easier, removed(old, before.Scenario, after.Scenario), diluted(old, before, after), waived(old, before.Scenario, after.Scenario))
+			change.Eased = cmp.Or(easier, diluted(old, before, after), waived(old, before.Scenario, after.Scenario))
 		}
 		if old.Verdict == report.Pass && now.Verdict == report.Pass {
 			change.Waived = unrecorded(name, strict.Scenario, after)
@@ -108,19 +108,20 @@ func byLimitsOf(before, after *report.Report) *report.Report {
 	strict, old := *after, before.Scenario
 	s := after.Scenario.Clone()
 	s.SLO, s.Expect, s.Report, s.Guarantee = old.SLO, old.Expect, old.Report, old.Guarantee
+	subscribers, phases, classes := subscribersIn(old, s), phasesIn(old, s), classesIn(old, s)
 	for i, now := range s.Subscribers {
-		if was, ok := list.Find(old.Subscribers, func(was scenario.Subscriber) bool { return was.Name == now.Name }); ok {
+		if was, ok := subscribers[now.Name]; ok {
 			s.Subscribers[i].Role, s.Subscribers[i].Guarantee = was.Role, was.Guarantee
 		}
 	}
 	for i, now := range s.Phases {
-		if was, ok := list.Find(old.Phases, func(was scenario.Phase) bool { return was.Name == now.Name }); ok {
+		if was, ok := phases[now.Name]; ok {
 			s.Phases[i].Role, s.Phases[i].Expect = was.Role, was.Expect
 		}
 	}
 	for i, now := range s.Classes {
-		if now.Kind == scenario.Hint && kindOf(old, now.Name) == scenario.Command {
-			s.Classes[i].Kind = scenario.Command
+		if now.Kind == scenario.Hint {
+			s.Classes[i].Kind = cmp.Or(classes[now.Name].Kind, now.Kind)
 		}
 	}
 	members, asRun := s.Members(), after.Scenario.Members()

@@ -15,41 +15,45 @@ import (
 // eased names one way in which the new run was put through less than the old, if there is any.
 func eased(before, after *report.Report) string {
 	old, now := before.Scenario, after.Scenario
-	for i, was := range old.Phases {
-		j := slices.IndexFunc(now.Phases, func(p scenario.Phase) bool { return p.Name == was.Name })
-		if j < 0 && len(now.Phases) == len(old.Phases) { // renamed
-			j = i
-		}
-		switch {
-		case j < 0 || lighter(was, now.Phases[j]) || replaysLess(before, after, was, now.Phases[j]):
+	phases, subscribers, classes := phasesIn(now, old), subscribersIn(now, old), classesIn(now, old)
+	for _, was := range old.Phases {
+		switch is, ok := phases[was.Name]; {
+		case !ok || lighter(was, is) || replaysLess(before, after, was, is):
 			return "less load in " + layout.Name(was.Name)
-		case milderOutage(old, was, now.Phases[j]):
+		case milderOutage(old, was, is):
 			return "a milder fault in " + layout.Name(was.Name)
 		}
 	}
 	for _, was := range old.Subscribers {
-		sub, _ := list.Find(now.Subscribers, func(sub scenario.Subscriber) bool { return sub.Name == was.Name })
 		for _, f := range was.Faults {
-			if !slices.ContainsFunc(sub.Faults, asHarshAs(f)) {
+			if !slices.ContainsFunc(subscribers[was.Name].Faults, asHarshAs(f)) {
 				return "a fault of " + layout.Name(was.Name) + " removed, moved or milder"
 			}
+		}
+	}
+	for _, was := range old.Classes {
+		if is, ok := classes[was.Name]; ok && promise[is.Kind] < promise[was.Kind] {
+			return "a kind that promises less for " + layout.Name(was.Name)
+		}
+		if was.From == "" && surelyFewer(published(after, was.Kind), published(before, was.Kind)) {
+			return "fewer events of the kind " + string(was.Kind)
 		}
 	}
 	return ""
 }
 
-// removed says so if a subscriber that failed a check is gone, and no new one can be it by another name.
-func removed(failed report.Check, old, now scenario.Scenario) string {
-	has := func(s scenario.Scenario, name string) bool {
-		return slices.ContainsFunc(s.Subscribers, func(sub scenario.Subscriber) bool { return sub.Name == name })
-	}
-	gone, ok := list.Find(old.Members(), func(m scenario.Copy) bool {
-		return !has(now, m.Group) && slices.Contains(failed.Subscribers, m.Name)
+// promise ranks the kinds by how much the checks ask for their events.
+var promise = map[scenario.Kind]int{scenario.Hint: 1, scenario.State: 2, scenario.Command: 3}
+
+// published counts the publisher's events that are promised as much as a kind is, or more.
+func published(r *report.Report, kind scenario.Kind) int64 {
+	accounts := list.Group(r.Conservation, func(a report.Account) string { return a.Class })
+	return list.Sum(r.Scenario.Classes, func(c scenario.Class) int64 {
+		if c.From != "" || promise[c.Kind] < promise[kind] {
+			return 0
+		}
+		return list.Max(accounts[c.Name], func(a report.Account) int64 { return a.Published })
 	})
-	if !ok || slices.ContainsFunc(now.Subscribers, func(sub scenario.Subscriber) bool { return !has(old, sub.Name) }) {
-		return ""
-	}
-	return "no subscriber " + layout.Name(gone.Group)
 }
 
 // diluted says so if the worst age behind a failed check is much as it was, among more events.
@@ -65,16 +69,19 @@ func diluted(failed report.Check, before, after *report.Report) string {
 	return ""
 }
 
-// waived says so if a subscriber that failed a check is now promised less of what it judges.
+// waived says so if a subscriber that failed a check is gone, or is now promised less of what it judges.
 // Judging the run again could not tell, since the ledger does not record what a guarantee allows.
 func waived(failed report.Check, old, now scenario.Scenario) string {
-	members := list.Group(now.Members(), func(m scenario.Copy) string { return m.Name })
+	subscribers := subscribersIn(now, old)
 	for _, m := range old.Members() {
 		// An older report does not say for whom a check failed.
-		if members[m.Name] == nil || failed.Subscribers != nil && !slices.Contains(failed.Subscribers, m.Name) {
+		if failed.Subscribers != nil && !slices.Contains(failed.Subscribers, m.Name) {
 			continue
 		}
-		sub := members[m.Name][0].Subscriber
+		sub, ok := subscribers[m.Group]
+		if !ok {
+			return "no subscriber " + layout.Name(m.Group)
+		}
 		was, is := old.GuaranteeOf(m.Subscriber), now.GuaranteeOf(sub)
 		newly := func(d scenario.Delivery) bool { return is.Delivery == d && was.Delivery != d }
 		if map[string]bool{
@@ -98,7 +105,8 @@ func unrecorded(check string, strict scenario.Scenario, after *report.Report) st
 		mayLose := is.Delivery == scenario.AtMostOnce && was.Delivery != is.Delivery
 		mayOverwrite := now.ToleratesDisorder(m.Subscriber) && !strict.ToleratesDisorder(strictly[i].Subscriber)
 		atRisk := func(a report.Account) bool {
-			return a.Subscriber == m.Name && kindOf(now, a.Class) == scenario.State && (mayOverwrite || mayLose && a.Failed+a.Dropped+a.Unaccounted > 0)
+			return a.Subscriber == m.Name && kindOf(strict, a.Class) == scenario.State &&
+				(mayOverwrite || kindOf(now, a.Class) != scenario.State || mayLose && a.Failed+a.Dropped+a.Unaccounted > 0)
 		}
 		if check == "order" && keepsLessOrder(was, is) || check == "final_state" && slices.ContainsFunc(after.Conservation, atRisk) {
 			return "a weaker guarantee for " + layout.Name(m.Name)
