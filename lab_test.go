@@ -235,6 +235,26 @@ func TestPollsThatOutlastTheirLimitKeepAGroupRebalancing(t *testing.T) {
 	assert.Less(t, stats(t, short, "recovery", "consumer").QueueEnd, int64(20))
 }
 
+func TestAMembersOwnStoreReplaysAnOldValueAfterItsPartitionHasMovedOn(t *testing.T) {
+	const cached = `
+classes: [{name: price, kind: state, keys: 1}]
+subscribers:
+  - name: cache
+    role: slow
+    members: 2
+    service: 1ms
+    consume: {kind: log, partitions: 1, session: 100ms}
+    buffer: {limit: 5, on_full: drop_oldest}
+    faults: [{at: 1003ms, crash: 1s, members: [1]}]
+phases: [{name: load, duration: 5s, rate: 200}]`
+	assert.Empty(t, simulate(t, labtest.Parse(t, cached)).Violations)
+
+	stored := simulate(t, labtest.Parse(t, cached, "cache.policy.price.use=durable"))
+	require.Len(t, stored.Violations, 1)
+	assert.Equal(t, report.OutOfOrder, stored.Violations[0].Breach)
+	assert.EqualValues(t, 2003, stored.Violations[0].From, "when the member comes back, a second behind the other")
+}
+
 func TestResendsKeepAnOverloadAliveUnlessTheyHaveABudget(t *testing.T) {
 	storm := stats(t, simulate(t, labtest.Profile(t, "retry-storm")), "recovery", "service")
 	budgeted := stats(t, simulate(t, labtest.Profile(t, "retry-storm", "request.resend.budget=10%")), "recovery", "service")

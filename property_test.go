@@ -131,12 +131,17 @@ func requireSoundBooks(t *rapid.T, r *lab.Report) {
 			require.Zero(t, row.Replaced+row.Sampled+row.Stale, "%+v", row)
 		}
 	}
+	members := r.Scenario.Members()
 	for _, v := range r.Violations {
-		// Only a loss, a failure, a repeat or a lack of order may cost a key its final value.
 		row, _ := r.Account(v.Subscriber, v.Class)
-		may := row.Dropped+row.Failed+row.Duplicates > 0 || slices.ContainsFunc(r.Scenario.Members(), func(c scenario.Copy) bool {
-			return c.Name == v.Subscriber && r.Scenario.GuaranteeOf(c.Subscriber).Order == scenario.Unordered
-		})
-		require.True(t, v.Breach == report.LostFinalValue && may, "%v", v)
+		sub := members[slices.IndexFunc(members, func(c scenario.Copy) bool { return c.Name == v.Subscriber })].Subscriber
+		crashes := slices.ContainsFunc(sub.Faults, func(f scenario.Fault) bool { return f.Crash > 0 })
+		may := map[report.Breach]bool{
+			// Only a loss, a failure, a repeat or a lack of order may cost a key its final value.
+			report.LostFinalValue: row.Dropped+row.Failed+row.Duplicates > 0 || r.Scenario.GuaranteeOf(sub).Order == scenario.Unordered,
+			// A member that comes back replays what it had stored, though its log has dropped that and gone on.
+			report.OutOfOrder: crashes && sub.Consume != nil && sub.Buffer != nil && row.DurableAdmitted > 0,
+		}
+		require.True(t, may[v.Breach], "%v", v)
 	}
 }
