@@ -1,6 +1,7 @@
 package lab
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -36,6 +37,10 @@ func MailboxConfig[T any](s Scenario, subscriber string) (mailbox.Config[T], err
 	if r := sub.Retry; r != nil {
 		config.Attempts, config.Requeue = r.Attempts, r.Mode != scenario.InPlace
 		config.Backoff, config.MaxBackoff, config.Jitter = r.Backoff, r.MaxBackoff, r.Jitter
+		if config.Requeue && sub.Consume != nil && sub.Consume.Kind == scenario.Log {
+			// A log's member tries again in place whatever its mode, but that does not double its wait.
+			config.Requeue, config.MaxBackoff = false, cmp.Or(r.MaxBackoff, r.Backoff)
+		}
 	}
 	if b := sub.Bound; b != nil {
 		config.Bound = mailbox.Bound{Bytes: int64(b.Bytes), Messages: b.Events, WhenFull: whenFull[b.WhenFull]}
@@ -65,6 +70,12 @@ func shippable(s Scenario, name string) (scenario.Subscriber, error) {
 	case sub.Retry != nil && sub.Retry.AckDeadline != 0:
 		return sub, fmt.Errorf("subscriber %q has retry.ack_deadline, but a mailbox never takes a message from a handler; "+
 			"remove it, and give the handler a timeout", name)
+	case sub.RateLimit != 0:
+		return sub, fmt.Errorf("subscriber %q has rate_limit, but a mailbox calls its handler as soon as a worker is free; "+
+			"have the handler wait for a limiter, and clear the setting before this call", name)
+	case sub.Batch != nil && sub.Batch.Partial && sub.Batch.Size > 1:
+		return sub, fmt.Errorf("subscriber %q has batch.partial, but a mailbox's batch succeeds or fails as a whole; "+
+			"remove it, and run the scenario again", name)
 	default:
 		return sub, nil
 	}

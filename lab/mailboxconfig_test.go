@@ -61,16 +61,35 @@ phases: [{name: rush, duration: 1s, rate: 100}]`)
 	}, config)
 }
 
+func TestTheMailboxOfALogsMemberTriesAgainInPlace(t *testing.T) {
+	s := labtest.Parse(t, `
+subscribers:
+  - {name: steady, consume: {kind: log}, retry: {backoff: 10ms}}
+  - {name: capped, consume: {kind: log}, retry: {backoff: 10ms, max_backoff: 1s}}
+  - {name: doubling, consume: {kind: log}, retry: {backoff: 10ms, mode: in_place}}
+phases: [{name: rush, duration: 1s, rate: 100}]`)
+
+	for subscriber, longest := range map[string]time.Duration{"steady": 10 * time.Millisecond, "capped": time.Second, "doubling": 0} {
+		config, err := lab.MailboxConfig[int](s, subscriber)
+		require.NoError(t, err)
+		assert.False(t, config.Requeue, subscriber)
+		assert.Equal(t, longest, config.MaxBackoff, subscriber)
+	}
+}
+
 func TestASubscriberThatNoMailboxCouldBeIsRefused(t *testing.T) {
 	s := labtest.Parse(t, `
 subscribers:
   - {name: buffered, buffer: {limit: 10}}
   - {name: hurried, retry: {ack_deadline: 1s}}
+  - {name: paced, rate_limit: 10/s}
+  - {name: sparing, batch: {size: 10, partial: true}}
   - {name: queued, members: 2, buffer: {limit: 10}}
 phases: [{name: rush, duration: 1s, rate: 100}]`)
 
 	for subscriber, advice := range map[string]string{
-		"buffered": "use bound", "hurried": "give the handler a timeout", "nobody": "the scenario has buffered, hurried, queued",
+		"buffered": "use bound", "hurried": "give the handler a timeout", "paced": "wait for a limiter", "sparing": "fails as a whole",
+		"nobody": "the scenario has buffered, hurried, paced, sparing, queued",
 	} {
 		_, err := lab.MailboxConfig[int](s, subscriber)
 		assert.ErrorContains(t, err, advice)
