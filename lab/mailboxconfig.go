@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/pressurelab/pressurelab/lab/internal/list"
 	"github.com/pressurelab/pressurelab/lab/mailbox"
 	"github.com/pressurelab/pressurelab/lab/scenario"
 )
@@ -56,10 +57,7 @@ func MailboxConfig[T any](s Scenario, subscriber string) (mailbox.Config[T], err
 
 // shippable finds a subscriber, and refuses one that the library would not be true to.
 func shippable(s Scenario, name string) (scenario.Subscriber, error) {
-	var names []string
-	for _, sub := range s.Subscribers {
-		names = append(names, sub.Name)
-	}
+	names := list.Map(s.Subscribers, func(sub scenario.Subscriber) string { return sub.Name })
 	i := slices.Index(names, name)
 	if i < 0 {
 		return scenario.Subscriber{}, fmt.Errorf("there is no subscriber %q; the scenario has %s", name, strings.Join(names, ", "))

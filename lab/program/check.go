@@ -16,6 +16,7 @@ import (
 	"github.com/pressurelab/pressurelab/lab"
 	driver "github.com/pressurelab/pressurelab/lab/internal/driver/program"
 	"github.com/pressurelab/pressurelab/lab/internal/input"
+	"github.com/pressurelab/pressurelab/lab/internal/list"
 	"github.com/pressurelab/pressurelab/lab/report"
 	"github.com/pressurelab/pressurelab/lab/report/trials"
 	"github.com/pressurelab/pressurelab/lab/scenario"
@@ -74,7 +75,7 @@ func (s sizing) runAll(ctx context.Context) []trials.Trial {
 				running = slices.DeleteFunc(running, func(name trials.Name) bool { return name == trial.Name })
 				say(fmt.Sprintf("%s: %s", trial.Name, trial.Verdict))
 			case <-reminder.C:
-				say("running " + list(running))
+				say("running " + listed(running))
 				reminder.Reset(remindEvery)
 			}
 		}
@@ -84,19 +85,16 @@ func (s sizing) runAll(ctx context.Context) []trials.Trial {
 
 // Scenarios measures the program, and returns the trials as they would be run. Their one
 // subscriber is named consumer.
-func (c Check) Scenarios(ctx context.Context) (plans []scenario.Scenario, _ error) {
+func (c Check) Scenarios(ctx context.Context) ([]scenario.Scenario, error) {
 	s, err := c.measure(ctx)
 	if err != nil {
 		return nil, err
 	}
-	for _, name := range c.names() {
-		plans = append(plans, s.scenario(name))
-	}
-	return plans, nil
+	return list.Map(c.names(), s.scenario), nil
 }
 
 func (c Check) names() []trials.Name {
-	return slices.DeleteFunc(slices.Clone(trials.Names), func(name trials.Name) bool { return len(c.Only) > 0 && !slices.Contains(c.Only, name) })
+	return list.Filter(trials.Names, func(name trials.Name) bool { return len(c.Only) == 0 || slices.Contains(c.Only, name) })
 }
 
 // sizing is a check whose program has been measured.
@@ -136,7 +134,7 @@ func (c Check) measure(ctx context.Context) (s sizing, err error) {
 func (c Check) validate() error {
 	for _, name := range c.Only {
 		if !slices.Contains(trials.Names, name) {
-			return fmt.Errorf("there is no trial %q: there are %s", name, list(trials.Names))
+			return fmt.Errorf("there is no trial %q: there are %s", name, listed(trials.Names))
 		}
 	}
 	switch {
@@ -233,10 +231,7 @@ func (p Program) tell(line string) {
 	}
 }
 
-func list(names []trials.Name) string {
-	words := make([]string, len(names))
-	for i, name := range names {
-		words[i] = string(name)
-	}
+func listed(names []trials.Name) string {
+	words := list.Map(names, func(name trials.Name) string { return string(name) })
 	return strings.Join(words, ", ")
 }

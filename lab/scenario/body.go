@@ -5,6 +5,8 @@ import (
 	"strings"
 
 	"github.com/dustin/go-humanize"
+
+	"github.com/pressurelab/pressurelab/lab/internal/list"
 )
 
 // Messages are real payloads, which the events of a class carry in turn.
@@ -31,11 +33,8 @@ func (s Scenario) PayloadOf(c Class) Size {
 	return defaultPayload
 }
 
-func bytesIn(lines []string) (size Size) {
-	for _, line := range lines {
-		size += Size(len(line))
-	}
-	return size
+func bytesIn(lines []string) Size {
+	return list.Sum(lines, func(line string) Size { return Size(len(line)) })
 }
 
 var errBodiesTooLarge = fmt.Errorf("the bodies are past the limit of %v or %s lines in all; keep a sample, since the lines are used in turn",

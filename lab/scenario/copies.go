@@ -4,6 +4,8 @@ import (
 	"slices"
 	"strconv"
 	"time"
+
+	"github.com/pressurelab/pressurelab/lab/internal/list"
 )
 
 // Copy is a subscriber as a run has it and a report names it. One with a Count
@@ -34,9 +36,5 @@ func (s Scenario) Members() []Copy {
 
 // Length is how long the phases last together, without the final drain.
 func (s Scenario) Length() time.Duration {
-	var length time.Duration
-	for _, p := range s.Phases {
-		length += p.Duration
-	}
-	return length
+	return list.Sum(s.Phases, func(p Phase) time.Duration { return p.Duration })
 }

@@ -7,6 +7,7 @@ import (
 	"strconv"
 
 	"github.com/pressurelab/pressurelab/lab/internal/input/document"
+	"github.com/pressurelab/pressurelab/lab/internal/list"
 )
 
 // During returns a resolved scenario as it stands in one of its phases, with
@@ -62,11 +63,9 @@ func (s Scenario) during(f finder, settings map[string]string, refuse func(path 
 
 // phaseSettings checks each phase's set, and the scenario that results. It
 // returns the most members that each subscriber has at any time.
-func (c *checker) phaseSettings(s Scenario) (most []int) {
+func (c *checker) phaseSettings(s Scenario) []int {
 	f := s.finder()
-	for _, sub := range s.Subscribers {
-		most = append(most, sub.mostMembers())
-	}
+	most := list.Map(s.Subscribers, Subscriber.mostMembers)
 	for i, p := range s.Phases {
 		if len(p.Set) == 0 || c.Counting() {
 			continue

@@ -14,6 +14,7 @@ import (
 
 	"github.com/pressurelab/pressurelab/lab/internal/input"
 	"github.com/pressurelab/pressurelab/lab/internal/input/document"
+	"github.com/pressurelab/pressurelab/lab/internal/list"
 )
 
 // The struct tags define the file. Reading, writing, Set, JSONSchema and the range
@@ -51,11 +52,7 @@ var choices = map[reflect.Type][]string{
 }
 
 func words[T ~string](values ...T) []string {
-	texts := make([]string, len(values))
-	for i, v := range values {
-		texts[i] = string(v)
-	}
-	return texts
+	return list.Map(values, func(v T) string { return string(v) })
 }
 
 // choice is the value of an enumeration that a text spells, in any letter case.

@@ -10,6 +10,7 @@ import (
 	"go.yaml.in/yaml/v4"
 
 	"github.com/pressurelab/pressurelab/lab/internal/input/document"
+	"github.com/pressurelab/pressurelab/lab/internal/list"
 )
 
 // descriptions has a line for each field, under the name of its type.
@@ -70,10 +71,7 @@ func (w schemaWriter) value(t reflect.Type, as document.Form) object {
 	case t.Kind() == reflect.Map:
 		return object{of("object"), {"additionalProperties", w.value(t.Elem(), as)}}
 	case choices[t] != nil:
-		var values []*string
-		for _, word := range choices[t] {
-			values = append(values, &word)
-		}
+		values := list.Map(choices[t], func(word string) any { return word })
 		return object{{"enum", append(values, nil)}}
 	case t.Kind() == reflect.String:
 		return object{of("string", "number", "boolean")} // any of them is read as text

@@ -3,11 +3,13 @@ package scenario
 import (
 	"embed"
 	"fmt"
+	"io/fs"
 	"path"
 	"slices"
 	"strings"
 
 	"github.com/pressurelab/pressurelab/lab/internal/input"
+	"github.com/pressurelab/pressurelab/lab/internal/list"
 )
 
 //go:embed profiles/*.yaml
@@ -16,10 +18,7 @@ var profiles embed.FS
 // Profiles names the built-in profiles, in alphabetical order.
 func Profiles() []string {
 	files, _ := profiles.ReadDir("profiles") // embedded, so it cannot fail
-	names := make([]string, len(files))
-	for i, file := range files {
-		names[i] = strings.TrimSuffix(file.Name(), ".yaml")
-	}
+	names := list.Map(files, func(file fs.DirEntry) string { return strings.TrimSuffix(file.Name(), ".yaml") })
 	slices.Sort(names)
 	return names
 }

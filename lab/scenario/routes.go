@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/pressurelab/pressurelab/lab/internal/input"
+	"github.com/pressurelab/pressurelab/lab/internal/list"
 )
 
 // TopicOf returns the topic that a class is published to.
@@ -35,13 +36,9 @@ func (s Scenario) subscriberNamed(name string) int {
 }
 
 // loadClasses names the classes that the phases publish, and not a stage.
-func (s Scenario) loadClasses() (names []string) {
-	for _, c := range s.classes() {
-		if c.From == "" {
-			names = append(names, c.Name)
-		}
-	}
-	return names
+func (s Scenario) loadClasses() []string {
+	load := list.Filter(s.classes(), func(c Class) bool { return c.From == "" })
+	return list.Map(load, func(c Class) string { return c.Name })
 }
 
 // parents lists, for each class, those whose events it follows. Both are indexes
@@ -140,12 +137,7 @@ func (c *checker) stages(s Scenario) bool {
 }
 
 func (c *checker) topics(s Scenario) {
-	var published []string
-	for _, class := range s.Classes {
-		if topic := s.TopicOf(class); !slices.Contains(published, topic) {
-			published = append(published, topic)
-		}
-	}
+	published := list.Unique(list.Map(s.Classes, s.TopicOf))
 	before, heard := c.Count(), map[string]bool{}
 	for i, sub := range s.Subscribers {
 		at := item("subscribers", i).At("topics")
@@ -237,10 +229,7 @@ func (s Scenario) plannedByClass() []float64 {
 		if len(p.Set) > 0 {
 			classes = s.during(f, p.Set, func(string, error) {}).Classes
 		}
-		var shares float64
-		for _, class := range classes {
-			shares += class.Share
-		}
+		shares := list.Sum(classes, func(class Class) float64 { return class.Share })
 		for i, class := range classes {
 			if class.Share > 0 {
 				events[i] += drawn * class.Share / shares

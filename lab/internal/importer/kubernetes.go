@@ -12,6 +12,7 @@ import (
 
 	"github.com/pressurelab/pressurelab/lab/internal/input"
 	"github.com/pressurelab/pressurelab/lab/internal/input/document"
+	"github.com/pressurelab/pressurelab/lab/internal/list"
 	"github.com/pressurelab/pressurelab/lab/scenario"
 )
 
@@ -66,7 +67,7 @@ func targetOf(scaler manifest) string {
 // pair finds the one autoscaler and its workload. Either may be missing.
 func pair(objects []manifest) (scaler, workload manifest, err error) {
 	ofKind := func(kinds ...string) []manifest {
-		return slices.DeleteFunc(slices.Clone(objects), func(m manifest) bool { return !slices.ContainsFunc(kinds, m.get("kind").is) })
+		return list.Filter(objects, func(m manifest) bool { return slices.ContainsFunc(kinds, m.get("kind").is) })
 	}
 	scalers, workloads := ofKind("ScaledObject"), ofKind("Deployment", "StatefulSet")
 	for _, hpa := range ofKind("HorizontalPodAutoscaler") {
@@ -76,10 +77,7 @@ func pair(objects []manifest) (scaler, workload manifest, err error) {
 		}
 	}
 	several := func(what string, found []manifest) error {
-		var names []string
-		for _, m := range found[:min(len(found), 8)] {
-			names = append(names, input.Quote(m.get("metadata", "name").text()))
-		}
+		names := list.Map(found[:min(len(found), 8)], func(m manifest) string { return input.Quote(m.get("metadata", "name").text()) })
 		return fmt.Errorf("there are %d %s (%s); give the files of one consumer", len(found), what, strings.Join(names, ", "))
 	}
 	if len(scalers) == 1 {
@@ -145,10 +143,7 @@ var sleepCommand = regexp.MustCompile(`\bsleep (\d{1,6})s?($|[ ;&])`)
 
 // preStop returns how much of the grace a hook takes before the process is told to stop.
 func (c *consumer) preStop(hook manifest) time.Duration {
-	var words []string
-	for _, word := range hook.get("exec", "command").list() {
-		words = append(words, word.text())
-	}
+	words := list.Map(hook.get("exec", "command").list(), manifest.text)
 	sleep := hook.get("sleep", "seconds").seconds(0)
 	if match := sleepCommand.FindStringSubmatch(strings.Join(words, " ")); match != nil {
 		sleep, _ = time.ParseDuration(match[1] + "s")

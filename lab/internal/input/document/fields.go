@@ -9,6 +9,7 @@ import (
 	"sync"
 
 	"github.com/pressurelab/pressurelab/lab/internal/input"
+	"github.com/pressurelab/pressurelab/lab/internal/list"
 )
 
 // A Form is a field's `as` tag: what its Go type leaves unsaid.
@@ -58,20 +59,11 @@ func FieldsOf(t reflect.Type) []Field {
 }
 
 func FieldNamed(t reflect.Type, name string) (Field, bool) {
-	for _, f := range FieldsOf(t) {
-		if strings.EqualFold(f.Name, name) {
-			return f, true
-		}
-	}
-	return Field{}, false
+	return list.Find(FieldsOf(t), func(f Field) bool { return strings.EqualFold(f.Name, name) })
 }
 
 func FieldNames(t reflect.Type) []string {
-	var names []string
-	for _, f := range FieldsOf(t) {
-		names = append(names, f.Name)
-	}
-	return names
+	return list.Map(FieldsOf(t), func(f Field) string { return f.Name })
 }
 
 // IsSection reports whether a type is written as a mapping of fields, as a

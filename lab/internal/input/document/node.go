@@ -16,6 +16,7 @@ import (
 	"go.yaml.in/yaml/v4"
 
 	"github.com/pressurelab/pressurelab/lab/internal/input"
+	"github.com/pressurelab/pressurelab/lab/internal/list"
 )
 
 // The limits of docs/limits.md.
@@ -232,9 +233,7 @@ func NodeOf(value any) *Node {
 		n.Shape = Null
 	case []any:
 		n.Shape = List
-		for _, item := range value {
-			n.Items = append(n.Items, NodeOf(item))
-		}
+		n.Items = list.Map(value, NodeOf)
 	case map[string]any:
 		n.Shape = Mapping
 		for _, key := range slices.Sorted(maps.Keys(value)) {

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/pressurelab/pressurelab/lab/internal/input"
+	"github.com/pressurelab/pressurelab/lab/internal/list"
 )
 
 var jsonStart = regexp.MustCompile(`\A\s*(\{|\[\s*[{\]])`)
@@ -81,10 +82,7 @@ func readRangeQuery(text, column string) (chosen []series, err error) {
 	case a.ResultType != "matrix":
 		return nil, errors.New(notARangeQuery)
 	}
-	names := make([]string, len(a.Result))
-	for i, r := range a.Result {
-		names[i] = r.name()
-	}
+	names := list.Map(a.Result, result.name)
 	picked, err := chooseOrAll(names, column)
 	if err != nil {
 		return nil, err

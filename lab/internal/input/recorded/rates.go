@@ -14,6 +14,7 @@ import (
 	"github.com/dustin/go-humanize/english"
 
 	"github.com/pressurelab/pressurelab/lab/internal/input"
+	"github.com/pressurelab/pressurelab/lab/internal/list"
 )
 
 var ErrTooManySteps = fmt.Errorf("the rates have more than %s points in all; export a shorter time, or with a longer step", humanize.Comma(MaxSteps))
@@ -83,7 +84,7 @@ func loadOf(chosen []series, q Query) (_ []Step, reading string, _ error) {
 	}
 	parts, points := [][]Step(nil), 0
 	for _, s := range chosen {
-		valued := slices.DeleteFunc(slices.Clone(s.points), func(p point) bool { return math.IsNaN(p.value) })
+		valued := list.Filter(s.points, func(p point) bool { return !math.IsNaN(p.value) })
 		if len(valued) == 0 {
 			continue
 		} else if isCounter(s.name, valued, q.Counts) {
@@ -150,20 +151,13 @@ func stepsOf(points []point, start, period time.Duration, counts bool) (steps []
 }
 
 // sum adds up series of steps, which need not have the same times.
-func sum(parts [][]Step) (total []Step, err error) {
-	var times []time.Duration
-	for _, part := range parts {
-		for _, step := range part {
-			times = append(times, step.At)
-		}
-	}
+func sum(parts [][]Step) ([]Step, error) {
+	times := list.Map(slices.Concat(parts...), func(step Step) time.Duration { return step.At })
 	slices.Sort(times)
 	if times = slices.Compact(times); len(times) > MaxSteps+1 {
 		return nil, ErrTooManySteps
 	}
-	for _, at := range times {
-		total = append(total, Step{At: at})
-	}
+	total := list.Map(times, func(at time.Duration) Step { return Step{At: at} })
 	for _, part := range parts {
 		i, _ := slices.BinarySearch(times, part[0].At)
 		for ; i < len(total) && (len(part) > 1 || part[0].Rate > 0); i++ {

@@ -11,6 +11,7 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"github.com/pressurelab/pressurelab/lab/internal/input"
+	"github.com/pressurelab/pressurelab/lab/internal/list"
 )
 
 var errTooManyRates = fmt.Errorf("the file has more than %s rows; export a shorter time, or with a longer step", humanize.Comma(MaxRows))
@@ -114,10 +115,7 @@ func (t table) rateLayout(column string) (rateLayout, error) {
 		}
 	}
 	if len(names) == 0 || len(names) == 1 && folded(column) == folded(t.Header.Cells[columns[0]]) {
-		l.label, names = -1, nil
-		for _, i := range columns {
-			names = append(names, strings.TrimSpace(t.Header.Cells[i]))
-		}
+		l.label, names = -1, list.Map(columns, t.Header.Cell)
 	}
 	picked, err := chooseOrAll(names, column)
 	for _, i := range picked {

@@ -11,6 +11,7 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"github.com/pressurelab/pressurelab/lab/internal/input"
+	"github.com/pressurelab/pressurelab/lab/internal/list"
 )
 
 var ErrTooManyArrivals = fmt.Errorf("the traces have more than %s rows in all; cut them down, or describe the load with a rate", humanize.Comma(MaxRows))
@@ -65,10 +66,7 @@ func Trace(text string, room int, duration time.Duration, admit func(*Arrival) e
 // mayBeRates refuses what looks like a graph's points: read as arrivals, an hour
 // of overload would be a few hundred events, and pass.
 func mayBeRates(t table, timeColumn int, arrivals []Arrival) error {
-	times := make([]time.Duration, len(arrivals))
-	for i, a := range arrivals {
-		times[i] = a.At
-	}
+	times := list.Map(arrivals, func(a Arrival) time.Duration { return a.At })
 	slices.Sort(times)
 	step, even := usualStep(times)
 	if !even || step < time.Second {
