@@ -1,6 +1,7 @@
 package study
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -68,16 +69,17 @@ func Search(ctx context.Context, run Runner, s lab.Scenario, vary Range, options
 		return nil, err
 	}
 	s.Report = scenario.Full // a brief one would pass a rate that was never offered
-	search := search{
-		Range: vary, scenario: s, number: number, limit: &Limit{Path: vary.Path},
-		run: func(s lab.Scenario) (*lab.Report, error) { return run(ctx, s, options...) },
+	search := search{Range: vary, scenario: s, number: number, limit: &Limit{Path: vary.Path}}
+	search.run = func(s lab.Scenario) (*lab.Report, error) {
+		r, err := run(ctx, s, options...)
+		return r, cmp.Or(err, ctx.Err()) // half a run says nothing about its value
 	}
 	low, high, err := search.ends()
 	if err != nil {
 		return nil, err
 	}
-	if err = search.fromEnds(ctx, low, high); err == nil && search.limit.Probes[0].Report.Clock == report.Sim {
-		err = search.survey(ctx, low, high)
+	if err = search.fromEnds(low, high); err == nil && search.limit.Probes[0].Report.Clock == report.Sim {
+		err = search.survey(low, high)
 	}
 	if search.limit.Interrupted = ctx.Err() != nil; err != nil && !search.limit.Interrupted {
 		return nil, err
@@ -124,21 +126,21 @@ func (s search) with(value string) (lab.Scenario, error) {
 	return varied, err
 }
 
-func (s search) fromEnds(ctx context.Context, low, high float64) error {
-	first, err := s.probe(ctx, low)
+func (s search) fromEnds(low, high float64) error {
+	first, err := s.probe(low)
 	if err != nil {
 		return err
 	}
 	s.limit.takeSides(first, first)
-	last, err := s.probe(ctx, high)
+	last, err := s.probe(high)
 	if err != nil {
 		return err
 	}
-	return s.narrow(ctx, first, last, high-low)
+	return s.narrow(first, last, high-low)
 }
 
 // narrow halves the gap between two probes, given in either order, while they differ in promise.
-func (s search) narrow(ctx context.Context, good, bad *Probe, width float64) error {
+func (s search) narrow(good, bad *Probe, width float64) error {
 	if bad.promise() > good.promise() {
 		good, bad = bad, good
 	}
@@ -148,7 +150,7 @@ func (s search) narrow(ctx context.Context, good, bad *Probe, width float64) err
 		if !ok || good.promise() == bad.promise() {
 			return nil
 		}
-		next, err := s.probe(ctx, value)
+		next, err := s.probe(value)
 		if err != nil {
 			return err
 		}
@@ -197,8 +199,8 @@ func (s search) round(value float64) (float64, error) {
 	return s.number.Parse(s.number.Format(math.Round(value*perUnit) / perUnit))
 }
 
-func (s search) probe(ctx context.Context, value float64) (*Probe, error) {
-	p, err := s.try(ctx, value)
+func (s search) probe(value float64) (*Probe, error) {
+	p, err := s.try(value)
 	if err == nil {
 		s.keep(*p)
 	}
@@ -212,7 +214,7 @@ func (s search) keep(p Probe) {
 	}
 }
 
-func (s search) try(ctx context.Context, value float64) (*Probe, error) {
+func (s search) try(value float64) (*Probe, error) {
 	p := &Probe{Value: s.number.Format(value), Number: value}
 	varied, err := s.with(p.Value)
 	if err == nil {
@@ -220,9 +222,6 @@ func (s search) try(ctx context.Context, value float64) (*Probe, error) {
 	}
 	if err != nil {
 		return nil, fmt.Errorf("with %s=%s: %w", s.Path, p.Value, err)
-	}
-	if err := ctx.Err(); err != nil {
-		return nil, err // half a run says nothing about its value
 	}
 	p.Verdict, p.Reason = weigh(p.Report)
 	return p, nil

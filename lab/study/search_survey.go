@@ -2,7 +2,6 @@ package study
 
 import (
 	"cmp"
-	"context"
 	"math"
 	"slices"
 
@@ -12,7 +11,7 @@ import (
 const surveyed = 12
 
 // survey looks across the range for what halving it cannot see: a second limit.
-func (s search) survey(ctx context.Context, low, high float64) error {
+func (s search) survey(low, high float64) error {
 	all := slices.Clone(s.limit.Probes)
 	for i := 1.0; i <= surveyed; i++ {
 		part := i / (surveyed + 1)
@@ -24,7 +23,7 @@ func (s search) survey(ctx context.Context, low, high float64) error {
 		if err != nil || slices.ContainsFunc(all, func(p Probe) bool { return p.Number == value }) {
 			continue
 		}
-		p, err := s.try(ctx, value)
+		p, err := s.try(value)
 		if err != nil {
 			return err
 		}
@@ -45,7 +44,7 @@ func (s search) survey(ctx context.Context, low, high float64) error {
 	} else if found[0][0].Verdict == report.Fail {
 		found = found[len(found)-2:]
 	}
-	return s.narrow(ctx, &found[0][len(found[0])-1], &found[1][0], high-low)
+	return s.narrow(&found[0][len(found[0])-1], &found[1][0], high-low)
 }
 
 func lowestFirst(probes []Probe) []Probe {

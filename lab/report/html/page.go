@@ -18,13 +18,9 @@ type page struct {
 	*report.Report
 	Title    string
 	Summary  []string
-	System   *diagram
 	Timeline timeline
-	Sharing  []sharing
 	Ledger   ledger
-	Tenancy  []tenancy
-	Evidence []*layout.Table
-	Setting  []fact
+	groups   []group
 }
 
 type fact struct{ Name, Value string }
@@ -35,13 +31,9 @@ func newPage(r *report.Report) page {
 		Report:   r,
 		Title:    title(r),
 		Summary:  summary(r),
-		System:   newDiagram(r, groups),
 		Timeline: newTimeline(r, groups),
-		Sharing:  sharings(r, groups),
 		Ledger:   newLedger(r, groups),
-		Tenancy:  tenancies(r, groups),
-		Evidence: evidence(r),
-		Setting:  setting(r),
+		groups:   groups,
 	}
 }
 
@@ -83,47 +75,47 @@ func summary(r *report.Report) []string {
 // maxLines is the length of a list before the reader is better served by the JSON.
 const maxLines = 30
 
-func evidence(r *report.Report) []*layout.Table {
+func (p page) Evidence() []*layout.Table {
 	// The list may be cut, so what nobody declared goes first.
-	silent := list.Filter(r.Losses, func(l report.Loss) bool { return l.Outcome == report.Unaccounted })
-	declared := list.Filter(r.Losses, func(l report.Loss) bool { return l.Outcome != report.Unaccounted })
+	silent := list.Filter(p.Losses, func(l report.Loss) bool { return l.Outcome == report.Unaccounted })
+	declared := list.Filter(p.Losses, func(l report.Loss) bool { return l.Outcome != report.Unaccounted })
 	return []*layout.Table{
-		layout.List("Stuck", r.Stuck, maxLines, report.Stuck.String),
-		layout.List("Violations", r.Violations, maxLines, report.Violation.String),
+		layout.List("Stuck", p.Stuck, maxLines, report.Stuck.String),
+		layout.List("Violations", p.Violations, maxLines, report.Violation.String),
 		layout.List("Losses", append(silent, declared...), maxLines, report.Loss.String),
-		layout.List("Incidents", r.Incidents, maxLines, report.Incident.String),
+		layout.List("Incidents", p.Incidents, maxLines, report.Incident.String),
 	}
 }
 
-func setting(r *report.Report) (facts []fact) {
+func (p page) Setting() (facts []fact) {
 	add := func(name, format string, values ...any) {
 		facts = append(facts, fact{name, layout.Text(fmt.Sprintf(format, values...))})
 	}
-	if e := r.Environment; e == nil {
+	if e := p.Environment; e == nil {
 		add("Clock", "simulated, so the machine plays no part")
 	} else {
 		add("Machine", "%s", e)
 		add("Bus", "%s", e.Bus)
 		add("Store", "%s", e.Store)
 	}
-	if seed := r.Scenario.Seed; seed != nil {
+	if seed := p.Scenario.Seed; seed != nil {
 		add("Seed", "%d", *seed)
 	}
-	add("Publisher lag", "p99 %s, max %s", counted(r.Total.PublisherLag.P99, "ms"), counted(r.Total.PublisherLag.Max, "ms"))
-	if w := r.Wire; w != nil {
+	add("Publisher lag", "p99 %s, max %s", counted(p.Total.PublisherLag.P99, "ms"), counted(p.Total.PublisherLag.Max, "ms"))
+	if w := p.Wire; w != nil {
 		add("Wire", "%s", w)
 	}
-	for _, w := range r.Workers {
+	for _, w := range p.Workers {
 		state := "clock offset " + counted(w.ClockOffset, "ms") + ", ages within " + counted(w.ClockUncertainty, "ms")
 		if w.Died {
 			state = "died"
 		}
 		add("Worker", "%s, with %s: %s", w.Name, counted(len(w.Subscribers), "subscribers"), state)
 	}
-	if t := r.Telemetry; t != nil && *t != (report.TelemetryDrops{}) {
+	if t := p.Telemetry; t != nil && *t != (report.TelemetryDrops{}) {
 		add("Telemetry", "%s", t)
 	}
-	for _, note := range r.Notes {
+	for _, note := range p.Notes {
 		add("Note", "%s", note)
 	}
 	return facts

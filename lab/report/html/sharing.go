@@ -37,12 +37,12 @@ type lag struct {
 	Phase string // in which it peaked
 }
 
-func sharings(r *report.Report, groups []group) (all []sharing) {
-	for _, g := range groups {
+func (p page) Sharing() (all []sharing) {
+	for _, g := range p.groups {
 		name := g.worst().Name
 		s := sharing{Subscriber: layout.Text(name)}
-		s.addMembers(r.Total.Subscribers[name].Members)
-		s.addPartitions(r, name)
+		s.addMembers(p.Total.Subscribers[name].Members)
+		s.addPartitions(p.Report, name)
 		if len(s.Members)+len(s.Partitions) > 0 {
 			all = append(all, s)
 		}

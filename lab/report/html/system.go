@@ -52,13 +52,13 @@ func (n *node) Depth() int {
 // Long reports whether the diagram would not fit from left to right.
 func (d diagram) Long() bool { return d.Publisher.Depth() > maxAcross }
 
-// newDiagram returns nil if no phase lasted any time.
-func newDiagram(r *report.Report, groups []group) *diagram {
-	phase, ok := mostStrained(r)
+// System returns nil if no phase lasted any time.
+func (p page) System() *diagram {
+	phase, ok := mostStrained(p.Report)
 	if !ok {
 		return nil
 	}
-	d := &diagram{Report: r, Phase: phase, findings: findingsOf(r), groups: groups, drawn: map[int]bool{}}
+	d := &diagram{Report: p.Report, Phase: phase, findings: findingsOf(p.Report), groups: p.groups, drawn: map[int]bool{}}
 	for _, stats := range phase.Subscribers {
 		d.longestQueue = max(d.longestQueue, stats.QueueMax)
 	}

@@ -16,19 +16,19 @@ type tenancy struct {
 	Rows       []row
 }
 
-// tenancies shows each group's worst member, since percentiles cannot be added up.
-func tenancies(r *report.Report, groups []group) (all []tenancy) {
-	for _, g := range groups {
+// Tenancy shows each group's worst member, since percentiles cannot be added up.
+func (p page) Tenancy() (all []tenancy) {
+	for _, g := range p.groups {
 		name := g.worst().Name
 		t := tenancy{Subscriber: layout.Text(name)}
 		if len(g.members) > 1 {
 			t.Among = g.label
 		}
-		if f, ok := list.Find(r.Fairness, func(f report.Fairness) bool { return f.Subscriber == name }); ok {
+		if f, ok := list.Find(p.Fairness, func(f report.Fairness) bool { return f.Subscriber == name }); ok {
 			t.Fairness = &f
 		}
-		for _, tenant := range r.Scenario.Tenants {
-			if part, ok := r.Total.Subscribers[name].Tenants[tenant.Name]; ok {
+		for _, tenant := range p.Scenario.Tenants {
+			if part, ok := p.Total.Subscribers[name].Tenants[tenant.Name]; ok {
 				t.Rows = append(t.Rows, row{layout.Text(tenant.Name), report.Account{Published: part.Published, Outcomes: part.Outcomes}, part.AgeEnd})
 			}
 		}

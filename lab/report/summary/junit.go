@@ -34,13 +34,10 @@ type (
 		Class   string   `xml:"classname,attr"`
 		Failure *problem `xml:"failure"`
 		Error   *problem `xml:"error"`
-		Skipped *skip    `xml:"skipped"`
-	}
-	skip struct {
-		Message string `xml:"message,attr"`
+		Skipped *problem `xml:"skipped"`
 	}
 	problem struct {
-		Type    report.Verdict `xml:"type,attr"`
+		Type    report.Verdict `xml:"type,attr,omitempty"`
 		Message string         `xml:"message,attr"`
 		Detail  string         `xml:",chardata"`
 	}
@@ -51,7 +48,7 @@ type (
 func WriteJUnit(w io.Writer, sections ...Section) error {
 	all := testSuites{Name: "pressure"}
 	for _, s := range sections {
-		suite := s.suite()
+		suite := testSuite{Name: layout.Text(s.name), counts: s.counts, Time: fmt.Sprintf("%.3f", s.took.Seconds()), Cases: s.cases, Output: s.text}
 		all.Suites = append(all.Suites, suite)
 		all.counts = counts{all.Tests + suite.Tests, all.Failures + suite.Failures, all.Errors + suite.Errors}
 	}
@@ -62,23 +59,20 @@ func WriteJUnit(w io.Writer, sections ...Section) error {
 	return err
 }
 
-func (s Section) suite() testSuite {
-	suite := testSuite{Name: layout.Text(s.name), Time: fmt.Sprintf("%.3f", s.took.Seconds()), Output: s.text}
-	for _, t := range s.tests {
-		c, found := testCase{Name: layout.Text(t.name), Class: suite.Name}, &problem{t.verdict, t.message, t.detail}
-		switch t.verdict {
-		case report.Pass:
-		case trials.NotRun:
-			c.Skipped = &skip{t.message}
-		case report.Fail:
-			c.Failure = found
-			suite.Failures++
-		default:
-			c.Error = found
-			suite.Errors++
-		}
-		suite.Cases = append(suite.Cases, c)
-		suite.Tests++
+// test adds a test case, and counts it.
+func (s *Section) test(name string, verdict report.Verdict, message, detail string) {
+	c, found := testCase{Name: layout.Text(name), Class: layout.Text(s.name)}, &problem{verdict, message, detail}
+	switch verdict {
+	case report.Pass:
+	case trials.NotRun:
+		c.Skipped = &problem{Message: message}
+	case report.Fail:
+		c.Failure = found
+		s.counts.Failures++
+	default:
+		c.Error = found
+		s.counts.Errors++
 	}
-	return suite
+	s.cases = append(s.cases, c)
+	s.counts.Tests++
 }

@@ -20,15 +20,10 @@ type Section struct {
 	name     string
 	verdict  report.Verdict
 	took     time.Duration
-	tests    []test
+	counts   counts
+	cases    []testCase
 	text     string          // the result as a terminal shows it
 	markdown func(io.Writer) // the heading and all under it
-}
-
-type test struct {
-	name            string
-	verdict         report.Verdict
-	message, detail string
 }
 
 // notRun is the verdict of what never came to be judged.
@@ -45,10 +40,10 @@ func Run(name string, r *report.Report) Section {
 		if c.Cause != "" {
 			message += "; " + layout.Text(c.Cause)
 		}
-		s.tests = append(s.tests, test{c.Name, c.Verdict, message, c.Explain()})
+		s.test(c.Name, c.Verdict, message, c.Explain())
 	}
-	if len(s.tests) == 0 {
-		s.tests = []test{{name: "verdict", verdict: r.Verdict, message: "no check had anything to judge"}}
+	if len(r.Checks) == 0 {
+		s.test("verdict", r.Verdict, "no check had anything to judge", "")
 	}
 	s.markdown = func(w io.Writer) { s.printRun(w, r) }
 	return s
@@ -59,12 +54,12 @@ func Run(name string, r *report.Report) Section {
 func Comparison(name string, c *compare.Comparison) Section {
 	s := Study(name, c.Verdict(), c.WriteText)
 	for _, change := range c.Checks {
-		s.tests = append(s.tests, test{name: change.Name, verdict: change.Verdict(), message: change.Reason()})
+		s.test(change.Name, change.Verdict(), change.Reason(), "")
 	}
 	for _, move := range c.Moves {
 		if move.Regressed {
 			what, how := move.Describe()
-			s.tests = append(s.tests, test{name: what, verdict: report.Fail, message: how})
+			s.test(what, report.Fail, how, "")
 		}
 	}
 	s.markdown = func(w io.Writer) { io.WriteString(w, textOf(c.WriteMarkdown)) }
@@ -75,7 +70,7 @@ func Comparison(name string, c *compare.Comparison) Section {
 func Trials(r *trials.Result) Section {
 	s := Section{name: r.Command, verdict: r.Verdict, text: textOf(r.WriteText)}
 	for _, t := range r.Trials {
-		s.tests = append(s.tests, test{string(t.Name), t.Verdict, layout.Text(t.Cause), t.Explain()})
+		s.test(string(t.Name), t.Verdict, layout.Text(t.Cause), t.Explain())
 		if t.Report != nil {
 			s.took = max(s.took, t.Report.Ending.At.Duration())
 		}
@@ -88,7 +83,7 @@ func Trials(r *trials.Result) Section {
 func Study(name string, verdict report.Verdict, write func(io.Writer) error) Section {
 	s := Section{name: name, verdict: verdict, text: textOf(write)}
 	lines := strings.Split(strings.TrimSpace(s.text), "\n")
-	s.tests = []test{{"verdict", verdict, lines[len(lines)-1], s.text}}
+	s.test("verdict", verdict, lines[len(lines)-1], s.text)
 	s.markdown = func(w io.Writer) {
 		s.printHeading(w)
 		printVerbatim(w, s.text)
@@ -102,7 +97,7 @@ func Error(name string, err error) Section {
 		_, failed := fmt.Fprintln(w, err)
 		return failed
 	})
-	s.tests[0].message, _, _ = strings.Cut(s.text, "\n")
+	s.cases[0].Error.Message, _, _ = strings.Cut(s.text, "\n")
 	return s
 }
 

@@ -32,7 +32,8 @@ func (r *Result) WriteText(w io.Writer) error {
 	if caveat := r.Caveat(); caveat != "" {
 		fmt.Fprintln(out, caveat)
 	}
-	fmt.Fprintln(out, r.Conclusion())
+	decisive := list.Map(r.With(r.Verdict), func(t Trial) string { return string(t.Name) })
+	fmt.Fprintf(out, "%s: %s\n", heading(r.Verdict), strings.Join(decisive, ", "))
 	return out.Flush()
 }
 
@@ -42,12 +43,6 @@ func (r *Result) Title() string { return layout.Text(r.Command + ", on " + r.Bus
 // Unmet returns the trials that failed, and then those that were inconclusive.
 func (r *Result) Unmet() []Trial {
 	return slices.Concat(r.With(report.Fail), r.With(report.Inconclusive))
-}
-
-// Conclusion is the verdict, with the trials that decided it.
-func (r *Result) Conclusion() string {
-	names := list.Map(r.With(r.Verdict), func(t Trial) string { return string(t.Name) })
-	return heading(r.Verdict) + ": " + strings.Join(names, ", ")
 }
 
 func heading(v report.Verdict) string {
