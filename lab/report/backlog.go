@@ -62,12 +62,4 @@ func (v *view) left(m scenario.Copy) (events int64, judged bool) {
 	return events, events > 0 || !limited
 }
 
-// faultsOf leaves out the faults that befall other copies.
-func (v *view) faultsOf(m scenario.Copy) []scenario.Fault {
-	return list.Filter(m.Faults, func(f scenario.Fault) bool {
-		return m.Count == 0 || f.Members == nil ||
-			slices.ContainsFunc(*f.Members, func(n int) bool { return m.Name == fmt.Sprint(m.Group, "-", n) })
-	})
-}
-
 func faultEnd(f scenario.Fault) Millis { return ToMillis(f.At + f.Stall + f.Crash + f.Away) }

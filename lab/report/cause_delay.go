@@ -115,7 +115,7 @@ func (s suspect) ownDelay(c Cause) Millis {
 	case c.Kind == CauseRetryDelay && 100*(s.stats.Deliveries-s.stats.Started) >= s.stats.Started:
 		return ToMillis(max(cmp.Or(s.Retry, &scenario.Retry{}).Backoff, cmp.Or(s.Consume, &scenario.Consume{}).NackDelay))
 	case c.Kind == CauseStall && (s.Consume == nil || s.isLog()): // so nobody else can take its events
-		first, _ := list.Find(s.view.faultsOf(s.Copy), func(f scenario.Fault) bool { return ToMillis(f.At) == c.From && ToMillis(f.At) >= s.span.Start })
+		first, _ := list.Find(s.Faults, func(f scenario.Fault) bool { return ToMillis(f.At) == c.From && ToMillis(f.At) >= s.span.Start })
 		return ToMillis(first.Stall)
 	}
 	return 0

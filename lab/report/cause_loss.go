@@ -23,7 +23,7 @@ func (s suspect) shortfall() (causes []Cause) {
 	if s.total.Pending > 0 || len(causes) == 0 {
 		causes = append(causes, weighted(s.delays(), float64(max(1, s.total.Pending)))...)
 	}
-	if len(causes) == 0 && slices.ContainsFunc(s.view.faultsOf(s.Copy), func(f scenario.Fault) bool { return f.Away > 0 }) {
+	if len(causes) == 0 && goesAway(s.Copy) {
 		return []Cause{s.fault(CauseAway)}
 	}
 	return causes
@@ -135,10 +135,10 @@ func (s suspect) duplicates() (causes []Cause) {
 	rest := s.total.Duplicates
 	if most := s.total.MostDelivered; most != nil && s.total.FirstPoison > 0 {
 		c := s.poison()
-		c.Share = float64(min(rest, (most.Deliveries-1)*list.Sum(s.view.faultsOf(s.Copy), func(f scenario.Fault) int64 { return int64(f.Poison) })))
+		c.Share = float64(min(rest, (most.Deliveries-1)*list.Sum(s.Faults, func(f scenario.Fault) int64 { return int64(f.Poison) })))
 		causes, rest = append(causes, c), rest-int64(c.Share)
 	}
-	crash, crashed := list.Find(s.view.faultsOf(s.Copy), func(f scenario.Fault) bool { return f.Crash > 0 && ToMillis(f.At) <= s.span.End })
+	crash, crashed := list.Find(s.Faults, func(f scenario.Fault) bool { return f.Crash > 0 && ToMillis(f.At) <= s.span.End })
 	causes = append(causes, weighted(s.grace(0, s.span.End, "what they held came again"), float64(max(1, rest))/2)...)
 	if other, known := s.whyRepeats(); known && rest > 0 || !crashed && len(causes) == 0 {
 		other.Share = float64(max(1, rest))
@@ -218,7 +218,7 @@ func (s suspect) store() []Cause {
 
 // crash is the cause of a loss that began while the subscriber was down.
 func (s suspect) crash(l Loss) []Cause {
-	crash, ok := list.Find(s.view.faultsOf(s.Copy), func(f scenario.Fault) bool {
+	crash, ok := list.Find(s.Faults, func(f scenario.Fault) bool {
 		return f.Crash > 0 && l.Outcome == Dropped && l.From >= ToMillis(f.At) && l.From <= faultEnd(f)
 	})
 	if !ok {

@@ -81,7 +81,7 @@ func (s suspect) departure(l Loss) (Cause, bool) {
 	if killed := s.grace(since, l.From, fate); killed != nil {
 		return killed[0], true
 	}
-	faults := list.Filter(s.view.faultsOf(s.Copy), func(f scenario.Fault) bool { return recent(ToMillis(f.At), ToMillis(f.At)) })
+	faults := list.Filter(s.Faults, func(f scenario.Fault) bool { return recent(ToMillis(f.At), ToMillis(f.At)) })
 	if slices.ContainsFunc(faults, func(f scenario.Fault) bool { return f.Crash > 0 }) {
 		return s.blame(CauseCrash, fmt.Sprintf("members of %s crashed, and %s", s.name(), fate), s.ofClient("Raise consume.attempts: a delivery that a crash cuts short uses one.")), true
 	}

@@ -162,7 +162,7 @@ func (s suspect) fault(kind CauseKind) Cause {
 		}
 		return faultEnd(f)
 	}
-	faults := list.Filter(s.view.faultsOf(s.Copy), func(f scenario.Fault) bool {
+	faults := list.Filter(s.Faults, func(f scenario.Fault) bool {
 		lasts := map[CauseKind]bool{CauseStall: f.Stall > 0, CauseCrash: f.Crash > 0, CauseAway: f.Away > 0}[kind]
 		return lasts && ToMillis(f.At) <= s.span.End && max(end(f), faultEnd(f)) >= s.span.Start
 	})

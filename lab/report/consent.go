@@ -134,7 +134,7 @@ func (r *Report) Tolerated() string {
 // missed counts the events that a subscriber was not owed, since it was away. Of one that
 // takes only some classes, the report does not have the count.
 func (v *view) missed(m scenario.Copy) int64 {
-	if !v.goesAway(m) || !v.takesTheLoad(m) {
+	if !goesAway(m) || !v.takesTheLoad(m) {
 		return 0
 	}
 	return v.Total.Published - list.Sum(v.accounts[m.Name], func(a Account) int64 { return a.Published })

@@ -205,7 +205,7 @@ func (v *view) outcome(s subject, outcome Outcome, limit scenario.Amount) Check 
 // If the load merely had none for it, nothing is known.
 func (v *view) shareOfNothing(s subject, c Check) Check {
 	c.Verdict, c.Limit, c.Detail = Fail, 1, c.Detail+" was given nothing to complete"
-	if m := v.member(s.subscriber); s.span.cut || s.span.Published == 0 || len(v.producersOf(m)) == 0 && !v.goesAway(m) {
+	if m := v.member(s.subscriber); s.span.cut || s.span.Published == 0 || len(v.producersOf(m)) == 0 && !goesAway(m) {
 		return c.doubted(FewSamples, "")
 	}
 	return c

@@ -136,7 +136,7 @@ func stalenessP99(windows []Window, name string) Millis {
 func (v *view) ownFault(m scenario.Copy, outage Incident) bool {
 	early := ToMillis(v.slo(m.Name).HealthyAgeP99)
 	late := max(early, ToMillis(time.Second))
-	return slices.ContainsFunc(v.faultsOf(m), func(f scenario.Fault) bool {
+	return slices.ContainsFunc(m.Faults, func(f scenario.Fault) bool {
 		return f.Poison == 0 && outage.At >= ToMillis(f.At)-early && outage.At <= faultEnd(f)+late
 	})
 }

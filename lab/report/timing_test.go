@@ -168,12 +168,23 @@ func TestStability(t *testing.T) {
 	stalled := func(r fake.Run) {
 		r.Scenario.Subscribers[2].Faults = []scenario.Fault{{At: 97 * time.Second, Stall: time.Second}}
 	}
+	const copies = `{subscribers: [{name: slow_c, count: 2, role: slow, policy: {dashboard: {use: coalesce}}, controller: {kind: hysteresis},
+  faults: [{at: 9s, stall: 1s, members: [1]}]}], phases: [{name: one, duration: 20s, rate: 100}]}`
+	returnOf := func(name string) func(fake.Run) {
+		return all(switching(1, 8, 12), func(r fake.Run) {
+			for i := range r.Transitions {
+				r.Transitions[i].Subscriber = name
+			}
+		})
+	}
 	tryAll(t, "stability", []trial{
 		{name: "is left out without a controller", scenario: tenCommands, want: leftOut},
 		{name: "is left out when the load is never steady", scenario: phases("rate: 100"), edit: func(r fake.Run) { r.Scenario.Phases[0].Trace, r.Scenario.Phases[1].Trace = "a.csv", "b.csv" }, want: leftOut},
 		{name: "passes one entry and one exit", edit: switching(85, 122), want: report.Pass},
 		{name: "counts each return", edit: switching(85, 95, 98, 104, 107), want: report.Fail, observed: 2, says: "left at 95 s and entered again at 98 s"},
 		{name: "allows an answer to a new fault", edit: all(switching(85, 95, 98), stalled), want: report.Pass},
+		{name: "allows a copy an answer to its own fault", scenario: copies, edit: returnOf("slow_c-1"), want: report.Pass},
+		{name: "takes no other copy's fault as an excuse", scenario: copies, edit: returnOf("slow_c-2"), want: report.Fail, observed: 1},
 		{name: "sees across phases of equal load", scenario: phases("rate: 100"), edit: switching(1, 8, 12), want: report.Fail, observed: 1},
 		{name: "allows a return when the rate changed", scenario: phases("rate: 900"), edit: switching(1, 8, 12), want: report.Pass},
 		{name: "allows a return after a burst", scenario: phases("rate: 100, burst: 9"), edit: switching(1, 8, 12), want: report.Pass},

@@ -88,7 +88,7 @@ func (a *audit) books(m scenario.Copy) {
 			}
 		}
 	}
-	if published := list.Sum(rows, func(row Account) int64 { return row.Published }); a.owedAll(m) {
+	if published := list.Sum(rows, func(row Account) int64 { return row.Published }); !goesAway(m) && a.takesTheLoad(m) {
 		a.same(who+": published", published, table, a.Total.Published, "the total")
 	} else if measured {
 		a.same(who+": published", published, table, a.Total.Owed(m.Name), "the total")
@@ -126,11 +126,6 @@ func (a *audit) books(m scenario.Copy) {
 			a.same(s.where(m.Name)+": completed", stats.Completed, "the phase", windows, "its windows")
 		}
 	}
-}
-
-// owedAll reports whether a subscriber is owed the whole load, and nothing else.
-func (a *audit) owedAll(m scenario.Copy) bool {
-	return !slices.ContainsFunc(m.Faults, func(f scenario.Fault) bool { return f.Away > 0 }) && a.takesTheLoad(m)
 }
 
 // series looks for windows that were taken out.

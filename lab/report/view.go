@@ -2,6 +2,7 @@ package report
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"time"
 
@@ -48,7 +49,7 @@ type span struct {
 func newView(r *Report) *view {
 	v := &view{
 		Report:     r,
-		members:    r.Scenario.Members(),
+		members:    list.Map(r.Scenario.Members(), withOwnFaults),
 		slos:       r.SLOs(),
 		allowances: r.allowances(),
 		kinds:      map[string]scenario.Kind{},
@@ -80,6 +81,15 @@ func newView(r *Report) *view {
 		v.phases = append(v.phases, s)
 	}
 	return v
+}
+
+// withOwnFaults leaves out the faults that befall other copies.
+func withOwnFaults(m scenario.Copy) scenario.Copy {
+	m.Faults = list.Filter(m.Faults, func(f scenario.Fault) bool {
+		return m.Count == 0 || f.Members == nil ||
+			slices.ContainsFunc(*f.Members, func(n int) bool { return m.Name == fmt.Sprint(m.Group, "-", n) })
+	})
+	return m
 }
 
 func (s span) label() string {

@@ -51,13 +51,13 @@ func (v *view) hadWork(m scenario.Copy) bool {
 	if slices.ContainsFunc(v.accounts[m.Name], func(a Account) bool { return a.Published > 0 }) {
 		return true
 	}
-	return v.goesAway(m) && slices.ContainsFunc(v.Scenario.Classes, func(c scenario.Class) bool {
+	return goesAway(m) && slices.ContainsFunc(v.Scenario.Classes, func(c scenario.Class) bool {
 		return v.Scenario.Receives(m.Subscriber, c) && (c.From == "" && v.Total.Published > 0 || v.Total.Subscribers[c.From].Completed > 0)
 	})
 }
 
-func (v *view) goesAway(m scenario.Copy) bool {
-	return slices.ContainsFunc(v.faultsOf(m), func(f scenario.Fault) bool { return f.Away > 0 })
+func goesAway(m scenario.Copy) bool {
+	return slices.ContainsFunc(m.Faults, func(f scenario.Fault) bool { return f.Away > 0 })
 }
 
 func (v *view) undone(m scenario.Copy, rows []Account, outcome Outcome, unit string) Check {
