@@ -90,7 +90,7 @@ func awaitStore(ctx context.Context, answer <-chan error) error {
 	}
 }
 
-// stored is the queue's callback. The lock is held.
+// stored accepts a message that the store has synced. The lock is held.
 func (m *Mailbox[T]) stored(it *item[T]) {
 	m.counts[it.Class].Stored++
 	commit := it.Value.commit
@@ -151,7 +151,9 @@ func (m *Mailbox[T]) put(items []item[T]) {
 	m.queue.WrotePuts(m.now(), func(i int) queue.Fate {
 		fate := fateOf(errs[i])
 		w.claims.answered(items[i].Value.commit, fate)
-		if w.refusal = errs[i]; w.refusal != nil && !errors.Is(w.refusal, ErrTooLarge) {
+		if w.refusal = errs[i]; w.refusal == nil {
+			m.stored(&items[i])
+		} else if !errors.Is(w.refusal, ErrTooLarge) {
 			w.putErr = w.refusal
 		}
 		return fate

@@ -123,9 +123,6 @@ func (m *Mailbox[T]) build(ctx context.Context) (err error) {
 		Hash:          queue.HashString,
 		Shed:          m.shed,
 	}
-	if c.Store != nil {
-		core.Stored = m.stored
-	}
 	for _, class := range c.Classes {
 		core.Classes = append(core.Classes, class.core())
 		if c.Rule != nil {

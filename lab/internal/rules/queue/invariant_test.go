@@ -58,11 +58,6 @@ func TestTheRulesHoldWhateverIsDoneInWhateverOrder(t *testing.T) {
 			}).Draw(t, "bound"),
 			Pages: new(sync.Pool),
 			Shed:  func(it *item, why Reason) { a.checkShed(t, it, why) },
-			Stored: func(it *item) {
-				if _, ok := a.inside[it.Value]; ok {
-					a.inside[it.Value] = true
-				}
-			},
 		}
 		var err error
 		a.Queue, err = New(a.config)
@@ -150,6 +145,9 @@ func (a *audit) beginWrite() {
 func (a *audit) endWrite(synced int, removed bool) {
 	for _, it := range a.inFlight.Put[:synced] {
 		a.store[it.Value] = true
+		if _, ok := a.inside[it.Value]; ok {
+			a.inside[it.Value] = true
+		}
 	}
 	for _, it := range a.inFlight.Remove {
 		if removed {

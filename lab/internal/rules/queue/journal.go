@@ -106,14 +106,11 @@ const (
 
 // WrotePuts answers NextWrite. New items that were not stored are refused, and those of the
 // backlog stay queued in memory. It asks for the fate of each item of Put, in order, just
-// before it acts on that fate.
+// before it acts on that fate, even if the item has been taken in the meantime.
 func (q *Queue[K, V]) WrotePuts(now time.Duration, fateOf func(i int) Fate) {
 	j := &q.journal
 	for i, r := range j.nodes {
 		fate := fateOf(i)
-		if fate == Synced && q.onStored != nil {
-			q.onStored(&j.write.Put[i])
-		}
 		if r == none {
 			continue
 		}

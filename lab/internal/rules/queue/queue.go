@@ -53,10 +53,6 @@ type Config[K comparable, V any] struct {
 	// Shed is told of every item that leaves other than through Take or
 	// DropOldest, the offered one included.
 	Shed func(*Item[K, V], Reason)
-
-	// Stored is told of every item that the store has synced. One from the
-	// backlog may have been taken, or even done, in the meantime.
-	Stored func(*Item[K, V])
 }
 
 // Queue holds the items that wait for one subscriber.
@@ -71,11 +67,10 @@ type Queue[K comparable, V any] struct {
 
 	switched, controlled, commandsFirst bool
 
-	budgets  *budgets
-	journal  journal[K, V]
-	hash     func(K) uint32
-	onShed   func(*Item[K, V], Reason)
-	onStored func(*Item[K, V])
+	budgets *budgets
+	journal journal[K, V]
+	hash    func(K) uint32
+	onShed  func(*Item[K, V], Reason)
 
 	// offered is the draft. A pointer to the caller's own item, which callbacks
 	// look at, would move every item to the heap.
@@ -94,7 +89,6 @@ func New[K comparable, V any](config Config[K, V]) (*Queue[K, V], error) {
 		commandsFirst: config.CommandsFirst,
 		journal:       journal[K, V]{maxCommitting: config.MaxCommitting},
 		onShed:        config.Shed,
-		onStored:      config.Stored,
 	}
 	if err := cmp.Or(q.SetBudgets(config.Budgets), q.SetBound(config.Bound)); err != nil {
 		return nil, err

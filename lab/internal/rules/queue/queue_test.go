@@ -19,11 +19,10 @@ type (
 	ticket = Ticket[int, int]
 )
 
-// rig is a queue that records what it sheds and stores, by value.
+// rig is a queue that records what it sheds, by value.
 type rig struct {
 	*Queue[int, int]
-	lost   map[Reason][]int
-	synced []int
+	lost map[Reason][]int
 }
 
 func newRig(t *testing.T, config Config[int, int], classes ...Class) *rig {
@@ -31,7 +30,6 @@ func newRig(t *testing.T, config Config[int, int], classes ...Class) *rig {
 	r := &rig{lost: map[Reason][]int{}}
 	config.Classes = classes
 	config.Shed = func(it *item, why Reason) { r.lost[why] = append(r.lost[why], it.Value) }
-	config.Stored = func(it *item) { r.synced = append(r.synced, it.Value) }
 	var err error
 	r.Queue, err = New(config)
 	require.NoError(t, err)
@@ -214,7 +212,6 @@ func TestAFullStoreRefusesNewCommandsAndKeepsTheBacklogInMemory(t *testing.T) {
 	write, _ := r.NextWrite()
 	require.Len(t, write.Put, 3)
 	r.Wrote(0, 1, true)
-	assert.Equal(t, []int{1}, r.synced)
 	assert.Equal(t, map[Reason][]int{StoreRefused: {3}}, r.lost)
 	assert.Equal(t, []int{1, 2}, r.drain(0))
 }
