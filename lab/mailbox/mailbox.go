@@ -125,9 +125,9 @@ func (m *Mailbox[T]) build(ctx context.Context) (err error) {
 	}
 	for _, class := range c.Classes {
 		core.Classes = append(core.Classes, class.core())
-		if c.Rule != nil {
-			core.Rules = append(core.Rules, m.rule)
-		}
+	}
+	if c.Rule != nil {
+		core.Rule = m.rule
 	}
 	if m.queue, err = queue.New(core); err != nil {
 		return err
@@ -199,7 +199,7 @@ func (m *Mailbox[T]) message(from *item[T]) (message Message[T]) {
 	return message
 }
 
-func (m *Mailbox[T]) rule(_ time.Duration, it *item[T], waiting int) queue.Verdict {
+func (m *Mailbox[T]) rule(it *item[T], waiting int) queue.Verdict {
 	defer logPanic("Rule") // the verdict is then Keep
 	return queue.Verdict(m.config.Rule(m.message(it), waiting))
 }

@@ -73,7 +73,7 @@ func (m *Mailbox[T]) restore(r Record, value T) {
 	var it item[T]
 	m.pack(context.Background(), &it, class, m.sinceEpoch(r.At), &message, commit)
 	m.writer.claims.hold(commit)
-	m.queue.Restore(0, it)
+	m.queue.Restore(it)
 	m.counts[class].Replayed++
 }
 

@@ -301,7 +301,7 @@ func (s *store) replay(l lease.Lease) {
 	m.Census.Join(l.Scope)
 	var restored item
 	m.pack(&restored, &l)
-	m.queue.Restore(m.Line.At, restored)
+	m.queue.Restore(restored)
 }
 
 func byID(a, b lease.Lease) int { return recordOf(&a).compare(recordOf(&b)) }

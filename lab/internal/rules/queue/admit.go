@@ -27,7 +27,7 @@ func (q *Queue[K, V]) admit(now time.Duration, item *Item[K, V]) Admission {
 	c := &q.classes[item.Class]
 	q.expire(now, c)
 	if c.inForce && c.rule != nil {
-		if verdict := c.rule(now, item, c.waiting); verdict == Discard && c.kind == Hint {
+		if verdict := c.rule(item, c.waiting); verdict == Discard && c.kind == Hint {
 			return q.turnAway(item, Sampled)
 		} else if verdict != Keep {
 			return q.turnAway(item, RefusedByPolicy)

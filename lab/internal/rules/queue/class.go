@@ -98,10 +98,10 @@ func (c Class) validate() error {
 	return nil
 }
 
-// Rule is a policy of the user's own. While its class's policy is in force it
+// Rule is a policy of the user's own. While a class's policy is in force it
 // judges each offered item before that policy does. Of a backlog it sees only
 // the hints, since nothing else may be discarded once accepted.
-type Rule[K comparable, V any] func(now time.Duration, item *Item[K, V], waiting int) Verdict
+type Rule[K comparable, V any] func(item *Item[K, V], waiting int) Verdict
 
 // Verdict is a Rule's answer.
 type Verdict uint8

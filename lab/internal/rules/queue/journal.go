@@ -44,7 +44,7 @@ func (j *journal[K, V]) retained() int { return len(j.write.Put) + len(j.removal
 
 // Restore queues an item replayed from the store. It is never refused. Its
 // class must not be one that coalesces.
-func (q *Queue[K, V]) Restore(_ time.Duration, item Item[K, V]) {
+func (q *Queue[K, V]) Restore(item Item[K, V]) {
 	c := &q.classes[item.Class]
 	_, n := q.push(c, &item)
 	n.storage, n.vetted = stored, true

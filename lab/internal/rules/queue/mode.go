@@ -14,7 +14,7 @@ func (q *Queue[K, V]) Switch(controlled bool) {
 	q.controlled = controlled
 	for i := range q.classes {
 		c := &q.classes[i]
-		if c.policy.Always || !q.switched {
+		if c.policy.Always {
 			continue
 		}
 		c.inForce = controlled
@@ -59,7 +59,7 @@ func (q *Queue[K, V]) vet(now time.Duration, c *classQueue[K, V], r ref) {
 	spared := n.vetted && c.policy.Use != Coalesce && !c.expired(now, n.item.Due)
 	unjudged := c.rule != nil && c.kind == Hint && !n.vetted && n.arrival <= c.backlogEnd
 	switch {
-	case unjudged && c.rule(now, &n.item, c.waiting) == Discard:
+	case unjudged && c.rule(&n.item, c.waiting) == Discard:
 		q.shed(c, r, Sampled)
 	case n.storage == inMemory && !spared && q.absorb(now, c, &n.item, n.updates):
 		q.remove(c, r, n)

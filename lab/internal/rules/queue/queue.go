@@ -26,10 +26,10 @@ import (
 // the pointer that they are given.
 type Config[K comparable, V any] struct {
 	Classes    []Class
-	Rules      []Rule[K, V] // by class; it may be short, or have gaps
-	Switched   bool         // there is a controller; otherwise policies always apply
-	Concurrent bool         // several tickets may be out: keep a key of state, or of Keyed commands, out of two
-	Budgets    []float64    // events a second, by tenant; a tenant without one can only borrow
+	Rule       Rule[K, V] // it may be nil
+	Switched   bool       // there is a controller; otherwise policies always apply
+	Concurrent bool       // several tickets may be out: keep a key of state, or of Keyed commands, out of two
+	Budgets    []float64  // events a second, by tenant; a tenant without one can only borrow
 	Bound      Bound
 
 	// CommandsFirst serves commands before the other kinds in normal mode too.
@@ -65,7 +65,7 @@ type Queue[K comparable, V any] struct {
 	bound    Bound
 	arrivals uint64
 
-	switched, controlled, commandsFirst bool
+	controlled, commandsFirst bool
 
 	budgets *budgets
 	journal journal[K, V]
@@ -85,7 +85,6 @@ func New[K comparable, V any](config Config[K, V]) (*Queue[K, V], error) {
 	q := &Queue[K, V]{
 		slab:          slab[K, V]{spare: config.Pages},
 		classes:       make([]classQueue[K, V], len(config.Classes)),
-		switched:      config.Switched,
 		commandsFirst: config.CommandsFirst,
 		journal:       journal[K, V]{maxCommitting: config.MaxCommitting},
 		onShed:        config.Shed,
@@ -101,13 +100,11 @@ func New[K comparable, V any](config Config[K, V]) (*Queue[K, V], error) {
 			return nil, fmt.Errorf("class %q: %w", class.Name, err)
 		}
 		c := &q.classes[i]
-		c.kind, c.policy = class.Kind, class.Policy
-		c.inForce = class.Policy.Always || !config.Switched
+		c.kind, c.policy, c.rule = class.Kind, class.Policy, config.Rule
+		c.policy.Always = class.Policy.Always || !config.Switched
+		c.inForce = c.policy.Always
 		c.storeAlways = config.StoreAlways && class.Policy.Use == Durable
 		c.exclusive = config.Concurrent && (class.Kind == State || class.Kind == Command && class.Keyed)
-		if i < len(config.Rules) {
-			c.rule = config.Rules[i]
-		}
 	}
 	return q, nil
 }

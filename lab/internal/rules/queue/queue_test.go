@@ -184,8 +184,8 @@ func TestALimitRefusesGrowthButNeitherUpdatesNorTheBacklog(t *testing.T) {
 }
 
 func TestARuleCanDiscardOnlyHints(t *testing.T) {
-	discard := func(time.Duration, *item, int) Verdict { return Discard }
-	r := newRig(t, Config[int, int]{Switched: true, Rules: []Rule[int, int]{discard, discard}}, Class{Kind: Hint}, Class{Kind: Command})
+	discard := func(*item, int) Verdict { return Discard }
+	r := newRig(t, Config[int, int]{Switched: true, Rule: discard}, Class{Kind: Hint}, Class{Kind: Command})
 	r.offer(0, item{Value: 1})
 	r.offer(0, item{Value: 2, Class: 1})
 	r.setControlled(0, true)
@@ -230,7 +230,7 @@ func TestACommandInMemoryDoesNotOvertakeOneThatIsCommitting(t *testing.T) {
 
 func TestAFailedRemovalWaitsForALaterWrite(t *testing.T) {
 	r := newRig(t, always, durable)
-	r.Restore(0, item{Value: 1})
+	r.Restore(item{Value: 1})
 	r.drain(0)
 	r.NextWrite()
 	r.Wrote(0, 0, false)

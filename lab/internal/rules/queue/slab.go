@@ -85,11 +85,8 @@ func (s *slab[K, V]) release(r ref, n *node[K, V]) {
 	n.next, s.free = s.free, r
 }
 
-// shrink is called when no node is in use, and reports whether it gave pages back.
+// shrink is called when there are several pages and no node is in use. It reports whether it gave any back.
 func (s *slab[K, V]) shrink(now time.Duration) bool {
-	if len(s.pages) <= 1 {
-		return false
-	}
 	recurs := s.grew && now-s.needed < linger
 	if int(s.used) > s.capacity()/4 {
 		s.grew, s.needed = true, now
