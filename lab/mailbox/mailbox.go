@@ -48,9 +48,9 @@ type Mailbox[T any] struct {
 	handling     context.Context
 	stopHandling context.CancelFunc
 	watchAge     atomic.Pointer[func(string, time.Duration)]
-	stopped      atomic.Bool // no more is handled
-	timed        atomic.Bool // some rule depends on the present time
-	sized        atomic.Bool // there is a bound in bytes
+	stopped      atomic.Bool  // no more is handled
+	timed        atomic.Bool  // some rule depends on the present time
+	maxBytes     atomic.Int64 // Bound.Bytes, as it is now
 
 	// Workers read the fields above without the lock, so they must not share a
 	// cache line with those that every Put writes.
@@ -139,7 +139,7 @@ func (m *Mailbox[T]) build(ctx context.Context) (err error) {
 	m.gate = batch.Gate{Size: c.BatchSize, Wait: c.BatchWait}
 	m.counts = make([]Counts, len(c.Classes))
 	m.timed.Store(c.needsClock())
-	m.sized.Store(c.Bound.Bytes > 0)
+	m.maxBytes.Store(c.Bound.Bytes)
 	if c.Store == nil {
 		return nil
 	}

@@ -52,7 +52,7 @@ func (m *Mailbox[T]) Put(ctx context.Context, message Message[T]) (err error) {
 			return m.refuse(class, &message, Canceled, fmt.Errorf("%w: %w", ErrRejected, err))
 		}
 		commit, err = m.prepare(&message)
-	case message.Size <= 0 && m.sized.Load():
+	case message.Size <= 0 && m.maxBytes.Load() > 0:
 		message.Size, err = m.measure(message.Value)
 	}
 	if err != nil {
@@ -148,7 +148,7 @@ func (m *Mailbox[T]) rejection(size int32) error {
 	case StoreRefused:
 		return errStoreBehind
 	case Full:
-		if limit := m.queue.Bound().Bytes; limit > 0 && int64(size) > limit {
+		if limit := m.maxBytes.Load(); limit > 0 && int64(size) > limit {
 			return fmt.Errorf("%w: %w: it has %d bytes, and the mailbox's bound is %d", ErrRejected, ErrTooLarge, size, limit)
 		}
 		return ErrFull

@@ -40,7 +40,7 @@ func (m *Mailbox[T]) SetBound(bound Bound) error {
 		if err := m.queue.SetBound(bound.core()); err != nil {
 			return err
 		}
-		m.sized.Store(bound.Bytes > 0)
+		m.maxBytes.Store(bound.Bytes)
 		return nil
 	})
 }

@@ -39,9 +39,6 @@ func (q *Queue[K, V]) SetBound(b Bound) error {
 	return nil
 }
 
-// Bound returns the bound.
-func (q *Queue[K, V]) Bound() Bound { return q.bound }
-
 // MustWait reports whether the item that Draft returned should be held back. One
 // that would take no room need not be, nor one that can never fit. If it reports
 // true, it empties the draft.
