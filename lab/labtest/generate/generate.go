@@ -8,6 +8,8 @@ import (
 	"pgregory.net/rapid"
 )
 
+const ms = time.Millisecond
+
 func oneOf[T any](t *rapid.T, label string, choices ...T) T {
 	return rapid.SampledFrom(choices).Draw(t, label)
 }
@@ -15,5 +17,5 @@ func oneOf[T any](t *rapid.T, label string, choices ...T) T {
 func rarely(t *rapid.T, label string) bool { return oneOf(t, label, false, false, false, true) }
 
 func millis(t *rapid.T, label string, least, most int) time.Duration {
-	return time.Duration(rapid.IntRange(least, most).Draw(t, label)) * time.Millisecond
+	return time.Duration(rapid.IntRange(least, most).Draw(t, label)) * ms
 }

@@ -1,8 +1,6 @@
 package generate
 
 import (
-	"time"
-
 	"pgregory.net/rapid"
 
 	"github.com/pressurelab/pressurelab/lab"
@@ -11,7 +9,6 @@ import (
 
 // inProduction adds measured times, a downstream that pushes back, a route for failures, an autoscaler and deploys.
 func inProduction(t *rapid.T, s *lab.Scenario) {
-	const ms = time.Millisecond
 	for i := range s.Resources {
 		r := &s.Resources[i]
 		r.Slowdown, r.Rate = oneOf(t, "slowdown", nil, map[int]float64{1: 1, 4: 3}), oneOf(t, "calls", 0.0, 150)
@@ -39,7 +36,6 @@ func inProduction(t *rapid.T, s *lab.Scenario) {
 }
 
 func comeAndGo(t *rapid.T, sub *scenario.Subscriber, phases []scenario.Phase) {
-	const ms = time.Millisecond
 	c := sub.Consume
 	c.FIFO = c.Kind != scenario.Log && c.Ack == scenario.AckAfter && rapid.Bool().Draw(t, "fifo")
 	sub.StartUp, sub.Grace = oneOf(t, "start up", 0, 60*ms), oneOf(t, "grace", nil, new(0*ms), new(15*ms))

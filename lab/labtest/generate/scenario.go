@@ -14,8 +14,8 @@ import (
 // Scenario has subscribers that cannot affect one another, so the two drivers end every event alike.
 func Scenario(t *rapid.T) lab.Scenario {
 	s := lab.Scenario{
-		Seed: new(rapid.Uint64Range(0, 999).Draw(t, "seed")), Window: 100 * time.Millisecond,
-		Drain: new(oneOf(t, "drain", time.Minute, 50*time.Millisecond)),
+		Seed: new(rapid.Uint64Range(0, 999).Draw(t, "seed")), Window: 100 * ms,
+		Drain: new(oneOf(t, "drain", time.Minute, 50*ms)),
 		Classes: []scenario.Class{
 			{
 				Name: "state", Share: 6, Keys: oneOf(t, "keys", 1, 3, 40), Deletes: oneOf(t, "deletes", 0, 0.3),
@@ -41,8 +41,8 @@ func anySystem(t *rapid.T) lab.Scenario {
 	s.Publishers, s.Resources = oneOf(t, "publishers", 0, 3), []scenario.Resource{{Name: "pool", Slots: oneOf(t, "slots", 1, 4)}}
 	command := &s.Classes[2]
 	command.Keys, command.Payload = oneOf(t, "command keys", 0, 7), oneOf(t, "payload", nil, new(scenario.Size(2000)))
-	command.Resend = oneOf(t, "resend", nil, &scenario.Resend{Timeout: 40 * time.Millisecond},
-		&scenario.Resend{Timeout: 15 * time.Millisecond, Attempts: 4, Backoff: 2, Jitter: 0.2, Budget: 0.2})
+	command.Resend = oneOf(t, "resend", nil, &scenario.Resend{Timeout: 40 * ms},
+		&scenario.Resend{Timeout: 15 * ms, Attempts: 4, Backoff: 2, Jitter: 0.2, Budget: 0.2})
 	s.Topic, s.Classes[1].Topic = "main", oneOf(t, "topic", "", "side")
 	for i := range s.Subscribers {
 		s.Subscribers[i].Topics = []string{"main"}
@@ -64,28 +64,26 @@ func anySystem(t *rapid.T) lab.Scenario {
 			delete(sub.Policy, "hint")
 		}
 		sub.Uses = oneOf(t, "uses", "", "pool")
-		sub.Link = oneOf(t, "link", nil, nil, &scenario.Link{Delay: 3 * time.Millisecond, Bandwidth: 400_000})
+		sub.Link = oneOf(t, "link", nil, nil, &scenario.Link{Delay: 3 * ms, Bandwidth: 400_000})
 		if sub.Name != "sink" {
-			sub.ServiceOf = oneOf(t, "service of", nil, map[string]time.Duration{"command": 9 * time.Millisecond})
+			sub.ServiceOf = oneOf(t, "service of", nil, map[string]time.Duration{"command": 9 * ms})
 		}
 		at := millis(t, "at", 0, 299)
-		sub.Faults = append(sub.Faults, oneOf(t, "more faults", nil, []scenario.Fault{{At: at, Away: 150 * time.Millisecond}}, []scenario.Fault{{At: at, Poison: 2}})...)
+		sub.Faults = append(sub.Faults, oneOf(t, "more faults", nil, []scenario.Fault{{At: at, Away: 150 * ms}}, []scenario.Fault{{At: at, Poison: 2}})...)
 		if rapid.Bool().Draw(t, "shared") {
 			share(t, sub)
 		} else if sub.Retry != nil && sub.Retry.AckDeadline == 0 {
-			sub.Retry = &scenario.Retry{Attempts: 3, Backoff: 2 * time.Millisecond, Mode: oneOf(t, "mode", scenario.Requeue, scenario.InPlace), Jitter: 0.5}
+			sub.Retry = &scenario.Retry{Attempts: 3, Backoff: 2 * ms, Mode: oneOf(t, "mode", scenario.Requeue, scenario.InPlace), Jitter: 0.5}
 		}
 	}
-	if slices.ContainsFunc(s.Subscribers, func(sub scenario.Subscriber) bool { return sub.Uses != "" }) {
-		return s
+	if !slices.ContainsFunc(s.Subscribers, func(sub scenario.Subscriber) bool { return sub.Uses != "" }) {
+		s.Resources = nil
 	}
-	s.Resources = nil
 	return s
 }
 
 // Anything adds to any system every field that is left, those that judge it included.
 func Anything(t *rapid.T) lab.Scenario {
-	const ms = time.Millisecond
 	s := anySystem(t)
 	s.Name, s.Description, s.Format = "any", "It is drawn at random.", 1
 	s.Payload, s.Guarantee = oneOf(t, "payload", nil, new(scenario.Size(40))), anyGuarantee(t)
@@ -151,7 +149,7 @@ func anyExpect(t *rapid.T) scenario.Expect {
 	age, amount := new(millis(t, "age", 1, 2000)), oneOf(t, "amount", &scenario.Amount{Count: 20}, &scenario.Amount{Share: 0.5})
 	return oneOf(t, "limits",
 		scenario.Expect{"subscriber0": {AgeP99: age, AgeMax: age, QueueMax: new(100), Completed: amount, Pending: amount, Duplicates: amount}},
-		scenario.Expect{"subscriber0": {AgeP99: age, Over: new(200 * time.Millisecond), HeldBytes: new(scenario.Size(5000))}},
+		scenario.Expect{"subscriber0": {AgeP99: age, Over: new(200 * ms), HeldBytes: new(scenario.Size(5000))}},
 		scenario.Expect{"subscriber0/state": {Staleness: age, Replaced: amount, Sampled: amount, Stale: amount, Unaccounted: amount}},
 		scenario.Expect{"subscriber0/command": {Failed: amount, Rejected: amount, Dropped: amount}})
 }

@@ -16,14 +16,14 @@ func Subscriber(t *rapid.T, name string, s lab.Scenario) scenario.Subscriber {
 		Name: name, Role: scenario.Slow, Count: oneOf(t, "count", 0, 0, 2), Workers: oneOf(t, "workers", 1, 2, 5),
 		Service: millis(t, "service", 1, 12), Fail: oneOf(t, "fail", 0, 0, 0.3),
 		ServiceDist: oneOf(t, "spread", scenario.Fixed, scenario.Exponential, scenario.Lognormal),
-		Batch:       oneOf(t, "batch", nil, nil, &scenario.Batch{Size: 4}, &scenario.Batch{Size: 8, Wait: 7 * time.Millisecond}),
-		Retry: oneOf(t, "retry", nil, &scenario.Retry{Attempts: 2, Backoff: 9 * time.Millisecond},
-			&scenario.Retry{Attempts: 3, AckDeadline: 5 * time.Millisecond}),
+		Batch:       oneOf(t, "batch", nil, nil, &scenario.Batch{Size: 4}, &scenario.Batch{Size: 8, Wait: 7 * ms}),
+		Retry: oneOf(t, "retry", nil, &scenario.Retry{Attempts: 2, Backoff: 9 * ms},
+			&scenario.Retry{Attempts: 3, AckDeadline: 5 * ms}),
 		Policy: map[string]policy{
 			"state": oneOf(t, "state", policy{}, policy{Use: scenario.Coalesce}, policy{Use: scenario.Reject, Limit: 9},
 				policy{Use: scenario.Coalesce, Order: scenario.Busiest, MaxWait: time.Second}, policy{Use: scenario.Durable}),
-			"hint": oneOf(t, "hint", policy{}, policy{Use: scenario.Sample, KeepOneIn: 3, TTL: 30 * time.Millisecond},
-				policy{Use: scenario.Coalesce, Always: true}, policy{Use: scenario.Durable, TTL: 30 * time.Millisecond}),
+			"hint": oneOf(t, "hint", policy{}, policy{Use: scenario.Sample, KeepOneIn: 3, TTL: 30 * ms},
+				policy{Use: scenario.Coalesce, Always: true}, policy{Use: scenario.Durable, TTL: 30 * ms}),
 			"command": oneOf(t, "command", policy{Use: scenario.Durable}, policy{}, policy{Use: scenario.Reject},
 				policy{Use: scenario.Durable, Always: true, Limit: 20}, policy{Use: scenario.Durable, Admit: scenario.ByPublisher}),
 		},
@@ -54,7 +54,6 @@ func Subscriber(t *rapid.T, name string, s lab.Scenario) scenario.Subscriber {
 }
 
 func share(t *rapid.T, sub *scenario.Subscriber) {
-	const ms = time.Millisecond
 	sub.Count, sub.Members = 0, oneOf(t, "members", 1, 3)
 	sub.Consume = &scenario.Consume{Prefetch: oneOf(t, "prefetch", 8, 30), Ack: oneOf(t, "ack", scenario.AckAfter, scenario.AckBefore), Attempts: oneOf(t, "attempts", 0, 2, 5)}
 	if c := sub.Consume; rapid.Bool().Draw(t, "log") {
@@ -89,10 +88,10 @@ func vary(t *rapid.T, sub *scenario.Subscriber, phases []scenario.Phase) {
 	}
 	sub.CommandsFirst, sub.Guarantee = rarely(t, "commands first"), anyGuarantee(t)
 	if sub.Retry != nil && sub.Retry.Backoff > 0 {
-		sub.Retry.MaxBackoff = oneOf(t, "max backoff", 0, 20*time.Millisecond)
+		sub.Retry.MaxBackoff = oneOf(t, "max backoff", 0, 20*ms)
 	}
 	if c := sub.Controller; c != nil && rapid.Bool().Draw(t, "by age") {
-		c.Enter.AgeP99, c.Leave.AgeP99 = 80*time.Millisecond, 20*time.Millisecond
+		c.Enter.AgeP99, c.Leave.AgeP99 = 80*ms, 20*ms
 	}
 	for i, f := range sub.Faults {
 		if f.Stall > 0 {
