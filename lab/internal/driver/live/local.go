@@ -105,7 +105,7 @@ func (l *Local) openHosts() (err error) {
 			l.equip(h.subscribers[at], cfg)
 		}}
 		if l.Bus != nil {
-			cfg.NewOutlet = func() system.Outlet { return l.newOutlet(h.host) }
+			cfg.NewOutlet = func() *system.Outlet { return l.newOutlet(h.host) }
 		}
 		if h.System, err = system.New(cfg); err != nil {
 			return err

@@ -6,11 +6,9 @@ import (
 	"slices"
 	"sync/atomic"
 
-	"github.com/gammazero/deque"
-
 	"github.com/pressurelab/pressurelab/lab/bus"
-	"github.com/pressurelab/pressurelab/lab/internal/model/backlog"
 	"github.com/pressurelab/pressurelab/lab/internal/model/schedule"
+	"github.com/pressurelab/pressurelab/lab/internal/model/system"
 )
 
 // publish gives an event to the outside bus. inFlight shows its ID for as long as that takes.
@@ -38,34 +36,17 @@ func (l *Local) inTime(id uint64) bool {
 // outlet publishes a stage's events, or resends, to an outside bus. Its queue is under the host's lock.
 type outlet struct {
 	*Local
+	system.Outlet
 	host     *host
 	inFlight *atomic.Uint64
-	queue    deque.Deque[outgoing]
 	ready    chan struct{}
 }
 
-type outgoing struct {
-	message schedule.Message
-	done    backlog.Sender
-}
-
-func (l *Local) newOutlet(h *host) *outlet {
+func (l *Local) newOutlet(h *host) *system.Outlet {
 	o := &outlet{Local: l, host: h, inFlight: new(atomic.Uint64), ready: make(chan struct{}, 1)}
+	o.Wake = func() { o.ready <- struct{}{} } // its goroutine has taken the last, since the queue was empty
 	l.inFlight, l.outlets = append(l.inFlight, o.inFlight), append(l.outlets, o)
-	return o
-}
-
-func (o *outlet) Send(m schedule.Message, done backlog.Sender) {
-	if o.queue.PushBack(outgoing{m, done}); o.queue.Len() == 1 {
-		o.ready <- struct{}{} // its goroutine has taken the last, since the queue was empty
-	}
-}
-
-func (o *outlet) Unsent() (messages []schedule.Message) {
-	for out := range o.queue.Iter() {
-		messages = append(messages, out.message)
-	}
-	return messages
+	return &o.Outlet
 }
 
 func (o *outlet) run(ctx context.Context) {
@@ -80,8 +61,8 @@ func (o *outlet) run(ctx context.Context) {
 	}()
 	defer recoverAs(&failure)
 	next := func() {
-		if current.underWay = o.queue.Len() > 0 && !o.host.line.Stopped(); current.underWay {
-			current.message, current.at = o.queue.Front().message, o.host.line.Now
+		if current.underWay = o.Len() > 0 && !o.host.line.Stopped(); current.underWay {
+			current.message, current.at = o.First(), o.host.line.Now
 		}
 	}
 	for {
@@ -94,10 +75,9 @@ func (o *outlet) run(ctx context.Context) {
 			_ = o.publish(ctx, o.inFlight, current.message) // the subscribers have been told
 			current.underWay = false
 			o.host.do(func() {
-				sent := o.queue.PopFront()
-				if next(); sent.done != nil {
-					sent.done.Release()
-				}
+				done := o.Pop()
+				next()
+				done.Release()
 			})
 		}
 	}

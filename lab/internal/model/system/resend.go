@@ -15,7 +15,7 @@ import (
 // resender sends an event again while any of its subscribers has not completed it.
 type resender struct {
 	*System
-	outlet   Outlet
+	outlet   *Outlet
 	timeouts minheap.Heap[time.Duration, attempt]
 	timer    timeline.Timer
 	sending  int

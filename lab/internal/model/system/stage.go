@@ -15,7 +15,7 @@ type stage struct {
 	*System
 	onCompletion, onFailure map[uint8][]*route // by the stream that they follow
 	routes                  []*route
-	outlet                  Outlet
+	outlet                  *Outlet
 	sending                 int // events in the outlet for which no worker waits
 }
 
@@ -117,11 +117,14 @@ func (st *stage) delaying() bool {
 	return slices.ContainsFunc(st.routes, func(r *route) bool { return r.delayed.Len() > 0 })
 }
 
-// unsent returns, once the run has stopped, the events that may not have got through.
-func (st *stage) unsent() []schedule.Message {
-	messages := st.outlet.Unsent()
-	for _, r := range st.routes {
-		messages = slices.AppendSeq(messages, r.delayed.All)
+// leavePending ends, once the run has stopped, the events that may not have got through.
+func (st *stage) leavePending() {
+	for send := range st.outlet.queue.Iter() {
+		st.LeavePending(send.message)
 	}
-	return messages
+	for _, r := range st.routes {
+		for m := range r.delayed.All {
+			st.LeavePending(m)
+		}
+	}
 }

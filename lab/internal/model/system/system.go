@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/pressurelab/pressurelab/lab/internal/model/backlog"
 	"github.com/pressurelab/pressurelab/lab/internal/model/books"
 	"github.com/pressurelab/pressurelab/lab/internal/model/member"
 	"github.com/pressurelab/pressurelab/lab/internal/model/schedule"
@@ -24,16 +23,7 @@ type Config struct {
 	Equip func(*subscription.Config)
 
 	// NewOutlet makes a way to an outside bus. It is nil for the built-in one.
-	NewOutlet func() Outlet
-}
-
-// Outlet publishes, one after another, the events that a stage or a resend makes.
-type Outlet interface {
-	// Send does not call the model before it returns. done may be nil.
-	Send(m schedule.Message, done backlog.Sender)
-
-	// Unsent returns, once the run has stopped, the events that may not have got through.
-	Unsent() []schedule.Message
+	NewOutlet func() *Outlet
 }
 
 // System is a set of subscriptions. Its driver advances the timeline before each call.
@@ -91,11 +81,11 @@ func (s *System) gather(blocking bool) {
 	}
 }
 
-func (s *System) newOutlet() Outlet {
+func (s *System) newOutlet() *Outlet {
 	if s.NewOutlet != nil {
 		return s.NewOutlet()
 	}
-	return s.NewSender()
+	return &s.NewSender().Outlet
 }
 
 // Deliver brings an event of the load to the subscriptions that never block.
@@ -138,9 +128,7 @@ func (s *System) Stop() {
 		sub.Stop()
 	}
 	for _, st := range s.stages {
-		for _, m := range st.unsent() {
-			s.LeavePending(m)
-		}
+		st.leavePending()
 	}
 }
 
