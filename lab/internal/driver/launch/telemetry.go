@@ -3,7 +3,6 @@ package launch
 import (
 	"context"
 	"errors"
-	"sort"
 	"time"
 
 	"github.com/thejerf/suture/v4"
@@ -50,15 +49,11 @@ func (a announcer) WindowClosed(subscriber string, w schedule.Window, sample rep
 }
 
 func (a announcer) AlertRaised(alert report.Alert) {
-	announce(a, watch.AlertRaised, alert, a.phaseAt(alert.At), alert.Subscriber)
+	announce(a, watch.AlertRaised, alert, a.plan.PhaseAt(alert.At.Duration()), alert.Subscriber)
 }
 
 func (a announcer) ModeChanged(change report.Transition) {
-	announce(a, watch.ModeChanged, change, a.phaseAt(change.At), change.Subscriber)
-}
-
-func (a announcer) phaseAt(at report.Millis) int {
-	return sort.Search(len(a.plan.Phases), func(i int) bool { return at.Duration() < a.plan.Phases[i].End })
+	announce(a, watch.ModeChanged, change, a.plan.PhaseAt(change.At.Duration()), change.Subscriber)
 }
 
 // forward moves the announcer's handlers to a supervised forwarder. stop ends it,

@@ -5,8 +5,8 @@ package sim
 
 import (
 	"context"
+	"runtime"
 	"slices"
-	"sort"
 	"sync"
 	"time"
 
@@ -15,6 +15,7 @@ import (
 	"github.com/pressurelab/pressurelab/lab/internal/driver/interrupt"
 	"github.com/pressurelab/pressurelab/lab/internal/driver/record"
 	"github.com/pressurelab/pressurelab/lab/internal/driver/usage"
+	"github.com/pressurelab/pressurelab/lab/internal/list"
 	"github.com/pressurelab/pressurelab/lab/internal/model/books"
 	"github.com/pressurelab/pressurelab/lab/internal/model/schedule"
 	"github.com/pressurelab/pressurelab/lab/report"
@@ -32,6 +33,9 @@ const (
 
 	// memoryCheckEvery is the fewest deliveries between looks at the heap.
 	memoryCheckEvery = 1 << 16
+
+	// sharesPerCore leaves the scheduler enough goroutines to even out sets of unequal cost.
+	sharesPerCore = 4
 )
 
 type simulation struct {
@@ -39,9 +43,9 @@ type simulation struct {
 	observer  books.Observer
 	maxMemory int64
 
-	load *load
-	sets []*set // the blocking one first, if there is one
-	pool workerPool
+	load  *load
+	sets  []*set          // the blocking one first, if there is one
+	turns []chan struct{} // by share of the sets: closed when its latest job is done
 
 	now       time.Duration // for the load
 	ahead     deque.Deque[*interval]
@@ -66,8 +70,7 @@ func Run(ctx context.Context, plan *schedule.Plan, observer books.Observer, maxM
 		return nil, err
 	}
 	s.load = newLoad(log, s.sets[0])
-	s.pool.open(s.sets)
-	defer s.pool.close()
+	s.turns = make([]chan struct{}, min(len(s.sets), sharesPerCore*runtime.GOMAXPROCS(0)))
 
 	halted := interrupt.After(ctx, interrupt.Halt, s.halt)
 	observer.PhaseStarted(0)
@@ -85,18 +88,38 @@ func Run(ctx context.Context, plan *schedule.Plan, observer books.Observer, maxM
 
 	run := record.Run{Clock: report.Sim, Reason: s.reason, Behind: behind, End: s.now, Publisher: s.load.meters, Results: make([]books.Result, len(plan.Subscribers))}
 	closing := s.load.meters.Closing(s.now, s.reason)
-	s.pool.start(func(_ int, set *set) { set.close(closing, run.Results) }).Wait()
+	s.start(func(_ int, set *set) { set.close(closing, run.Results) }).Wait()
 	for _, set := range s.sets {
 		set.notices.tell(observer, set.names)
 	}
 	return run.Report(), nil
 }
 
+// start has something done to every set, after all that was started before. No share of
+// the sets waits for another.
+func (s *simulation) start(do func(index int, set *set)) (done *sync.WaitGroup) {
+	done = new(sync.WaitGroup)
+	for share, before := range s.turns {
+		turn := make(chan struct{})
+		s.turns[share] = turn
+		done.Go(func() {
+			if before != nil {
+				<-before
+			}
+			for i := share; i < len(s.sets); i += len(s.turns) {
+				do(i, s.sets[i])
+			}
+			close(turn)
+		})
+	}
+	return done
+}
+
 // horizon is as far as the next interval may go. None crosses the end of a phase, so
 // that an observer has heard all of one before the next begins.
 func (s *simulation) horizon() time.Duration {
 	end := s.plan.Deadline
-	if i := sort.Search(len(s.plan.Phases), func(i int) bool { return s.plan.Phases[i].End > s.now }); i < len(s.plan.Phases) {
+	if i := s.plan.PhaseAt(s.now); i < len(s.plan.Phases) {
 		end = s.plan.Phases[i].End
 	}
 	windows := min(intervalWindows, 1+intervalSamples/len(s.sets))
@@ -118,11 +141,9 @@ func (s *simulation) publish() {
 
 // drain runs each set until it is idle, and then all of them as far as the last.
 func (s *simulation) drain() {
-	horizon, last := s.horizon(), s.now
-	s.pool.start(func(_ int, set *set) { set.work(horizon) }).Wait()
-	for _, set := range s.sets {
-		last = max(last, set.line.Now)
-	}
+	horizon := s.horizon()
+	s.start(func(_ int, set *set) { set.work(horizon) }).Wait()
+	last := max(s.now, list.Max(s.sets, func(set *set) time.Duration { return set.line.Now }))
 	s.load.catchUp(last)
 	s.simulate(&interval{until: last})
 	s.synchronise()
@@ -142,7 +163,7 @@ func (s *simulation) simulate(st *interval) {
 	if blocking := s.load.blocking; blocking != nil {
 		st.notices[0], blocking.notices = blocking.notices, st.notices[0]
 	}
-	st.done = s.pool.start(func(i int, set *set) {
+	st.done = s.start(func(i int, set *set) {
 		if !set.blocking {
 			set.run(st.sendings, st.until)
 			st.notices[i], set.notices = set.notices, st.notices[i]

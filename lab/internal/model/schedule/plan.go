@@ -108,6 +108,11 @@ func (p *Plan) PhaseOf(id uint32) int {
 	return sort.Search(len(p.Phases), func(i int) bool { return id <= p.Phases[i].LastID() })
 }
 
+// PhaseAt returns the index of the phase that an instant lies in, or len(Phases) in the final drain.
+func (p *Plan) PhaseAt(at time.Duration) int {
+	return sort.Search(len(p.Phases), func(i int) bool { return at < p.Phases[i].End })
+}
+
 // LastID returns the highest ID of this phase and those before it.
 func (ph *Phase) LastID() uint32 { return ph.before + ph.Events }
 
