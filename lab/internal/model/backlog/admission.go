@@ -56,12 +56,11 @@ func NewAdmission(cfg Config, to Backlog, limit *scenario.Buffer) *Admission {
 	if a.push, _ = to.(*Push); a.push != nil {
 		a.pace = a.push.pace
 	}
-	a.patience = timeline.Timer{Rank: timeline.Timeout, Ring: func() {
+	a.patience = cfg.timeout(func() {
 		send := a.next()
 		a.release(send.sender)
 		a.overflow(&send.lease)
-		cfg.Wake()
-	}}
+	})
 	return a
 }
 

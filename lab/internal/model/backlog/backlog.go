@@ -85,6 +85,14 @@ type Config struct {
 	Wake  func() // asks for Lend to be called, and the members to work
 }
 
+// timeout makes a timer whose step may let something move.
+func (c Config) timeout(step func()) timeline.Timer {
+	return timeline.Timer{Rank: timeline.Timeout, Ring: func() {
+		step()
+		c.Wake()
+	}}
+}
+
 // common is what the kinds of backlog do alike, unless they say otherwise.
 type common struct {
 	Empty

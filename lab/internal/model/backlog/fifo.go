@@ -75,13 +75,6 @@ func (k *keys) takeOldest() (l lease.Lease, ok bool) {
 	return from.PopFront().lease, true
 }
 
-func (k *keys) len() int {
-	if k == nil {
-		return 0
-	}
-	return k.behind + len(k.freed)
-}
-
 // each visits the events in the order in which they came.
 func (k *keys) each(visit func(schedule.Message)) {
 	var all []numbered

@@ -83,23 +83,16 @@ func (c *consumer) origin(token uint32) (p *partition, offset int64) {
 func NewLog(cfg Config) *Log {
 	g := &Log{common: common{Config: cfg}, partitions: make([]partition, cfg.Partitions), members: make([]logMember, cfg.MostMembers)}
 	g.commitDue = timeline.Timer{Rank: timeline.Commit, Ring: g.commitAll}
-	g.rebalance.resume = g.timer(func() {
+	g.rebalance.resume = g.timeout(func() {
 		for i := range g.partitions {
 			g.list(&g.partitions[i])
 		}
 	})
 	for i := range g.partitions {
 		p := &g.partitions[i]
-		p.resume = g.timer(func() { g.list(p) })
+		p.resume = g.timeout(func() { g.list(p) })
 	}
 	return g
-}
-
-func (g *Log) timer(step func()) timeline.Timer {
-	return timeline.Timer{Rank: timeline.Timeout, Ring: func() {
-		step()
-		g.Wake()
-	}}
 }
 
 func (g *Log) put(l *lease.Lease) bool {

@@ -16,7 +16,7 @@ type Queue struct {
 	common
 	fresh    deque.Deque[lease.Lease]
 	returned minheap.Heap[uint64, *entry] // by order of publication, and ahead of the fresh ones
-	keys     *keys                        // nil unless it is FIFO; their events are ahead of the fresh ones too
+	keys     keys                         // empty unless it is FIFO; their events are ahead of the fresh ones too
 	ackWaits timeline.Delay[claim]
 	delays   timeline.Delay[claim]
 
@@ -63,15 +63,10 @@ type queueMember struct {
 // NewQueue returns an empty queue with no member present.
 func NewQueue(cfg Config) *Queue {
 	q := &Queue{common: common{Config: cfg}, members: make([]queueMember, cfg.MostMembers)}
-	if cfg.FIFO {
-		q.keys = &keys{plan: cfg.Plan, taken: map[key]*deque.Deque[numbered]{}}
-	}
+	q.keys = keys{plan: cfg.Plan, taken: map[key]*deque.Deque[numbered]{}}
 	q.ackWaits.Length, q.delays.Length = cfg.AckWait, cfg.NackDelay
 	for _, t := range []*timeline.Delay[claim]{&q.ackWaits, &q.delays} {
-		t.Timer = timeline.Timer{Rank: timeline.Timeout, Ring: func() {
-			t.Release(q.Line, q.expire)
-			q.Wake()
-		}}
+		t.Timer = q.timeout(func() { t.Release(q.Line, q.expire) })
 	}
 	return q
 }
@@ -121,14 +116,14 @@ func (q *Queue) windowFull() bool {
 
 // offerable reports whether oldest has an event to return.
 func (q *Queue) offerable() bool {
-	if q.keys != nil {
+	if q.FIFO {
 		return q.count[returned] > 0 || q.keys.draw(&q.fresh)
 	}
 	return q.fresh.Len()+q.count[returned] > 0
 }
 
 func (q *Queue) takeFresh() lease.Lease {
-	if q.keys != nil {
+	if q.FIFO {
 		return q.keys.freed.Pop()
 	}
 	return q.fresh.PopFront()
@@ -175,7 +170,7 @@ func (q *Queue) move(e *entry, to state) claim {
 
 // retire is the end of an event in the queue.
 func (q *Queue) retire(e *entry) {
-	if q.move(e, gone); q.keys != nil {
+	if q.move(e, gone); q.FIFO {
 		q.keys.free(e.lease.Message)
 	}
 }
@@ -251,12 +246,12 @@ func (q *Queue) Crash(member int) {
 
 // Waiting implements Backlog.
 func (q *Queue) Waiting() int {
-	return q.fresh.Len() + q.keys.len() + q.count[returned] + q.count[delayed] + q.count[orphaned]
+	return q.fresh.Len() + q.keys.behind + len(q.keys.freed) + q.count[returned] + q.count[delayed] + q.count[orphaned]
 }
 
 func (q *Queue) dropOldest(_ *lease.Lease, cause string) bool {
 	offerable := q.offerable()
-	if q.keys != nil && q.count[returned] == 0 {
+	if q.FIFO && q.count[returned] == 0 {
 		if l, ok := q.keys.takeOldest(); ok {
 			q.drop(l, false, cause)
 			return true
@@ -274,9 +269,7 @@ func (q *Queue) dropOldest(_ *lease.Lease, cause string) bool {
 
 // Each implements Backlog.
 func (q *Queue) Each(visit func(schedule.Message)) {
-	if q.keys != nil {
-		q.keys.each(visit)
-	}
+	q.keys.each(visit)
 	for l := range q.fresh.Iter() {
 		visit(l.Message)
 	}

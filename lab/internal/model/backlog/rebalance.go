@@ -25,7 +25,7 @@ func (g *Log) paused(p *partition) bool { return p.resume.Armed() || g.rebalance
 // Join implements Backlog. Partitions move when the instant's changes are all in.
 func (g *Log) Join(member int) {
 	c := &consumer{member: member}
-	c.limit = g.timer(func() { g.checkLimit(c) })
+	c.limit = g.timeout(func() { g.checkLimit(c) })
 	g.members[member].present, g.members[member].consumer = true, c
 	g.openRebalance()
 }
@@ -36,7 +36,9 @@ func (g *Log) Withdraw(member int) { g.members[member].present = false }
 // Leave implements Backlog.
 func (g *Log) Leave(member int) {
 	if c := g.members[member].consumer; c != nil {
-		c.each((*partition).commit)
+		for _, p := range c.owned {
+			p.commit()
+		}
 		g.dismiss(c)
 		g.release(c)
 	}
@@ -70,25 +72,20 @@ func (g *Log) checkLimit(c *consumer) {
 	}
 }
 
-// each visits the partitions that a consumer owns.
-func (c *consumer) each(do func(*partition)) {
-	for _, p := range c.owned {
-		do(p)
-	}
-}
-
 // dismiss takes a consumer out of the group. What it has not committed will go again.
 func (g *Log) dismiss(c *consumer) {
 	g.Line.Cancel(&c.limit)
 	c.over, g.members[c.member].consumer = true, nil
-	c.each(func(p *partition) {
+	for _, p := range c.owned {
 		g.seek(p, p.committed)
 		p.inPoll = false
-	})
+	}
 }
 
 func (g *Log) release(c *consumer) {
-	c.each(func(p *partition) { p.owner, p.listed = nil, false })
+	for _, p := range c.owned {
+		p.owner, p.listed = nil, false
+	}
 	c.owned = nil
 	g.openRebalance()
 }

@@ -3,6 +3,7 @@ package backlog
 import (
 	"time"
 
+	"github.com/pressurelab/pressurelab/lab/internal/list"
 	"github.com/pressurelab/pressurelab/lab/scenario"
 )
 
@@ -10,11 +11,8 @@ import (
 func (q *Queue) Unsettled() int64 { return int64(q.Waiting() + q.count[lent]) }
 
 // Unsettled implements Backlog: the lag of the committed offsets.
-func (g *Log) Unsettled() (lag int64) {
-	for i := range g.partitions {
-		lag += int64(g.partitions[i].records.Len())
-	}
-	return lag
+func (g *Log) Unsettled() int64 {
+	return list.Sum(g.partitions, func(p partition) int64 { return int64(p.records.Len()) })
 }
 
 // Unsettled implements Backlog. It goes by the books, and by when the members would

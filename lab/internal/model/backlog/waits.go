@@ -1,6 +1,7 @@
 package backlog
 
 import (
+	"github.com/pressurelab/pressurelab/lab/internal/list"
 	"github.com/pressurelab/pressurelab/lab/internal/model/waits"
 	"github.com/pressurelab/pressurelab/lab/scenario"
 )
@@ -11,7 +12,7 @@ func (q *Queue) Explain(look *waits.Look) {
 	look.Hold(waits.Crash, q.count[orphaned])
 	if look.Idleness = waits.Prefetch; q.windowFull() {
 		look.Idleness = waits.Window
-	} else if q.FIFO && q.keys.behind > 0 {
+	} else if q.keys.behind > 0 {
 		look.Idleness = waits.Keys
 	}
 }
@@ -39,11 +40,7 @@ func (g *Log) Explain(look *waits.Look) {
 // Explain implements Backlog. A broker does not say why it keeps events back, so this
 // goes by what the group's settings let it do.
 func (b *Broker) Explain(look *waits.Look) {
-	var held int
-	for i := range b.members {
-		held += b.members[i].held
-	}
-	switch {
+	switch held := list.Sum(b.members, func(m brokerMember) int { return m.held }); {
 	case b.Line.Now < b.takeoverUntil:
 		look.Idleness = waits.Crash
 	case b.MaxUnacked > 0 && held >= b.MaxUnacked:
