@@ -16,6 +16,7 @@ import (
 	"github.com/pressurelab/pressurelab/lab/internal/driver/live"
 	"github.com/pressurelab/pressurelab/lab/internal/driver/sim"
 	"github.com/pressurelab/pressurelab/lab/internal/driver/usage"
+	"github.com/pressurelab/pressurelab/lab/internal/list"
 	"github.com/pressurelab/pressurelab/lab/internal/model/books"
 	"github.com/pressurelab/pressurelab/lab/internal/model/schedule"
 	"github.com/pressurelab/pressurelab/lab/report"
@@ -254,10 +255,7 @@ func bySubscriber[T any](plan *schedule.Plan, what string, byName map[string]T) 
 		}
 	}
 	if len(unused) > 0 {
-		var names []string
-		for _, subscriber := range plan.Scenario.Subscribers {
-			names = append(names, subscriber.Name)
-		}
+		names := list.Map(plan.Scenario.Subscribers, func(s scenario.Subscriber) string { return s.Name })
 		return nil, fmt.Errorf("there is a %s for %q, but the subscribers are %q", what, slices.Sorted(maps.Keys(unused))[0], names)
 	}
 	return byIndex, nil

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os/exec"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -21,12 +22,12 @@ const lookEvery = 10 * time.Millisecond
 // Process is a running command, with all that it has started.
 type Process struct {
 	*terminal
-	cmd   *exec.Cmd
-	guard *guard
+	cmd    *exec.Cmd
+	guard  *guard
+	killed atomic.Bool
 
-	mu     sync.Mutex
-	killed bool
-	gone   bool // its number may now be another group's
+	mu   sync.Mutex
+	gone bool // its number may now be another group's
 }
 
 // Start runs a command in a session of its own. Wait must be called.
@@ -63,14 +64,13 @@ func Start(command, env []string, line func([]byte)) (_ *Process, err error) {
 
 // Terminate, Kill, Freeze and Thaw send SIGTERM, SIGKILL, SIGSTOP and SIGCONT to the group.
 func (p *Process) Terminate() { p.signal(unix.SIGTERM) }
-func (p *Process) Kill()      { p.signal(unix.SIGKILL) }
+func (p *Process) Kill()      { p.killed.Store(true); p.signal(unix.SIGKILL) }
 func (p *Process) Freeze()    { p.signal(unix.SIGSTOP) }
 func (p *Process) Thaw()      { p.signal(unix.SIGCONT) }
 
 func (p *Process) signal(s unix.Signal) (reached bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.killed = p.killed || s == unix.SIGKILL
 	return !p.gone && unix.Kill(-p.cmd.Process.Pid, s) == nil
 }
 
@@ -97,11 +97,4 @@ func (p *Process) Wait() (exit string) {
 
 // over takes any of three signs, since each can fail to come. A daemon that has left the
 // group may keep the terminal, and a container may have nobody to reap the group's orphans.
-func (p *Process) over() bool {
-	if p.deserted.Load() || !p.signal(0) {
-		return true
-	}
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	return p.killed
-}
+func (p *Process) over() bool { return p.deserted.Load() || !p.signal(0) || p.killed.Load() }

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/pressurelab/pressurelab/lab/internal/feed"
+	"github.com/pressurelab/pressurelab/lab/internal/list"
 	"github.com/pressurelab/pressurelab/lab/internal/model/receipts"
 	"github.com/pressurelab/pressurelab/lab/internal/model/schedule"
 	"github.com/pressurelab/pressurelab/lab/report"
@@ -193,9 +194,7 @@ func (r *Run) stock(standing func(*event) feed.Standing, ended bool) (missing []
 	}
 	r.patience() // which learns the timeout
 	r.record.Timeout = report.ToMillis(r.timeout)
-	for _, p := range r.instances {
-		r.record.Processes = append(r.record.Processes, r.recordOf(p))
-	}
+	r.record.Processes = list.Map(r.instances, r.recordOf)
 	return missing, r.record
 }
 

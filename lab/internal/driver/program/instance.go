@@ -1,6 +1,7 @@
 package program
 
 import (
+	"cmp"
 	"context"
 	"os"
 	"slices"
@@ -44,10 +45,7 @@ type instance struct {
 
 func (r *Run) launch(m *member) (_ *instance, err error) {
 	p := &instance{member: m, closeStandIn: func() {}, ended: make(chan struct{})}
-	var link scenario.Link
-	if r.declared.Link != nil {
-		link = *r.declared.Link
-	}
+	link := *cmp.Or(r.declared.Link, new(scenario.Link))
 	if p.route, err = r.feed.Route(link, func() time.Duration { return r.stalled(m.index) }); err != nil {
 		return nil, err
 	}

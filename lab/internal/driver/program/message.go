@@ -1,12 +1,13 @@
 package program
 
 import (
-	"crypto/rand"
 	"fmt"
 	"regexp"
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/google/uuid"
 
 	"github.com/pressurelab/pressurelab/lab/internal/feed"
 	"github.com/pressurelab/pressurelab/lab/internal/model/schedule"
@@ -22,9 +23,7 @@ type ids struct {
 }
 
 func newIDs() ids {
-	random := make([]byte, 8)
-	rand.Read(random)
-	prefix := fmt.Sprintf("%x-%x-4%.3s-8", random[:4], random[4:6], fmt.Sprintf("%x", random[6:]))
+	prefix := uuid.NewString()[:len("xxxxxxxx-xxxx-4xxx-")] + "8"
 	// A program may print a UUID in capitals, or without its hyphens.
 	return ids{prefix, regexp.MustCompile(`(?i)` + strings.ReplaceAll(prefix, "-", "-?") + `(\d{3})-?(\d{12})`)}
 }

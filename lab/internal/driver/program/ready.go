@@ -10,6 +10,7 @@ import (
 	"github.com/pressurelab/pressurelab/lab/internal/driver/interrupt"
 	"github.com/pressurelab/pressurelab/lab/internal/driver/live"
 	"github.com/pressurelab/pressurelab/lab/internal/feed"
+	"github.com/pressurelab/pressurelab/lab/internal/list"
 	"github.com/pressurelab/pressurelab/lab/report"
 )
 
@@ -94,11 +95,8 @@ func (s *startUp) step(ctx context.Context) (err error) {
 
 // exited returns a process that has ended, unless that may have been for want of its topic.
 func (s *startUp) exited() *instance {
-	i := slices.IndexFunc(s.instances, func(p *instance) bool { return p.end == report.Exited && p.startedAt.After(s.providedAt) })
-	if i < 0 {
-		return nil
-	}
-	return s.instances[i]
+	p, _ := list.Find(s.instances, func(p *instance) bool { return p.end == report.Exited && p.startedAt.After(s.providedAt) })
+	return p
 }
 
 func (s *startUp) loading(p *instance) bool { return p.firstAt.IsZero() && !s.hasBeenConnected(p, 0) }

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/pressurelab/pressurelab/lab/bus"
+	"github.com/pressurelab/pressurelab/lab/internal/list"
 	"github.com/pressurelab/pressurelab/lab/scenario"
 )
 
@@ -175,11 +176,8 @@ func (p *Plan) MostWorkers(subscriber int) int {
 }
 
 func (p *Plan) most(subscriber int, setting func(*scenario.Subscriber) int) int {
-	most := 1
-	for i := range p.Phases {
-		most = max(most, setting(&p.Phases[i].Settings.Subscribers[p.Subscribers[subscriber].Index]))
-	}
-	return most
+	index := p.Subscribers[subscriber].Index
+	return max(1, list.Max(p.Phases, func(phase Phase) int { return setting(&phase.Settings.Subscribers[index]) }))
 }
 
 // MemberName names one of a subscriber's members, counting from 0.

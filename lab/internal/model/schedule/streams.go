@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/pressurelab/pressurelab/lab/internal/list"
 	"github.com/pressurelab/pressurelab/lab/scenario"
 )
 
@@ -103,18 +104,13 @@ func (p *Plan) follow(stream uint8, subscriber int) {
 
 // absences returns when a member or copy is away, in order and without overlaps.
 func absences(faults []scenario.Fault, ordinal int) (merged []Span) {
-	var spans []Span
+	faults = list.Filter(faults, func(f scenario.Fault) bool { return f.Away > 0 && f.Befalls(ordinal) })
+	slices.SortFunc(faults, func(a, b scenario.Fault) int { return cmp.Compare(a.At, b.At) })
 	for _, f := range faults {
-		if f.Away > 0 && f.Befalls(ordinal) {
-			spans = append(spans, Span{f.At, f.At + f.Away})
-		}
-	}
-	slices.SortFunc(spans, func(a, b Span) int { return cmp.Compare(a.From, b.From) })
-	for _, span := range spans {
-		if last := len(merged) - 1; last >= 0 && span.From <= merged[last].Until {
-			merged[last].Until = max(merged[last].Until, span.Until)
+		if last := len(merged) - 1; last >= 0 && f.At <= merged[last].Until {
+			merged[last].Until = max(merged[last].Until, f.At+f.Away)
 		} else {
-			merged = append(merged, span)
+			merged = append(merged, Span{f.At, f.At + f.Away})
 		}
 	}
 	return merged
@@ -151,9 +147,6 @@ func (p *Plan) Keyed(class uint8) bool {
 }
 
 // Readers returns how many readers of a log the ledgers of some subscribers are.
-func (p *Plan) Readers(subscribers []int) (n int) {
-	for _, i := range subscribers {
-		n += len(p.Receptions[i].Streams)
-	}
-	return n
+func (p *Plan) Readers(subscribers []int) int {
+	return list.Sum(subscribers, func(i int) int { return len(p.Receptions[i].Streams) })
 }
