@@ -13,16 +13,14 @@ import (
 	"github.com/pressurelab/pressurelab/lab/broker/internal/adapter"
 	"github.com/pressurelab/pressurelab/lab/broker/internal/natsconn"
 	"github.com/pressurelab/pressurelab/lab/broker/internal/workqueue"
-	"github.com/pressurelab/pressurelab/lab/scenario"
 )
 
 var errForbidden = adapter.Refused(natsconn.ErrForbidden)
 
 type sender struct {
-	conn    natsconn.Conn
-	js      jetstream.JetStream
-	groups  *workqueue.Groups
-	futures []jetstream.PubAckFuture
+	conn   natsconn.Conn
+	js     jetstream.JetStream
+	groups *workqueue.Groups
 
 	// The server does not answer a forbidden publish. It only complains of the subject.
 	complaints sync.Map
@@ -51,16 +49,16 @@ func (s *sender) forbidden(subject string) bool {
 }
 
 func (s *sender) Send(batch []adapter.Message, answers []error) {
-	s.futures = append(s.futures[:0], make([]jetstream.PubAckFuture, len(batch))...)
+	futures := make([]jetstream.PubAckFuture, len(batch))
 	for i, m := range batch {
 		if answers[i] = errForbidden; !s.forbidden(m.Topic) {
 			// A retry would let later events overtake this one.
-			s.futures[i], answers[i] = s.js.PublishAsync(m.Topic, m.Data, jetstream.WithRetryAttempts(0))
+			futures[i], answers[i] = s.js.PublishAsync(m.Topic, m.Data, jetstream.WithRetryAttempts(0))
 		}
 	}
 	for i, m := range batch {
 		if answers[i] == nil {
-			answers[i] = s.await(m, s.futures[i])
+			answers[i] = s.await(m, futures[i])
 		} else if errors.Is(answers[i], nats.ErrMaxPayload) {
 			answers[i] = adapter.Refused(answers[i])
 		}
@@ -68,17 +66,14 @@ func (s *sender) Send(batch []adapter.Message, answers []error) {
 }
 
 func (s *sender) await(m adapter.Message, future jetstream.PubAckFuture) error {
-	bounded := s.groups.Bounded(m.Topic)
 	for !s.forbidden(m.Topic) {
 		select {
 		case ack := <-future.Ok():
-			if bounded != nil && bounded.Buffer.OnFull == scenario.DropOldest {
-				s.groups.Stored(m, 0, ack.Sequence)
-			}
+			s.groups.Stored(m, 0, ack.Sequence)
 			return nil
 		case err := <-future.Err():
 			reply, replied := errors.AsType[*jetstream.APIError](err)
-			switch {
+			switch bounded := s.groups.Bounded(m.Topic); {
 			case replied && bounded != nil && strings.Contains(reply.Description, "maximum messages"):
 				s.groups.Lose(m.Topic, m.ID, bounded.Overflow(), workqueue.Full)
 				return nil

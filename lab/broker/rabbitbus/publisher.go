@@ -16,7 +16,6 @@ type sender struct {
 	*session
 	exchange string
 	groups   *workqueue.Groups
-	confirms []*amqp.DeferredConfirmation
 	watching sync.WaitGroup
 }
 
@@ -56,13 +55,12 @@ func blocked(alarm amqp.Blocking) error {
 var errNacked = adapter.Refused(errors.New("a queue did not accept it"))
 
 func (s *sender) Send(batch []adapter.Message, answers []error) {
-	s.confirms = s.confirms[:0]
-	for _, m := range batch {
+	confirms := make([]*amqp.DeferredConfirmation, len(batch))
+	for i, m := range batch {
 		// It fails only with the channel, and the result is then nil.
-		confirm, _ := s.PublishWithDeferredConfirm(s.exchange, m.Topic, false, false, amqp.Publishing{DeliveryMode: amqp.Persistent, Body: m.Data})
-		s.confirms = append(s.confirms, confirm)
+		confirms[i], _ = s.PublishWithDeferredConfirm(s.exchange, m.Topic, false, false, amqp.Publishing{DeliveryMode: amqp.Persistent, Body: m.Data})
 	}
-	for i, confirm := range s.confirms {
+	for i, confirm := range confirms {
 		switch {
 		case confirm != nil && confirm.Wait():
 			answers[i] = nil

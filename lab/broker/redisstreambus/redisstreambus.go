@@ -118,7 +118,7 @@ func (s sender) Send(batch []adapter.Message, answers []error) {
 		id, err := replies[i].(*redis.StringCmd).Result()
 		if answers[i] = err; redisurl.IsReply(err) {
 			answers[i] = adapter.Refused(fmt.Errorf("XADD: %w", err))
-		} else if err == nil && s.use(s.key(m.Topic), 0) > 0 {
+		} else if err == nil {
 			s.groups.Stored(m, 0, position(id))
 		}
 	}

@@ -3,7 +3,6 @@ package workqueue
 import (
 	"context"
 	"fmt"
-	"iter"
 	"maps"
 	"slices"
 	"sync"
@@ -11,6 +10,7 @@ import (
 	"github.com/pressurelab/pressurelab/lab/broker/internal/adapter"
 	"github.com/pressurelab/pressurelab/lab/broker/wire"
 	"github.com/pressurelab/pressurelab/lab/bus"
+	"github.com/pressurelab/pressurelab/lab/internal/list"
 	"github.com/pressurelab/pressurelab/lab/scenario"
 )
 
@@ -76,7 +76,7 @@ func (g *Group) Need(kind scenario.ConsumeKind, sharing ...*Group) error {
 
 // Overlapping returns those of the others that have a topic in common with g.
 func (g *Group) Overlapping(others []*Group) []*Group {
-	return slices.DeleteFunc(slices.Clone(others), func(other *Group) bool { return !other.Reads(g.Sources...) })
+	return list.Filter(others, func(other *Group) bool { return other.Reads(g.Sources...) })
 }
 
 // Reads reports whether g has any of those topics.
@@ -178,7 +178,7 @@ func (gs *Groups) add(g *Group) {
 func (gs *Groups) remove(g *Group) {
 	gs.mu.Lock()
 	defer gs.mu.Unlock()
-	gs.list = slices.DeleteFunc(slices.Clone(gs.list), func(other *Group) bool { return other == g })
+	gs.list = list.Filter(gs.list, func(other *Group) bool { return other != g })
 }
 
 func (gs *Groups) named(name string) (*Group, error) {
@@ -190,29 +190,19 @@ func (gs *Groups) named(name string) (*Group, error) {
 	return nil, fmt.Errorf("no group %q has been created", name)
 }
 
-func (gs *Groups) reading(topics ...string) iter.Seq[*Group] {
-	return func(yield func(*Group) bool) {
-		for _, g := range gs.all() {
-			if g.Reads(topics...) && !yield(g) {
-				return
-			}
-		}
-	}
+func (gs *Groups) reading(topics ...string) []*Group {
+	return list.Filter(gs.all(), func(g *Group) bool { return g.Reads(topics...) })
 }
 
 // Bounded returns the first group of any of those topics that has a buffer, or nil.
 func (gs *Groups) Bounded(topics ...string) *Group {
-	for _, g := range gs.all() {
-		if g.Buffer != nil && g.Reads(topics...) {
-			return g
-		}
-	}
-	return nil
+	g, _ := list.Find(gs.all(), func(g *Group) bool { return g.Buffer != nil && g.Reads(topics...) })
+	return g
 }
 
 // Lose declares an event lost to every group of its topic.
 func (gs *Groups) Lose(topic string, id uint64, outcome bus.Outcome, cause string) {
-	for g := range gs.reading(topic) {
+	for _, g := range gs.reading(topic) {
 		g.Declare(bus.Loss{Outcome: outcome, Cause: cause, IDs: []uint64{id}})
 	}
 }

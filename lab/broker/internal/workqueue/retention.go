@@ -31,10 +31,13 @@ type Trimmer interface {
 
 type stored struct{ position, id uint64 }
 
-// Stored tells where the broker put an event of a topic that drops its oldest.
+// Stored tells where the broker put an event, which matters if its topic drops the oldest.
 // Positions grow within a partition.
 func (gs *Groups) Stored(m adapter.Message, partition int, position uint64) {
-	for g := range gs.reading(m.Topic) {
+	if bounded := gs.Bounded(m.Topic); bounded == nil || bounded.Buffer.OnFull != scenario.DropOldest {
+		return
+	}
+	for _, g := range gs.reading(m.Topic) {
 		g.mu.Lock()
 		g.stored[partition] = append(g.stored[partition], stored{position, m.ID})
 		g.mu.Unlock()
@@ -65,7 +68,7 @@ func (q *queue) watchRetention(t Trimmer, topics []string) {
 		if err != nil {
 			continue // the members report an outage, and Remaining any other trouble
 		}
-		for g := range q.groups.reading(topics...) {
+		for _, g := range q.groups.reading(topics...) {
 			seen, known := observed[g]
 			wait, stalled := g.transit(q.MessageSize())
 			if known && !stalled {
