@@ -77,7 +77,7 @@ func (b *Bus) Close() error {
 		return nil
 	}
 	b.transport.Finish(b.publisher.Close)
-	b.subscriptions.noteUnconfirmed()
+	unreported := b.subscriptions.lastNotes()
 	b.close()
 	var stopping sync.WaitGroup
 	for _, sub := range all {
@@ -85,7 +85,7 @@ func (b *Bus) Close() error {
 	}
 	stopping.Wait()
 
-	if unreported := b.subscriptions.unreportedNotes(); len(unreported) > 0 {
+	if len(unreported) > 0 {
 		return fmt.Errorf("%v: %s", b, strings.Join(unreported, "; "))
 	}
 	return nil

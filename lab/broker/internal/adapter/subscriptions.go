@@ -6,6 +6,7 @@ import (
 	"sync"
 
 	"github.com/pressurelab/pressurelab/lab/bus"
+	"github.com/pressurelab/pressurelab/lab/internal/list"
 )
 
 // subscriptions are those of a bus, and the Reporter of its publisher.
@@ -42,10 +43,8 @@ func (s *subscriptions) admit(sub, predecessor *Inbox) bool {
 	if s.closed {
 		return false
 	}
-	if at := slices.Index(s.latest, predecessor); at >= 0 {
-		s.latest = slices.Concat(s.latest[:at], s.latest[at+1:]) // a copy, since current hands it out
-	}
-	s.all, s.latest = append(s.all, sub), append(s.latest, sub)
+	others := list.Filter(s.latest, func(in *Inbox) bool { return in != predecessor }) // a copy, since current hands it out
+	s.all, s.latest = append(s.all, sub), append(others, sub)
 	return true
 }
 
@@ -100,14 +99,11 @@ func (s *subscriptions) Unconfirmed(_ string, _ error, id uint64) {
 	s.last = id
 }
 
-// noteUnconfirmed is called once the publisher has closed.
-func (s *subscriptions) noteUnconfirmed() {
+// lastNotes is called once the publisher has closed. It returns those that no subscriber could take.
+func (s *subscriptions) lastNotes() (unreported []string) {
 	if s.unconfirmed > 0 {
 		s.Note(fmt.Sprintf("the broker never acknowledged %d of the events, from ID %d to ID %d", s.unconfirmed, s.first, s.last))
 	}
-}
-
-func (s *subscriptions) unreportedNotes() []string {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return s.unreported
