@@ -11,6 +11,7 @@ import (
 
 	"github.com/pressurelab/pressurelab/lab/internal/driver/launch"
 	"github.com/pressurelab/pressurelab/lab/internal/driver/live"
+	"github.com/pressurelab/pressurelab/lab/internal/list"
 	"github.com/pressurelab/pressurelab/lab/internal/model/system"
 	"github.com/pressurelab/pressurelab/lab/report"
 )
@@ -25,35 +26,29 @@ type fleet struct {
 }
 
 // deploy deals out the subscribers, keeping together those that share a resource, and returns once all are subscribed.
-func (f *fleet) deploy(ctx context.Context, o order) error {
+func (f *fleet) deploy(ctx context.Context, o order) (err error) {
 	for i, set := range system.Sets(f.Plan) {
 		r := f.remotes[i%len(f.remotes)]
 		r.members = append(r.members, set.Subscribers...)
 		slices.Sort(r.members)
 	}
 	var hosting sync.WaitGroup
-	errs := make([]error, len(f.remotes))
-	for i, r := range f.remotes {
-		hosting.Go(func() { errs[i] = r.host(ctx, o) })
+	for _, r := range f.remotes {
+		hosting.Go(func() { r.host(ctx, o) })
 	}
 	hosting.Wait()
 	// The clocks are compared last, when nothing else delays a round trip.
-	for i, r := range f.remotes {
-		if errs[i] == nil {
-			r.offset, errs[i] = r.compareClocks()
-		}
-		if err := cmp.Or(context.Cause(ctx), errs[i]); err != nil {
+	for _, r := range f.remotes {
+		r.offset, err = r.compareClocks()
+		if err := cmp.Or(context.Cause(ctx), err); err != nil {
 			return fmt.Errorf("worker %q: %w", r.name, err)
 		}
 	}
 	return nil
 }
 
-func (f *fleet) Sites() (sites []live.Site) {
-	for _, r := range f.remotes {
-		sites = append(sites, r)
-	}
-	return sites
+func (f *fleet) Sites() []live.Site {
+	return list.Map(f.remotes, func(r *remote) live.Site { return r })
 }
 
 func (f *fleet) Release(r *report.Report) {

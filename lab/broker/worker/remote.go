@@ -12,6 +12,7 @@ import (
 
 	"github.com/pressurelab/pressurelab/lab/broker/internal/adapter"
 	"github.com/pressurelab/pressurelab/lab/internal/driver/live"
+	"github.com/pressurelab/pressurelab/lab/internal/list"
 	"github.com/pressurelab/pressurelab/lab/internal/model/books"
 	"github.com/pressurelab/pressurelab/lab/internal/model/schedule"
 	"github.com/pressurelab/pressurelab/lab/report"
@@ -107,11 +108,10 @@ func demand[Q, A any](r *remote, v verb[Q, A], limit time.Duration, question Q) 
 	return answer, context.Cause(r.alive)
 }
 
-func (r *remote) host(ctx context.Context, o order) error {
+func (r *remote) host(ctx context.Context, o order) {
 	defer context.AfterFunc(ctx, func() { r.die(context.Cause(ctx)) })()
 	o.Members = r.members
-	_, err := demand(r, host, workLimit, o)
-	return err
+	_, _ = demand(r, host, workLimit, o) // every later demand tells of a failure
 }
 
 func (r *remote) compareClocks() (offset, error) {
@@ -196,9 +196,6 @@ func (r *remote) release() {
 	r.die(nil)
 }
 
-func (r *remote) subscribers() (names []string) {
-	for _, member := range r.members {
-		names = append(names, r.fleet.Plan.Subscribers[member].Name)
-	}
-	return names
+func (r *remote) subscribers() []string {
+	return list.Map(r.members, func(member int) string { return r.fleet.Plan.Subscribers[member].Name })
 }
