@@ -5,12 +5,12 @@ import (
 	"context"
 	"fmt"
 	"net/url"
-	"slices"
 
 	"github.com/redis/go-redis/v9"
 
 	"github.com/pressurelab/pressurelab/lab/broker/internal/relay"
 	"github.com/pressurelab/pressurelab/lab/internal/feed"
+	"github.com/pressurelab/pressurelab/lab/internal/list"
 	"github.com/pressurelab/pressurelab/lab/report"
 )
 
@@ -81,13 +81,10 @@ func (f *streamFeed) Publish(ctx context.Context, messages []feed.Message) (posi
 }
 
 // group finds the program's. On a stream that the run made, a lone one is that by any name.
-func (f *streamFeed) group(ctx context.Context) (_ redis.XInfoGroup, found bool, err error) {
+func (f *streamFeed) group(ctx context.Context) (redis.XInfoGroup, bool, error) {
 	groups, err := f.client.XInfoGroups(ctx, f.layout.Topic).Result()
-	i := slices.IndexFunc(groups, func(g redis.XInfoGroup) bool { return g.Name == f.layout.Group || len(groups) == 1 && !f.streamFound })
-	if i < 0 {
-		return redis.XInfoGroup{}, false, err
-	}
-	return groups[i], true, nil
+	group, found := list.Find(groups, func(g redis.XInfoGroup) bool { return g.Name == f.layout.Group || len(groups) == 1 && !f.streamFound })
+	return group, found, err
 }
 
 // Look asks what is pending after it has asked what was delivered. The other way round,
@@ -101,11 +98,7 @@ func (f *streamFeed) Look(ctx context.Context) (feed.Account, error) {
 	if err != nil {
 		return feed.Account{}, err
 	}
-	pending := map[uint64]bool{}
-	for _, id := range ids {
-		pending[position(id)] = true
-	}
-	delivered := position(group.LastDeliveredID)
+	pending, delivered := list.Set(ids, position), position(group.LastDeliveredID)
 	return feed.Account{Joined: true, Backlog: group.Pending + max(0, group.Lag), Standings: func(p feed.Position) feed.Standing {
 		switch {
 		case p.Offset > delivered:

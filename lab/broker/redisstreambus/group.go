@@ -12,6 +12,7 @@ import (
 
 	"github.com/pressurelab/pressurelab/lab/broker/internal/adapter"
 	"github.com/pressurelab/pressurelab/lab/broker/internal/workqueue"
+	"github.com/pressurelab/pressurelab/lab/internal/list"
 	"github.com/pressurelab/pressurelab/lab/scenario"
 )
 
@@ -41,10 +42,8 @@ func (b *broker) Create(ctx context.Context, g *workqueue.Group, others []*workq
 		g.Record("MAXLEN", limit)
 		g.Differs("Redis Streams trims events that were delivered too, so one that is refused, or held in a crash, may be dropped and not come again")
 	}
-	var keys []string
-	for _, topic := range g.Sources {
-		stream := b.key(topic)
-		keys = append(keys, stream)
+	keys := list.Map(g.Sources, b.key)
+	for _, stream := range keys {
 		b.use(stream, limit)
 		if err := b.admin.XGroupCreateMkStream(ctx, stream, g.ID, "$").Err(); err != nil {
 			return nil, err
@@ -96,13 +95,13 @@ func (l *backlog) Remaining(ctx context.Context, yield func([]byte)) error {
 		if err != nil {
 			return err
 		}
-		at := slices.IndexFunc(groups, func(g redis.XInfoGroup) bool { return g.Name == l.group.ID })
-		if at < 0 {
+		group, found := list.Find(groups, func(g redis.XInfoGroup) bool { return g.Name == l.group.ID })
+		if !found {
 			return fmt.Errorf("the server has lost the group %s", l.group.ID)
 		}
 		last, err := l.admin.XRevRangeN(ctx, stream, "+", "-", 1).Result()
 		if err == nil && len(last) > 0 {
-			err = cmp.Or(l.readPending(ctx, stream, yield), l.readBetween(ctx, stream, groups[at].LastDeliveredID, last[0].ID, yield))
+			err = cmp.Or(l.readPending(ctx, stream, yield), l.readBetween(ctx, stream, group.LastDeliveredID, last[0].ID, yield))
 		}
 		if err != nil {
 			return err
@@ -121,11 +120,8 @@ func pendingIDs(ctx context.Context, client *redis.Client, stream, group, consum
 	}
 }
 
-func idsOf(pending []redis.XPendingExt) (ids []string) {
-	for _, p := range pending {
-		ids = append(ids, p.ID)
-	}
-	return ids
+func idsOf(pending []redis.XPendingExt) []string {
+	return list.Map(pending, func(p redis.XPendingExt) string { return p.ID })
 }
 
 func (l *backlog) readPending(ctx context.Context, stream string, yield func([]byte)) error {
