@@ -1,8 +1,10 @@
 package kafkabus
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"sync"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -29,7 +31,8 @@ type sender struct {
 	groups    *workqueue.Groups
 	release   func() bool
 	retries   *retryLog
-	records   []kgo.Record // used again, since making one for each event would cost more than sending it
+	slots     []*slot
+	answered  sync.WaitGroup
 }
 
 func (b *broker) Sender(transport *adapter.Transport, to *workqueue.Groups) (adapter.Sender, error) {
@@ -49,7 +52,7 @@ func (b *broker) Sender(transport *adapter.Transport, to *workqueue.Groups) (ada
 		return nil, err
 	}
 	prepare(transport.Context(), producer)
-	s := &sender{broker: b, producer: producer, transport: transport, groups: to, retries: retries, records: make([]kgo.Record, workqueue.Window)}
+	s := &sender{broker: b, producer: producer, transport: transport, groups: to, retries: retries}
 	s.release = context.AfterFunc(transport.Context(), producer.Close) // only that fails a batch that it may have sent
 	return s, nil
 }
@@ -66,37 +69,55 @@ func prepare(ctx context.Context, producer *kgo.Client) {
 }
 
 func (s *sender) Send(batch []adapter.Message, answers []error) {
-	defer s.retries.overdue.Store(false)
-	defer time.AfterFunc(overdue, func() { s.retries.overdue.Store(true) }).Stop()
-	sending, failures := make([]*kgo.Record, 0, len(batch)), map[*kgo.Record]error{}
+	watch := time.AfterFunc(overdue, func() { s.retries.overdue.Store(true) })
 	var t *topic
 	for i, m := range batch {
 		if t == nil || m.Topic != batch[i-1].Topic {
 			var err error
 			if t, err = s.ensure(s.transport.Context(), m.Topic, topic{partitions: 1}); err != nil {
-				failures[&s.records[i]] = adapter.Refused(err)
+				answers[i] = adapter.Refused(err)
 				continue
 			}
 		}
-		s.records[i] = kgo.Record{Topic: m.Topic, Value: m.Data, Partition: int32(bus.Partition(bus.Event{ID: m.ID, Key: m.Key}, t.partitions))}
-		sending = append(sending, &s.records[i])
+		out := s.slot(i)
+		out.message, out.answer, out.trimmed = m, &answers[i], t.keep > 0
+		out.record = kgo.Record{Topic: m.Topic, Value: m.Data, Partition: int32(bus.Partition(bus.Event{ID: m.ID, Key: m.Key}, t.partitions))}
+		s.answered.Add(1)
+		s.producer.Produce(context.Background(), &out.record, out.promise)
 	}
-	for _, result := range s.producer.ProduceSync(context.Background(), sending...) { // in the order of their answers
-		if refusal(result.Err) || errors.Is(result.Err, kgo.ErrRecordTimeout) { // the client times out only what it knows was not stored
-			failures[result.Record] = adapter.Refused(result.Err)
-		} else if result.Err != nil {
-			failures[result.Record] = result.Err
-		}
-	}
-	for i, m := range batch {
-		r := &s.records[i]
-		if answers[i] = failures[r]; answers[i] == nil {
-			s.groups.Stored(m, int(r.Partition), uint64(r.Offset))
-		}
-	}
-	if len(failures) == 0 {
+	s.answered.Wait()
+	watch.Stop()
+	s.retries.overdue.Store(false)
+	if cmp.Or(answers...) == nil {
 		s.groups.Recovered()
 	}
+}
+
+// slot is a place in a batch. Making its record and promise anew for each event
+// would cost more than sending it.
+type slot struct {
+	record  kgo.Record
+	promise func(*kgo.Record, error)
+	message adapter.Message
+	answer  *error
+	trimmed bool // its topic drops the oldest
+}
+
+func (s *sender) slot(i int) *slot {
+	for len(s.slots) <= i {
+		out := new(slot)
+		out.promise = func(r *kgo.Record, err error) {
+			defer s.answered.Done()
+			if err != nil && (refusal(err) || errors.Is(err, kgo.ErrRecordTimeout)) { // the client times out only what it knows was not stored
+				err = adapter.Refused(err)
+			}
+			if *out.answer = err; err == nil && out.trimmed {
+				s.groups.Stored(out.message, int(r.Partition), uint64(r.Offset))
+			}
+		}
+		s.slots = append(s.slots, out)
+	}
+	return s.slots[i]
 }
 
 func (s *sender) Over() context.Context { return s.transport.Context() }
