@@ -37,10 +37,12 @@ func (gs *Groups) Stored(m adapter.Message, partition int, position uint64) {
 	if bounded := gs.Bounded(m.Topic); bounded == nil || bounded.Buffer.OnFull != scenario.DropOldest {
 		return
 	}
-	for _, g := range gs.reading(m.Topic) {
-		g.mu.Lock()
-		g.stored[partition] = append(g.stored[partition], stored{position, m.ID})
-		g.mu.Unlock()
+	for _, g := range gs.all() { // reading would make a list for every event
+		if g.Reads(m.Topic) {
+			g.mu.Lock()
+			g.stored[partition] = append(g.stored[partition], stored{position, m.ID})
+			g.mu.Unlock()
+		}
 	}
 }
 
