@@ -177,6 +177,18 @@ expect: {w: {age_p99: 10s}}`
 	assert.Equal(t, compare.Fixed, c.Headline(), text(t, c))
 }
 
+func TestANewNameHidesNoDilution(t *testing.T) {
+	const stalled = `
+classes: [{name: order, kind: command}]
+subscribers: [{name: a, service: 1ms, faults: [{at: 1s, stall: 500ms}]}, {name: b, service: 1ms}]
+phases: [{name: load, duration: 10s, rate: 100}]`
+	for _, renaming := range []string{"a.name=z", "a.count=2"} {
+		c := compare.Reports(simulated(t, stalled), simulated(t, stalled, "load.duration=100s", renaming), nil)
+		assert.Equal(t, compare.StillFails, c.Headline(), renaming)
+		assert.Contains(t, text(t, c), "too few for a p99 to see")
+	}
+}
+
 func TestAGentlerDeployIsAFix(t *testing.T) {
 	const deployed = `
 classes: [{name: job, kind: command}]
@@ -293,6 +305,31 @@ phases: [{name: load, duration: 10s, rate: 200}]`
 	require.Equal(t, []report.Verdict{report.Fail, report.Pass}, []report.Verdict{c.OldVerdict, c.NewVerdict})
 	assert.Equal(t, compare.StillFails, c.Headline())
 	assert.Contains(t, text(t, c), "fewer events of the kind command")
+}
+
+func TestMovingLoadToAnothersClassFixesNothing(t *testing.T) {
+	const two = `
+classes: [{name: mine, kind: hint, share: 50, topic: mine}, {name: yours, kind: command, share: 50, topic: yours}]
+subscribers: [{name: a, topics: [mine], service: 15ms}, {name: b, topics: [yours], service: 1ms}]
+phases: [{name: load, duration: 10s, rate: 200}]`
+	for _, kind := range []string{"mine.kind=hint", "mine.kind=command"} {
+		before := simulated(t, two, kind)
+		c := compare.Reports(before, simulated(t, two, kind, "mine.share=5"), nil)
+		assert.Equal(t, compare.StillFails, c.Headline(), kind)
+		assert.Contains(t, text(t, c), "fewer events for a")
+	}
+	harder := simulated(t, two, "mine.kind=command", "mine.share=100", "a.workers=3")
+	assert.Equal(t, compare.Fixed, compare.Reports(simulated(t, two, "mine.kind=command"), harder, nil).Headline(), "only b has less to do")
+}
+
+func TestARenamedClassIsNotTakenForANewOneBeforeIt(t *testing.T) {
+	const mixed = `
+classes: [{name: order, kind: command, share: 50, topic: orders}, {name: tick, kind: hint, share: 50, topic: ticks}]
+subscribers: [{name: a, topics: [orders], service: 15ms, workers: 2}, {name: b, topics: [ticks], service: 1ms, fail: 5%}]
+phases: [{name: load, duration: 10s, rate: 200}]`
+	after := simulated(t, mixed, `classes=[{name: beat, kind: hint, share: 50, topic: ticks}, {name: purchase, kind: command, share: 50, topic: orders}]`)
+	assert.Equal(t, compare.NoRegression, compare.Reports(simulated(t, mixed), after, nil).Headline())
+	assert.Equal(t, compare.Fixed, compare.Reports(simulated(t, mixed, "a.workers=1"), after, nil).Headline())
 }
 
 func TestAnAckDeadlinesRepeatsCountOnlyAgainstAWrittenGuarantee(t *testing.T) {

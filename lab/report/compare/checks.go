@@ -83,8 +83,8 @@ func checkChanges(before, after *report.Report, settings []Difference) []CheckCh
 		now, _ := after.Check(name)
 		byOld, _ := strict.Check(name)
 		change := CheckChange{Name: name, Old: old, New: now, Loosened: byOld.Verdict == report.Fail && now.Verdict != report.Fail && old.Verdict != ""}
-		if old.Verdict == report.Fail && now.Verdict != report.Inconclusive {
-			change.Eased = cmp.Or(easier, diluted(old, before, after), waived(old, before.Scenario, after.Scenario))
+		if old.Verdict == report.Fail && now.Verdict != report.Fail && now.Verdict != report.Inconclusive {
+			change.Eased = cmp.Or(easier, diluted(old, before, after), waived(old, before.Scenario, after.Scenario), spared(old, before, after))
 		}
 		if old.Verdict == report.Pass && now.Verdict == report.Pass {
 			change.Waived = unrecorded(name, strict.Scenario, after)

@@ -35,7 +35,8 @@ func eased(before, after *report.Report) string {
 		if is, ok := classes[was.Name]; ok && promise[is.Kind] < promise[was.Kind] {
 			return "a kind that promises less for " + layout.Name(was.Name)
 		}
-		if was.From == "" && surelyFewer(published(after, was.Kind), published(before, was.Kind)) {
+		asMuch := func(c scenario.Class) bool { return promise[c.Kind] >= promise[was.Kind] }
+		if was.From == "" && surelyFewer(published(after, asMuch), published(before, asMuch)) {
 			return "fewer events of the kind " + string(was.Kind)
 		}
 	}
@@ -45,26 +46,51 @@ func eased(before, after *report.Report) string {
 // promise ranks the kinds by how much the checks ask for their events.
 var promise = map[scenario.Kind]int{scenario.Hint: 1, scenario.State: 2, scenario.Command: 3}
 
-// published counts the publisher's events that are promised as much as a kind is, or more.
-func published(r *report.Report, kind scenario.Kind) int64 {
+// published counts the publisher's events of the classes that match.
+func published(r *report.Report, match func(scenario.Class) bool) int64 {
 	accounts := list.Group(r.Conservation, func(a report.Account) string { return a.Class })
 	return list.Sum(r.Scenario.Classes, func(c scenario.Class) int64 {
-		if c.From != "" || promise[c.Kind] < promise[kind] {
+		if c.From != "" || !match(c) {
 			return 0
 		}
 		return list.Max(accounts[c.Name], func(a report.Account) int64 { return a.Published })
 	})
 }
 
+// spared says so if a subscriber that failed a check has lost some of its load to the classes
+// of others. A new class may carry the same work, so then nothing can be said.
+func spared(failed report.Check, before, after *report.Report) string {
+	old, now := before.Scenario, after.Scenario
+	if len(now.Classes) > len(old.Classes) {
+		return ""
+	}
+	classes := classesIn(old, now)
+	for _, m := range old.Members() {
+		takes := func(c scenario.Class) bool { return old.Receives(m.Subscriber, c) }
+		took := func(c scenario.Class) bool { return takes(classes[c.Name]) }
+		if slices.Contains(failed.Subscribers, m.Name) && surelyFewer(published(after, took), published(before, takes)) {
+			return "fewer events for " + layout.Name(m.Group)
+		}
+	}
+	return ""
+}
+
 // diluted says so if the worst age behind a failed check is much as it was, among more events.
 func diluted(failed report.Check, before, after *report.Report) string {
 	_, limit, _ := failed.Expectation()
-	onP99 := limit == "age_p99" || failed.Name == "healthy_isolation"
-	if onP99 && surelyFewer(before.Total.Planned, after.Total.Planned) && slices.ContainsFunc(failed.Subscribers, func(name string) bool {
-		was, now := before.Total.Subscribers[name].AgeEnd, after.Total.Subscribers[name].AgeEnd
-		return float64(now.P99) <= failed.Limit && float64(now.Max) > max(failed.Limit, 0.75*float64(was.Max))
-	}) {
-		return "more events, among which the late ones are too few for a p99 to see"
+	if limit != "age_p99" && failed.Name != "healthy_isolation" || !surelyFewer(before.Total.Planned, after.Total.Planned) {
+		return ""
+	}
+	subscribers := subscribersIn(after.Scenario, before.Scenario)
+	copies := list.Group(after.Scenario.Members(), func(m scenario.Copy) string { return m.Group })
+	for _, m := range before.Scenario.Members() {
+		was := before.Total.Subscribers[m.Name].AgeEnd
+		if slices.Contains(failed.Subscribers, m.Name) && slices.ContainsFunc(copies[subscribers[m.Group].Name], func(is scenario.Copy) bool {
+			now := after.Total.Subscribers[is.Name].AgeEnd
+			return float64(now.P99) <= failed.Limit && float64(now.Max) > max(failed.Limit, 0.75*float64(was.Max))
+		}) {
+			return "more events, among which the late ones are too few for a p99 to see"
+		}
 	}
 	return ""
 }
