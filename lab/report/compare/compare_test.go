@@ -108,6 +108,7 @@ func TestARunThatWasCutShortCannotShowThatNothingRegressed(t *testing.T) {
 	c := compare.Reports(fake.Reference().Judged(), after.Judged(), nil)
 	assert.Equal(t, report.Inconclusive, c.Verdict())
 	assert.True(t, strings.HasSuffix(text(t, c), "\nINCONCLUSIVE\n"), text(t, c))
+	assert.Equal(t, report.Inconclusive, compare.Reports(after.Judged(), after.Judged(), nil).Verdict(), "nor can two")
 
 	after.Edit("overload", "slow_c", func(s *report.Stats) { s.QueueMax += 1_000_000 })
 	assert.Equal(t, report.Fail, compare.Reports(fake.Reference().Judged(), after.Judged(), nil).Verdict())
