@@ -52,6 +52,15 @@ func TestACheckThatWentMissingIsNeverNoRegression(t *testing.T) {
 	assert.Contains(t, text(t, c), "No subscriber is in both")
 }
 
+func TestACheckThatNeitherRunCouldDecideIsNeverNoRegression(t *testing.T) {
+	few := func(service string) *report.Report {
+		return simulated(t, shop, "expect=null", "slo.healthy_age_p99=100ms", "load.rate=5", "billing.service="+service)
+	}
+	c := compare.Reports(few("90ms"), few("110ms"), nil)
+	require.Equal(t, []report.Verdict{report.Inconclusive, report.Inconclusive}, []report.Verdict{c.OldVerdict, c.NewVerdict})
+	assert.Equal(t, compare.Inconclusive, c.Headline())
+}
+
 func TestALooserLimitHidesNoMissOfTheOldOne(t *testing.T) {
 	c := shopWith(t, "billing.faults=[{at: 1s, stall: 20ms}]", "expect.billing.age_max=1s")
 	assert.Equal(t, report.Fail, c.Verdict())
@@ -151,6 +160,7 @@ func TestAnEasierScenarioFixesNothing(t *testing.T) {
 	}{
 		{"load.rate=2000", "load.rate=20", compare.StillFails},
 		{"load.burst=500", "load.burst=0", compare.StillFails},
+		{"phases=[{name: load, duration: 10s, rate: 950, arrivals: poisson}]", "load.arrivals=even", compare.StillFails},
 		{"load.set={billing.fail: 50%}", "load.set=null", compare.StillFails},
 		{"billing.faults=[{at: 1s, stall: 500ms}]", "billing.faults=null", compare.StillFails},
 		{"billing.faults=[{at: 1s, stall: 500ms}]", "billing.faults.1.stall=1ms", compare.StillFails},
@@ -305,6 +315,11 @@ phases: [{name: load, duration: 10s, rate: 200}]`
 	require.Equal(t, []report.Verdict{report.Fail, report.Pass}, []report.Verdict{c.OldVerdict, c.NewVerdict})
 	assert.Equal(t, compare.StillFails, c.Headline())
 	assert.Contains(t, text(t, c), "fewer events of the kind command")
+
+	barely := simulated(t, mixed, "a.role=slow", "a.service=11ms")
+	c = compare.Reports(barely, simulated(t, mixed, "a.role=slow", "a.service=11ms", "order.share=41"), nil)
+	require.Equal(t, []report.Verdict{report.Fail, report.Pass}, []report.Verdict{c.OldVerdict, c.NewVerdict})
+	assert.Equal(t, compare.StillFails, c.Headline(), "by less than another seed might")
 }
 
 func TestMovingLoadToAnothersClassFixesNothing(t *testing.T) {

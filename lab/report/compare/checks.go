@@ -11,7 +11,7 @@ import (
 	"github.com/pressurelab/pressurelab/lab/scenario"
 )
 
-// CheckChange is a check whose verdict changed, or would have but for a looser limit or an interrupt.
+// CheckChange is a check whose verdict changed, would have but for a looser limit, or is undecided.
 // Where a report does not have the check, that side is zero.
 type CheckChange struct {
 	Name     string       `json:"name"`
@@ -89,8 +89,7 @@ func checkChanges(before, after *report.Report, settings []Difference) []CheckCh
 		if old.Verdict == report.Pass && now.Verdict == report.Pass {
 			change.Waived = unrecorded(name, strict.Scenario, after)
 		}
-		// A run that was cut short shows nothing, even if the old one was too.
-		if old.Verdict != now.Verdict || change.Loosened || change.Waived != "" || name == "interrupted" {
+		if old.Verdict != now.Verdict || change.Loosened || change.Waived != "" || now.Verdict == report.Inconclusive {
 			changes = append(changes, change)
 		}
 	}

@@ -97,7 +97,7 @@ func TestOnlyACheckThatNewlyFailsIsARegression(t *testing.T) {
 		for _, now := range verdicts {
 			c := compare.Reports(with(old), with(now), nil)
 			assert.Equal(t, now == report.Fail && old != report.Fail, c.Regressed(), "from %q to %q", old, now)
-			assert.Equal(t, old != now, len(c.Checks) == 1, "from %q to %q", old, now)
+			assert.Equal(t, old != now || now == report.Inconclusive, len(c.Checks) == 1, "from %q to %q", old, now)
 		}
 	}
 }

@@ -36,7 +36,7 @@ func eased(before, after *report.Report) string {
 			return "a kind that promises less for " + layout.Name(was.Name)
 		}
 		asMuch := func(c scenario.Class) bool { return promise[c.Kind] >= promise[was.Kind] }
-		if was.From == "" && surelyFewer(published(after, asMuch), published(before, asMuch)) {
+		if was.From == "" && loadOf(after, asMuch).less(loadOf(before, asMuch)) {
 			return "fewer events of the kind " + string(was.Kind)
 		}
 	}
@@ -46,15 +46,28 @@ func eased(before, after *report.Report) string {
 // promise ranks the kinds by how much the checks ask for their events.
 var promise = map[scenario.Kind]int{scenario.Hint: 1, scenario.State: 2, scenario.Command: 3}
 
-// published counts the publisher's events of the classes that match.
-func published(r *report.Report, match func(scenario.Class) bool) int64 {
+// A load is the publisher's events of some classes, and their share of the mix.
+type load struct {
+	events int64
+	share  float64
+}
+
+func loadOf(r *report.Report, match func(scenario.Class) bool) load {
 	accounts := list.Group(r.Conservation, func(a report.Account) string { return a.Class })
-	return list.Sum(r.Scenario.Classes, func(c scenario.Class) int64 {
-		if c.From != "" || !match(c) {
-			return 0
-		}
-		return list.Max(accounts[c.Name], func(a report.Account) int64 { return a.Published })
-	})
+	all := list.Filter(r.Scenario.Classes, func(c scenario.Class) bool { return c.From == "" })
+	some, share := list.Filter(all, match), func(c scenario.Class) float64 { return c.Share }
+	return load{
+		events: list.Sum(some, func(c scenario.Class) int64 {
+			return list.Max(accounts[c.Name], func(a report.Account) int64 { return a.Published })
+		}),
+		share: list.Sum(some, share) / list.Sum(all, share),
+	}
+}
+
+// less makes no allowance for chance where the share was cut.
+func (l load) less(than load) bool {
+	const rounding = 1e-9
+	return surelyFewer(l.events, than.events) || l.events < than.events && l.share < than.share-rounding
 }
 
 // spared says so if a subscriber that failed a check has lost some of its load to the classes
@@ -68,7 +81,7 @@ func spared(failed report.Check, before, after *report.Report) string {
 	for _, m := range old.Members() {
 		takes := func(c scenario.Class) bool { return old.Receives(m.Subscriber, c) }
 		took := func(c scenario.Class) bool { return takes(classes[c.Name]) }
-		if slices.Contains(failed.Subscribers, m.Name) && surelyFewer(published(after, took), published(before, takes)) {
+		if slices.Contains(failed.Subscribers, m.Name) && loadOf(after, took).less(loadOf(before, takes)) {
 			return "fewer events for " + layout.Name(m.Group)
 		}
 	}
@@ -163,7 +176,8 @@ func lighter(was, now scenario.Phase) bool {
 		}
 		return p.Rate
 	}
-	return now.Duration < was.Duration || now.Rate < was.Rate || other(now) < other(was) || now.Burst < was.Burst || now.Scale < was.Scale
+	smoother := was.Arrivals == scenario.Poisson && now.Arrivals != scenario.Poisson
+	return smoother || now.Duration < was.Duration || now.Rate < was.Rate || other(now) < other(was) || now.Burst < was.Burst || now.Scale < was.Scale
 }
 
 // replaysLess goes by the events, since a report need not hold the file that they came from.

@@ -15,7 +15,7 @@ const (
 	Regressed    Headline = "REGRESSED"
 	NoRegression Headline = "NO REGRESSION"
 
-	// Inconclusive is for a check that can no longer be decided, as when the new run was
+	// Inconclusive is for a check that cannot be decided, as when the new run was
 	// cut short or no longer has it, and for runs with nothing to compare.
 	Inconclusive Headline = "INCONCLUSIVE"
 )
