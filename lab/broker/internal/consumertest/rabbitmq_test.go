@@ -4,6 +4,7 @@ package consumertest
 
 import (
 	"fmt"
+	"path/filepath"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -13,6 +14,7 @@ import (
 	"github.com/pressurelab/pressurelab/lab/broker/internal/brokertest"
 	"github.com/pressurelab/pressurelab/lab/labtest"
 	"github.com/pressurelab/pressurelab/lab/program"
+	"github.com/pressurelab/pressurelab/lab/report"
 )
 
 // pika is a consumer, given how it declares its queue and how it acknowledges.
@@ -26,6 +28,14 @@ for method, _, body in channel.consume(queue):
     %s
 `
 
+// firstExits stands for what a server may do to a member whose quorum queue another is still declaring.
+const firstExits = `channel.queue_declare(queue, durable=True)
+try:
+    os.mkdir(%q)
+    raise SystemExit("INTERNAL_ERROR")
+except FileExistsError:
+    pass`
+
 func TestOnRabbitMQ(t *testing.T) {
 	t.Parallel()
 	const ack = "channel.basic_ack(method.delivery_tag)"
@@ -35,6 +45,7 @@ func TestOnRabbitMQ(t *testing.T) {
 		unmet                []string
 	}{
 		"a program may declare its queue with its own arguments": {`channel.queue_declare(queue, durable=True, arguments={"x-queue-type": "quorum"})`, ack, nil},
+		"one that loses the race to declare it is started again": {fmt.Sprintf(firstExits, filepath.Join(t.TempDir(), "exited")), ack, nil},
 		"the lab declares it for a program that does not":        {"", ack, nil},
 		"a program that never acknowledges fails":                {"", "pass", []string{"acknowledged"}},
 	} {
@@ -53,6 +64,9 @@ phases: [{name: load, role: overload, duration: 1s, rate: 20}]`), option)
 			}
 			assert.Equal(t, c.unmet, unmet)
 			assert.EqualValues(t, 20, r.Conservation[0].Completed)
+			for _, p := range r.Programs[0].Processes {
+				assert.LessOrEqual(t, p.Started, report.Millis(0), "every member is there when the run begins")
+			}
 		})
 	}
 }

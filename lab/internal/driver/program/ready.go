@@ -39,6 +39,7 @@ type startUp struct {
 	began, providedAt, takenAt time.Time
 	answeredAt                 time.Time // by the broker
 	hinted                     bool
+	missing                    bool // the topic, since before the first process started
 }
 
 // Ready implements [live.Program].
@@ -49,13 +50,14 @@ func (r *Run) Ready(ctx context.Context, books live.Witness) error {
 		r.Start(0)
 		defer r.Stop(0, startLimit)
 	}
+	account, _ := r.look(ctx) // step asks again, and reports a failure
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.books = books
 	for _, m := range r.members {
 		r.serving.Go(m.serve)
 	}
-	s := &startUp{Run: r, began: time.Now(), answeredAt: time.Now()}
+	s := &startUp{Run: r, began: time.Now(), answeredAt: time.Now(), missing: account.TopicMissing}
 	round, err := s.probe(ctx)
 	if err == nil {
 		err = s.settle(ctx, round)
@@ -83,13 +85,16 @@ func (s *startUp) step(ctx context.Context) (err error) {
 	if s.Loaded != nil && len(s.instances) >= len(s.members) && !slices.ContainsFunc(s.instances, s.loading) {
 		s.Loaded()
 	}
+	if s.missing && !s.account.TopicMissing { // one member has made it, and another may have found it half made
+		s.missing, s.providedAt = false, time.Now()
+	}
 	if !s.account.TopicMissing || !s.connectedFor(declareTime) && s.exited() == nil {
 		return s.examine()
 	}
 	ctx, cancel := context.WithTimeout(ctx, askLimit)
 	defer cancel()
 	s.unlocked(func() { err = s.feed.Provide(ctx) })
-	s.providedAt = time.Now()
+	s.missing, s.providedAt = false, time.Now()
 	return err
 }
 
@@ -150,8 +155,10 @@ func (s *startUp) probe(ctx context.Context) (round []*probe, err error) {
 
 // allRead reports whether every member has given a receipt, or has had time enough to join.
 func (s *startUp) allRead() bool {
-	return !slices.ContainsFunc(s.instances, func(p *instance) bool {
-		return p.end == "" && p.firstAt.IsZero() && !s.hasBeenConnected(p, shareLimit)
+	byMember := list.Partition(s.instances, func(p *instance) *member { return p.member })
+	return !slices.ContainsFunc(byMember, func(all []*instance) bool {
+		p := all[len(all)-1]
+		return p.end != "" || p.firstAt.IsZero() && !s.hasBeenConnected(p, shareLimit)
 	})
 }
 
