@@ -16,9 +16,8 @@ func (r *Report) WriteJSON(w io.Writer) error {
 		Windows *struct{} `json:"windows,omitempty"` // hides the report's own
 	}{Report: *r}
 	head.Format = Format
-	// An empty list must read [] rather than null.
-	head.Checks, head.Phases = append([]Check{}, r.Checks...), append([]Phase{}, r.Phases...)
-	head.Conservation, head.Transitions = append([]Account{}, r.Conservation...), append([]Transition{}, r.Transitions...)
+	head.Checks, head.Phases = listed(r.Checks), listed(r.Phases)
+	head.Conservation, head.Transitions = listed(r.Conservation), listed(r.Transitions)
 	text, err := json.MarshalIndent(head, "", "  ")
 	if err != nil {
 		return fmt.Errorf("encode the report: %w", err)
@@ -39,4 +38,12 @@ func (r *Report) WriteJSON(w io.Writer) error {
 	}
 	out.WriteString("\n  ]\n}\n")
 	return out.Flush()
+}
+
+// listed makes an empty list read [] rather than null.
+func listed[T any](items []T) []T {
+	if items == nil {
+		return []T{}
+	}
+	return items
 }

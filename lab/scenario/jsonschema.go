@@ -71,7 +71,7 @@ func (w schemaWriter) value(t reflect.Type, as document.Form) object {
 	case t.Kind() == reflect.Map:
 		return object{of("object"), {"additionalProperties", w.value(t.Elem(), as)}}
 	case choices[t] != nil:
-		values := list.Map(choices[t], func(word string) any { return word })
+		values := list.Map(choices[t], func(word string) *string { return &word })
 		return object{{"enum", append(values, nil)}}
 	case t.Kind() == reflect.String:
 		return object{of("string", "number", "boolean")} // any of them is read as text

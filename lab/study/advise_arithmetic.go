@@ -27,19 +27,22 @@ func workersNeeded(r *lab.Report, declared []string) map[string]float64 {
 		}
 		each := float64(stats.Handler.Mean) * float64(stats.Handler.Count) / float64(stats.Completed+stats.Failed)
 		loaded := list.Filter(r.Windows, func(w report.Window) bool { return w.Phase != "" })
-		need[m.Group] = fewestWorkers(loaded, m.Name, each, limit)
+		need[m.Group] = fewestWorkers(list.Map(loaded, func(w report.Window) load {
+			return load{each * float64(w.Subscribers[m.Name].Arrived), float64(w.End - w.Start)}
+		}), limit)
 	}
 	return need
 }
 
-// fewestWorkers takes the work of each event, and the limit, in milliseconds.
-func fewestWorkers(windows []report.Window, subscriber string, each, limit float64) float64 {
+// load is the work that came in a span, both in milliseconds.
+type load struct{ work, span float64 }
+
+func fewestWorkers(loads []load, limit float64) float64 {
 	const slack = 1000 // of work left at the end, for each worker
 	enough := func(workers float64) bool {
 		var backlog float64
-		for _, w := range windows {
-			came, done := float64(each*float64(w.Subscribers[subscriber].Arrived)), float64(workers*float64(w.End-w.Start))
-			if backlog = max(0, backlog+came-done); backlog > workers*limit {
+		for _, l := range loads {
+			if backlog = max(0, backlog+l.work-float64(workers*l.span)); backlog > workers*limit {
 				return false
 			}
 		}

@@ -78,10 +78,12 @@ func spared(failed report.Check, before, after *report.Report) string {
 		return ""
 	}
 	classes := classesIn(old, now)
-	for _, m := range old.Members() {
+	failing := list.Filter(old.Members(), func(m scenario.Copy) bool { return slices.Contains(failed.Subscribers, m.Name) })
+	for _, copies := range list.Partition(failing, func(m scenario.Copy) string { return m.Group }) {
+		m := copies[0] // they all take the same classes
 		takes := func(c scenario.Class) bool { return old.Receives(m.Subscriber, c) }
 		took := func(c scenario.Class) bool { return takes(classes[c.Name]) }
-		if slices.Contains(failed.Subscribers, m.Name) && loadOf(after, took).less(loadOf(before, takes)) {
+		if loadOf(after, took).less(loadOf(before, takes)) {
 			return "fewer events for " + layout.Name(m.Group)
 		}
 	}

@@ -1,12 +1,11 @@
 package html
 
 import (
-	"encoding/json"
 	"fmt"
 	"math"
 	"slices"
+	"strconv"
 
-	"github.com/pressurelab/pressurelab/lab/internal/list"
 	"github.com/pressurelab/pressurelab/lab/report"
 	"github.com/pressurelab/pressurelab/lab/report/internal/layout"
 )
@@ -49,12 +48,17 @@ func (s series) MarshalJSON() ([]byte, error) {
 	if !slices.ContainsFunc(s, func(v float64) bool { return !math.IsNaN(v) }) {
 		return []byte("null"), nil
 	}
-	return json.Marshal(list.Map(s, func(v float64) any {
+	text := []byte{'['}
+	for _, v := range s {
 		if math.IsNaN(v) {
-			return nil
+			text = append(text, "null"...)
+		} else {
+			text = strconv.AppendFloat(text, math.Round(v*1000)/1000, 'f', -1, 64)
 		}
-		return math.Round(v*1000) / 1000
-	}))
+		text = append(text, ',')
+	}
+	text[len(text)-1] = ']'
+	return text, nil
 }
 
 // step is the consecutive windows that share a point.

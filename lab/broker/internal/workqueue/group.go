@@ -3,6 +3,7 @@ package workqueue
 import (
 	"context"
 	"fmt"
+	"iter"
 	"maps"
 	"slices"
 	"sync"
@@ -190,8 +191,15 @@ func (gs *Groups) named(name string) (*Group, error) {
 	return nil, fmt.Errorf("no group %q has been created", name)
 }
 
-func (gs *Groups) reading(topics ...string) []*Group {
-	return list.Filter(gs.all(), func(g *Group) bool { return g.Reads(topics...) })
+// reading makes no list, since it may be asked for every event.
+func (gs *Groups) reading(topics ...string) iter.Seq[*Group] {
+	return func(yield func(*Group) bool) {
+		for _, g := range gs.all() {
+			if g.Reads(topics...) && !yield(g) {
+				return
+			}
+		}
+	}
 }
 
 // Bounded returns the first group of any of those topics that has a buffer, or nil.
@@ -202,7 +210,7 @@ func (gs *Groups) Bounded(topics ...string) *Group {
 
 // Lose declares an event lost to every group of its topic.
 func (gs *Groups) Lose(topic string, id uint64, outcome bus.Outcome, cause string) {
-	for _, g := range gs.reading(topic) {
+	for g := range gs.reading(topic) {
 		g.Declare(bus.Loss{Outcome: outcome, Cause: cause, IDs: []uint64{id}})
 	}
 }

@@ -37,12 +37,10 @@ func (gs *Groups) Stored(m adapter.Message, partition int, position uint64) {
 	if bounded := gs.Bounded(m.Topic); bounded == nil || bounded.Buffer.OnFull != scenario.DropOldest {
 		return
 	}
-	for _, g := range gs.all() { // reading would make a list for every event
-		if g.Reads(m.Topic) {
-			g.mu.Lock()
-			g.stored[partition] = append(g.stored[partition], stored{position, m.ID})
-			g.mu.Unlock()
-		}
+	for g := range gs.reading(m.Topic) {
+		g.mu.Lock()
+		g.stored[partition] = append(g.stored[partition], stored{position, m.ID})
+		g.mu.Unlock()
 	}
 }
 
@@ -70,7 +68,7 @@ func (q *queue) watchRetention(t Trimmer, topics []string) {
 		if err != nil {
 			continue // the members report an outage, and Remaining any other trouble
 		}
-		for _, g := range q.groups.reading(topics...) {
+		for g := range q.groups.reading(topics...) {
 			seen, known := observed[g]
 			wait, stalled := g.transit(q.MessageSize())
 			if known && !stalled {

@@ -60,7 +60,7 @@ func (gs *Groups) Unconfirmed(topic string, why error, id uint64) {
 	if last := gs.trouble.Load(); last != nil {
 		reason = *last
 	}
-	for _, g := range gs.reading(topic) {
+	for g := range gs.reading(topic) {
 		g.mu.Lock()
 		g.unconfirmed[reason] = append(g.unconfirmed[reason], id)
 		g.mu.Unlock()
